@@ -1,0 +1,5 @@
+//! `include_dir!` cannot tell cargo what it has read, so this does.
+
+fn main() {
+    println!("cargo::rerun-if-changed=host/project/embedded");
+}

@@ -1,0 +1,123 @@
+//! The plugin's exports, in terms of the author's spider.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+use serde::de::DeserializeOwned;
+
+use crate::__private::bindings::exports::wasmcrawl::plugin::{manifest, spider};
+use crate::__private::link_filter::exports::wasmcrawl::plugin::link_filter;
+use crate::imports::host;
+use crate::{Context, Failure, Output, Request, Response, Result, Spider, StartUrls, json};
+
+#[derive(Clone, Copy)]
+pub enum Event<'a> {
+    Response(&'a Response),
+    Failure(&'a Failure),
+}
+
+/// Calls a callback by its name. `#[spider]` implements it.
+pub trait Dispatch: Spider {
+    const HANDLERS: &[&str];
+
+    /// `None` if there is no such callback.
+    fn dispatch(&mut self, name: &str, state: &str, event: Event<'_>, out: &mut Output) -> Option<Result<()>>;
+}
+
+pub fn state<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).context("the request's state does not fit the callback's last parameter")
+}
+
+/// The start requests that are still to come, and how many have gone.
+struct Starts {
+    requests: Box<dyn Iterator<Item = Request>>,
+    taken: u64,
+}
+
+thread_local! {
+    static SPIDER: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
+    static STARTS: RefCell<Option<Starts>> = const { RefCell::new(None) };
+}
+
+pub struct Plugin<S>(PhantomData<S>);
+
+impl<S: Dispatch> Plugin<S> {
+    fn with<T>(act: impl FnOnce(&mut S) -> T) -> T {
+        SPIDER.with_borrow_mut(|spider| {
+            act(spider.as_mut().and_then(|spider| spider.downcast_mut()).expect("the host calls init first"))
+        })
+    }
+
+    fn handle(name: &str, state: &str, event: Event<'_>) -> Result<(), String> {
+        let result = Self::with(|spider| spider.dispatch(name, state, event, &mut Output(())));
+        result.ok_or_else(|| format!("the spider has no callback named {name}"))?.map_err(|error| error.to_string())
+    }
+}
+
+fn report_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        let message = panic.payload_as_str().unwrap_or("no message");
+        let place = panic.location().map(|location| format!(" (at {location})")).unwrap_or_default();
+        host::abort(&format!("panic: {message}{place}"));
+    }));
+}
+
+impl<S: Dispatch> manifest::Guest for Plugin<S> {
+    fn describe() -> manifest::Description {
+        report_panics();
+        let details = json!({
+            "start_urls": S::START_URLS,
+            "callbacks": S::HANDLERS,
+            "arguments": S::ARGUMENTS,
+            "settings": S::settings(),
+            "stateless": S::STATELESS,
+            "may_leave_domains": S::MAY_LEAVE_DOMAINS,
+        });
+        manifest::Description {
+            kind: "spider".into(),
+            name: S::NAME.into(),
+            allowed_domains: S::ALLOWED_DOMAINS.iter().map(|&domain| domain.into()).collect(),
+            details: details.to_string(),
+        }
+    }
+}
+
+impl<S: Dispatch> spider::Guest for Plugin<S> {
+    fn init() -> Result<(), String> {
+        report_panics();
+        SPIDER.set(Some(Box::new(S::default())));
+        Self::with(S::init).map_err(|error| error.to_string())
+    }
+
+    fn start(skip: u64, limit: u32) -> Result<u32, String> {
+        let Starts { mut requests, taken } = match STARTS.take().filter(|starts| starts.taken <= skip) {
+            Some(starts) => starts,
+            None => Self::with(|spider| {
+                let requests = spider.start(StartUrls::default()).map_err(|error| error.to_string())?;
+                Ok::<_, String>(Starts { requests: Box::new(requests.into_iter().fuse()), taken: 0 })
+            })?,
+        };
+        let mut sent = 0;
+        for request in requests.by_ref().skip((skip - taken) as usize).take(limit as usize) {
+            request.send()?;
+            sent += 1;
+        }
+        STARTS.set(Some(Starts { requests, taken: skip + u64::from(sent) }));
+        Ok(sent)
+    }
+
+    fn callback(name: String, state: String, url: String, status: u16) -> Result<(), String> {
+        Self::handle(&name, &state, Event::Response(&Response { url, status }))
+    }
+
+    fn errback(name: String, state: String, failure: String) -> Result<(), String> {
+        Self::handle(&name, &state, Event::Failure(&Failure::parse(&failure).map_err(|error| error.to_string())?))
+    }
+}
+
+impl<S: Dispatch> link_filter::Guest for Plugin<S> {
+    fn should_follow(urls: Vec<String>) -> Vec<bool> {
+        Self::with(|spider| urls.iter().map(|url| spider.should_follow(url)).collect())
+    }
+}

@@ -1,0 +1,189 @@
+//! Building requests.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::imports::output;
+use crate::{Callback, Errback, Node};
+
+/// A request, or one for each of several links. It does nothing until an [`Output`](crate::Output) gets it.
+#[derive(Clone, Debug, Default)]
+#[must_use = "a request is sent only if it is given to `out.request`"]
+pub struct Request {
+    /// `None` for links.
+    url: Option<String>,
+    links: Vec<String>,
+    nodes: Vec<u64>,
+    options: Options,
+    body: Vec<u8>,
+    /// The first mistake made while building it.
+    problem: Option<String>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Only what differs from the default is sent, so an older host can run a newer plugin that
+/// uses none of the newer options.
+macro_rules! options {
+    ($($field:ident: $kind:ty,)*) => {
+        #[derive(Clone, Debug, Default, Serialize)]
+        struct Options {
+            #[serde(skip_serializing_if = "Option::is_none")]
+            state: Option<Box<RawValue>>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            errback_state: Option<Box<RawValue>>,
+            $(#[serde(skip_serializing_if = "is_default")] $field: $kind,)*
+        }
+    };
+}
+
+options! {
+    method: String,
+    headers: Vec<(String, String)>,
+    callback: &'static str,
+    errback: &'static str,
+    priority: i32,
+    accept_statuses: Vec<u16>,
+    timeout: Option<f64>,
+    dont_filter: bool,
+    allow_offsite: bool,
+    dont_redirect: bool,
+    dont_retry: bool,
+}
+
+impl Request {
+    /// In a callback, a relative URL is resolved against the page.
+    pub fn get(url: impl Into<String>) -> Self {
+        Self { url: Some(url.into()), ..Self::default() }
+    }
+
+    pub fn post(url: impl Into<String>) -> Self {
+        Self::get(url).method("POST")
+    }
+
+    pub(crate) fn following(links: impl IntoIterator<Item: Link>) -> Self {
+        let mut request = Self::default();
+        links.into_iter().for_each(|link| link.add_to(&mut request));
+        request
+    }
+
+    pub fn method(mut self, method: impl Into<String>) -> Self {
+        self.options.method = method.into();
+        self
+    }
+
+    /// Sets a header, in place of an earlier one of that name.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        let name = name.into();
+        self.options.headers.retain(|(earlier, _)| !earlier.eq_ignore_ascii_case(&name));
+        self.options.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn body(mut self, body: impl Into<Vec<u8>>) -> Self {
+        self.body = body.into();
+        self
+    }
+
+    /// Where the response goes, in place of `parse`.
+    pub fn callback(mut self, callback: Callback) -> Self {
+        self.options.callback = callback.name;
+        self.options.state = callback.state.and_then(|state| self.checked(state));
+        self
+    }
+
+    /// What is called if the request fails for good.
+    pub fn errback(mut self, errback: Errback) -> Self {
+        self.options.errback = errback.name;
+        self.options.errback_state = errback.state.and_then(|state| self.checked(state));
+        self
+    }
+
+    /// Higher goes first. The default is 0.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.options.priority = priority;
+        self
+    }
+
+    /// Statuses beyond 2xx that reach the callback.
+    pub fn accept_statuses(mut self, statuses: impl IntoIterator<Item = u16>) -> Self {
+        self.options.accept_statuses.extend(statuses);
+        self
+    }
+
+    /// A time limit shorter than `DOWNLOAD_TIMEOUT`.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.options.timeout = Some(timeout.as_secs_f64());
+        self
+    }
+
+    /// Sends it even if the same request has been seen.
+    pub fn dont_filter(mut self) -> Self {
+        self.options.dont_filter = true;
+        self
+    }
+
+    /// Lets it leave the allowed domains, if the spider declares
+    /// [`MAY_LEAVE_DOMAINS`](crate::Spider::MAY_LEAVE_DOMAINS).
+    pub fn allow_offsite(mut self) -> Self {
+        self.options.allow_offsite = true;
+        self
+    }
+
+    /// Hands a redirect to the callback in place of following it.
+    pub fn dont_redirect(mut self) -> Self {
+        self.options.dont_redirect = true;
+        self
+    }
+
+    pub fn dont_retry(mut self) -> Self {
+        self.options.dont_retry = true;
+        self
+    }
+
+    fn checked<T>(&mut self, result: Result<T, String>) -> Option<T> {
+        result.map_err(|problem| self.problem.get_or_insert(problem)).ok()
+    }
+
+    pub(crate) fn send(self) -> Result<(), String> {
+        if let Some(problem) = self.problem {
+            return Err(problem);
+        }
+        if self.url.is_none() && self.links.is_empty() && self.nodes.is_empty() {
+            return Ok(());
+        }
+        let options = serde_json::to_string(&self.options).map_err(|error| error.to_string())?;
+        match self.url {
+            Some(url) => output::request(&url, &options, &self.body),
+            None => output::follow(&self.links, &self.nodes, &options, &self.body),
+        }
+    }
+}
+
+/// Something to follow: a URL as text, an element with an `href`, or a selected text or attribute.
+pub trait Link {
+    #[doc(hidden)]
+    fn add_to(self, request: &mut Request);
+}
+
+impl Link for Node<'_> {
+    fn add_to(self, request: &mut Request) {
+        request.nodes.push(self.id);
+    }
+}
+
+impl Link for String {
+    fn add_to(self, request: &mut Request) {
+        request.links.push(self);
+    }
+}
+
+impl<T: AsRef<str> + ?Sized> Link for &T {
+    fn add_to(self, request: &mut Request) {
+        self.as_ref().to_owned().add_to(request);
+    }
+}

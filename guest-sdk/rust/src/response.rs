@@ -1,0 +1,134 @@
+//! What callbacks and errbacks are handed.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::imports::response;
+use crate::{Context, Error, Link, Request, Result, Selection};
+
+/// A downloaded page. Its body stays in the host until it is asked for.
+#[derive(Debug)]
+pub struct Response {
+    pub(crate) url: String,
+    pub(crate) status: u16,
+}
+
+#[derive(Deserialize)]
+struct Details {
+    depth: u32,
+    method: String,
+    encoding: String,
+    redirects: Vec<String>,
+}
+
+fn details() -> Details {
+    serde_json::from_str(&response::details()).expect("the host sends valid details")
+}
+
+impl Response {
+    /// The URL after all redirects.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn status(&self) -> u16 {
+        self.status
+    }
+
+    /// The first header of this name, in any case.
+    pub fn header(&self, name: &str) -> Option<String> {
+        self.headers().into_iter().find(|(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+
+    pub fn headers(&self) -> Vec<(String, String)> {
+        response::headers()
+    }
+
+    /// The bytes, decompressed.
+    pub fn body(&self) -> Vec<u8> {
+        response::body()
+    }
+
+    /// The body, decoded as a browser would.
+    pub fn text(&self) -> String {
+        response::text()
+    }
+
+    /// The body as JSON: a [`Value`](crate::Value), or any type that derives `Deserialize`.
+    #[track_caller]
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.text()).context("the body is not the expected JSON")
+    }
+
+    /// Selects with CSS. `::text` and `::attr(name)` at the end select texts and attributes.
+    #[track_caller]
+    pub fn css(&self, query: &str) -> Result<Selection<'_>> {
+        Selection::css_in(&[0], query)
+    }
+
+    /// The absolute URL of a link.
+    #[track_caller]
+    pub fn urljoin(&self, link: &str) -> Result<String> {
+        Error::from_host(response::urljoin(link))
+    }
+
+    /// A request for a link of this page.
+    pub fn follow(&self, link: impl Link) -> Request {
+        Request::following([link])
+    }
+
+    /// Requests for several links of this page, all with the same options.
+    pub fn follow_all(&self, links: impl IntoIterator<Item: Link>) -> Request {
+        Request::following(links)
+    }
+
+    /// How many links lie between a start request and this page.
+    pub fn depth(&self) -> u32 {
+        details().depth
+    }
+
+    /// The method of the request that this answers.
+    pub fn method(&self) -> String {
+        details().method
+    }
+
+    /// The name of the encoding that the text was read in.
+    pub fn encoding(&self) -> String {
+        details().encoding
+    }
+
+    /// The URLs that redirected here, the one that was asked for first.
+    pub fn redirects(&self) -> Vec<String> {
+        details().redirects
+    }
+}
+
+/// A request that failed for good.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    pub url: String,
+    /// A short name to match on, such as `status`, `timeout`, `dns` or `robots_forbidden`.
+    pub cause: String,
+    pub message: String,
+    /// There if the cause is `status`.
+    pub response: Option<Response>,
+}
+
+impl Failure {
+    pub(crate) fn parse(json: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Fields {
+            url: String,
+            cause: String,
+            message: String,
+            status: Option<u16>,
+        }
+        let Fields { url, cause, message, status } = serde_json::from_str(json)?;
+        Ok(Self { response: status.map(|status| Response { url: url.clone(), status }), url, cause, message })
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        self.response.as_ref().map(Response::status)
+    }
+}

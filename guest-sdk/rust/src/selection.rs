@@ -1,0 +1,108 @@
+//! The results of queries. The document stays in the host, and a selection is a list of numbers.
+
+use std::marker::PhantomData;
+
+use crate::imports::document;
+use crate::{Error, Response, Result};
+
+/// Elements, texts or attributes of a page, in document order. It cannot outlive its callback.
+#[derive(Clone, Debug, Default)]
+pub struct Selection<'page> {
+    ids: Vec<u64>,
+    page: PhantomData<&'page Response>,
+}
+
+/// One element, text or attribute.
+#[derive(Clone, Copy, Debug)]
+pub struct Node<'page> {
+    pub(crate) id: u64,
+    page: PhantomData<&'page Response>,
+}
+
+/// Parses HTML that is not the page itself, such as a string from a JSON reply.
+pub fn parse_html(html: &str) -> Node<'_> {
+    Node::new(document::parse_html(html))
+}
+
+impl<'page> Selection<'page> {
+    #[track_caller]
+    pub(crate) fn css_in(scope: &[u64], query: &str) -> Result<Self> {
+        Ok(Self { ids: Error::from_host(document::css(scope, query))?, page: PhantomData })
+    }
+
+    /// Selects within each of these, itself included.
+    #[track_caller]
+    pub fn css(&self, query: &str) -> Result<Self> {
+        Self::css_in(&self.ids, query)
+    }
+
+    /// The first as a string: the characters of a text or an attribute, or the markup of an element.
+    pub fn get(&self) -> Option<String> {
+        self.first().map(Node::get)
+    }
+
+    /// Each as a string, in one call to the host.
+    pub fn getall(&self) -> Vec<String> {
+        if self.is_empty() { Vec::new() } else { document::values(&self.ids) }
+    }
+
+    /// An attribute of the first.
+    pub fn attr(&self, name: &str) -> Option<String> {
+        self.first()?.attr(name)
+    }
+
+    pub fn first(&self) -> Option<Node<'page>> {
+        self.iter().next()
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Node<'page>> {
+        self.ids.iter().copied().map(Node::new)
+    }
+
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty()
+    }
+}
+
+impl<'page> IntoIterator for Selection<'page> {
+    type Item = Node<'page>;
+    type IntoIter = std::iter::Map<std::vec::IntoIter<u64>, fn(u64) -> Node<'page>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.ids.into_iter().map(Node::new)
+    }
+}
+
+impl<'page> IntoIterator for &Selection<'page> {
+    type Item = Node<'page>;
+    type IntoIter = <Selection<'page> as IntoIterator>::IntoIter;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.clone().into_iter()
+    }
+}
+
+impl<'page> Node<'page> {
+    fn new(id: u64) -> Self {
+        Self { id, page: PhantomData }
+    }
+
+    /// Selects within this element, itself included.
+    #[track_caller]
+    pub fn css(self, query: &str) -> Result<Selection<'page>> {
+        Selection::css_in(&[self.id], query)
+    }
+
+    /// The characters of a text or an attribute, or the markup of an element.
+    pub fn get(self) -> String {
+        document::values(&[self.id]).pop().unwrap_or_default()
+    }
+
+    pub fn attr(self, name: &str) -> Option<String> {
+        document::attribute(self.id, name)
+    }
+}

@@ -1,0 +1,122 @@
+//! Standard error: the logger, colour, and sharing a terminal with the progress line.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use anyhow::{Context, Result};
+use clap::builder::styling::{AnsiColor, Style};
+use indicatif::ProgressBar;
+use log::{Level, LevelFilter, Metadata, Record};
+
+use crate::crawler::{Log, Printable};
+use crate::settings::Settings;
+
+static LOG_FILE: OnceLock<File> = OnceLock::new();
+static PROGRESS: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+pub fn install() {
+    if log::set_logger(&Logger).is_ok() {
+        log::set_max_level(LevelFilter::Info);
+    }
+}
+
+/// Applies the log's settings to what a crawl logs from here on.
+pub fn configure(settings: &Settings) -> Result<()> {
+    log::set_max_level(settings.log_level);
+    if let Some(path) = &settings.log_file {
+        let file = File::options().append(true).create(true).open(path);
+        _ = LOG_FILE.set(file.with_context(|| format!("cannot write the log to {}", path.display()))?);
+    }
+    Ok(())
+}
+
+pub fn is_terminal() -> bool {
+    io::stderr().is_terminal()
+}
+
+/// Whether a crawl's log lines appear on a terminal.
+pub fn logs_to_terminal() -> bool {
+    LOG_FILE.get().is_none() && is_terminal()
+}
+
+/// The style, or none where colour is not wanted.
+pub fn colour(style: Style) -> Style {
+    let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    if is_terminal() && !unwanted { style } else { Style::new() }
+}
+
+pub fn set_progress(bar: Option<ProgressBar>) {
+    let old = std::mem::replace(&mut *PROGRESS.lock().unwrap_or_else(PoisonError::into_inner), bar);
+    old.inspect(ProgressBar::finish_and_clear);
+}
+
+fn above_progress<T>(write: impl FnOnce() -> T) -> T {
+    let bar = PROGRESS.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    match bar {
+        Some(bar) => bar.suspend(write),
+        None => write(),
+    }
+}
+
+/// A line on standard error. If that is closed, there is nowhere to say so.
+pub fn line(text: &str) {
+    _ = above_progress(|| io::stderr().write_all(format!("{text}\n").as_bytes()));
+}
+
+pub fn error(error: &anyhow::Error) {
+    line(&labelled(Level::Error, "error", Printable(format_args!("{error:#}"))));
+}
+
+fn labelled(level: Level, label: &str, message: impl std::fmt::Display) -> String {
+    let style = colour(match level {
+        Level::Error => AnsiColor::Red.on_default().bold(),
+        Level::Warn => AnsiColor::Yellow.on_default().bold(),
+        _ => Style::new().dimmed(),
+    });
+    format!("{style}{label}:{style:#} {message}")
+}
+
+/// Standard output for items, which may share the terminal with the progress line.
+pub struct Items;
+
+impl Write for Items {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let write = || io::stdout().write_all(bytes).map(|()| bytes.len());
+        if io::stdout().is_terminal() { above_progress(write) } else { write() }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}
+
+struct Logger;
+
+impl log::Log for Logger {
+    /// Other crates' lines are left out: they may hold URLs and headers with secrets in them.
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        Log::spider_of(metadata.target()).is_some()
+    }
+
+    fn log(&self, record: &Record<'_>) {
+        let Some(spider) = Log::spider_of(record.target()) else { return };
+        let (level, message) = (record.level(), record.args());
+        let label = if level == Level::Warn { "WARNING" } else { level.as_str() };
+        if spider.is_empty() {
+            return line(&if level <= Level::Warn {
+                labelled(level, &label.to_lowercase(), message)
+            } else {
+                message.to_string()
+            });
+        }
+        let start = format!("{} [{spider}]", jiff::ZonedDateTime::now().strftime("%F %T"));
+        match LOG_FILE.get() {
+            Some(mut file) => _ = file.write_all(format!("{start} {label}: {message}\n").as_bytes()),
+            None => line(&format!("{start} {}", labelled(level, label, message))),
+        }
+    }
+
+    fn flush(&self) {}
+}

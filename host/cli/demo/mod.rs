@@ -1,0 +1,33 @@
+//! `wasmcrawl demo`: a real build and a real crawl, of a shop that the command serves itself.
+
+mod shop;
+
+use anyhow::{Context, Result};
+use url::Url;
+
+use super::{console, crawl};
+use crate::project::{self, Language, NewSpider, Project, Template};
+
+const SPIDER: Template =
+    Template { name: "shop", about: "the example in plugins/shop", rust: include_str!("spider.rs.tmpl") };
+
+pub async fn run() -> Result<u8> {
+    // The project is kept in the cache, so only the first demo waits for the compiler.
+    let root = project::cache_folder().context("the demo needs a home folder to build in")?.join("demo");
+    let project =
+        if Project::at(&root).settings_path().exists() { Project::at(&root) } else { Project::create(&root)? };
+    let url: Url = format!("http://localhost:{}/", shop::serve().await?).parse()?;
+    let source =
+        NewSpider { name: SPIDER.name, url: &url, template: &SPIDER, language: Language::Rust }.write(&project)?;
+    console::line(&format!(
+        "A small shop is open at {url}. Some of its links lead to other sites, which the spider may not visit.\n\
+         The spider is {}. Its first build takes about half a minute.\n",
+        source.display()
+    ));
+    let arguments = crawl::Arguments { targets: vec![SPIDER.name.into(), url.into()], ..Default::default() };
+    let code = crawl::in_project(Some(project), arguments).await?;
+    console::line(
+        "\nNow crawl a site of your own, from an empty folder:\n\n    wasmcrawl genspider -t crawl mysite example.com\n    wasmcrawl crawl mysite -O items.jsonl\n",
+    );
+    Ok(code)
+}

@@ -1,0 +1,23 @@
+//! `wasmcrawl startproject`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::console;
+use crate::project::Project;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The project's folder, which is made if it is missing
+    folder: PathBuf,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    Project::create(&arguments.folder)?;
+    console::line(&format!(
+        "Made a project in {}. In that folder, write a first spider with:\n\n    wasmcrawl genspider example example.com\n",
+        arguments.folder.display()
+    ));
+    Ok(())
+}

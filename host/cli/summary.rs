@@ -1,0 +1,62 @@
+//! The closing summary: what was got, and what was not and why.
+
+use std::time::Duration;
+
+use clap::builder::styling::Style;
+use indicatif::{HumanBytes, HumanCount};
+
+use super::console;
+use crate::crawler::{Crawler, Printable};
+use crate::engine::{Reason, Report};
+use crate::items::Feed;
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+pub fn show(name: &str, crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duration) {
+    let stats = &crawler.stats;
+    let verb = match report.reason {
+        Reason::PipeClosed => return,
+        Reason::Finished => "finished",
+        Reason::Shutdown => "stopped",
+        Reason::Failed => "failed",
+    };
+    let items = stats.count("item_scraped_count");
+    let files: Vec<_> = feeds.iter().filter_map(|feed| Some(feed.path.as_ref()?.display().to_string())).collect();
+    let headline = format!(
+        "{verb} after {:.1} s: {} ({}), {}{}",
+        elapsed.as_secs_f64(),
+        counted(stats.count("response_received_count"), "page"),
+        HumanBytes(stats.count("downloader/response_bytes")),
+        counted(items, "item"),
+        if files.is_empty() || items == 0 { String::new() } else { format!(" in {}", files.join(" and ")) },
+    );
+
+    let mut lines = Vec::new();
+    match stats.count("spider_exceptions/count") {
+        0 => {}
+        failed => {
+            lines.push(format!("{} failed and gave nothing; the log has each cause", counted(failed, "callback")))
+        }
+    }
+    for (cause, missed) in &report.missed {
+        let about = cause.about();
+        let cure = if about.cure.is_empty() { String::new() } else { format!(" (see {})", about.cure) };
+        lines.push(format!(
+            "{} not fetched: {}, such as {}{cure}",
+            HumanCount(missed.count),
+            about.words,
+            missed.example
+        ));
+    }
+
+    if !console::logs_to_terminal() {
+        std::iter::once(&headline).chain(&lines).for_each(|line| crawler.log.info(format_args!("{line}")));
+    }
+    if console::is_terminal() {
+        let bold = console::colour(Style::new().bold());
+        console::line(&format!("\n{bold}{name} {}{bold:#}", Printable(headline)));
+        lines.iter().for_each(|line| console::line(&format!("  {}", Printable(line))));
+    }
+}

@@ -1,0 +1,161 @@
+//! What most commands start from: the project if there is one, its settings, and its spiders.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use url::Url;
+
+use super::Usage;
+use crate::crawler::Log;
+use crate::plugin::{Index, Loader, Manifest, Plugin};
+use crate::project::{self, Project, Source};
+use crate::settings::{self, Layer, ProjectFile, Resolved};
+use crate::suggest::did_you_mean;
+
+#[derive(Default, clap::Args)]
+pub struct Overrides {
+    /// Set a setting, over all other sources
+    #[arg(short = 's', long = "set", value_name = "NAME=VALUE", value_parser = super::pair)]
+    pub settings: Vec<(String, String)>,
+}
+
+pub struct Workspace {
+    project: Option<Project>,
+    file: ProjectFile,
+    command_line: Layer,
+    pub loader: Loader,
+}
+
+impl Workspace {
+    pub fn open(overrides: Overrides) -> Result<Self> {
+        Self::of(Project::find()?, overrides)
+    }
+
+    pub fn of(project: Option<Project>, overrides: Overrides) -> Result<Self> {
+        let values = overrides.settings.into_iter().map(|(name, value)| (name, value.into()));
+        let command_line = Layer::new(settings::Source::CommandLine, values).map_err(Usage)?;
+        let file = project.as_ref().map(Project::settings).transpose()?.unwrap_or_default();
+        let settings = Resolved::new(file.layers(None).chain([&command_line])).settings();
+        log::set_max_level(settings.log_level);
+        Ok(Self { project, file, command_line, loader: Loader::new(&settings, project::cache_folder()) })
+    }
+
+    pub fn project(&self) -> Result<&Project> {
+        self.project
+            .as_ref()
+            .context("no wasmcrawl.toml is in this folder or above it; `wasmcrawl genspider` starts a project")
+    }
+
+    /// The operator's own settings, for the project or for one plugin.
+    ///
+    /// Any file can claim any name, so only one in `plugins/` gets what `[spiders.NAME]` grants.
+    fn operators_layers(&self, plugin: Option<&Plugin>) -> impl Iterator<Item = &Layer> {
+        let folder = |path: &Path| std::path::absolute(path).ok()?.parent()?.canonicalize().ok();
+        let own = self.project.as_ref().and_then(|project| project.plugins().canonicalize().ok());
+        let name = plugin
+            .filter(|plugin| own.is_some() && folder(&plugin.path) == own)
+            .map(|plugin| plugin.manifest.name.as_str());
+        self.file.layers(name).chain([&self.command_line])
+    }
+
+    pub fn operators_settings(&self, plugin: &Plugin) -> Resolved {
+        Resolved::new(self.operators_layers(Some(plugin)))
+    }
+
+    pub fn settings(&self, plugin: Option<&Plugin>) -> Resolved {
+        Resolved::new(
+            self.operators_layers(plugin).chain(plugin.map(|Plugin { manifest: Manifest { layer, .. }, .. }| layer)),
+        )
+    }
+
+    /// The plugins as they are built now.
+    pub async fn index(&self) -> Result<Index> {
+        Ok(Index::load(&self.loader, self.project()?.plugin_files()?).await)
+    }
+
+    pub fn stale_sources(&self) -> Result<Vec<Source>> {
+        Ok(self.project()?.sources()?.into_iter().filter(Source::is_stale).collect())
+    }
+
+    /// The spider that a name or a `.wasm` file stands for, rebuilt if its source is newer.
+    pub async fn spider(&self, word: &str) -> Result<Plugin> {
+        let is_file = word.contains(std::path::is_separator)
+            || word.ends_with(".wasm") && (self.project.is_none() || Path::new(word).exists());
+        if is_file {
+            return self.spider_in(Path::new(word)).await;
+        }
+        let mut stale = self.stale_sources()?;
+        let mut index = self.index().await?;
+        // Names live in built files, and an edit may change one. So the likely sources are built
+        // first, and the others only if the name is still missing.
+        let usual = Source::for_name(self.project()?, word).wasm;
+        let holders: Vec<PathBuf> = index.named(word).iter().map(|plugin| plugin.path.clone()).collect();
+        let likely: Vec<Source> = stale
+            .extract_if(.., |source| holders.contains(&source.wasm) || holders.is_empty() && source.wasm == usual)
+            .collect();
+        if !likely.is_empty() {
+            likely.iter().try_for_each(Source::build)?;
+            index = self.index().await?;
+        }
+        if index.named(word).is_empty() && !stale.is_empty() {
+            build_what_builds(&stale);
+            index = self.index().await?;
+        }
+        if index.named(word).is_empty()
+            && let Some(position) = index.broken.iter().position(|(path, _)| *path == usual || holders.contains(path))
+        {
+            return Err(index.broken.swap_remove(position).1);
+        }
+        self.warn(&index);
+        index.get(word).cloned()
+    }
+
+    async fn spider_in(&self, file: &Path) -> Result<Plugin> {
+        if let (Some(_), Ok(real)) = (&self.project, file.canonicalize()) {
+            let stale = self.stale_sources()?;
+            stale
+                .iter()
+                .filter(|source| source.wasm.canonicalize().is_ok_and(|built| built == real))
+                .try_for_each(Source::build)?;
+        }
+        self.loader.load(file).await
+    }
+
+    /// The one spider that covers all of the URLs.
+    pub async fn spider_for(&self, first: &Url, others: &[Url]) -> Result<Plugin> {
+        let unbuilt = build_what_builds(&self.stale_sources()?);
+        let index = self.index().await?;
+        self.warn(&index);
+        let plugin = index.for_url(first)?;
+        if let Some(other) = others.iter().find(|url| !plugin.manifest.claims(url)) {
+            let (name, host) = (&plugin.manifest.name, other.host_str().unwrap_or_default());
+            bail!("the first URL selects {name}, which does not cover {host}; choose one spider for all with --spider");
+        }
+        if unbuilt.contains(&plugin.path) {
+            bail!("the URL selects {}, whose source does not build", plugin.manifest.name);
+        }
+        Ok(plugin.clone())
+    }
+
+    /// Reports broken files, and tables in `wasmcrawl.toml` that no spider will ever read.
+    pub fn warn(&self, index: &Index) {
+        let log = Log::general();
+        index.broken.iter().for_each(|(_, error)| log.warn(format_args!("{error}")));
+        let has_source =
+            |name| self.project.as_ref().is_some_and(|project| Source::for_name(project, name).folder.exists());
+        for name in self.file.spider_names().filter(|name| index.named(name).is_empty() && !has_source(name)) {
+            log.warn(format_args!(
+                "wasmcrawl.toml has [spiders.{name}], but no spider has that name{}",
+                did_you_mean(name, index.names())
+            ));
+        }
+    }
+}
+
+/// One spider's mistake must not stop another. Returns the files that stay out of date.
+fn build_what_builds(sources: &[Source]) -> Vec<PathBuf> {
+    let failed = sources
+        .iter()
+        .filter(|source| source.build().inspect_err(|error| Log::general().warn(format_args!("{error:#}"))).is_err());
+    failed.map(|source| source.wasm.clone()).collect()
+}

@@ -1,0 +1,132 @@
+//! Reading a body whole, within the limits on time, size and the memory of all bodies together.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
+
+use super::compression::{self, Fault};
+use super::transport;
+use crate::http::{Cause, Failure, Response};
+use crate::settings::{Settings, Size};
+
+/// Every request in work may hold this much. A larger body waits for room in the shared pool.
+const OWN_BYTES: usize = 4 << 20;
+/// The pool is counted in units of this size.
+const UNIT: usize = 1 << 20;
+const POOL_UNITS: usize = 256;
+
+/// What becomes of a body that is too large.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    Refuse(Size),
+    Truncate(Size),
+}
+
+/// The time limit of one try.
+pub struct Clock {
+    began: Instant,
+    limit: Duration,
+}
+
+impl Clock {
+    pub fn start(limit: Duration) -> Self {
+        Self { began: Instant::now(), limit }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    pub async fn limit<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        let late = |_| Failure::new(Cause::Timeout, format_args!("no whole reply in {} s", self.limit.as_secs_f64()));
+        tokio::time::timeout_at(self.began + self.limit, work).await.map_err(late)
+    }
+}
+
+pub struct Bodies {
+    pool: Arc<Semaphore>,
+}
+
+/// A large body, which gives its room back when its last user lets go.
+struct Pooled {
+    bytes: Bytes,
+    _room: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Pooled {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+fn units(bytes: usize) -> u32 {
+    bytes.div_ceil(UNIT).min(u32::MAX as usize >> 4) as u32
+}
+
+impl Bodies {
+    pub fn new(settings: &Settings) -> Self {
+        Self { pool: Arc::new(Semaphore::new(POOL_UNITS.max(units(settings.download_maxsize.0) as usize))) }
+    }
+
+    /// Room is taken once, for the most that the body can need, so two bodies never wait for each
+    /// other. The wait is not the server's fault, so it is not on the clock.
+    async fn room(&self, bytes: usize, clock: &mut Clock) -> OwnedSemaphorePermit {
+        let asked = Instant::now();
+        let room = self.pool.clone().acquire_many_owned(units(bytes)).await.expect("the pool is never closed");
+        clock.began += asked.elapsed();
+        room
+    }
+
+    pub async fn read(
+        &self,
+        head: &Response,
+        mut reply: reqwest::Response,
+        limit: Limit,
+        clock: &mut Clock,
+    ) -> Result<Bytes, Failure> {
+        let (Limit::Refuse(size) | Limit::Truncate(size)) = limit;
+        let too_large = || Failure::new(Cause::TooLarge, format_args!("it is over {size}"));
+        let declared = reply.content_length().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        if declared > Some(size.0) && matches!(limit, Limit::Refuse(_)) {
+            return Err(too_large());
+        }
+        let mut raw = Vec::with_capacity(declared.unwrap_or(0).min(OWN_BYTES));
+        let mut room = None;
+        while raw.len() <= size.0
+            && let Some(chunk) = clock.limit(reply.chunk()).await?.map_err(|error| transport::failure(&error))?
+        {
+            if room.is_none() && raw.len() + chunk.len() > OWN_BYTES {
+                room = Some(self.room(size.0, clock).await);
+            }
+            raw.extend_from_slice(&chunk);
+        }
+        let whole = raw.len() <= size.0;
+        if !whole && matches!(limit, Limit::Refuse(_)) {
+            return Err(too_large());
+        }
+
+        let raw = Bytes::from(raw);
+        let mut decoded = compression::decode(head, &raw, if room.is_some() { size.0 } else { size.0.min(OWN_BYTES) });
+        if room.is_none() && size.0 > OWN_BYTES && matches!(decoded, Err(Fault::TooLarge(_))) {
+            room = Some(self.room(size.0, clock).await);
+            decoded = compression::decode(head, &raw, size.0);
+        }
+        let bytes = match (decoded, limit) {
+            (Ok(bytes), _) => bytes,
+            (Err(Fault::TooLarge(start)), Limit::Truncate(_)) => start.into(),
+            (Err(Fault::CutOff(start)), Limit::Truncate(_)) if !whole => start.into(),
+            (Err(Fault::TooLarge(_)), _) => return Err(too_large()),
+            (Err(Fault::CutOff(_)), _) => {
+                return Err(Failure::new(Cause::BrokenReply, "the compressed body ends too soon"));
+            }
+            (Err(Fault::Corrupt(problem)), _) => return Err(Failure::new(Cause::Undecodable, problem)),
+        };
+        Ok(match room.and_then(|mut room| room.split(room.num_permits().min(units(bytes.len()) as usize))) {
+            Some(kept) => Bytes::from_owner(Pooled { bytes, _room: kept }),
+            None => bytes,
+        })
+    }
+}

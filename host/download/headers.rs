@@ -1,0 +1,25 @@
+//! The headers that a request is sent with.
+
+use http::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
+
+use crate::http::Request;
+use crate::settings::Settings;
+
+pub fn of(request: &Request, settings: &Settings) -> HeaderMap {
+    let mut headers = HeaderMap::with_capacity(8);
+    headers.insert(USER_AGENT, settings.user_agent.clone());
+    headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(super::compression::ACCEPTED));
+    let left_origin = request.has_left_origin();
+    for chosen in [&settings.default_request_headers.0, &request.options.headers.0] {
+        for name in chosen.keys().filter(|name| !left_origin || crosses_origins(name)) {
+            headers.remove(name);
+            chosen.get_all(name).iter().for_each(|value| _ = headers.append(name, value.clone()));
+        }
+    }
+    headers
+}
+
+/// Any other header may be a credential, so a redirect to another origin drops it.
+fn crosses_origins(name: &HeaderName) -> bool {
+    name == USER_AGENT || name.as_str().starts_with("accept") || name.as_str().starts_with("content-")
+}

@@ -1,0 +1,151 @@
+//! robots.txt: fetching it for each origin, keeping it, and judging requests by it.
+
+mod rules;
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use http::HeaderValue;
+use lru::LruCache;
+use url::Url;
+
+use self::rules::{Rules, product_token};
+use super::body::Limit;
+use super::pace::Permit;
+use super::retry::{self, Verdict};
+use super::{Downloader, redirect};
+use crate::http::{Admitted, Cause, Failure, Refusal, Request, Response};
+use crate::settings::{Settings, Size};
+
+/// RFC 9309 asks for at least 500 KiB, five redirects, and a fresh copy each day.
+const MAX_SIZE: Size = Size(1 << 20);
+const MAX_REDIRECTS: usize = 10;
+const KEPT: Duration = Duration::from_secs(24 * 3600);
+const KEPT_IF_UNREACHABLE: Duration = Duration::from_secs(60);
+const MAX_ORIGINS: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
+
+/// The gate, as it applies to the hops of a robots.txt.
+pub type Gate<'a> = &'a (dyn Fn(Request) -> Result<Admitted, Refusal> + Sync);
+
+pub struct Robots {
+    /// A spider's own `USER_AGENT` adds a name to obey, but cannot shed the operator's.
+    tokens: Vec<Vec<u8>>,
+    origins: Mutex<LruCache<String, Arc<Entry>>>,
+}
+
+pub struct Entry {
+    rules: Result<Arc<[Rules]>, Failure>,
+    expires: Instant,
+}
+
+impl Entry {
+    pub fn judge(&self, url: &Url, permit: &Permit) -> Result<(), Failure> {
+        for rules in self.rules.as_deref().map_err(Failure::clone)? {
+            permit.obey_crawl_delay(rules.crawl_delay);
+            if !rules.allow(url) {
+                return Err(Cause::RobotsForbidden.into());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn origin(url: &Url) -> String {
+    format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPort])
+}
+
+impl Robots {
+    pub fn new(settings: &Settings, operators_agent: &HeaderValue) -> Self {
+        let mut tokens =
+            [operators_agent, &settings.user_agent].map(|agent| product_token(agent.as_bytes()).to_vec()).to_vec();
+        tokens.dedup();
+        Self { tokens, origins: Mutex::new(LruCache::sparse(MAX_ORIGINS)) }
+    }
+
+    fn origins(&self) -> MutexGuard<'_, LruCache<String, Arc<Entry>>> {
+        self.origins.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `None` means that the origin's robots.txt must be fetched first.
+    pub fn known(&self, url: &Url) -> Option<Arc<Entry>> {
+        self.origins().get(&origin(url)).filter(|entry| entry.expires > Instant::now()).cloned()
+    }
+
+    /// Fetches the robots.txt of a URL's origin, and keeps what it says.
+    pub async fn learn(&self, url: &Url, downloader: &Downloader, gate: Gate<'_>, mut permit: Permit) {
+        let origin = origin(url);
+        let fetched = fetch(&origin, downloader, gate, &mut permit).await;
+        let kept = if fetched.is_ok() { KEPT } else { KEPT_IF_UNREACHABLE };
+        let rules =
+            fetched.map(|text| self.tokens.iter().map(|token| Rules::parse(&text, token)).collect::<Arc<[Rules]>>());
+        let rules =
+            rules.or_else(|failure| self.origins().peek(&origin).and_then(|old| old.rules.clone().ok()).ok_or(failure));
+        let delay = rules.iter().flat_map(|all| all.iter()).map(|rules| rules.crawl_delay).max().unwrap_or_default();
+        if !delay.is_zero() {
+            downloader
+                .crawler
+                .log
+                .info(format_args!("{origin}/robots.txt asks for {} s between requests", delay.as_secs_f64()));
+            permit.obey_crawl_delay(delay);
+        }
+        self.origins().put(origin, Arc::new(Entry { rules, expires: Instant::now() + kept }));
+    }
+}
+
+/// The file's text. It is empty if the origin has none, and a failure forbids the whole origin.
+async fn fetch(
+    origin: &str,
+    downloader: &Downloader,
+    gate: Gate<'_>,
+    permit: &mut Permit,
+) -> Result<bytes::Bytes, Failure> {
+    let crawler = &downloader.crawler;
+    // What a spider says of its own requests has no bearing on this one.
+    let settings = Settings {
+        redirect_enabled: true,
+        redirect_max_times: MAX_REDIRECTS,
+        httperror_allowed_codes: Vec::new(),
+        ..crawler.settings.clone()
+    };
+    let url = format!("{origin}/robots.txt").parse().map_err(|_| Refusal::BadUrl)?;
+    let mut request = Arc::new(gate(Request::new(url, Arc::default()))?);
+    loop {
+        crawler.stats.increment("robotstxt/request_count");
+        let result = downloader.exchange(request.clone(), Limit::Truncate(MAX_SIZE), permit).await;
+        if let Verdict::Again(again) = retry::judge(&request, &result, &settings) {
+            tokio::time::sleep(
+                again.not_before.and_then(|time| time.duration_since(SystemTime::now()).ok()).unwrap_or_default(),
+            )
+            .await;
+            request = Arc::new(gate(again)?);
+            continue;
+        }
+        let response = result.map_err(|failure| match failure.cause {
+            Cause::Refused(_) => failure,
+            cause => Failure::new(cause, format_args!("{} (while fetching robots.txt)", failure.detail)),
+        })?;
+        match redirect::next(&response, &settings).map(|hop| hop.and_then(|hop| Ok(gate(hop)?))) {
+            Some(Ok(hop)) => request = Arc::new(hop),
+            Some(Err(failure)) => {
+                crawler.log.warn(format_args!(
+                    "{origin}/robots.txt counts as missing, because its redirect is not followed: {failure}"
+                ));
+                return Ok(Default::default());
+            }
+            None => return text(response),
+        }
+    }
+}
+
+fn text(Response { status, body, .. }: Response) -> Result<bytes::Bytes, Failure> {
+    match status {
+        // A line that the size limit cut in two could allow what it was meant to forbid.
+        200..300 if body.len() > MAX_SIZE.0 => {
+            Ok(body.slice(..memchr::memrchr2(b'\n', b'\r', &body[..MAX_SIZE.0]).unwrap_or(0)))
+        }
+        200..300 => Ok(body),
+        429 | 500.. => Err(Failure::new(Cause::RobotsUnreachable, format_args!("HTTP status {status}"))),
+        _ => Ok(Default::default()),
+    }
+}

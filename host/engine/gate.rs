@@ -1,0 +1,73 @@
+//! The one gate. Start URLs, links, redirects and retries all pass it, and nothing else makes an
+//! [`Admitted`] request.
+
+use url::Url;
+
+use crate::http::{Admitted, Domain, Grant, Reach, Refusal, Request};
+use crate::plugin::Manifest;
+use crate::settings::Settings;
+
+pub struct Gate {
+    /// Empty allows every host.
+    domains: Vec<Domain>,
+    may_leave_domains: bool,
+    fence: Vec<Domain>,
+    grants: Vec<Grant>,
+    max_depth: u32,
+    max_length: usize,
+}
+
+fn within(domains: &[Domain], url: &Url) -> bool {
+    domains.is_empty() || domains.iter().any(|domain| domain.covers(url))
+}
+
+impl Gate {
+    /// The hosts of the operator's own URLs join the spider's domains, if it has any.
+    pub fn new(manifest: &Manifest, operators_urls: &[Url], settings: &Settings) -> Self {
+        let mut domains = manifest.allowed_domains.clone();
+        if !domains.is_empty() {
+            domains.extend(operators_urls.iter().filter_map(Domain::of));
+        }
+        Self {
+            domains,
+            may_leave_domains: manifest.details.may_leave_domains,
+            fence: settings.allowed_domains.clone(),
+            grants: settings.allow_private_hosts.clone(),
+            max_depth: Some(settings.depth_limit).filter(|&limit| limit > 0).unwrap_or(u32::MAX),
+            max_length: settings.urllength_limit.0,
+        }
+    }
+
+    /// For a spider's request. `declined` is the answer of its `should_follow`.
+    pub fn admit(&self, request: Request, declined: bool) -> Result<Admitted, (Refusal, Box<Request>)> {
+        let may_leave = self.may_leave_domains && (request.options.allow_offsite || request.options.dont_filter);
+        match self.refusal(&request, may_leave).or(declined.then_some(Refusal::Declined)) {
+            Some(refusal) => Err((refusal, Box::new(request))),
+            None => Ok(Admitted::by_the_gate(request)),
+        }
+    }
+
+    /// For robots.txt, whose redirects RFC 9309 follows to any host. The spider never sees the reply.
+    pub fn admit_robots(&self, request: Request) -> Result<Admitted, Refusal> {
+        self.refusal(&request, true).map_or_else(|| Ok(Admitted::by_the_gate(request)), Err)
+    }
+
+    fn refusal(&self, request: &Request, may_leave: bool) -> Option<Refusal> {
+        let url = &request.url;
+        Some(if !matches!(url.scheme(), "http" | "https") {
+            Refusal::Scheme
+        } else if !within(&self.fence, url) {
+            Refusal::Fenced
+        } else if !may_leave && !within(&self.domains, url) {
+            Refusal::Offsite
+        } else if !Reach::of(url, &self.grants).may_include(url) {
+            Refusal::Private
+        } else if url.as_str().len() > self.max_length {
+            Refusal::TooLong
+        } else if request.depth > self.max_depth {
+            Refusal::TooDeep
+        } else {
+            return None;
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! The way of one leased request, from its download to the commit that ends it.
+//!
+//! Visits run side by side and change nothing: all that one finds is in the [`Outcome`] it returns.
+
+use std::sync::Arc;
+
+use url::Url;
+
+use super::gate::Gate;
+use super::misses::Miss;
+use crate::crawler::Crawler;
+use crate::download::pace::Permit;
+use crate::download::retry::{self, Verdict};
+use crate::download::robots::Robots;
+use crate::download::{Downloader, redirect};
+use crate::frontier::Commit;
+use crate::http::link::Shown;
+use crate::http::{Admitted, Cause, Failure, Refusal, Request, Response};
+use crate::plugin::{Effects, Fault, Outgoing, Spider};
+
+/// The parts that every visit uses.
+pub struct Parts {
+    pub crawler: Arc<Crawler>,
+    pub gate: Gate,
+    pub downloader: Downloader,
+    pub robots: Option<Robots>,
+    pub spider: Spider,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub commit: Commit,
+    pub misses: Vec<Miss>,
+    /// A response reached a callback.
+    pub usable: bool,
+}
+
+impl Parts {
+    /// `turn` is a failure if robots.txt has already ruled the request out.
+    pub async fn visit(&self, request: &Arc<Admitted>, turn: Result<Permit, Failure>) -> Outcome {
+        let Crawler { settings, stats, log, .. } = &*self.crawler;
+        let result = match turn {
+            Ok(mut permit) => self.downloader.fetch(request.clone(), &mut permit).await,
+            Err(failure) => return Box::pin(self.fail(request, failure)).await,
+        };
+        match retry::judge(request, &result, settings) {
+            Verdict::Keep => {}
+            Verdict::GiveUp => stats.increment("retry/max_reached"),
+            Verdict::Again(again) => {
+                let failure = result.map_or_else(|failure| failure, |response| Cause::Status(response.status).into());
+                log.debug(format_args!("will try {} again: {failure}", Shown(&request.url)));
+                stats.increment("retry/count");
+                return Box::pin(self.go_on(again, false)).await;
+            }
+        }
+        let response = match result {
+            Ok(response) => response,
+            Err(failure) => return Box::pin(self.fail(request, failure)).await,
+        };
+        match redirect::next(&response, settings) {
+            Some(Ok(hop)) => Box::pin(self.redirect(hop)).await,
+            Some(Err(failure)) => Box::pin(self.fail(request, failure)).await,
+            None => self.deliver(response).await,
+        }
+    }
+
+    async fn redirect(&self, hop: Request) -> Outcome {
+        match self.spider.should_follow(&hop.url).await {
+            Ok(follow) => self.go_on(hop, !follow).await,
+            Err(fault) => self.report("should_follow", &hop.url, &fault),
+        }
+    }
+
+    async fn go_on(&self, next: Request, declined: bool) -> Outcome {
+        match self.gate.admit(next, declined) {
+            Ok(next) => Outcome { commit: Commit { next: Some(next), ..Commit::default() }, ..Outcome::default() },
+            Err((refusal, next)) => self.fail(&next, refusal.into()).await,
+        }
+    }
+
+    async fn deliver(&self, response: Response) -> Outcome {
+        let Crawler { settings, stats, .. } = &*self.crawler;
+        stats.increment("response_received_count");
+        let request = response.request.clone();
+        let accepted = (200..300).contains(&response.status) || redirect::is_asked_for(&response, settings);
+        if !accepted {
+            let failure = Failure {
+                cause: Cause::Status(response.status),
+                detail: String::new(),
+                response: Some(Box::new(response)),
+            };
+            return Box::pin(self.fail(&request, failure)).await;
+        }
+        stats.raise_to("request_depth_max", request.depth.into());
+        let outcome = match self.spider.callback(&response).await {
+            Ok(effects) => self.gather(effects, Some(&request)),
+            Err(fault) => self.report(request.options.callback(), &request.url, &fault),
+        };
+        Outcome { usable: true, ..outcome }
+    }
+
+    async fn fail(&self, request: &Request, mut failure: Failure) -> Outcome {
+        let mut outcome = match &request.options.errback {
+            None => Outcome::default(),
+            Some(name) => match self.spider.errback(name, request, &failure).await {
+                Ok(effects) => self.gather(effects, Some(request)),
+                Err(fault) => self.report(name, &request.url, &fault),
+            },
+        };
+        failure.response = None;
+        outcome.misses.push(Miss { url: Ok(request.url.clone()), failure, is_start: request.depth == 0 });
+        outcome
+    }
+
+    fn report(&self, callback: &str, url: &Url, fault: &Fault) -> Outcome {
+        self.crawler.stats.increment("spider_exceptions/count");
+        self.crawler.log.error(format_args!("{callback} failed on {}: {fault}", Shown(url)));
+        Outcome::default()
+    }
+
+    /// Takes a call's requests through the gate. Start requests have no parent.
+    pub fn gather(&self, effects: Effects, parent: Option<&Request>) -> Outcome {
+        let is_start = parent.is_none();
+        let depth = parent.map_or(0, |parent| parent.depth.saturating_add(1));
+        let demotion = self.crawler.settings.depth_priority.saturating_mul(depth.try_into().unwrap_or(i32::MAX));
+        let referer = parent.filter(|_| !effects.requests.is_empty()).map(|parent| Arc::new(parent.url.clone()));
+        let mut misses: Vec<Miss> = (effects.bad_links.into_iter())
+            .map(|link| Miss { url: Err(link), failure: Refusal::BadUrl.into(), is_start })
+            .collect();
+        let mut requests = Vec::with_capacity(effects.requests.len());
+        for Outgoing { request, declined } in effects.requests {
+            let request = Request {
+                depth,
+                priority: request.priority.saturating_sub(demotion),
+                referer: referer.clone(),
+                ..request
+            };
+            match self.gate.admit(request, declined) {
+                Ok(request) => requests.push(request),
+                Err((refusal, request)) => {
+                    misses.push(Miss { url: Ok(request.url), failure: refusal.into(), is_start })
+                }
+            }
+        }
+        Outcome {
+            commit: Commit { next: None, requests, items: effects.items, store: effects.store },
+            misses,
+            usable: false,
+        }
+    }
+}

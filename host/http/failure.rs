@@ -1,0 +1,127 @@
+//! Every reason for which a page is not fetched, each with its name, its words and its cure.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use super::Response;
+
+/// Why the gate turned a request away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Refusal {
+    BadUrl,
+    Scheme,
+    TooLong,
+    Fenced,
+    Offsite,
+    Private,
+    TooDeep,
+    Declined,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    Status(u16),
+    Timeout,
+    Dns,
+    Connect,
+    Tls,
+    BrokenReply,
+    Undecodable,
+    TooLarge,
+    TooManyRedirects,
+    RobotsUnreachable,
+    RobotsForbidden,
+    Refused(Refusal),
+}
+
+/// What is said of a cause.
+pub struct About {
+    /// The name that an errback sees.
+    pub name: &'static str,
+    pub stat: &'static str,
+    pub words: Cow<'static, str>,
+    /// The setting that would change it, if there is one.
+    pub cure: &'static str,
+}
+
+impl Cause {
+    pub fn about(self) -> About {
+        use Refusal::*;
+        let (name, stat, words, cure) = match self {
+            Self::Status(_) => ("status", "httperror/response_ignored_count", "", "HTTPERROR_ALLOWED_CODES"),
+            Self::Timeout => ("timeout", "failed/timeout", "timed out", "DOWNLOAD_TIMEOUT"),
+            Self::Dns => ("dns", "failed/dns", "host name not found", "DNS_TIMEOUT"),
+            Self::Connect => ("connect", "failed/connect", "could not connect", "RETRY_TIMES"),
+            Self::Tls => ("tls", "failed/tls", "TLS failed", ""),
+            Self::BrokenReply => ("broken_reply", "failed/broken_reply", "reply cut off or malformed", "RETRY_TIMES"),
+            Self::Undecodable => ("undecodable", "failed/undecodable", "body could not be decompressed", "RETRY_TIMES"),
+            Self::TooLarge => ("too_large", "failed/too_large", "body too large", "DOWNLOAD_MAXSIZE"),
+            Self::TooManyRedirects => {
+                ("too_many_redirects", "failed/too_many_redirects", "too many redirects", "REDIRECT_MAX_TIMES")
+            }
+            Self::RobotsUnreachable => (
+                "robots_unreachable",
+                "robotstxt/unreachable",
+                "robots.txt unreachable, which forbids the site",
+                "ROBOTSTXT_OBEY",
+            ),
+            Self::RobotsForbidden => {
+                ("robots_forbidden", "robotstxt/forbidden", "forbidden by robots.txt", "ROBOTSTXT_OBEY")
+            }
+            Self::Refused(BadUrl) => ("bad_url", "refused/bad_url", "not a valid URL", ""),
+            Self::Refused(Scheme) => ("scheme", "refused/scheme", "not http or https", ""),
+            Self::Refused(TooLong) => {
+                ("url_too_long", "urllength/request_ignored_count", "URL too long", "URLLENGTH_LIMIT")
+            }
+            Self::Refused(Fenced) => ("fenced", "offsite/filtered", "outside the operator's fence", "ALLOWED_DOMAINS"),
+            Self::Refused(Offsite) => ("offsite", "offsite/filtered", "offsite", "the spider's allowed_domains"),
+            Self::Refused(Private) => {
+                ("private_address", "refused/private_address", "private address", "ALLOW_PRIVATE_HOSTS")
+            }
+            Self::Refused(TooDeep) => ("too_deep", "refused/too_deep", "too deep", "DEPTH_LIMIT"),
+            Self::Refused(Declined) => {
+                ("declined", "refused/declined", "declined by the spider", "the spider's should_follow")
+            }
+        };
+        let words = match self {
+            Self::Status(status) => format!("HTTP status {status}").into(),
+            _ => words.into(),
+        };
+        About { name, stat, words, cure }
+    }
+}
+
+/// A request that has failed, or a try of it.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub cause: Cause,
+    /// What the cause alone does not say. May be empty.
+    pub detail: String,
+    /// The response, if the failure is about one.
+    pub response: Option<Box<Response>>,
+}
+
+impl Failure {
+    pub fn new(cause: Cause, detail: impl fmt::Display) -> Self {
+        Self { cause, detail: detail.to_string(), response: None }
+    }
+}
+
+impl From<Cause> for Failure {
+    fn from(cause: Cause) -> Self {
+        Self::new(cause, "")
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Cause::Refused(refusal).into()
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.cause.about().words)?;
+        if self.detail.is_empty() { Ok(()) } else { write!(out, ": {}", self.detail) }
+    }
+}

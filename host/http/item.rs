@@ -1,0 +1,64 @@
+//! An item: one JSON object, kept as text so that key order and numbers stay as the spider wrote them.
+
+use serde::de::IgnoredAny;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Item(String);
+
+impl Item {
+    pub fn parse(json: String) -> Result<Self, String> {
+        serde_json::from_str::<IgnoredAny>(&json).map_err(|error| format!("an item is not valid JSON: {error}"))?;
+        if !json.trim_ascii_start().starts_with('{') {
+            return Err("an item must be an object with named fields, not a list or a single value".into());
+        }
+        // In valid JSON a line break can only be white space.
+        let one_line = if memchr::memchr2(b'\n', b'\r', json.as_bytes()).is_some() {
+            json.replace(['\n', '\r'], " ")
+        } else {
+            json
+        };
+        Ok(Self(terminal_safe_json(one_line)))
+    }
+
+    /// The item on one line.
+    pub fn json(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Escapes the control characters and line separators that JSON allows in strings. The value is
+/// unchanged, but it cannot drive a terminal or split a line.
+pub fn terminal_safe_json(json: String) -> String {
+    let risky = |c: char| matches!(c, '\u{7F}'..='\u{9F}' | '\u{2028}' | '\u{2029}');
+    if !memchr::memchr3_iter(0x7F, 0xC2, 0xE2, json.as_bytes()).any(|at| json[at..].starts_with(risky)) {
+        return json;
+    }
+    let mut safe = String::with_capacity(json.len() + 8);
+    for c in json.chars() {
+        if risky(c) {
+            safe.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_item_is_one_harmless_line_with_the_same_value() {
+        let item =
+            Item::parse("{\"z\":\r\n\"é\u{9B}\u{2028}…\",\n\"a\":123456789012345678901234567890}".into()).unwrap();
+        assert_eq!(item.json(), r#"{"z":  "é\u009b\u2028…", "a":123456789012345678901234567890}"#);
+    }
+
+    #[test]
+    fn anything_but_one_object_is_refused() {
+        for json in ["[1]", "1", "{}{}", "{}\n{}", "{", "", "{\"a\":\"\n\"}"] {
+            assert!(Item::parse(json.into()).is_err(), "{json}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Turning links into URLs, and URLs into text that is fit for a log.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use encoding_rs::{EncoderResult, Encoding, UTF_8};
+use url::{Position, Url};
+
+/// Resolves a link as a browser does, with its query in the page's encoding. The fragment stays.
+pub fn resolve(base: Option<&Url>, link: &str, encoding: &'static Encoding) -> Result<Url, url::ParseError> {
+    let encoding = encoding.output_encoding();
+    if encoding == UTF_8 || link.is_ascii() {
+        return Url::options().base_url(base).parse(link);
+    }
+    Url::options()
+        .base_url(base)
+        .encoding_override(Some(&|query| Cow::Owned(encode_query(query, encoding))))
+        .parse(link)
+}
+
+/// A character that the encoding lacks becomes a percent-encoded character reference.
+fn encode_query(mut query: &str, encoding: &'static Encoding) -> Vec<u8> {
+    let mut encoder = encoding.new_encoder();
+    let mut bytes = Vec::new();
+    loop {
+        bytes.reserve(4 * query.len() + 16);
+        let (result, read) = encoder.encode_from_utf8_to_vec_without_replacement(query, &mut bytes, true);
+        query = &query[read..];
+        match result {
+            EncoderResult::InputEmpty => return bytes,
+            EncoderResult::OutputFull => {}
+            EncoderResult::Unmappable(missing) => bytes.extend(format!("%26%23{}%3B", u32::from(missing)).bytes()),
+        }
+    }
+}
+
+pub fn same_origin(a: &Url, b: &Url) -> bool {
+    (a.scheme(), a.host_str(), a.port()) == (b.scheme(), b.host_str(), b.port())
+}
+
+/// Displays a URL without its user, its password and the query values that look like secrets.
+pub struct Shown<'a>(pub &'a Url);
+
+const SECRET_PARTS: [&str; 10] =
+    ["passw", "pwd", "secret", "token", "apikey", "api_key", "api-key", "session", "signature", "credential"];
+const SECRET_NAMES: [&str; 9] =
+    ["key", "auth", "authorization", "pass", "sig", "sid", "jwt", "access_key", "phpsessid"];
+
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    SECRET_NAMES.contains(&name.as_str()) || SECRET_PARTS.iter().any(|part| name.contains(part))
+}
+
+impl fmt::Display for Shown<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let url = self.0;
+        let mut text =
+            format!("{}{}", &url[..Position::BeforeUsername], &url[Position::BeforeHost..Position::AfterQuery]);
+        let parameters = text.split_off(text.find(['?', ';']).unwrap_or(text.len()));
+        for pair in parameters.split_inclusive(['?', '&', ';']) {
+            match pair.split_once('=') {
+                Some((name, value)) if is_secret_name(name) => {
+                    text.extend([name, "=***", &value[value.trim_end_matches(['?', '&', ';']).len()..]])
+                }
+                _ => text.push_str(pair),
+            }
+        }
+        const LONGEST: usize = 1000;
+        write!(out, "{}{}", &text[..text.floor_char_boundary(LONGEST)], if text.len() > LONGEST { "…" } else { "" })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_path_is_utf8_and_the_query_is_in_the_pages_encoding() {
+        let base = "http://a.example/x/".parse().unwrap();
+        let url = resolve(Some(&base), " ../é\n?q=é&r=東 ", encoding_rs::WINDOWS_1252).unwrap();
+        assert_eq!(url.as_str(), "http://a.example/%C3%A9?q=%E9&r=%26%2326481%3B");
+        assert_eq!(resolve(Some(&base), "?q=é", encoding_rs::UTF_16LE).unwrap().query(), Some("q=%C3%A9"));
+    }
+
+    #[test]
+    fn secrets_are_not_shown() {
+        let url = "https://ann:hunter2@a.example/p;jsessionid=9?page=2&Access_Token=abc&key=k&keyword=tea#frag"
+            .parse()
+            .unwrap();
+        assert_eq!(
+            Shown(&url).to_string(),
+            "https://a.example/p;jsessionid=***?page=2&Access_Token=***&key=***&keyword=tea"
+        );
+    }
+}

@@ -1,0 +1,20 @@
+//! The plain types that every part speaks in: requests, responses, items, and where one may go.
+//!
+//! Nothing here does I/O.
+
+mod address;
+mod domains;
+mod failure;
+mod fingerprint;
+mod item;
+pub mod link;
+mod request;
+mod response;
+
+pub use address::{Grant, Reach, is_localhost, needs_grant};
+pub use domains::Domain;
+pub use failure::{Cause, Failure, Refusal};
+pub use fingerprint::Fingerprint;
+pub use item::{Item, terminal_safe_json};
+pub use request::{Admitted, Headers, Options, Request};
+pub use response::{Media, Response};

@@ -1,0 +1,48 @@
+//! A response whose body is whole and decompressed.
+
+use std::sync::Arc;
+
+use ::http::header::{CONTENT_TYPE, HeaderMap};
+use bytes::Bytes;
+use url::Url;
+
+use super::Admitted;
+
+#[derive(Clone, Debug)]
+pub struct Response {
+    pub request: Arc<Admitted>,
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Media {
+    Html,
+    Json,
+    Other,
+}
+
+impl Response {
+    pub fn url(&self) -> &Url {
+        &self.request.url
+    }
+
+    /// Of several, the last counts, as in browsers.
+    pub fn content_type(&self) -> &[u8] {
+        self.headers.get_all(CONTENT_TYPE).iter().next_back().map_or(&[], |value| value.as_bytes())
+    }
+
+    pub fn media(&self) -> Media {
+        let essence = self.content_type().split(|&byte| byte == b';').next().unwrap_or_default().trim_ascii();
+        let ends_with =
+            |end: &[u8]| essence.len() >= end.len() && essence[essence.len() - end.len()..].eq_ignore_ascii_case(end);
+        if ends_with(b"json") {
+            Media::Json
+        } else if essence.is_empty() || ends_with(b"/html") || ends_with(b"/xhtml+xml") {
+            Media::Html
+        } else {
+            Media::Other
+        }
+    }
+}

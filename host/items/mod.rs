@@ -1,0 +1,8 @@
+//! Where items go: feeds, written on a thread of their own so that a slow disk stalls no download.
+
+mod feed;
+mod json_lines;
+mod writer;
+
+pub use feed::{Feed, Stdout};
+pub use writer::{Closed, Writer};

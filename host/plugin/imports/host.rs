@@ -1,0 +1,42 @@
+//! The `host` interface: the log, the time, arguments and start URLs.
+
+use std::time::SystemTime;
+
+use wasmtime::Result;
+
+use super::wit::host::{Host, Level};
+use crate::plugin::Fault;
+use crate::plugin::call::Call;
+
+impl Host for Call {
+    fn log(&mut self, level: Level, message: String) -> Result<()> {
+        let level = match level {
+            Level::Debug => log::Level::Debug,
+            Level::Info => log::Level::Info,
+            Level::Warning => log::Level::Warn,
+            Level::Error => log::Level::Error,
+        };
+        Ok(self.log.write(level, message)?)
+    }
+
+    fn abort(&mut self, message: String) -> Result<()> {
+        Err(Fault::new(message).into())
+    }
+
+    fn now(&mut self) -> Result<u64> {
+        Ok(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64))
+    }
+
+    fn argument(&mut self, name: String) -> Result<Result<Option<String>, String>> {
+        Ok(self
+            .setup
+            .arguments
+            .get(&name)
+            .cloned()
+            .ok_or_else(|| format!("the spider does not declare an argument named {name}")))
+    }
+
+    fn start_urls(&mut self, skip: u64, limit: u32) -> Result<Vec<String>> {
+        Ok(self.setup.start_urls.iter().skip(usize::try_from(skip)?).take(limit as usize).cloned().collect())
+    }
+}

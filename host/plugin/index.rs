@@ -1,0 +1,72 @@
+//! A project's plugins by name. File names mean nothing.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail};
+use url::Url;
+
+use super::{Loader, Plugin};
+use crate::crawler::Printable;
+use crate::suggest::did_you_mean;
+
+#[derive(Default)]
+pub struct Index {
+    by_name: BTreeMap<String, Vec<Plugin>>,
+    /// The files that could not be loaded, each with the reason.
+    pub broken: Vec<(PathBuf, anyhow::Error)>,
+}
+
+impl Index {
+    pub async fn load(loader: &Loader, files: Vec<PathBuf>) -> Self {
+        let mut index = Self::default();
+        for file in files {
+            match loader.load(&file).await {
+                Ok(plugin) => index.by_name.entry(plugin.manifest.name.clone()).or_default().push(plugin),
+                Err(error) => index.broken.push((file, error)),
+            }
+        }
+        index
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(String::as_str)
+    }
+
+    /// Every plugin that has this name.
+    pub fn named(&self, name: &str) -> &[Plugin] {
+        self.by_name.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Plugin> {
+        match self.named(name) {
+            [plugin] => Ok(plugin),
+            [] if self.by_name.is_empty() => {
+                bail!("there is no spider named {name:?}; make one with `wasmcrawl genspider`")
+            }
+            [] => match did_you_mean(name, self.names()) {
+                hint if hint.is_empty() => {
+                    bail!("there is no spider named {name:?}; `wasmcrawl list` shows those that exist")
+                }
+                hint => bail!("there is no spider named {name:?}{hint}"),
+            },
+            twins => {
+                let files: Vec<_> = twins.iter().map(|plugin| Printable(plugin.path.display()).to_string()).collect();
+                bail!("several plugins are named {name}: {}; remove or rename all but one", files.join(" and "))
+            }
+        }
+    }
+
+    /// The one spider that a URL selects.
+    pub fn for_url(&self, url: &Url) -> Result<&Plugin> {
+        let host = url.host_str().unwrap_or_default();
+        let claiming = self.names().filter(|name| self.named(name).iter().any(|plugin| plugin.manifest.claims(url)));
+        match claiming.collect::<Vec<_>>().as_slice() {
+            [name] => self.get(name),
+            [] => Err(anyhow!(
+                "no spider covers {host}; choose one with --spider, or make one with `wasmcrawl genspider`"
+            )),
+            names => Err(anyhow!("several spiders cover {host}: {}; choose one with --spider", names.join(", "))),
+        }
+    }
+}

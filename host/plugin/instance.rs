@@ -1,0 +1,147 @@
+//! One running copy of a plugin, and the walls around it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower, ResourceTable, TypedFunc};
+use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use super::call::{Call, Setup};
+use super::fault::Fault;
+use crate::select::Spent;
+use crate::settings::Size;
+
+const PACKAGE: &str = "wasmcrawl:plugin";
+const VERSION: &str = "0.1.0";
+const MAX_HANDLES: usize = 10_000;
+
+pub struct Sandbox {
+    pub call: Call,
+    memory: Memory,
+    wasi: WasiCtx,
+    handles: ResourceTable,
+}
+
+impl WasiView for Sandbox {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.handles }
+    }
+}
+
+/// One limit for all of an instance's memories and tables together.
+struct Memory {
+    limit: Size,
+    used: usize,
+}
+
+impl Memory {
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        self.used = self.used.saturating_add(bytes);
+        if self.used > self.limit.0 {
+            return Err(
+                Fault::new(format!("it passed its memory limit of {} (PLUGIN_MEMORY_LIMIT)", self.limit)).into()
+            );
+        }
+        Ok(true)
+    }
+}
+
+impl ResourceLimiter for Memory {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+    }
+
+    fn instances(&self) -> usize {
+        1000
+    }
+
+    fn tables(&self) -> usize {
+        100
+    }
+
+    /// Each reserves gigabytes of address space, however small it is.
+    fn memories(&self) -> usize {
+        8
+    }
+}
+
+/// Whether a plugin exports one of the interfaces in `wit/`.
+pub fn exports(plugin: &InstancePre<Sandbox>, interface: &str) -> bool {
+    plugin.component().get_export_index(None, format!("{PACKAGE}/{interface}@{VERSION}")).is_some()
+}
+
+/// After a call that returns an error, the instance must not be called again.
+pub struct Instance {
+    store: Store<Sandbox>,
+    instance: wasmtime::component::Instance,
+}
+
+impl Instance {
+    /// The time that this takes counts against the first call.
+    pub async fn new(plugin: &InstancePre<Sandbox>, setup: Arc<Setup>) -> Result<Self, Fault> {
+        let limits = setup.limits;
+        let call = Call::new(setup);
+        // No files, environment, arguments or input: a WASI context starts with none.
+        let wasi = WasiCtx::builder()
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .max_random_size(1 << 20)
+            .stdout(call.log.clone())
+            .stderr(call.log.clone())
+            .build();
+        let mut handles = ResourceTable::new();
+        handles.set_max_capacity(MAX_HANDLES);
+        let clock = call.clock.clone();
+        let mut store = Store::new(
+            plugin.engine(),
+            Sandbox { call, memory: Memory { limit: limits.memory, used: 0 }, wasi, handles },
+        );
+        store.limiter(|sandbox| &mut sandbox.memory);
+        store.set_hostcall_fuel(limits.memory.0);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| {
+            if Instant::now() > store.data().call.budget.deadline() {
+                return Err(Spent::Time.into());
+            }
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
+        let instance =
+            clock.limit(plugin.instantiate_async(&mut store)).await.map_err(|error| Fault::of(&error, limits))?;
+        Ok(Self { store, instance })
+    }
+
+    pub fn call(&mut self) -> &mut Call {
+        &mut self.store.data_mut().call
+    }
+
+    pub fn function<P, R>(&mut self, interface: &str, name: &str) -> Result<TypedFunc<P, R>, Fault>
+    where
+        P: ComponentNamedList + Lower,
+        R: ComponentNamedList + Lift,
+    {
+        let full_name = format!("{PACKAGE}/{interface}@{VERSION}");
+        let index = self.instance.get_export_index(&mut self.store, None, &full_name);
+        let index = index.and_then(|interface| self.instance.get_export_index(&mut self.store, Some(&interface), name));
+        let index = index.ok_or_else(|| Fault::new(format!("it does not export `{name}` of {full_name}")))?;
+        let function = self.instance.get_typed_func(&mut self.store, index);
+        function.map_err(|error| Fault::new(format!("its `{name}` does not fit {full_name}: {error:#}")))
+    }
+
+    pub async fn run<P, R>(&mut self, function: TypedFunc<P, R>, arguments: P) -> Result<R, Fault>
+    where
+        P: ComponentNamedList + Lower + Send + Sync,
+        R: ComponentNamedList + Lift + Send + Sync + 'static,
+    {
+        let (clock, limits) = (self.call().clock.clone(), self.call().setup.limits);
+        self.store.set_epoch_deadline(1);
+        let result = clock.limit(function.call_async(&mut self.store, arguments)).await;
+        self.call().log.end_line();
+        result.map_err(|error| Fault::of(&error, limits))
+    }
+}

@@ -1,0 +1,22 @@
+//! Loading plugins, indexing them by name, and calling them in a sandbox.
+//!
+//! Only this module uses wasmtime. Nothing that a plugin says is trusted: it is checked here, and
+//! what leaves this module is plain types.
+
+mod call;
+mod fault;
+mod guest_log;
+mod imports;
+mod index;
+mod instance;
+mod loader;
+mod manifest;
+mod runtime;
+mod spider;
+
+pub use call::{Effects, Outgoing};
+pub use fault::Fault;
+pub use index::Index;
+pub use loader::{Loader, Plugin};
+pub use manifest::{Manifest, check_name};
+pub use spider::Spider;

@@ -1,0 +1,61 @@
+//! The wasmtime engine: its configuration, its clock, and all that a plugin can import.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
+use wasmtime::{Cache, CacheConfig, Config, Engine};
+
+use super::imports::bindings::Imports;
+use super::instance::Sandbox;
+
+/// How long a busy plugin runs before other tasks get a turn and its time limit is checked.
+const TICK: Duration = Duration::from_millis(20);
+const WASM_STACK: usize = 1 << 20;
+/// Host functions run on the same stack, above the plugin's own frames.
+const FIBER_STACK: usize = 8 << 20;
+
+pub struct Runtime {
+    linker: Linker<Sandbox>,
+}
+
+impl Runtime {
+    /// Compiled code is kept by content in `cache`, and is read from nowhere else.
+    pub fn new(cache: Option<&Path>) -> Result<Self> {
+        let mut config = Config::new();
+        config
+            .epoch_interruption(true)
+            .max_wasm_stack(WASM_STACK)
+            .async_stack_size(FIBER_STACK)
+            .wasm_backtrace_max_frames(None);
+        // A cache that cannot be made costs only time.
+        config.cache(cache.and_then(|folder| Cache::new(CacheConfig::new().with_directory(folder).clone()).ok()));
+        let engine = Engine::new(&config)?;
+
+        let weak = engine.weak();
+        std::thread::Builder::new().name("plugin-clock".into()).spawn(move || {
+            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                std::thread::sleep(TICK);
+            }
+        })?;
+
+        let mut linker = Linker::<Sandbox>::new(&engine);
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        Imports::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| &mut sandbox.call)?;
+        Ok(Self { linker })
+    }
+
+    pub fn compile(&self, bytes: &[u8]) -> Result<InstancePre<Sandbox>> {
+        ensure!(bytes.starts_with(b"\0asm"), "it is not a WebAssembly file");
+        ensure!(
+            !bytes.starts_with(b"\0asm\x01\0\0\0"),
+            "it is a core module, not a component: build plugins with `wasmcrawl build`"
+        );
+        let component = Component::from_binary(self.linker.engine(), bytes)
+            .map_err(anyhow::Error::from)
+            .context("it is damaged")?;
+        let linked = self.linker.instantiate_pre(&component).map_err(anyhow::Error::from);
+        linked.context("it needs something that this version of wasmcrawl does not offer")
+    }
+}

@@ -1,0 +1,112 @@
+//! A project on disk: finding and making one, writing spiders from templates, and building them.
+//!
+//! Only this module starts other programs.
+
+mod cargo;
+mod sdk;
+mod source;
+mod template;
+mod toolchain;
+
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use etcetera::BaseStrategy;
+
+pub use self::source::Source;
+pub use self::template::{Language, NewSpider, TEMPLATES, Template};
+use crate::settings::ProjectFile;
+
+const SETTINGS_FILE: &str = "wasmcrawl.toml";
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// Relative to the current folder where it can be, which keeps messages short.
+    root: PathBuf,
+}
+
+impl Project {
+    /// The project that the current folder is in.
+    pub fn find() -> Result<Option<Self>> {
+        let here = std::env::current_dir().context("cannot read the current folder")?;
+        let levels = here.ancestors().position(|folder| folder.join(SETTINGS_FILE).is_file());
+        Ok(levels.map(|levels| Self { root: std::iter::repeat_n("..", levels).collect() }))
+    }
+
+    pub fn create(root: &Path) -> Result<Self> {
+        let project = Self::at(root);
+        ensure!(!project.settings_path().exists(), "{} is a project already", root.display());
+        std::fs::create_dir_all(project.plugins())
+            .with_context(|| format!("cannot make {}", project.plugins().display()))?;
+        write_file(&project.settings_path(), include_bytes!("templates/wasmcrawl.toml"))?;
+        Ok(project)
+    }
+
+    pub fn at(root: &Path) -> Self {
+        Self { root: root.to_owned() }
+    }
+
+    pub fn settings_path(&self) -> PathBuf {
+        self.root.join(SETTINGS_FILE)
+    }
+
+    pub fn settings(&self) -> Result<ProjectFile> {
+        ProjectFile::read(&self.settings_path())
+    }
+
+    pub fn plugins(&self) -> PathBuf {
+        self.root.join("plugins")
+    }
+
+    /// Holds only what can be made again.
+    fn scratch(&self) -> PathBuf {
+        self.root.join(".wasmcrawl")
+    }
+
+    /// What is in `plugins/`, in order, less hidden files such as those that macOS adds.
+    fn entries(&self) -> Result<Vec<PathBuf>> {
+        let entries = match self.plugins().read_dir() {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.and_then(Iterator::collect::<Result<Vec<_>, _>>),
+        };
+        let mut entries = entries.with_context(|| format!("cannot read {}", self.plugins().display()))?;
+        entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        let mut paths: Vec<_> = entries.iter().map(|entry| entry.path()).collect();
+        paths.sort();
+        Ok(paths)
+    }
+
+    pub fn plugin_files(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.entries()?.into_iter().filter(|path| path.extension().is_some_and(|suffix| suffix == "wasm")).collect())
+    }
+
+    pub fn sources(&self) -> Result<Vec<Source>> {
+        Ok(self.entries()?.into_iter().filter_map(|folder| Source::in_folder(self, folder)).collect())
+    }
+}
+
+/// The user's own cache folder for wasmcrawl.
+pub fn cache_folder() -> Option<PathBuf> {
+    etcetera::choose_base_strategy().ok().map(|folders| folders.cache_dir().join("wasmcrawl"))
+}
+
+/// Writes a file whole or not at all. One that would not change is left alone, and with it its time.
+pub fn write_file(path: &Path, content: &[u8]) -> Result<()> {
+    if std::fs::read(path).is_ok_and(|old| old == content) {
+        return Ok(());
+    }
+    let write = || {
+        let path = &std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(path);
+        std::fs::create_dir_all(folder)?;
+        // Not tempfile's own way to open it, which would leave the file readable by its owner alone.
+        let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+        if let Ok(old) = path.metadata() {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.write_all(content)?;
+        file.persist(path).map_err(|failed| failed.error)
+    };
+    write().map(drop).with_context(|| format!("cannot write {}", path.display()))
+}

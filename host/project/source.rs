@@ -1,0 +1,84 @@
+//! A plugin's source folder, and whether its `.wasm` file is up to date.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+use super::{Project, cargo, sdk, write_file};
+use crate::crawler::Log;
+
+/// `plugins/NAME/`, which builds to `plugins/NAME.wasm`.
+#[derive(Clone, Debug)]
+pub struct Source {
+    project: Project,
+    pub folder: PathBuf,
+    pub wasm: PathBuf,
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|found| found.modified()).ok()
+}
+
+impl Source {
+    /// The folder that `genspider` gives to a spider of this name. It need not exist.
+    pub fn for_name(project: &Project, name: &str) -> Self {
+        let prefix = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "a" };
+        Self::new(project, project.plugins().join(format!("{prefix}{}", name.replace(['-', '.'], "_"))))
+    }
+
+    pub(super) fn in_folder(project: &Project, folder: PathBuf) -> Option<Self> {
+        folder.join(cargo::MANIFEST).is_file().then(|| Self::new(project, folder))
+    }
+
+    fn new(project: &Project, folder: PathBuf) -> Self {
+        Self { project: project.clone(), wasm: folder.with_added_extension("wasm"), folder }
+    }
+
+    pub fn folder_name(&self) -> String {
+        self.folder.file_name().unwrap_or_default().display().to_string()
+    }
+
+    /// Lists the files that the last build read, which may lie outside the folder.
+    fn inputs_path(&self) -> PathBuf {
+        self.project.scratch().join("inputs").join(self.folder_name())
+    }
+
+    /// When an input last changed. `None` if one has gone.
+    fn newest_input(&self) -> Option<SystemTime> {
+        let is_source = |entry: &walkdir::DirEntry| {
+            entry.depth() != 1
+                || !(entry.file_name() == "target" || entry.file_name().as_encoded_bytes().starts_with(b"."))
+        };
+        let own = WalkDir::new(&self.folder)
+            .into_iter()
+            .filter_entry(is_source)
+            .flatten()
+            .filter(|entry| !entry.file_type().is_dir());
+        let newest = own.filter_map(|entry| modified(entry.path())).max()?;
+        let listed = std::fs::read_to_string(self.inputs_path()).unwrap_or_default();
+        listed.lines().try_fold(newest, |newest, input| Some(newest.max(modified(Path::new(input))?)))
+    }
+
+    /// Starts no compiler.
+    pub fn is_stale(&self) -> bool {
+        modified(&self.wasm).zip(self.newest_input()).is_none_or(|(built, edited)| edited > built)
+    }
+
+    pub fn build(&self) -> Result<()> {
+        let build = || {
+            Log::general().info(format_args!("Building {}", self.folder.display()));
+            sdk::install(&self.project)?;
+            let began = self.newest_input().max(Some(SystemTime::now()));
+            let built = cargo::build(&self.folder, &self.project.scratch().join("target"))?;
+            write_file(&self.wasm, &built.component)?;
+            write_file(&self.inputs_path(), built.inputs.join("\n").as_bytes())?;
+            // Dated from the start of the build, so that an edit made meanwhile is not missed.
+            let time = began.max(modified(&self.folder.join("Cargo.lock"))).unwrap_or_else(SystemTime::now);
+            anyhow::Ok(File::options().write(true).open(&self.wasm)?.set_modified(time)?)
+        };
+        build().with_context(|| format!("cannot build {}", self.folder.display()))
+    }
+}

@@ -1,0 +1,69 @@
+//! The time and memory that the host may spend on behalf of one call into a plugin.
+
+use std::cell::Cell;
+use std::time::Instant;
+
+/// Reading the clock costs about as much as twenty steps, so it is read this seldom.
+const STEPS_BETWEEN_CLOCK_READS: usize = 4096;
+
+/// Which part of a budget ran out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Spent {
+    #[error("out of time")]
+    Time,
+    #[error("out of memory")]
+    Memory,
+}
+
+#[derive(Debug)]
+pub struct Budget {
+    deadline: Instant,
+    bytes: Cell<usize>,
+    steps: Cell<usize>,
+    late: Cell<bool>,
+}
+
+impl Budget {
+    pub fn new(deadline: Instant, bytes: usize) -> Self {
+        Self { deadline, bytes: Cell::new(bytes), steps: Cell::new(0), late: Cell::new(false) }
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    pub fn postpone(&mut self, deadline: Instant) {
+        self.deadline = deadline;
+    }
+
+    /// Counts work, where a step is about one node visited. Once it fails it always fails.
+    #[inline]
+    pub fn work(&self, steps: usize) -> Result<(), Spent> {
+        self.steps.set(self.steps.get() + steps);
+        if self.steps.get() > STEPS_BETWEEN_CLOCK_READS {
+            self.steps.set(0);
+            self.late.set(Instant::now() > self.deadline);
+        }
+        if self.late.get() { Err(Spent::Time) } else { Ok(()) }
+    }
+
+    /// Checks that there is room for something that is freed before the next step.
+    #[inline]
+    pub fn fits(&self, bytes: usize) -> Result<(), Spent> {
+        if bytes <= self.bytes.get() { Ok(()) } else { Err(Spent::Memory) }
+    }
+
+    /// Takes room for something that is kept until the call ends.
+    pub fn keep(&self, bytes: usize) -> Result<(), Spent> {
+        self.fits(bytes)?;
+        self.bytes.set(self.bytes.get() - bytes);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+impl Budget {
+    pub fn ample() -> Self {
+        Self::new(Instant::now() + std::time::Duration::from_secs(3600), 1 << 30)
+    }
+}

@@ -1,0 +1,117 @@
+//! CSS selectors, with parsel's `::text`, `::attr()` and `:contains()`.
+
+mod element;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use selectors::Element as _;
+use selectors::context::{
+    MatchingContext, MatchingForInvalidation, MatchingMode, NeedsSelectorFlags, QuirksMode, SelectorCaches,
+};
+use selectors::matching::matches_selector;
+use selectors::parser::Selector;
+
+use self::element::{Element, Search};
+use self::syntax::Dialect;
+pub use self::syntax::SyntaxError;
+use super::tree::NodeId;
+use super::{Budget, Hit, Spent, Tree};
+
+/// A compiled query: selectors that were separated by commas.
+#[derive(Debug)]
+pub struct Css {
+    parts: Vec<Part>,
+}
+
+#[derive(Debug)]
+struct Part {
+    selector: Selector<Dialect>,
+    /// The name that every match has. It spares most elements the full test.
+    subject: Option<String>,
+    take: Take,
+    /// `div ::text`: take from the match and from all that is in it.
+    deep: bool,
+}
+
+/// What a selector yields for each element that it matches.
+#[derive(Debug)]
+enum Take {
+    Element,
+    Text,
+    Attribute(String),
+}
+
+impl Css {
+    pub fn compile(query: &str) -> Result<Self, SyntaxError> {
+        syntax::parse(query).map(|parts| Self { parts })
+    }
+
+    /// The matches in `scope`, itself included, in document order.
+    pub fn select(&self, tree: &Tree, scope: Hit, budget: &Budget) -> Result<Vec<Hit>, Spent> {
+        let mut hits = Vec::new();
+        if scope.attribute.is_none() {
+            for part in &self.parts {
+                part.select(&Search { tree, scope: scope.node, budget }, &mut hits)?;
+                if !hits.is_sorted_by(|a, b| a < b) {
+                    budget.work(hits.len())?;
+                    hits.sort();
+                    hits.dedup();
+                }
+            }
+        }
+        Ok(hits)
+    }
+}
+
+impl Part {
+    fn select(&self, search: &Search<'_>, hits: &mut Vec<Hit>) -> Result<(), Spent> {
+        let Search { tree, scope, budget } = *search;
+        let subject = match self.subject.as_deref().map(|name| tree.names.find(name)) {
+            Some(None) => return Ok(()),
+            found => found.flatten(),
+        };
+        let mut caches = SelectorCaches::default();
+        let mut context = MatchingContext::new(
+            MatchingMode::Normal,
+            None,
+            &mut caches,
+            QuirksMode::NoQuirks,
+            NeedsSelectorFlags::No,
+            MatchingForInvalidation::No,
+        );
+        context.scope_element = tree.node(scope).is_element().then(|| Element { search, id: scope }.opaque());
+
+        let range = tree.subtree(scope);
+        budget.work(range.len())?;
+        let mut taken_up_to = 0;
+        for (id, node) in range.clone().zip(&tree.nodes[range.start as usize..range.end as usize]) {
+            let candidate = subject.map_or_else(|| node.is_element(), |name| node.name == name);
+            if candidate
+                && id >= taken_up_to
+                && matches_selector(&self.selector, 0, None, Element { search, id }, &mut context)
+            {
+                taken_up_to = if self.deep { node.end } else { 0 };
+                budget.work(node.data.range().len())?;
+                self.take(tree, id, hits);
+            }
+        }
+        // A match that ran out of time was cut short, so its answer must not be used.
+        budget.work(0)
+    }
+
+    fn take(&self, tree: &Tree, id: NodeId, hits: &mut Vec<Hit>) {
+        let is_text = |id: &NodeId| tree.node(*id).is_text();
+        match &self.take {
+            Take::Element => hits.push(Hit::node(id)),
+            Take::Text if self.deep => hits.extend(tree.subtree(id).filter(is_text).map(Hit::node)),
+            Take::Text => hits.extend(tree.children(id).filter(is_text).map(Hit::node)),
+            Take::Attribute(name) => {
+                let owners = if self.deep { tree.subtree(id) } else { id..id + 1 };
+                hits.extend(owners.filter(|&node| tree.node(node).is_element()).filter_map(|node| {
+                    tree.find_attribute(tree.node(node).data, name).map(|place| Hit { node, attribute: Some(place) })
+                }));
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Adding and moving nodes while a page is parsed, and putting them in order afterwards.
+
+use crate::select::names::Name;
+use crate::select::tree::{Kind, NOWHERE, Node, NodeId, Span, Tree};
+
+/// A place for a node: in `parent`, ahead of `before`, or last if that is `NOWHERE`.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub parent: NodeId,
+    pub before: NodeId,
+}
+
+impl Place {
+    #[inline]
+    pub fn last_in(parent: NodeId) -> Self {
+        Self { parent, before: NOWHERE }
+    }
+}
+
+impl Tree {
+    #[inline]
+    pub(super) fn node_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id as usize]
+    }
+
+    #[inline]
+    pub(super) fn create(&mut self, kind: Kind, name: Name, data: Span) -> NodeId {
+        let id = self.nodes.len() as NodeId;
+        self.nodes.push(Node {
+            kind,
+            name,
+            data,
+            parent: NOWHERE,
+            previous: NOWHERE,
+            next: NOWHERE,
+            last_child: NOWHERE,
+            end: 0,
+        });
+        id
+    }
+
+    /// The node that something put at this place would follow.
+    #[inline]
+    pub(super) fn ahead_of(&self, place: Place) -> NodeId {
+        if place.before == NOWHERE { self.node(place.parent).last_child } else { self.node(place.before).previous }
+    }
+
+    #[inline]
+    pub(super) fn attach(&mut self, id: NodeId, place: Place) {
+        let previous = self.ahead_of(place);
+        let node = self.node_mut(id);
+        (node.parent, node.previous, node.next) = (place.parent, previous, place.before);
+        self.link_between(place.parent, previous, place.before, (id, id));
+    }
+
+    pub(super) fn detach(&mut self, id: NodeId) {
+        let Node { parent, previous, next, .. } = *self.node(id);
+        if parent != NOWHERE {
+            self.link_between(parent, previous, next, (next, previous));
+            self.node_mut(id).parent = NOWHERE;
+        }
+    }
+
+    /// Points `previous` forward and `next` back at the two given nodes.
+    #[inline]
+    fn link_between(&mut self, parent: NodeId, previous: NodeId, next: NodeId, (forward, back): (NodeId, NodeId)) {
+        if previous != NOWHERE {
+            self.node_mut(previous).next = forward;
+        }
+        if next == NOWHERE {
+            self.node_mut(parent).last_child = back;
+        } else {
+            self.node_mut(next).previous = back;
+        }
+    }
+
+    /// Moves all the children of `from` into the childless `to`.
+    pub(super) fn move_children(&mut self, from: NodeId, to: NodeId) {
+        let mut child = std::mem::replace(&mut self.node_mut(from).last_child, NOWHERE);
+        self.node_mut(to).last_child = child;
+        while child != NOWHERE {
+            self.node_mut(child).parent = to;
+            child = self.node(child).previous;
+        }
+    }
+
+    /// Numbers the nodes in document order and drops those that were detached.
+    pub(super) fn renumber(&mut self) {
+        let mut order = Vec::with_capacity(self.nodes.len());
+        let mut numbers = vec![NOWHERE; self.nodes.len()];
+        let mut waiting = vec![0];
+        while let Some(id) = waiting.pop() {
+            numbers[id as usize] = order.len() as NodeId;
+            order.push(*self.node(id));
+            let mut child = self.node(id).last_child;
+            while child != NOWHERE {
+                waiting.push(child);
+                child = self.node(child).previous;
+            }
+        }
+        for node in &mut order {
+            for link in [&mut node.parent, &mut node.previous, &mut node.next, &mut node.last_child] {
+                *link = numbers.get(*link as usize).copied().unwrap_or(NOWHERE);
+            }
+        }
+        self.nodes = order;
+    }
+
+    /// Records where each subtree ends. Returns false if the nodes are not in document order.
+    pub(super) fn mark_subtrees(&mut self) -> bool {
+        let mut in_order = true;
+        for id in (0..self.nodes.len() as NodeId).rev() {
+            let node = *self.node(id);
+            let end = if node.last_child == NOWHERE { id + 1 } else { self.node(node.last_child).end };
+            self.node_mut(id).end = end;
+            in_order &= node.next == NOWHERE || node.next == end;
+            in_order &= node.previous != NOWHERE || node.parent.wrapping_add(1) == id;
+            in_order &= node.parent != NOWHERE || id == 0;
+        }
+        in_order
+    }
+}

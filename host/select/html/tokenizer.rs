@@ -1,0 +1,256 @@
+//! Cuts a page into tags, text and comments. It copies and decodes nothing: tokens are spans.
+
+use memchr::{memchr, memchr2};
+
+use crate::select::tree::{Attribute, Span};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Lexeme {
+    /// Its attributes are a range of the list that the caller passed.
+    Start {
+        name: Span,
+        attributes: Span,
+        self_closing: bool,
+    },
+    End {
+        name: Span,
+    },
+    Text(Span),
+    Cdata(Span),
+    Comment(Span),
+    Doctype(Span),
+    Eof,
+}
+
+const SPACE: u8 = 1;
+const ENDS_TAG_NAME: u8 = 2;
+const ENDS_ATTRIBUTE_NAME: u8 = 4;
+const ENDS_BARE_VALUE: u8 = 8;
+
+static CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut byte = 0;
+    while byte < 128 {
+        classes[byte as usize] = match byte {
+            b'\t' | b'\n' | b'\x0C' | b'\r' | b' ' => u8::MAX,
+            b'>' => ENDS_TAG_NAME | ENDS_ATTRIBUTE_NAME | ENDS_BARE_VALUE,
+            b'/' => ENDS_TAG_NAME | ENDS_ATTRIBUTE_NAME,
+            b'=' => ENDS_ATTRIBUTE_NAME,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+/// The first place at or after `at` with a byte of the class, or the end.
+#[inline]
+fn until(page: &[u8], mut at: usize, class: u8) -> usize {
+    while page.get(at).is_some_and(|&byte| CLASSES[usize::from(byte)] & class == 0) {
+        at += 1;
+    }
+    at
+}
+
+#[inline]
+fn skip_space(page: &[u8], mut at: usize) -> usize {
+    while page.get(at).is_some_and(|&byte| CLASSES[usize::from(byte)] & SPACE != 0) {
+        at += 1;
+    }
+    at
+}
+
+#[inline]
+fn find(page: &[u8], at: usize, byte: u8) -> Option<usize> {
+    memchr(byte, &page[at..]).map(|offset| at + offset)
+}
+
+fn starts_with(text: &[u8], word: &str) -> bool {
+    text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// Whether `text` starts with `opener`, then `name`, then something that ends a tag's name.
+fn starts_with_tag(text: &[u8], opener: &str, name: &str) -> bool {
+    text.strip_prefix(opener.as_bytes()).is_some_and(|rest| {
+        starts_with(rest, name)
+            && rest.get(name.len()).is_some_and(|&byte| CLASSES[usize::from(byte)] & ENDS_TAG_NAME != 0)
+    })
+}
+
+/// A place in a page. Every call must be given the same page.
+#[derive(Debug, Default)]
+pub struct Tokenizer {
+    at: usize,
+}
+
+impl Tokenizer {
+    /// `in_foreign` says whether the current node is SVG or MathML, where CDATA sections exist.
+    #[inline]
+    pub fn next(&mut self, page: &[u8], attributes: &mut Vec<Attribute>, in_foreign: bool) -> Lexeme {
+        loop {
+            let at = self.at;
+            return match page[at..] {
+                [] => Lexeme::Eof,
+                [b'<', letter, ..] if letter.is_ascii_alphabetic() => self.tag(page, at + 1, attributes),
+                [b'<', b'/', letter, ..] if letter.is_ascii_alphabetic() => self.end_tag(page, attributes),
+                [b'<', b'/', b'>', ..] => {
+                    self.at += 3;
+                    continue;
+                }
+                [b'<', b'/', _, ..] => Lexeme::Comment(self.up_to_close(page, at + 2)),
+                [b'<', b'?', ..] => Lexeme::Comment(self.up_to_close(page, at + 1)),
+                [b'<', b'!', ..] => self.declaration(page, at + 2, in_foreign),
+                _ => self.text(page),
+            };
+        }
+    }
+
+    #[inline]
+    fn text(&mut self, page: &[u8]) -> Lexeme {
+        let start = self.at;
+        self.at = loop {
+            let Some(open) = find(page, self.at + 1, b'<') else { break page.len() };
+            match page[open + 1..] {
+                [b'/', _, ..] | [b'!' | b'?' | b'a'..=b'z' | b'A'..=b'Z', ..] => break open,
+                _ => self.at = open,
+            }
+        };
+        Lexeme::Text(Span::new(start, self.at))
+    }
+
+    #[inline]
+    fn end_tag(&mut self, page: &[u8], attributes: &mut Vec<Attribute>) -> Lexeme {
+        match self.tag(page, self.at + 2, attributes) {
+            Lexeme::Start { name, attributes: ignored, .. } => {
+                attributes.truncate(ignored.start as usize);
+                Lexeme::End { name }
+            }
+            cut_off => cut_off,
+        }
+    }
+
+    /// A tag that the page's end cuts off is dropped.
+    #[inline]
+    fn tag(&mut self, page: &[u8], name_start: usize, attributes: &mut Vec<Attribute>) -> Lexeme {
+        let mut at = until(page, name_start + 1, ENDS_TAG_NAME);
+        let name = Span::new(name_start, at);
+        let first = attributes.len();
+        loop {
+            at = skip_space(page, at);
+            match page[at..] {
+                [] => {
+                    self.at = at;
+                    return Lexeme::Eof;
+                }
+                [b'>', ..] | [b'/', b'>', ..] => {
+                    let self_closing = page[at] == b'/';
+                    self.at = at + 1 + usize::from(self_closing);
+                    return Lexeme::Start { name, attributes: Span::new(first, attributes.len()), self_closing };
+                }
+                [b'/', ..] => at += 1,
+                _ => at = attribute(page, at, attributes),
+            }
+        }
+    }
+
+    fn declaration(&mut self, page: &[u8], at: usize, in_foreign: bool) -> Lexeme {
+        let rest = &page[at..];
+        if rest.starts_with(b"--") {
+            self.comment(page, at + 2)
+        } else if starts_with(rest, "doctype") {
+            Lexeme::Doctype(self.up_to_close(page, at + 7))
+        } else if in_foreign && rest.starts_with(b"[CDATA[") {
+            let end = memchr::memmem::find(rest, b"]]>").map_or(page.len(), |offset| at + offset);
+            self.at = page.len().min(end + 3);
+            Lexeme::Cdata(Span::new(at + 7, end))
+        } else {
+            Lexeme::Comment(self.up_to_close(page, at))
+        }
+    }
+
+    fn up_to_close(&mut self, page: &[u8], start: usize) -> Span {
+        let end = find(page, start, b'>').unwrap_or(page.len());
+        self.at = page.len().min(end + 1);
+        Span::new(start, end)
+    }
+
+    fn comment(&mut self, page: &[u8], start: usize) -> Lexeme {
+        let mut from = start;
+        while let Some(close) = find(page, from, b'>') {
+            from = close + 1;
+            let text = match &page[start..close] {
+                [] | [b'-'] => &[],
+                [text @ .., b'-', b'-'] | [text @ .., b'-', b'-', b'!'] => text,
+                _ => continue,
+            };
+            self.at = from;
+            return Lexeme::Comment(Span::new(start, start + text.len()));
+        }
+        self.at = page.len();
+        let rest = &page[start..];
+        let text = [&b"--!"[..], b"--", b"-"].iter().find_map(|half_closed| rest.strip_suffix(*half_closed));
+        Lexeme::Comment(Span::new(start, start + text.unwrap_or(rest).len()))
+    }
+
+    /// The content of an element that holds no markup, such as `style`. Consumes its end tag.
+    pub fn raw_text(&mut self, page: &[u8], name: &str, attributes: &mut Vec<Attribute>) -> Span {
+        let start = self.at;
+        let end = match name {
+            "plaintext" => None,
+            "script" => script_end(page, start),
+            _ => memchr::memchr_iter(b'<', &page[start..])
+                .map(|offset| start + offset)
+                .find(|&at| starts_with_tag(&page[at..], "</", name)),
+        };
+        self.at = end.unwrap_or(page.len());
+        let text = Span::new(start, self.at);
+        if end.is_some() {
+            self.end_tag(page, attributes);
+        }
+        text
+    }
+}
+
+/// Reads the attribute at `start`, and returns the place after it.
+#[inline]
+fn attribute(page: &[u8], start: usize, attributes: &mut Vec<Attribute>) -> usize {
+    let name_end = until(page, start + 1, ENDS_ATTRIBUTE_NAME);
+    let mut at = skip_space(page, name_end);
+    let mut value = Span::default();
+    if page.get(at) == Some(&b'=') {
+        at = skip_space(page, at + 1);
+        if let Some(&quote @ (b'"' | b'\'')) = page.get(at) {
+            let Some(end) = find(page, at + 1, quote) else { return page.len() };
+            value = Span::new(at + 1, end);
+            at = end + 1;
+        } else {
+            value = Span::new(at, until(page, at, ENDS_BARE_VALUE));
+            at = value.end as usize;
+        }
+    }
+    attributes.push(Attribute { name: Span::new(start, name_end), value });
+    at
+}
+
+/// Within `<!-- -->` in a script, a `<script>` hides the next `</script>`.
+fn script_end(page: &[u8], mut at: usize) -> Option<usize> {
+    let (mut commented, mut hidden) = (false, false);
+    loop {
+        at += if commented { memchr2(b'<', b'>', &page[at..]) } else { memchr(b'<', &page[at..]) }?;
+        let rest = &page[at..];
+        if rest[0] == b'>' {
+            if page[..at].ends_with(b"--") {
+                (commented, hidden) = (false, false);
+            }
+        } else if starts_with_tag(rest, "</", "script") {
+            if !std::mem::take(&mut hidden) {
+                return Some(at);
+            }
+        } else if commented {
+            hidden |= starts_with_tag(rest, "<", "script");
+        } else {
+            commented = rest.starts_with(b"<!--");
+        }
+        at += 1;
+    }
+}

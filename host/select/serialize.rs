@@ -1,0 +1,50 @@
+//! A node and what is under it, written back as markup.
+
+use super::names::{category, tag};
+use super::tree::{Kind, NodeId, Tree};
+use super::{Budget, Spent};
+
+/// Copies of a formatting element share its attributes, so the result can be far larger than the page.
+pub fn markup(tree: &Tree, root: NodeId, budget: &Budget) -> Result<String, Spent> {
+    let mut out = String::new();
+    let mut open: Vec<NodeId> = Vec::new();
+    for id in tree.subtree(root) {
+        let node = tree.node(id);
+        match node.kind {
+            Kind::Html | Kind::Svg | Kind::MathMl => {
+                start_tag(tree, id, &mut out);
+                if !(node.kind == Kind::Html && node.name.is(category::VOID)) {
+                    open.push(id);
+                }
+            }
+            Kind::Text | Kind::RawText | Kind::JoinedText if holds_raw_text(tree, node.parent) => {
+                out.push_str(&tree.text(id))
+            }
+            Kind::Text | Kind::RawText | Kind::JoinedText => out.push_str(&htmlize::escape_text(tree.text(id))),
+            Kind::Comment => out.extend(["<!--", &tree.text(id), "-->"]),
+            Kind::Doctype => out.extend(["<!DOCTYPE", &tree.text(id), ">"]),
+            Kind::Document => {}
+        }
+        while let Some(ended) = open.pop_if(|open| tree.node(*open).end == id + 1) {
+            out.extend(["</", tree.name(ended), ">"]);
+        }
+        budget.work(1 + node.data.range().len())?;
+        budget.fits(out.len())?;
+    }
+    Ok(out)
+}
+
+fn start_tag(tree: &Tree, id: NodeId, out: &mut String) {
+    let node = tree.node(id);
+    out.extend(["<", tree.name(id)]);
+    for (place, name) in tree.distinct_attributes(node.kind, node.data) {
+        out.extend([" ", &name, "=\"", &htmlize::escape_attribute(tree.attribute_value(place)), "\""]);
+    }
+    out.push('>');
+}
+
+fn holds_raw_text(tree: &Tree, id: NodeId) -> bool {
+    use tag::{IFRAME, NOEMBED, NOFRAMES, PLAINTEXT, SCRIPT, STYLE, XMP};
+    let node = tree.node(id);
+    node.kind == Kind::Html && matches!(node.name, SCRIPT | STYLE | XMP | IFRAME | NOEMBED | NOFRAMES | PLAINTEXT)
+}

@@ -1,0 +1,250 @@
+//! The document: a flat arena whose text and attributes point into the page's own text.
+//!
+//! In a finished tree a node's number is its place in document order, so a subtree is a range.
+//! Character references are decoded only when a string is asked for.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use foldhash::HashSet;
+use htmlize::Context;
+
+use super::html::spelling;
+use super::names::{Name, Names};
+use super::{Budget, Spent};
+
+pub type NodeId = u32;
+pub const NOWHERE: NodeId = u32::MAX;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    #[inline]
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
+    }
+
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+}
+
+/// What a node is, which also says what its `data` points at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Elements. Their data is a range of attributes.
+    Html,
+    Svg,
+    MathMl,
+    /// Source text that may hold character references.
+    Text,
+    /// Source text that means what it says, as in a script.
+    RawText,
+    /// Text put together from several pieces. Its data starts with a place in `Tree::joined`.
+    JoinedText,
+    Comment,
+    Doctype,
+    Document,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub kind: Kind,
+    pub name: Name,
+    pub data: Span,
+    pub parent: NodeId,
+    pub previous: NodeId,
+    pub next: NodeId,
+    pub last_child: NodeId,
+    /// One past the last descendant.
+    pub end: NodeId,
+}
+
+impl Node {
+    #[inline]
+    pub fn is_element(&self) -> bool {
+        matches!(self.kind, Kind::Html | Kind::Svg | Kind::MathMl)
+    }
+
+    #[inline]
+    pub fn is_text(&self) -> bool {
+        matches!(self.kind, Kind::Text | Kind::RawText | Kind::JoinedText)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Attribute {
+    pub name: Span,
+    pub value: Span,
+}
+
+/// Something that a query can select. The derived order is document order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Hit {
+    pub node: NodeId,
+    /// Set when the hit is one of the node's attributes, to its place in the tree's list.
+    pub attribute: Option<u32>,
+}
+
+impl Hit {
+    pub const DOCUMENT: Self = Self::node(0);
+
+    #[inline]
+    pub const fn node(node: NodeId) -> Self {
+        Self { node, attribute: None }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Tree {
+    pub(super) source: String,
+    pub(super) nodes: Vec<Node>,
+    pub(super) attributes: Vec<Attribute>,
+    pub(super) joined: Vec<String>,
+    pub(super) names: Names,
+}
+
+impl Tree {
+    /// About how much memory the tree holds.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.source.len()
+            + size_of_val(self.nodes.as_slice())
+            + size_of_val(self.attributes.as_slice())
+            + size_of_val(self.joined.as_slice())
+            + self.names.bytes()
+    }
+
+    #[inline]
+    pub(super) fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id as usize]
+    }
+
+    pub fn node_count(&self) -> u32 {
+        self.nodes.len() as u32
+    }
+
+    /// Whether a hit from an untrusted caller names something in this tree.
+    pub fn holds(&self, hit: Hit) -> bool {
+        self.nodes.get(hit.node as usize).is_some_and(|node| match hit.attribute {
+            Some(place) => node.is_element() && node.data.range().contains(&(place as usize)),
+            None => true,
+        })
+    }
+
+    /// The node and all its descendants.
+    #[inline]
+    pub(super) fn subtree(&self, id: NodeId) -> Range<NodeId> {
+        id..self.node(id).end
+    }
+
+    pub(super) fn children(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        let first = (self.node(id).last_child != NOWHERE).then_some(id + 1);
+        std::iter::successors(first, |&child| Some(self.node(child).next).filter(|&next| next != NOWHERE))
+    }
+
+    /// An element's name as a browser spells it; empty for other nodes.
+    pub fn name(&self, id: NodeId) -> &str {
+        let node = self.node(id);
+        spelling::element(node.kind, self.names.text(node.name))
+    }
+
+    /// The characters of a text node, a comment or a doctype.
+    pub(super) fn text(&self, id: NodeId) -> Cow<'_, str> {
+        let node = self.node(id);
+        match node.kind {
+            Kind::Text => decode(&self.source[node.data.range()], Context::General),
+            Kind::JoinedText => Cow::Borrowed(&self.joined[node.data.start as usize]),
+            _ => without_nul(Cow::Borrowed(&self.source[node.data.range()])),
+        }
+    }
+
+    /// All the text in and under a node.
+    pub(super) fn text_within(&self, id: NodeId) -> Cow<'_, str> {
+        let mut pieces = self.subtree(id).filter(|&id| self.node(id).is_text()).map(|id| self.text(id));
+        let mut whole = pieces.next().unwrap_or_default();
+        pieces.for_each(|piece| whole.to_mut().push_str(&piece));
+        whole
+    }
+
+    /// The place of the first attribute in `attributes` with this name, in any case.
+    #[inline]
+    pub(super) fn find_attribute(&self, attributes: Span, name: &str) -> Option<u32> {
+        let source = self.source.as_bytes();
+        let found = self.attributes[attributes.range()].iter().position(|attribute| {
+            attribute.name.range().len() == name.len()
+                && source[attribute.name.range()].eq_ignore_ascii_case(name.as_bytes())
+        });
+        found.map(|offset| attributes.start + offset as u32)
+    }
+
+    #[inline]
+    pub fn attribute(&self, id: NodeId, name: &str) -> Option<Cow<'_, str>> {
+        let node = Some(self.node(id)).filter(|node| node.is_element())?;
+        self.find_attribute(node.data, name).map(|place| self.attribute_value(place))
+    }
+
+    #[inline]
+    pub(super) fn attribute_value(&self, place: u32) -> Cow<'_, str> {
+        decode(&self.source[self.attributes[place as usize].value.range()], Context::Attribute)
+    }
+
+    /// The places and names of the attributes of an element of this kind. Of several with one
+    /// name, only the first counts.
+    pub(super) fn distinct_attributes(&self, kind: Kind, attributes: Span) -> Vec<(u32, Cow<'_, str>)> {
+        let mut all: Vec<_> = (attributes.start..attributes.end)
+            .map(|place| (place, spelling::attribute(kind, &self.source[self.attributes[place as usize].name.range()])))
+            .collect();
+        if all.len() > 1 {
+            let mut seen = HashSet::default();
+            all.retain(|(_, name)| seen.insert(name.clone()));
+        }
+        all
+    }
+
+    /// A hit as a string: the characters of a text or an attribute, the markup of anything else.
+    pub fn value(&self, hit: Hit, budget: &Budget) -> Result<Cow<'_, str>, Spent> {
+        self.characters(hit).map_or_else(|| super::serialize::markup(self, hit.node, budget).map(Cow::Owned), Ok)
+    }
+
+    fn characters(&self, hit: Hit) -> Option<Cow<'_, str>> {
+        match hit.attribute {
+            Some(place) => Some(self.attribute_value(place)),
+            None => self.node(hit.node).is_text().then(|| self.text(hit.node)),
+        }
+    }
+
+    /// Where a hit leads: an element's `href`, or the text or attribute itself.
+    pub fn link(&self, hit: Hit) -> Option<Cow<'_, str>> {
+        self.characters(hit).or_else(|| self.attribute(hit.node, "href"))
+    }
+
+    /// The `href` of the first `<base>` that has one.
+    pub fn base(&self) -> Option<Cow<'_, str>> {
+        let bases =
+            (0..).zip(&self.nodes).filter(|(_, node)| node.name == super::names::tag::BASE && node.kind == Kind::Html);
+        bases.filter_map(|(id, _)| self.attribute(id, "href")).next()
+    }
+}
+
+#[inline]
+pub(super) fn decode(text: &str, context: Context) -> Cow<'_, str> {
+    match memchr::memchr2(b'&', 0, text.as_bytes()) {
+        None => Cow::Borrowed(text),
+        Some(_) => without_nul(htmlize::unescape_in(text, context)),
+    }
+}
+
+pub(super) fn without_nul(text: Cow<'_, str>) -> Cow<'_, str> {
+    if text.contains('\0') { Cow::Owned(text.replace('\0', "\u{FFFD}")) } else { text }
+}

@@ -1,0 +1,204 @@
+//! Settings: what exists, who may set it, and which of several values wins.
+
+mod file;
+mod table;
+mod value;
+
+use std::fmt;
+
+use serde_json::Value;
+
+pub use self::file::ProjectFile;
+pub use self::table::{Row, Settings, TABLE, Who};
+pub use self::value::Size;
+use crate::http::link::is_secret_name;
+use crate::suggest::did_you_mean;
+
+/// Where a value came from. A later source beats an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Default,
+    Project,
+    Spider,
+    SpiderTable,
+    CommandLine,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Default => "default",
+            Self::Project => "project",
+            Self::Spider => "spider",
+            Self::SpiderTable => "project, for this spider",
+            Self::CommandLine => "command line",
+        })
+    }
+}
+
+/// The checked values from one source, each with its row in the table.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    source: Source,
+    values: Vec<(usize, Value)>,
+}
+
+impl Layer {
+    pub fn new(source: Source, values: impl IntoIterator<Item = (String, Value)>) -> Result<Self, String> {
+        let checked = values.into_iter().map(|(name, value)| {
+            let position = position(&name)?;
+            if source == Source::Spider && TABLE[position].who == Who::Operator {
+                return Err(format!("{name} is the operator's to set: a spider may not declare it"));
+            }
+            (TABLE[position].check)(&value).map_err(|problem| format!("{name}: {problem}"))?;
+            Ok((position, value))
+        });
+        Ok(Self { source, values: checked.collect::<Result<_, _>>()? })
+    }
+}
+
+/// A setting's place in the table. The error suggests what may have been meant.
+pub fn position(name: &str) -> Result<usize, String> {
+    TABLE.iter().position(|row| row.name == name).ok_or_else(|| {
+        match table::NOT_HERE.iter().find(|(names, _)| names.contains(&name)) {
+            Some((_, instead)) => format!("Scrapy's {name} does not apply here: {instead}"),
+            None => {
+                format!("there is no setting {name:?}{}", did_you_mean(name, TABLE.iter().map(|row| row.name.as_str())))
+            }
+        }
+    })
+}
+
+/// The value that won for one setting.
+pub struct Chosen {
+    pub row: &'static Row,
+    pub source: Source,
+    value: Value,
+}
+
+impl Chosen {
+    /// The value as `-s` would take it, less its secrets.
+    pub fn shown(&self) -> String {
+        match value::table(&self.value).filter(|table| !table.is_empty()) {
+            Some(mut table) => {
+                let secret = |name: &str| is_secret_name(name) || name.eq_ignore_ascii_case("cookie");
+                table.iter_mut().filter(|(name, _)| secret(name)).for_each(|(_, value)| *value = "***".into());
+                Value::Object(table).to_string()
+            }
+            None => value::text(&self.value),
+        }
+    }
+
+    /// Takes a value from a higher source. Returns false if that source may not move it that way.
+    fn offer(&mut self, source: Source, value: &Value) -> bool {
+        let (new, old) = (value::magnitude(value), value::magnitude(&self.value));
+        match (source, self.row.who) {
+            (Source::Spider, Who::SpiderLower) if new > old => return false,
+            (Source::Spider, Who::SpiderHigher) if new < old => return false,
+            _ => {}
+        }
+        self.value = match (self.row.default.starts_with('{'), value::table(&self.value), value::table(value)) {
+            (true, Some(mut merged), Some(more)) => {
+                merged.retain(|name, _| !more.keys().any(|replacing| replacing.eq_ignore_ascii_case(name)));
+                merged.extend(more);
+                Value::Object(merged)
+            }
+            _ => value.clone(),
+        };
+        self.source = source;
+        true
+    }
+}
+
+pub struct Resolved {
+    /// One for each row of the table.
+    pub chosen: Vec<Chosen>,
+    /// What the spider declared in vain, because it would have been faster or looser.
+    pub overruled: Vec<&'static str>,
+}
+
+impl Resolved {
+    pub fn new<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Self {
+        let mut layers: Vec<_> = layers.into_iter().collect();
+        layers.sort_by_key(|layer| layer.source);
+        let mut chosen: Vec<_> =
+            TABLE.iter().map(|row| Chosen { row, source: Source::Default, value: row.default.into() }).collect();
+        let mut overruled = Vec::new();
+        for layer in layers {
+            for (position, value) in &layer.values {
+                let name = TABLE[*position].name.as_str();
+                overruled.retain(|earlier| *earlier != name);
+                if !chosen[*position].offer(layer.source, value) {
+                    overruled.push(name);
+                }
+            }
+        }
+        Self { chosen, overruled }
+    }
+
+    pub fn settings(&self) -> Settings {
+        Settings::from_values(self.chosen.iter().map(|chosen| &chosen.value))
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn layer(source: Source, values: Value) -> Result<Layer, String> {
+        Layer::new(source, values.as_object().unwrap().clone())
+    }
+
+    pub fn with(values: Value) -> Settings {
+        Resolved::new([&layer(Source::CommandLine, values).unwrap()]).settings()
+    }
+
+    #[test]
+    fn a_spider_may_slow_the_pace_but_not_quicken_it() {
+        let project = layer(Source::Project, json!({"DOWNLOAD_DELAY": 2})).unwrap();
+        let spider = json!({"DOWNLOAD_DELAY": 1, "AUTOTHROTTLE_ENABLED": false, "CONCURRENT_REQUESTS_PER_DOMAIN": "1", "CONCURRENT_REQUESTS": 99});
+        let resolved = Resolved::new([&layer(Source::Spider, spider).unwrap(), &project]);
+        let settings = resolved.settings();
+        assert_eq!(settings.download_delay.as_secs(), 2);
+        assert_eq!((settings.concurrent_requests_per_domain.get(), settings.concurrent_requests.get()), (1, 64));
+        assert_eq!(resolved.overruled, ["DOWNLOAD_DELAY", "AUTOTHROTTLE_ENABLED", "CONCURRENT_REQUESTS"]);
+    }
+
+    #[test]
+    fn a_spider_may_not_declare_what_is_the_operators() {
+        for name in [
+            "ROBOTSTXT_OBEY",
+            "ALLOW_PRIVATE_HOSTS",
+            "ALLOWED_DOMAINS",
+            "PLUGIN_TIMEOUT",
+            "DOWNLOAD_MAXSIZE",
+            "LOG_FILE",
+        ] {
+            assert!(layer(Source::Spider, json!({name: "1"})).unwrap_err().contains("operator"), "{name}");
+        }
+        assert!(layer(Source::Spider, json!({"DEFAULT_REQUEST_HEADERS": {"host": "x"}})).is_err());
+    }
+
+    #[test]
+    fn text_and_typed_values_read_alike() {
+        for codes in [json!("404, 410"), json!([404, 410]), json!("[404, 410]")] {
+            assert_eq!(with(json!({"HTTPERROR_ALLOWED_CODES": codes})).httperror_allowed_codes, [404, 410]);
+        }
+        assert_eq!(with(json!({"DOWNLOAD_MAXSIZE": "2 mib"})).download_maxsize.0, 2 << 20);
+        let headers =
+            with(json!({"DEFAULT_REQUEST_HEADERS": r#"{"accept-language": "de"}"#})).default_request_headers.0;
+        assert_eq!((headers.len(), headers["accept-language"].to_str().unwrap()), (2, "de"));
+    }
+
+    #[test]
+    fn a_wrong_value_or_name_says_what_is_expected() {
+        let problem = |name: &str, value: &str| layer(Source::CommandLine, json!({name: value})).unwrap_err();
+        assert!(problem("DOWNLOAD_DELAY", "-1").contains("seconds"));
+        assert!(problem("DOWNLOAD_DELAY", "inf").contains("seconds"));
+        assert!(problem("CONCURRENT_REQUESTS", "0").contains("1 or more"));
+        assert!(problem("download_dealy", "1").ends_with("did you mean DOWNLOAD_DELAY?"));
+        assert!(problem("BOT_NAME", "x").ends_with("set USER_AGENT"));
+    }
+}

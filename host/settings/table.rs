@@ -1,0 +1,141 @@
+//! The one table of settings. It yields the fields of [`Settings`], their parsing and their help.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use http::HeaderValue;
+use log::LevelFilter;
+use serde_json::Value;
+
+use super::value::{FromValue, Positive, Size};
+use crate::http::{Domain, Grant, Headers};
+
+/// Who may set a setting. The operator always may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Who {
+    Operator,
+    Spider,
+    /// A spider may only make it smaller.
+    SpiderLower,
+    /// A spider may only make it larger, or turn it on.
+    SpiderHigher,
+}
+
+pub struct Row {
+    pub name: String,
+    pub default: &'static str,
+    pub who: Who,
+    pub help: &'static str,
+    pub(super) check: fn(&Value) -> Result<(), String>,
+}
+
+macro_rules! settings {
+    ($($(#[doc = $help:literal])+ $field:ident: $kind:ty = $default:expr, $who:ident;)*) => {
+        /// The value of every setting. A setting's name is its field's, in capitals.
+        #[derive(Clone, Debug)]
+        pub struct Settings {
+            $($(#[doc = $help])+ pub $field: $kind,)*
+        }
+
+        pub static TABLE: LazyLock<Vec<Row>> = LazyLock::new(|| vec![$(Row {
+            name: stringify!($field).to_ascii_uppercase(),
+            default: $default,
+            who: Who::$who,
+            help: concat!($($help),+).trim_ascii_start(),
+            check: |value| <$kind>::from_value(value).map(drop),
+        }),*]);
+
+        impl Settings {
+            /// Takes one checked value for each row, in the table's order.
+            pub(super) fn from_values<'a>(mut values: impl Iterator<Item = &'a Value>) -> Self {
+                Self { $($field: values.next().and_then(|value| <$kind>::from_value(value).ok()).expect("a checked value"),)* }
+            }
+        }
+    };
+}
+
+settings! {
+    /// The most requests in work at once.
+    concurrent_requests: NonZeroUsize = "64", SpiderLower;
+    /// The most downloads from one host at once.
+    concurrent_requests_per_domain: NonZeroUsize = "8", SpiderLower;
+    /// The least seconds between the starts of two requests to one host.
+    download_delay: Duration = "0", SpiderHigher;
+    /// Varies each delay between half and one and a half times its length.
+    randomize_download_delay: bool = "true", SpiderLower;
+    /// Fits each host's delay to how quickly and how well it answers.
+    autothrottle_enabled: bool = "true", SpiderHigher;
+    /// The delay in seconds for a host that has not answered yet.
+    autothrottle_start_delay: Duration = "0.5", SpiderHigher;
+    /// The longest delay in seconds that autothrottle sets.
+    autothrottle_max_delay: Duration = "60", SpiderHigher;
+    /// How many requests autothrottle aims to keep open to one host.
+    autothrottle_target_concurrency: Positive = "2", SpiderLower;
+
+    /// The `User-Agent` header. Its first word is the name looked for in robots.txt.
+    user_agent: HeaderValue = concat!("wasmcrawl/", env!("CARGO_PKG_VERSION")), Spider;
+    /// Headers for every request that does not set them itself. Tables from several places are merged.
+    default_request_headers: Headers = r#"{"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8", "Accept-Language": "en"}"#, Spider;
+    /// The seconds that one try may take, from the lookup to the last byte.
+    download_timeout: Positive = "180", SpiderLower;
+    /// The largest body, counted after decompression.
+    download_maxsize: Size = "64 MiB", Operator;
+    /// Fetches each origin's robots.txt and obeys it.
+    robotstxt_obey: bool = "true", Operator;
+
+    /// Tries a request again after a fault that may pass.
+    retry_enabled: bool = "true", Spider;
+    /// How many more tries a request gets.
+    retry_times: u32 = "2", Spider;
+    /// The statuses that are tried again.
+    retry_http_codes: Vec<u16> = "500,502,503,504,522,524,408,429", Spider;
+    /// Follows redirects.
+    redirect_enabled: bool = "true", Spider;
+    /// The most redirects that one request follows.
+    redirect_max_times: usize = "20", SpiderLower;
+    /// Statuses beyond 2xx that reach callbacks.
+    httperror_allowed_codes: Vec<u16> = "", Spider;
+
+    /// A fence around every spider: if it is not empty, nothing outside these domains is contacted.
+    allowed_domains: Vec<Domain> = "", Operator;
+    /// The hosts, host:port pairs and CIDR ranges that may be contacted though they are not public.
+    allow_private_hosts: Vec<Grant> = "", Operator;
+    /// The most links to follow from a start request. 0 is no limit.
+    depth_limit: u32 = "0", Spider;
+    /// Taken off a request's priority for each level of depth. Above 0 is breadth first, below is depth first.
+    depth_priority: i32 = "0", Spider;
+    /// The longest URL that is requested.
+    urllength_limit: Size = "16 KiB", Operator;
+
+    /// The seconds that one call into a plugin may take.
+    plugin_timeout: Positive = "30", Operator;
+    /// The memory that one instance of a plugin may have. The host holds no more than this again for one call.
+    plugin_memory_limit: Size = "512 MiB", Operator;
+    /// The largest plugin file.
+    plugin_maxsize: Size = "64 MiB", Operator;
+
+    /// The least severe messages that are logged: DEBUG, INFO, WARNING or ERROR.
+    log_level: LevelFilter = "INFO", Operator;
+    /// A file to append the log to, in place of standard error.
+    log_file: Option<PathBuf> = "", Operator;
+    /// The seconds between progress lines in a log that is not a terminal. 0 is none.
+    logstats_interval: Duration = "60", Operator;
+}
+
+/// Scrapy's settings that do not apply here, each with what to do in its place.
+pub const NOT_HERE: &[(&[&str], &str)] = &[
+    (&["BOT_NAME"], "set USER_AGENT"),
+    (&["SPIDER_MODULES", "NEWSPIDER_MODULE"], "every plugins/*.wasm is loaded"),
+    (&["CONCURRENT_REQUESTS_PER_IP"], "set CONCURRENT_REQUESTS_PER_DOMAIN"),
+    (&["FEED_URI", "FEED_FORMAT"], "name the feed with -o or -O"),
+    (&["FEED_EXPORT_ENCODING"], "feeds are always UTF-8"),
+    (&["LOG_ENABLED"], "set LOG_LEVEL"),
+    (&["HTTPERROR_ALLOW_ALL"], "list the statuses in HTTPERROR_ALLOWED_CODES"),
+    (&["COMPRESSION_ENABLED"], "set Accept-Encoding in DEFAULT_REQUEST_HEADERS"),
+    (&["DOWNLOAD_WARNSIZE"], "set DOWNLOAD_MAXSIZE"),
+    (&["MEMUSAGE_ENABLED", "MEMUSAGE_LIMIT_MB"], "set PLUGIN_MEMORY_LIMIT"),
+    (&["SCHEDULER_MEMORY_QUEUE", "SCHEDULER_DISK_QUEUE"], "order requests with DEPTH_PRIORITY"),
+    (&["TWISTED_REACTOR", "ASYNCIO_EVENT_LOOP", "REACTOR_THREADPOOL_MAXSIZE", "TELNETCONSOLE_ENABLED"], "leave it out"),
+];

@@ -1,0 +1,188 @@
+//! Reading a setting's value. Every type also reads the text that `-s NAME=text` gives.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use http::HeaderValue;
+use log::LevelFilter;
+use serde_json::{Map, Value};
+
+use crate::http::{Domain, Grant, Headers};
+
+/// Large enough for any real delay, and small enough to add to any instant.
+const MAX_NUMBER: f64 = 1e9;
+
+pub trait FromValue: Sized {
+    /// The error says what was expected.
+    fn from_value(value: &Value) -> Result<Self, String>;
+}
+
+/// A value as `-s` would take it.
+pub fn text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        Value::Array(entries) if !entries.iter().any(|entry| entry.is_object()) => {
+            entries.iter().map(text).collect::<Vec<_>>().join(",")
+        }
+        _ => value.to_string(),
+    }
+}
+
+/// A number or a switch as a number, to compare two values of one setting.
+pub fn magnitude(value: &Value) -> Option<f64> {
+    text(value).trim().parse().ok().or_else(|| bool::from_value(value).ok().map(f64::from))
+}
+
+pub fn table(value: &Value) -> Option<Map<String, Value>> {
+    serde_json::from_str(Some(text(value).as_str()).filter(|text| !text.is_empty()).unwrap_or("{}")).ok()
+}
+
+fn expected(what: &str, value: &Value) -> String {
+    format!("expected {what}, not {:?}", text(value))
+}
+
+macro_rules! parsed_from_text {
+    ($($kind:ty: $what:literal,)*) => {$(
+        impl FromValue for $kind {
+            fn from_value(value: &Value) -> Result<Self, String> {
+                text(value).trim().parse().map_err(|_| expected($what, value))
+            }
+        }
+    )*};
+}
+
+parsed_from_text! {
+    u16: "a status such as 404",
+    u32: "a whole number of 0 or more",
+    usize: "a whole number of 0 or more",
+    i32: "a whole number",
+    NonZeroUsize: "a whole number of 1 or more",
+    HeaderValue: "one line of text",
+    PathBuf: "a path",
+}
+
+impl FromValue for Domain {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        text(value).parse()
+    }
+}
+
+impl FromValue for Grant {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        text(value).parse()
+    }
+}
+
+impl FromValue for bool {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        match text(value).trim().to_ascii_lowercase().as_str() {
+            "true" | "1" => Ok(true),
+            "false" | "0" => Ok(false),
+            _ => Err(expected("true or false", value)),
+        }
+    }
+}
+
+impl FromValue for Duration {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let seconds = text(value).trim().parse().ok().filter(|seconds| (0.0..=MAX_NUMBER).contains(seconds));
+        seconds.map(Self::from_secs_f64).ok_or_else(|| expected("a number of seconds, such as 0.5", value))
+    }
+}
+
+/// A number above zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Positive(pub f64);
+
+impl Positive {
+    pub fn seconds(self) -> Duration {
+        Duration::from_secs_f64(self.0)
+    }
+}
+
+impl FromValue for Positive {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let number = text(value).trim().parse().ok().filter(|number| (1.0 / MAX_NUMBER..=MAX_NUMBER).contains(number));
+        number.map(Self).ok_or_else(|| expected("a number above 0", value))
+    }
+}
+
+/// A number of bytes, above zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Size(pub usize);
+
+const UNITS: [(&str, usize); 8] = [
+    ("GiB", 1 << 30),
+    ("MiB", 1 << 20),
+    ("KiB", 1 << 10),
+    ("bytes", 1),
+    ("", 1),
+    ("kB", 1000),
+    ("MB", 1_000_000),
+    ("GB", 1_000_000_000),
+];
+
+impl FromValue for Size {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let text = text(value);
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let unit = UNITS.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()));
+        let bytes = unit.and_then(|(_, unit)| number.trim().parse::<NonZeroUsize>().ok()?.get().checked_mul(*unit));
+        bytes.map(Self).ok_or_else(|| expected("a size above 0, such as 65536 or \"64 MiB\"", value))
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, unit) = UNITS.iter().find(|(_, unit)| self.0.is_multiple_of(*unit)).unwrap_or(&("bytes", 1));
+        write!(out, "{} {name}", self.0 / unit)
+    }
+}
+
+impl FromValue for LevelFilter {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        match text(value).trim().to_ascii_uppercase().as_str() {
+            "DEBUG" => Ok(Self::Debug),
+            "INFO" => Ok(Self::Info),
+            "WARNING" | "WARN" => Ok(Self::Warn),
+            "ERROR" | "CRITICAL" => Ok(Self::Error),
+            _ => Err(expected("DEBUG, INFO, WARNING or ERROR", value)),
+        }
+    }
+}
+
+impl FromValue for Headers {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        // The value is not echoed: it may hold a token.
+        let table = table(value).ok_or(r#"expected a table of headers, such as {"Accept-Language": "de"}"#)?;
+        let pairs: Vec<_> = table.iter().map(|(name, value)| (name.as_str(), text(value))).collect();
+        Self::parse(pairs.iter().map(|(name, value)| (*name, value.as_str())))
+    }
+}
+
+impl<T: FromValue> FromValue for Option<T> {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        if text(value).is_empty() { Ok(None) } else { T::from_value(value).map(Some) }
+    }
+}
+
+impl<T: FromValue> FromValue for Vec<T> {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        if let Value::Array(entries) = value {
+            return entries.iter().map(T::from_value).collect();
+        }
+        let text = text(value);
+        match serde_json::from_str(&text) {
+            Ok(list @ Value::Array(_)) => Self::from_value(&list),
+            _ => text
+                .split(',')
+                .map(str::trim)
+                .filter(|entry| !entry.is_empty())
+                .map(|entry| T::from_value(&entry.into()))
+                .collect(),
+        }
+    }
+}

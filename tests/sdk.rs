@@ -1,0 +1,100 @@
+//! What a spider's author can do, seen from outside.
+
+use crate::support::*;
+
+#[test]
+fn a_callback_is_handed_the_response_and_its_typed_state() {
+    let site = Site::new();
+    site.json("/", json!({"requests": [{"url": "old", "tag": {"id": u64::MAX}}]}))
+        .raw("/old", redirect(301, "/new#top"));
+    site.raw("/new", reply(201, &["Content-Type: text/plain"], "é"));
+    let run = crawl("probe", &format!("{} -a label=a=b", site.url("/"))).ok();
+    assert_eq!(run.items()[1], json!({"tag": u64::MAX}));
+    let expected = json!({
+        "url": site.url("/new"), "status": 201, "depth": 1, "redirects": [site.url("/old")],
+        "type": "text/plain", "bytes": 2, "label": "a=b", "calls": 2,
+    });
+    assert_eq!(run.item("/new"), expected);
+    assert_eq!(site.hits_on("/new")[0].header("x-probe"), Some("1"));
+}
+
+#[test]
+fn an_errback_hears_once_of_each_request_that_failed_for_good() {
+    let site = Site::new();
+    let requests = json!([
+        {"url": "/gone", "tag": {"id": 7}}, {"url": "/down"}, {"url": "/empty"}, {"url": "/shut"},
+        {"url": "/slow", "timeout": 0.2, "flags": ["dont_retry"]}, {"url": "/accepted", "accept": [404]},
+    ]);
+    site.json("/", json!({"requests": requests})).robots("User-agent: *\nDisallow: /shut").stream("/slow", hang);
+    site.raw("/gone", reply(410, &[], "sold out")).raw("/down", status(500)).raw("/empty", Vec::new());
+    let run = crawl("probe", &site.url("/")).ok();
+    assert_eq!(run.sorted("cause"), ["broken_reply", "robots_forbidden", "status", "status", "timeout"]);
+    assert_eq!(
+        run.item("/gone"),
+        json!({"url": site.url("/gone"), "cause": "status", "status": 410, "body": "sold out", "tag": 7})
+    );
+    assert_eq!(run.item("/accepted")["status"], 404);
+    assert_eq!([site.hits_on("/down").len(), site.hits_on("/slow").len()], [2, 1]);
+}
+
+#[test]
+fn key_order_and_big_numbers_survive() {
+    let site = Site::new();
+    let item = r#"{"z":123456789012345678901234567890,"a":[0.10,-9223372036854775808],"é":"東京"}"#;
+    site.raw("/", reply(200, &["Content-Type: application/json"], format!(r#"{{"item":{item}}}"#)));
+    assert_eq!(crawl("probe", &site.url("/")).ok().out, format!("{item}\n"));
+}
+
+#[test]
+fn html_inside_json_can_be_queried_node_by_node() {
+    let site = Site::new();
+    site.json("/", json!({"html": "<li id=a><b>1</b><b>2</b><li><b>3</b>"}));
+    assert_eq!(
+        crawl("probe", &site.url("/")).ok().items(),
+        [json!({"id": "a", "bold": ["1", "2"]}), json!({"id": null, "bold": ["3"]})]
+    );
+}
+
+#[test]
+fn start_requests_come_in_batches_and_one_instance_keeps_its_state() {
+    let site = Site::new();
+    site.pages(&["/"]);
+    let run = crawl("probe", &format!("{} -a copies=2100", site.url("/"))).ok().counts("dupefilter/filtered", 0);
+    let mut calls: Vec<_> = run.items().iter().map(|item| item["calls"].as_u64().unwrap()).collect();
+    calls.sort();
+    assert_eq!(calls, (1..=2100).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_store_is_exact_on_all_cores_and_a_failed_callback_leaves_it_alone() {
+    let site = Site::new();
+    let links: Vec<_> = (0..100).map(|n| format!("/p?{n}")).chain(["/fail".into()]).rev().collect();
+    site.page("/", &links.iter().map(String::as_str).collect::<Vec<_>>()).pages(&["/p", "/fail"]);
+    let run = crawl("wayward", &format!("{} -a key=pages", site.url("/")))
+        .exits(3)
+        .logs("asked to fail (at tests/plugins/wayward/src/lib.rs:");
+    let mut counts: Vec<_> = run.items().iter().map(|item| item["count"].as_u64().unwrap()).collect();
+    counts.sort();
+    assert_eq!(counts, (1..=101).collect::<Vec<_>>());
+    assert_eq!(run.items()[100]["keys"], json!(["pages"]));
+}
+
+#[test]
+fn arguments_are_checked_before_the_crawl() {
+    let site = Site::new();
+    let url = site.url("/");
+    crawl("probe", &format!("{url} -a copys=2")).exits(2).logs("did you mean copies?");
+    crawl("wayward", &url).exits(2).logs("needs -a key=");
+    crawl("probe", &format!("{url} -a copies=many")).exits(1).logs("-a copies: invalid digit");
+    assert!(site.hits().is_empty());
+}
+
+#[test]
+fn the_example_spiders_yield_their_items() {
+    let site = Site::new();
+    site.raw("/", reply(200, &[], "<title>Guide</title><h1></h1><h2></h2><h4></h4><a href='a.html#x'></a><a href=a.html></a><a href=b.txt></a>"));
+    site.pages(&["/a.html"]);
+    let run = crawl("docs", &site.url("/")).ok().titled(&["Guide", "/a.html"]);
+    assert_eq!(run.items()[0]["headings"], 2);
+    assert_eq!(site.paths(), ["/", "/a.html"]);
+}
