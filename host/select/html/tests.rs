@@ -210,11 +210,28 @@ fn markup() -> impl Strategy<Value = String> {
     prop::collection::vec(piece, 0..40).prop_map(|pieces| pieces.concat())
 }
 
+/// Where html5ever departs from the standard, and so is no oracle: in table parts right inside a
+/// template, at a doctype amid a table's text, and in not counting the SVG and MathML elements
+/// that hold HTML as special.
+fn oracle_departs(page: &str) -> bool {
+    let page = page.to_ascii_lowercase();
+    let follows = |first: &[&str], then: &[&str]| {
+        first
+            .iter()
+            .filter_map(|first| page.split_once(first))
+            .any(|(_, rest)| then.iter().any(|then| rest.contains(then)))
+    };
+    follows(&["<template"], &["<thead", "<tbody", "<tr", "<td", "<th", "<caption", "<col"])
+        || follows(&["<table"], &["<!doctype"])
+        || follows(&["<svg"], &["<foreignobject", "<desc", "<title"])
+        || follows(&["<math"], &["<annotation-xml", "<mi"])
+}
+
 proptest! {
     #![proptest_config(crate::seeded(2000))]
 
     #[test]
-    fn broken_markup_gives_the_oracles_tree(page in markup()) {
+    fn broken_markup_gives_the_oracles_tree(page in markup().prop_filter("no oracle", |page| !oracle_departs(page))) {
         prop_assert_eq!(outline::of(&tree(&page)), expected(&page));
     }
 
@@ -241,4 +258,18 @@ fn a_page_that_multiplies_its_nodes_runs_out_of_budget() {
     let budget = Budget::new(Budget::ample().deadline(), 1 << 20);
     assert_eq!(parse(&page, &budget).unwrap_err(), Spent::Memory);
     assert_eq!(parse(&page, &Budget::new(std::time::Instant::now(), usize::MAX)).unwrap_err(), Spent::Time);
+}
+
+#[test]
+fn where_there_is_no_oracle_the_standard_holds() {
+    let markup = |page| tree(page).value(Hit::DOCUMENT, &Budget::ample()).unwrap().into_owned();
+    assert!(
+        markup("<template><thead><tbody><td>x")
+            .contains("<thead></thead><tbody><tr><td>x</td></tr></tbody></template>")
+    );
+    assert!(
+        markup("<i><svg><desc><b>x</b></i>y</desc><a/></svg>z")
+            .contains("<i><svg><desc><b>x</b>y</desc><a></a></svg>z</i>")
+    );
+    assert!(markup("<math><mi><p>x</p></mi><p>y").contains("<math><mi><p>x</p></mi></math><p>y</p>"));
 }
