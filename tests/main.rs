@@ -9,3 +9,4 @@ mod output;
 mod sandbox;
 mod scope;
 mod sdk;
+mod web;

@@ -14,9 +14,10 @@ use super::signals::Signals;
 use super::workspace::{Overrides, Workspace};
 use super::{CALLBACK_FAILED, Usage, console, progress, summary};
 use crate::crawler::{Crawler, Stats};
-use crate::download::dns::SystemResolver;
+use crate::download::auth::Credentials;
+use crate::download::dns::{Dns, SystemResolver};
 use crate::download::robots::Robots;
-use crate::download::{Downloader, Transport};
+use crate::download::{Downloader, Surroundings, Transport};
 use crate::engine::{Engine, Gate, Parts, Reason, Report};
 use crate::http::Grant;
 use crate::items::{Feed, Writer};
@@ -51,6 +52,9 @@ pub struct Arguments {
     /// Write the stats as JSON, however the crawl ends
     #[arg(long, value_name = "FILE")]
     pub stats_file: Option<PathBuf>,
+    /// No proxy can reach the demo's shop.
+    #[arg(skip)]
+    pub ignore_proxies: bool,
 }
 
 pub async fn run(arguments: Arguments) -> Result<u8> {
@@ -96,7 +100,7 @@ impl Job {
         let workspace = Workspace::of(project, overrides)?;
         // A mistake in a feed's name shows now, not after a build.
         feeds(&arguments, "")?;
-        let (plugin, urls) = select(&workspace, &arguments).await?;
+        let (plugin, mut urls) = select(&workspace, &arguments).await?;
         let manifest = &plugin.manifest;
         let values = manifest.arguments(&arguments.arguments).map_err(Usage)?;
 
@@ -112,6 +116,16 @@ impl Job {
         }
 
         let settings = &crawler.settings;
+        let surroundings = Surroundings {
+            transport: Arc::new(Transport::new(Dns::new(Arc::new(SystemResolver), settings))),
+            credentials: Credentials::new(settings, &mut urls)?,
+            cache_folder: settings
+                .httpcache_dir
+                .clone()
+                .unwrap_or_else(|| workspace.scratch().join("httpcache"))
+                .join(&manifest.name),
+            environment: if arguments.ignore_proxies { |_| None } else { |name| std::env::var(name).ok() },
+        };
         let start_urls = if urls.is_empty() {
             manifest.details.start_urls.clone()
         } else {
@@ -119,7 +133,7 @@ impl Job {
         };
         let parts = Parts {
             gate: Gate::new(manifest, &urls, settings),
-            downloader: Downloader::new(crawler.clone(), Arc::new(Transport::new(Arc::new(SystemResolver)))),
+            downloader: Downloader::new(crawler.clone(), surroundings)?,
             robots: settings
                 .robotstxt_obey
                 .then(|| Robots::new(settings, &workspace.operators_settings(&plugin).settings().user_agent)),

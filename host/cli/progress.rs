@@ -48,7 +48,7 @@ pub async fn show(name: &str, crawler: &Crawler) -> Infallible {
 }
 
 fn status(Crawler { stats, .. }: &Crawler, began: Instant) -> String {
-    let pages = stats.count("response_received_count");
+    let pages = stats.pages();
     format!(
         "{} pages ({:.1} a second), {} items, {} to go",
         HumanCount(pages),

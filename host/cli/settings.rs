@@ -49,7 +49,7 @@ fn reference() -> String {
         let spider = match row.who {
             Who::Operator => "no",
             Who::Spider => "yes",
-            Who::SpiderLower => "only lower",
+            Who::SpiderLower | Who::SpiderSooner => "only lower",
             Who::SpiderHigher => "only higher",
         };
         let default = if row.default.is_empty() { String::new() } else { format!("`{}`", row.default) };

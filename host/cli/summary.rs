@@ -18,16 +18,17 @@ pub fn show(name: &str, crawler: &Crawler, report: &Report, feeds: &[Feed], elap
     let stats = &crawler.stats;
     let verb = match report.reason {
         Reason::PipeClosed => return,
-        Reason::Finished => "finished",
-        Reason::Shutdown => "stopped",
-        Reason::Failed => "failed",
+        Reason::Finished => "finished".into(),
+        Reason::Limit(name) => format!("reached {}", name.to_ascii_uppercase()),
+        Reason::Shutdown => "stopped".into(),
+        Reason::Failed => "failed".into(),
     };
     let items = stats.count("item_scraped_count");
     let files: Vec<_> = feeds.iter().filter_map(|feed| Some(feed.path.as_ref()?.display().to_string())).collect();
     let headline = format!(
         "{verb} after {:.1} s: {} ({}), {}{}",
         elapsed.as_secs_f64(),
-        counted(stats.count("response_received_count"), "page"),
+        counted(stats.pages(), "page"),
         HumanBytes(stats.count("downloader/response_bytes")),
         counted(items, "item"),
         if files.is_empty() || items == 0 { String::new() } else { format!(" in {}", files.join(" and ")) },

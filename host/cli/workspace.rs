@@ -46,6 +46,11 @@ impl Workspace {
             .context("no wasmcrawl.toml is in this folder or above it; `wasmcrawl genspider` starts a project")
     }
 
+    /// The project's folder for what can be made again, or one in the current folder.
+    pub fn scratch(&self) -> PathBuf {
+        self.project.clone().unwrap_or_else(|| Project::at(Path::new(""))).scratch()
+    }
+
     /// The operator's own settings, for the project or for one plugin.
     ///
     /// Any file can claim any name, so only one in `plugins/` gets what `[spiders.NAME]` grants.

@@ -47,6 +47,11 @@ impl Stats {
         self.lock().counts.get(key).copied().unwrap_or(0)
     }
 
+    /// The responses to the spider's own requests.
+    pub fn pages(&self) -> u64 {
+        self.count("response_received_count").saturating_sub(self.count("robotstxt/response_count"))
+    }
+
     /// Records something that is not a count, such as a time.
     pub fn set(&self, key: &str, value: impl Into<Value>) {
         self.lock().facts.insert(key.to_owned(), value.into());

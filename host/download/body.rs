@@ -80,12 +80,14 @@ impl Bodies {
         room
     }
 
+    /// Adds the bytes that came over the network to `received`.
     pub async fn read(
         &self,
         head: &Response,
         mut reply: reqwest::Response,
         limit: Limit,
         clock: &mut Clock,
+        received: &mut usize,
     ) -> Result<Bytes, Failure> {
         let (Limit::Refuse(size) | Limit::Truncate(size)) = limit;
         let too_large = || Failure::new(Cause::TooLarge, format_args!("it is over {size}"));
@@ -95,9 +97,18 @@ impl Bodies {
         }
         let mut raw = Vec::with_capacity(declared.unwrap_or(0).min(OWN_BYTES));
         let mut room = None;
-        while raw.len() <= size.0
-            && let Some(chunk) = clock.limit(reply.chunk()).await?.map_err(|error| transport::failure(&error))?
-        {
+        // Such a body ends where its connection does. Browsers do not ask for TLS to end first.
+        let ends_with_connection = reply.version() < http::Version::HTTP_2
+            && declared.is_none()
+            && !head.headers.contains_key(http::header::TRANSFER_ENCODING);
+        while raw.len() <= size.0 {
+            let chunk = match clock.limit(reply.chunk()).await? {
+                Ok(Some(chunk)) => chunk,
+                Ok(None) => break,
+                Err(error) if ends_with_connection && transport::is_unannounced_close(&error) => break,
+                Err(error) => return Err(transport::failure(&error)),
+            };
+            *received += chunk.len();
             if room.is_none() && raw.len() + chunk.len() > OWN_BYTES {
                 room = Some(self.room(size.0, clock).await);
             }

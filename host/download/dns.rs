@@ -3,11 +3,19 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
+use lru::LruCache;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
 
 use crate::http::{Cause, Failure, Reach, Refusal, is_localhost};
+use crate::settings::Settings;
+
+/// Behind a proxy this machine may have no DNS at all, so its answer is not waited for long.
+const WAIT_BEHIND_PROXY: Duration = Duration::from_secs(2);
 
 pub type Lookup = Pin<Box<dyn Future<Output = io::Result<Vec<IpAddr>>> + Send>>;
 
@@ -25,6 +33,66 @@ impl Resolver for SystemResolver {
     }
 }
 
+/// One lookup, which all who ask meanwhile share.
+struct Answer {
+    asked: Instant,
+    addresses: OnceCell<Result<Vec<IpAddr>, Failure>>,
+}
+
+pub struct Dns {
+    resolver: Arc<dyn Resolver>,
+    cache: Option<Mutex<LruCache<String, Arc<Answer>>>>,
+    max_age: Duration,
+    timeout: Duration,
+}
+
+impl Dns {
+    pub fn new(resolver: Arc<dyn Resolver>, settings: &Settings) -> Self {
+        let cache = settings.dnscache_enabled.then(|| Mutex::new(LruCache::sparse(settings.dnscache_size)));
+        Self { resolver, cache, max_age: settings.dnscache_expiration_secs, timeout: settings.dns_timeout.seconds() }
+    }
+
+    /// A kept failure counts only for a caller that can go on without an address.
+    async fn addresses(&self, host: &str, timeout: Duration, failure_will_do: bool) -> Result<Vec<IpAddr>, Failure> {
+        if let Some(loopback) = is_localhost(host) {
+            return Ok(loopback.to_vec());
+        }
+        let fresh = || Arc::new(Answer { asked: Instant::now(), addresses: OnceCell::new() });
+        let answer = self.cache.as_ref().map_or_else(fresh, |cache| {
+            let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
+            let answer = cache.get_or_insert_mut_ref(host, fresh);
+            if answer.asked.elapsed() > self.max_age
+                || !failure_will_do && answer.addresses.get().is_some_and(Result::is_err)
+            {
+                *answer = fresh();
+            }
+            answer.clone()
+        });
+        let lookup = || async {
+            let late = |_| Failure::new(Cause::Dns, format_args!("no answer in {} s", timeout.as_secs_f64()));
+            let found = tokio::time::timeout(timeout, self.resolver.lookup(host)).await.map_err(late)?;
+            Some(found.map_err(|error| Failure::new(Cause::Dns, error))?)
+                .filter(|found| !found.is_empty())
+                .ok_or(Cause::Dns.into())
+        };
+        answer.addresses.get_or_init(lookup).await.clone()
+    }
+
+    /// A proxy looks the name up for itself and may use any address, so none that is known here
+    /// may be out of reach.
+    pub async fn check_for_proxy(&self, host: &str, reach: &Reach) -> Result<(), Failure> {
+        let known = self.addresses(host, self.timeout.min(WAIT_BEHIND_PROXY), true).await.unwrap_or_default();
+        known
+            .into_iter()
+            .find(|&address| !reach.includes(address))
+            .map_or(Ok(()), |address| Err(private(host, address)))
+    }
+}
+
+fn private(host: &str, address: IpAddr) -> Failure {
+    Failure::new(Cause::Refused(Refusal::Private), format_args!("{host} is at {address}"))
+}
+
 /// A failure on its way up through reqwest's errors.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -33,31 +101,24 @@ pub struct Carried(pub Failure);
 /// Gives reqwest only the addresses in reach, so the address that was checked is the one used.
 #[derive(Clone)]
 pub struct Guarded {
-    pub resolver: Arc<dyn Resolver>,
+    pub dns: Arc<Dns>,
     pub reach: Reach,
-}
-
-impl Guarded {
-    async fn addresses(&self, host: &str) -> Result<Vec<IpAddr>, Failure> {
-        let mut found = match is_localhost(host) {
-            Some(loopback) => loopback.to_vec(),
-            None => self.resolver.lookup(host).await.map_err(|error| Failure::new(Cause::Dns, error))?,
-        };
-        let first = *found.first().ok_or(Cause::Dns)?;
-        found.retain(|&address| self.reach.includes(address));
-        if found.is_empty() {
-            return Err(Failure::new(Cause::Refused(Refusal::Private), format_args!("{host} is at {first}")));
-        }
-        Ok(found)
-    }
 }
 
 impl Resolve for Guarded {
     fn resolve(&self, name: Name) -> Resolving {
-        let guarded = self.clone();
+        let Self { dns, reach } = self.clone();
         Box::pin(async move {
-            let addresses = guarded.addresses(name.as_str()).await.map_err(Carried)?;
-            Ok(Box::new(addresses.into_iter().map(|address| SocketAddr::new(address, 0))) as Addrs)
+            let all = dns.addresses(name.as_str(), dns.timeout, false).await.map_err(Carried)?;
+            let usable: Vec<_> = all
+                .iter()
+                .filter(|&&address| reach.includes(address))
+                .map(|&address| SocketAddr::new(address, 0))
+                .collect();
+            if usable.is_empty() {
+                return Err(Carried(private(name.as_str(), all[0])).into());
+            }
+            Ok(Box::new(usable.into_iter()) as Addrs)
         })
     }
 }

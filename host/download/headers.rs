@@ -1,6 +1,6 @@
 //! The headers that a request is sent with.
 
-use http::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
+use http::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue, REFERER, USER_AGENT};
 
 use crate::http::Request;
 use crate::settings::Settings;
@@ -15,6 +15,11 @@ pub fn of(request: &Request, settings: &Settings) -> HeaderMap {
             headers.remove(name);
             chosen.get_all(name).iter().for_each(|value| _ = headers.append(name, value.clone()));
         }
+    }
+    if let Some(referer) =
+        request.referer.as_ref().filter(|_| settings.referer_enabled).and_then(|referer| referer.header(&request.url))
+    {
+        headers.entry(REFERER).or_insert(referer);
     }
     headers
 }

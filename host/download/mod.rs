@@ -3,81 +3,179 @@
 //! Nothing here follows a redirect or retries by itself: it says what should be requested next,
 //! and the engine takes that through the gate.
 
+pub mod auth;
 mod autothrottle;
 mod body;
+mod cache;
 mod compression;
+mod cookies;
 pub mod dns;
 mod headers;
 pub mod pace;
+mod proxy;
 pub mod redirect;
+mod refresh;
 pub mod retry;
 pub mod robots;
+#[cfg(test)]
+mod tests;
+mod tls;
 mod transport;
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use self::body::{Bodies, Limit};
+use http::HeaderMap;
+
+use self::auth::Credentials;
+use self::body::{Bodies, Clock, Limit};
+use self::cache::Cache;
+use self::cookies::Cookies;
 use self::pace::Permit;
+use self::proxy::Proxies;
+use self::tls::Trust;
 pub use self::transport::Transport;
+use self::transport::Way;
 use crate::crawler::Crawler;
 use crate::http::link::Shown;
-use crate::http::{Admitted, Failure, Reach, Response};
+use crate::http::{Admitted, Cause, Failure, Reach, Response};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Page,
+    Robots,
+}
 
 pub struct Downloader {
     crawler: Arc<Crawler>,
     transport: Arc<Transport>,
     bodies: Bodies,
+    cache: Option<Cache>,
+    cookies: Option<Cookies>,
+    credentials: Credentials,
+    proxies: Proxies,
+    trust: Arc<Trust>,
+}
+
+/// What a downloader is given beyond its settings.
+pub struct Surroundings {
+    pub transport: Arc<Transport>,
+    pub credentials: Credentials,
+    /// Where this spider's responses are kept if the cache is on.
+    pub cache_folder: PathBuf,
+    pub environment: fn(&str) -> Option<String>,
 }
 
 impl Downloader {
-    pub fn new(crawler: Arc<Crawler>, transport: Arc<Transport>) -> Self {
-        Self { bodies: Bodies::new(&crawler.settings), crawler, transport }
+    pub fn new(crawler: Arc<Crawler>, surroundings: Surroundings) -> anyhow::Result<Self> {
+        let Surroundings { transport, credentials, cache_folder, environment } = surroundings;
+        let settings = &crawler.settings;
+        Ok(Self {
+            transport,
+            credentials,
+            bodies: Bodies::new(settings),
+            cache: settings.httpcache_enabled.then(|| Cache::open(crawler.clone(), cache_folder)).transpose()?,
+            cookies: settings.cookies_enabled.then(Cookies::new),
+            proxies: Proxies::new(&settings.proxies, environment)?,
+            trust: Arc::new(Trust::new(settings)?),
+            crawler,
+        })
     }
 
     /// One try of a spider's request. Any status is a response.
-    pub async fn fetch(&self, request: Arc<Admitted>, permit: &mut Permit) -> Result<Response, Failure> {
-        let limit = Limit::Refuse(self.crawler.settings.download_maxsize);
-        let result = self.exchange(request, limit, permit).await;
-        self.crawler.stats.increment("downloader/request_count");
-        self.count(&result);
-        result
+    pub async fn fetch(&self, request: &Arc<Admitted>, permit: &mut Permit) -> Result<Response, Failure> {
+        self.get(request, Purpose::Page, permit).await
     }
 
-    async fn exchange(&self, request: Arc<Admitted>, limit: Limit, permit: &mut Permit) -> Result<Response, Failure> {
-        let settings = &self.crawler.settings;
-        let timeout =
-            settings.download_timeout.seconds().min(request.options.timeout.unwrap_or(std::time::Duration::MAX));
-        let reach = Reach::of(&request.url, &settings.allow_private_hosts);
-        let mut clock = body::Clock::start(timeout);
-        let result = async {
-            let reply = clock.limit(self.transport.send(&request, headers::of(&request, settings), reach)).await??;
-            let latency = clock.elapsed();
-            let (mut response, body) = transport::split(request.clone(), reply);
-            if !redirect::is_followed(&response, settings) {
-                response.body = self.bodies.read(&response, body, limit, &mut clock).await?;
-            }
-            Ok((response, latency))
-        }
-        .await;
-        permit.report(result.as_ref().map(|(response, latency)| (response.status, *latency)), &request, settings);
-        result.map(|(response, _)| response)
-    }
-
-    fn count(&self, result: &Result<Response, Failure>) {
+    async fn get(&self, request: &Arc<Admitted>, purpose: Purpose, permit: &mut Permit) -> Result<Response, Failure> {
         let Crawler { stats, log, .. } = &*self.crawler;
-        match result {
-            Ok(response) => {
-                stats.increment("downloader/response_count");
-                stats.increment(&format!("downloader/response_status_count/{}", response.status));
-                stats.add("downloader/response_bytes", response.body.len());
-                log.debug(format_args!(
-                    "{} from {} {}",
-                    response.status,
-                    response.request.options.method,
-                    Shown(response.url())
-                ));
+        stats.increment("downloader/request_count");
+        self.cookies.iter().for_each(|cookies| cookies.take_from_spider(request));
+        let response = match &self.cache {
+            Some(cache) => {
+                Box::pin(cache.answer(request, purpose, |more| self.download(request, more, purpose, permit))).await
             }
-            Err(_) => stats.increment("downloader/exception_count"),
+            None => self.download(request, HeaderMap::new(), purpose, permit).await,
         }
+        .inspect_err(|_| stats.increment("downloader/exception_count"))?;
+        self.cookies.iter().for_each(|cookies| cookies.take_from(&response));
+        stats.increment("downloader/response_count");
+        stats.increment(&format!("downloader/response_status_count/{}", response.status));
+        log.debug(format_args!("{} from {} {}", response.status, request.options.method, Shown(&request.url)));
+        Ok(response)
+    }
+
+    async fn download(
+        &self,
+        request: &Arc<Admitted>,
+        more: HeaderMap,
+        purpose: Purpose,
+        permit: &mut Permit,
+    ) -> Result<Response, Failure> {
+        let Crawler { settings, log, .. } = &*self.crawler;
+        let mut headers = headers::of(request, settings);
+        headers.extend(more);
+        self.cookies.iter().for_each(|cookies| cookies.add_to(&mut headers, request));
+        self.credentials.add_to(&mut headers, request);
+
+        let reach = Reach::of(&request.url, &settings.allow_private_hosts);
+        let mut proxies = self.proxies.for_url(&request.url).into_iter();
+        let result = loop {
+            let proxy = proxies.next();
+            let way = Way { reach: &reach, proxy: proxy.map(|proxy| &proxy.url), trust: &self.trust };
+            let sent = if proxies.len() > 0 { headers.clone() } else { std::mem::take(&mut headers) };
+            let result = self.exchange(request, sent, way, purpose).await;
+            let Some(proxy) = proxy else { break result };
+            let outcome = result.as_ref().map(|(response, _)| response.status).map_err(|failure| failure.cause);
+            if !matches!(outcome, Ok(502..=504) | Err(Cause::Proxy | Cause::Timeout | Cause::BrokenReply)) {
+                proxy.worked();
+            } else if let Some(rest) = proxy.failed().filter(|_| settings.proxies.len() > 1) {
+                log.warn(format_args!("the proxy {} failed, and rests for {} s", proxy.url, rest.as_secs()));
+            }
+            // The site has not seen the request, so another proxy's try is not a retry.
+            if outcome != Err(Cause::Proxy) || proxies.len() == 0 {
+                break result;
+            }
+        };
+
+        permit.report(result.as_ref().map(|(response, latency)| (response.status, *latency)), request, settings);
+        let (response, _) = result?;
+        if let Some(wait) =
+            retry::asked_wait(&response).filter(|wait| !wait.is_zero() && *wait <= settings.download_max_wait)
+        {
+            log.info(format_args!("{} asks for a pause of {} s", request.host(), wait.as_secs_f64().ceil()));
+            permit.pause_host(wait);
+        }
+        Ok(response)
+    }
+
+    /// The response, and how long its head took to come.
+    async fn exchange(
+        &self,
+        request: &Arc<Admitted>,
+        headers: HeaderMap,
+        way: Way<'_>,
+        purpose: Purpose,
+    ) -> Result<(Response, Duration), Failure> {
+        let Crawler { settings, stats, .. } = &*self.crawler;
+        let mut clock =
+            Clock::start(settings.download_timeout.seconds().min(request.options.timeout.unwrap_or(Duration::MAX)));
+        let reply = clock.limit(self.transport.send(request, headers, way)).await??;
+        let latency = clock.elapsed();
+        let (mut response, body) = transport::split(request.clone(), reply);
+        let limit = if purpose == Purpose::Robots {
+            Limit::Truncate(robots::MAX_SIZE)
+        } else {
+            Limit::Refuse(settings.download_maxsize)
+        };
+        let mut received: usize =
+            response.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
+        // A redirect counts whatever becomes of its body.
+        if !redirect::is_followed(&response, settings) {
+            response.body = self.bodies.read(&response, body, limit, &mut clock, &mut received).await?;
+        }
+        stats.add("downloader/response_bytes", received);
+        Ok((response, latency))
     }
 }

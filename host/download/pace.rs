@@ -35,6 +35,7 @@ struct Slot {
     /// Autothrottle's delay, once the host has answered.
     throttle: Option<Duration>,
     crawl_delay: Duration,
+    paused_until: Option<Instant>,
     jitter: f64,
     waiting: Vec<Waker>,
 }
@@ -52,7 +53,7 @@ impl Slot {
     fn next_start(&self, settings: &Settings) -> Option<Instant> {
         let own = self.throttle(settings).max(settings.download_delay);
         let own = if settings.randomize_download_delay { own.mul_f64(self.jitter) } else { own };
-        Some(self.last_start? + own.max(self.crawl_delay))
+        self.last_start.map(|last| last + own.max(self.crawl_delay)).max(self.paused_until)
     }
 }
 
@@ -124,6 +125,10 @@ impl Permit {
         if !delay.is_zero() {
             self.with_slot(|slot| slot.crawl_delay = slot.crawl_delay.max(delay));
         }
+    }
+
+    pub(super) fn pause_host(&self, wait: Duration) {
+        self.with_slot(|slot| slot.paused_until = slot.paused_until.max(Some(Instant::now() + wait)));
     }
 
     /// Tells how a request went: its status and how long its head took, or its failure.

@@ -1,12 +1,13 @@
-//! Redirects: the request that a 3xx response asks for.
+//! Redirects: the request that a 3xx response or a refresh asks for.
 
 use std::sync::Arc;
 
 use http::Method;
 use http::header::LOCATION;
-use percent_encoding::{AsciiSet, percent_encode};
+use url::Url;
 
-use crate::http::{Cause, Failure, Options, Refusal, Request, Response};
+use super::refresh;
+use crate::http::{Cause, Failure, Options, Referer, Refusal, Request, Response, link};
 use crate::settings::Settings;
 
 /// As in Scrapy, a hop goes ahead of the requests that were its equals.
@@ -30,28 +31,32 @@ pub fn is_asked_for(response: &Response, settings: &Settings) -> bool {
 
 /// The next hop, if the response is a redirect that is to be followed.
 pub fn next(response: &Response, settings: &Settings) -> Option<Result<Request, Failure>> {
-    let location = location(response).filter(|_| is_followed(response, settings))?;
-    let method = &response.request.options.method;
-    let becomes_get = match response.status {
-        301 | 302 => method == Method::POST,
-        303 => method != Method::GET && method != Method::HEAD,
-        _ => false,
+    let from = &response.request;
+    let method = &from.options.method;
+    let (to, becomes_get, referer) = if is_followed(response, settings) {
+        let becomes_get = match response.status {
+            301 | 302 => method == Method::POST,
+            303 => method != Method::GET && method != Method::HEAD,
+            _ => false,
+        };
+        let referer = from.referer.as_ref().and_then(|referer| referer.past_redirect(response));
+        (response.url().join(&link::from_header(location(response)?)), becomes_get, referer)
+    } else if from.options.dont_redirect {
+        return None;
+    } else {
+        (Ok(refresh::target(response, settings)?), true, Some(Referer::of(response, None)))
     };
-    // Bytes that are not UTF-8 go back to the server as they came.
-    let link = str::from_utf8(location)
-        .map_or_else(|_| percent_encode(location, &AsciiSet::EMPTY).into(), std::borrow::Cow::Borrowed);
-    Some(hop(&response.request, response.url().join(&link), becomes_get, settings))
+    Some(hop(from, to, becomes_get, settings).map(|hop| Request { referer: referer.map(Arc::new), ..hop }))
 }
 
 fn hop(
     from: &Request,
-    to: Result<url::Url, url::ParseError>,
+    to: Result<Url, url::ParseError>,
     becomes_get: bool,
     settings: &Settings,
 ) -> Result<Request, Failure> {
-    let mut url = to.map_err(|error| {
-        Failure::new(Cause::Refused(Refusal::BadUrl), format_args!("it redirects to one with an {error}"))
-    })?;
+    let mut url = to
+        .map_err(|error| Failure::new(Cause::Refused(Refusal::BadUrl), format_args!("its Location header: {error}")))?;
     if from.redirects.len() >= settings.redirect_max_times {
         return Err(Cause::TooManyRedirects.into());
     }
@@ -59,13 +64,11 @@ fn hop(
     let options = if becomes_get { Arc::new(as_get(&from.options)) } else { from.options.clone() };
     let redirects = from.redirects.iter().chain([&from.url]).cloned().collect();
     Ok(Request {
-        url,
-        options,
         redirects,
         priority: from.priority.saturating_add(PRIORITY_ADJUST),
-        is_retry: false,
-        not_before: None,
-        ..from.clone()
+        depth: from.depth,
+        retries: from.retries,
+        ..Request::new(url, options)
     })
 }
 

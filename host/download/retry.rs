@@ -2,6 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
+use http::header::{DATE, RETRY_AFTER};
+use jiff::Timestamp;
+
 use crate::http::{Cause, Failure, Request, Response};
 use crate::settings::Settings;
 
@@ -16,15 +19,15 @@ pub enum Verdict {
     Again(Request),
     /// The fault might have passed, but the tries are used up.
     GiveUp,
+    /// The server asks for a longer wait than the operator allows.
+    TooLong(Failure),
 }
 
 pub fn judge(request: &Request, result: &Result<Response, Failure>, settings: &Settings) -> Verdict {
+    use Cause::{BrokenReply, Connect, Dns, Proxy, Timeout, Undecodable};
     let may_pass = match result {
         Ok(response) => settings.retry_http_codes.contains(&response.status),
-        Err(failure) => matches!(
-            failure.cause,
-            Cause::Timeout | Cause::Dns | Cause::Connect | Cause::BrokenReply | Cause::Undecodable
-        ),
+        Err(failure) => matches!(failure.cause, Timeout | Dns | Connect | Proxy | BrokenReply | Undecodable),
     };
     if !may_pass || !settings.retry_enabled || request.options.dont_retry {
         return Verdict::Keep;
@@ -32,11 +35,15 @@ pub fn judge(request: &Request, result: &Result<Response, Failure>, settings: &S
     if request.retries >= settings.retry_times {
         return Verdict::GiveUp;
     }
+    let asked = result.as_ref().ok().and_then(asked_wait).unwrap_or_default();
+    if asked > settings.download_max_wait {
+        return Verdict::TooLong(Failure::new(Cause::LongWait, format_args!("Retry-After is {} s", asked.as_secs())));
+    }
     Verdict::Again(Request {
         retries: request.retries + 1,
         is_retry: true,
         priority: request.priority.saturating_add(PRIORITY_ADJUST),
-        not_before: Some(SystemTime::now() + backoff(request.retries)),
+        not_before: Some(SystemTime::now() + backoff(request.retries).max(asked)),
         ..request.clone()
     })
 }
@@ -44,4 +51,31 @@ pub fn judge(request: &Request, result: &Result<Response, Failure>, settings: &S
 /// Doubles with each try. The jitter keeps requests that failed together from returning together.
 fn backoff(retries: u32) -> Duration {
     FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(retries)).min(MAX_BACKOFF).mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+/// What an error's `Retry-After` asks for. A date is read against the server's own clock.
+pub fn asked_wait(response: &Response) -> Option<Duration> {
+    let header = |name| Some(response.headers.get(name)?.to_str().ok()?.trim());
+    let text = header(RETRY_AFTER).filter(|_| response.status >= 400)?;
+    if let Some(seconds) = text.parse::<f64>().ok().filter(|seconds| *seconds >= 0.0) {
+        return Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+    }
+    let date = |text| {
+        let standard = httpdate::parse_http_date(text).ok().and_then(|time| Timestamp::try_from(time).ok());
+        standard.or_else(|| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok())
+    };
+    date(text)?.duration_since(header(DATE).and_then(date).unwrap_or_else(Timestamp::now)).try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn backoff_doubles_with_jitter_up_to_a_limit() {
+        for (retries, longest) in [(0, 500), (1, 1000), (3, 4000), (u32::MAX, 60_000)] {
+            let waits: std::collections::BTreeSet<_> = (0..50).map(|_| backoff(retries).as_millis()).collect();
+            assert!(waits.len() > 1 && waits.iter().all(|wait| (longest / 2..=longest).contains(wait)), "{waits:?}");
+        }
+    }
 }

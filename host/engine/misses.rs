@@ -48,9 +48,11 @@ impl Misses {
         let about = failure.cause.about();
         let shown = || match &url {
             Ok(url) => Shown(url).to_string(),
-            Err(link) => {
-                format!("{:?}", link.split(['?', '@']).next().unwrap_or_default().chars().take(200).collect::<String>())
-            }
+            // Only what lies between a password and a query is sure to hold no secret.
+            Err(link) => format!(
+                "\"{:.200}\"",
+                link.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default()
+            ),
         };
         self.crawler.stats.increment(about.stat);
         self.by_cause.entry(failure.cause).or_insert_with(|| Missed { count: 0, example: shown() }).count += 1;
@@ -66,8 +68,10 @@ impl Misses {
                 (Level::Warn, format!("; to allow it, add {host}:{} to {}", port.unwrap_or_default(), about.cure))
             }
             Cause::Refused(Refusal::Offsite | Refusal::Fenced | Refusal::Private) if !is_start => return,
-            Cause::Refused(_) | Cause::RobotsForbidden => (Level::Debug, String::new()),
-            Cause::RobotsUnreachable if !self.is_first(about.stat, (host, port)) => (Level::Debug, String::new()),
+            Cause::Refused(_) | Cause::RobotsForbidden | Cause::NotCached => (Level::Debug, String::new()),
+            Cause::RobotsUnreachable | Cause::LongWait if !self.is_first(about.stat, (host, port)) => {
+                (Level::Debug, String::new())
+            }
             Cause::Status(..500) => (Level::Info, String::new()),
             _ => (Level::Warn, String::new()),
         };

@@ -2,6 +2,7 @@
 //! the visits return. It alone changes the frontier and writes items.
 
 mod gate;
+mod limits;
 mod misses;
 mod visit;
 
@@ -17,6 +18,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub use self::gate::Gate;
+use self::limits::Tally;
 pub use self::misses::Missed;
 use self::misses::Misses;
 use self::visit::Outcome;
@@ -44,6 +46,8 @@ pub struct Stop {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     Finished,
+    /// A `CLOSESPIDER_*` setting, named in lower case.
+    Limit(&'static str),
     Shutdown,
     PipeClosed,
     Failed,
@@ -54,6 +58,7 @@ impl Reason {
     pub fn name(self) -> &'static str {
         match self {
             Self::Finished => "finished",
+            Self::Limit(name) => name,
             Self::Shutdown => "shutdown",
             Self::PipeClosed => "pipe_closed",
             Self::Failed => "failed",
@@ -95,6 +100,8 @@ pub struct Engine {
     /// Hosts that wait out their delay.
     alarms: BinaryHeap<Reverse<(Instant, Arc<str>)>>,
     starts: Starts,
+    began: Instant,
+    tally: Tally,
     any_usable: bool,
     /// Set once nothing more is to be started.
     ending: Option<Reason>,
@@ -115,6 +122,8 @@ impl Engine {
             woken,
             alarms: BinaryHeap::new(),
             starts: Starts::More,
+            began: Instant::now(),
+            tally: Tally::default(),
             any_usable: false,
             ending: None,
             error: None,
@@ -127,6 +136,8 @@ impl Engine {
         loop {
             let time = Instant::now();
             self.writer.flush_if_due(time).await;
+            self.ending =
+                self.ending.or_else(|| self.tally.limit_reached(time - self.began, &self.parts.crawler.settings));
             if self.ending.is_none() {
                 self.wake_hosts(time);
                 self.start_work();
@@ -171,14 +182,19 @@ impl Engine {
     }
 
     fn has_room(&self) -> bool {
-        self.ending.is_none() && self.tasks.len() < self.parts.crawler.settings.concurrent_requests.get()
+        let settings = &self.parts.crawler.settings;
+        self.ending.is_none()
+            && self.tasks.len() < settings.concurrent_requests.get().min(self.tally.pages_left(settings))
     }
 
     fn next_alarm(&self, now: Instant) -> Option<Instant> {
         let host = self.alarms.peek().map(|Reverse((time, _))| *time);
         let backoff =
             self.frontier.next_due().map(|due| now + due.duration_since(SystemTime::now()).unwrap_or_default());
-        [host, backoff].into_iter().flatten().filter(|_| self.has_room()).chain(self.writer.due()).min()
+        let timeout = Some(self.parts.crawler.settings.closespider_timeout)
+            .filter(|timeout| !timeout.is_zero() && self.ending.is_none());
+        let deadline = timeout.map(|timeout| self.began + timeout);
+        [host, backoff].into_iter().flatten().filter(|_| self.has_room()).chain(self.writer.due()).chain(deadline).min()
     }
 
     fn start_work(&mut self) {
@@ -235,6 +251,8 @@ impl Engine {
         let (items, misses) = match ended {
             Ok(Ended::Robots(lease)) => return self.frontier.release(lease),
             Ok(Ended::Visit(lease, outcome)) => {
+                self.tally.pages += usize::from(outcome.answered);
+                self.tally.errors += usize::from(outcome.callback_failed);
                 self.any_usable |= outcome.usable && lease.request.depth == 0;
                 (self.frontier.commit(lease, outcome.commit), outcome.misses)
             }
@@ -245,6 +263,7 @@ impl Engine {
             Ok(Ended::Starts(Err(fault))) => return self.starts_failed(&fault),
             Err(panic) => return self.fail(anyhow::anyhow!("a bug in wasmcrawl stopped the crawl: {panic}")),
         };
+        self.tally.items += items.len();
         self.writer.add(items);
         misses.into_iter().for_each(|miss| self.misses.record(miss));
     }
@@ -266,16 +285,16 @@ impl Engine {
     }
 
     async fn close(mut self) -> Report {
-        if self.ending.is_none() && !self.any_usable {
+        if matches!(self.ending, None | Some(Reason::Limit(_))) && !self.any_usable {
             self.fail(anyhow::anyhow!(match self.frontier.start_cursor() {
                 0 => "the spider has no start requests; give it a URL to start from",
                 _ => "no start request got a usable response",
             }));
         }
         let reason = self.ending.unwrap_or(Reason::Finished);
-        let (reason, error) = match self.writer.close(reason == Reason::Finished).await {
+        let (reason, error) = match self.writer.close(matches!(reason, Reason::Finished | Reason::Limit(_))).await {
             Closed::Whole => (reason, self.error),
-            Closed::PipeClosed => (Reason::PipeClosed, None),
+            Closed::ReaderGone => (Reason::PipeClosed, None),
             Closed::Failed(error) => (Reason::Failed, Some(error)),
         };
         Report { reason, error, missed: self.misses.by_cause }

@@ -31,8 +31,11 @@ pub struct Parts {
 pub struct Outcome {
     pub commit: Commit,
     pub misses: Vec<Miss>,
-    /// A response reached a callback.
+    /// The request ended in a response, of any status.
+    pub answered: bool,
+    /// That response reached a callback.
     pub usable: bool,
+    pub callback_failed: bool,
 }
 
 impl Parts {
@@ -40,12 +43,13 @@ impl Parts {
     pub async fn visit(&self, request: &Arc<Admitted>, turn: Result<Permit, Failure>) -> Outcome {
         let Crawler { settings, stats, log, .. } = &*self.crawler;
         let result = match turn {
-            Ok(mut permit) => self.downloader.fetch(request.clone(), &mut permit).await,
+            Ok(mut permit) => self.downloader.fetch(request, &mut permit).await,
             Err(failure) => return Box::pin(self.fail(request, failure)).await,
         };
         match retry::judge(request, &result, settings) {
             Verdict::Keep => {}
             Verdict::GiveUp => stats.increment("retry/max_reached"),
+            Verdict::TooLong(failure) => return Box::pin(self.fail(request, failure)).await,
             Verdict::Again(again) => {
                 let failure = result.map_or_else(|failure| failure, |response| Cause::Status(response.status).into());
                 log.debug(format_args!("will try {} again: {failure}", Shown(&request.url)));
@@ -60,7 +64,7 @@ impl Parts {
         match redirect::next(&response, settings) {
             Some(Ok(hop)) => Box::pin(self.redirect(hop)).await,
             Some(Err(failure)) => Box::pin(self.fail(request, failure)).await,
-            None => self.deliver(response).await,
+            None => Outcome { answered: true, ..self.deliver(response).await },
         }
     }
 
@@ -91,7 +95,6 @@ impl Parts {
             };
             return Box::pin(self.fail(&request, failure)).await;
         }
-        stats.raise_to("request_depth_max", request.depth.into());
         let outcome = match self.spider.callback(&response).await {
             Ok(effects) => self.gather(effects, Some(&request)),
             Err(fault) => self.report(request.options.callback(), &request.url, &fault),
@@ -115,7 +118,7 @@ impl Parts {
     fn report(&self, callback: &str, url: &Url, fault: &Fault) -> Outcome {
         self.crawler.stats.increment("spider_exceptions/count");
         self.crawler.log.error(format_args!("{callback} failed on {}: {fault}", Shown(url)));
-        Outcome::default()
+        Outcome { callback_failed: true, ..Outcome::default() }
     }
 
     /// Takes a call's requests through the gate. Start requests have no parent.
@@ -123,18 +126,12 @@ impl Parts {
         let is_start = parent.is_none();
         let depth = parent.map_or(0, |parent| parent.depth.saturating_add(1));
         let demotion = self.crawler.settings.depth_priority.saturating_mul(depth.try_into().unwrap_or(i32::MAX));
-        let referer = parent.filter(|_| !effects.requests.is_empty()).map(|parent| Arc::new(parent.url.clone()));
         let mut misses: Vec<Miss> = (effects.bad_links.into_iter())
             .map(|link| Miss { url: Err(link), failure: Refusal::BadUrl.into(), is_start })
             .collect();
         let mut requests = Vec::with_capacity(effects.requests.len());
         for Outgoing { request, declined } in effects.requests {
-            let request = Request {
-                depth,
-                priority: request.priority.saturating_sub(demotion),
-                referer: referer.clone(),
-                ..request
-            };
+            let request = Request { depth, priority: request.priority.saturating_sub(demotion), ..request };
             match self.gate.admit(request, declined) {
                 Ok(request) => requests.push(request),
                 Err((refusal, request)) => {
@@ -145,7 +142,7 @@ impl Parts {
         Outcome {
             commit: Commit { next: None, requests, items: effects.items, store: effects.store },
             misses,
-            usable: false,
+            ..Outcome::default()
         }
     }
 }

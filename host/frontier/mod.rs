@@ -38,6 +38,9 @@ pub struct Commit {
 pub struct Frontier {
     crawler: Arc<Crawler>,
     seen: HashSet<Fingerprint>,
+    /// What is seen but gave a redirect, not a page. A hop may come back to it, as one does after a
+    /// cookie is set or a login made.
+    redirected: HashSet<Fingerprint>,
     /// The redirect hops that are leased, each with the hops to the same URL that wait for its end.
     ///
     /// A hop counts as seen only when it turns out to be a page. Many pages may redirect through
@@ -48,18 +51,21 @@ pub struct Frontier {
     start_cursor: u64,
 }
 
-/// Whether the request is a redirect's first try of a URL that may have been seen. A chain that
-/// comes back to one of its own URLs is not filtered: the site has set a cookie meanwhile.
+/// Whether the request is a redirect's first try of a URL that may have been seen.
 fn is_filtered_hop(request: &Admitted) -> bool {
-    !request.redirects.is_empty()
-        && !request.is_retry
-        && !request.options.dont_filter
-        && !request.redirects.contains(&request.url)
+    !request.redirects.is_empty() && !request.is_retry && !request.options.dont_filter
 }
 
 impl Frontier {
     pub fn new(crawler: Arc<Crawler>) -> Self {
-        Self { crawler, seen: HashSet::default(), hops: HashMap::default(), queue: Queue::default(), start_cursor: 0 }
+        Self {
+            crawler,
+            seen: HashSet::default(),
+            redirected: HashSet::default(),
+            hops: HashMap::default(),
+            queue: Queue::default(),
+            start_cursor: 0,
+        }
     }
 
     /// How many requests wait.
@@ -88,13 +94,14 @@ impl Frontier {
         loop {
             let (lease, turn) = self.queue.pop(&mut ask)?;
             if is_filtered_hop(&lease.request) {
-                if self.seen.contains(&lease.request.fingerprint()) {
+                let fingerprint = lease.request.fingerprint();
+                if self.seen.contains(&fingerprint) && !self.redirected.contains(&fingerprint) {
                     self.crawler.stats.increment("dupefilter/filtered");
                     self.crawler.stats.increment("scheduler/dequeued");
                     self.queue.finish(&lease);
                     continue;
                 }
-                match self.hops.entry(lease.request.fingerprint()) {
+                match self.hops.entry(fingerprint) {
                     Entry::Vacant(first) => _ = first.insert(Vec::new()),
                     Entry::Occupied(mut leased) => {
                         leased.get_mut().push(lease);
@@ -119,8 +126,12 @@ impl Frontier {
     /// Ends a lease, and returns the items that may now be written.
     pub fn commit(&mut self, lease: Lease, mut commit: Commit) -> Vec<Item> {
         let redirected = commit.next.as_ref().is_some_and(|next| !next.is_retry);
-        if self.end_hop(&lease.request) && !redirected {
-            self.seen.insert(lease.request.fingerprint());
+        let (fingerprint, was_hop) = (lease.request.fingerprint(), self.end_hop(&lease.request));
+        if redirected && !lease.request.options.dont_filter && self.seen.contains(&fingerprint) {
+            self.redirected.insert(fingerprint);
+        } else if was_hop && !redirected {
+            self.seen.insert(fingerprint);
+            self.redirected.remove(&fingerprint);
         }
         if let Some(next) = commit.next.take() {
             self.crawler.stats.increment("scheduler/enqueued");
@@ -145,11 +156,19 @@ impl Frontier {
 
     fn apply(&mut self, commit: Commit) -> Vec<Item> {
         let (offered, before) = (commit.requests.len(), self.queue.len());
+        let mut deepest = None;
         for request in commit.requests {
             let fingerprint = request.fingerprint();
             if request.options.dont_filter || !self.hops.contains_key(&fingerprint) && self.seen.insert(fingerprint) {
+                deepest = deepest.max(Some(request.depth));
+                if self.crawler.settings.depth_stats_verbose {
+                    self.crawler.stats.increment(&format!("request_depth_count/{}", request.depth));
+                }
                 self.queue.push(request);
             }
+        }
+        if let Some(depth) = deepest {
+            self.crawler.stats.raise_to("request_depth_max", depth.into());
         }
         let enqueued = self.queue.len() - before;
         self.crawler.stats.add("scheduler/enqueued", enqueued);

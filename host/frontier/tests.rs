@@ -97,6 +97,15 @@ fn two_redirects_to_one_page_fetch_it_once() {
 }
 
 #[test]
+fn a_url_that_redirected_yields_one_page_when_hops_come_back_to_it() {
+    let (mut frontier, hop) = two_hops();
+    redirect(&mut frontier, hop, "a/1");
+    let second = lease(&mut frontier).unwrap();
+    redirect(&mut frontier, second, "a/1");
+    assert_eq!(drain(&mut frontier), ["a/1"]);
+}
+
+#[test]
 fn two_redirects_through_one_url_both_get_through() {
     let (mut frontier, hop) = two_hops();
     redirect(&mut frontier, hop, "a/1");

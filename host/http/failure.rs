@@ -25,10 +25,13 @@ pub enum Cause {
     Dns,
     Connect,
     Tls,
+    Proxy,
     BrokenReply,
     Undecodable,
     TooLarge,
     TooManyRedirects,
+    LongWait,
+    NotCached,
     RobotsUnreachable,
     RobotsForbidden,
     Refused(Refusal),
@@ -52,7 +55,12 @@ impl Cause {
             Self::Timeout => ("timeout", "failed/timeout", "timed out", "DOWNLOAD_TIMEOUT"),
             Self::Dns => ("dns", "failed/dns", "host name not found", "DNS_TIMEOUT"),
             Self::Connect => ("connect", "failed/connect", "could not connect", "RETRY_TIMES"),
-            Self::Tls => ("tls", "failed/tls", "TLS failed", ""),
+            Self::Tls => ("tls", "failed/tls", "TLS failed", "DOWNLOAD_CA_FILE"),
+            Self::Proxy => ("proxy", "failed/proxy", "no way through the proxy", "PROXIES"),
+            Self::LongWait => {
+                ("long_wait", "failed/long_wait", "the site asks for too long a wait", "DOWNLOAD_MAX_WAIT")
+            }
+            Self::NotCached => ("not_cached", "httpcache/ignore", "not in the cache", "HTTPCACHE_IGNORE_MISSING"),
             Self::BrokenReply => ("broken_reply", "failed/broken_reply", "reply cut off or malformed", "RETRY_TIMES"),
             Self::Undecodable => ("undecodable", "failed/undecodable", "body could not be decompressed", "RETRY_TIMES"),
             Self::TooLarge => ("too_large", "failed/too_large", "body too large", "DOWNLOAD_MAXSIZE"),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use encoding_rs::{EncoderResult, Encoding, UTF_8};
+use percent_encoding::{AsciiSet, percent_encode};
 use url::{Position, Url};
 
 /// Resolves a link as a browser does, with its query in the page's encoding. The fragment stays.
@@ -32,6 +33,17 @@ fn encode_query(mut query: &str, encoding: &'static Encoding) -> Vec<u8> {
             EncoderResult::Unmappable(missing) => bytes.extend(format!("%26%23{}%3B", u32::from(missing)).bytes()),
         }
     }
+}
+
+/// What a page's links are relative to, given the `href` of its `<base>`.
+pub fn base<'a>(page: &'a Url, declared: Option<&str>, encoding: &'static Encoding) -> Cow<'a, Url> {
+    let declared = declared.and_then(|href| resolve(Some(page), href, encoding).ok());
+    declared.filter(|base| !base.cannot_be_a_base()).map_or(Cow::Borrowed(page), Cow::Owned)
+}
+
+/// A link in a header. Bytes that are not UTF-8 go back to the server as they came.
+pub fn from_header(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| percent_encode(bytes, &AsciiSet::EMPTY).into(), Cow::Borrowed)
 }
 
 pub fn same_origin(a: &Url, b: &Url) -> bool {
@@ -72,7 +84,24 @@ impl fmt::Display for Shown<'_> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(1000))]
+
+        /// hyper has a stricter parser of its own, which must take whatever a browser would send.
+        #[test]
+        fn any_link_on_a_site_can_be_sent(link in r"[/?]?[a-z][ -~\x00-\x1f\x7fé東]{0,12}", legacy in any::<bool>()) {
+            let base = "http://a.example/x/".parse().unwrap();
+            let url = resolve(Some(&base), &link, if legacy { encoding_rs::SHIFT_JIS } else { UTF_8 });
+            if let Some(url) = url.ok().filter(|url| same_origin(url, &base)) {
+                let sent = &url[..Position::AfterQuery];
+                prop_assert_eq!(sent.parse::<http::Uri>().map(|uri| uri.to_string()).ok(), Some(sent.to_owned()));
+            }
+        }
+    }
 
     #[test]
     fn the_path_is_utf8_and_the_query_is_in_the_pages_encoding() {

@@ -8,6 +8,8 @@ mod failure;
 mod fingerprint;
 mod item;
 pub mod link;
+mod proxy_url;
+mod referer;
 mod request;
 mod response;
 
@@ -16,5 +18,7 @@ pub use domains::Domain;
 pub use failure::{Cause, Failure, Refusal};
 pub use fingerprint::Fingerprint;
 pub use item::{Item, terminal_safe_json};
+pub use proxy_url::ProxyUrl;
+pub use referer::Referer;
 pub use request::{Admitted, Headers, Options, Request};
 pub use response::{Media, Response};

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 use url::Url;
 
-use super::Fingerprint;
+use super::{Fingerprint, Referer};
 
 /// Headers from a spider or a setting. They cannot say where a request goes or how it is framed.
 #[derive(Clone, Debug, Default)]
@@ -75,7 +75,11 @@ pub struct Options {
     pub dont_redirect: bool,
     pub dont_retry: bool,
     pub accept_statuses: Vec<u16>,
-    pub cookie_jar: String,
+    pub dont_cache: bool,
+    #[serde(deserialize_with = "cookies")]
+    pub cookies: Vec<(String, String)>,
+    /// `None` is the default jar.
+    pub cookie_jar: Option<String>,
     #[serde(deserialize_with = "seconds")]
     pub timeout: Option<Duration>,
 }
@@ -85,6 +89,20 @@ fn method<'de, D: Deserializer<'de>>(input: D) -> Result<Method, D::Error> {
     // CONNECT opens a tunnel, and TRACE echoes the operator's credentials back to the spider.
     let method = name.parse().ok().filter(|_| !["CONNECT", "TRACE", "TRACK"].contains(&name.as_str()));
     method.ok_or_else(|| de::Error::custom(format!("{name:?} is not a method that a spider may use")))
+}
+
+fn cookies<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<(String, String)>, D::Error> {
+    let cookies = Vec::<(String, String)>::deserialize(input)?;
+    let breaks_out = |text: &str| text.contains(|c: char| c == ';' || c.is_control());
+    match cookies
+        .iter()
+        .find(|(name, value)| name.is_empty() || name.contains('=') || breaks_out(name) || breaks_out(value))
+    {
+        Some((name, _)) => Err(de::Error::custom(format!(
+            "the cookie {name:?} holds a `;` or a control character, or has no proper name"
+        ))),
+        None => Ok(cookies),
+    }
 }
 
 fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
@@ -98,6 +116,10 @@ impl Options {
             format!("bad request: {}", text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem))
         })?;
         Ok(Self { body: body.into(), ..options })
+    }
+
+    pub fn cookie_jar(&self) -> &str {
+        self.cookie_jar.as_deref().unwrap_or_default()
     }
 
     pub fn callback(&self) -> &str {
@@ -121,7 +143,7 @@ pub struct Request {
     /// The URLs that redirected here, the spider's own first.
     pub redirects: Vec<Url>,
     /// The page whose callback made the request.
-    pub referer: Option<Arc<Url>>,
+    pub referer: Option<Arc<Referer>>,
     pub not_before: Option<SystemTime>,
 }
 

@@ -27,7 +27,7 @@ enum Message {
 pub enum Closed {
     Whole,
     /// The reader of the only feed went away.
-    PipeClosed,
+    ReaderGone,
     Failed(anyhow::Error),
 }
 
@@ -119,7 +119,7 @@ fn write_all(
             }
         }
         if feeds.is_empty() {
-            return Ok(Closed::PipeClosed);
+            return Ok(Closed::ReaderGone);
         }
         crawler.stats.add("item_scraped_count", items.len());
     };

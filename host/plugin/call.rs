@@ -46,6 +46,8 @@ pub struct Call {
     pub clock: Clock,
     pub log: GuestLog,
     pub page: Option<Page>,
+    /// That of the request being handled, which new requests inherit.
+    pub cookie_jar: Option<String>,
     pub documents: Documents,
     pub effects: Effects,
 }
@@ -58,6 +60,7 @@ impl Call {
             clock: Clock(Arc::new(Mutex::new(deadline))),
             log: GuestLog::new(setup.log.clone()),
             page: None,
+            cookie_jar: None,
             documents: Documents::default(),
             effects: Effects::default(),
             setup,
@@ -74,7 +77,7 @@ impl Call {
 
     /// Frees the call's documents, and hands over its output.
     pub fn end(&mut self) -> Effects {
-        self.page = None;
+        (self.page, self.cookie_jar) = (None, None);
         self.documents.clear();
         std::mem::take(&mut self.effects)
     }

@@ -16,6 +16,7 @@ use super::{Loader, Manifest, Plugin};
 use crate::crawler::Crawler;
 use crate::http::{Failure, Request, Response};
 
+type LinkFilter = TypedFunc<(Vec<String>,), (Vec<bool>,)>;
 type Answer<T> = (Result<T, String>,);
 
 /// An instance with its exports looked up.
@@ -24,7 +25,7 @@ struct Worker {
     start: TypedFunc<(u64, u32), Answer<u32>>,
     callback: TypedFunc<(String, String, String, u16), Answer<()>>,
     errback: TypedFunc<(String, String, String), Answer<()>>,
-    should_follow: Option<TypedFunc<(Vec<String>,), (Vec<bool>,)>>,
+    should_follow: Option<LinkFilter>,
 }
 
 impl Worker {
@@ -54,7 +55,7 @@ impl Worker {
 /// Instances are made as they are needed, up to the number of turns.
 struct Pool {
     turns: Semaphore,
-    idle: Mutex<Vec<Box<Worker>>>,
+    idle: Mutex<Vec<Worker>>,
 }
 
 impl Pool {
@@ -115,8 +116,10 @@ impl Spider {
 
     pub async fn callback(&self, response: &Response) -> Result<Effects, Fault> {
         let options = &response.request.options;
+        let jar = options.cookie_jar.clone();
         let arguments = (options.callback().into(), state(&options.state), response.url().to_string(), response.status);
         let called = self.call(&self.callbacks, Some(response), async move |worker| {
+            worker.instance.call().cookie_jar = jar;
             let answer = worker.instance.run(worker.callback, arguments).await?;
             worker.filter_output(answer).await
         });
@@ -124,7 +127,7 @@ impl Spider {
     }
 
     pub async fn errback(&self, name: &str, request: &Request, failure: &Failure) -> Result<Effects, Fault> {
-        let response = failure.response.as_deref();
+        let (response, jar) = (failure.response.as_deref(), request.options.cookie_jar.clone());
         let facts = json!({
             "url": request.url,
             "cause": failure.cause.about().name,
@@ -133,6 +136,7 @@ impl Spider {
         });
         let arguments = (name.into(), state(&request.options.errback_state), facts.to_string());
         let called = self.call(&self.callbacks, response, async move |worker| {
+            worker.instance.call().cookie_jar = jar;
             let answer = worker.instance.run(worker.errback, arguments).await?;
             worker.filter_output(answer).await
         });
@@ -173,11 +177,11 @@ impl Spider {
     }
 
     /// What `init` writes to the store becomes part of the instance's first call.
-    async fn new_worker(&self) -> Result<Box<Worker>, Fault> {
+    async fn new_worker(&self) -> Result<Worker, Fault> {
         let mut instance = Instance::new(&self.code, self.setup.clone()).await?;
         let init: TypedFunc<(), Answer<()>> = instance.function("spider", "init")?;
         instance.run(init, ()).await?.0.map_err(Fault::new)?;
-        Ok(Box::new(Worker {
+        Ok(Worker {
             start: instance.function("spider", "start")?,
             callback: instance.function("spider", "callback")?,
             errback: instance.function("spider", "errback")?,
@@ -186,7 +190,7 @@ impl Spider {
                 .then(|| instance.function("link-filter", "should-follow"))
                 .transpose()?,
             instance,
-        }))
+        })
     }
 }
 

@@ -60,7 +60,7 @@ impl Project {
     }
 
     /// Holds only what can be made again.
-    fn scratch(&self) -> PathBuf {
+    pub fn scratch(&self) -> PathBuf {
         self.root.join(".wasmcrawl")
     }
 

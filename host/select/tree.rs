@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use htmlize::Context;
 
 use super::html::spelling;
-use super::names::{Name, Names};
+use super::names::{Name, Names, tag};
 use super::{Budget, Spent};
 
 pub type NodeId = u32;
@@ -229,11 +229,22 @@ impl Tree {
         self.characters(hit).or_else(|| self.attribute(hit.node, "href"))
     }
 
+    fn elements_named(&self, name: Name) -> impl DoubleEndedIterator<Item = NodeId> {
+        (0..self.node_count())
+            .zip(&self.nodes)
+            .filter(move |(_, node)| node.name == name && node.kind == Kind::Html)
+            .map(|(id, _)| id)
+    }
+
+    /// The `content` of the last `<meta>` with this name.
+    pub fn meta(&self, name: &str) -> Option<Cow<'_, str>> {
+        let named = |id: &NodeId| self.attribute(*id, "name").is_some_and(|found| found.eq_ignore_ascii_case(name));
+        self.attribute(self.elements_named(tag::META).rfind(named)?, "content")
+    }
+
     /// The `href` of the first `<base>` that has one.
     pub fn base(&self) -> Option<Cow<'_, str>> {
-        let bases =
-            (0..).zip(&self.nodes).filter(|(_, node)| node.name == super::names::tag::BASE && node.kind == Kind::Html);
-        bases.filter_map(|(id, _)| self.attribute(id, "href")).next()
+        self.elements_named(tag::BASE).find_map(|id| self.attribute(id, "href"))
     }
 }
 

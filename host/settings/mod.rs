@@ -11,7 +11,6 @@ use serde_json::Value;
 pub use self::file::ProjectFile;
 pub use self::table::{Row, Settings, TABLE, Who};
 pub use self::value::Size;
-use crate::http::link::is_secret_name;
 use crate::suggest::did_you_mean;
 
 /// Where a value came from. A later source beats an earlier one.
@@ -79,14 +78,7 @@ pub struct Chosen {
 impl Chosen {
     /// The value as `-s` would take it, less its secrets.
     pub fn shown(&self) -> String {
-        match value::table(&self.value).filter(|table| !table.is_empty()) {
-            Some(mut table) => {
-                let secret = |name: &str| is_secret_name(name) || name.eq_ignore_ascii_case("cookie");
-                table.iter_mut().filter(|(name, _)| secret(name)).for_each(|(_, value)| *value = "***".into());
-                Value::Object(table).to_string()
-            }
-            None => value::text(&self.value),
-        }
+        (self.row.show)(&self.value)
     }
 
     /// Takes a value from a higher source. Returns false if that source may not move it that way.
@@ -94,6 +86,7 @@ impl Chosen {
         let (new, old) = (value::magnitude(value), value::magnitude(&self.value));
         match (source, self.row.who) {
             (Source::Spider, Who::SpiderLower) if new > old => return false,
+            (Source::Spider, Who::SpiderSooner) if old > Some(0.0) && (new > old || new == Some(0.0)) => return false,
             (Source::Spider, Who::SpiderHigher) if new < old => return false,
             _ => {}
         }

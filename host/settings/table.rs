@@ -9,8 +9,8 @@ use http::HeaderValue;
 use log::LevelFilter;
 use serde_json::Value;
 
-use super::value::{FromValue, Positive, Size};
-use crate::http::{Domain, Grant, Headers};
+use super::value::{FromValue, Positive, Secret, Size};
+use crate::http::{Domain, Grant, Headers, ProxyUrl};
 
 /// Who may set a setting. The operator always may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub enum Who {
     SpiderLower,
     /// A spider may only make it larger, or turn it on.
     SpiderHigher,
+    /// A limit where 0 is none. A spider may only set one that is reached sooner.
+    SpiderSooner,
 }
 
 pub struct Row {
@@ -28,6 +30,7 @@ pub struct Row {
     pub default: &'static str,
     pub who: Who,
     pub help: &'static str,
+    pub(super) show: fn(&Value) -> String,
     pub(super) check: fn(&Value) -> Result<(), String>,
 }
 
@@ -44,6 +47,7 @@ macro_rules! settings {
             default: $default,
             who: Who::$who,
             help: concat!($($help),+).trim_ascii_start(),
+            show: <$kind>::show,
             check: |value| <$kind>::from_value(value).map(drop),
         }),*]);
 
@@ -84,6 +88,32 @@ settings! {
     download_maxsize: Size = "64 MiB", Operator;
     /// Fetches each origin's robots.txt and obeys it.
     robotstxt_obey: bool = "true", Operator;
+    /// The longest `Retry-After` or `Crawl-delay`, in seconds, that is waited for. Past it the requests fail.
+    download_max_wait: Duration = "300", Operator;
+    /// Checks the certificates of https servers.
+    download_verify_certificates: bool = "true", Operator;
+    /// A PEM file of certificate authorities to trust beside the system's.
+    download_ca_file: Option<PathBuf> = "", Operator;
+    /// Keeps and sends cookies.
+    cookies_enabled: bool = "true", Spider;
+    /// Sends `Referer` as a browser would.
+    referer_enabled: bool = "true", Spider;
+    /// The user for Basic authentication.
+    httpauth_user: Secret = "", Operator;
+    /// The password for Basic authentication.
+    httpauth_pass: Secret = "", Operator;
+    /// The one domain, with its subdomains, that the user and password go to. Without it they go to the origin of the URL on the command line.
+    httpauth_domain: Option<Domain> = "", Operator;
+    /// Proxies to use in turn, in place of those in the environment.
+    proxies: Vec<ProxyUrl> = "", Operator;
+    /// Keeps the answers to DNS lookups.
+    dnscache_enabled: bool = "true", Operator;
+    /// How many names the DNS cache holds.
+    dnscache_size: NonZeroUsize = "10000", Operator;
+    /// The seconds for which a DNS answer is kept.
+    dnscache_expiration_secs: Duration = "300", Operator;
+    /// The seconds that a DNS lookup may take.
+    dns_timeout: Positive = "60", Operator;
 
     /// Tries a request again after a fault that may pass.
     retry_enabled: bool = "true", Spider;
@@ -95,6 +125,10 @@ settings! {
     redirect_enabled: bool = "true", Spider;
     /// The most redirects that one request follows.
     redirect_max_times: usize = "20", SpiderLower;
+    /// Follows the `Refresh` header and `<meta http-equiv="refresh">` as redirects.
+    metarefresh_enabled: bool = "true", Spider;
+    /// A refresh after more seconds than this is not a redirect.
+    metarefresh_maxdelay: Duration = "100", Spider;
     /// Statuses beyond 2xx that reach callbacks.
     httperror_allowed_codes: Vec<u16> = "", Spider;
 
@@ -106,8 +140,29 @@ settings! {
     depth_limit: u32 = "0", Spider;
     /// Taken off a request's priority for each level of depth. Above 0 is breadth first, below is depth first.
     depth_priority: i32 = "0", Spider;
+    /// Counts the requests at each depth, in the stats `request_depth_count/N`.
+    depth_stats_verbose: bool = "false", Spider;
     /// The longest URL that is requested.
     urllength_limit: Size = "16 KiB", Operator;
+    /// Ends the crawl after this many items. 0 is no limit.
+    closespider_itemcount: usize = "0", SpiderSooner;
+    /// Ends the crawl after this many pages. 0 is no limit.
+    closespider_pagecount: usize = "0", SpiderSooner;
+    /// Ends the crawl after this many failed callbacks. 0 is no limit.
+    closespider_errorcount: usize = "0", SpiderSooner;
+    /// Ends the crawl after this many seconds. 0 is no limit.
+    closespider_timeout: Duration = "0", SpiderSooner;
+
+    /// Keeps responses on disk, and answers from there.
+    httpcache_enabled: bool = "false", Operator;
+    /// The cache's folder, which holds one for each spider. Without it, `.wasmcrawl/httpcache` in the project.
+    httpcache_dir: Option<PathBuf> = "", Operator;
+    /// The seconds after which a cached response is checked with its server. 0 is never.
+    httpcache_expiration_secs: Duration = "0", Operator;
+    /// Checks every cached response with its server, by `ETag` and `Last-Modified`.
+    httpcache_revalidate: bool = "false", Operator;
+    /// Never uses the network: what is cached is used whatever its age, and the rest is skipped.
+    httpcache_ignore_missing: bool = "false", Operator;
 
     /// The seconds that one call into a plugin may take.
     plugin_timeout: Positive = "30", Operator;
@@ -131,6 +186,13 @@ pub const NOT_HERE: &[(&[&str], &str)] = &[
     (&["CONCURRENT_REQUESTS_PER_IP"], "set CONCURRENT_REQUESTS_PER_DOMAIN"),
     (&["FEED_URI", "FEED_FORMAT"], "name the feed with -o or -O"),
     (&["FEED_EXPORT_ENCODING"], "feeds are always UTF-8"),
+    (&["HTTPCACHE_POLICY"], "set HTTPCACHE_REVALIDATE or HTTPCACHE_EXPIRATION_SECS"),
+    (&["HTTPCACHE_IGNORE_HTTP_CODES"], "no failure is ever cached"),
+    (&["HTTPPROXY_ENABLED"], "set PROXIES, or http_proxy and https_proxy in the environment"),
+    (&["REFERRER_POLICY"], "each page's own policy is followed; set REFERER_ENABLED"),
+    (&["COOKIES_DEBUG"], "cookies are never logged"),
+    (&["DOWNLOAD_FAIL_ON_DATALOSS"], "a body that is cut off is always tried again"),
+    (&["ROBOTSTXT_USER_AGENT"], "set USER_AGENT"),
     (&["LOG_ENABLED"], "set LOG_LEVEL"),
     (&["HTTPERROR_ALLOW_ALL"], "list the statuses in HTTPERROR_ALLOWED_CODES"),
     (&["COMPRESSION_ENABLED"], "set Accept-Encoding in DEFAULT_REQUEST_HEADERS"),

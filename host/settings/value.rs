@@ -9,7 +9,8 @@ use http::HeaderValue;
 use log::LevelFilter;
 use serde_json::{Map, Value};
 
-use crate::http::{Domain, Grant, Headers};
+use crate::http::link::is_secret_name;
+use crate::http::{Domain, Grant, Headers, ProxyUrl};
 
 /// Large enough for any real delay, and small enough to add to any instant.
 const MAX_NUMBER: f64 = 1e9;
@@ -17,6 +18,11 @@ const MAX_NUMBER: f64 = 1e9;
 pub trait FromValue: Sized {
     /// The error says what was expected.
     fn from_value(value: &Value) -> Result<Self, String>;
+
+    /// A checked value as `-s` would take it, less its secrets.
+    fn show(value: &Value) -> String {
+        text(value)
+    }
 }
 
 /// A value as `-s` would take it.
@@ -73,6 +79,38 @@ impl FromValue for Domain {
 impl FromValue for Grant {
     fn from_value(value: &Value) -> Result<Self, String> {
         text(value).parse()
+    }
+}
+
+impl FromValue for ProxyUrl {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        text(value).parse()
+    }
+
+    fn show(value: &Value) -> String {
+        Self::from_value(value).map(|proxy| proxy.to_string()).unwrap_or_default()
+    }
+}
+
+const HIDDEN: &str = "***";
+
+/// Text that is never shown.
+#[derive(Clone)]
+pub struct Secret(pub String);
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(HIDDEN)
+    }
+}
+
+impl FromValue for Secret {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        Ok(Self(text(value)))
+    }
+
+    fn show(value: &Value) -> String {
+        if text(value).is_empty() { "" } else { HIDDEN }.into()
     }
 }
 
@@ -161,6 +199,13 @@ impl FromValue for Headers {
         let pairs: Vec<_> = table.iter().map(|(name, value)| (name.as_str(), text(value))).collect();
         Self::parse(pairs.iter().map(|(name, value)| (*name, value.as_str())))
     }
+
+    fn show(value: &Value) -> String {
+        let mut table = table(value).unwrap_or_default();
+        let secret = |name: &str| name.eq_ignore_ascii_case("cookie") || name.split('-').any(is_secret_name);
+        table.iter_mut().filter(|(name, _)| secret(name)).for_each(|(_, value)| *value = HIDDEN.into());
+        Value::Object(table).to_string()
+    }
 }
 
 impl<T: FromValue> FromValue for Option<T> {
@@ -169,20 +214,21 @@ impl<T: FromValue> FromValue for Option<T> {
     }
 }
 
+fn entries(value: &Value) -> Vec<Value> {
+    if let Value::Array(entries) = value {
+        return entries.clone();
+    }
+    let text = text(value);
+    serde_json::from_str(&text)
+        .unwrap_or_else(|_| text.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(Value::from).collect())
+}
+
 impl<T: FromValue> FromValue for Vec<T> {
     fn from_value(value: &Value) -> Result<Self, String> {
-        if let Value::Array(entries) = value {
-            return entries.iter().map(T::from_value).collect();
-        }
-        let text = text(value);
-        match serde_json::from_str(&text) {
-            Ok(list @ Value::Array(_)) => Self::from_value(&list),
-            _ => text
-                .split(',')
-                .map(str::trim)
-                .filter(|entry| !entry.is_empty())
-                .map(|entry| T::from_value(&entry.into()))
-                .collect(),
-        }
+        entries(value).iter().map(T::from_value).collect()
+    }
+
+    fn show(value: &Value) -> String {
+        entries(value).iter().map(T::show).collect::<Vec<_>>().join(",")
     }
 }

@@ -173,3 +173,10 @@ pub fn page(title: &str, links: &[&str]) -> Vec<u8> {
 pub fn hang(_: &Hit, stream: &mut TcpStream) {
     _ = stream.read(&mut [0]);
 }
+
+/// A loopback port that nothing listens on. It stays bound, so no other test can take it.
+pub fn closed_port() -> u16 {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    Box::leak(Box::new(socket)).local_addr().unwrap().port()
+}

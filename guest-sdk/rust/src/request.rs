@@ -53,6 +53,9 @@ options! {
     allow_offsite: bool,
     dont_redirect: bool,
     dont_retry: bool,
+    dont_cache: bool,
+    cookies: Vec<(String, String)>,
+    cookie_jar: Option<String>,
 }
 
 impl Request {
@@ -142,6 +145,25 @@ impl Request {
 
     pub fn dont_retry(mut self) -> Self {
         self.options.dont_retry = true;
+        self
+    }
+
+    /// Keeps it out of the HTTP cache.
+    pub fn dont_cache(mut self) -> Self {
+        self.options.dont_cache = true;
+        self
+    }
+
+    /// Puts a cookie for the URL's host in the jar, so later requests send it too.
+    pub fn cookie(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.options.cookies.push((name.into(), value.into()));
+        self
+    }
+
+    /// Uses a separate set of cookies, such as one for each login. The requests that its callback
+    /// makes use the same jar unless they name another.
+    pub fn cookie_jar(mut self, name: impl Into<String>) -> Self {
+        self.options.cookie_jar = Some(name.into());
         self
     }
 

@@ -24,7 +24,8 @@ pub async fn run() -> Result<u8> {
          The spider is {}. Its first build takes about half a minute.\n",
         source.display()
     ));
-    let arguments = crawl::Arguments { targets: vec![SPIDER.name.into(), url.into()], ..Default::default() };
+    let arguments =
+        crawl::Arguments { targets: vec![SPIDER.name.into(), url.into()], ignore_proxies: true, ..Default::default() };
     let code = crawl::in_project(Some(project), arguments).await?;
     console::line(
         "\nNow crawl a site of your own, from an empty folder:\n\n    wasmcrawl genspider -t crawl mysite example.com\n    wasmcrawl crawl mysite -O items.jsonl\n",

@@ -11,17 +11,16 @@ use lru::LruCache;
 use url::Url;
 
 use self::rules::{Rules, product_token};
-use super::body::Limit;
 use super::pace::Permit;
 use super::retry::{self, Verdict};
-use super::{Downloader, redirect};
+use super::{Downloader, Purpose, redirect};
 use crate::http::{Admitted, Cause, Failure, Refusal, Request, Response};
 use crate::settings::{Settings, Size};
 
 /// RFC 9309 asks for at least 500 KiB, five redirects, and a fresh copy each day.
-const MAX_SIZE: Size = Size(1 << 20);
+pub(super) const MAX_SIZE: Size = Size(1 << 20);
 const MAX_REDIRECTS: usize = 10;
-const KEPT: Duration = Duration::from_secs(24 * 3600);
+pub(super) const KEPT: Duration = Duration::from_secs(24 * 3600);
 const KEPT_IF_UNREACHABLE: Duration = Duration::from_secs(60);
 const MAX_ORIGINS: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
 
@@ -82,7 +81,13 @@ impl Robots {
         let rules =
             rules.or_else(|failure| self.origins().peek(&origin).and_then(|old| old.rules.clone().ok()).ok_or(failure));
         let delay = rules.iter().flat_map(|all| all.iter()).map(|rules| rules.crawl_delay).max().unwrap_or_default();
-        if !delay.is_zero() {
+        let too_slow = delay > downloader.crawler.settings.download_max_wait;
+        let rules = if too_slow {
+            Err(Failure::new(Cause::LongWait, format_args!("Crawl-delay is {} s", delay.as_secs())))
+        } else {
+            rules
+        };
+        if !delay.is_zero() && !too_slow {
             downloader
                 .crawler
                 .log
@@ -104,6 +109,7 @@ async fn fetch(
     // What a spider says of its own requests has no bearing on this one.
     let settings = Settings {
         redirect_enabled: true,
+        metarefresh_enabled: false,
         redirect_max_times: MAX_REDIRECTS,
         httperror_allowed_codes: Vec::new(),
         ..crawler.settings.clone()
@@ -112,19 +118,26 @@ async fn fetch(
     let mut request = Arc::new(gate(Request::new(url, Arc::default()))?);
     loop {
         crawler.stats.increment("robotstxt/request_count");
-        let result = downloader.exchange(request.clone(), Limit::Truncate(MAX_SIZE), permit).await;
-        if let Verdict::Again(again) = retry::judge(&request, &result, &settings) {
-            tokio::time::sleep(
-                again.not_before.and_then(|time| time.duration_since(SystemTime::now()).ok()).unwrap_or_default(),
-            )
-            .await;
-            request = Arc::new(gate(again)?);
-            continue;
+        let result = downloader.get(&request, Purpose::Robots, permit).await;
+        match retry::judge(&request, &result, &settings) {
+            Verdict::Keep | Verdict::GiveUp => {}
+            Verdict::TooLong(failure) => return Err(failure),
+            Verdict::Again(again) => {
+                let wait = again.not_before.and_then(|time| time.duration_since(SystemTime::now()).ok());
+                tokio::time::sleep(wait.unwrap_or_default()).await;
+                request = Arc::new(gate(again)?);
+                continue;
+            }
         }
-        let response = result.map_err(|failure| match failure.cause {
-            Cause::Refused(_) => failure,
-            cause => Failure::new(cause, format_args!("{} (while fetching robots.txt)", failure.detail)),
-        })?;
+        let response = match result {
+            Ok(response) => response,
+            // Without the network no request can trouble the site.
+            Err(Failure { cause: Cause::NotCached, .. }) => return Ok(Default::default()),
+            Err(failure @ Failure { cause: Cause::Refused(_), .. }) => return Err(failure),
+            Err(Failure { cause, detail, .. }) => {
+                return Err(Failure::new(cause, format_args!("{detail} (while fetching robots.txt)")));
+            }
+        };
         match redirect::next(&response, &settings).map(|hop| hop.and_then(|hop| Ok(gate(hop)?))) {
             Some(Ok(hop)) => request = Arc::new(hop),
             Some(Err(failure)) => {
@@ -133,7 +146,11 @@ async fn fetch(
                 ));
                 return Ok(Default::default());
             }
-            None => return text(response),
+            None => {
+                crawler.stats.increment("response_received_count");
+                crawler.stats.increment("robotstxt/response_count");
+                return text(response);
+            }
         }
     }
 }

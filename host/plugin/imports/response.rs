@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use serde_json::json;
@@ -9,7 +10,7 @@ use url::Url;
 use wasmtime::Result;
 
 use super::wit::response::Host;
-use crate::http::{Media, Response, link};
+use crate::http::{Media, Referer, Response, link};
 use crate::plugin::Fault;
 use crate::plugin::call::Call;
 use crate::select::{self, Budget, Spent, Tree};
@@ -19,11 +20,18 @@ pub struct Page {
     encoding: OnceCell<&'static Encoding>,
     tree: OnceCell<Tree>,
     base: OnceCell<Option<Url>>,
+    referer: OnceCell<Arc<Referer>>,
 }
 
 impl Page {
     pub fn new(response: Response) -> Self {
-        Self { response, encoding: OnceCell::new(), tree: OnceCell::new(), base: OnceCell::new() }
+        Self {
+            response,
+            encoding: OnceCell::new(),
+            tree: OnceCell::new(),
+            base: OnceCell::new(),
+            referer: OnceCell::new(),
+        }
     }
 
     pub fn encoding(&self) -> &'static Encoding {
@@ -42,14 +50,19 @@ impl Page {
         Ok(self.tree.get_or_init(|| tree))
     }
 
+    /// The page's own policy counts if its tree has been built, as it has once a link is followed.
+    pub fn referer(&self) -> Arc<Referer> {
+        let declared = || self.tree.get().and_then(|tree| tree.meta("referrer"));
+        self.referer.get_or_init(|| Arc::new(Referer::of(&self.response, declared().as_deref()))).clone()
+    }
+
     /// What the page's links are relative to.
     pub fn base(&self, budget: &Budget) -> Result<&Url, Spent> {
         if self.base.get().is_none() && self.response.media() == Media::Html {
-            let declared = self
-                .tree(budget)?
-                .base()
-                .and_then(|href| link::resolve(Some(self.response.url()), &href, self.encoding()).ok());
-            self.base.get_or_init(|| declared.filter(|base| !base.cannot_be_a_base()));
+            let declared = self.tree(budget)?.base();
+            self.base.get_or_init(|| {
+                declared.map(|href| link::base(self.response.url(), Some(&href), self.encoding()).into_owned())
+            });
         }
         Ok(self.base.get().and_then(Option::as_ref).unwrap_or(self.response.url()))
     }

@@ -30,6 +30,8 @@ struct Order {
     accept: Vec<u16>,
     timeout: Option<f64>,
     flags: Vec<String>,
+    cookies: BTreeMap<String, String>,
+    jar: Option<String>,
     tag: Option<Tag>,
 }
 
@@ -98,6 +100,8 @@ fn request(order: Order) -> Result<Request> {
     request =
         request.priority(order.priority).accept_statuses(order.accept).errback(Probe::failed.with(order.tag.clone()));
     request = order.headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+    request = order.cookies.into_iter().fold(request, |request, (name, value)| request.cookie(name, value));
+    request = order.jar.into_iter().fold(request, Request::cookie_jar);
     if let Some(tag) = order.tag {
         request = request.callback(Probe::tagged.with(tag));
     }
@@ -108,6 +112,7 @@ fn request(order: Order) -> Result<Request> {
         "dont_filter" => Ok(request.dont_filter()),
         "allow_offsite" => Ok(request.allow_offsite()),
         "dont_redirect" => Ok(request.dont_redirect()),
+        "dont_cache" => Ok(request.dont_cache()),
         "dont_retry" => Ok(request.dont_retry()),
         _ => bail!("no flag {flag}"),
     })

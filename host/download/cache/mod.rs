@@ -1,0 +1,182 @@
+//! The HTTP cache: what is kept, when it answers, and when it asks the server whether it still may.
+
+mod entry;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use anyhow::Context;
+use http::header::{ETAG, HeaderMap, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, RANGE, SET_COOKIE};
+use lru::LruCache;
+
+use self::entry::Entry;
+use super::{Purpose, robots};
+use crate::crawler::Crawler;
+use crate::http::link::Shown;
+use crate::http::{Admitted, Cause, Failure, Fingerprint, Response};
+
+const MAX_REDIRECTING_URLS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
+
+pub struct Cache {
+    crawler: Arc<Crawler>,
+    folder: PathBuf,
+    /// How often each request has been redirected in this crawl, which is part of its key. A page
+    /// may redirect until a cookie is set and then answer; one entry would replay as a loop.
+    redirected: Mutex<LruCache<Fingerprint, u32>>,
+    warned: AtomicBool,
+}
+
+impl Cache {
+    pub fn open(crawler: Arc<Crawler>, folder: PathBuf) -> anyhow::Result<Self> {
+        std::fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot make the cache folder {}", folder.display()))?;
+        // Responses can hold cookies, which must not end up in a repository.
+        _ = std::fs::write(folder.join(".gitignore"), "*\n");
+        Ok(Self {
+            crawler,
+            folder,
+            redirected: Mutex::new(LruCache::sparse(MAX_REDIRECTING_URLS)),
+            warned: AtomicBool::new(false),
+        })
+    }
+
+    fn redirected(&self) -> MutexGuard<'_, LruCache<Fingerprint, u32>> {
+        self.redirected.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Answers from the cache, or else by `download`, which is given headers to add.
+    pub async fn answer<F>(
+        &self,
+        request: &Arc<Admitted>,
+        purpose: Purpose,
+        download: impl FnOnce(HeaderMap) -> F,
+    ) -> Result<Response, Failure>
+    where
+        F: Future<Output = Result<Response, Failure>>,
+    {
+        let own = &request.options.headers.0;
+        if request.options.dont_cache
+            || [RANGE, IF_NONE_MATCH, IF_MODIFIED_SINCE].iter().any(|name| own.contains_key(name))
+        {
+            return if self.crawler.settings.httpcache_ignore_missing {
+                Err(Cause::NotCached.into())
+            } else {
+                download(HeaderMap::new()).await
+            };
+        }
+        let key = request.fingerprint();
+        let round = self.redirected().get(&key).copied().unwrap_or(0);
+        let name = format!("{:032x}", u128::from_be_bytes(key.0));
+        let kind = if purpose == Purpose::Robots { "robots" } else { "page" };
+        let response = self
+            .answer_from(
+                self.folder.join(&name[..2]).join(format!("{name}-{round}.{kind}")),
+                request,
+                purpose,
+                download,
+            )
+            .await?;
+        if (300..400).contains(&response.status) {
+            self.redirected().put(key, round + 1);
+        }
+        Ok(response)
+    }
+
+    async fn answer_from<F>(
+        &self,
+        path: PathBuf,
+        request: &Arc<Admitted>,
+        purpose: Purpose,
+        download: impl FnOnce(HeaderMap) -> F,
+    ) -> Result<Response, Failure>
+    where
+        F: Future<Output = Result<Response, Failure>>,
+    {
+        let Crawler { settings, stats, .. } = &*self.crawler;
+        let (file, limit) = (path.clone(), settings.download_maxsize.0);
+        let kept = tokio::task::spawn_blocking(move || Entry::read(&file, limit)).await.ok().flatten();
+        let replay = |entry: Entry| Response {
+            request: request.clone(),
+            status: entry.status,
+            headers: entry.headers,
+            body: entry.body,
+        };
+        let kept = match kept {
+            Some(entry) if settings.httpcache_ignore_missing || self.is_fresh(&entry, purpose) => {
+                stats.increment("httpcache/hit");
+                return Ok(replay(entry));
+            }
+            kept => kept,
+        };
+        if settings.httpcache_ignore_missing {
+            stats.increment("httpcache/miss");
+            return Err(Cause::NotCached.into());
+        }
+
+        let is_get = request.options.method == http::Method::GET;
+        let validators = kept.iter().filter(|entry| is_get && entry.status == 200).flat_map(|entry| {
+            let pairs = [(ETAG, IF_NONE_MATCH), (LAST_MODIFIED, IF_MODIFIED_SINCE)];
+            pairs.into_iter().filter_map(|(mark, condition)| Some((condition, entry.headers.get(mark)?.clone())))
+        });
+        let response = match (download(validators.collect()).await, kept) {
+            (Ok(unchanged @ Response { status: 304, .. }), Some(entry)) => {
+                stats.increment("httpcache/revalidate");
+                replay(updated(entry, &unchanged.headers))
+            }
+            // RFC 9309 lets the last rules stand while the file cannot be had.
+            (Err(_) | Ok(Response { status: 500.., .. }), Some(entry)) if purpose == Purpose::Robots => {
+                return Ok(replay(entry));
+            }
+            (result, _) => {
+                stats.increment("httpcache/miss");
+                result?
+            }
+        };
+        // That a site has no robots.txt is an answer, and a crawl without a network needs it.
+        let is_answer = matches!((response.status, purpose), (200..=205 | 301..=303 | 307 | 308, _) | (404 | 410 | 401 | 403, Purpose::Robots));
+        if is_answer && !settings.retry_http_codes.contains(&response.status) {
+            self.store(path, &response).await;
+        }
+        Ok(response)
+    }
+
+    fn is_fresh(&self, entry: &Entry, purpose: Purpose) -> bool {
+        let settings = &self.crawler.settings;
+        let age = entry.stored.elapsed().unwrap_or_default();
+        !settings.httpcache_revalidate
+            && (settings.httpcache_expiration_secs.is_zero() || age < settings.httpcache_expiration_secs)
+            && (purpose == Purpose::Page || age < robots::KEPT)
+    }
+
+    async fn store(&self, path: PathBuf, response: &Response) {
+        let entry = Entry {
+            stored: SystemTime::now(),
+            status: response.status,
+            headers: response.headers.clone(),
+            body: response.body.clone(),
+        };
+        let request = format!("{} {}", response.request.options.method, Shown(response.url()));
+        match tokio::task::spawn_blocking(move || entry.write(&path, request))
+            .await
+            .unwrap_or_else(|panic| Err(panic.into()))
+        {
+            Ok(()) => self.crawler.stats.increment("httpcache/store"),
+            Err(_) if self.warned.swap(true, Ordering::Relaxed) => {}
+            Err(error) => {
+                self.crawler.log.warn(format_args!("cannot write to the cache in {}: {error}", self.folder.display()))
+            }
+        }
+    }
+}
+
+/// A 304's headers replace the kept ones, but for those about the body. Old cookies are not set again.
+fn updated(mut entry: Entry, news: &HeaderMap) -> Entry {
+    let mut news = news.clone();
+    entry.headers.keys().filter(|name| name.as_str().starts_with("content-")).for_each(|name| _ = news.remove(name));
+    entry.headers.remove(SET_COOKIE);
+    entry.headers.extend(news);
+    entry
+}

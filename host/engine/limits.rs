@@ -1,0 +1,36 @@
+//! The `CLOSESPIDER_*` settings. When one is reached, what is in flight still finishes.
+
+use std::time::Duration;
+
+use super::Reason;
+use crate::settings::Settings;
+
+/// What the crawl has committed so far.
+#[derive(Default)]
+pub struct Tally {
+    pub items: usize,
+    pub pages: usize,
+    pub errors: usize,
+}
+
+impl Tally {
+    pub fn limit_reached(&self, elapsed: Duration, settings: &Settings) -> Option<Reason> {
+        let reached = |count, limit| limit > 0 && count >= limit;
+        let timeout = settings.closespider_timeout;
+        [
+            (reached(self.errors, settings.closespider_errorcount), "closespider_errorcount"),
+            (reached(self.items, settings.closespider_itemcount), "closespider_itemcount"),
+            (reached(self.pages, settings.closespider_pagecount), "closespider_pagecount"),
+            (!timeout.is_zero() && elapsed >= timeout, "closespider_timeout"),
+        ]
+        .into_iter()
+        .find_map(|(reached, name)| reached.then_some(Reason::Limit(name)))
+    }
+
+    /// How many more requests may be in work without passing the limit on pages.
+    pub fn pages_left(&self, settings: &Settings) -> usize {
+        Some(settings.closespider_pagecount)
+            .filter(|&limit| limit > 0)
+            .map_or(usize::MAX, |limit| limit.saturating_sub(self.pages))
+    }
+}

@@ -1,0 +1,118 @@
+//! The `Referer` header, by the Referrer Policy standard.
+
+use http::HeaderValue;
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use url::{Position, Url};
+
+use super::Response;
+use super::link::same_origin;
+
+/// Browsers send only the origin of a longer URL.
+const MAX_LENGTH: usize = 4096;
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Policy {
+    #[serde(alias = "never")]
+    NoReferrer,
+    NoReferrerWhenDowngrade,
+    SameOrigin,
+    Origin,
+    StrictOrigin,
+    #[serde(alias = "origin-when-crossorigin")]
+    OriginWhenCrossOrigin,
+    #[default]
+    StrictOriginWhenCrossOrigin,
+    #[serde(alias = "always")]
+    UnsafeUrl,
+}
+
+impl Policy {
+    /// The last one in a list that is known.
+    fn last_in(list: &str) -> Option<Self> {
+        let named = |name: &str| {
+            Self::deserialize(IntoDeserializer::<serde::de::value::Error>::into_deserializer(
+                name.trim().to_ascii_lowercase(),
+            ))
+            .ok()
+        };
+        list.rsplit(',').find_map(named)
+    }
+
+    fn of(response: &Response) -> Option<Self> {
+        response.headers.get_all("referrer-policy").iter().rev().find_map(|value| Self::last_in(value.to_str().ok()?))
+    }
+}
+
+/// The page that a request comes from, and how much of its URL it lets others know.
+#[derive(Clone, Debug)]
+pub struct Referer {
+    page: Url,
+    policy: Policy,
+}
+
+impl Referer {
+    /// `declared` is a policy from the page or the link, which beats the header's.
+    pub fn of(page: &Response, declared: Option<&str>) -> Self {
+        Self {
+            page: page.url().clone(),
+            policy: declared.and_then(Policy::last_in).or_else(|| Policy::of(page)).unwrap_or_default(),
+        }
+    }
+
+    /// A redirect may change the policy, but what one hop has hidden stays hidden.
+    pub fn past_redirect(&self, redirect: &Response) -> Option<Self> {
+        let page = self.header(redirect.url())?.to_str().ok()?.parse().ok()?;
+        Some(Self { page, policy: Policy::of(redirect).unwrap_or(self.policy) })
+    }
+
+    pub fn header(&self, to: &Url) -> Option<HeaderValue> {
+        use Policy::*;
+        let page = &self.page;
+        let (same, downgrade) = (same_origin(page, to), page.scheme() == "https" && to.scheme() != "https");
+        let whole = match self.policy {
+            NoReferrer => return None,
+            SameOrigin if !same => return None,
+            NoReferrerWhenDowngrade | StrictOrigin | StrictOriginWhenCrossOrigin if downgrade => return None,
+            Origin | StrictOrigin => false,
+            OriginWhenCrossOrigin | StrictOriginWhenCrossOrigin => same,
+            SameOrigin | NoReferrerWhenDowngrade | UnsafeUrl => true,
+        };
+        let path = if whole && page.as_str().len() <= MAX_LENGTH { &page[Position::BeforePath..] } else { "/" };
+        HeaderValue::try_from([page.scheme(), "://", &page[Position::BeforeHost..Position::BeforePath], path].concat())
+            .ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_policy_tells_what_the_standard_says() {
+        let (whole, origin) = ("https://a.example/p?q", "https://a.example/");
+        for (policy, expected) in [
+            ("unknown", [whole, origin, ""]),
+            ("unsafe-url, No-Referrer, unknown", ["", "", ""]),
+            ("no-referrer-when-downgrade", [whole, whole, ""]),
+            ("same-origin", [whole, "", ""]),
+            ("origin", [origin, origin, origin]),
+            ("strict-origin", [origin, origin, ""]),
+            ("origin-when-cross-origin", [whole, origin, origin]),
+            ("unsafe-url", [whole, whole, whole]),
+        ] {
+            let referer = Referer {
+                page: "https://user:secret@a.example/p?q".parse().unwrap(),
+                policy: Policy::last_in(policy).unwrap_or_default(),
+            };
+            let sent = ["https://a.example/x", "https://b.example/", "http://a.example/"]
+                .map(|to| referer.header(&to.parse().unwrap()));
+            assert_eq!(
+                sent.each_ref().map(|value| value.as_ref().map_or("", |value| value.to_str().unwrap())),
+                expected,
+                "{policy}"
+            );
+        }
+    }
+}
