@@ -62,6 +62,7 @@ fn each_broken_file_is_a_warning_with_its_cause_and_spoils_nothing() {
             plugin("b", "", json!({"settings": {"ROBOTSTXT_OBEY": false}}), ""),
             "ROBOTSTXT_OBEY is the operator's",
         ),
+        ("rule", plugin("e", "", json!({"rules": [{"allow": ["a("]}]}), ""), "`a⚠(`"),
         ("endless", plugin("c", "", json!({}), "(loop br 0)"), "time limit"),
         ("two-memories", plugin("d", "", json!({}), grow), "memory limit"),
     ];

@@ -2,11 +2,14 @@
 
 mod support;
 
+mod checks;
 mod commands;
 mod engine;
 mod loader;
 mod output;
+mod recipes;
 mod sandbox;
 mod scope;
 mod sdk;
+mod tools;
 mod web;

@@ -24,7 +24,9 @@ fn an_endless_loop_or_sleep() {
 
 #[test]
 fn a_query_that_would_take_for_ever() {
-    costs_one_page("/costly-query", HASTY, "time limit");
+    for path in ["/costly-query", "/costly-xpath", "/costly-pattern"] {
+        costs_one_page(path, HASTY, "time limit");
+    }
 }
 
 #[test]

@@ -98,3 +98,32 @@ fn the_example_spiders_yield_their_items() {
     assert_eq!(run.items()[0]["headings"], 2);
     assert_eq!(site.paths(), ["/", "/a.html"]);
 }
+
+#[test]
+fn queries_of_every_kind_chain_and_reach_the_spider() {
+    let site = Site::new();
+    let body = "<meta property=og:title content=T><script>var prices = [1.50, 2, 'free']</script>\
+        <table><tr data-x='{a: 1}'><td>it's<td> <b>4.50</b> <a href=a.pdf#x>each</a><a href=a.pdf></a><a href=no></a></table>";
+    site.raw("/extract", reply(200, &[], body));
+    let expected = json!({
+        "chained": ["4.50"], "count": "2.0", "texts": ["it's", "4.50 each"], "attrs": ["tr", [["data-x", "{a: 1}"]]], "re": [["4", "50"], ["og:title"]],
+        "js": [1.5, 2.0, "free"], "attribute": {"a": 1}, "og": "T", "links": [site.url("/a.pdf")], "xml": "x", "missed": 0, "mistake": true,
+    });
+    assert_eq!(crawl("probe", &site.url("/extract")).ok().logs("`table > tr` found nothing").items(), [expected]);
+}
+
+#[test]
+fn fields_go_in_the_query_the_body_or_a_multipart_body() {
+    let site = Site::new();
+    let fields = json!([["q", "é &"], ["q", "2"]]);
+    let upload = json!({"url": "/upload", "file": "text"});
+    site.json("/", json!({"requests": [{"url": "/get?a=1", "fields": fields}, {"url": "/put", "method": "PUT", "fields": fields}, upload, upload]}));
+    crawl("probe", &site.url("/")).ok().counts("dupefilter/filtered", 1);
+    assert_eq!(site.hits_on("/get?a=1&q=%C3%A9+%26&q=2")[0].method, "GET");
+    assert_eq!((&*site.hits_on("/put")[0].method, &*site.hits_on("/put")[0].body), ("PUT", "q=%C3%A9+%26&q=2"));
+    let upload = &site.hits_on("/upload")[0];
+    let boundary = upload.header("content-type").unwrap().strip_prefix("multipart/form-data; boundary=").unwrap();
+    let part =
+        "Content-Disposition: form-data; name=\"upload\"; filename=\"a.txt\"\r\nContent-Type: text/plain\r\n\r\ntext";
+    assert_eq!((&*upload.method, &upload.body), ("POST", &format!("--{boundary}\r\n{part}\r\n--{boundary}--\r\n")));
+}

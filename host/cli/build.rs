@@ -17,7 +17,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let workspace = Workspace::open(arguments.overrides)?;
+    let workspace = Workspace::open(&arguments.overrides)?;
     let mut sources = workspace.project()?.sources()?;
     if !arguments.names.is_empty() {
         sources = named(&workspace, &sources, &arguments.names).await?;

@@ -53,7 +53,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     };
 
     let source = Source::for_name(&project, name);
-    let index = Workspace::of(Some(project.clone()), Overrides::default())?.index().await?;
+    let index = Workspace::of(Some(project.clone()), &Overrides::default())?.index().await?;
     let mut namesakes = index.named(name).iter().map(|plugin| &plugin.path);
     if arguments.force {
         for path in namesakes.filter(|path| **path != source.wasm) {

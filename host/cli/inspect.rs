@@ -8,6 +8,7 @@ use super::workspace::{Overrides, Workspace};
 use crate::crawler::Printable;
 use crate::http::terminal_safe_json;
 use crate::plugin::Plugin;
+use crate::select::links::Rule;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -22,7 +23,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let workspace = Workspace::open(arguments.overrides)?;
+    let workspace = Workspace::open(&arguments.overrides)?;
     let plugin = workspace.spider(&arguments.spider).await?;
     let mut out = std::io::stdout();
     if arguments.json {
@@ -65,6 +66,8 @@ fn rows(Plugin { path, manifest, .. }: &Plugin, settings: &Settings) -> Vec<(&'s
         ("start URLs", each(&details.start_urls)),
         ("arguments", arguments.collect()),
         ("settings", details.settings.iter().map(|(name, value)| format!("{name} = {value}")).collect()),
+        ("link rules", details.rules.iter().map(rule).collect()),
+        ("sitemap rules", details.sitemap_rules.iter().map(rule).collect()),
         ("callbacks", each(&[details.callbacks.join(", ")])),
         (
             "runs on",
@@ -75,4 +78,24 @@ fn rows(Plugin { path, manifest, .. }: &Plugin, settings: &Settings) -> Vec<(&'s
             }]),
         ),
     ]
+}
+
+fn rule(rule: &Rule) -> String {
+    let lists = [
+        ("", &rule.allow),
+        (" but not ", &rule.deny),
+        (" within ", &rule.within_css),
+        (" within ", &rule.within_xpath),
+    ];
+    let taken: String = lists
+        .iter()
+        .filter(|(_, list)| !list.is_empty())
+        .map(|(word, list)| format!("{word}{}", list.join(" or ")))
+        .collect();
+    let callback = rule.callback.as_ref().map(|name| format!(" to {name}")).unwrap_or_default();
+    format!(
+        "{}{taken}{callback}{}",
+        if rule.allow.is_empty() { "any" } else { "" },
+        if rule.follow { ", and on" } else { "" }
+    )
 }

@@ -14,7 +14,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let workspace = Workspace::open(arguments.overrides)?;
+    let workspace = Workspace::open(&arguments.overrides)?;
     let index = workspace.index().await?;
     workspace.warn(&index);
     for twins in index.names().filter_map(|name| index.get(name).err()) {

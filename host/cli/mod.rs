@@ -3,14 +3,21 @@
 //! Items and a command's answer go to standard output. All else goes to standard error.
 
 mod build;
+mod check;
+mod completions;
 mod console;
 mod crawl;
 mod demo;
+mod doctor;
+mod fetch;
 mod genspider;
 mod inspect;
+mod launch;
 mod list;
+mod parse;
 mod progress;
 mod settings;
+mod shell;
 mod signals;
 mod startproject;
 mod summary;
@@ -37,10 +44,22 @@ enum Command {
     Inspect(inspect::Arguments),
     /// Run a spider
     Crawl(crawl::Arguments),
+    /// Print a page as a spider would get it
+    Fetch(fetch::Arguments),
+    /// Run one callback, and show its items and requests
+    Parse(parse::Arguments),
+    /// Try queries on a page
+    Shell(shell::Arguments),
+    /// Test spiders against their recordings, with no network
+    Check(check::Arguments),
+    /// Look for what would stop a build or a crawl
+    Doctor,
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Arguments),
     /// Show each setting's value and where it came from
     Settings(settings::Arguments),
     /// Build an example spider and crawl a small shop on this machine
-    Demo,
+    Demo(demo::Arguments),
 }
 
 const FAILED: u8 = 1;
@@ -81,7 +100,13 @@ fn run(command: Command) -> Result<u8> {
     let result = runtime.block_on(async {
         match command {
             Command::Crawl(arguments) => return crawl::run(arguments).await,
-            Command::Demo => return demo::run().await,
+            Command::Demo(arguments) => return demo::run(arguments).await,
+            Command::Parse(arguments) => return parse::run(arguments).await,
+            Command::Fetch(arguments) => fetch::run(arguments).await,
+            Command::Shell(arguments) => shell::run(arguments).await,
+            Command::Check(arguments) => check::run(arguments).await,
+            Command::Doctor => doctor::run().await,
+            Command::Completions(arguments) => completions::run(&arguments),
             Command::Startproject(arguments) => startproject::run(&arguments),
             Command::Genspider(arguments) => genspider::run(arguments).await,
             Command::Build(arguments) => build::run(arguments).await,
@@ -96,7 +121,14 @@ fn run(command: Command) -> Result<u8> {
     result
 }
 
-/// Reads `NAME=VALUE`.
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write it as NAME=VALUE")
+/// Reads each `NAME=VALUE`. clap's own message would repeat a mistyped one, password and all.
+fn pairs(flag: &str, texts: &[String]) -> Result<Vec<(String, String)>, Usage> {
+    let pair = |text: &String| {
+        let (name, rest) =
+            text.split_at(text.find(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).unwrap_or(text.len()));
+        let value =
+            rest.strip_prefix('=').ok_or_else(|| Usage(format!("write {flag} {name}=VALUE, with an equals sign")))?;
+        Ok((name.to_owned(), value.to_owned()))
+    };
+    texts.iter().map(pair).collect()
 }

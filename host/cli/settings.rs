@@ -29,7 +29,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     if arguments.explain {
         return Ok(out.write_all(reference().as_bytes())?);
     }
-    let workspace = Workspace::open(arguments.overrides)?;
+    let workspace = Workspace::open(&arguments.overrides)?;
     let plugin = match &arguments.spider {
         Some(word) => Some(workspace.spider(word).await?),
         None => None,

@@ -8,9 +8,9 @@ use indicatif::{HumanBytes, HumanCount};
 use super::console;
 use crate::crawler::{Crawler, Printable};
 use crate::engine::{Reason, Report};
-use crate::items::Feed;
+use crate::items::{Feed, fields};
 
-fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }
 
@@ -40,6 +40,28 @@ pub fn show(name: &str, crawler: &Crawler, report: &Report, feeds: &[Feed], elap
         failed => {
             lines.push(format!("{} failed and gave nothing; the log has each cause", counted(failed, "callback")))
         }
+    }
+    let filled = stats
+        .all()
+        .into_iter()
+        .filter_map(|(key, count)| Some((count.as_u64()?, key.strip_prefix(fields::STAT_PREFIX)?.to_owned())));
+    let mut filled: Vec<_> = filled.collect();
+    filled.sort();
+    let (never, sometimes): (Vec<_>, Vec<_>) = filled.into_iter().partition(|(count, _)| *count == 0);
+    if !never.is_empty() {
+        lines.push(format!("NEVER FILLED: {}", never.into_iter().map(|(_, name)| name).collect::<Vec<_>>().join(", ")));
+    }
+    if !sometimes.is_empty() {
+        // Rounded down, so that only every item makes 100%.
+        let share = |(count, name): (u64, String)| {
+            format!(
+                "{name} {}",
+                Some(100 * count / items.max(1))
+                    .filter(|&share| share > 0)
+                    .map_or("<1%".into(), |share| format!("{share}%"))
+            )
+        };
+        lines.push(format!("fields filled: {}", sometimes.into_iter().map(share).collect::<Vec<_>>().join(", ")));
     }
     for (cause, missed) in &report.missed {
         let about = cause.about();

@@ -15,8 +15,8 @@ use crate::suggest::did_you_mean;
 #[derive(Default, clap::Args)]
 pub struct Overrides {
     /// Set a setting, over all other sources
-    #[arg(short = 's', long = "set", value_name = "NAME=VALUE", value_parser = super::pair)]
-    pub settings: Vec<(String, String)>,
+    #[arg(short = 's', long = "set", value_name = "NAME=VALUE")]
+    pub settings: Vec<String>,
 }
 
 pub struct Workspace {
@@ -27,12 +27,12 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn open(overrides: Overrides) -> Result<Self> {
+    pub fn open(overrides: &Overrides) -> Result<Self> {
         Self::of(Project::find()?, overrides)
     }
 
-    pub fn of(project: Option<Project>, overrides: Overrides) -> Result<Self> {
-        let values = overrides.settings.into_iter().map(|(name, value)| (name, value.into()));
+    pub fn of(project: Option<Project>, overrides: &Overrides) -> Result<Self> {
+        let values = super::pairs("-s", &overrides.settings)?.into_iter().map(|(name, value)| (name, value.into()));
         let command_line = Layer::new(settings::Source::CommandLine, values).map_err(Usage)?;
         let file = project.as_ref().map(Project::settings).transpose()?.unwrap_or_default();
         let settings = Resolved::new(file.layers(None).chain([&command_line])).settings();
@@ -51,20 +51,25 @@ impl Workspace {
         self.project.clone().unwrap_or_else(|| Project::at(Path::new(""))).scratch()
     }
 
+    /// Whether the plugin's file is in `plugins/`.
+    pub fn holds(&self, plugin: &Plugin) -> bool {
+        let folder = || std::path::absolute(&plugin.path).ok()?.parent()?.canonicalize().ok();
+        self.project
+            .as_ref()
+            .and_then(|project| project.plugins().canonicalize().ok())
+            .is_some_and(|own| folder() == Some(own))
+    }
+
     /// The operator's own settings, for the project or for one plugin.
     ///
     /// Any file can claim any name, so only one in `plugins/` gets what `[spiders.NAME]` grants.
     fn operators_layers(&self, plugin: Option<&Plugin>) -> impl Iterator<Item = &Layer> {
-        let folder = |path: &Path| std::path::absolute(path).ok()?.parent()?.canonicalize().ok();
-        let own = self.project.as_ref().and_then(|project| project.plugins().canonicalize().ok());
-        let name = plugin
-            .filter(|plugin| own.is_some() && folder(&plugin.path) == own)
-            .map(|plugin| plugin.manifest.name.as_str());
+        let name = plugin.filter(|plugin| self.holds(plugin)).map(|plugin| plugin.manifest.name.as_str());
         self.file.layers(name).chain([&self.command_line])
     }
 
-    pub fn operators_settings(&self, plugin: &Plugin) -> Resolved {
-        Resolved::new(self.operators_layers(Some(plugin)))
+    pub fn operators_settings(&self, plugin: Option<&Plugin>) -> Resolved {
+        Resolved::new(self.operators_layers(plugin))
     }
 
     pub fn settings(&self, plugin: Option<&Plugin>) -> Resolved {
@@ -128,32 +133,51 @@ impl Workspace {
 
     /// The one spider that covers all of the URLs.
     pub async fn spider_for(&self, first: &Url, others: &[Url]) -> Result<Plugin> {
-        let unbuilt = build_what_builds(&self.stale_sources()?);
-        let index = self.index().await?;
-        self.warn(&index);
-        let plugin = index.for_url(first)?;
+        self.project()?;
+        let host = first.host_str().unwrap_or_default();
+        let plugin = self.spider_if_any_for(first).await?;
+        let plugin = plugin.with_context(|| {
+            format!("no spider covers {host}; choose one with --spider, or make one with `wasmcrawl genspider`")
+        })?;
         if let Some(other) = others.iter().find(|url| !plugin.manifest.claims(url)) {
             let (name, host) = (&plugin.manifest.name, other.host_str().unwrap_or_default());
             bail!("the first URL selects {name}, which does not cover {host}; choose one spider for all with --spider");
         }
-        if unbuilt.contains(&plugin.path) {
-            bail!("the URL selects {}, whose source does not build", plugin.manifest.name);
-        }
-        Ok(plugin.clone())
+        Ok(plugin)
     }
 
-    /// Reports broken files, and tables in `wasmcrawl.toml` that no spider will ever read.
+    pub async fn spider_if_any_for(&self, url: &Url) -> Result<Option<Plugin>> {
+        if self.project.is_none() {
+            return Ok(None);
+        }
+        let unbuilt = build_what_builds(&self.stale_sources()?);
+        let index = self.index().await?;
+        self.warn(&index);
+        match index.for_url(url)? {
+            Some(plugin) if unbuilt.contains(&plugin.path) => {
+                bail!("the URL selects {}, whose source does not build", plugin.manifest.name)
+            }
+            plugin => Ok(plugin.cloned()),
+        }
+    }
+
     pub fn warn(&self, index: &Index) {
-        let log = Log::general();
-        index.broken.iter().for_each(|(_, error)| log.warn(format_args!("{error}")));
+        let problems = index.broken.iter().map(|(_, error)| error.to_string()).chain(self.idle_tables(index));
+        problems.for_each(|problem| Log::general().warn(format_args!("{problem}")));
+    }
+
+    /// Describes each table in `wasmcrawl.toml` that no spider will ever read.
+    pub fn idle_tables(&self, index: &Index) -> Vec<String> {
         let has_source =
             |name| self.project.as_ref().is_some_and(|project| Source::for_name(project, name).folder.exists());
-        for name in self.file.spider_names().filter(|name| index.named(name).is_empty() && !has_source(name)) {
-            log.warn(format_args!(
+        let idle = self.file.spider_names().filter(|name| index.named(name).is_empty() && !has_source(name));
+        idle.map(|name| {
+            format!(
                 "wasmcrawl.toml has [spiders.{name}], but no spider has that name{}",
                 did_you_mean(name, index.names())
-            ));
-        }
+            )
+        })
+        .collect()
     }
 }
 

@@ -64,3 +64,14 @@ impl<T: Display> Display for Printable<T> {
         Ok(())
     }
 }
+
+/// Cuts the middle out of a long text from a plugin. Its end often names the file and line.
+pub fn shortened(text: String) -> String {
+    const KEPT_AT_EACH_END: usize = 4096;
+    if text.len() <= 2 * KEPT_AT_EACH_END {
+        return text;
+    }
+    let (head, tail) =
+        (text.floor_char_boundary(KEPT_AT_EACH_END), text.ceil_char_boundary(text.len() - KEPT_AT_EACH_END));
+    format!("{} […] {}", &text[..head], &text[tail..])
+}

@@ -1,12 +1,14 @@
 //! What every part of a crawl is built from: its settings, stats, log and key-value store.
 
 mod logging;
+mod spider;
 mod stats;
 mod store;
 
 use std::sync::Arc;
 
-pub use self::logging::{Log, Printable};
+pub use self::logging::{Log, Printable, shortened};
+pub use self::spider::{Fault, Outgoing, Output, Spider};
 pub use self::stats::Stats;
 pub use self::store::{Store, Transaction};
 use crate::settings::Settings;

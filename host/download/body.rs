@@ -7,8 +7,8 @@ use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
-use super::compression::{self, Fault};
 use super::transport;
+use crate::http::compression::{self, Fault};
 use crate::http::{Cause, Failure, Response};
 use crate::settings::{Settings, Size};
 
@@ -71,7 +71,7 @@ impl Bodies {
         Self { pool: Arc::new(Semaphore::new(POOL_UNITS.max(units(settings.download_maxsize.0) as usize))) }
     }
 
-    /// Room is taken once, for the most that the body can need, so two bodies never wait for each
+    /// Room is taken for the most that the body can need, and none is held while waiting, so two bodies never wait for each
     /// other. The wait is not the server's fault, so it is not on the clock.
     async fn room(&self, bytes: usize, clock: &mut Clock) -> OwnedSemaphorePermit {
         let asked = Instant::now();
@@ -96,7 +96,7 @@ impl Bodies {
             return Err(too_large());
         }
         let mut raw = Vec::with_capacity(declared.unwrap_or(0).min(OWN_BYTES));
-        let mut room = None;
+        let (mut room, mut allowed) = (None, size.0.min(OWN_BYTES));
         // Such a body ends where its connection does. Browsers do not ask for TLS to end first.
         let ends_with_connection = reply.version() < http::Version::HTTP_2
             && declared.is_none()
@@ -110,7 +110,8 @@ impl Bodies {
             };
             *received += chunk.len();
             if room.is_none() && raw.len() + chunk.len() > OWN_BYTES {
-                room = Some(self.room(size.0, clock).await);
+                allowed = declared.unwrap_or(size.0).min(size.0);
+                room = Some(self.room(allowed, clock).await);
             }
             raw.extend_from_slice(&chunk);
         }
@@ -120,8 +121,9 @@ impl Bodies {
         }
 
         let raw = Bytes::from(raw);
-        let mut decoded = compression::decode(head, &raw, if room.is_some() { size.0 } else { size.0.min(OWN_BYTES) });
-        if room.is_none() && size.0 > OWN_BYTES && matches!(decoded, Err(Fault::TooLarge(_))) {
+        let mut decoded = compression::decode(head, &raw, allowed);
+        if allowed < size.0 && matches!(decoded, Err(Fault::TooLarge(_))) {
+            drop(room);
             room = Some(self.room(size.0, clock).await);
             decoded = compression::decode(head, &raw, size.0);
         }

@@ -1,6 +1,6 @@
 //! The headers that a request is sent with.
 
-use http::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue, REFERER, USER_AGENT};
+use http::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue, ORIGIN, REFERER, USER_AGENT};
 
 use crate::http::Request;
 use crate::settings::Settings;
@@ -8,7 +8,7 @@ use crate::settings::Settings;
 pub fn of(request: &Request, settings: &Settings) -> HeaderMap {
     let mut headers = HeaderMap::with_capacity(8);
     headers.insert(USER_AGENT, settings.user_agent.clone());
-    headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(super::compression::ACCEPTED));
+    headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(crate::http::compression::ACCEPTED));
     let left_origin = request.has_left_origin();
     for chosen in [&settings.default_request_headers.0, &request.options.headers.0] {
         for name in chosen.keys().filter(|name| !left_origin || crosses_origins(name)) {
@@ -20,6 +20,15 @@ pub fn of(request: &Request, settings: &Settings) -> HeaderMap {
         request.referer.as_ref().filter(|_| settings.referer_enabled).and_then(|referer| referer.header(&request.url))
     {
         headers.entry(REFERER).or_insert(referer);
+    }
+    // Browsers say where a POST comes from, and defences against forgery look for that.
+    if let Some(origin) = request
+        .referer
+        .as_ref()
+        .filter(|_| !request.options.method.is_safe() && !left_origin)
+        .and_then(|referer| referer.origin())
+    {
+        headers.entry(ORIGIN).or_insert(origin);
     }
     headers
 }

@@ -7,7 +7,6 @@ pub mod auth;
 mod autothrottle;
 mod body;
 mod cache;
-mod compression;
 mod cookies;
 pub mod dns;
 mod headers;
@@ -39,7 +38,7 @@ pub use self::transport::Transport;
 use self::transport::Way;
 use crate::crawler::Crawler;
 use crate::http::link::Shown;
-use crate::http::{Admitted, Cause, Failure, Reach, Response};
+use crate::http::{Admitted, Cause, Failure, Reach, Request, Response};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
@@ -67,6 +66,11 @@ pub struct Surroundings {
     pub environment: fn(&str) -> Option<String>,
 }
 
+/// Finds what is wrong with the proxies or the certificates that a crawl would use.
+pub fn check_surroundings(settings: &crate::settings::Settings) -> anyhow::Result<()> {
+    Proxies::new(&settings.proxies, |name| std::env::var(name).ok()).and(Trust::new(settings)).map(drop)
+}
+
 impl Downloader {
     pub fn new(crawler: Arc<Crawler>, surroundings: Surroundings) -> anyhow::Result<Self> {
         let Surroundings { transport, credentials, cache_folder, environment } = surroundings;
@@ -86,6 +90,16 @@ impl Downloader {
     /// One try of a spider's request. Any status is a response.
     pub async fn fetch(&self, request: &Arc<Admitted>, permit: &mut Permit) -> Result<Response, Failure> {
         self.get(request, Purpose::Page, permit).await
+    }
+
+    /// Tells of a request that failed for good. A redirect that led to a passing fault, such as to a
+    /// notice of maintenance, must not be replayed once the fault has passed.
+    pub fn gave_up(&self, request: &Request, cause: Cause) {
+        if let (Some(cache), Cause::Status(429 | 500..) | Cause::Timeout | Cause::Connect | Cause::BrokenReply) =
+            (&self.cache, cause)
+        {
+            cache.forget_redirects_to(request);
+        }
     }
 
     async fn get(&self, request: &Arc<Admitted>, purpose: Purpose, permit: &mut Permit) -> Result<Response, Failure> {
@@ -114,6 +128,9 @@ impl Downloader {
         permit: &mut Permit,
     ) -> Result<Response, Failure> {
         let Crawler { settings, log, .. } = &*self.crawler;
+        if permit.is_host_shut() {
+            return Err(Failure::new(Cause::LongWait, "it has answered 429 with a long Retry-After"));
+        }
         let mut headers = headers::of(request, settings);
         headers.extend(more);
         self.cookies.iter().for_each(|cookies| cookies.add_to(&mut headers, request));
@@ -141,11 +158,14 @@ impl Downloader {
 
         permit.report(result.as_ref().map(|(response, latency)| (response.status, *latency)), request, settings);
         let (response, _) = result?;
-        if let Some(wait) =
-            retry::asked_wait(&response).filter(|wait| !wait.is_zero() && *wait <= settings.download_max_wait)
-        {
-            log.info(format_args!("{} asks for a pause of {} s", request.host(), wait.as_secs_f64().ceil()));
-            permit.pause_host(wait);
+        match retry::asked_wait(&response).filter(|wait| !wait.is_zero()) {
+            Some(wait) if wait <= settings.download_max_wait => {
+                log.info(format_args!("{} asks for a pause of {} s", request.host(), wait.as_secs_f64().ceil()));
+                permit.pause_host(wait);
+            }
+            // Any other status may be about this one page.
+            Some(wait) if response.status == 429 => permit.shut_host(wait),
+            _ => {}
         }
         Ok(response)
     }
@@ -173,7 +193,10 @@ impl Downloader {
             response.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
         // A redirect counts whatever becomes of its body.
         if !redirect::is_followed(&response, settings) {
-            response.body = self.bodies.read(&response, body, limit, &mut clock, &mut received).await?;
+            // An error's status and headers count whatever becomes of its body too.
+            let is_error = response.status >= 400 && !redirect::is_asked_for(&response, settings);
+            let read = self.bodies.read(&response, body, limit, &mut clock, &mut received).await;
+            response.body = if is_error { read.unwrap_or_default() } else { read? };
         }
         stats.add("downloader/response_bytes", received);
         Ok((response, latency))

@@ -36,6 +36,8 @@ struct Slot {
     throttle: Option<Duration>,
     crawl_delay: Duration,
     paused_until: Option<Instant>,
+    /// Until then its requests fail unsent: it asked for a longer pause than is waited for.
+    shut_until: Option<Instant>,
     jitter: f64,
     waiting: Vec<Waker>,
 }
@@ -75,7 +77,9 @@ impl Pace {
         let mut hosts = self.hosts();
         if hosts.slots.len() > hosts.sweep_at {
             hosts.slots.retain(|_, slot| {
-                slot.open > 0 || slot.next_start(settings).is_some_and(|next| now < next + REMEMBERED)
+                slot.open > 0
+                    || slot.shut_until > Some(now)
+                    || slot.next_start(settings).is_some_and(|next| now < next + REMEMBERED)
             });
             hosts.sweep_at = 2 * hosts.slots.len() + 1024;
         }
@@ -129,6 +133,20 @@ impl Permit {
 
     pub(super) fn pause_host(&self, wait: Duration) {
         self.with_slot(|slot| slot.paused_until = slot.paused_until.max(Some(Instant::now() + wait)));
+    }
+
+    pub(super) fn shut_host(&self, wait: Duration) {
+        const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+        self.with_slot(|slot| slot.shut_until = Some(Instant::now() + wait.min(LONGEST)));
+    }
+
+    pub(super) fn is_host_shut(&self) -> bool {
+        self.pace
+            .hosts()
+            .slots
+            .get(&self.host)
+            .and_then(|slot| slot.shut_until)
+            .is_some_and(|until| until > Instant::now())
     }
 
     /// Tells how a request went: its status and how long its head took, or its failure.

@@ -1,9 +1,10 @@
 //! Redirects: the request that a 3xx response or a refresh asks for.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::Method;
-use http::header::LOCATION;
+use http::header::{LOCATION, SET_COOKIE};
 use url::Url;
 
 use super::refresh;
@@ -12,6 +13,8 @@ use crate::settings::Settings;
 
 /// As in Scrapy, a hop goes ahead of the requests that were its equals.
 const PRIORITY_ADJUST: i32 = 2;
+/// A page that refreshes within this time is only there to point to another.
+const SIGNPOST: Duration = Duration::from_secs(10);
 
 fn location(response: &Response) -> Option<&[u8]> {
     let location = response.headers.get(LOCATION).filter(|_| matches!(response.status, 301 | 302 | 303 | 307 | 308))?;
@@ -29,24 +32,37 @@ pub fn is_asked_for(response: &Response, settings: &Settings) -> bool {
         || options.dont_redirect && location(response).is_some()
 }
 
+pub struct Hop {
+    pub request: Result<Request, Failure>,
+    /// The response is a page that a person would read before it refreshes, so it counts too.
+    pub keeps_page: bool,
+}
+
 /// The next hop, if the response is a redirect that is to be followed.
-pub fn next(response: &Response, settings: &Settings) -> Option<Result<Request, Failure>> {
+pub fn next(response: &Response, settings: &Settings) -> Option<Hop> {
     let from = &response.request;
     let method = &from.options.method;
-    let (to, becomes_get, referer) = if is_followed(response, settings) {
+    let (to, becomes_get, referer, delay) = if is_followed(response, settings) {
         let becomes_get = match response.status {
             301 | 302 => method == Method::POST,
             303 => method != Method::GET && method != Method::HEAD,
             _ => false,
         };
         let referer = from.referer.as_ref().and_then(|referer| referer.past_redirect(response));
-        (response.url().join(&link::from_header(location(response)?)), becomes_get, referer)
+        (response.url().join(&link::from_header(location(response)?)), becomes_get, referer, Duration::ZERO)
     } else if from.options.dont_redirect {
         return None;
     } else {
-        (Ok(refresh::target(response, settings)?), true, Some(Referer::of(response, None)))
+        let (delay, to) = refresh::target(response, settings)?;
+        (Ok(to), true, Some(Referer::of(response, None)), delay)
     };
-    Some(hop(from, to, becomes_get, settings).map(|hop| Request { referer: referer.map(Arc::new), ..hop }))
+    let request = hop(from, to, becomes_get, settings).map(|hop| Request {
+        referer: referer.map(Arc::new),
+        after: from.after.or((becomes_get && !method.is_safe()).then(|| from.fingerprint())),
+        brings_cookie: response.headers.contains_key(SET_COOKIE),
+        ..hop
+    });
+    Some(Hop { request, keeps_page: delay > SIGNPOST })
 }
 
 fn hop(

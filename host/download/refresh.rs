@@ -8,15 +8,15 @@ use url::Url;
 
 use crate::http::{Media, Response, link};
 use crate::select::html::scan;
-use crate::select::{self, Budget};
+use crate::select::{Budget, Page};
 use crate::settings::Settings;
 
 /// Spares nearly every page the scan for its tags.
 static MENTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?i-u)-equiv\s*=[\s"']*refresh"#).expect("a valid pattern"));
 
-/// Where the response refreshes to, if that is another web page and soon enough.
-pub fn target(response: &Response, settings: &Settings) -> Option<Url> {
+/// When and where the response refreshes to, if that is another web page and soon enough.
+pub fn target(response: &Response, settings: &Settings) -> Option<(Duration, Url)> {
     if !settings.metarefresh_enabled || !(200..300).contains(&response.status) || response.media() != Media::Html {
         return None;
     }
@@ -27,7 +27,7 @@ pub fn target(response: &Response, settings: &Settings) -> Option<Url> {
     };
     url.set_fragment(None);
     (delay <= settings.metarefresh_maxdelay && url != *response.url() && matches!(url.scheme(), "http" | "https"))
-        .then_some(url)
+        .then_some((delay, url))
 }
 
 fn in_page(response: &Response) -> Option<(Duration, Url)> {
@@ -35,18 +35,12 @@ fn in_page(response: &Response) -> Option<(Duration, Url)> {
     if !is_utf16 && !MENTION.is_match(&response.body) {
         return None;
     }
-    let encoding = select::encoding::of(response);
-    let text = encoding.decode_with_bom_removal(&response.body).0;
-    let (delay, href) = scan::find_meta(text.as_bytes(), |meta| {
-        parse(str::from_utf8(&meta.pragma("refresh").filter(|_| !meta.inert)?).ok()?)
-    })?;
-    if href.is_empty() {
-        return None;
-    }
+    let page = Page::new(response.clone(), response.body.len());
+    let look = |meta: &scan::Meta<'_>| parse(str::from_utf8(&meta.pragma("refresh").filter(|_| !meta.inert)?).ok()?);
+    let (delay, href) =
+        scan::find_meta(page.text().ok()?.as_bytes(), false, look).filter(|(_, href)| !href.is_empty())?;
     // A page too large to parse in this budget is no mere signpost.
-    let tree = select::html::parse(&text, &Budget::new(Instant::now() + Duration::from_secs(5), 64 << 20)).ok()?;
-    let base = link::base(response.url(), tree.base().as_deref(), encoding);
-    Some((delay, link::resolve(Some(&base), &href, encoding).ok()?))
+    Some((delay, page.resolve(&href, &Budget::new(Instant::now() + Duration::from_secs(5), 64 << 20)).ok()?))
 }
 
 /// The HTML standard's "shared declarative refresh steps". The link is empty if there is none.

@@ -102,6 +102,10 @@ impl Transport {
             outgoing = outgoing.header(http::header::CONTENT_LENGTH, 0);
         }
         match (outgoing.send().await.map_err(|error| failure(&error)), way.proxy) {
+            (Err(failure), Some(proxy)) if failure.detail.ends_with("unsuccessful") => Err(Failure::new(
+                Cause::Proxy,
+                format_args!("{proxy} answers, but could not or would not connect to the site"),
+            )),
             (Err(failure), Some(proxy)) if matches!(failure.cause, Cause::Connect | Cause::Dns) => {
                 Err(Failure::new(Cause::Proxy, format_args!("{proxy}: {failure}")))
             }

@@ -4,13 +4,27 @@
 use url::Url;
 
 use crate::http::{Admitted, Domain, Grant, Reach, Refusal, Request};
-use crate::plugin::Manifest;
 use crate::settings::Settings;
 
-pub struct Gate {
+/// Where a spider says that it goes.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
     /// Empty allows every host.
-    domains: Vec<Domain>,
-    may_leave_domains: bool,
+    pub domains: Vec<Domain>,
+    pub may_leave_domains: bool,
+}
+
+impl Scope {
+    /// The hosts of the operator's own URLs join the spider's domains, if it has any.
+    pub fn add_hosts(&mut self, hosts: impl Iterator<Item = Domain>) {
+        if !self.domains.is_empty() {
+            self.domains.extend(hosts);
+        }
+    }
+}
+
+pub struct Gate {
+    scope: Scope,
     fence: Vec<Domain>,
     grants: Vec<Grant>,
     max_depth: u32,
@@ -22,15 +36,9 @@ fn within(domains: &[Domain], url: &Url) -> bool {
 }
 
 impl Gate {
-    /// The hosts of the operator's own URLs join the spider's domains, if it has any.
-    pub fn new(manifest: &Manifest, operators_urls: &[Url], settings: &Settings) -> Self {
-        let mut domains = manifest.allowed_domains.clone();
-        if !domains.is_empty() {
-            domains.extend(operators_urls.iter().filter_map(Domain::of));
-        }
+    pub fn new(scope: Scope, settings: &Settings) -> Self {
         Self {
-            domains,
-            may_leave_domains: manifest.details.may_leave_domains,
+            scope,
             fence: settings.allowed_domains.clone(),
             grants: settings.allow_private_hosts.clone(),
             max_depth: Some(settings.depth_limit).filter(|&limit| limit > 0).unwrap_or(u32::MAX),
@@ -40,7 +48,7 @@ impl Gate {
 
     /// For a spider's request. `declined` is the answer of its `should_follow`.
     pub fn admit(&self, request: Request, declined: bool) -> Result<Admitted, (Refusal, Box<Request>)> {
-        let may_leave = self.may_leave_domains && (request.options.allow_offsite || request.options.dont_filter);
+        let may_leave = self.scope.may_leave_domains && (request.options.allow_offsite || request.options.dont_filter);
         match self.refusal(&request, may_leave).or(declined.then_some(Refusal::Declined)) {
             Some(refusal) => Err((refusal, Box::new(request))),
             None => Ok(Admitted::by_the_gate(request)),
@@ -58,7 +66,7 @@ impl Gate {
             Refusal::Scheme
         } else if !within(&self.fence, url) {
             Refusal::Fenced
-        } else if !may_leave && !within(&self.domains, url) {
+        } else if !may_leave && !within(&self.scope.domains, url) {
             Refusal::Offsite
         } else if !Reach::of(url, &self.grants).may_include(url) {
             Refusal::Private

@@ -51,7 +51,7 @@ impl Misses {
             // Only what lies between a password and a query is sure to hold no secret.
             Err(link) => format!(
                 "\"{:.200}\"",
-                link.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default()
+                link.rsplit('@').next().and_then(|rest| rest.split(['?', ';']).next()).unwrap_or_default()
             ),
         };
         self.crawler.stats.increment(about.stat);
@@ -68,7 +68,9 @@ impl Misses {
                 (Level::Warn, format!("; to allow it, add {host}:{} to {}", port.unwrap_or_default(), about.cure))
             }
             Cause::Refused(Refusal::Offsite | Refusal::Fenced | Refusal::Private) if !is_start => return,
-            Cause::Refused(_) | Cause::RobotsForbidden | Cause::NotCached => (Level::Debug, String::new()),
+            Cause::Refused(_) | Cause::RobotsForbidden | Cause::NotCached | Cause::RedirectedToSeen => {
+                (Level::Debug, String::new())
+            }
             Cause::RobotsUnreachable | Cause::LongWait if !self.is_first(about.stat, (host, port)) => {
                 (Level::Debug, String::new())
             }

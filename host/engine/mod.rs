@@ -4,6 +4,7 @@
 mod gate;
 mod limits;
 mod misses;
+mod plan;
 mod visit;
 
 use std::cmp::Reverse;
@@ -17,17 +18,18 @@ use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-pub use self::gate::Gate;
+pub use self::gate::{Gate, Scope};
 use self::limits::Tally;
 pub use self::misses::Missed;
 use self::misses::Misses;
+pub use self::plan::Plan;
 use self::visit::Outcome;
-pub use self::visit::Parts;
+use self::visit::Parts;
+use crate::crawler::Fault;
 use crate::download::pace::{Pace, Permit, Waker};
 use crate::frontier::{Frontier, Lease};
 use crate::http::Cause;
 use crate::items::{Closed, Writer};
-use crate::plugin::Fault;
 
 const START_BATCH: u32 = 1024;
 /// More start requests are taken while there is room for work, in case they are for other hosts,
@@ -109,7 +111,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(parts: Parts, pace: Arc<Pace>, writer: Writer) -> Self {
+    fn new(parts: Parts, pace: Arc<Pace>, writer: Writer) -> Self {
         let (waker, woken) = mpsc::unbounded_channel();
         Self {
             frontier: Frontier::new(parts.crawler.clone()),
@@ -201,9 +203,9 @@ impl Engine {
         while self.has_room() {
             let settings = &self.parts.crawler.settings;
             // No host gets more than its share, so slow ones cannot take every place.
-            let share = settings.concurrent_requests.get().div_ceil(self.frontier.hosts().max(1));
+            let share = settings.concurrent_requests.get() / self.frontier.hosts().max(1);
             let leased = self.frontier.lease(|host| {
-                let turn = self.pace.ask(host, share, settings, &self.waker);
+                let turn = self.pace.ask(host, share.max(1), settings, &self.waker);
                 turn.map_err(|time| self.alarms.extend(time.map(|time| Reverse((time, host.clone()))))).ok()
             });
             match leased {
@@ -233,7 +235,7 @@ impl Engine {
             }
         };
         self.tasks.spawn(async move {
-            let outcome = parts.visit(&lease.request, turn).await;
+            let outcome = parts.visit(&lease, turn).await;
             Ended::Visit(lease, outcome)
         });
     }
@@ -243,7 +245,7 @@ impl Engine {
         let (parts, cursor) = (self.parts.clone(), self.frontier.start_cursor());
         self.tasks.spawn(async move {
             let batch = parts.spider.start(cursor, START_BATCH).await;
-            Ended::Starts(batch.map(|(count, effects)| (count, parts.gather(effects, None))))
+            Ended::Starts(batch.map(|(count, output)| (count, parts.gather(output, None))))
         });
     }
 
@@ -253,7 +255,7 @@ impl Engine {
             Ok(Ended::Visit(lease, outcome)) => {
                 self.tally.pages += usize::from(outcome.answered);
                 self.tally.errors += usize::from(outcome.callback_failed);
-                self.any_usable |= outcome.usable && lease.request.depth == 0;
+                self.any_usable |= outcome.commit.delivered && lease.request.depth == 0;
                 (self.frontier.commit(lease, outcome.commit), outcome.misses)
             }
             Ok(Ended::Starts(Ok((count, outcome)))) => {
@@ -286,10 +288,14 @@ impl Engine {
 
     async fn close(mut self) -> Report {
         if matches!(self.ending, None | Some(Reason::Limit(_))) && !self.any_usable {
-            self.fail(anyhow::anyhow!(match self.frontier.start_cursor() {
-                0 => "the spider has no start requests; give it a URL to start from",
-                _ => "no start request got a usable response",
-            }));
+            self.fail(match (self.ending, self.frontier.start_cursor()) {
+                (Some(limit), _) => anyhow::anyhow!(
+                    "{} was reached before any start request got a usable response",
+                    limit.name().to_ascii_uppercase()
+                ),
+                (None, 0) => anyhow::anyhow!("the spider has no start requests; give it a URL to start from"),
+                (None, _) => anyhow::anyhow!("no start request got a usable response"),
+            });
         }
         let reason = self.ending.unwrap_or(Reason::Finished);
         let (reason, error) = match self.writer.close(matches!(reason, Reason::Finished | Reason::Limit(_))).await {

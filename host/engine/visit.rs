@@ -8,15 +8,15 @@ use url::Url;
 
 use super::gate::Gate;
 use super::misses::Miss;
-use crate::crawler::Crawler;
+use crate::crawler::{Crawler, Fault, Outgoing, Output, Spider};
+use crate::download::Downloader;
 use crate::download::pace::Permit;
+use crate::download::redirect::{self, Hop};
 use crate::download::retry::{self, Verdict};
 use crate::download::robots::Robots;
-use crate::download::{Downloader, redirect};
-use crate::frontier::Commit;
+use crate::frontier::{Commit, Lease};
 use crate::http::link::Shown;
-use crate::http::{Admitted, Cause, Failure, Refusal, Request, Response};
-use crate::plugin::{Effects, Fault, Outgoing, Spider};
+use crate::http::{Cause, Failure, Refusal, Request, Response};
 
 /// The parts that every visit uses.
 pub struct Parts {
@@ -24,7 +24,7 @@ pub struct Parts {
     pub gate: Gate,
     pub downloader: Downloader,
     pub robots: Option<Robots>,
-    pub spider: Spider,
+    pub spider: Box<dyn Spider>,
 }
 
 #[derive(Default)]
@@ -33,15 +33,16 @@ pub struct Outcome {
     pub misses: Vec<Miss>,
     /// The request ended in a response, of any status.
     pub answered: bool,
-    /// That response reached a callback.
-    pub usable: bool,
     pub callback_failed: bool,
 }
 
 impl Parts {
     /// `turn` is a failure if robots.txt has already ruled the request out.
-    pub async fn visit(&self, request: &Arc<Admitted>, turn: Result<Permit, Failure>) -> Outcome {
-        let Crawler { settings, stats, log, .. } = &*self.crawler;
+    pub async fn visit(&self, lease: &Lease, turn: Result<Permit, Failure>) -> Outcome {
+        let (Crawler { settings, stats, log, .. }, request) = (&*self.crawler, &lease.request);
+        if lease.is_duplicate && !request.brings_cookie {
+            return duplicate(request);
+        }
         let result = match turn {
             Ok(mut permit) => self.downloader.fetch(request, &mut permit).await,
             Err(failure) => return Box::pin(self.fail(request, failure)).await,
@@ -61,11 +62,17 @@ impl Parts {
             Ok(response) => response,
             Err(failure) => return Box::pin(self.fail(request, failure)).await,
         };
-        match redirect::next(&response, settings) {
-            Some(Ok(hop)) => Box::pin(self.redirect(hop)).await,
-            Some(Err(failure)) => Box::pin(self.fail(request, failure)).await,
-            None => Outcome { answered: true, ..self.deliver(response).await },
-        }
+        let hop = match redirect::next(&response, settings) {
+            Some(Hop { request: Ok(hop), keeps_page: false }) => return Box::pin(self.redirect(hop)).await,
+            Some(Hop { request: Err(failure), keeps_page: false }) => {
+                return Box::pin(self.fail(request, failure)).await;
+            }
+            _ if lease.is_duplicate => return duplicate(request),
+            hop => hop.and_then(|hop| hop.request.ok()),
+        };
+        // A page that is kept has its refresh as one more link.
+        let link = hop.map(|hop| Request { redirects: Vec::new(), after: None, ..hop });
+        Outcome { answered: true, ..self.deliver(response, link).await }
     }
 
     async fn redirect(&self, hop: Request) -> Outcome {
@@ -82,7 +89,7 @@ impl Parts {
         }
     }
 
-    async fn deliver(&self, response: Response) -> Outcome {
+    async fn deliver(&self, response: Response, link: Option<Request>) -> Outcome {
         let Crawler { settings, stats, .. } = &*self.crawler;
         stats.increment("response_received_count");
         let request = response.request.clone();
@@ -95,21 +102,30 @@ impl Parts {
             };
             return Box::pin(self.fail(&request, failure)).await;
         }
-        let outcome = match self.spider.callback(&response).await {
-            Ok(effects) => self.gather(effects, Some(&request)),
-            Err(fault) => self.report(request.options.callback(), &request.url, &fault),
+        let declined = match &link {
+            Some(link) => !self.spider.should_follow(&link.url).await.unwrap_or(false),
+            None => false,
         };
-        Outcome { usable: true, ..outcome }
+        let mut outcome = match self.spider.callback(&response).await {
+            Ok(mut output) => {
+                output.requests.extend(link.map(|request| Outgoing { request, declined }));
+                self.gather(output, Some(&request))
+            }
+            Err(fault) => self.report(request.options.handler(), &request.url, &fault),
+        };
+        outcome.commit.delivered = true;
+        outcome
     }
 
     async fn fail(&self, request: &Request, mut failure: Failure) -> Outcome {
         let mut outcome = match &request.options.errback {
             None => Outcome::default(),
-            Some(name) => match self.spider.errback(name, request, &failure).await {
-                Ok(effects) => self.gather(effects, Some(request)),
+            Some(name) => match self.spider.errback(request, &failure).await {
+                Ok(output) => self.gather(output, Some(request)),
                 Err(fault) => self.report(name, &request.url, &fault),
             },
         };
+        self.downloader.gave_up(request, failure.cause);
         failure.response = None;
         outcome.misses.push(Miss { url: Ok(request.url.clone()), failure, is_start: request.depth == 0 });
         outcome
@@ -122,15 +138,15 @@ impl Parts {
     }
 
     /// Takes a call's requests through the gate. Start requests have no parent.
-    pub fn gather(&self, effects: Effects, parent: Option<&Request>) -> Outcome {
+    pub fn gather(&self, output: Output, parent: Option<&Request>) -> Outcome {
         let is_start = parent.is_none();
         let depth = parent.map_or(0, |parent| parent.depth.saturating_add(1));
         let demotion = self.crawler.settings.depth_priority.saturating_mul(depth.try_into().unwrap_or(i32::MAX));
-        let mut misses: Vec<Miss> = (effects.bad_links.into_iter())
+        let mut misses: Vec<Miss> = (output.bad_links.into_iter())
             .map(|link| Miss { url: Err(link), failure: Refusal::BadUrl.into(), is_start })
             .collect();
-        let mut requests = Vec::with_capacity(effects.requests.len());
-        for Outgoing { request, declined } in effects.requests {
+        let mut requests = Vec::with_capacity(output.requests.len());
+        for Outgoing { request, declined } in output.requests {
             let request = Request { depth, priority: request.priority.saturating_sub(demotion), ..request };
             match self.gate.admit(request, declined) {
                 Ok(request) => requests.push(request),
@@ -140,9 +156,22 @@ impl Parts {
             }
         }
         Outcome {
-            commit: Commit { next: None, requests, items: effects.items, store: effects.store },
+            commit: Commit { requests, items: output.items, store: output.store, ..Commit::default() },
             misses,
             ..Outcome::default()
         }
+    }
+}
+
+/// It is reported under the URL that the spider asked for.
+fn duplicate(request: &Request) -> Outcome {
+    let failure = Failure::new(Cause::RedirectedToSeen, Shown(&request.url));
+    Outcome {
+        misses: vec![Miss {
+            url: Ok(request.redirects.first().unwrap_or(&request.url).clone()),
+            failure,
+            is_start: false,
+        }],
+        ..Outcome::default()
     }
 }

@@ -22,6 +22,8 @@ use crate::http::{Admitted, Fingerprint, Item};
 #[must_use]
 pub struct Lease {
     pub request: Arc<Admitted>,
+    /// It is a redirect to a page that has been seen, so no callback is to get that page again.
+    pub is_duplicate: bool,
     turn: u64,
 }
 
@@ -30,6 +32,8 @@ pub struct Lease {
 pub struct Commit {
     /// The same request again, as a retry or as the next hop of a redirect.
     pub next: Option<Admitted>,
+    /// The request ended in a page that reached a callback.
+    pub delivered: bool,
     pub requests: Vec<Admitted>,
     pub items: Vec<Item>,
     pub store: Option<Transaction>,
@@ -51,9 +55,9 @@ pub struct Frontier {
     start_cursor: u64,
 }
 
-/// Whether the request is a redirect's first try of a URL that may have been seen.
+/// Whether the request is a redirect to a URL that may have been seen.
 fn is_filtered_hop(request: &Admitted) -> bool {
-    !request.redirects.is_empty() && !request.is_retry && !request.options.dont_filter
+    !request.redirects.is_empty() && !request.options.dont_filter
 }
 
 impl Frontier {
@@ -92,15 +96,10 @@ impl Frontier {
     /// until [`wake`](Self::wake) names it.
     pub fn lease<T>(&mut self, mut ask: impl FnMut(&Arc<str>) -> Option<T>) -> Option<(Lease, T)> {
         loop {
-            let (lease, turn) = self.queue.pop(&mut ask)?;
+            let (mut lease, turn) = self.queue.pop(&mut ask)?;
             if is_filtered_hop(&lease.request) {
                 let fingerprint = lease.request.fingerprint();
-                if self.seen.contains(&fingerprint) && !self.redirected.contains(&fingerprint) {
-                    self.crawler.stats.increment("dupefilter/filtered");
-                    self.crawler.stats.increment("scheduler/dequeued");
-                    self.queue.finish(&lease);
-                    continue;
-                }
+                lease.is_duplicate = self.seen.contains(&fingerprint) && !self.redirected.contains(&fingerprint);
                 match self.hops.entry(fingerprint) {
                     Entry::Vacant(first) => _ = first.insert(Vec::new()),
                     Entry::Occupied(mut leased) => {
@@ -127,9 +126,9 @@ impl Frontier {
     pub fn commit(&mut self, lease: Lease, mut commit: Commit) -> Vec<Item> {
         let redirected = commit.next.as_ref().is_some_and(|next| !next.is_retry);
         let (fingerprint, was_hop) = (lease.request.fingerprint(), self.end_hop(&lease.request));
-        if redirected && !lease.request.options.dont_filter && self.seen.contains(&fingerprint) {
+        if redirected && !lease.is_duplicate && !lease.request.options.dont_filter && self.seen.contains(&fingerprint) {
             self.redirected.insert(fingerprint);
-        } else if was_hop && !redirected {
+        } else if was_hop && commit.delivered {
             self.seen.insert(fingerprint);
             self.redirected.remove(&fingerprint);
         }

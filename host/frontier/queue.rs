@@ -73,7 +73,7 @@ impl Queue {
 
     pub fn push(&mut self, request: Admitted) {
         self.turns += 1;
-        let entry = Lease { request: Arc::new(request), turn: self.turns };
+        let entry = Lease { request: Arc::new(request), is_duplicate: false, turn: self.turns };
         match entry.request.not_before {
             Some(time) => _ = self.later.insert((time, entry.turn), entry),
             None => self.enqueue(entry, VecDeque::push_back),

@@ -26,11 +26,11 @@ fn lease(frontier: &mut Frontier) -> Option<Lease> {
 fn drain(frontier: &mut Frontier) -> Vec<String> {
     let next = || {
         let lease = lease(frontier)?;
-        let url = lease.request.url.as_str().replace("http://", "");
-        frontier.commit(lease, Commit::default());
+        let url = (!lease.is_duplicate).then(|| lease.request.url.as_str().replace("http://", ""));
+        frontier.commit(lease, Commit { delivered: url.is_some(), ..Commit::default() });
         Some(url)
     };
-    std::iter::from_fn(next).collect()
+    std::iter::from_fn(next).flatten().collect()
 }
 
 fn redirect(frontier: &mut Frontier, lease: Lease, to: &str) {
@@ -91,7 +91,10 @@ fn two_hops() -> (Frontier, Lease) {
 #[test]
 fn two_redirects_to_one_page_fetch_it_once() {
     let (mut frontier, hop) = two_hops();
-    frontier.commit(hop, Commit { requests: vec![Admitted::by_the_gate(get("a/hop"))], ..Commit::default() });
+    frontier.commit(
+        hop,
+        Commit { delivered: true, requests: vec![Admitted::by_the_gate(get("a/hop"))], ..Commit::default() },
+    );
     assert!(drain(&mut frontier).is_empty());
     assert_eq!((frontier.waiting(), frontier.hosts()), (0, 0));
 }
@@ -110,4 +113,11 @@ fn two_redirects_through_one_url_both_get_through() {
     let (mut frontier, hop) = two_hops();
     redirect(&mut frontier, hop, "a/1");
     assert_eq!(drain(&mut frontier), ["a/hop", "a/1"]);
+}
+
+#[test]
+fn a_hop_that_fails_does_not_take_those_behind_it_along() {
+    let (mut frontier, hop) = two_hops();
+    frontier.commit(hop, Commit::default());
+    assert_eq!(drain(&mut frontier), ["a/hop"]);
 }

@@ -3,10 +3,13 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::Response;
 
 /// Why the gate turned a request away.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Refusal {
     BadUrl,
     Scheme,
@@ -18,7 +21,8 @@ pub enum Refusal {
     Declined,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Cause {
     Status(u16),
     Timeout,
@@ -32,6 +36,7 @@ pub enum Cause {
     TooManyRedirects,
     LongWait,
     NotCached,
+    RedirectedToSeen,
     RobotsUnreachable,
     RobotsForbidden,
     Refused(Refusal),
@@ -51,6 +56,10 @@ impl Cause {
     pub fn about(self) -> About {
         use Refusal::*;
         let (name, stat, words, cure) = match self {
+            Self::RedirectedToSeen => {
+                ("redirected_to_seen", "dupefilter/filtered", "redirected to a page that was seen already", "")
+            }
+            Self::Status(408 | 429 | 500..) => ("status", "httperror/response_ignored_count", "", "RETRY_TIMES"),
             Self::Status(_) => ("status", "httperror/response_ignored_count", "", "HTTPERROR_ALLOWED_CODES"),
             Self::Timeout => ("timeout", "failed/timeout", "timed out", "DOWNLOAD_TIMEOUT"),
             Self::Dns => ("dns", "failed/dns", "host name not found", "DNS_TIMEOUT"),

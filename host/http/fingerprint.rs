@@ -13,7 +13,9 @@ impl Fingerprint {
         let options = &request.options;
         let mut text = Vec::with_capacity(request.url.as_str().len() + 16);
         text.extend(options.method.as_str().bytes());
-        for part in [options.cookie_jar().as_bytes(), &options.body] {
+        for part in
+            [options.cookie_jar().as_bytes(), &options.body, request.after.as_ref().map_or(&[], |after| &after.0)]
+        {
             text.push(b' ');
             if !part.is_empty() {
                 text.extend(blake3::hash(part).to_hex().bytes());

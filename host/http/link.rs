@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use encoding_rs::{EncoderResult, Encoding, UTF_8};
-use percent_encoding::{AsciiSet, percent_encode};
+use percent_encoding::{AsciiSet, percent_decode_str, percent_encode};
 use url::{Position, Url};
 
 /// Resolves a link as a browser does, with its query in the page's encoding. The fragment stays.
@@ -35,12 +35,6 @@ fn encode_query(mut query: &str, encoding: &'static Encoding) -> Vec<u8> {
     }
 }
 
-/// What a page's links are relative to, given the `href` of its `<base>`.
-pub fn base<'a>(page: &'a Url, declared: Option<&str>, encoding: &'static Encoding) -> Cow<'a, Url> {
-    let declared = declared.and_then(|href| resolve(Some(page), href, encoding).ok());
-    declared.filter(|base| !base.cannot_be_a_base()).map_or(Cow::Borrowed(page), Cow::Owned)
-}
-
 /// A link in a header. Bytes that are not UTF-8 go back to the server as they came.
 pub fn from_header(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| percent_encode(bytes, &AsciiSet::EMPTY).into(), Cow::Borrowed)
@@ -54,13 +48,24 @@ pub fn same_origin(a: &Url, b: &Url) -> bool {
 pub struct Shown<'a>(pub &'a Url);
 
 const SECRET_PARTS: [&str; 10] =
-    ["passw", "pwd", "secret", "token", "apikey", "api_key", "api-key", "session", "signature", "credential"];
-const SECRET_NAMES: [&str; 9] =
-    ["key", "auth", "authorization", "pass", "sig", "sid", "jwt", "access_key", "phpsessid"];
+    ["passw", "pwd", "secret", "token", "apikey", "session", "sessid", "signature", "credential", "csrf"];
+const SECRET_WORDS: [&str; 9] = ["key", "auth", "authorization", "pass", "pin", "otp", "sig", "sid", "jwt"];
 
 pub fn is_secret_name(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    SECRET_NAMES.contains(&name.as_str()) || SECRET_PARTS.iter().any(|part| name.contains(part))
+    let name = percent_decode_str(name).decode_utf8_lossy().to_ascii_lowercase();
+    name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| SECRET_WORDS.contains(&word))
+        || SECRET_PARTS.iter().any(|part| name.contains(part))
+}
+
+pub fn is_secret_header(name: &str) -> bool {
+    name.to_ascii_lowercase().ends_with("cookie") || is_secret_name(name)
+}
+
+/// Also true of an OAuth code, and of a URL that is the value and has a secret of its own.
+fn is_secret_pair(name: &str, value: &str) -> bool {
+    let inner = percent_decode_str(value).decode_utf8_lossy();
+    let mut inner_names = inner.split(['?', '&', ';']).filter_map(|pair| pair.split_once('='));
+    is_secret_name(name) || name == "code" && value.len() >= 16 || inner_names.any(|(name, _)| is_secret_name(name))
 }
 
 impl fmt::Display for Shown<'_> {
@@ -71,7 +76,7 @@ impl fmt::Display for Shown<'_> {
         let parameters = text.split_off(text.find(['?', ';']).unwrap_or(text.len()));
         for pair in parameters.split_inclusive(['?', '&', ';']) {
             match pair.split_once('=') {
-                Some((name, value)) if is_secret_name(name) => {
+                Some((name, value)) if is_secret_pair(name, value) => {
                     text.extend([name, "=***", &value[value.trim_end_matches(['?', '&', ';']).len()..]])
                 }
                 _ => text.push_str(pair),
@@ -113,12 +118,12 @@ mod tests {
 
     #[test]
     fn secrets_are_not_shown() {
-        let url = "https://ann:hunter2@a.example/p;jsessionid=9?page=2&Access_Token=abc&key=k&keyword=tea#frag"
+        let url = "https://ann:hunter2@a.example/p;jsessionid=9?page=2&Access_Token=abc&key=k&keyword=tea&u%5Bpass%5D=p&next=%2F%3Ftoken%3Dt#frag"
             .parse()
             .unwrap();
         assert_eq!(
             Shown(&url).to_string(),
-            "https://a.example/p;jsessionid=***?page=2&Access_Token=***&key=***&keyword=tea"
+            "https://a.example/p;jsessionid=***?page=2&Access_Token=***&key=***&keyword=tea&u%5Bpass%5D=***&next=***"
         );
     }
 }

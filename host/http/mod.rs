@@ -3,11 +3,13 @@
 //! Nothing here does I/O.
 
 mod address;
+pub mod compression;
 mod domains;
 mod failure;
 mod fingerprint;
 mod item;
 pub mod link;
+mod options;
 mod proxy_url;
 mod referer;
 mod request;
@@ -18,7 +20,8 @@ pub use domains::Domain;
 pub use failure::{Cause, Failure, Refusal};
 pub use fingerprint::Fingerprint;
 pub use item::{Item, terminal_safe_json};
+pub use options::{Headers, Options, Role};
 pub use proxy_url::ProxyUrl;
 pub use referer::Referer;
-pub use request::{Admitted, Headers, Options, Request};
+pub use request::{Admitted, Request};
 pub use response::{Media, Response};

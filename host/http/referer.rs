@@ -67,6 +67,10 @@ impl Referer {
         Some(Self { page, policy: Policy::of(redirect).unwrap_or(self.policy) })
     }
 
+    pub fn origin(&self) -> Option<HeaderValue> {
+        self.page.origin().ascii_serialization().try_into().ok()
+    }
+
     pub fn header(&self, to: &Url) -> Option<HeaderValue> {
         use Policy::*;
         let page = &self.page;

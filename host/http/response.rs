@@ -20,6 +20,7 @@ pub struct Response {
 pub enum Media {
     Html,
     Json,
+    Xml,
     Other,
 }
 
@@ -41,6 +42,8 @@ impl Response {
             Media::Json
         } else if essence.is_empty() || ends_with(b"/html") || ends_with(b"/xhtml+xml") {
             Media::Html
+        } else if ends_with(b"xml") {
+            Media::Xml
         } else {
             Media::Other
         }

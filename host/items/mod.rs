@@ -1,6 +1,7 @@
 //! Where items go: feeds, written on a thread of their own so that a slow disk stalls no download.
 
 mod feed;
+pub mod fields;
 mod json_lines;
 mod writer;
 

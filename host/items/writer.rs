@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
+use super::fields::Fields;
 use super::json_lines::JsonLines;
 use super::{Feed, Stdout};
 use crate::crawler::Crawler;
@@ -105,6 +106,7 @@ fn write_all(
     mut receiver: mpsc::Receiver<Message>,
     crawler: &Crawler,
 ) -> Result<Closed> {
+    let (mut fields, had_feeds) = (Fields::default(), !feeds.is_empty());
     let succeeded = loop {
         let items = match receiver.blocking_recv() {
             Some(Message::Items(items)) => items,
@@ -118,10 +120,11 @@ fn write_all(
                 Err(error) => return Err(error).with_context(|| format!("cannot write to {name}")),
             }
         }
-        if feeds.is_empty() {
+        if had_feeds && feeds.is_empty() {
             return Ok(Closed::ReaderGone);
         }
         crawler.stats.add("item_scraped_count", items.len());
+        fields.count(&items, &crawler.stats);
     };
     for (feed, name) in feeds {
         feed.close(succeeded).with_context(|| format!("cannot write to {name}"))?;

@@ -2,42 +2,48 @@
 
 use std::collections::BTreeMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, Once, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::fault::Limits;
+use serde::de::DeserializeOwned;
+
 use super::guest_log::GuestLog;
-use super::imports::{Documents, Page};
-use crate::crawler::{Log, Store, Transaction};
-use crate::http::{Item, Request, Response};
-use crate::select::{Budget, Spent};
+use super::imports::Documents;
+use super::limits::Limits;
+use super::manifest::Details;
+use crate::crawler::{Log, Output, Store};
+use crate::http::{Request, Response};
+use crate::select::data::csv;
+use crate::select::xpath::Bindings;
+use crate::select::{Budget, Error, Page, Queries, Spent, TBODY_ADVICE};
+
+/// What the operator gives a spider.
+#[derive(Default)]
+pub struct Inputs {
+    /// Each declared argument, with its value if it has one.
+    pub arguments: BTreeMap<String, Option<String>>,
+    /// If there are none, the manifest's are used.
+    pub start_urls: Vec<String>,
+    /// A time to tell it in place of the real one, in milliseconds since the Unix epoch.
+    pub time: Option<u64>,
+}
 
 /// What every call into one plugin may know.
 pub struct Setup {
     pub limits: Limits,
     pub log: Log,
     pub store: Store,
-    /// Each declared argument, with its value if it has one.
-    pub arguments: BTreeMap<String, Option<String>>,
-    pub start_urls: Vec<String>,
-    pub callbacks: Vec<String>,
+    pub inputs: Inputs,
+    pub details: Details,
+    pub bindings: Bindings,
+    tbody_advice: Once,
 }
 
-/// All that a successful call asks the host to do.
-#[derive(Debug, Default)]
-pub struct Effects {
-    pub items: Vec<Item>,
-    pub requests: Vec<Outgoing>,
-    /// Links that are not URLs.
-    pub bad_links: Vec<String>,
-    pub store: Option<Transaction>,
-}
-
-#[derive(Debug)]
-pub struct Outgoing {
-    pub request: Request,
-    /// The spider's `should_follow` said no.
-    pub declined: bool,
+impl Setup {
+    pub fn new(limits: Limits, log: Log, store: Store, inputs: Inputs, details: Details) -> Self {
+        let bindings = Bindings { namespaces: details.namespaces.clone(), ..Bindings::default() };
+        Self { limits, log, store, inputs, details, bindings, tbody_advice: Once::new() }
+    }
 }
 
 pub struct Call {
@@ -49,7 +55,11 @@ pub struct Call {
     /// That of the request being handled, which new requests inherit.
     pub cookie_jar: Option<String>,
     pub documents: Documents,
-    pub effects: Effects,
+    pub csv_readers: Vec<csv::Rows>,
+    pub is_start: bool,
+    pub output: Output,
+    /// Kept for the life of the instance.
+    pub queries: Queries,
 }
 
 impl Call {
@@ -62,24 +72,38 @@ impl Call {
             page: None,
             cookie_jar: None,
             documents: Documents::default(),
-            effects: Effects::default(),
+            csv_readers: Vec::new(),
+            is_start: false,
+            output: Output::default(),
+            queries: Queries::default(),
             setup,
         }
     }
 
-    pub fn begin(&mut self, response: Option<&Response>) {
+    /// A call that handles no request is one for start requests.
+    pub fn begin(&mut self, request: Option<&Request>, response: Option<&Response>) {
         let deadline = Instant::now() + self.setup.limits.time;
         self.budget = Budget::new(deadline, self.setup.limits.memory.0);
         self.clock.set(deadline);
         self.log.reset();
-        self.page = response.cloned().map(Page::new);
+        self.page = response.map(|response| Page::new(response.clone(), self.setup.limits.unpacked.0));
+        self.cookie_jar = request.and_then(|request| request.options.cookie_jar.clone());
+        self.is_start = request.is_none();
     }
 
     /// Frees the call's documents, and hands over its output.
-    pub fn end(&mut self) -> Effects {
-        (self.page, self.cookie_jar) = (None, None);
-        self.documents.clear();
-        std::mem::take(&mut self.effects)
+    pub fn end(&mut self) -> Output {
+        if let Some(query) = self.queries.missed_tbody.take() {
+            self.setup.tbody_advice.call_once(|| self.setup.log.warn(format_args!("`{query:.200}` {TBODY_ADVICE}")));
+        }
+        (self.page, self.documents, self.csv_readers) = Default::default();
+        std::mem::take(&mut self.output)
+    }
+
+    /// Reads options from the plugin. JSON can take many times its size once it is parsed.
+    pub fn parse_json<T: DeserializeOwned>(&self, json: &str) -> Result<T, Error> {
+        self.budget.fits(32 * json.len())?;
+        serde_json::from_str(json).map_err(|error| Error::invalid(format_args!("bad options: {error}")))
     }
 
     /// Waits for something that another call holds. That is no fault of this one, so its clock stops.

@@ -58,14 +58,12 @@ impl Index {
     }
 
     /// The one spider that a URL selects.
-    pub fn for_url(&self, url: &Url) -> Result<&Plugin> {
+    pub fn for_url(&self, url: &Url) -> Result<Option<&Plugin>> {
         let host = url.host_str().unwrap_or_default();
         let claiming = self.names().filter(|name| self.named(name).iter().any(|plugin| plugin.manifest.claims(url)));
         match claiming.collect::<Vec<_>>().as_slice() {
-            [name] => self.get(name),
-            [] => Err(anyhow!(
-                "no spider covers {host}; choose one with --spider, or make one with `wasmcrawl genspider`"
-            )),
+            [name] => self.get(name).map(Some),
+            [] => Ok(None),
             names => Err(anyhow!("several spiders cover {host}: {}; choose one with --spider", names.join(", "))),
         }
     }

@@ -8,7 +8,7 @@ use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::call::{Call, Setup};
-use super::fault::Fault;
+use crate::crawler::Fault;
 use crate::select::Spent;
 use crate::settings::Size;
 
@@ -111,8 +111,7 @@ impl Instance {
             }
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
         });
-        let instance =
-            clock.limit(plugin.instantiate_async(&mut store)).await.map_err(|error| Fault::of(&error, limits))?;
+        let instance = clock.limit(plugin.instantiate_async(&mut store)).await.map_err(|error| limits.fault(&error))?;
         Ok(Self { store, instance })
     }
 
@@ -142,6 +141,6 @@ impl Instance {
         self.store.set_epoch_deadline(1);
         let result = clock.limit(function.call_async(&mut self.store, arguments)).await;
         self.call().log.end_line();
-        result.map_err(|error| Fault::of(&error, limits))
+        result.map_err(|error| limits.fault(&error))
     }
 }

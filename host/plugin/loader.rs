@@ -10,11 +10,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use wasmtime::component::InstancePre;
 
 use super::call::Setup;
-use super::fault::{Limits, shortened};
 use super::instance::{self, Instance, Sandbox};
+use super::limits::Limits;
 use super::manifest::{Description, Manifest};
 use super::runtime::Runtime;
-use crate::crawler::{Log, Printable, Store};
+use crate::crawler::{Log, Printable, shortened};
 use crate::settings::{Settings, Size};
 
 /// Every command waits for a manifest that never comes, so the wait is short.
@@ -92,14 +92,9 @@ impl Loader {
     async fn describe(&self, path: &Path, bytes: &[u8]) -> Result<Description> {
         let code = self.compile(bytes)?;
         ensure!(instance::exports(&code, "manifest"), "it is not a wasmcrawl plugin: it exports no manifest");
-        let setup = Setup {
-            limits: Limits { time: self.limits.time.min(MANIFEST_TIME), ..self.limits },
-            log: Log::of(&Printable(path.file_name().unwrap_or_default().display()).to_string()),
-            store: Store::default(),
-            arguments: Default::default(),
-            start_urls: Vec::new(),
-            callbacks: Vec::new(),
-        };
+        let limits = Limits { time: self.limits.time.min(MANIFEST_TIME), ..self.limits };
+        let log = Log::of(&Printable(path.file_name().unwrap_or_default().display()).to_string());
+        let setup = Setup::new(limits, log, Default::default(), Default::default(), Default::default());
         let described = async {
             let mut instance = Instance::new(&code, Arc::new(setup)).await?;
             let describe = instance.function("manifest", "describe")?;

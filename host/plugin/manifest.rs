@@ -1,13 +1,16 @@
 //! What a plugin says of itself, and the rules that it must meet.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
 use wasmtime::component::{ComponentType, Lift};
 
-use crate::http::Domain;
+use crate::http::{Domain, Role};
+use crate::select::links::{Filter, Rule};
+use crate::select::{Budget, Queries, check_pattern};
 use crate::settings::{Layer, Source};
 use crate::suggest::did_you_mean;
 
@@ -43,6 +46,54 @@ pub struct Details {
     pub settings: Map<String, Value>,
     pub stateless: bool,
     pub may_leave_domains: bool,
+    pub namespaces: BTreeMap<String, String>,
+    pub rules: Vec<Rule>,
+    pub sitemap_rules: Vec<Rule>,
+    pub sitemap_follow: Vec<String>,
+}
+
+impl Details {
+    pub fn has_callback(&self, name: &str) -> bool {
+        self.callbacks.iter().any(|callback| callback == name)
+    }
+
+    /// What the host does with the response to a start request that says nothing of that itself.
+    pub(super) fn start_role(&self) -> Option<Role> {
+        if !self.sitemap_rules.is_empty() {
+            return Some(Role::Sitemap);
+        }
+        Role::of_rule(self.has_callback("parse"), true).filter(|_| !self.rules.is_empty())
+    }
+
+    /// The callback of the first rule whose own pattern matches the URL.
+    pub fn callback_by_rule(&self, url: &Url) -> Option<String> {
+        let (queries, budget) = (Queries::default(), Budget::new(Instant::now() + Duration::from_secs(5), 256 << 20));
+        let passes = |rule: &&Rule| {
+            Filter::new(&rule.allow, &rule.deny, &queries, &budget)
+                .is_ok_and(|filter| filter.passes(url.as_str(), &budget) == Ok(true))
+        };
+        self.sitemap_rules
+            .iter()
+            .chain(&self.rules)
+            .filter(|rule| !rule.allow.is_empty())
+            .find(passes)?
+            .callback
+            .clone()
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let rules = || self.rules.iter().chain(&self.sitemap_rules);
+        let named = rules()
+            .filter_map(|rule| rule.callback.as_deref())
+            .chain(self.sitemap_rules.iter().any(|rule| rule.callback.is_none()).then_some("parse"));
+        if let Some(name) = named.into_iter().find(|name| !self.has_callback(name)) {
+            return Err(format!("a rule goes to `{name}`, but the spider has no callback of that name"));
+        }
+        let checked = rules()
+            .try_for_each(Rule::check)
+            .and_then(|()| self.sitemap_follow.iter().try_for_each(|pattern| check_pattern(pattern)));
+        checked.map_err(|error| format!("a rule has a {error}"))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,6 +101,8 @@ pub struct Argument {
     pub name: String,
     #[serde(default)]
     pub required: bool,
+    #[serde(default)]
+    pub secret: bool,
     pub default: Option<String>,
 }
 
@@ -81,6 +134,7 @@ impl Description {
         let allowed_domains = allowed_domains.map_err(|problem| format!("allowed_domains: {problem}"))?;
         let details: Details =
             serde_json::from_str(&self.details).map_err(|error| format!("its manifest is malformed: {error}"))?;
+        details.check()?;
         let layer = Layer::new(Source::Spider, details.settings.clone())?;
         Ok(Manifest { name: self.name.clone(), allowed_domains, details, layer })
     }

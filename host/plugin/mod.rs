@@ -4,19 +4,19 @@
 //! what leaves this module is plain types.
 
 mod call;
-mod fault;
 mod guest_log;
 mod imports;
 mod index;
 mod instance;
+mod limits;
 mod loader;
 mod manifest;
+mod rules;
 mod runtime;
 mod spider;
 
-pub use call::{Effects, Outgoing};
-pub use fault::Fault;
+pub use call::Inputs;
 pub use index::Index;
 pub use loader::{Loader, Plugin};
-pub use manifest::{Manifest, check_name};
-pub use spider::Spider;
+pub use manifest::{Argument, Manifest, check_name};
+pub use spider::WasmSpider;

@@ -6,7 +6,7 @@ mod cargo;
 mod sdk;
 mod source;
 mod template;
-mod toolchain;
+pub mod toolchain;
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -57,6 +57,11 @@ impl Project {
 
     pub fn plugins(&self) -> PathBuf {
         self.root.join("plugins")
+    }
+
+    /// Holds a recording for each spider that has one.
+    pub fn checks(&self) -> PathBuf {
+        self.root.join("checks")
     }
 
     /// Holds only what can be made again.

@@ -28,18 +28,21 @@ pub struct Template {
     pub rust: &'static str,
 }
 
-pub const TEMPLATES: &[Template] = &[
-    Template {
-        name: "basic",
-        about: "yields an item from each start URL",
-        rust: include_str!("templates/rust/basic.rs.tmpl"),
-    },
-    Template {
-        name: "crawl",
-        about: "yields an item from each page and follows its links",
-        rust: include_str!("templates/rust/crawl.rs.tmpl"),
-    },
-];
+macro_rules! templates {
+    ($($name:literal: $about:literal,)*) => {
+        pub const TEMPLATES: &[Template] = &[$(
+            Template { name: $name, about: $about, rust: include_str!(concat!("templates/rust/", $name, ".rs.tmpl")) }
+        ),*];
+    };
+}
+
+templates! {
+    "basic": "yields an item from each start URL",
+    "crawl": "yields an item from each page and follows its links",
+    "sitemap": "yields an item from each page in the site's sitemaps",
+    "xmlfeed": "yields an item for each entry of an RSS or Atom feed",
+    "csvfeed": "yields an item for each row of a CSV file",
+}
 
 pub struct NewSpider<'a> {
     pub name: &'a str,
@@ -54,12 +57,20 @@ impl NewSpider<'_> {
         let source = Source::for_name(project, self.name);
         let folder = source.folder_name();
         let words = || folder.split('_').filter(|word| !word.is_empty());
+        // A bare site is asked in both the usual places.
+        let places: &[&str] = if self.url.path() == "/" { &["robots.txt", "sitemap.xml"] } else { &[""] };
+        let sitemaps: Vec<_> = places
+            .iter()
+            .filter_map(|place| self.url.join(place).ok())
+            .map(|url| format!("{:?}", url.as_str()))
+            .collect();
         let values = [
             ("package", words().chain(["spider"]).collect::<Vec<_>>().join("-").to_ascii_lowercase()),
             ("type", words().chain(["spider"]).map(|word| word[..1].to_ascii_uppercase() + &word[1..]).collect()),
             ("name", format!("{:?}", self.name)),
             ("domain", format!("{:?}", Domain::of(self.url).map(|domain| domain.to_string()).unwrap_or_default())),
             ("url", format!("{:?}", self.url.as_str())),
+            ("sitemaps", sitemaps.join(", ")),
         ];
         let fill = |text: &str| {
             values.iter().fold(text.to_owned(), |text, (key, value)| text.replace(&format!("{{{{{key}}}}}"), value))

@@ -1,7 +1,7 @@
 //! The time and memory that the host may spend on behalf of one call into a plugin.
 
 use std::cell::Cell;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// Reading the clock costs about as much as twenty steps, so it is read this seldom.
 const STEPS_BETWEEN_CLOCK_READS: usize = 4096;
@@ -47,6 +47,11 @@ impl Budget {
         if self.late.get() { Err(Spent::Time) } else { Ok(()) }
     }
 
+    /// Whether work that cannot be interrupted, and takes at worst this long, would end in time.
+    pub fn affords(&self, worst: Duration) -> bool {
+        worst < Duration::from_millis(1) || worst < self.deadline.saturating_duration_since(Instant::now())
+    }
+
     /// Checks that there is room for something that is freed before the next step.
     #[inline]
     pub fn fits(&self, bytes: usize) -> Result<(), Spent> {
@@ -64,6 +69,6 @@ impl Budget {
 #[cfg(test)]
 impl Budget {
     pub fn ample() -> Self {
-        Self::new(Instant::now() + std::time::Duration::from_secs(3600), 1 << 30)
+        Self::new(Instant::now() + Duration::from_secs(3600), 1 << 30)
     }
 }

@@ -9,8 +9,9 @@ use crate::http::{Media, Response};
 /// Detection is slow, and this much text past the first non-ASCII byte settles it.
 const DETECTION_SAMPLE: usize = 64 * 1024;
 
-pub fn of(response: &Response) -> &'static Encoding {
-    decide(&response.body, response.content_type(), response.media(), response.url().domain())
+/// `content` is the body, unpacked if it is a compressed file.
+pub fn of(response: &Response, content: &[u8]) -> &'static Encoding {
+    decide(content, response.content_type(), response.media(), response.url().domain())
 }
 
 fn decide(body: &[u8], content_type: &[u8], media: Media, domain: Option<&str>) -> &'static Encoding {
@@ -42,11 +43,14 @@ fn readable(declared: &'static Encoding) -> &'static Encoding {
 }
 
 fn in_meta(body: &[u8]) -> Option<&'static Encoding> {
-    let declared = scan::find_meta(body, |meta| {
+    const PRESCAN: usize = 1024;
+    let declared = |meta: &scan::Meta<'_>| {
         let direct = meta.attribute("charset").and_then(|label| Encoding::for_label(&label));
         direct.or_else(|| labelled(&meta.pragma("content-type")?, "charset"))
-    });
-    declared.map(readable)
+    };
+    scan::find_meta(body, false, declared)
+        .or_else(|| scan::find_meta(&body[..body.len().min(PRESCAN)], true, declared))
+        .map(readable)
 }
 
 fn in_xml_declaration(body: &[u8]) -> Option<&'static Encoding> {
@@ -90,11 +94,13 @@ mod tests {
     }
 
     #[test]
-    fn a_meta_counts_wherever_it_is_but_not_in_a_comment_or_script() {
+    fn a_meta_counts_wherever_it_is_but_not_in_a_comment() {
         let late =
             format!("<style>{}</style><META content='a; charset = sjis' http-equiv=Content-Type>", "x".repeat(9000));
         assert_eq!(name(late.as_bytes(), ""), "Shift_JIS");
-        assert_eq!(name(b"<!-- <meta charset=gbk> --><script>'<meta charset=gbk>'</script>", ""), "windows-1252");
+        assert_eq!(name(b"<!-- <meta charset=gbk> -->", ""), "windows-1252");
+        assert_eq!(name(b"<script>'<meta charset=gbk>'</script>", ""), "GBK");
+        assert_eq!(name(b"<script>'<meta charset=gbk>'</script><meta charset=koi8-r>", ""), "KOI8-R");
         assert_eq!(name(b"<meta charset=utf-16le>", ""), "UTF-8");
         assert_eq!(name(b"<?xml version='1.0' encoding='koi8-r'?><p>", ""), "KOI8-R");
     }

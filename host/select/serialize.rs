@@ -1,7 +1,7 @@
 //! A node and what is under it, written back as markup.
 
 use super::names::{category, tag};
-use super::tree::{Kind, NodeId, Tree};
+use super::tree::{Kind, NOWHERE, NodeId, Tree};
 use super::{Budget, Spent};
 
 /// Copies of a formatting element share its attributes, so the result can be far larger than the page.
@@ -11,7 +11,11 @@ pub fn markup(tree: &Tree, root: NodeId, budget: &Budget) -> Result<String, Spen
     for id in tree.subtree(root) {
         let node = tree.node(id);
         match node.kind {
-            Kind::Html | Kind::Svg | Kind::MathMl => {
+            Kind::Xml if node.last_child == NOWHERE => {
+                start_tag(tree, id, &mut out);
+                out.insert(out.len() - 1, '/');
+            }
+            Kind::Html | Kind::Svg | Kind::MathMl | Kind::Xml => {
                 start_tag(tree, id, &mut out);
                 if !(node.kind == Kind::Html && node.name.is(category::VOID)) {
                     open.push(id);
@@ -22,6 +26,7 @@ pub fn markup(tree: &Tree, root: NodeId, budget: &Budget) -> Result<String, Spen
             }
             Kind::Text | Kind::RawText | Kind::JoinedText => out.push_str(&htmlize::escape_text(tree.text(id))),
             Kind::Comment => out.extend(["<!--", &tree.text(id), "-->"]),
+            Kind::Instruction => out.extend(["<?", &tree.text(id), "?>"]),
             Kind::Doctype => out.extend(["<!DOCTYPE", &tree.text(id), ">"]),
             Kind::Document => {}
         }

@@ -46,6 +46,7 @@ pub enum Kind {
     Html,
     Svg,
     MathMl,
+    Xml,
     /// Source text that may hold character references.
     Text,
     /// Source text that means what it says, as in a script.
@@ -53,6 +54,7 @@ pub enum Kind {
     /// Text put together from several pieces. Its data starts with a place in `Tree::joined`.
     JoinedText,
     Comment,
+    Instruction,
     Doctype,
     Document,
 }
@@ -73,7 +75,7 @@ pub struct Node {
 impl Node {
     #[inline]
     pub fn is_element(&self) -> bool {
-        matches!(self.kind, Kind::Html | Kind::Svg | Kind::MathMl)
+        matches!(self.kind, Kind::Html | Kind::Svg | Kind::MathMl | Kind::Xml)
     }
 
     #[inline]
@@ -111,7 +113,12 @@ pub struct Tree {
     pub(super) nodes: Vec<Node>,
     pub(super) attributes: Vec<Attribute>,
     pub(super) joined: Vec<String>,
+    pub(super) joined_bytes: usize,
     pub(super) names: Names,
+    /// Each form control, and the form that was open when it was parsed.
+    pub(super) form_owners: Vec<(NodeId, NodeId)>,
+    /// In XML names keep their case, and references have been decoded already.
+    pub(super) xml: bool,
 }
 
 impl Tree {
@@ -121,7 +128,7 @@ impl Tree {
         self.source.len()
             + size_of_val(self.nodes.as_slice())
             + size_of_val(self.attributes.as_slice())
-            + size_of_val(self.joined.as_slice())
+            + self.joined_bytes
             + self.names.bytes()
     }
 
@@ -153,6 +160,38 @@ impl Tree {
         std::iter::successors(first, |&child| Some(self.node(child).next).filter(|&next| next != NOWHERE))
     }
 
+    pub(super) fn self_and_ancestors(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(id), |&id| Some(self.node(id).parent).filter(|&parent| parent != NOWHERE))
+    }
+
+    /// Whether the nearest `lang` is this language or a variety of it.
+    pub(super) fn is_in_language(&self, id: NodeId, wanted: &str) -> bool {
+        let found = self
+            .self_and_ancestors(id)
+            .find_map(|id| self.attribute(id, "xml:lang").or_else(|| self.attribute(id, "lang")));
+        found.is_some_and(|found| {
+            format!("{found}-").to_ascii_lowercase().starts_with(&format!("{wanted}-").to_ascii_lowercase())
+        })
+    }
+
+    pub fn attribute_hits(&self, id: NodeId) -> impl Iterator<Item = Hit> {
+        let node = self.node(id);
+        let distinct = self.distinct_attributes(node.kind, if node.is_element() { node.data } else { Span::default() });
+        distinct.into_iter().map(move |(place, _)| Hit { node: id, attribute: Some(place) })
+    }
+
+    /// The name of an element or an attribute, or the target of an instruction. Empty for the rest.
+    pub fn qualified_name(&self, hit: Hit) -> Cow<'_, str> {
+        let node = self.node(hit.node);
+        match hit.attribute {
+            Some(place) => spelling::attribute(node.kind, &self.source[self.attributes[place as usize].name.range()]),
+            None if node.kind == Kind::Instruction => {
+                self.source[node.data.range()].split_ascii_whitespace().next().unwrap_or_default().into()
+            }
+            None => self.name(hit.node).into(),
+        }
+    }
+
     /// An element's name as a browser spells it; empty for other nodes.
     pub fn name(&self, id: NodeId) -> &str {
         let node = self.node(id);
@@ -177,13 +216,14 @@ impl Tree {
         whole
     }
 
-    /// The place of the first attribute in `attributes` with this name, in any case.
+    /// The place of the first attribute in `attributes` with this name. In HTML its case is ignored.
     #[inline]
     pub(super) fn find_attribute(&self, attributes: Span, name: &str) -> Option<u32> {
         let source = self.source.as_bytes();
         let found = self.attributes[attributes.range()].iter().position(|attribute| {
             attribute.name.range().len() == name.len()
                 && source[attribute.name.range()].eq_ignore_ascii_case(name.as_bytes())
+                && (!self.xml || source[attribute.name.range()] == *name.as_bytes())
         });
         found.map(|offset| attributes.start + offset as u32)
     }
@@ -196,7 +236,8 @@ impl Tree {
 
     #[inline]
     pub(super) fn attribute_value(&self, place: u32) -> Cow<'_, str> {
-        decode(&self.source[self.attributes[place as usize].value.range()], Context::Attribute)
+        let written = &self.source[self.attributes[place as usize].value.range()];
+        if self.xml { Cow::Borrowed(written) } else { decode(written, Context::Attribute) }
     }
 
     /// The places and names of the attributes of an element of this kind. Of several with one
@@ -229,7 +270,7 @@ impl Tree {
         self.characters(hit).or_else(|| self.attribute(hit.node, "href"))
     }
 
-    fn elements_named(&self, name: Name) -> impl DoubleEndedIterator<Item = NodeId> {
+    pub(super) fn elements_named(&self, name: Name) -> impl DoubleEndedIterator<Item = NodeId> {
         (0..self.node_count())
             .zip(&self.nodes)
             .filter(move |(_, node)| node.name == name && node.kind == Kind::Html)

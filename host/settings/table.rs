@@ -136,7 +136,7 @@ settings! {
     allowed_domains: Vec<Domain> = "", Operator;
     /// The hosts, host:port pairs and CIDR ranges that may be contacted though they are not public.
     allow_private_hosts: Vec<Grant> = "", Operator;
-    /// The most links to follow from a start request. 0 is no limit.
+    /// The most links to follow from a start request, by the way that found a page first. 0 is no limit.
     depth_limit: u32 = "0", Spider;
     /// Taken off a request's priority for each level of depth. Above 0 is breadth first, below is depth first.
     depth_priority: i32 = "0", Spider;

@@ -9,7 +9,7 @@ use http::HeaderValue;
 use log::LevelFilter;
 use serde_json::{Map, Value};
 
-use crate::http::link::is_secret_name;
+use crate::http::link::is_secret_header;
 use crate::http::{Domain, Grant, Headers, ProxyUrl};
 
 /// Large enough for any real delay, and small enough to add to any instant.
@@ -202,8 +202,7 @@ impl FromValue for Headers {
 
     fn show(value: &Value) -> String {
         let mut table = table(value).unwrap_or_default();
-        let secret = |name: &str| name.eq_ignore_ascii_case("cookie") || name.split('-').any(is_secret_name);
-        table.iter_mut().filter(|(name, _)| secret(name)).for_each(|(_, value)| *value = HIDDEN.into());
+        table.iter_mut().filter(|(name, _)| is_secret_header(name)).for_each(|(_, value)| *value = HIDDEN.into());
         Value::Object(table).to_string()
     }
 }

@@ -87,3 +87,11 @@ fn a_kill_or_a_damaged_entry_costs_only_a_download() {
     }
     cached(&folder, "tree", &site, "").ok().titled(&["/", "/a", "/stuck"]).counts("httpcache/hit", 0);
 }
+
+#[test]
+fn a_redirect_to_an_outage_is_not_kept() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.in_turn("/", vec![redirect(302, "/maintenance"), page("/", &[])]).raw("/maintenance", status(503));
+    cached(&folder, "tree", &site, "").exits(1);
+    cached(&folder, "tree", &site, "").ok().titled(&["/"]);
+}

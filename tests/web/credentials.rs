@@ -81,7 +81,10 @@ fn no_secret_is_in_the_log_the_stats_or_the_settings() {
         folder.crawl(&format!("tree {} {ANN} -L DEBUG -s RETRY_TIMES=1", site.url("/"))).ok().logs("/down?token=***");
     let settings = folder.run(&format!("settings {ANN} -s PROXIES=http://u:hunter2@localhost:1 -s DEFAULT_REQUEST_HEADERS={{\"X-Auth\":\"hunter2\"}}")).ok();
     let mistake = folder.run("settings -s PROXIES=ftp://u:hunter2@localhost").exits(2);
-    for text in [run.log, run.stats.to_string(), settings.out, mistake.log] {
+    let typos = ["settings -s HTTPAUTH_PASS:hunter2", "crawl bob:hunter2@localhost"]
+        .map(|words| folder.run(words).exits(2).log)
+        .concat();
+    for text in [typos, run.log, run.stats.to_string(), settings.out, mistake.log] {
         assert!(!text.contains("hunter2") && !text.contains(&BASIC[6..]), "{text}");
     }
 }

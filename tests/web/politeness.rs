@@ -11,7 +11,14 @@ fn with_robots(replies: Vec<Vec<u8>>) -> Run {
 
 #[test]
 fn a_missing_robots_txt_allows_all_and_an_unreachable_one_nothing() {
-    for missing in [status(404), status(401), status(403), redirect(302, "/robots.txt"), page("not found", &[])] {
+    for missing in [
+        status(404),
+        b"HTTP/1.1 404 X\r\nContent-Length: 9\r\n\r\ncut".to_vec(),
+        status(401),
+        status(403),
+        redirect(302, "/robots.txt"),
+        page("not found", &[]),
+    ] {
         with_robots(vec![missing]).ok().titled(&["/", "/shut"]);
     }
     for unreachable in [status(500), status(429), Vec::new()] {
@@ -99,4 +106,25 @@ fn a_dead_host_is_asked_once_and_reported_by_its_cause() {
         .ok()
         .titled(&["/", "/a"]);
     run.counts("downloader/exception_count", 1).logs(&format!("2 not fetched: could not connect, such as {url}"));
+}
+
+#[test]
+fn a_host_that_says_too_many_requests_for_an_hour_is_left_alone() {
+    let site = Site::new();
+    site.page("/", &["/busy", "/other"]).raw("/busy", reply(429, &["Retry-After: 3600"], ""));
+    crawl("tree", &format!("{} -s CONCURRENT_REQUESTS=1", site.url("/"))).ok().counts("failed/long_wait", 2);
+    assert_eq!(site.paths(), ["/", "/busy"]);
+}
+
+#[test]
+fn waiting_to_ask_for_robots_txt_again_holds_no_place_and_no_stop() {
+    let (site, busy) = (Site::new(), Site::new());
+    busy.raw("/robots.txt", reply(503, &["Retry-After: 250"], ""));
+    site.page("/", &[&busy.url_on("busy.localhost", "/"), "/a"]).pages(&["/a"]);
+    let words = format!(
+        "{} -s ALLOW_PRIVATE_HOSTS=127.0.0.1 -s CONCURRENT_REQUESTS=1 -s CLOSESPIDER_ITEMCOUNT=2",
+        site.url("/")
+    );
+    crawl("tree", &words).ok().titled(&["/", "/a"]);
+    assert_eq!(busy.hits().len(), 1);
 }

@@ -119,3 +119,26 @@ fn a_spider_or_the_operator_can_keep_a_redirect() {
     );
     assert!(site.hits_on("/never").is_empty());
 }
+
+#[test]
+fn a_page_that_refreshes_only_after_a_while_is_a_page_too() {
+    let site = Site::new();
+    let slide = |title, to| reply(200, &[&format!("Refresh: 30; url={to}")], html(title, &["/linked"]));
+    site.raw("/1", slide("one", "/2")).raw("/2", slide("two", "/1")).pages(&["/linked"]);
+    crawl("tree", &site.url("/1")).ok().titled(&["one", "two", "/linked"]);
+    assert_eq!(site.paths().len(), 3);
+}
+
+#[test]
+fn a_redirect_to_a_seen_page_is_reported_or_followed_if_it_set_a_cookie() {
+    let site = Site::new();
+    site.answer("/", |hit| {
+        if hit.header("cookie") == Some("back=a") { redirect(302, "/a") } else { page("/", &["/a", "/b"]) }
+    });
+    site.in_turn("/a", vec![reply(302, &["Set-Cookie: back=a", "Location: /"], ""), page("/a", &[])])
+        .raw("/b", redirect(302, "/"));
+    crawl("tree", &site.url("/"))
+        .ok()
+        .titled(&["/", "/a"])
+        .logs(&format!("1 not fetched: redirected to a page that was seen already, such as {}", site.url("/b")));
+}

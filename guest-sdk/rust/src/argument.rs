@@ -13,21 +13,28 @@ use crate::{Context, Error, Result};
 pub struct Argument {
     name: &'static str,
     required: bool,
+    secret: bool,
     default: Option<&'static str>,
 }
 
 impl Argument {
     /// The crawl does not start without it.
     pub const fn required(name: &'static str) -> Self {
-        Self { name, required: true, default: None }
+        Self { name, required: true, secret: false, default: None }
+    }
+
+    /// A required argument that is kept out of recordings. One with a name such as `password` or
+    /// `token` is kept out anyway.
+    pub const fn secret(name: &'static str) -> Self {
+        Self { secret: true, ..Self::required(name) }
     }
 
     pub const fn optional(name: &'static str) -> Self {
-        Self { name, required: false, default: None }
+        Self { name, required: false, secret: false, default: None }
     }
 
     pub const fn with_default(name: &'static str, default: &'static str) -> Self {
-        Self { name, required: false, default: Some(default) }
+        Self { name, required: false, secret: false, default: Some(default) }
     }
 }
 

@@ -71,6 +71,10 @@ impl<S: Dispatch> manifest::Guest for Plugin<S> {
             "callbacks": S::HANDLERS,
             "arguments": S::ARGUMENTS,
             "settings": S::settings(),
+            "namespaces": S::NAMESPACES.iter().copied().collect::<crate::Value>(),
+            "rules": S::rules(),
+            "sitemap_rules": S::sitemap_rules(),
+            "sitemap_follow": S::SITEMAP_FOLLOW,
             "stateless": S::STATELESS,
             "may_leave_domains": S::MAY_LEAVE_DOMAINS,
         });

@@ -6,12 +6,15 @@
 
 mod argument;
 mod callback;
+mod data;
 mod error;
 mod exports;
+mod form;
 pub mod log;
 mod output;
 mod request;
 mod response;
+mod rule;
 mod selection;
 mod spider;
 pub mod store;
@@ -23,11 +26,13 @@ pub use wasmcrawl_sdk_macro::spider;
 
 pub use self::argument::{Argument, argument, optional_argument};
 pub use self::callback::{Callback, Errback, Needs, Ready};
+pub use self::data::{CsvLayout, OpenGraph, Row, Rows, SitemapEntry};
 pub use self::error::{Context, Error, Result};
 pub use self::output::Output;
 pub use self::request::{Link, Request};
 pub use self::response::{Failure, Response};
-pub use self::selection::{Node, Selection, parse_html};
+pub use self::rule::Rule;
+pub use self::selection::{Node, Selection, parse_html, parse_xml};
 pub use self::spider::{Spider, StartUrls};
 
 /// All that most spiders need.
@@ -35,8 +40,9 @@ pub mod prelude {
     pub use serde::{Deserialize, Serialize};
 
     pub use crate::{
-        Argument, Context, Error, Failure, Node, Output, Request, Response, Result, Selection, Spider, StartUrls,
-        Value, argument, bail, debug, error, info, json, optional_argument, parse_html, spider, store, warn,
+        Argument, Context, CsvLayout, Error, Failure, Node, Output, Request, Response, Result, Rule, Selection, Spider,
+        StartUrls, Value, argument, bail, debug, error, info, json, optional_argument, parse_html, parse_xml, spider,
+        store, warn,
     };
 }
 

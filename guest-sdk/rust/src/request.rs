@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use crate::form::Form;
 use crate::imports::output;
 use crate::{Callback, Errback, Node};
 
@@ -13,7 +14,8 @@ use crate::{Callback, Errback, Node};
 #[must_use = "a request is sent only if it is given to `out.request`"]
 pub struct Request {
     /// `None` for links.
-    url: Option<String>,
+    pub(crate) url: Option<String>,
+    pub(crate) form: Option<Form>,
     links: Vec<String>,
     nodes: Vec<u64>,
     options: Options,
@@ -46,6 +48,7 @@ options! {
     headers: Vec<(String, String)>,
     callback: &'static str,
     errback: &'static str,
+    role: &'static str,
     priority: i32,
     accept_statuses: Vec<u16>,
     timeout: Option<f64>,
@@ -167,13 +170,34 @@ impl Request {
         self
     }
 
-    fn checked<T>(&mut self, result: Result<T, String>) -> Option<T> {
+    /// Has the host read the response as a sitemap, by the spider's `sitemap_rules`.
+    pub fn as_sitemap(mut self) -> Self {
+        self.options.role = "sitemap";
+        self
+    }
+
+    /// Applies the spider's `rules` to the page, after the callback if the request names one.
+    pub fn follow_rules(mut self) -> Self {
+        self.options.role = "rules";
+        self
+    }
+
+    /// Whether a method other than GET has been set.
+    pub(crate) fn has_method(&self) -> bool {
+        !(self.options.method.is_empty() || self.options.method.eq_ignore_ascii_case("GET"))
+    }
+
+    pub(crate) fn checked<T>(&mut self, result: Result<T, String>) -> Option<T> {
         result.map_err(|problem| self.problem.get_or_insert(problem)).ok()
     }
 
-    pub(crate) fn send(self) -> Result<(), String> {
+    pub(crate) fn send(mut self) -> Result<(), String> {
         if let Some(problem) = self.problem {
             return Err(problem);
+        }
+        self = self.with_fields_encoded()?;
+        if self.options.role == "rules" && !self.options.callback.is_empty() {
+            self.options.role = "callback_and_rules";
         }
         if self.url.is_none() && self.links.is_empty() && self.nodes.is_empty() {
             return Ok(());

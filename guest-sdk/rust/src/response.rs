@@ -1,10 +1,9 @@
 //! What callbacks and errbacks are handed.
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
-use crate::imports::response;
-use crate::{Context, Error, Link, Request, Result, Selection};
+use crate::imports::{extract, response};
+use crate::{Error, Link, Request, Result, Selection, Value};
 
 /// A downloaded page. Its body stays in the host until it is asked for.
 #[derive(Debug)]
@@ -54,16 +53,28 @@ impl Response {
         response::text()
     }
 
-    /// The body as JSON: a [`Value`](crate::Value), or any type that derives `Deserialize`.
-    #[track_caller]
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.text()).context("the body is not the expected JSON")
-    }
-
     /// Selects with CSS. `::text` and `::attr(name)` at the end select texts and attributes.
     #[track_caller]
     pub fn css(&self, query: &str) -> Result<Selection<'_>> {
         Selection::css_in(&[0], query)
+    }
+
+    /// Selects with XPath 1.0. A string, a number or a boolean is a selection of one value.
+    #[track_caller]
+    pub fn xpath(&self, query: &str) -> Result<Selection<'_>> {
+        Selection::xpath_in(&[0], query, None)
+    }
+
+    /// `variables` is an object with a value for each `$name`.
+    #[track_caller]
+    pub fn xpath_with(&self, query: &str, variables: Value) -> Result<Selection<'_>> {
+        Selection::xpath_in(&[0], query, Some(variables))
+    }
+
+    /// The matches of a regular expression in the body: each one's groups if it has any.
+    #[track_caller]
+    pub fn re(&self, pattern: &str) -> Result<Vec<String>> {
+        Error::from_host(extract::re(&[0], pattern))
     }
 
     /// The absolute URL of a link.

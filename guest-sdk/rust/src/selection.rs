@@ -2,8 +2,10 @@
 
 use std::marker::PhantomData;
 
-use crate::imports::document;
-use crate::{Error, Response, Result};
+use serde::de::DeserializeOwned;
+
+use crate::imports::{document, extract};
+use crate::{Error, Response, Result, Value, data, json};
 
 /// Elements, texts or attributes of a page, in document order. It cannot outlive its callback.
 #[derive(Clone, Debug, Default)]
@@ -24,7 +26,18 @@ pub fn parse_html(html: &str) -> Node<'_> {
     Node::new(document::parse_html(html))
 }
 
+/// Parses XML that is not the page itself, or that is sent as something else.
+pub fn parse_xml(xml: &str) -> Node<'_> {
+    Node::new(document::parse_xml(xml))
+}
+
 impl<'page> Selection<'page> {
+    #[track_caller]
+    pub(crate) fn xpath_in(scope: &[u64], query: &str, variables: Option<Value>) -> Result<Self> {
+        let bindings = variables.map(|variables| json!({ "variables": variables }).to_string()).unwrap_or_default();
+        Ok(Self { ids: Error::from_host(document::xpath(scope, query, &bindings))?, page: PhantomData })
+    }
+
     #[track_caller]
     pub(crate) fn css_in(scope: &[u64], query: &str) -> Result<Self> {
         Ok(Self { ids: Error::from_host(document::css(scope, query))?, page: PhantomData })
@@ -34,6 +47,45 @@ impl<'page> Selection<'page> {
     #[track_caller]
     pub fn css(&self, query: &str) -> Result<Self> {
         Self::css_in(&self.ids, query)
+    }
+
+    /// Selects from each of these. Start a path with `.` to stay within them.
+    #[track_caller]
+    pub fn xpath(&self, query: &str) -> Result<Self> {
+        Self::xpath_in(&self.ids, query, None)
+    }
+
+    #[track_caller]
+    pub fn xpath_with(&self, query: &str, variables: Value) -> Result<Self> {
+        Self::xpath_in(&self.ids, query, Some(variables))
+    }
+
+    /// The matches of a regular expression in each one's string: each match's groups if it has any.
+    #[track_caller]
+    pub fn re(&self, pattern: &str) -> Result<Vec<String>> {
+        Error::from_host(extract::re(&self.ids, pattern))
+    }
+
+    #[track_caller]
+    pub fn re_first(&self, pattern: &str) -> Result<Option<String>> {
+        Ok(self.re(pattern)?.into_iter().next())
+    }
+
+    /// The JavaScript literal that follows `marker` in these scripts, texts or attributes. An empty
+    /// marker takes the first object or array.
+    #[track_caller]
+    pub fn js<T: DeserializeOwned>(&self, marker: &str) -> Result<T> {
+        data::js_literal(&self.ids, marker)
+    }
+
+    /// The text that a reader would see in the first, tidied: a line for each block.
+    pub fn text(&self) -> Option<String> {
+        self.first().map(Node::text)
+    }
+
+    /// The visible text of each.
+    pub fn texts(&self) -> Vec<String> {
+        document::texts(&self.ids)
     }
 
     /// The first as a string: the characters of a text or an attribute, or the markup of an element.
@@ -95,6 +147,36 @@ impl<'page> Node<'page> {
     #[track_caller]
     pub fn css(self, query: &str) -> Result<Selection<'page>> {
         Selection::css_in(&[self.id], query)
+    }
+
+    /// Selects from this node. Start a path with `.` to stay within it.
+    #[track_caller]
+    pub fn xpath(self, query: &str) -> Result<Selection<'page>> {
+        Selection::xpath_in(&[self.id], query, None)
+    }
+
+    #[track_caller]
+    pub fn xpath_with(self, query: &str, variables: Value) -> Result<Selection<'page>> {
+        Selection::xpath_in(&[self.id], query, Some(variables))
+    }
+
+    #[track_caller]
+    pub fn re(self, pattern: &str) -> Result<Vec<String>> {
+        Error::from_host(extract::re(&[self.id], pattern))
+    }
+
+    /// The text that a reader would see, tidied: a line for each block.
+    pub fn text(self) -> String {
+        document::texts(&[self.id]).pop().unwrap_or_default()
+    }
+
+    /// The name of an element or an attribute.
+    pub fn name(self) -> String {
+        document::name(self.id)
+    }
+
+    pub fn attrs(self) -> Vec<(String, String)> {
+        document::attributes(self.id)
     }
 
     /// The characters of a text or an attribute, or the markup of an element.

@@ -1,7 +1,7 @@
 //! The trait that a spider implements.
 
 use crate::imports::host;
-use crate::{Argument, Request, Result, Value, json};
+use crate::{Argument, Request, Result, Rule, Value, json};
 
 /// What a spider declares. Its callbacks are further methods in the same [`#[spider]`](crate::spider)
 /// block. A request that names none goes to the one called `parse`.
@@ -24,6 +24,24 @@ pub trait Spider: Default + 'static {
     /// Lets callbacks run on all cores, each core with a value of its own. True of a type with no
     /// fields; such a spider that keeps state in a `static` must set it to false.
     const STATELESS: bool = size_of::<Self>() == 0;
+
+    /// The prefixes that XPath may use, each with its namespace.
+    const NAMESPACES: &[(&str, &str)] = &[];
+
+    /// Patterns for the sitemaps to read among those that an index lists. Empty reads all.
+    const SITEMAP_FOLLOW: &[&str] = &[];
+
+    /// Rules for the links of the start pages, and of the pages that they lead to. A link goes to
+    /// the first rule that takes it. The start pages also go to `parse`, if there is one.
+    fn rules() -> Vec<Rule> {
+        Vec::new()
+    }
+
+    /// If there are any, the start URLs are sitemaps or robots.txt files, and each page that they
+    /// list goes to the first rule that takes it.
+    fn sitemap_rules() -> Vec<Rule> {
+        Vec::new()
+    }
 
     /// The spider's own settings, such as `json!({ "DEPTH_LIMIT": 3 })`.
     fn settings() -> Value {

@@ -11,12 +11,24 @@ use crate::project::{self, Language, NewSpider, Project, Template};
 const SPIDER: Template =
     Template { name: "shop", about: "the example in plugins/shop", rust: include_str!("spider.rs.tmpl") };
 
-pub async fn run() -> Result<u8> {
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only keep the shop open on this port, to try spiders of your own on it
+    #[arg(long, value_name = "PORT")]
+    serve: Option<u16>,
+}
+
+pub async fn run(arguments: Arguments) -> Result<u8> {
+    if let Some(port) = arguments.serve {
+        let port = shop::serve(port).await.with_context(|| format!("cannot serve on port {port}"))?;
+        console::line(&format!("The shop is open at http://localhost:{port}/ until Ctrl-C."));
+        return std::future::pending().await;
+    }
     // The project is kept in the cache, so only the first demo waits for the compiler.
     let root = project::cache_folder().context("the demo needs a home folder to build in")?.join("demo");
     let project =
         if Project::at(&root).settings_path().exists() { Project::at(&root) } else { Project::create(&root)? };
-    let url: Url = format!("http://localhost:{}/", shop::serve().await?).parse()?;
+    let url: Url = format!("http://localhost:{}/", shop::serve(0).await?).parse()?;
     let source =
         NewSpider { name: SPIDER.name, url: &url, template: &SPIDER, language: Language::Rust }.write(&project)?;
     console::line(&format!(

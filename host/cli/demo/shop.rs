@@ -24,9 +24,9 @@ const PRODUCTS: [(&str, &str, &str, &str); 9] = [
 const ADVERTS: [&str; 3] =
     ["https://partner.example/kettles", "https://ads.example/click?to=lamps", "http://localhost.example/slippers"];
 
-/// Serves until the program ends. Returns the port.
-pub async fn serve() -> io::Result<u16> {
-    let listener = TcpListener::bind("127.0.0.1:0").await?;
+/// Serves until the program ends. Returns the port, which is any free one if 0 was asked for.
+pub async fn serve(port: u16) -> io::Result<u16> {
+    let listener = TcpListener::bind(("127.0.0.1", port)).await?;
     let port = listener.local_addr()?.port();
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {

@@ -16,7 +16,7 @@ use self::entry::Entry;
 use super::{Purpose, robots};
 use crate::crawler::Crawler;
 use crate::http::link::Shown;
-use crate::http::{Admitted, Cause, Failure, Fingerprint, Response};
+use crate::http::{Admitted, Cause, Failure, Fingerprint, Request, Response};
 
 const MAX_REDIRECTING_URLS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 
@@ -47,6 +47,21 @@ impl Cache {
         self.redirected.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn path(&self, key: Fingerprint, round: u32, purpose: Purpose) -> PathBuf {
+        let name = format!("{:032x}", u128::from_be_bytes(key.0));
+        self.folder
+            .join(&name[..2])
+            .join(format!("{name}-{round}.{}", if purpose == Purpose::Robots { "robots" } else { "page" }))
+    }
+
+    pub fn forget_redirects_to(&self, request: &Request) {
+        for url in &request.redirects {
+            let key = Fingerprint::of(&Request { url: url.clone(), ..request.clone() });
+            let rounds = self.redirected().peek(&key).copied().unwrap_or(0);
+            (0..rounds).for_each(|round| _ = std::fs::remove_file(self.path(key, round, Purpose::Page)));
+        }
+    }
+
     /// Answers from the cache, or else by `download`, which is given headers to add.
     pub async fn answer<F>(
         &self,
@@ -69,16 +84,7 @@ impl Cache {
         }
         let key = request.fingerprint();
         let round = self.redirected().get(&key).copied().unwrap_or(0);
-        let name = format!("{:032x}", u128::from_be_bytes(key.0));
-        let kind = if purpose == Purpose::Robots { "robots" } else { "page" };
-        let response = self
-            .answer_from(
-                self.folder.join(&name[..2]).join(format!("{name}-{round}.{kind}")),
-                request,
-                purpose,
-                download,
-            )
-            .await?;
+        let response = self.answer_from(self.path(key, round, purpose), request, purpose, download).await?;
         if (300..400).contains(&response.status) {
             self.redirected().put(key, round + 1);
         }

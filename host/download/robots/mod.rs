@@ -31,6 +31,8 @@ pub struct Robots {
     /// A spider's own `USER_AGENT` adds a name to obey, but cannot shed the operator's.
     tokens: Vec<Vec<u8>>,
     origins: Mutex<LruCache<String, Arc<Entry>>>,
+    /// The next try for each origin whose last one failed. The host's pace decides when it goes.
+    retries: Mutex<foldhash::HashMap<String, Request>>,
 }
 
 pub struct Entry {
@@ -59,7 +61,7 @@ impl Robots {
         let mut tokens =
             [operators_agent, &settings.user_agent].map(|agent| product_token(agent.as_bytes()).to_vec()).to_vec();
         tokens.dedup();
-        Self { tokens, origins: Mutex::new(LruCache::sparse(MAX_ORIGINS)) }
+        Self { tokens, retries: Mutex::default(), origins: Mutex::new(LruCache::sparse(MAX_ORIGINS)) }
     }
 
     fn origins(&self) -> MutexGuard<'_, LruCache<String, Arc<Entry>>> {
@@ -71,10 +73,22 @@ impl Robots {
         self.origins().get(&origin(url)).filter(|entry| entry.expires > Instant::now()).cloned()
     }
 
-    /// Fetches the robots.txt of a URL's origin, and keeps what it says.
+    /// Fetches the robots.txt of a URL's origin, and keeps what it says. After a fault that may pass it is still unknown.
     pub async fn learn(&self, url: &Url, downloader: &Downloader, gate: Gate<'_>, mut permit: Permit) {
         let origin = origin(url);
-        let fetched = fetch(&origin, downloader, gate, &mut permit).await;
+        let retries = || self.retries.lock().unwrap_or_else(PoisonError::into_inner);
+        let retry = retries().remove(&origin);
+        let fetched = match fetch(&origin, retry, downloader, gate, &mut permit).await {
+            Ok(Fetched::Text(text)) => Ok(text),
+            Ok(Fetched::TryAgain(again)) => {
+                permit.pause_host(
+                    again.not_before.and_then(|time| time.duration_since(SystemTime::now()).ok()).unwrap_or_default(),
+                );
+                retries().insert(origin, *again);
+                return;
+            }
+            Err(failure) => Err(failure),
+        };
         let kept = if fetched.is_ok() { KEPT } else { KEPT_IF_UNREACHABLE };
         let rules =
             fetched.map(|text| self.tokens.iter().map(|token| Rules::parse(&text, token)).collect::<Arc<[Rules]>>());
@@ -98,13 +112,20 @@ impl Robots {
     }
 }
 
-/// The file's text. It is empty if the origin has none, and a failure forbids the whole origin.
+enum Fetched {
+    /// Empty if the origin has none.
+    Text(bytes::Bytes),
+    TryAgain(Box<Request>),
+}
+
+/// A failure forbids the whole origin.
 async fn fetch(
     origin: &str,
+    retry: Option<Request>,
     downloader: &Downloader,
     gate: Gate<'_>,
     permit: &mut Permit,
-) -> Result<bytes::Bytes, Failure> {
+) -> Result<Fetched, Failure> {
     let crawler = &downloader.crawler;
     // What a spider says of its own requests has no bearing on this one.
     let settings = Settings {
@@ -115,41 +136,36 @@ async fn fetch(
         ..crawler.settings.clone()
     };
     let url = format!("{origin}/robots.txt").parse().map_err(|_| Refusal::BadUrl)?;
-    let mut request = Arc::new(gate(Request::new(url, Arc::default()))?);
+    let mut request = Arc::new(gate(retry.unwrap_or_else(|| Request::new(url, Arc::default())))?);
     loop {
         crawler.stats.increment("robotstxt/request_count");
         let result = downloader.get(&request, Purpose::Robots, permit).await;
         match retry::judge(&request, &result, &settings) {
             Verdict::Keep | Verdict::GiveUp => {}
             Verdict::TooLong(failure) => return Err(failure),
-            Verdict::Again(again) => {
-                let wait = again.not_before.and_then(|time| time.duration_since(SystemTime::now()).ok());
-                tokio::time::sleep(wait.unwrap_or_default()).await;
-                request = Arc::new(gate(again)?);
-                continue;
-            }
+            Verdict::Again(again) => return Ok(Fetched::TryAgain(again.into())),
         }
         let response = match result {
             Ok(response) => response,
             // Without the network no request can trouble the site.
-            Err(Failure { cause: Cause::NotCached, .. }) => return Ok(Default::default()),
+            Err(Failure { cause: Cause::NotCached, .. }) => return Ok(Fetched::Text(Default::default())),
             Err(failure @ Failure { cause: Cause::Refused(_), .. }) => return Err(failure),
             Err(Failure { cause, detail, .. }) => {
                 return Err(Failure::new(cause, format_args!("{detail} (while fetching robots.txt)")));
             }
         };
-        match redirect::next(&response, &settings).map(|hop| hop.and_then(|hop| Ok(gate(hop)?))) {
+        match redirect::next(&response, &settings).map(|hop| hop.request.and_then(|hop| Ok(gate(hop)?))) {
             Some(Ok(hop)) => request = Arc::new(hop),
             Some(Err(failure)) => {
                 crawler.log.warn(format_args!(
                     "{origin}/robots.txt counts as missing, because its redirect is not followed: {failure}"
                 ));
-                return Ok(Default::default());
+                return Ok(Fetched::Text(Default::default()));
             }
             None => {
                 crawler.stats.increment("response_received_count");
                 crawler.stats.increment("robotstxt/response_count");
-                return text(response);
+                return text(response).map(Fetched::Text);
             }
         }
     }

@@ -2,55 +2,51 @@
 //!
 //! A node's number holds its place in the low half, and one more than its attribute's place in the
 //! high half. The response's tree starts at place 0 and the others from `FIRST_OTHER` on. So
-//! selections cost the host nothing once they are returned.
+//! selections cost the host nothing once they are returned. XPath's values have numbers too.
 
-use std::sync::Arc;
+use std::borrow::Cow;
 
-use foldhash::HashMap;
 use wasmtime::Result;
 
+use super::answer;
 use super::wit::document::{Host, Node};
-use crate::plugin::Fault;
+use crate::crawler::Fault;
 use crate::plugin::call::Call;
-use crate::select::css::Css;
-use crate::select::{self, Hit, Spent, Tree};
+use crate::select::xpath::Bindings;
+use crate::select::{Budget, Error, Found, Hit, Spent, Tree, html, visible, xml};
 
 const FIRST_OTHER: u32 = 1 << 31;
-/// Compiled queries are kept for the life of the instance, up to this much of their text.
-const KEPT_QUERY_BYTES: usize = 256 << 10;
+/// The high half of a value's number.
+const VALUE: u64 = (u32::MAX as u64) << 32;
 
 #[derive(Default)]
 pub struct Documents {
-    /// The trees from `parse-html`, each with its first place.
+    /// The trees that the plugin has had parsed, each with its first place.
     others: Vec<(u32, Tree)>,
-    queries: HashMap<String, Arc<Css>>,
-    query_bytes: usize,
+    values: Vec<String>,
 }
 
 impl Documents {
-    pub fn clear(&mut self) {
-        self.others = Vec::new();
-    }
-
-    fn compiled(&mut self, query: String) -> Result<Arc<Css>, String> {
-        if let Some(css) = self.queries.get(&query) {
-            return Ok(css.clone());
-        }
-        let css = Arc::new(Css::compile(&query).map_err(|error| error.to_string())?);
-        self.query_bytes += query.len();
-        if self.query_bytes > KEPT_QUERY_BYTES {
-            self.queries.clear();
-            self.query_bytes = query.len();
-        }
-        self.queries.insert(query, css.clone());
-        Ok(css)
+    fn add(&mut self, tree: Tree) -> Result<Node> {
+        let first = self.others.last().map_or(FIRST_OTHER, |(first, last)| first + last.node_count());
+        first.checked_add(tree.node_count()).ok_or(Spent::Memory)?;
+        self.others.push((first, tree));
+        Ok(number(first, Hit::DOCUMENT))
     }
 }
 
-pub struct Located<'a> {
-    pub tree: &'a Tree,
-    pub hit: Hit,
-    first: u32,
+pub enum Located<'a> {
+    In { tree: &'a Tree, hit: Hit, first: u32 },
+    Value(&'a str),
+}
+
+impl<'a> Located<'a> {
+    pub fn value(&self, budget: &Budget) -> Result<Cow<'a, str>, Spent> {
+        match *self {
+            Self::In { tree, hit, .. } => tree.value(hit, budget),
+            Self::Value(text) => Ok(text.into()),
+        }
+    }
 }
 
 fn number(first: u32, hit: Hit) -> Node {
@@ -59,61 +55,115 @@ fn number(first: u32, hit: Hit) -> Node {
 
 impl Call {
     pub(super) fn locate(&self, node: Node) -> Result<Located<'_>> {
+        let forged = || Fault::new("it used a node that is not from this call").into();
+        self.budget.work(1)?;
         let place = node as u32;
+        if node >= VALUE {
+            return self.documents.values.get(place as usize).map(|text| Located::Value(text)).ok_or_else(forged);
+        }
         let others = &self.documents.others;
         let (first, tree) = match others[..others.partition_point(|(first, _)| *first <= place)].last() {
             Some((first, tree)) => (*first, tree),
             None => (0, self.page()?.tree(&self.budget)?),
         };
         let hit = Hit { node: place - first, attribute: ((node >> 32) as u32).checked_sub(1) };
-        if !tree.holds(hit) {
-            return Err(Fault::new("it used a node that is not from this call").into());
-        }
-        self.budget.work(1)?;
-        Ok(Located { tree, hit, first })
-    }
-}
-
-impl Host for Call {
-    fn parse_html(&mut self, html: String) -> Result<Node> {
-        let tree = select::html::parse(&html, &self.budget)?;
-        let first = self.documents.others.last().map_or(FIRST_OTHER, |(first, last)| first + last.node_count());
-        first.checked_add(tree.node_count()).ok_or(Spent::Memory)?;
-        self.documents.others.push((first, tree));
-        Ok(number(first, Hit::DOCUMENT))
+        tree.holds(hit).then_some(Located::In { tree, hit, first }).ok_or_else(forged)
     }
 
-    fn css(&mut self, scope: Vec<Node>, query: String) -> Result<Result<Vec<Node>, String>> {
-        let css = match self.documents.compiled(query) {
-            Ok(css) => css,
-            Err(problem) => return Ok(Err(problem)),
-        };
+    fn query(
+        &mut self,
+        scope: Vec<Node>,
+        run: impl Fn(&Self, &Tree, Hit) -> Result<Found, Error>,
+    ) -> Result<Result<Vec<Node>, String>> {
         let mut nodes = Vec::new();
         for node in scope {
-            let Located { tree, hit, first } = self.locate(node)?;
-            nodes.extend(css.select(tree, hit, &self.budget)?.into_iter().map(|hit| number(first, hit)));
+            let Located::In { tree, hit, first } = self.locate(node)? else { continue };
+            match run(self, tree, hit) {
+                Ok(Found::Hits(hits)) => nodes.extend(hits.into_iter().map(|hit| number(first, hit))),
+                Ok(Found::Value(text)) => {
+                    self.budget.keep(size_of::<String>() + text.len())?;
+                    nodes.push(VALUE | self.documents.values.len() as u64);
+                    self.documents.values.push(text);
+                }
+                Err(error) => return answer(Err(error)),
+            }
             self.budget.fits(size_of_val(nodes.as_slice()))?;
         }
         Ok(Ok(nodes))
     }
 
-    fn values(&mut self, nodes: Vec<Node>) -> Result<Vec<String>> {
+    fn strings(&self, nodes: Vec<Node>, string: impl Fn(Located<'_>) -> Result<String, Spent>) -> Result<Vec<String>> {
         let mut bytes = nodes.len() * size_of::<String>();
         self.budget.fits(bytes)?;
-        let mut values = Vec::with_capacity(nodes.len());
+        let mut strings = Vec::with_capacity(nodes.len());
         for node in nodes {
-            let Located { tree, hit, .. } = self.locate(node)?;
-            let value = tree.value(hit, &self.budget)?.into_owned();
-            bytes += value.len();
+            let string = string(self.locate(node)?)?;
+            bytes += string.len();
             self.budget.fits(bytes)?;
-            self.budget.work(value.len() / 16)?;
-            values.push(value);
+            self.budget.work(string.len() / 16)?;
+            strings.push(string);
         }
-        Ok(values)
+        Ok(strings)
+    }
+}
+
+impl Host for Call {
+    fn parse_html(&mut self, text: String) -> Result<Node> {
+        self.documents.add(html::parse(&text, &self.budget)?)
+    }
+
+    fn parse_xml(&mut self, text: String) -> Result<Node> {
+        self.documents.add(xml::parse(&text, &self.budget)?)
+    }
+
+    fn css(&mut self, scope: Vec<Node>, query: String) -> Result<Result<Vec<Node>, String>> {
+        self.query(scope, |call, tree, hit| call.queries.css(&query, tree, hit, &call.budget).map(Found::Hits))
+    }
+
+    fn xpath(&mut self, scope: Vec<Node>, query: String, bindings: String) -> Result<Result<Vec<Node>, String>> {
+        let given = match Some(bindings)
+            .filter(|json| !json.is_empty())
+            .map(|json| self.parse_json::<Bindings>(&json))
+            .transpose()
+        {
+            Ok(given) => given.map(|given| Bindings {
+                namespaces: self.setup.bindings.namespaces.clone().into_iter().chain(given.namespaces).collect(),
+                ..given
+            }),
+            Err(error) => return answer(Err(error)),
+        };
+        self.query(scope, |call, tree, hit| {
+            call.queries.xpath(&query, given.as_ref().unwrap_or(&call.setup.bindings), tree, hit, &call.budget)
+        })
+    }
+
+    fn values(&mut self, nodes: Vec<Node>) -> Result<Vec<String>> {
+        self.strings(nodes, |located| located.value(&self.budget).map(Cow::into_owned))
+    }
+
+    fn texts(&mut self, nodes: Vec<Node>) -> Result<Vec<String>> {
+        self.strings(nodes, |located| match located {
+            Located::In { tree, hit, .. } => visible::text(tree, hit, &self.budget),
+            Located::Value(text) => Ok(text.split_whitespace().collect::<Vec<_>>().join(" ")),
+        })
+    }
+
+    fn name(&mut self, node: Node) -> Result<String> {
+        let Located::In { tree, hit, .. } = self.locate(node)? else { return Ok(String::new()) };
+        Ok(tree.qualified_name(hit).into())
     }
 
     fn attribute(&mut self, node: Node, name: String) -> Result<Option<String>> {
-        let Located { tree, hit, .. } = self.locate(node)?;
-        Ok(hit.attribute.map_or_else(|| tree.attribute(hit.node, &name).map(Into::into), |_| None))
+        let Located::In { tree, hit: Hit { node, attribute: None }, .. } = self.locate(node)? else { return Ok(None) };
+        Ok(tree.attribute(node, &name).map(Into::into))
+    }
+
+    fn attributes(&mut self, node: Node) -> Result<Vec<(String, String)>> {
+        let Located::In { tree, hit: Hit { node, attribute: None }, .. } = self.locate(node)? else {
+            return Ok(Vec::new());
+        };
+        tree.attribute_hits(node)
+            .map(|hit| Ok((tree.qualified_name(hit).into(), tree.value(hit, &self.budget)?.into())))
+            .collect()
     }
 }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use wasmtime::Result;
 
 use super::wit::host::{Host, Level};
-use crate::plugin::Fault;
+use crate::crawler::Fault;
 use crate::plugin::call::Call;
 
 impl Host for Call {
@@ -24,12 +24,17 @@ impl Host for Call {
     }
 
     fn now(&mut self) -> Result<u64> {
-        Ok(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64))
+        Ok(self
+            .setup
+            .inputs
+            .time
+            .unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)))
     }
 
     fn argument(&mut self, name: String) -> Result<Result<Option<String>, String>> {
         Ok(self
             .setup
+            .inputs
             .arguments
             .get(&name)
             .cloned()
@@ -37,6 +42,9 @@ impl Host for Call {
     }
 
     fn start_urls(&mut self, skip: u64, limit: u32) -> Result<Vec<String>> {
-        Ok(self.setup.start_urls.iter().skip(usize::try_from(skip)?).take(limit as usize).cloned().collect())
+        let urls = Some(&self.setup.inputs.start_urls)
+            .filter(|urls| !urls.is_empty())
+            .unwrap_or(&self.setup.details.start_urls);
+        Ok(urls.iter().skip(usize::try_from(skip)?).take(limit as usize).cloned().collect())
     }
 }

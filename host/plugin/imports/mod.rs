@@ -4,13 +4,17 @@
 //! behalf is charged to the call's budget.
 
 mod document;
+mod extract;
+mod forms;
 mod host;
 mod output;
 mod response;
 mod store;
 
 pub use document::Documents;
-pub use response::Page;
+pub use output::Linker;
+
+use crate::select::Error;
 
 pub mod bindings {
     wasmtime::component::bindgen!({
@@ -21,3 +25,12 @@ pub mod bindings {
 }
 
 use bindings::wasmcrawl::plugin as wit;
+
+/// A mistake is the plugin's to handle, but a spent budget ends the call.
+fn answer<T>(result: Result<T, Error>) -> wasmtime::Result<Result<T, String>> {
+    match result {
+        Ok(value) => Ok(Ok(value)),
+        Err(Error::Invalid(problem)) => Ok(Err(problem)),
+        Err(Error::Spent(spent)) => Err(spent.into()),
+    }
+}

@@ -2,61 +2,71 @@
 
 use std::sync::Arc;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::UTF_8;
 use url::Url;
 use wasmtime::Result;
 
-use super::Page;
 use super::document::Located;
 use super::wit::document::Node;
 use super::wit::output::Host;
+use crate::crawler::{Outgoing, Output};
 use crate::http::{Item, Options, Referer, Request, link};
-use crate::plugin::call::{Call, Effects, Outgoing};
-use crate::select::{Budget, Spent};
+use crate::plugin::call::Call;
+use crate::select::{Budget, Error, Hit, Page, Spent, Tree};
 
 impl Call {
     fn options(&self, json: &str, body: Vec<u8>) -> Result<Result<Arc<Options>, String>> {
         self.budget.keep(size_of::<Options>() + 2 * json.len() + body.len())?;
         Ok(Options::parse(json, body).and_then(|mut options| {
+            let details = &self.setup.details;
             options.cookie_jar = options.cookie_jar.or_else(|| self.cookie_jar.clone());
-            let declared = |name: &&str| self.setup.callbacks.iter().any(|callback| callback == name);
-            let unknown = [Some(options.callback()), options.errback.as_deref()]
+            if self.is_start && options.callback.is_none() && options.role.is_none() {
+                options.role = details.start_role();
+            }
+            let unknown = [options.callback(), options.errback.as_deref()]
                 .into_iter()
                 .flatten()
-                .find(|name| !declared(name));
+                .find(|name| !details.has_callback(name));
             match unknown {
                 Some(name) => Err(format!("a request goes to `{name}`, but the spider has no callback of that name")),
                 None => Ok(Arc::new(options)),
             }
         }))
     }
+
+    /// An absolute URL spares building the tree to look for a `<base>`.
+    pub(super) fn base_for(&self, url: &str) -> Result<Option<&Url>, Error> {
+        let relative = !url.starts_with("http://") && !url.starts_with("https://");
+        self.page.as_ref().filter(|_| relative).map(|page| page.base(&self.budget)).transpose()
+    }
 }
 
-/// Where links are resolved, and what their requests share.
-struct Linker<'a> {
-    base: Option<&'a Url>,
-    encoding: &'static Encoding,
-    options: Arc<Options>,
-    referer: Option<Arc<Referer>>,
-    budget: &'a Budget,
+/// Makes requests that share their options.
+pub struct Linker<'a> {
+    pub page: Option<&'a Page>,
+    pub options: Arc<Options>,
+    pub budget: &'a Budget,
 }
 
 impl Linker<'_> {
-    /// `referer` is the link's own, where it differs from the page's.
-    fn add(&self, href: &str, referer: Option<Referer>, effects: &mut Effects) -> Result<(), Spent> {
-        let url = link::resolve(self.base, href, self.encoding);
-        let length = url.as_ref().map_or(href.len(), |url| url.as_str().len());
+    /// `url` is the link's text if it is not a URL. `element` is the link's own, if it has one.
+    pub fn add(&self, url: Result<Url, &str>, element: Option<(&Tree, Hit)>, output: &mut Output) -> Result<(), Spent> {
+        let length = url.as_ref().map_or_else(|href| href.len(), |url| url.as_str().len());
         self.budget.keep(size_of::<Outgoing>() + length)?;
-        self.budget.work(16 + length.max(href.len()))?;
+        self.budget.work(16 + length)?;
+        let policy = element.and_then(|(tree, hit)| {
+            let hides = |rel: &str| rel.split_ascii_whitespace().any(|word| word.eq_ignore_ascii_case("noreferrer"));
+            tree.attribute(hit.node, "rel")
+                .filter(|rel| hides(rel))
+                .map(|_| "no-referrer".into())
+                .or_else(|| tree.attribute(hit.node, "referrerpolicy"))
+        });
+        let referer = self.page.map(|page| {
+            policy.map_or_else(|| page.referer(), |policy| Arc::new(Referer::of(&page.response, Some(&policy))))
+        });
         match url {
-            Ok(url) => {
-                let referer = referer.map(Arc::new).or_else(|| self.referer.clone());
-                effects.requests.push(Outgoing {
-                    request: Request { referer, ..Request::new(url, self.options.clone()) },
-                    declined: false,
-                });
-            }
-            Err(_) => effects.bad_links.push(href.to_owned()),
+            Ok(url) => output.request(Request { referer, ..Request::new(url, self.options.clone()) }),
+            Err(href) => output.bad_links.push(href.to_owned()),
         }
         Ok(())
     }
@@ -65,7 +75,7 @@ impl Linker<'_> {
 impl Host for Call {
     fn item(&mut self, json: String) -> Result<Result<(), String>> {
         self.budget.keep(2 * size_of::<Item>() + json.len())?;
-        Ok(Item::parse(json).map(|item| self.effects.items.push(item)))
+        Ok(Item::parse(json).map(|item| self.output.items.push(item)))
     }
 
     fn request(&mut self, url: String, options: String, body: Vec<u8>) -> Result<Result<(), String>> {
@@ -73,11 +83,8 @@ impl Host for Call {
             Ok(options) => options,
             Err(problem) => return Ok(Err(problem)),
         };
-        // An absolute URL spares building the tree to look for a `<base>`.
-        let relative = !url.starts_with("http://") && !url.starts_with("https://");
-        let base = self.page.as_ref().filter(|_| relative).map(|page| page.base(&self.budget)).transpose()?;
-        let referer = self.page.as_ref().map(Page::referer);
-        Linker { base, encoding: UTF_8, options, referer, budget: &self.budget }.add(&url, None, &mut self.effects)?;
+        let resolved = link::resolve(self.base_for(&url)?, &url, UTF_8).or(Err(url.as_str()));
+        Linker { page: self.page.as_ref(), options, budget: &self.budget }.add(resolved, None, &mut self.output)?;
         Ok(Ok(()))
     }
 
@@ -92,29 +99,23 @@ impl Host for Call {
             Ok(options) => options,
             Err(problem) => return Ok(Err(problem)),
         };
-        let mut effects = std::mem::take(&mut self.effects);
+        let mut output = std::mem::take(&mut self.output);
         let page = self.page()?;
-        let linker = Linker {
-            base: Some(page.base(&self.budget)?),
-            encoding: page.encoding(),
-            options,
-            referer: Some(page.referer()),
-            budget: &self.budget,
+        let (base, encoding) = (page.base(&self.budget)?, page.link_encoding());
+        let linker = Linker { page: Some(page), options, budget: &self.budget };
+        let mut add = |href: &str, element| {
+            self.budget.work(href.len() / 16).and_then(|()| {
+                linker.add(link::resolve(Some(base), href, encoding).or(Err(href)), element, &mut output)
+            })
         };
-        for href in &links {
-            linker.add(href, None, &mut effects)?;
-        }
+        links.iter().try_for_each(|href| add(href, None))?;
         for node in nodes {
-            let Located { tree, hit, .. } = self.locate(node)?;
-            if let Some(href) = tree.link(hit) {
-                let hides =
-                    |rel: &str| rel.split_ascii_whitespace().any(|word| word.eq_ignore_ascii_case("noreferrer"));
-                let policy = tree.attribute(hit.node, "rel").filter(|rel| hides(rel)).map(|_| "no-referrer".into());
-                let policy = policy.or_else(|| tree.attribute(hit.node, "referrerpolicy"));
-                linker.add(&href, policy.map(|policy| Referer::of(&page.response, Some(&policy))), &mut effects)?;
+            match self.locate(node)? {
+                Located::In { tree, hit, .. } => tree.link(hit).map_or(Ok(()), |href| add(&href, Some((tree, hit))))?,
+                Located::Value(href) => add(href, None)?,
             }
         }
-        self.effects = effects;
+        self.output = output;
         Ok(Ok(()))
     }
 }

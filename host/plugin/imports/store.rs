@@ -4,20 +4,19 @@ use serde::de::IgnoredAny;
 use wasmtime::Result;
 
 use super::wit::store::Host;
-use crate::crawler::Transaction;
-use crate::plugin::Fault;
+use crate::crawler::{Fault, Transaction};
 use crate::plugin::call::Call;
 
 impl Call {
     async fn transaction(&mut self) -> &mut Transaction {
-        let transaction = match self.effects.store.take() {
+        let transaction = match self.output.store.take() {
             Some(transaction) => transaction,
             None => {
                 let store = self.setup.store.clone();
                 self.off_the_clock(store.begin()).await
             }
         };
-        self.effects.store.insert(transaction)
+        self.output.store.insert(transaction)
     }
 }
 

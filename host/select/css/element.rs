@@ -104,7 +104,7 @@ impl selectors::Element for Element<'_> {
 
     /// True of SVG too: the tree keeps every name in lower case.
     fn is_html_element_in_html_document(&self) -> bool {
-        true
+        !self.search.tree.xml
     }
 
     #[inline]
@@ -152,11 +152,7 @@ impl selectors::Element for Element<'_> {
             PseudoClass::Link => self.is_link(),
             PseudoClass::Contains(needle) => self.contains(needle),
             PseudoClass::Lang(wanted) => {
-                self.self_and_ancestors().find_map(|element| element.attribute("lang")).is_some_and(|lang| {
-                    lang.to_ascii_lowercase()
-                        .strip_prefix(wanted)
-                        .is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
-                })
+                self.search.budget.work(32).is_ok() && self.search.tree.is_in_language(self.id, wanted)
             }
             PseudoClass::Never => false,
         }

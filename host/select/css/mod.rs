@@ -14,9 +14,8 @@ use selectors::parser::Selector;
 
 use self::element::{Element, Search};
 use self::syntax::Dialect;
-pub use self::syntax::SyntaxError;
 use super::tree::NodeId;
-use super::{Budget, Hit, Spent, Tree};
+use super::{Budget, Error, Hit, Spent, Tree};
 
 /// A compiled query: selectors that were separated by commas.
 #[derive(Debug)]
@@ -27,8 +26,8 @@ pub struct Css {
 #[derive(Debug)]
 struct Part {
     selector: Selector<Dialect>,
-    /// The name that every match has. It spares most elements the full test.
-    subject: Option<String>,
+    /// The name that every match has, for HTML and for XML. It spares most elements the full test.
+    subject: Option<[String; 2]>,
     take: Take,
     /// `div ::text`: take from the match and from all that is in it.
     deep: bool,
@@ -43,7 +42,7 @@ enum Take {
 }
 
 impl Css {
-    pub fn compile(query: &str) -> Result<Self, SyntaxError> {
+    pub fn compile(query: &str) -> Result<Self, Error> {
         syntax::parse(query).map(|parts| Self { parts })
     }
 
@@ -67,7 +66,7 @@ impl Css {
 impl Part {
     fn select(&self, search: &Search<'_>, hits: &mut Vec<Hit>) -> Result<(), Spent> {
         let Search { tree, scope, budget } = *search;
-        let subject = match self.subject.as_deref().map(|name| tree.names.find(name)) {
+        let subject = match self.subject.as_ref().map(|names| tree.names.find(&names[usize::from(tree.xml)])) {
             Some(None) => return Ok(()),
             found => found.flatten(),
         };

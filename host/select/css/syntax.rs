@@ -7,36 +7,16 @@ use selectors::parser::{Component, ParseRelative, SelectorParseErrorKind};
 use selectors::{SelectorImpl, SelectorList};
 
 use super::{Part, Take};
+use crate::select::Error;
 use crate::select::names::Name;
 
 /// Matching recurses once for each combinator and bracket, so both are bounded.
 const MAX_SELECTOR_BYTES: usize = 2048;
 const MAX_NESTING: u8 = 16;
-const MAX_QUERY_BYTES: usize = 64 * 1024;
+const LANGUAGE: &str = "CSS query";
 
-#[derive(Debug, thiserror::Error)]
-#[error("bad CSS query: {problem}, at the ⚠ in `{before}⚠{after}`")]
-pub struct SyntaxError {
-    problem: String,
-    before: String,
-    after: String,
-}
-
-impl SyntaxError {
-    fn new(query: &str, at: usize, problem: impl Into<String>) -> Self {
-        let (before, after) = query.split_at(query.floor_char_boundary(at));
-        Self {
-            problem: problem.into(),
-            before: before[before.ceil_char_boundary(before.len().saturating_sub(80))..].to_owned(),
-            after: after[..after.floor_char_boundary(80)].to_owned(),
-        }
-    }
-}
-
-pub(super) fn parse(query: &str) -> Result<Vec<Part>, SyntaxError> {
-    if query.len() > MAX_QUERY_BYTES {
-        return Err(SyntaxError::new(query, MAX_QUERY_BYTES, format!("it is longer than {MAX_QUERY_BYTES} bytes")));
-    }
+pub(super) fn parse(query: &str) -> Result<Vec<Part>, Error> {
+    Error::check_length(LANGUAGE, query)?;
     let mut input = Parser::new(query);
     let mut parts = Vec::new();
     loop {
@@ -46,12 +26,14 @@ pub(super) fn parse(query: &str) -> Result<Vec<Part>, SyntaxError> {
         }
         input.skip_whitespace();
         let at = input.position().byte_index();
-        input.expect_comma().map_err(|_| SyntaxError::new(query, at, "only a comma may follow ::text or ::attr()"))?;
+        input
+            .expect_comma()
+            .map_err(|_| Error::at(LANGUAGE, query, at, "only a comma may follow ::text or ::attr()"))?;
     }
 }
 
 /// Reads one selector and its ending, and stops ahead of the comma.
-fn part(query: &str, input: &mut Parser<'_>) -> Result<Part, SyntaxError> {
+fn part(query: &str, input: &mut Parser<'_>) -> Result<Part, Error> {
     input.skip_whitespace();
     let start = input.position().byte_index();
     let (end, take) = loop {
@@ -64,7 +46,7 @@ fn part(query: &str, input: &mut Parser<'_>) -> Result<Part, SyntaxError> {
             }
             Ok(Token::Colon) if query[at..].starts_with("::") => {
                 let problem = "the endings that exist are ::text and ::attr(name)";
-                break (at, ending(input).map_err(|_| SyntaxError::new(query, at, problem))?);
+                break (at, ending(input).map_err(|_| Error::at(LANGUAGE, query, at, problem))?);
             }
             Ok(Token::Function(_) | Token::SquareBracketBlock | Token::ParenthesisBlock) => {
                 // Stepping over the block now keeps `position` true.
@@ -74,7 +56,7 @@ fn part(query: &str, input: &mut Parser<'_>) -> Result<Part, SyntaxError> {
         }
     };
     if end - start > MAX_SELECTOR_BYTES {
-        return Err(SyntaxError::new(query, start, format!("a selector is longer than {MAX_SELECTOR_BYTES} bytes")));
+        return Err(Error::at(LANGUAGE, query, start, format!("a selector is longer than {MAX_SELECTOR_BYTES} bytes")));
     }
     let (text, deep) = match take {
         Take::Element => (query[start..end].to_owned(), false),
@@ -83,11 +65,11 @@ fn part(query: &str, input: &mut Parser<'_>) -> Result<Part, SyntaxError> {
     let mut selector_input = Parser::new(&text);
     selector_input.set_nested_block_limit(MAX_NESTING);
     let list = SelectorList::parse(&Dialect, &mut selector_input, ParseRelative::No).map_err(|error| {
-        SyntaxError::new(query, end.min(start + selector_input.position().byte_index()), describe(&error))
+        Error::at(LANGUAGE, query, end.min(start + selector_input.position().byte_index()), describe(&error))
     })?;
     let selector = list.slice()[0].clone();
     let subject = selector.iter().find_map(|component| match component {
-        Component::LocalName(name) => Some(name.lower_name.text.to_string()),
+        Component::LocalName(name) => Some([&name.lower_name, &name.name].map(|name| name.text.to_string())),
         _ => None,
     });
     Ok(Part { selector, subject, take, deep })
@@ -191,7 +173,7 @@ impl<'i> selectors::Parser<'i> for Dialect {
     ) -> Result<PseudoClass, ParseError<Self::Error>> {
         match name.to_ascii_lowercase().as_str() {
             "contains" => Ok(PseudoClass::Contains(input.expect_ident_or_string()?.to_string())),
-            "lang" => Ok(PseudoClass::Lang(input.expect_ident_or_string()?.to_ascii_lowercase())),
+            "lang" => Ok(PseudoClass::Lang(input.expect_ident_or_string()?.to_string())),
             _ => Err(ParseError::custom(SelectorParseErrorKind::UnsupportedPseudoClassOrElement)),
         }
     }
@@ -207,7 +189,8 @@ pub struct Word {
 
 impl From<&str> for Word {
     fn from(text: &str) -> Self {
-        Self { text: text.into(), known: Name::known(text.as_bytes()) }
+        let known = Name::known(text.as_bytes()).filter(|_| !text.contains(char::is_uppercase));
+        Self { text: text.into(), known }
     }
 }
 

@@ -1,10 +1,10 @@
 //! The tree builder's state, its loop, and the stack of open elements.
 
-use super::arena::Place;
-use super::tokenizer::{Lexeme, Tokenizer};
 use super::{MAX_DEPTH, spelling};
+use crate::select::arena::Place;
 use crate::select::names::category::{FOREIGN, IMPLIED_END, SCOPE};
 use crate::select::names::{Name, tag::*};
+use crate::select::tokenizer::{Lexeme, Tokenizer};
 use crate::select::tree::{Kind, NOWHERE, NodeId, Span, Tree};
 use crate::select::{Budget, Spent};
 
@@ -107,20 +107,14 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(text: &str) -> Self {
-        let untidy = memchr::memchr2(b'\r', 0, text.as_bytes()).is_some();
-        let source = if untidy { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.to_owned() };
-        let mut tree = Tree { source, ..Tree::default() };
-        tree.nodes.reserve(text.len() / 32 + 8);
-        tree.attributes.reserve(text.len() / 64);
-        let document = tree.create(Kind::Document, Name::NONE, Span::default());
+    pub fn new(tree: Tree) -> Self {
         Self {
-            has_nul: untidy && text.contains('\0'),
+            has_nul: memchr::memchr(0, tree.source.as_bytes()).is_some(),
             tree,
             tokenizer: Tokenizer::default(),
             mode: Mode::Initial,
             template_modes: Vec::new(),
-            stack: vec![Open { id: document, name: Name::NONE, categories: SCOPE }],
+            stack: vec![Open { id: 0, name: Name::NONE, categories: SCOPE }],
             formatting: Vec::new(),
             head: None,
             form: None,
@@ -145,11 +139,7 @@ impl Builder {
             budget.work(1 + std::mem::take(&mut self.steps))?;
             budget.fits(self.tree.bytes())?;
         }
-        if !self.tree.mark_subtrees() {
-            self.tree.renumber();
-            self.tree.mark_subtrees();
-        }
-        Ok(self.tree)
+        self.tree.finish(budget)
     }
 
     #[inline]
@@ -164,7 +154,7 @@ impl Builder {
             Lexeme::Text(span) if skip_line_feed => Token::Text(self.after_line_feed(Text { kind: Kind::Text, span })),
             Lexeme::Text(span) => Token::Text(Text { kind: Kind::Text, span }),
             Lexeme::Cdata(span) => Token::Text(Text { kind: Kind::RawText, span }),
-            Lexeme::Comment(span) => Token::Comment(span),
+            Lexeme::Comment(span) | Lexeme::Instruction(span) => Token::Comment(span),
             Lexeme::Doctype(span) => Token::Doctype(span),
             Lexeme::Eof => Token::Eof,
         }
@@ -249,7 +239,13 @@ impl Builder {
 
     #[inline]
     pub fn insert_void(&mut self, tag: Tag) -> NodeId {
-        self.insert_node(Kind::Html, tag.name, tag.attributes)
+        let id = self.insert_node(Kind::Html, tag.name, tag.attributes);
+        if let Some(form) =
+            self.form.filter(|_| matches!(tag.name, INPUT | BUTTON | SELECT | TEXTAREA) && !self.in_a_template())
+        {
+            self.tree.form_owners.push((id, form));
+        }
+        id
     }
 
     #[inline]

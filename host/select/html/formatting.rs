@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::MAX_DEPTH;
-use super::arena::Place;
 use super::builder::{Builder, Open, Tag};
+use crate::select::arena::Place;
 use crate::select::names::category::{SCOPE, SPECIAL};
 use crate::select::names::{Name, tag};
 use crate::select::tree::{Kind, NOWHERE, NodeId, Span};

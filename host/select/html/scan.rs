@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::tokenizer::{Lexeme, Tokenizer};
 use crate::select::names::{Name, tag};
+use crate::select::tokenizer::{Lexeme, Tokenizer};
 use crate::select::tree::Attribute;
 
 const RAW_TEXT: [&str; 9] =
@@ -27,13 +27,14 @@ impl<'a> Meta<'a> {
 
     /// The `content` of a pragma such as `<meta http-equiv="refresh">`.
     pub fn pragma(&self, name: &str) -> Option<Cow<'a, [u8]>> {
-        self.attribute("http-equiv").filter(|value| value.trim_ascii().eq_ignore_ascii_case(name.as_bytes()))?;
+        self.attribute("http-equiv").filter(|value| value.eq_ignore_ascii_case(name.as_bytes()))?;
         self.attribute("content")
     }
 }
 
-/// The first answer that `look` gives for a `<meta>` of the page.
-pub fn find_meta<T>(page: &[u8], mut look: impl FnMut(&Meta<'_>) -> Option<T>) -> Option<T> {
+/// The first answer that `look` gives for a `<meta>` of the page. `in_raw_text` also finds those
+/// that are only the text of a script, as the standard's "prescan" does.
+pub fn find_meta<T>(page: &[u8], in_raw_text: bool, mut look: impl FnMut(&Meta<'_>) -> Option<T>) -> Option<T> {
     let mut tokenizer = Tokenizer::default();
     let mut attributes = Vec::new();
     let mut inert_depth = 0_usize;
@@ -47,6 +48,7 @@ pub fn find_meta<T>(page: &[u8], mut look: impl FnMut(&Meta<'_>) -> Option<T>) -
                     }
                 }
                 Some(tag::NOSCRIPT | tag::TEMPLATE) => inert_depth += 1,
+                _ if in_raw_text => {}
                 _ => {
                     if let Some(raw) =
                         RAW_TEXT.iter().find(|raw| page[name.range()].eq_ignore_ascii_case(raw.as_bytes()))

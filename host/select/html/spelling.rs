@@ -31,6 +31,7 @@ pub fn attribute(kind: Kind, written: &str) -> Cow<'_, str> {
     let mixed_case = match kind {
         Kind::Svg => listed(SVG_ATTRIBUTES, written),
         Kind::MathMl => listed("definitionURL", written),
+        Kind::Xml => return Cow::Borrowed(written),
         _ => None,
     };
     mixed_case.map_or_else(|| lower_case(written), Cow::Borrowed)

@@ -106,14 +106,7 @@ impl Builder {
         if id == NOWHERE || !self.tree.node(id).is_text() {
             id = self.insert_node(Kind::RawText, Name::NONE, Span::default());
         }
-        if self.tree.node(id).kind != Kind::JoinedText {
-            let place = self.tree.joined.len();
-            self.tree.joined.push(self.tree.text(id).into_owned());
-            let node = self.tree.node_mut(id);
-            (node.kind, node.data) = (Kind::JoinedText, Span::new(place, place));
-        }
-        let place = self.tree.node(id).data.start as usize;
-        self.tree.joined[place].push_str(&string);
+        self.tree.join_text(id, &string);
     }
 
     /// Inserts a run less its NULs, which HTML elements drop.

@@ -32,6 +32,8 @@ struct Order {
     flags: Vec<String>,
     cookies: BTreeMap<String, String>,
     jar: Option<String>,
+    fields: Vec<(String, String)>,
+    file: Option<String>,
     tag: Option<Tag>,
 }
 
@@ -62,6 +64,9 @@ impl Spider for Probe {
 
     fn parse(&mut self, page: &Response, out: &mut Output) -> Result<()> {
         self.calls += 1;
+        if page.url().ends_with("/extract") {
+            return out.item(extract(page)?);
+        }
         let orders: Orders = if page.text().starts_with('{') { page.json()? } else { Orders::default() };
         for order in orders.requests {
             out.request(request(order)?)?;
@@ -102,6 +107,8 @@ fn request(order: Order) -> Result<Request> {
     request = order.headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
     request = order.cookies.into_iter().fold(request, |request, (name, value)| request.cookie(name, value));
     request = order.jar.into_iter().fold(request, Request::cookie_jar);
+    request = order.fields.into_iter().fold(request, |request, (name, value)| request.field(name, value));
+    request = order.file.into_iter().fold(request, |request, text| request.file("upload", "a.txt", "text/plain", text));
     if let Some(tag) = order.tag {
         request = request.callback(Probe::tagged.with(tag));
     }
@@ -116,4 +123,29 @@ fn request(order: Order) -> Result<Request> {
         "dont_retry" => Ok(request.dont_retry()),
         _ => bail!("no flag {flag}"),
     })
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Price {
+    Number(f64),
+    Text(String),
+}
+
+fn extract(page: &Response) -> Result<Value> {
+    let row = page.xpath_with("//td[. = $name]/..", json!({ "name": "it's" }))?;
+    Ok(json!({
+        "chained": row.css("td")?.xpath("./b/text()")?.getall(),
+        "count": row.xpath("count(td)")?.get(),
+        "texts": row.css("td")?.texts(),
+        "attrs": row.first().map(|row| (row.name(), row.attrs())),
+        "re": [row.re(r"(\d+)\.(\d+)")?, page.re("og:[a-z]+")?],
+        "js": page.js::<Vec<Price>>("prices")?,
+        "attribute": page.css("tr::attr(data-x)")?.js::<Value>("")?,
+        "og": page.open_graph().get("og:title"),
+        "links": page.links(Rule::any().with_files().within_xpath("//td").deny("no"))?,
+        "xml": parse_xml("<A><link>x</link></A>").xpath("/A/link/text()")?.get(),
+        "missed": page.css("table > tr")?.len(),
+        "mistake": page.xpath("//a[").err().map(|error| error.to_string().contains("`//a[⚠`")),
+    }))
 }

@@ -50,7 +50,9 @@ impl Spider for Rogue {
                 parse_html(&big);
             },
             "costly-query" => _ = parse_html(&"<i>x</i>".repeat(30_000)).css(&["i:contains(y) ~ i"; 20].join(","))?,
-            "forged-node" => _ = document::values(&[u64::MAX - 5]),
+            "costly-xpath" => _ = parse_html(&"<i>x</i>".repeat(3000)).xpath("//*[//*[//*[//none]]]")?,
+            "costly-pattern" => _ = parse_html(&big.repeat(500)).re("(x{1,40}){1,40}y|[a-z]+")?,
+            "forged-node" => _ = document::values(&[1 << 30]),
             "forged-item" => output::item("{}\n{\"title\":\"forged\"}").context("item")?,
             "host-header" => out.request(Request::get("/").header("Host", "other.localhost"))?,
             "split-header" => out.request(Request::get("/").header("X-A", "1\r\nX-B: 2"))?,

@@ -2,11 +2,11 @@
 
 use std::io::{self, Read};
 
+use ::http::header::CONTENT_ENCODING;
 use bytes::Bytes;
 use flate2::{Decompress, FlushDecompress, Status};
-use http::header::CONTENT_ENCODING;
 
-use crate::http::{Media, Response};
+use super::{Media, Response};
 
 pub const ACCEPTED: &str = "gzip, deflate, br, zstd";
 const MAX_LAYERS: usize = 5;
@@ -71,13 +71,22 @@ pub fn decode(head: &Response, raw: &Bytes, limit: usize) -> Result<Bytes, Fault
             (Some(_), None) if body.is_empty() => return Ok(body),
             (Some(label), None) => undo_doubtful(label, &body, limit)?,
             // A page that is still compressed is of no use; an archive is the file that was asked for.
-            (None, Some(certain)) if !head.content_type().is_empty() && head.media() != Media::Other => {
+            (None, Some(certain))
+                if !head.content_type().is_empty() && matches!(head.media(), Media::Html | Media::Json) =>
+            {
                 undo(certain, &body, limit)?.into()
             }
             (None, _) => return Ok(body),
         };
     }
     Err(Fault::Corrupt(format!("it is compressed more than {MAX_LAYERS} times over")))
+}
+
+/// What a compressed file holds. Any other body is returned as it is.
+pub fn unpack(body: &Bytes, limit: usize) -> Result<Bytes, Fault> {
+    (0..MAX_LAYERS).try_fold(body.clone(), |body, _| {
+        by_magic(&body).map_or_else(|| Ok(body.clone()), |coding| undo(coding, &body, limit).map(Bytes::from))
+    })
 }
 
 /// Tries the codings that have no sure mark, and then whether the body was compressed at all.

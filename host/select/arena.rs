@@ -1,7 +1,8 @@
 //! Adding and moving nodes while a page is parsed, and putting them in order afterwards.
 
-use crate::select::names::Name;
-use crate::select::tree::{Kind, NOWHERE, Node, NodeId, Span, Tree};
+use super::names::Name;
+use super::tree::{Kind, NOWHERE, Node, NodeId, Span, Tree};
+use super::{Budget, Spent};
 
 /// A place for a node: in `parent`, ahead of `before`, or last if that is `NOWHERE`.
 #[derive(Clone, Copy)]
@@ -18,6 +19,44 @@ impl Place {
 }
 
 impl Tree {
+    /// A tree of the document node alone, whose source is the text with `\n` for every line break.
+    pub(super) fn start(text: &str, budget: &Budget) -> Result<Self, Spent> {
+        u32::try_from(text.len() + 1).map_err(|_| Spent::Memory).and_then(|_| budget.fits(text.len()))?;
+        let has_return = memchr::memchr(b'\r', text.as_bytes()).is_some();
+        let mut tree = Self {
+            source: if has_return { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.to_owned() },
+            ..Self::default()
+        };
+        tree.nodes.reserve(text.len() / 32 + 8);
+        tree.attributes.reserve(text.len() / 64);
+        tree.create(Kind::Document, Name::NONE, Span::default());
+        Ok(tree)
+    }
+
+    /// Puts the nodes in document order, and takes the tree's memory from the budget.
+    pub(super) fn finish(mut self, budget: &Budget) -> Result<Self, Spent> {
+        if !self.mark_subtrees() {
+            self.renumber();
+            self.mark_subtrees();
+        }
+        budget.keep(self.bytes()).map(|()| self)
+    }
+
+    /// Adds to the end of a text node.
+    #[cold]
+    pub(super) fn join_text(&mut self, id: NodeId, more: &str) {
+        if self.node(id).kind != Kind::JoinedText {
+            let place = self.joined.len();
+            self.joined.push(self.text(id).into_owned());
+            self.joined_bytes += size_of::<String>() + self.joined[place].len();
+            let node = self.node_mut(id);
+            (node.kind, node.data) = (Kind::JoinedText, Span::new(place, place));
+        }
+        let place = self.node(id).data.start as usize;
+        self.joined[place].push_str(more);
+        self.joined_bytes += more.len();
+    }
+
     #[inline]
     pub(super) fn node_mut(&mut self, id: NodeId) -> &mut Node {
         &mut self.nodes[id as usize]
@@ -85,7 +124,7 @@ impl Tree {
     }
 
     /// Numbers the nodes in document order and drops those that were detached.
-    pub(super) fn renumber(&mut self) {
+    fn renumber(&mut self) {
         let mut order = Vec::with_capacity(self.nodes.len());
         let mut numbers = vec![NOWHERE; self.nodes.len()];
         let mut waiting = vec![0];
@@ -103,11 +142,15 @@ impl Tree {
                 *link = numbers.get(*link as usize).copied().unwrap_or(NOWHERE);
             }
         }
+        self.form_owners
+            .iter_mut()
+            .for_each(|(control, form)| (*control, *form) = (numbers[*control as usize], numbers[*form as usize]));
+        self.form_owners.retain(|&(control, form)| control != NOWHERE && form != NOWHERE);
         self.nodes = order;
     }
 
     /// Records where each subtree ends. Returns false if the nodes are not in document order.
-    pub(super) fn mark_subtrees(&mut self) -> bool {
+    fn mark_subtrees(&mut self) -> bool {
         let mut in_order = true;
         for id in (0..self.nodes.len() as NodeId).rev() {
             let node = *self.node(id);

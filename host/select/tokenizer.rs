@@ -2,7 +2,7 @@
 
 use memchr::{memchr, memchr2};
 
-use crate::select::tree::{Attribute, Span};
+use super::tree::{Attribute, Span};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Lexeme {
@@ -18,6 +18,8 @@ pub enum Lexeme {
     Text(Span),
     Cdata(Span),
     Comment(Span),
+    /// Only in XML. HTML reads one as a comment.
+    Instruction(Span),
     Doctype(Span),
     Eof,
 }
@@ -81,9 +83,19 @@ fn starts_with_tag(text: &[u8], opener: &str, name: &str) -> bool {
 #[derive(Debug, Default)]
 pub struct Tokenizer {
     at: usize,
+    xml: bool,
 }
 
 impl Tokenizer {
+    pub fn for_xml() -> Self {
+        Self { at: 0, xml: true }
+    }
+
+    #[inline]
+    fn starts_name(&self, byte: u8) -> bool {
+        byte.is_ascii_alphabetic() || self.xml && (byte == b'_' || !byte.is_ascii())
+    }
+
     /// `in_foreign` says whether the current node is SVG or MathML, where CDATA sections exist.
     #[inline]
     pub fn next(&mut self, page: &[u8], attributes: &mut Vec<Attribute>, in_foreign: bool) -> Lexeme {
@@ -91,14 +103,15 @@ impl Tokenizer {
             let at = self.at;
             return match page[at..] {
                 [] => Lexeme::Eof,
-                [b'<', letter, ..] if letter.is_ascii_alphabetic() => self.tag(page, at + 1, attributes),
-                [b'<', b'/', letter, ..] if letter.is_ascii_alphabetic() => self.end_tag(page, attributes),
+                [b'<', letter, ..] if self.starts_name(letter) => self.tag(page, at + 1, attributes),
+                [b'<', b'/', letter, ..] if self.starts_name(letter) => self.end_tag(page, attributes),
                 [b'<', b'/', b'>', ..] => {
                     self.at += 3;
                     continue;
                 }
-                [b'<', b'/', _, ..] => Lexeme::Comment(self.up_to_close(page, at + 2)),
-                [b'<', b'?', ..] => Lexeme::Comment(self.up_to_close(page, at + 1)),
+                [b'<', b'/', _, ..] => Lexeme::Comment(self.up_to(page, at + 2, b">")),
+                [b'<', b'?', ..] if self.xml => Lexeme::Instruction(self.up_to(page, at + 2, b"?>")),
+                [b'<', b'?', ..] => Lexeme::Comment(self.up_to(page, at + 1, b">")),
                 [b'<', b'!', ..] => self.declaration(page, at + 2, in_foreign),
                 _ => self.text(page),
             };
@@ -111,7 +124,8 @@ impl Tokenizer {
         self.at = loop {
             let Some(open) = find(page, self.at + 1, b'<') else { break page.len() };
             match page[open + 1..] {
-                [b'/', _, ..] | [b'!' | b'?' | b'a'..=b'z' | b'A'..=b'Z', ..] => break open,
+                [b'/', _, ..] | [b'!' | b'?', ..] => break open,
+                [letter, ..] if self.starts_name(letter) => break open,
                 _ => self.at = open,
             }
         };
@@ -158,19 +172,19 @@ impl Tokenizer {
         if rest.starts_with(b"--") {
             self.comment(page, at + 2)
         } else if starts_with(rest, "doctype") {
-            Lexeme::Doctype(self.up_to_close(page, at + 7))
+            let end = if self.xml { super::xml::doctype_end(page, at) } else { at + 7 };
+            Lexeme::Doctype(Span { start: at as u32 + 7, ..self.up_to(page, end, b">") })
         } else if in_foreign && rest.starts_with(b"[CDATA[") {
-            let end = memchr::memmem::find(rest, b"]]>").map_or(page.len(), |offset| at + offset);
-            self.at = page.len().min(end + 3);
-            Lexeme::Cdata(Span::new(at + 7, end))
+            Lexeme::Cdata(self.up_to(page, at + 7, b"]]>"))
         } else {
-            Lexeme::Comment(self.up_to_close(page, at))
+            Lexeme::Comment(self.up_to(page, at, b">"))
         }
     }
 
-    fn up_to_close(&mut self, page: &[u8], start: usize) -> Span {
-        let end = find(page, start, b'>').unwrap_or(page.len());
-        self.at = page.len().min(end + 1);
+    /// The text from `start` to `close`, which is consumed, or to the end.
+    fn up_to(&mut self, page: &[u8], start: usize, close: &[u8]) -> Span {
+        let end = memchr::memmem::find(&page[start..], close).map_or(page.len(), |offset| start + offset);
+        self.at = page.len().min(end + close.len());
         Span::new(start, end)
     }
 

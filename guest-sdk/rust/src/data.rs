@@ -1,0 +1,173 @@
+//! Data that pages carry in formats of their own: JSON, schema.org, OpenGraph, sitemaps and CSV.
+
+use std::marker::PhantomData;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::imports::extract;
+use crate::{Context, Error, Response, Result, Rule};
+
+/// Reads JSON into a type. An error names the path of the value that does not fit.
+#[track_caller]
+pub(crate) fn typed<T: DeserializeOwned>(json: &str, what: &str) -> Result<T> {
+    Error::from_host(serde_json::from_str(json).or_else(|_| {
+        let mut value = serde_json::from_str(json).map_err(|error| format!("{what} is not JSON: {error}"))?;
+        plain_fractions(&mut value);
+        serde_path_to_error::deserialize(value)
+            .map_err(|error| format!("{what} does not fit at `{}`: {}", error.path(), error.inner()))
+    }))
+}
+
+/// Numbers keep all their digits, but serde's `untagged` and `flatten` take a fraction only in the
+/// spelling that `f64` gives it.
+fn plain_fractions(value: &mut Value) {
+    match value {
+        Value::Number(number) if number.is_f64() => *value = number.as_f64().into(),
+        Value::Array(values) => values.iter_mut().for_each(plain_fractions),
+        Value::Object(fields) => fields.values_mut().for_each(plain_fractions),
+        _ => {}
+    }
+}
+
+#[track_caller]
+pub(crate) fn js_literal<T: DeserializeOwned>(nodes: &[u64], marker: &str) -> Result<T> {
+    let json = Error::from_host(extract::js_literal(nodes, marker))?
+        .context(format_args!("no script gives a literal to `{marker}`"))?;
+    typed(&json, marker)
+}
+
+/// A page's OpenGraph tags, by their full names such as `og:title`.
+#[derive(Clone, Debug)]
+pub struct OpenGraph(Vec<(String, String)>);
+
+impl OpenGraph {
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.getall(name).first().copied()
+    }
+
+    pub fn getall(&self, name: &str) -> Vec<&str> {
+        self.0.iter().filter(|(found, _)| found == name).map(|(_, content)| content.as_str()).collect()
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[non_exhaustive]
+pub struct SitemapEntry {
+    pub url: String,
+    pub lastmod: Option<String>,
+    /// It names a further sitemap, not a page.
+    pub is_sitemap: bool,
+}
+
+/// What to say of a CSV file that cannot be read without it.
+#[derive(Clone, Debug, Default, Serialize)]
+#[must_use]
+pub struct CsvLayout {
+    separator: Option<char>,
+    header_line: Option<u64>,
+    columns: Option<Vec<String>>,
+}
+
+impl CsvLayout {
+    pub fn separator(self, separator: char) -> Self {
+        Self { separator: Some(separator), ..self }
+    }
+
+    /// Counted from 1.
+    pub fn header_line(self, line: u64) -> Self {
+        Self { header_line: Some(line), ..self }
+    }
+
+    /// The names for a file that has no header.
+    pub fn columns(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { columns: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+}
+
+/// A row of a CSV file. It can be an item as it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Row(Map<String, Value>);
+
+impl Row {
+    pub fn get(&self, column: &str) -> Option<&str> {
+        self.0.get(column)?.as_str()
+    }
+}
+
+/// The rows of a CSV file, which come from the host a batch at a time.
+#[derive(Debug)]
+pub struct Rows<'page> {
+    reader: u32,
+    batch: std::vec::IntoIter<String>,
+    page: PhantomData<&'page Response>,
+}
+
+impl Iterator for Rows<'_> {
+    type Item = Result<Row>;
+
+    #[track_caller]
+    fn next(&mut self) -> Option<Result<Row>> {
+        if self.batch.len() == 0 {
+            match Error::from_host(extract::csv_rows(self.reader)) {
+                Ok(batch) => self.batch = batch.into_iter(),
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        Some(typed(&self.batch.next()?, "a row"))
+    }
+}
+
+impl Response {
+    /// The body as JSON: a [`Value`], or any type that derives `Deserialize`.
+    #[track_caller]
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        typed(&self.text(), "the body")
+    }
+
+    /// The JavaScript literal that a script assigns or passes to `marker`, such as `window.STATE`.
+    #[track_caller]
+    pub fn js<T: DeserializeOwned>(&self, marker: &str) -> Result<T> {
+        js_literal(&[0], marker)
+    }
+
+    /// The page's own schema.org objects of a type, such as `Product`, or of any if it is empty.
+    /// They come from JSON-LD, or from microdata if that has none.
+    pub fn schema_org(&self, kind: &str) -> Vec<Value> {
+        serde_json::from_str(&extract::schema_org(kind, false)).unwrap_or_default()
+    }
+
+    /// Like [`schema_org`](Self::schema_org), with the objects inside other objects too.
+    pub fn schema_org_nested(&self, kind: &str) -> Vec<Value> {
+        serde_json::from_str(&extract::schema_org(kind, true)).unwrap_or_default()
+    }
+
+    pub fn open_graph(&self) -> OpenGraph {
+        OpenGraph(extract::open_graph())
+    }
+
+    /// The distinct absolute URLs of the links that a rule takes.
+    #[track_caller]
+    pub fn links(&self, rule: Rule) -> Result<Vec<String>> {
+        Error::from_host(extract::links(&serde_json::to_string(&rule)?))
+    }
+
+    /// The entries of a sitemap, an index, a plain list or a robots.txt, gzipped or not.
+    #[track_caller]
+    pub fn sitemap(&self) -> Result<Vec<SitemapEntry>> {
+        typed(&Error::from_host(extract::sitemap())?, "the sitemap")
+    }
+
+    /// The rows of a CSV file, by the names in its header. Cells stay text.
+    #[track_caller]
+    pub fn csv(&self) -> Result<Rows<'_>> {
+        self.csv_with(CsvLayout::default())
+    }
+
+    #[track_caller]
+    pub fn csv_with(&self, layout: CsvLayout) -> Result<Rows<'_>> {
+        let reader = Error::from_host(extract::csv_open(&serde_json::to_string(&layout)?))?;
+        Ok(Rows { reader, batch: Default::default(), page: PhantomData })
+    }
+}

@@ -1,0 +1,60 @@
+//! What the engine asks of a spider, and what a spider gives back.
+
+use async_trait::async_trait;
+use url::Url;
+
+use super::Transaction;
+use crate::http::{Failure, Item, Request, Response};
+
+#[async_trait]
+pub trait Spider: Send + Sync {
+    /// The start requests after the first `skip`, and how many they count as. Fewer than `limit`
+    /// means that there are no more.
+    async fn start(&self, skip: u64, limit: u32) -> Result<(u32, Output), Fault>;
+
+    async fn callback(&self, response: &Response) -> Result<Output, Fault>;
+
+    /// Is called only for a request that names an errback.
+    async fn errback(&self, _request: &Request, _failure: &Failure) -> Result<Output, Fault> {
+        Ok(Output::default())
+    }
+
+    /// Is asked about each redirect.
+    async fn should_follow(&self, _url: &Url) -> Result<bool, Fault> {
+        Ok(true)
+    }
+}
+
+/// All that a successful call asks the engine to do.
+#[derive(Debug, Default)]
+pub struct Output {
+    pub items: Vec<Item>,
+    pub requests: Vec<Outgoing>,
+    /// Links that are not URLs.
+    pub bad_links: Vec<String>,
+    pub store: Option<Transaction>,
+}
+
+#[derive(Debug)]
+pub struct Outgoing {
+    pub request: Request,
+    /// The spider's `should_follow` said no.
+    pub declined: bool,
+}
+
+impl Output {
+    pub fn request(&mut self, request: Request) {
+        self.requests.push(Outgoing { request, declined: false });
+    }
+}
+
+/// Why a call failed. Its text may come from a plugin, so it must be escaped before it is shown.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Fault(String);
+
+impl Fault {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(super::shortened(message.into()))
+    }
+}

@@ -1,0 +1,101 @@
+//! The `extract` interface: patterns, and the data that pages carry in formats of their own.
+
+use serde_json::Value;
+use wasmtime::Result;
+
+use super::answer;
+use super::document::Located;
+use super::wit::document::Node;
+use super::wit::extract::Host;
+use crate::http::link::Shown;
+use crate::plugin::call::Call;
+use crate::select::Error;
+use crate::select::data::{csv, literal, schema, sitemap};
+use crate::select::links::Rule;
+
+/// Rows go to the plugin about this many bytes at a time.
+const CSV_BATCH_BYTES: usize = 256 << 10;
+
+impl Host for Call {
+    fn re(&mut self, nodes: Vec<Node>, pattern: String) -> Result<Result<Vec<String>, String>> {
+        let pattern = match self.queries.pattern(&pattern, &self.budget) {
+            Ok(pattern) => pattern,
+            Err(error) => return answer(Err(error)),
+        };
+        let mut found = Vec::new();
+        for node in nodes {
+            let text = if node == 0 { self.page()?.text()? } else { self.locate(node)?.value(&self.budget)? };
+            pattern.extract(&text, &self.budget, &mut found)?;
+        }
+        Ok(Ok(found))
+    }
+
+    fn js_literal(&mut self, nodes: Vec<Node>, marker: String) -> Result<Result<Option<String>, String>> {
+        for node in nodes {
+            let found = if node == 0 {
+                literal::in_page(self.page()?, &marker, &self.budget)
+            } else {
+                match self.locate(node)? {
+                    Located::In { tree, hit, .. } => literal::find(tree, hit, &marker, &self.budget),
+                    Located::Value(script) => literal::after(script, &marker, &self.budget),
+                }
+            };
+            if found != Ok(None) {
+                return answer(found.map(|value| value.map(|value| value.to_string())));
+            }
+        }
+        Ok(Ok(None))
+    }
+
+    fn schema_org(&mut self, kind: String, nested: bool) -> Result<String> {
+        Ok(Value::from(schema::objects(self.page()?, &kind, nested, &self.budget)?).to_string())
+    }
+
+    fn open_graph(&mut self) -> Result<Vec<(String, String)>> {
+        Ok(schema::open_graph(self.page()?.tree(&self.budget)?))
+    }
+
+    fn links(&mut self, rule: String) -> Result<Result<Vec<String>, String>> {
+        let page = self.page()?;
+        let links = self
+            .parse_json::<Rule>(&rule)
+            .and_then(|rule| rule.links(page, &self.setup.bindings, &self.queries, &self.budget));
+        let mut seen = foldhash::HashSet::default();
+        answer(links.map(|links| {
+            links.into_iter().map(|(_, url)| String::from(url)).filter(|url| seen.insert(url.clone())).collect()
+        }))
+    }
+
+    fn sitemap(&mut self) -> Result<Result<String, String>> {
+        answer(
+            sitemap::entries(self.page()?, &self.budget)
+                .and_then(|entries| serde_json::to_string(&entries).map_err(Error::invalid)),
+        )
+    }
+
+    fn csv_open(&mut self, layout: String) -> Result<Result<u32, String>> {
+        let page = self.page()?;
+        let rows = self.parse_json(&layout).and_then(|layout| csv::Rows::new(&page.text()?, &layout, &self.budget));
+        answer(rows.map(|rows| self.csv_readers.push(rows)).map(|()| self.csv_readers.len() as u32 - 1))
+    }
+
+    fn csv_rows(&mut self, reader: u32) -> Result<Result<Vec<String>, String>> {
+        let url = Shown(self.page()?.response.url()).to_string();
+        let Some(rows) = self.csv_readers.get_mut(reader as usize) else {
+            return Ok(Err("this CSV reader is not from this call".into()));
+        };
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while bytes < CSV_BATCH_BYTES {
+            match rows.next(&self.budget) {
+                Ok(Some(row)) => batch.push(row.to_string()),
+                Ok(None) => break,
+                Err(error) => return answer(Err(error)),
+            }
+            bytes += batch[batch.len() - 1].len();
+        }
+        for line in rows.skipped.drain(..) {
+            self.log.write(log::Level::Error, format!("line {line} of {url} {}", csv::SKIPPED))?;
+        }
+        Ok(Ok(batch))
+    }
+}

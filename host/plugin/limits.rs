@@ -1,0 +1,50 @@
+//! The limits on a plugin, and the words for each way in which a call into it can end badly.
+
+use std::time::Duration;
+
+use wasmtime::Trap;
+
+use crate::crawler::Fault;
+use crate::select::{self, Spent};
+use crate::settings::{Settings, Size};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub time: Duration,
+    pub memory: Size,
+    /// What a compressed file may unpack to.
+    pub unpacked: Size,
+}
+
+impl Limits {
+    pub fn of(settings: &Settings) -> Self {
+        Self {
+            time: settings.plugin_timeout.seconds(),
+            memory: settings.plugin_memory_limit,
+            unpacked: settings.download_maxsize,
+        }
+    }
+
+    pub fn fault(self, error: &wasmtime::Error) -> Fault {
+        if let Some(fault) = error.downcast_ref::<Fault>() {
+            return fault.clone();
+        }
+        let extraction = error
+            .downcast_ref::<select::Error>()
+            .cloned()
+            .or_else(|| error.downcast_ref::<Spent>().map(|&spent| spent.into()));
+        Fault::new(match (extraction, error.downcast_ref::<Trap>()) {
+            (Some(select::Error::Spent(Spent::Time)), _) => {
+                format!("it ran past its time limit of {} s (PLUGIN_TIMEOUT)", self.time.as_secs_f64())
+            }
+            (Some(select::Error::Spent(Spent::Memory)), _) => {
+                format!("its output and queries passed the memory limit of {} (PLUGIN_MEMORY_LIMIT)", self.memory)
+            }
+            (Some(select::Error::Invalid(problem)), _) => problem,
+            (_, Some(Trap::StackOverflow)) => "stack overflow".into(),
+            // Rust keeps most of its stack in linear memory, at the bottom.
+            (_, Some(Trap::MemoryOutOfBounds)) => "memory access out of bounds, most often a stack overflow".into(),
+            _ => format!("{error:#}"),
+        })
+    }
+}

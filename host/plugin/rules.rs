@@ -1,0 +1,77 @@
+//! The callbacks that the host runs for a spider: its link rules and its sitemaps.
+
+use std::sync::Arc;
+
+use super::call::Call;
+use super::imports::Linker;
+use crate::http::link::Shown;
+use crate::http::{Options, Role};
+use crate::select::data::sitemap;
+use crate::select::links::Filter;
+use crate::select::{Budget, Error, Page};
+
+fn linker<'a>(page: &'a Page, callback: Option<&String>, role: Option<Role>, budget: &'a Budget) -> Linker<'a> {
+    let options = Options {
+        callback: callback.cloned(),
+        role,
+        cookie_jar: page.response.request.options.cookie_jar.clone(),
+        ..Options::default()
+    };
+    Linker { page: Some(page), options: Arc::new(options), budget }
+}
+
+impl Call {
+    /// Adds the requests that the page's role calls for.
+    pub fn play_role(&mut self) -> Result<(), Error> {
+        match self.page.as_ref().and_then(|page| page.response.request.options.role) {
+            Some(Role::Rules | Role::CallbackAndRules) => self.apply_rules(),
+            Some(Role::Sitemap) => self.read_sitemap(),
+            None => Ok(()),
+        }
+    }
+
+    /// A link goes to the first rule that takes it.
+    fn apply_rules(&mut self) -> Result<(), Error> {
+        let Some(page) = &self.page else { return Ok(()) };
+        let mut taken = foldhash::HashSet::default();
+        for rule in &self.setup.details.rules {
+            let linker =
+                linker(page, rule.callback.as_ref(), Role::of_rule(rule.callback.is_some(), rule.follow), &self.budget);
+            for (hit, url) in rule.links(page, &self.setup.bindings, &self.queries, &self.budget)? {
+                if taken.insert(hit.node) {
+                    linker.add(Ok(url), Some((page.tree(&self.budget)?, hit)), &mut self.output)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_sitemap(&mut self) -> Result<(), Error> {
+        let Some(page) = &self.page else { return Ok(()) };
+        let (details, budget) = (&self.setup.details, &self.budget);
+        let filter = |allow, deny| Filter::new(allow, deny, &self.queries, budget);
+        let maps = [(filter(&details.sitemap_follow, &[])?, linker(page, None, Some(Role::Sitemap), budget))];
+        let pages = details.sitemap_rules.iter().map(|rule| {
+            Ok((
+                filter(&rule.allow, &rule.deny)?,
+                linker(page, rule.callback.as_ref(), Role::of_rule(true, rule.follow), budget),
+            ))
+        });
+        let pages = pages.collect::<Result<Vec<_>, Error>>()?;
+
+        let entries = sitemap::entries(page, budget)?;
+        if entries.is_empty() {
+            self.setup.log.warn(format_args!("{} lists no pages and no sitemaps", Shown(page.response.url())));
+        }
+        for entry in &entries {
+            for (filter, linker) in if entry.is_sitemap { &maps[..] } else { &pages } {
+                let url = page.response.url().join(&entry.url).or(Err(entry.url.as_str()));
+                if filter.passes(url.as_ref().map_or(&entry.url, |url| url.as_str()), budget)? {
+                    linker.add(url, None, &mut self.output)?;
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+}

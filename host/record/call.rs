@@ -1,0 +1,84 @@
+//! One call to a callback or an errback, as it is stored. The body is kept beside it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
+use http::{HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::crawler::{Fault, Output, Spider};
+use crate::http::link::is_secret_header;
+use crate::http::{Admitted, Cause, Failure, Options, Request, Response};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Call {
+    pub url: Url,
+    /// Only what a callback can see: not the request's headers, cookies or body.
+    options: Options,
+    depth: u32,
+    redirects: Vec<Url>,
+    /// There if the call is to an errback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<(Cause, String)>,
+    status: Option<u16>,
+    /// Each is `name: value`, with the value's bytes as Latin-1.
+    headers: Vec<String>,
+}
+
+impl Call {
+    /// The call, and the body of its response.
+    pub fn of(request: &Request, response: Option<&Response>, failure: Option<&Failure>) -> (Self, Bytes) {
+        let headers =
+            response.iter().flat_map(|response| &response.headers).filter(|(name, _)| !is_secret_header(name.as_str()));
+        let call = Self {
+            url: request.url.clone(),
+            options: Options {
+                headers: Default::default(),
+                cookies: Vec::new(),
+                body: Bytes::new(),
+                ..Options::clone(&request.options)
+            },
+            depth: request.depth,
+            redirects: request.redirects.clone(),
+            failure: failure.map(|failure| (failure.cause, failure.detail.clone())),
+            status: response.map(|response| response.status),
+            headers: headers.map(|(name, value)| format!("{name}: {}", decode_latin1(value.as_bytes()))).collect(),
+        };
+        (call, response.map(|response| response.body.clone()).unwrap_or_default())
+    }
+
+    /// The name of what was called.
+    pub fn handler(&self) -> &str {
+        self.options.errback.as_deref().filter(|_| self.failure.is_some()).unwrap_or(self.options.handler())
+    }
+
+    pub async fn run(&self, spider: &dyn Spider, body: Bytes) -> Result<Output, Fault> {
+        let request = Request {
+            depth: self.depth,
+            redirects: self.redirects.clone(),
+            ..Request::new(self.url.clone(), Arc::new(self.options.clone()))
+        };
+        let header = |line: &String| {
+            let (name, value) = line.split_once(": ")?;
+            Some((name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(&encode_latin1_lossy(value)).ok()?))
+        };
+        let headers = self.headers.iter().filter_map(header).collect();
+        let response = self.status.map(|status| Response {
+            request: Arc::new(Admitted::never_sent(request.clone())),
+            status,
+            headers,
+            body,
+        });
+        match (&self.failure, response) {
+            (Some((cause, detail)), response) => {
+                spider
+                    .errback(&request, &Failure { response: response.map(Box::new), ..Failure::new(*cause, detail) })
+                    .await
+            }
+            (None, Some(response)) => spider.callback(&response).await,
+            (None, None) => Err(Fault::new("the saved call has neither a response nor a failure")),
+        }
+    }
+}

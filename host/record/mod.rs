@@ -1,0 +1,36 @@
+//! Calls to a spider, saved so that they can be run again with no network: whole crawls for
+//! `check`, and single pages whose callback failed.
+
+mod call;
+mod failures;
+mod recorder;
+mod recording;
+mod secrets;
+mod shown;
+
+pub use call::Call;
+pub use failures::{FailureSaver, SavedFailure};
+pub use recorder::{Recorder, Tape};
+pub use recording::{Recording, Replay};
+pub use shown::request_as_json;
+
+/// The version of every file that this module writes.
+const VERSION: u32 = 1;
+
+/// Reads one of this module's files, once its version is known to be one that can be read.
+fn read_json<T: serde::de::DeserializeOwned>(path: &std::path::Path) -> anyhow::Result<T> {
+    let read = || {
+        let value: serde_json::Value = serde_json::from_str(&encoding_rs::UTF_8.decode(&std::fs::read(path)?).0)?;
+        anyhow::ensure!(
+            value["version"] == VERSION,
+            "its version is {}, and this wasmcrawl reads version {VERSION}",
+            value["version"]
+        );
+        Ok(serde_json::from_str(&value.to_string())?)
+    };
+    anyhow::Context::with_context(read(), || format!("cannot read {}", path.display()))
+}
+
+fn to_json(value: &impl serde::Serialize) -> anyhow::Result<String> {
+    Ok(crate::http::terminal_safe_json(serde_json::to_string_pretty(value)?) + "\n")
+}

@@ -1,0 +1,139 @@
+//! Recording a crawl. A secret may first be known for one after the page that holds it, so pages
+//! wait in a private file until the crawl has ended.
+
+use std::fs::File;
+use std::io::{Read, Seek, Write};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
+use async_trait::async_trait;
+use url::Url;
+
+use super::Call;
+use super::recording::Recording;
+use super::secrets::Secrets;
+use crate::crawler::{Fault, Output, Spider};
+use crate::http::{Failure, Request, Response};
+use crate::plugin::Argument;
+use crate::settings::Settings;
+
+/// What has been recorded so far.
+#[derive(Clone)]
+pub struct Tape(Arc<Mutex<Contents>>);
+
+struct Contents {
+    recording: Recording,
+    secrets: Secrets,
+    /// Each with the length of its body.
+    calls: Vec<(Call, usize)>,
+    bodies: std::io::Result<File>,
+}
+
+impl Tape {
+    pub fn new(
+        folder: PathBuf,
+        urls: &[Url],
+        arguments: &[(String, String)],
+        declared: &[Argument],
+        settings: &Settings,
+    ) -> Self {
+        let mut secrets = Secrets::default();
+        let mut urls = urls.to_vec();
+        for url in &mut urls {
+            secrets.add(url.password().unwrap_or_default());
+            _ = (url.set_username(""), url.set_password(None));
+        }
+        let mut recording = Recording::new(folder, urls.into_iter().map(String::from).collect());
+        recording.arguments = secrets.take_arguments(arguments, declared);
+        secrets.add(&settings.httpauth_pass.0);
+        secrets.add(&format!("{}:{}", settings.httpauth_user.0, settings.httpauth_pass.0));
+        secrets.learn_from_headers(&settings.default_request_headers.0);
+        settings.proxies.iter().for_each(|proxy| secrets.add(proxy.0.password().unwrap_or_default()));
+        Self(Arc::new(Mutex::new(Contents { recording, secrets, calls: Vec::new(), bodies: tempfile::tempfile() })))
+    }
+
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn add(
+        &self,
+        request: &Request,
+        response: Option<&Response>,
+        failure: Option<&Failure>,
+        result: &Result<Output, Fault>,
+    ) {
+        let contents = &mut *self.contents();
+        let made = result.iter().flat_map(|output| &output.requests).map(|outgoing| &outgoing.request);
+        made.chain([request]).for_each(|request| contents.secrets.learn_from_request(request));
+        response.inspect(|response| contents.secrets.learn_from_response(response));
+        let (call, body) = Call::of(request, response, failure);
+        if let Ok(Err(error)) = contents.bodies.as_mut().map(|file| file.write_all(&body)) {
+            contents.bodies = Err(error);
+        }
+        contents.calls.push((call, body.len()));
+    }
+
+    /// Writes the calls, scrubbed, in place of an earlier recording. What they should give is not
+    /// yet there: it must come from a run on the scrubbed pages.
+    pub fn write(&self) -> Result<Recording> {
+        let Contents { recording, secrets, calls, bodies } = &mut *self.contents();
+        let bodies =
+            bodies.as_mut().map_err(|error| anyhow::anyhow!("cannot keep the pages for the recording: {error}"))?;
+        let scrubber = secrets.scrubber();
+        recording
+            .start_urls
+            .iter_mut()
+            .for_each(|url| *url = String::from_utf8_lossy(&scrubber.bytes(url.as_bytes())).into());
+        recording.calls = calls.len();
+        recording.begin()?;
+        bodies.rewind()?;
+        for (number, (call, length)) in (1..).zip(calls) {
+            let mut body = vec![0; *length];
+            bodies.read_exact(&mut body)?;
+            let mut json = serde_json::to_value(&*call)?;
+            for field in ["url", "redirects", "headers"]
+                .map(|name| format!("/{name}"))
+                .into_iter()
+                .chain(["/options/state".into(), "/options/errback_state".into()])
+            {
+                json.pointer_mut(&field).into_iter().for_each(|value| scrubber.json(value));
+            }
+            let call = serde_json::from_str(&json.to_string())
+                .with_context(|| format!("a secret is part of the URL of call {number}"))?;
+            recording.write_call(number, call, &scrubber.bytes(&body))?;
+        }
+        Ok(recording.clone())
+    }
+}
+
+pub struct Recorder {
+    pub spider: Box<dyn Spider>,
+    pub tape: Tape,
+}
+
+#[async_trait]
+impl Spider for Recorder {
+    async fn start(&self, skip: u64, limit: u32) -> Result<(u32, Output), Fault> {
+        let (count, output) = self.spider.start(skip, limit).await?;
+        output.requests.iter().for_each(|outgoing| self.tape.contents().secrets.learn_from_request(&outgoing.request));
+        Ok((count, output))
+    }
+
+    async fn callback(&self, response: &Response) -> Result<Output, Fault> {
+        let result = self.spider.callback(response).await;
+        self.tape.add(&response.request, Some(response), None, &result);
+        result
+    }
+
+    async fn errback(&self, request: &Request, failure: &Failure) -> Result<Output, Fault> {
+        let result = self.spider.errback(request, failure).await;
+        self.tape.add(request, failure.response.as_deref(), Some(failure), &result);
+        result
+    }
+
+    async fn should_follow(&self, url: &Url) -> Result<bool, Fault> {
+        self.spider.should_follow(url).await
+    }
+}

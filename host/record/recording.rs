@@ -1,0 +1,141 @@
+//! A recording on disk, and running a spider against it.
+//!
+//! Its folder holds `recording.json`, and for each call in order `00001.json` with the request and
+//! the expected output, and `00001.body`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::shown::output_as_json;
+use super::{Call, VERSION, read_json, to_json};
+use crate::crawler::Spider;
+use crate::http::link::Shown;
+
+const HEAD: &str = "recording.json";
+/// Of a spider's start requests, only this many are compared.
+const STARTS: u32 = 1000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recording {
+    version: u32,
+    #[serde(skip)]
+    folder: PathBuf,
+    /// The time that the spider is told during a check, in milliseconds since the Unix epoch.
+    pub time: u64,
+    pub arguments: BTreeMap<String, String>,
+    /// The operator's. If there were none, the spider's own are used.
+    pub start_urls: Vec<String>,
+    pub calls: usize,
+    /// What `start` should give.
+    output: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    version: u32,
+    call: Call,
+    output: Value,
+}
+
+/// A call that gives something other than it did.
+pub struct Difference {
+    pub what: String,
+    pub file: PathBuf,
+    pub expected: String,
+    pub found: String,
+}
+
+#[derive(Default)]
+pub struct Replay {
+    pub differences: Vec<Difference>,
+    /// The calls that failed, whether or not that was expected.
+    pub failures: usize,
+}
+
+impl Recording {
+    pub fn new(folder: PathBuf, start_urls: Vec<String>) -> Self {
+        let time = jiff::Timestamp::now().as_millisecond().unsigned_abs();
+        Self { version: VERSION, folder, time, arguments: BTreeMap::new(), start_urls, calls: 0, output: Value::Null }
+    }
+
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(HEAD).is_file()
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        Ok(Self { folder: folder.into(), ..read_json(&folder.join(HEAD))? })
+    }
+
+    fn file(&self, number: usize, suffix: &str) -> PathBuf {
+        self.folder.join(format!("{number:05}.{suffix}"))
+    }
+
+    /// Removes the files of an earlier recording, and no others.
+    pub(super) fn begin(&self) -> Result<()> {
+        let begin = || {
+            std::fs::create_dir_all(&self.folder)?;
+            for path in self.folder.read_dir()?.map(|entry| entry.map(|entry| entry.path())) {
+                let path = path?;
+                let is_numbered =
+                    path.file_stem().is_some_and(|stem| stem.as_encoded_bytes().iter().all(u8::is_ascii_digit));
+                if is_numbered && path.extension().is_some_and(|suffix| suffix == "json" || suffix == "body") {
+                    std::fs::remove_file(path)?;
+                }
+            }
+            // Git must not change a page's line ends.
+            std::fs::write(self.folder.join(".gitattributes"), "*.body -text\n")?;
+            anyhow::Ok(std::fs::write(self.folder.join(HEAD), to_json(self)?)?)
+        };
+        begin().with_context(|| format!("cannot write the recording in {}", self.folder.display()))
+    }
+
+    pub(super) fn write_call(&self, number: usize, call: Call, body: &[u8]) -> Result<()> {
+        std::fs::write(self.file(number, "body"), body)?;
+        Ok(std::fs::write(self.file(number, "json"), to_json(&Entry { version: VERSION, call, output: Value::Null })?)?)
+    }
+
+    /// Runs every call in order on a fresh spider. `accept` stores what it gives as what it should.
+    pub async fn replay(&mut self, spider: &dyn Spider, accept: bool) -> Result<Replay> {
+        let mut replay = Replay::default();
+        let started = output_as_json(spider.start(0, STARTS).await.map(|(_, output)| output));
+        if replay.compare("start".into(), self.folder.join(HEAD), &mut self.output, started)? && accept {
+            std::fs::write(self.folder.join(HEAD), to_json(self)?)?;
+        }
+        for number in 1..=self.calls {
+            let (file, body) = (self.file(number, "json"), self.file(number, "body"));
+            // Calls that were deleted by hand are no longer checked.
+            if !file.exists() {
+                ensure!(
+                    !body.exists(),
+                    "{} is missing; delete {} too if that is meant",
+                    file.display(),
+                    body.display()
+                );
+                continue;
+            }
+            let mut entry: Entry = read_json(&file)?;
+            let body = std::fs::read(&body).with_context(|| format!("cannot read {}", body.display()))?;
+            let found = output_as_json(entry.call.run(spider, body.into()).await);
+            let what = format!("{} on {}", entry.call.handler(), Shown(&entry.call.url));
+            if replay.compare(what, file.clone(), &mut entry.output, found)? && accept {
+                std::fs::write(file, to_json(&entry)?)?;
+            }
+        }
+        Ok(replay)
+    }
+}
+
+impl Replay {
+    /// Puts what was found in the place of what was expected, and returns whether they differ.
+    fn compare(&mut self, what: String, file: PathBuf, output: &mut Value, found: Value) -> Result<bool> {
+        self.failures += usize::from(found.get("error").is_some());
+        let (expected, found) = (to_json(&std::mem::replace(output, found))?, to_json(output)?);
+        let differs = expected != found;
+        self.differences.extend(differs.then_some(Difference { what, file, expected, found }));
+        Ok(differs)
+    }
+}

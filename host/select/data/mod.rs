@@ -1,0 +1,6 @@
+//! Data that pages carry in formats of their own.
+
+pub mod csv;
+pub mod literal;
+pub mod schema;
+pub mod sitemap;

@@ -1,0 +1,109 @@
+//! A response, and what is worked out about it when that is first needed.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use encoding_rs::Encoding;
+use url::Url;
+
+use super::{Budget, Error, Tree, encoding, html, xml};
+use crate::http::compression::{self, Fault};
+use crate::http::{Media, Referer, Response, link};
+
+pub struct Page {
+    pub response: Response,
+    /// The most bytes that a gzip file may unpack to.
+    limit: usize,
+    content: OnceCell<Result<Bytes, Error>>,
+    encoding: OnceCell<&'static Encoding>,
+    tree: OnceCell<Tree>,
+    base: OnceCell<Option<Url>>,
+    referer: OnceCell<Arc<Referer>>,
+}
+
+impl Page {
+    pub fn new(response: Response, limit: usize) -> Self {
+        Self {
+            response,
+            limit,
+            content: OnceCell::new(),
+            encoding: OnceCell::new(),
+            tree: OnceCell::new(),
+            base: OnceCell::new(),
+            referer: OnceCell::new(),
+        }
+    }
+
+    /// The body, or what it holds if it is a compressed file such as `sitemap.xml.gz`.
+    fn content(&self) -> Result<&Bytes, Error> {
+        let unpack = || {
+            compression::unpack(&self.response.body, self.limit).map_err(|fault| match fault {
+                Fault::TooLarge(_) => Error::invalid("the compressed file holds more than DOWNLOAD_MAXSIZE"),
+                Fault::CutOff(_) => Error::invalid("the compressed file ends too soon"),
+                Fault::Corrupt(problem) => Error::invalid(format_args!("the compressed file is corrupt: {problem}")),
+            })
+        };
+        self.content.get_or_init(unpack).as_ref().map_err(Error::clone)
+    }
+
+    pub fn encoding(&self) -> &'static Encoding {
+        self.encoding.get_or_init(|| encoding::of(&self.response, self.content().unwrap_or(&self.response.body)))
+    }
+
+    pub fn text(&self) -> Result<Cow<'_, str>, Error> {
+        Ok(self.encoding().decode_with_bom_removal(self.content()?).0)
+    }
+
+    pub fn tree(&self, budget: &Budget) -> Result<&Tree, Error> {
+        if let Some(tree) = self.tree.get() {
+            return Ok(tree);
+        }
+        let text = self.text()?;
+        let tree = if xml::is_xml(&text, self.response.media()) {
+            xml::parse(&text, budget)?
+        } else {
+            html::parse(&text, budget)?
+        };
+        Ok(self.tree.get_or_init(|| tree))
+    }
+
+    /// What the page's links are relative to.
+    pub fn base(&self, budget: &Budget) -> Result<&Url, Error> {
+        if self.base.get().is_none() && self.response.media() == Media::Html {
+            let declared = self
+                .tree(budget)?
+                .base()
+                .and_then(|href| link::resolve(Some(self.response.url()), &href, self.encoding()).ok());
+            self.base.get_or_init(|| declared.filter(|base| !base.cannot_be_a_base()));
+        }
+        Ok(self.base.get().and_then(Option::as_ref).unwrap_or(self.response.url()))
+    }
+
+    /// The encoding of the queries in the page's links.
+    pub fn link_encoding(&self) -> &'static Encoding {
+        if self.response.media() == Media::Html { self.encoding() } else { encoding_rs::UTF_8 }
+    }
+
+    pub fn resolve(&self, href: &str, budget: &Budget) -> Result<Url, Error> {
+        let url = link::resolve(Some(self.base(budget)?), href, self.link_encoding());
+        url.map_err(|error| Error::invalid(format_args!("{href:?} is not a valid link: {error}")))
+    }
+
+    /// The page's own policy counts if its tree has been built, as it has once a link is followed.
+    pub fn referer(&self) -> Arc<Referer> {
+        let declared = || self.tree.get().and_then(|tree| tree.meta("referrer"));
+        self.referer.get_or_init(|| Arc::new(Referer::of(&self.response, declared().as_deref()))).clone()
+    }
+
+    #[cfg(test)]
+    pub fn of(body: &str) -> Self {
+        let request =
+            Arc::new(crate::http::Admitted::by_the_gate(crate::http::Request::get("http://a.example/dir/page?old")));
+        Self::new(
+            Response { request, status: 200, headers: Default::default(), body: body.to_owned().into() },
+            usize::MAX,
+        )
+    }
+}

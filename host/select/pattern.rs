@@ -1,0 +1,155 @@
+//! Regular expressions whose cost counts against a budget.
+//!
+//! A search cannot be interrupted, and at worst takes the pattern's size times the text's length.
+//! One that might not end in time is run on a DFA alone, which gives up where it would be slow.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use regex_automata::util::captures::Captures;
+use regex_automata::{Input, hybrid, meta, nfa::thompson};
+use regex_syntax::hir::{Hir, HirKind};
+
+use super::{Budget, Error, Spent};
+
+const LANGUAGE: &str = "regular expression";
+const MAX_COMPILED_BYTES: usize = 4 << 20;
+/// What the slowest engine takes for one position of the pattern and one byte of the text.
+const WORST_STEP: Duration = Duration::from_nanos(20);
+
+pub struct Pattern {
+    source: String,
+    regex: meta::Regex,
+    positions: u32,
+    dfa: OnceLock<Option<hybrid::regex::Regex>>,
+}
+
+fn parse(source: &str) -> Result<Hir, Error> {
+    Error::check_length(LANGUAGE, source)?;
+    regex_syntax::parse(source).map_err(|error| match &error {
+        regex_syntax::Error::Parse(error) => Error::at(LANGUAGE, source, error.span().start.offset, error.kind()),
+        regex_syntax::Error::Translate(error) => Error::at(LANGUAGE, source, error.span().start.offset, error.kind()),
+        _ => Error::invalid(error),
+    })
+}
+
+/// Finds mistakes without the cost of compiling.
+pub fn check_pattern(source: &str) -> Result<(), Error> {
+    parse(source).map(drop)
+}
+
+fn positions(hir: &Hir) -> u32 {
+    match hir.kind() {
+        HirKind::Literal(literal) => literal.0.len() as u32,
+        HirKind::Repetition(repeated) => {
+            positions(&repeated.sub).saturating_mul(repeated.max.unwrap_or(repeated.min).max(1))
+        }
+        other => other.subs().iter().map(positions).fold(1, u32::saturating_add),
+    }
+}
+
+impl Pattern {
+    pub fn compile(source: &str) -> Result<Self, Error> {
+        let hir = parse(source)?;
+        let regex = meta::Builder::new()
+            .configure(meta::Config::new().nfa_size_limit(Some(MAX_COMPILED_BYTES)))
+            .build_from_hir(&hir);
+        let regex = regex
+            .map_err(|_| Error::at(LANGUAGE, source, 0, "it is too large once its repetitions are written out"))?;
+        Ok(Self { source: source.into(), regex, positions: positions(&hir), dfa: OnceLock::new() })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.regex.memory_usage()
+    }
+
+    fn is_affordable(&self, length: usize, budget: &Budget) -> bool {
+        budget.affords(WORST_STEP.saturating_mul(self.positions).saturating_mul(length.try_into().unwrap_or(u32::MAX)))
+    }
+
+    /// Narrows a search to one that is sure to end in time. `None` means that there is no match.
+    fn narrowed<'a>(&self, input: Input<'a>, budget: &Budget) -> Result<Option<Input<'a>>, Spent> {
+        budget.work(1 + input.get_span().len() / 8)?;
+        if self.is_affordable(input.get_span().len(), budget) {
+            return Ok(Some(input));
+        }
+        let dfa = self.dfa.get_or_init(|| {
+            let config = hybrid::dfa::Config::new().unicode_word_boundary(true).minimum_cache_clear_count(Some(3));
+            hybrid::regex::Builder::new()
+                .dfa(config)
+                .thompson(thompson::Config::new().nfa_size_limit(Some(MAX_COMPILED_BYTES)))
+                .build(&self.source)
+                .ok()
+        });
+        let dfa = dfa.as_ref().ok_or(Spent::Time)?;
+        match dfa.try_search(&mut dfa.create_cache(), &input).map_err(|_| Spent::Time)? {
+            Some(found) if !self.is_affordable(found.len(), budget) => Err(Spent::Time),
+            found => Ok(found.map(|found| input.span(found.span()))),
+        }
+    }
+
+    pub fn is_match(&self, text: &str, budget: &Budget) -> Result<bool, Spent> {
+        Ok(self.narrowed(Input::new(text), budget)?.is_some_and(|input| self.regex.is_match(input)))
+    }
+
+    /// As in parsel: the group named `extract` of the first match if there is such a group, or else
+    /// each group of each match, or else each match.
+    pub fn extract(&self, text: &str, budget: &Budget, found: &mut Vec<String>) -> Result<(), Spent> {
+        let named = self.regex.group_info().to_index(Default::default(), "extract");
+        let groups = named
+            .map_or_else(|| self.regex.captures_len().min(2) - 1..self.regex.captures_len(), |group| group..group + 1);
+        let mut captures: Captures = self.regex.create_captures();
+        let mut at = 0;
+        while let Some(input) =
+            (at <= text.len()).then(|| self.narrowed(Input::new(text).range(at..), budget)).transpose()?.flatten()
+        {
+            self.regex.search_captures(&input, &mut captures);
+            let Some(whole) = captures.get_match() else { break };
+            for group in groups.clone().map(|group| captures.get_group(group).map_or("", |span| &text[span])) {
+                budget.keep(size_of::<String>() + group.len())?;
+                found.push(group.to_owned());
+            }
+            at = if named.is_some() { usize::MAX } else { whole.end() + usize::from(whole.is_empty()) };
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+
+    fn extract(pattern: &str, text: &str, budget: &Budget) -> Result<Vec<String>, Spent> {
+        let mut found = Vec::new();
+        Pattern::compile(pattern).unwrap().extract(text, budget, &mut found).map(|()| found)
+    }
+
+    #[test]
+    fn groups_are_given_as_parsel_gives_them() {
+        let all = |pattern| extract(pattern, "a1 é22", &Budget::ample()).unwrap();
+        assert_eq!(all(r"\d+"), ["1", "22"]);
+        assert_eq!(all(r"(\pL)(x)?(\d+)"), ["a", "", "1", "é", "", "22"]);
+        assert_eq!(all(r"(\w)(?P<extract>\d+)"), ["1"]);
+        assert_eq!(all("2*"), ["", "", "", "", "22", ""]);
+    }
+
+    #[test]
+    fn a_long_text_is_searched_unless_the_pattern_is_slow_on_it() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let text: String = std::iter::repeat_with(|| if random.bool() { 'a' } else { 'b' })
+            .take(2 << 20)
+            .chain("id=7".chars())
+            .collect();
+        let budget = Budget::new(Instant::now() + Duration::from_secs(30), usize::MAX);
+        assert_eq!(extract(r"id=([0-9]{1,900})", &text, &budget).unwrap(), ["7"]);
+        assert_eq!(extract("a[ab]{900}c", &text, &budget), Err(Spent::Time));
+    }
+
+    #[test]
+    fn a_mistake_is_pointed_at() {
+        assert!(check_pattern(r"a(?<=b)").unwrap_err().to_string().ends_with("not supported, at the ⚠ in `a⚠(?<=b)`"));
+        assert!(Pattern::compile(r"(\w{500}){500}").is_err());
+    }
+}

@@ -1,0 +1,115 @@
+//! Running queries of every kind, with each one compiled once.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::css::Css;
+use super::names::tag;
+use super::pattern::Pattern;
+use super::xpath::{Bindings, XPath};
+use super::{Budget, Error, Hit, Tree};
+
+/// Past about this much memory, the compiled queries of one kind are forgotten.
+const KEPT_BYTES: usize = 16 << 20;
+/// About what a byte of a query costs once it is compiled.
+const BYTES_A_BYTE: usize = 64;
+
+pub const TBODY_ADVICE: &str = "found nothing. As in a browser, a table's rows are inside a tbody even if the page has none: \
+    write `table tr` or `//table//tr`";
+
+/// A query's result.
+#[derive(Debug, PartialEq)]
+pub enum Found {
+    Hits(Vec<Hit>),
+    /// XPath's strings, numbers and booleans, spelled as parsel spells them.
+    Value(String),
+}
+
+struct Compiled<T>(RefCell<(HashMap<String, Arc<T>>, usize)>);
+
+impl<T> Default for Compiled<T> {
+    fn default() -> Self {
+        Self(RefCell::default())
+    }
+}
+
+impl<T> Compiled<T> {
+    fn get(
+        &self,
+        query: &str,
+        compile: impl FnOnce(&str) -> Result<T, Error>,
+        extra: impl FnOnce(&T) -> usize,
+    ) -> Result<Arc<T>, Error> {
+        let (all, bytes) = &mut *self.0.borrow_mut();
+        if let Some(compiled) = all.get(query) {
+            return Ok(compiled.clone());
+        }
+        let compiled = Arc::new(compile(query)?);
+        if *bytes > KEPT_BYTES {
+            (*all, *bytes) = Default::default();
+        }
+        *bytes += (query.len() + 4) * BYTES_A_BYTE + extra(&compiled);
+        all.insert(query.to_owned(), compiled.clone());
+        Ok(compiled)
+    }
+}
+
+#[derive(Default)]
+pub struct Queries {
+    css: Compiled<Css>,
+    xpaths: Compiled<XPath>,
+    patterns: Compiled<Pattern>,
+    /// The last query that came back empty for want of a `tbody`.
+    pub missed_tbody: Cell<Option<String>>,
+}
+
+impl Queries {
+    pub fn css(&self, query: &str, tree: &Tree, scope: Hit, budget: &Budget) -> Result<Vec<Hit>, Error> {
+        let hits = self.css.get(query, Css::compile, |_| 0)?.select(tree, scope, budget)?;
+        if hits.is_empty() {
+            self.look_for_tbody(query, tree, scope);
+        }
+        Ok(hits)
+    }
+
+    pub fn xpath(
+        &self,
+        query: &str,
+        bindings: &Bindings,
+        tree: &Tree,
+        scope: Hit,
+        budget: &Budget,
+    ) -> Result<Found, Error> {
+        let found = self.xpaths.get(query, XPath::compile, |_| 0)?.evaluate(tree, scope, bindings, self, budget)?;
+        if matches!(&found, Found::Hits(hits) if hits.is_empty()) {
+            self.look_for_tbody(query, tree, scope);
+        }
+        Ok(found)
+    }
+
+    pub fn pattern(&self, source: &str, budget: &Budget) -> Result<Arc<Pattern>, Error> {
+        let compile = |source: &str| budget.work(1 << 16).map_err(Error::from).and_then(|()| Pattern::compile(source));
+        // A pattern's caches grow as it is used.
+        self.patterns.get(source, compile, |pattern| pattern.bytes() + (128 << 10))
+    }
+
+    fn look_for_tbody(&self, query: &str, tree: &Tree, scope: Hit) {
+        if !tree.xml && names_row_as_child(query) && tree.subtree(scope.node).any(|id| tree.node(id).name == tag::TBODY)
+        {
+            self.missed_tbody.set(Some(query.to_owned()));
+        }
+    }
+}
+
+/// Whether a query has `> tr` or `/tr` after something other than a table's section.
+fn names_row_as_child(query: &str) -> bool {
+    query.match_indices("tr").any(|(at, _)| {
+        let parent = query[..at].trim_end().strip_suffix(['>', '/']).filter(|parent| !parent.ends_with('/'));
+        let parent = parent.and_then(|parent| parent.trim_end().rsplit(['/', '>']).next());
+        !query[at + 2..].starts_with(|c: char| c.is_alphanumeric() || c == '-')
+            && parent
+                .is_some_and(|parent| !["tbody", "thead", "tfoot", "*"].iter().any(|section| parent.contains(section)))
+    })
+}
