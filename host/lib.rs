@@ -1,10 +1,25 @@
 //! A web crawler whose spiders are sandboxed WebAssembly plugins.
 //!
-//! `docs/architecture.md` says how the modules fit together.
+//! A [`Crawl`] runs in the caller's tokio runtime, and gives its items as a stream:
+//!
+//! ```no_run
+//! # async fn example() -> anyhow::Result<()> {
+//! let mut crawl = wasmcrawl::Crawl::plugin("plugins/shop.wasm").set("DEPTH_LIMIT", 3).stream().await?;
+//! while let Some(item) = crawl.next().await {
+//!     println!("{}", item.json());
+//! }
+//! crawl.finish().await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Every part of it can be replaced by one in Rust: see the methods of [`Crawl`].
 
 #![forbid(unsafe_code)]
 
+#[doc(hidden)]
 pub mod cli;
+mod crawl;
 mod crawler;
 mod download;
 mod engine;
@@ -17,6 +32,23 @@ mod record;
 mod select;
 mod settings;
 mod suggest;
+
+pub use ::http::{HeaderMap, Method};
+pub use async_trait::async_trait;
+pub use url::Url;
+
+pub use self::crawl::{Crawl, Document, Running};
+pub use self::crawler::{
+    Action, Crawler, DownloaderMiddleware, Event, Fault, FromCrawler, ItemContext, ItemPipeline, Listener, Log,
+    LogFormatter, Outgoing, Output, Reply, Signal, SignalKind, Signals, Spider, SpiderMiddleware, Stats, Store,
+    Transaction, Verdict,
+};
+pub use self::download::dns::{Lookup, Resolver};
+pub use self::download::{DownloadHandler, Network};
+pub use self::engine::{Missed, Reason, Report, Stop};
+pub use self::frontier::{DupeFilter, Queued, RequestQueue, Scheduler};
+pub use self::http::{Admitted, Cause, Failure, Fingerprint, Headers, Item, Options, Refusal, Request, Response};
+pub use self::settings::Settings;
 
 /// The tree that a page is parsed to, printed in the format of html5lib's tests.
 #[doc(hidden)]

@@ -40,7 +40,15 @@ fn a_recording_holds_no_credentials_in_any_spelling() {
     let (site, folder) = (Site::new(), Folder::with(&["login", "api"]));
     let form = "<form method=post action=/in><input type=hidden name=csrf value=hunter2-form><input type=password name=password></form>";
     site.raw("/login", reply(200, &["Set-Cookie: s=hunter2-cookie"], form));
-    site.answer("/in", |hit| {
+    site.raw(
+        "/in",
+        reply(
+            307,
+            &["Set-Cookie: t=hunter2-on-the-way", "Location: /home;jsessionid=hunter2-path?code=hunter2-0123456789"],
+            "",
+        ),
+    );
+    site.answer("/home;jsessionid=hunter2-path", |hit| {
         reply(
             200,
             &["X-Auth-Token: hunter2-header"],

@@ -174,7 +174,10 @@ fn every_template_builds_and_crawls() {
         ("xmlfeed", "/feed", &["news"]),
         ("csvfeed", "/csv", &["row"]),
     ];
-    assert_eq!(folder.run("genspider --list").ok().out.lines().count(), cases.len());
+    assert_eq!(
+        folder.run("genspider --list").ok().out.lines().filter(|line| !line.contains("a component")).count(),
+        cases.len()
+    );
     for (template, path, titles) in cases {
         folder.run(&format!("genspider -t {template} {template} {}", site.url(path))).ok();
         assert!(!folder.crawl(template).ok().titled(titles).log.to_lowercase().contains("warning"));

@@ -84,7 +84,7 @@ fn the_defaults_are_polite() {
     folder.crawl(&format!("tree {}", site.url("/"))).ok().titled(&["/", "/a", "/b"]).counts("robotstxt/forbidden", 1);
     assert_eq!(site.hits()[0].path, "/robots.txt");
     assert!(site.hits()[0].header("user-agent").unwrap().starts_with("wasmcrawl/"));
-    assert!(site.hits()[1].at - site.hits()[0].at > Duration::from_millis(50), "autothrottle starts slowly");
+    assert!(site.hits()[2].at - site.hits()[1].at > Duration::from_millis(50), "autothrottle starts slowly");
 }
 
 #[test]

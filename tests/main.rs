@@ -4,12 +4,17 @@ mod support;
 
 mod checks;
 mod commands;
+mod components;
 mod engine;
+mod feeds;
+mod jobs;
+mod library;
 mod loader;
 mod output;
 mod recipes;
 mod sandbox;
 mod scope;
 mod sdk;
+mod several;
 mod tools;
 mod web;

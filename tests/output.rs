@@ -1,7 +1,7 @@
 //! Feeds, pipes and signals.
 
 use std::io::{BufRead, BufReader, Read};
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 use std::sync::{Arc, Barrier};
 
 use crate::support::*;
@@ -52,12 +52,7 @@ fn a_full_disk_fails_the_crawl_with_a_true_count() {
 }
 
 fn start(folder: &Folder, words: &str) -> Child {
-    folder
-        .command(&format!("crawl tree {words} --stats-file stats.json"))
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap()
+    folder.spawn(&format!("crawl tree {words} --stats-file stats.json"))
 }
 
 fn finish_reason(folder: &Folder) -> Value {
@@ -72,10 +67,6 @@ fn a_closed_pipe_ends_an_endless_crawl_quietly() {
     child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
     assert_eq!(Run::of(child.wait_with_output().unwrap()).ok().log, "");
     assert_eq!(finish_reason(&folder), "pipe_closed");
-}
-
-fn signal(child: &Child, name: &str) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -s {name} {}", child.id())]).status().unwrap().success());
 }
 
 /// Signals the crawl, and waits until it has heard.

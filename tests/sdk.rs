@@ -107,7 +107,7 @@ fn queries_of_every_kind_chain_and_reach_the_spider() {
     site.raw("/extract", reply(200, &[], body));
     let expected = json!({
         "chained": ["4.50"], "count": "2.0", "texts": ["it's", "4.50 each"], "attrs": ["tr", [["data-x", "{a: 1}"]]], "re": [["4", "50"], ["og:title"]],
-        "js": [1.5, 2.0, "free"], "attribute": {"a": 1}, "og": "T", "links": [site.url("/a.pdf")], "xml": "x", "missed": 0, "mistake": true,
+        "js": [1.5, 2.0, "free"], "attribute": {"a": 1}, "og": "T", "links": [site.url("/a.pdf")], "xml": "x", "extensions": [2, 1], "missed": 0, "mistake": true,
     });
     assert_eq!(crawl("probe", &site.url("/extract")).ok().logs("`table > tr` found nothing").items(), [expected]);
 }
@@ -126,4 +126,11 @@ fn fields_go_in_the_query_the_body_or_a_multipart_body() {
     let part =
         "Content-Disposition: form-data; name=\"upload\"; filename=\"a.txt\"\r\nContent-Type: text/plain\r\n\r\ntext";
     assert_eq!((&*upload.method, &upload.body), ("POST", &format!("--{boundary}\r\n{part}\r\n--{boundary}--\r\n")));
+}
+
+#[test]
+fn half_an_emoji_does_not_cost_a_json_body() {
+    let site = Site::new();
+    site.raw("/", reply(200, &[], r#"{"item": {"title": "\ud83d\ude00 \\ud83d \ud83d"}}"#));
+    crawl("probe", &site.url("/")).ok().titled(&["😀 \\ud83d \u{FFFD}"]);
 }

@@ -10,7 +10,7 @@ use crate::suggest::did_you_mean;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Spiders, or folders in plugins/. Without any, all are built
+    /// Spiders, components, or folders in plugins/. Without any, all are built
     names: Vec<String>,
     #[command(flatten)]
     overrides: Overrides,
@@ -27,7 +27,8 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         // Loading it finds a bad manifest now, and leaves its compiled code ready for the crawl.
         match async { source.build().map(|()| workspace.loader.load(&source.wasm))?.await }.await {
             Ok(plugin) => Log::general().info(format_args!(
-                "Built the spider {} as {}",
+                "Built the {} {} as {}",
+                plugin.manifest.kind,
                 plugin.manifest.name,
                 source.wasm.display()
             )),

@@ -77,10 +77,8 @@ pub async fn replay(workspace: &Workspace, plugin: &Plugin, recording: &mut Reco
     let spider = launch::offline(workspace, plugin, &given, recording.start_urls.clone(), Some(recording.time))?;
     let replay = recording.replay(&spider, accept).await?;
     if accept && replay.failures > 0 {
-        Log::general().warn(format_args!(
-            "{} failed, and that is now what the recording expects",
-            counted(replay.failures as u64, "call")
-        ));
+        Log::general()
+            .warn(format_args!("the recording now expects {} to fail", counted(replay.failures as u64, "call")));
     }
     Ok(replay)
 }

@@ -1,8 +1,9 @@
 //! Standard error: the logger, colour, and sharing a terminal with the progress line.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
@@ -12,7 +13,8 @@ use log::{Level, LevelFilter, Metadata, Record};
 use crate::crawler::{Log, Printable};
 use crate::settings::Settings;
 
-static LOG_FILE: OnceLock<File> = OnceLock::new();
+/// Those of the spiders that log to a file.
+static LOG_FILES: Mutex<BTreeMap<String, File>> = Mutex::new(BTreeMap::new());
 static PROGRESS: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 pub fn install() {
@@ -21,12 +23,17 @@ pub fn install() {
     }
 }
 
-/// Applies the log's settings to what a crawl logs from here on.
-pub fn configure(settings: &Settings) -> Result<()> {
-    log::set_max_level(settings.log_level);
+fn log_files() -> MutexGuard<'static, BTreeMap<String, File>> {
+    LOG_FILES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Applies a spider's settings to what it logs from here on.
+pub fn configure(spider: &str, settings: &Settings) -> Result<()> {
+    log::set_max_level(log::max_level().max(settings.log_level));
     if let Some(path) = &settings.log_file {
-        let file = File::options().append(true).create(true).open(path);
-        _ = LOG_FILE.set(file.with_context(|| format!("cannot write the log to {}", path.display()))?);
+        let path = path.to_string_lossy().replace("%(name)s", spider);
+        let file = File::options().append(true).create(true).open(&path);
+        log_files().insert(spider.into(), file.with_context(|| format!("cannot write the log to {path}"))?);
     }
     Ok(())
 }
@@ -35,9 +42,9 @@ pub fn is_terminal() -> bool {
     io::stderr().is_terminal()
 }
 
-/// Whether a crawl's log lines appear on a terminal.
-pub fn logs_to_terminal() -> bool {
-    LOG_FILE.get().is_none() && is_terminal()
+/// Whether a spider's log lines appear on a terminal.
+pub fn logs_to_terminal(spider: &str) -> bool {
+    !log_files().contains_key(spider) && is_terminal()
 }
 
 /// The style, or none where colour is not wanted.
@@ -79,7 +86,11 @@ fn labelled(level: Level, label: &str, message: impl std::fmt::Display) -> Strin
 }
 
 /// Standard output for items, which may share the terminal with the progress line.
-pub struct Items;
+pub fn items() -> Box<dyn Write + Send> {
+    Box::new(Items)
+}
+
+struct Items;
 
 impl Write for Items {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -112,7 +123,8 @@ impl log::Log for Logger {
             });
         }
         let start = format!("{} [{spider}]", jiff::ZonedDateTime::now().strftime("%F %T"));
-        match LOG_FILE.get() {
+        // A component logs as `spider/component`.
+        match log_files().get(spider.split('/').next().unwrap_or_default()) {
             Some(mut file) => _ = file.write_all(format!("{start} {label}: {message}\n").as_bytes()),
             None => line(&format!("{start} {}", labelled(level, label, message))),
         }

@@ -5,13 +5,13 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 
 use super::summary::counted;
-use super::workspace::{Overrides, Workspace};
+use super::workspace::{Overrides, Workspace, component_names};
 use crate::crawler::Printable;
 use crate::download;
 use crate::engine::{Gate, Scope};
 use crate::http::link::Shown;
 use crate::http::{Cause, Grant, Refusal, Request};
-use crate::plugin::Plugin;
+use crate::plugin::{Index, Kind, Plugin};
 use crate::project::{self, Project, toolchain};
 
 #[derive(Default)]
@@ -87,20 +87,28 @@ async fn examine_project(workspace: &Workspace, findings: &mut Findings) -> Resu
     workspace.idle_tables(&index).iter().for_each(|problem| findings.problem(problem, "rename or remove that table"));
     for name in index.names() {
         match index.get(name) {
-            Ok(plugin) => examine_spider(workspace, plugin, findings),
+            Ok(plugin) if plugin.manifest.kind == Kind::Spider => examine_spider(workspace, &index, plugin, findings),
+            Ok(plugin) => findings.fine(format_args!("the {} {name} is ready", plugin.manifest.kind)),
             Err(twins) => findings.problem(twins, "change NAME in one of their sources, or remove one of the files"),
         }
     }
     Ok(())
 }
 
-fn examine_spider(workspace: &Workspace, plugin: &Plugin, findings: &mut Findings) {
+fn examine_spider(workspace: &Workspace, index: &Index, plugin: &Plugin, findings: &mut Findings) {
     let (manifest, resolved, before) = (&plugin.manifest, workspace.settings(Some(plugin)), findings.problems);
     let name = &manifest.name;
     for setting in &resolved.overruled {
         findings.problem(
             format_args!("{name} sets {setting} to more than the operator allows"),
             format_args!("set it under [spiders.{name}] in wasmcrawl.toml"),
+        );
+    }
+    for component in component_names(&resolved.settings()).iter().filter(|component| index.named(component).is_empty())
+    {
+        findings.problem(
+            format_args!("{name} is set to use the component {component}, which is not built"),
+            "run `wasmcrawl build`, or correct the name in wasmcrawl.toml",
         );
     }
     let gate =

@@ -10,7 +10,6 @@ use url::Url;
 use super::launch::{self, Flags};
 use super::workspace::Workspace;
 use crate::crawler::{Fault, Output, Printable, Spider};
-use crate::engine::Plan;
 use crate::http::{Options, Request, Response};
 use crate::plugin::Plugin;
 
@@ -56,8 +55,8 @@ pub async fn one_response(
     url: Url,
     no_redirect: bool,
 ) -> Result<Response> {
-    let plan = launch::plan(workspace, plugin, vec![url.clone()], &flags.arguments()?, Arc::default())?;
-    let request = launch::request_for(&*plan.spider, &url).await?;
+    let mut plan = launch::trial(workspace, plugin, &url, flags).await?;
+    let request = launch::request_for(&*plan.parts.spider, &url).await?;
     let statuses = request.options.accept_statuses.iter().copied().chain([300, 304]).chain(400..1000).collect();
     let options = Options {
         accept_statuses: statuses,
@@ -66,9 +65,9 @@ pub async fn one_response(
         ..Options::clone(&request.options)
     };
     let caught = Arc::new(Mutex::new(None));
-    let spider =
+    plan.parts.spider =
         Box::new(Catcher { request: Request { options: Arc::new(options), ..request }, caught: caught.clone() });
-    launch::run_quietly(Plan { spider, ..plan }).await?;
+    launch::run_quietly(plan).await?;
     caught.lock().unwrap_or_else(PoisonError::into_inner).take().context("there was no response")
 }
 

@@ -16,11 +16,11 @@ use crate::settings::ProjectFile;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The spider's name: letters, digits, `.`, `-` and `_`
+    /// The plugin's name: letters, digits, `.`, `-` and `_`
     #[arg(required_unless_present = "list")]
     name: Option<String>,
-    /// The URL to start from, or a bare domain, which gets https
-    #[arg(required_unless_present = "list", value_name = "DOMAIN|URL")]
+    /// The URL to start from, or a bare domain, which gets https. A component has none
+    #[arg(value_name = "DOMAIN|URL")]
     site: Option<String>,
     /// The language to write it in
     #[arg(long, default_value = "rust")]
@@ -38,14 +38,20 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     let chosen = TEMPLATES.iter().find(|template| template.name == arguments.template);
-    let (Some(name), Some(site), Some(template), false) = (&arguments.name, &arguments.site, chosen, arguments.list)
-    else {
+    let (Some(name), Some(template), false) = (&arguments.name, chosen, arguments.list) else {
         return Ok(TEMPLATES
             .iter()
-            .try_for_each(|template| writeln!(std::io::stdout(), "{:10}{}", template.name, template.about))?);
+            .try_for_each(|template| writeln!(std::io::stdout(), "{:23}{}", template.name, template.about))?);
     };
     check_name(name).map_err(Usage)?;
-    let url = start_url(site).map_err(Usage)?;
+    let url = match (&arguments.site, template.setting) {
+        (Some(site), None) => Some(start_url(site).map_err(Usage)?),
+        (None, Some(_)) => None,
+        (None, None) => Err(Usage(format!("a spider needs a site, as in `wasmcrawl genspider {name} example.com`")))?,
+        (Some(_), Some(_)) => {
+            Err(Usage(format!("the template {} is for a component, which takes no site", template.name)))?
+        }
+    };
     let project = match Project::find()? {
         Some(project) => project,
         None => Project::create(Path::new(""))
@@ -66,7 +72,15 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         bail!("{} already exists; choose another name, or overwrite it with --force", path.display());
     }
 
-    let main = NewSpider { name, url: &url, template, language: arguments.lang }.write(&project)?;
+    let main = NewSpider { name, url: url.as_ref(), template, language: arguments.lang }.write(&project)?;
+    let Some(url) = url else {
+        let setting = template.setting.unwrap_or_default();
+        console::line(&format!(
+            "Wrote the component {name} in {}\nUse it by adding this to wasmcrawl.toml, at the top or under [spiders.NAME]:\n\n    {setting} = [\"{name}\"]\n",
+            main.display()
+        ));
+        return Ok(());
+    };
     console::line(&format!("Wrote the spider {name} in {}", main.display()));
     if let Some(grant) = Grant::of(&url).filter(|_| needs_grant(&url)) {
         let path = project.settings_path();

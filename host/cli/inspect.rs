@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::workspace::{Overrides, Workspace};
 use crate::crawler::Printable;
 use crate::http::terminal_safe_json;
-use crate::plugin::Plugin;
+use crate::plugin::{Kind, Plugin};
 use crate::select::links::Rule;
 use crate::settings::Settings;
 
@@ -24,7 +24,7 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     let workspace = Workspace::open(&arguments.overrides)?;
-    let plugin = workspace.spider(&arguments.spider).await?;
+    let plugin = workspace.plugin(&arguments.spider).await?;
     let mut out = std::io::stdout();
     if arguments.json {
         let mut manifest = serde_json::to_value(&plugin.manifest)?;
@@ -57,9 +57,13 @@ fn rows(Plugin { path, manifest, .. }: &Plugin, settings: &Settings) -> Vec<(&'s
         (None, true) => format!("{} (required)", argument.name),
         (None, false) => format!("{} (optional)", argument.name),
     });
-    vec![
-        ("name", each(&[&manifest.name])),
-        ("file", each(&[path.display()])),
+    let mut rows = vec![("name", each(&[&manifest.name])), ("file", each(&[path.display()]))];
+    let hooks = ("hooks", (!details.hooks.is_empty()).then(|| details.hooks.join(", ")).into_iter().collect());
+    if manifest.kind != Kind::Spider {
+        rows.extend([("kind", each(&[manifest.kind])), ("settings", arguments.collect()), hooks]);
+        return rows;
+    }
+    rows.extend([
         ("allowed domains", domains),
         ("fenced to", each(&settings.allowed_domains)),
         ("private hosts", each(&settings.allow_private_hosts)),
@@ -69,6 +73,7 @@ fn rows(Plugin { path, manifest, .. }: &Plugin, settings: &Settings) -> Vec<(&'s
         ("link rules", details.rules.iter().map(rule).collect()),
         ("sitemap rules", details.sitemap_rules.iter().map(rule).collect()),
         ("callbacks", each(&[details.callbacks.join(", ")])),
+        hooks,
         (
             "runs on",
             each(&[if details.stateless {
@@ -77,7 +82,8 @@ fn rows(Plugin { path, manifest, .. }: &Plugin, settings: &Settings) -> Vec<(&'s
                 "one instance, which keeps its state"
             }]),
         ),
-    ]
+    ]);
+    rows
 }
 
 fn rule(rule: &Rule) -> String {

@@ -8,10 +8,10 @@ use url::Url;
 
 use super::workspace::{Overrides, Workspace};
 use super::{Usage, console, pairs};
-use crate::crawler::{Crawler, Fault, Output, Spider, Stats};
-use crate::download::auth::Credentials;
-use crate::engine::{Plan, Report, Scope, Stop};
-use crate::http::{Domain, Grant, Request, Response};
+use crate::crawl::{Crawl, Plan, Surroundings};
+use crate::crawler::{Crawler, Fault, Output, Spider};
+use crate::engine::{Report, Stop};
+use crate::http::{Request, Response};
 use crate::plugin::{Inputs, Plugin, WasmSpider};
 
 /// The flags of every command that runs a spider.
@@ -28,13 +28,16 @@ pub struct Flags {
 }
 
 pub fn url(text: &str) -> Result<Url, Usage> {
+    let no_scheme = || Usage("a URL on the command line must start with http:// or https://".into());
     // The text is not repeated: it may hold a password.
-    let url: Url = text.parse().map_err(|error| Usage(format!("a URL on the command line is not valid: {error}")))?;
-    if url.has_host() {
-        Ok(url)
-    } else {
-        Err(Usage("a URL on the command line must start with http:// or https://".into()))
-    }
+    let url: Url = Url::parse(text).map_err(|error| {
+        if text.contains("://") {
+            Usage(format!("a URL on the command line is not valid: {error}"))
+        } else {
+            no_scheme()
+        }
+    })?;
+    if url.has_host() { Ok(url) } else { Err(no_scheme()) }
 }
 
 impl Flags {
@@ -51,59 +54,39 @@ impl Flags {
     }
 }
 
-/// Without a plugin, the spider is one that only requests the URLs.
-pub fn plan(
+/// A crawl as the project and the command line describe it. Without a plugin, its spider does nothing.
+pub async fn crawl(
     workspace: &Workspace,
     plugin: Option<&Plugin>,
-    mut urls: Vec<Url>,
+    urls: &[Url],
     given: &[(String, String)],
-    stats: Arc<Stats>,
-) -> Result<Plan> {
-    let resolved = workspace.settings(plugin);
-    let mut settings = resolved.settings();
-    settings.allow_private_hosts.extend(urls.iter().filter_map(Grant::of));
-    console::configure(&settings)?;
+) -> Result<Crawl> {
+    let settings = workspace.settings(plugin).settings();
     let name = plugin.map_or("default", |plugin| &plugin.manifest.name);
-    let crawler = Arc::new(Crawler::new(name, settings, stats));
-    for name in resolved.overruled {
-        crawler.log.warn(format_args!(
-            "the spider's own {name} is ignored: a spider may only be slower or stricter than the operator"
-        ));
-    }
-    let credentials = Credentials::new(&crawler.settings, &mut urls)?;
-
-    let mut scope = Scope::default();
-    let spider: Box<dyn Spider> = match plugin {
+    console::configure(name, &settings)?;
+    let mut crawl = match plugin {
         None if !given.is_empty() => Err(Usage("-a needs a spider; choose one with --spider".into()))?,
-        None => Box::new(Plain(urls)),
-        Some(plugin @ Plugin { manifest, .. }) => {
-            scope = Scope {
-                domains: manifest.allowed_domains.clone(),
-                may_leave_domains: manifest.details.may_leave_domains,
-            };
-            scope.add_hosts(urls.iter().filter_map(Domain::of));
-            let inputs = Inputs {
-                arguments: manifest.arguments(given).map_err(Usage)?,
-                start_urls: urls.into_iter().map(String::from).collect(),
-                time: None,
-            };
-            Box::new(WasmSpider::new(&workspace.loader, plugin, &crawler, inputs)?)
-        }
+        None => Crawl::native(name, |_| Ok(Idle)),
+        Some(plugin) => plugin.manifest.arguments(given).map(|_| Crawl::loaded(plugin.clone())).map_err(Usage)?,
     };
-    Ok(Plan {
-        spider,
-        scope,
-        credentials,
-        operators_agent: workspace.operators_settings(plugin).settings().user_agent,
-        cache_folder: crawler
-            .settings
-            .httpcache_dir
-            .clone()
-            .unwrap_or_else(|| workspace.scratch().join("httpcache"))
-            .join(name),
-        environment: |name| std::env::var(name).ok(),
-        crawler,
-    })
+    crawl.project = Surroundings {
+        layers: workspace.operators_layers(plugin).cloned().collect(),
+        loader: Some(workspace.loader.clone()),
+        components: workspace.components(&settings).await?,
+        scratch: Some(workspace.scratch()),
+        ..Surroundings::default()
+    };
+    let crawl = urls.iter().cloned().fold(crawl, Crawl::start_url);
+    Ok(given.iter().fold(crawl, |crawl, (name, value)| crawl.argument(name, value)))
+}
+
+/// A plan for a look at one URL. Its middlewares run, but it delivers no items and sends no signals.
+pub async fn trial(workspace: &Workspace, plugin: Option<&Plugin>, url: &Url, flags: &Flags) -> Result<Plan> {
+    let crawl = crawl(workspace, plugin, std::slice::from_ref(url), &flags.arguments()?).await?;
+    let unused = ["FEEDS", "JOBDIR", "ITEM_PIPELINES", "FILES_STORE", "EXTENSIONS"];
+    let plan = unused.into_iter().fold(crawl, |crawl, name| crawl.set(name, "")).plan().await?;
+    plan.parts.crawler.signals.disconnect_all();
+    Ok(plan)
 }
 
 /// A fresh spider to call directly, with no engine and so no network.
@@ -121,20 +104,13 @@ pub fn offline(
 
 /// Runs a plan whose spider shows its own results: no feeds, no progress and no summary.
 pub async fn run_quietly(plan: Plan) -> Result<Report> {
-    let mut report = plan.engine(&[], Box::new(std::io::sink()))?.run(Stop::default()).await;
-    report.error.take().map_or(Ok(report), Err)
+    plan.start(console::items, false, Stop::default()).await?.finish().await
 }
 
-struct Plain(Vec<Url>);
+struct Idle;
 
 #[async_trait]
-impl Spider for Plain {
-    async fn start(&self, skip: u64, _: u32) -> Result<(u32, Output), Fault> {
-        let mut output = Output::default();
-        self.0.iter().skip(skip as usize).for_each(|url| output.request(Request::new(url.clone(), Arc::default())));
-        Ok((output.requests.len() as u32, output))
-    }
-
+impl Spider for Idle {
     async fn callback(&self, _: &Response) -> Result<Output, Fault> {
         Ok(Output::default())
     }

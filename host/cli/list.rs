@@ -24,6 +24,6 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         Log::general()
             .warn(format_args!("{} is not listed until it is built; run `wasmcrawl build`", source.folder.display()));
     }
-    let names: String = index.names().flat_map(|name| [name, "\n"]).collect();
+    let names: String = index.spiders().flat_map(|name| [name, "\n"]).collect();
     Ok(std::io::stdout().write_all(names.as_bytes())?)
 }

@@ -12,6 +12,7 @@ mod doctor;
 mod fetch;
 mod genspider;
 mod inspect;
+mod job;
 mod launch;
 mod list;
 mod parse;
@@ -34,16 +35,18 @@ use clap::Parser;
 enum Command {
     /// Make an empty project
     Startproject(startproject::Arguments),
-    /// Write a new spider from a template
+    /// Write a new spider or component from a template
     Genspider(genspider::Arguments),
-    /// Compile spiders to .wasm files
+    /// Compile spiders and components to .wasm files
     Build(build::Arguments),
     /// Print the names of the project's spiders
     List(list::Arguments),
     /// Show what a spider declares, and where it may go
     Inspect(inspect::Arguments),
-    /// Run a spider
+    /// Run one spider or several
     Crawl(crawl::Arguments),
+    /// Show how far a job has come, and the requests that failed
+    Job(job::Arguments),
     /// Print a page as a spider would get it
     Fetch(fetch::Arguments),
     /// Run one callback, and show its items and requests
@@ -74,6 +77,8 @@ struct Usage(String);
 pub fn main() -> ExitCode {
     let command = Command::parse();
     console::install();
+    // The usual soft limit is there for programs that use `select`. If it stays, fewer connections are kept.
+    _ = rlimit::increase_nofile_limit(16_384);
     match run(command) {
         Ok(code) => code.into(),
         Err(error)
@@ -85,9 +90,13 @@ pub fn main() -> ExitCode {
         }
         Err(error) => {
             console::error(&error);
-            if error.is::<Usage>() { WRONG_USAGE } else { FAILED }.into()
+            code_of(&error).into()
         }
     }
+}
+
+fn code_of(error: &anyhow::Error) -> u8 {
+    if error.is::<Usage>() { WRONG_USAGE } else { FAILED }
 }
 
 fn run(command: Command) -> Result<u8> {
@@ -105,6 +114,7 @@ fn run(command: Command) -> Result<u8> {
             Command::Fetch(arguments) => fetch::run(arguments).await,
             Command::Shell(arguments) => shell::run(arguments).await,
             Command::Check(arguments) => check::run(arguments).await,
+            Command::Job(arguments) => job::run(&arguments),
             Command::Doctor => doctor::run().await,
             Command::Completions(arguments) => completions::run(&arguments),
             Command::Startproject(arguments) => startproject::run(&arguments),

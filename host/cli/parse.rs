@@ -14,7 +14,6 @@ use super::summary::counted;
 use super::workspace::Workspace;
 use super::{CALLBACK_FAILED, Usage};
 use crate::crawler::{Fault, Log, Output, Spider};
-use crate::engine::Plan;
 use crate::http::link::Shown;
 use crate::http::{Failure, Options, Request, Response, terminal_safe_json};
 use crate::plugin::Plugin;
@@ -41,14 +40,15 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> Result<u8> {
     let workspace = Workspace::open(&arguments.flags.overrides)?;
-    if !arguments.target.contains("://") {
+    if !arguments.target.contains("://")
+        && (arguments.target.ends_with(".json") || Path::new(&arguments.target).exists())
+    {
         return again(&workspace, Path::new(&arguments.target), &arguments.flags).await;
     }
     let url = launch::url(&arguments.target)?;
     let plugin = arguments.flags.spider_if_any(&workspace, &url).await?;
-    let plan =
-        launch::plan(&workspace, plugin.as_ref(), vec![url.clone()], &arguments.flags.arguments()?, Arc::default())?;
-    let mut first = launch::request_for(&*plan.spider, &url).await?;
+    let mut plan = launch::trial(&workspace, plugin.as_ref(), &url, &arguments.flags).await?;
+    let mut first = launch::request_for(&*plan.parts.spider, &url).await?;
     if let Some(callback) = callback(plugin.as_ref(), arguments.callback, &url)? {
         first.options =
             Arc::new(Options { callback: Some(callback), role: None, state: None, ..Options::clone(&first.options) });
@@ -56,13 +56,8 @@ pub async fn run(arguments: Arguments) -> Result<u8> {
     if arguments.state.is_some() {
         first.options = Arc::new(Options { state: arguments.state, ..Options::clone(&first.options) });
     }
-    let stats = plan.crawler.stats.clone();
-    launch::run_quietly(Plan {
-        spider: Box::new(Showing { spider: plan.spider, first, levels: arguments.depth }),
-        ..plan
-    })
-    .await?;
-    Ok(if stats.count("spider_exceptions/count") > 0 { CALLBACK_FAILED } else { 0 })
+    plan.parts.spider = Box::new(Showing { spider: plan.parts.spider, first, levels: arguments.depth });
+    Ok(if launch::run_quietly(plan).await?.stats.errors() > 0 { CALLBACK_FAILED } else { 0 })
 }
 
 /// The callback that was asked for, or that of the rule which names the URL.

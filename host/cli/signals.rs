@@ -14,6 +14,7 @@ const INTERRUPTED: u8 = 130;
 /// reads would otherwise keep the process for ever.
 const LAST_WRITES: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 pub struct Signals {
     pub stop: Stop,
     code: Arc<AtomicU8>,

@@ -6,16 +6,16 @@ use clap::builder::styling::Style;
 use indicatif::{HumanBytes, HumanCount};
 
 use super::console;
-use crate::crawler::{Crawler, Printable};
+use crate::crawler::{Crawler, Printable, Stats};
 use crate::engine::{Reason, Report};
-use crate::items::{Feed, fields};
+use crate::items::feeds::{Feed, Place};
 
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }
 
-pub fn show(name: &str, crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duration) {
-    let stats = &crawler.stats;
+pub fn show(crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duration) {
+    let Crawler { name, stats, .. } = crawler;
     let verb = match report.reason {
         Reason::PipeClosed => return,
         Reason::Finished => "finished".into(),
@@ -23,8 +23,8 @@ pub fn show(name: &str, crawler: &Crawler, report: &Report, feeds: &[Feed], elap
         Reason::Shutdown => "stopped".into(),
         Reason::Failed => "failed".into(),
     };
-    let items = stats.count("item_scraped_count");
-    let files: Vec<_> = feeds.iter().filter_map(|feed| Some(feed.path.as_ref()?.display().to_string())).collect();
+    let items = stats.count(Stats::SCRAPED);
+    let files: Vec<_> = feeds.iter().filter(|feed| feed.place != Place::Stdout).map(Feed::to_string).collect();
     let headline = format!(
         "{verb} after {:.1} s: {} ({}), {}{}",
         elapsed.as_secs_f64(),
@@ -35,16 +35,24 @@ pub fn show(name: &str, crawler: &Crawler, report: &Report, feeds: &[Feed], elap
     );
 
     let mut lines = Vec::new();
-    match stats.count("spider_exceptions/count") {
-        0 => {}
-        failed => {
-            lines.push(format!("{} failed and gave nothing; the log has each cause", counted(failed, "callback")))
+    let errors =
+        [("callback", "failed and gave nothing"), ("item", "failed in a pipeline"), ("call", "to a component failed")];
+    for (stat, (noun, what)) in Stats::ERRORS.into_iter().zip(errors).filter(|(stat, _)| stats.count(stat) > 0) {
+        lines.push(format!("{} {what}; the log has each cause", counted(stats.count(stat), noun)));
+    }
+    for (key, count) in stats.all() {
+        if let Some((pipeline, count)) = key.strip_prefix("item_dropped_reasons_count/").zip(count.as_u64()) {
+            lines.push(format!("{} dropped by {pipeline}", counted(count, "item")));
         }
+    }
+    match stats.count("file_status_count/failed") {
+        0 => {}
+        failed => lines.push(format!("{} not saved; each item's `files` says why", counted(failed, "file"))),
     }
     let filled = stats
         .all()
         .into_iter()
-        .filter_map(|(key, count)| Some((count.as_u64()?, key.strip_prefix(fields::STAT_PREFIX)?.to_owned())));
+        .filter_map(|(key, count)| Some((count.as_u64()?, key.strip_prefix(Stats::FIELD_PREFIX)?.to_owned())));
     let mut filled: Vec<_> = filled.collect();
     filled.sort();
     let (never, sometimes): (Vec<_>, Vec<_>) = filled.into_iter().partition(|(count, _)| *count == 0);
@@ -74,7 +82,11 @@ pub fn show(name: &str, crawler: &Crawler, report: &Report, feeds: &[Feed], elap
         ));
     }
 
-    if !console::logs_to_terminal() {
+    if crawler.settings.jobdir.is_some() && report.reason != Reason::Finished {
+        lines.push("the same command goes on from here".into());
+    }
+
+    if !console::logs_to_terminal(name) {
         std::iter::once(&headline).chain(&lines).for_each(|line| crawler.log.info(format_args!("{line}")));
     }
     if console::is_terminal() {

@@ -1,15 +1,18 @@
 //! What most commands start from: the project if there is one, its settings, and its spiders.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use super::Usage;
 use crate::crawler::Log;
-use crate::plugin::{Index, Loader, Manifest, Plugin};
+use crate::items::pipelines::BUILT_IN;
+use crate::plugin::{Index, Kind, Loader, Manifest, Plugin};
 use crate::project::{self, Project, Source};
-use crate::settings::{self, Layer, ProjectFile, Resolved};
+use crate::settings::{self, Layer, ProjectFile, Resolved, Settings};
 use crate::suggest::did_you_mean;
 
 #[derive(Default, clap::Args)]
@@ -23,7 +26,7 @@ pub struct Workspace {
     project: Option<Project>,
     file: ProjectFile,
     command_line: Layer,
-    pub loader: Loader,
+    pub loader: Arc<Loader>,
 }
 
 impl Workspace {
@@ -37,7 +40,7 @@ impl Workspace {
         let file = project.as_ref().map(Project::settings).transpose()?.unwrap_or_default();
         let settings = Resolved::new(file.layers(None).chain([&command_line])).settings();
         log::set_max_level(settings.log_level);
-        Ok(Self { project, file, command_line, loader: Loader::new(&settings, project::cache_folder()) })
+        Ok(Self { project, file, command_line, loader: Arc::new(Loader::new(&settings, project::cache_folder())) })
     }
 
     pub fn project(&self) -> Result<&Project> {
@@ -63,13 +66,9 @@ impl Workspace {
     /// The operator's own settings, for the project or for one plugin.
     ///
     /// Any file can claim any name, so only one in `plugins/` gets what `[spiders.NAME]` grants.
-    fn operators_layers(&self, plugin: Option<&Plugin>) -> impl Iterator<Item = &Layer> {
+    pub fn operators_layers(&self, plugin: Option<&Plugin>) -> impl Iterator<Item = &Layer> {
         let name = plugin.filter(|plugin| self.holds(plugin)).map(|plugin| plugin.manifest.name.as_str());
         self.file.layers(name).chain([&self.command_line])
-    }
-
-    pub fn operators_settings(&self, plugin: Option<&Plugin>) -> Resolved {
-        Resolved::new(self.operators_layers(plugin))
     }
 
     pub fn settings(&self, plugin: Option<&Plugin>) -> Resolved {
@@ -87,13 +86,59 @@ impl Workspace {
         Ok(self.project()?.sources()?.into_iter().filter(Source::is_stale).collect())
     }
 
-    /// The spider that a name or a `.wasm` file stands for, rebuilt if its source is newer.
     pub async fn spider(&self, word: &str) -> Result<Plugin> {
+        let plugin = self.plugin(word).await?;
+        let Manifest { name, kind, .. } = &plugin.manifest;
+        ensure!(
+            *kind == Kind::Spider,
+            "the {kind} {name} is not a spider; a crawl uses it when a setting such as ITEM_PIPELINES lists it"
+        );
+        Ok(plugin)
+    }
+
+    /// Every spider's name, with the plugin or what is wrong with it.
+    pub async fn all_spiders(&self) -> Result<Vec<(String, Result<Plugin>)>> {
+        let unbuilt = build_what_builds(&self.stale_sources()?);
+        let index = self.index().await?;
+        self.warn(&index);
+        let checked = |name: &str| {
+            let plugin = index.get(name)?;
+            ensure!(!unbuilt.contains(&plugin.path), "the source of {name} does not build");
+            Ok(plugin.clone())
+        };
+        Ok(index.spiders().map(|name| (name.to_owned(), checked(name))).collect())
+    }
+
+    /// The component plugins that the settings name.
+    pub async fn components(&self, settings: &Settings) -> Result<Vec<Plugin>> {
+        let mut plugins = Vec::new();
+        for name in component_names(settings) {
+            let index = self.index_for(name).await?;
+            let known = index.names().chain(BUILT_IN.map(|(name, ..)| name));
+            ensure!(
+                !index.named(name).is_empty(),
+                "the settings name a component {name:?}, but plugins/ has none{}",
+                did_you_mean(name, known)
+            );
+            plugins.push(index.get(name)?.clone());
+        }
+        Ok(plugins)
+    }
+
+    /// The plugin that a name or a `.wasm` file stands for, rebuilt if its source is newer.
+    pub async fn plugin(&self, word: &str) -> Result<Plugin> {
         let is_file = word.contains(std::path::is_separator)
             || word.ends_with(".wasm") && (self.project.is_none() || Path::new(word).exists());
         if is_file {
-            return self.spider_in(Path::new(word)).await;
+            return self.plugin_in(Path::new(word)).await;
         }
+        let index = self.index_for(word).await?;
+        self.warn(&index);
+        index.get(word).cloned()
+    }
+
+    /// The plugins, with the one of this name up to date.
+    async fn index_for(&self, word: &str) -> Result<Index> {
         let mut stale = self.stale_sources()?;
         let mut index = self.index().await?;
         // Names live in built files, and an edit may change one. So the likely sources are built
@@ -116,11 +161,10 @@ impl Workspace {
         {
             return Err(index.broken.swap_remove(position).1);
         }
-        self.warn(&index);
-        index.get(word).cloned()
+        Ok(index)
     }
 
-    async fn spider_in(&self, file: &Path) -> Result<Plugin> {
+    async fn plugin_in(&self, file: &Path) -> Result<Plugin> {
         if let (Some(_), Ok(real)) = (&self.project, file.canonicalize()) {
             let stale = self.stale_sources()?;
             stale
@@ -174,11 +218,20 @@ impl Workspace {
         idle.map(|name| {
             format!(
                 "wasmcrawl.toml has [spiders.{name}], but no spider has that name{}",
-                did_you_mean(name, index.names())
+                did_you_mean(name, index.spiders())
             )
         })
         .collect()
     }
+}
+
+/// The plugins that the settings list, or hold a table for.
+pub fn component_names(settings: &Settings) -> BTreeSet<&String> {
+    let pipelines =
+        settings.item_pipelines.iter().filter(|name| BUILT_IN.iter().all(|(built_in, ..)| built_in != name));
+    let others =
+        [&settings.downloader_middlewares, &settings.spider_middlewares, &settings.extensions].into_iter().flatten();
+    pipelines.chain(others).chain(settings.components.0.keys()).collect()
 }
 
 /// One spider's mistake must not stop another. Returns the files that stay out of date.

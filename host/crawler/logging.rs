@@ -1,35 +1,86 @@
 //! Log lines that carry their spider's name and stay one line whatever text is in them.
 
 use std::fmt::{self, Arguments, Display, Write};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use log::Level;
+use log::{Level, LevelFilter};
+use url::Url;
+
+use super::Fault;
+use crate::http::{Failure, Item, Response};
+
+/// What one of the log's lines about pages and items is about.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    Crawled(&'a Response),
+    /// A link that is not a URL has none.
+    Missed(Option<&'a Url>, &'a Failure),
+    SpiderError(&'a Url, &'a Fault),
+    /// Its usual level is `Trace`, which is never shown.
+    Scraped(&'a Item),
+    Dropped(&'a Item, &'a str),
+    ItemError(&'a Item, &'a Fault),
+}
+
+pub trait LogFormatter: Send + Sync {
+    /// The level and the line to write in place of the usual ones. `None` writes nothing.
+    fn format(&self, event: Event<'_>, level: Level, usual: Arguments<'_>) -> Option<(Level, String)>;
+}
 
 /// Writes through the `log` crate, to the target `wasmcrawl::NAME`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Log {
     target: Arc<str>,
+    least: LevelFilter,
+    formatter: Arc<OnceLock<Box<dyn LogFormatter>>>,
 }
 
 impl Log {
     const TARGET_PREFIX: &str = "wasmcrawl::";
 
     /// For what concerns no one spider. Its name is empty.
-    pub fn general() -> Self {
+    pub(crate) fn general() -> Self {
         Self::of("")
     }
 
     /// The spider that a record's target names, or `None` if the record is another crate's.
-    pub fn spider_of(target: &str) -> Option<&str> {
+    pub(crate) fn spider_of(target: &str) -> Option<&str> {
         target.strip_prefix(Self::TARGET_PREFIX)
     }
 
-    pub fn of(spider: &str) -> Self {
-        Self { target: format!("{}{spider}", Self::TARGET_PREFIX).into() }
+    pub(crate) fn of(spider: &str) -> Self {
+        Self {
+            target: format!("{}{spider}", Self::TARGET_PREFIX).into(),
+            least: LevelFilter::Debug,
+            formatter: Arc::default(),
+        }
     }
 
-    pub fn write(&self, level: Level, message: Arguments<'_>) {
-        log::log!(target: &self.target, level, "{}", Printable(message));
+    pub(crate) fn down_to(self, least: LevelFilter) -> Self {
+        Self { least, ..self }
+    }
+
+    pub(crate) fn format_with(&self, formatter: Box<dyn LogFormatter>) {
+        _ = self.formatter.set(formatter);
+    }
+
+    pub(crate) fn shows(&self, level: Level) -> bool {
+        level <= self.least && level <= log::max_level()
+    }
+
+    pub(crate) fn write(&self, level: Level, message: Arguments<'_>) {
+        if self.shows(level) {
+            log::log!(target: &self.target, level, "{}", Printable(message));
+        }
+    }
+
+    pub(crate) fn event(&self, event: Event<'_>, level: Level, usual: Arguments<'_>) {
+        match self.formatter.get().map(|formatter| formatter.format(event, level, usual)) {
+            None => self.write(level, usual),
+            Some(Some((level, line))) => self.write(level, format_args!("{line}")),
+            Some(None) => {}
+        }
     }
 
     pub fn debug(&self, message: Arguments<'_>) {

@@ -1,29 +1,66 @@
-//! What every part of a crawl is built from: its settings, stats, log and key-value store.
+//! What every part of a crawl is built from: its settings, stats, signals, log and stores.
 
+mod components;
 mod logging;
+mod signals;
 mod spider;
 mod stats;
 mod store;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
-pub use self::logging::{Log, Printable, shortened};
+pub use self::components::{
+    Action, DownloaderMiddleware, FromCrawler, ItemContext, ItemPipeline, Reply, SpiderMiddleware, Verdict,
+};
+pub use self::logging::{Event, Log, LogFormatter, Printable, shortened};
+pub use self::signals::{Listener, Signal, SignalKind, Signals};
 pub use self::spider::{Fault, Outgoing, Output, Spider};
 pub use self::stats::Stats;
-pub use self::store::{Store, Transaction};
+pub use self::store::{Change, Changes, Store, Transaction};
 use crate::settings::Settings;
 
 /// One spider's crawl, as its parts see it.
-#[derive(Debug)]
 pub struct Crawler {
+    pub name: String,
     pub settings: Settings,
     pub stats: Arc<Stats>,
+    pub signals: Signals,
     pub log: Log,
-    pub store: Store,
+    stores: Mutex<BTreeMap<String, Store>>,
+    /// There if the crawl is a job.
+    pub(crate) changes: Option<Changes>,
 }
 
 impl Crawler {
-    pub fn new(spider: &str, settings: Settings, stats: Arc<Stats>) -> Self {
-        Self { settings, stats, log: Log::of(spider), store: Store::default() }
+    pub(crate) fn new(spider: &str, settings: Settings, stats: Arc<Stats>) -> Self {
+        let log = Log::of(spider).down_to(settings.log_level);
+        Self {
+            name: spider.into(),
+            settings,
+            stats,
+            signals: Signals::default(),
+            log,
+            stores: Mutex::default(),
+            changes: None,
+        }
+    }
+
+    /// Makes the stores part of a job, which had left these values in them.
+    pub(crate) fn with_stores(self, values: BTreeMap<String, BTreeMap<String, String>>) -> Self {
+        let changes = Changes::default();
+        let stores = values
+            .into_iter()
+            .map(|(name, values)| (name.clone(), Store::of_a_job(&name, values, changes.clone())))
+            .collect();
+        Self { stores: Mutex::new(stores), changes: Some(changes), ..self }
+    }
+
+    /// The key-value store of this name. Each part uses a name of its own.
+    pub fn store(&self, name: &str) -> Store {
+        let new = || {
+            self.changes.clone().map_or_else(Store::default, |changes| Store::of_a_job(name, BTreeMap::new(), changes))
+        };
+        self.stores.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_insert_with(new).clone()
     }
 }

@@ -6,11 +6,14 @@ use url::Url;
 use super::Transaction;
 use crate::http::{Failure, Item, Request, Response};
 
+/// Callbacks run side by side. A request says which is meant, in `options.callback` and `options.state`.
 #[async_trait]
 pub trait Spider: Send + Sync {
     /// The start requests after the first `skip`, and how many they count as. Fewer than `limit`
     /// means that there are no more.
-    async fn start(&self, skip: u64, limit: u32) -> Result<(u32, Output), Fault>;
+    async fn start(&self, _skip: u64, _limit: u32) -> Result<(u32, Output), Fault> {
+        Ok((0, Output::default()))
+    }
 
     async fn callback(&self, response: &Response) -> Result<Output, Fault>;
 
@@ -31,20 +34,32 @@ pub struct Output {
     pub items: Vec<Item>,
     pub requests: Vec<Outgoing>,
     /// Links that are not URLs.
-    pub bad_links: Vec<String>,
-    pub store: Option<Transaction>,
+    pub(crate) bad_links: Vec<String>,
+    pub(crate) stores: Vec<Transaction>,
 }
 
+/// A request on its way to the gate.
 #[derive(Debug)]
 pub struct Outgoing {
     pub request: Request,
     /// The spider's `should_follow` said no.
-    pub declined: bool,
+    pub(crate) declined: bool,
 }
 
 impl Output {
-    pub fn request(&mut self, request: Request) {
-        self.requests.push(Outgoing { request, declined: false });
+    pub fn request(&mut self, request: impl Into<Request>) {
+        self.requests.push(Outgoing { request: request.into(), declined: false });
+    }
+
+    pub fn item(&mut self, item: impl serde::Serialize) -> Result<(), Fault> {
+        Item::new(&item).map(|item| self.items.push(item)).map_err(Fault::new)
+    }
+
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.items.extend(other.items);
+        self.requests.extend(other.requests);
+        self.bad_links.extend(other.bad_links);
+        self.stores.extend(other.stores);
     }
 }
 
@@ -56,5 +71,11 @@ pub struct Fault(String);
 impl Fault {
     pub fn new(message: impl Into<String>) -> Self {
         Self(super::shortened(message.into()))
+    }
+}
+
+impl From<anyhow::Error> for Fault {
+    fn from(error: anyhow::Error) -> Self {
+        Self::new(format!("{error:#}"))
     }
 }

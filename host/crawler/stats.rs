@@ -2,20 +2,41 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 use serde_json::Value;
 
-#[derive(Debug, Default)]
+/// A crawl's counts, under Scrapy's keys.
+#[derive(Debug)]
 pub struct Stats(Mutex<Inner>);
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Inner {
+    began: Instant,
     counts: HashMap<String, u64>,
     facts: BTreeMap<String, Value>,
 }
 
+impl Default for Stats {
+    fn default() -> Self {
+        let facts = [("start_time".into(), Timestamp::now().to_string().into())].into();
+        Self(Mutex::new(Inner {
+            began: Instant::now(),
+            counts: [(Self::SCRAPED.into(), 0)].into_iter().collect(),
+            facts,
+        }))
+    }
+}
+
 impl Stats {
+    pub(crate) const SCRAPED: &str = "item_scraped_count";
+    /// The stat of an item's field is this and its name.
+    pub(crate) const FIELD_PREFIX: &str = "item_field_count/";
+    /// The counts of the callbacks and components that failed.
+    pub(crate) const ERRORS: [&str; 3] = ["spider_exceptions/count", "item_error_count", "component_errors/count"];
+
     fn lock(&self) -> MutexGuard<'_, Inner> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -35,7 +56,7 @@ impl Stats {
     /// Adding nothing does not make the key appear.
     pub fn add(&self, key: &str, amount: usize) {
         if amount > 0 {
-            self.update(key, |count| count + amount as u64);
+            self.update(key, |count| count.saturating_add(amount as u64));
         }
     }
 
@@ -55,6 +76,32 @@ impl Stats {
     /// Records something that is not a count, such as a time.
     pub fn set(&self, key: &str, value: impl Into<Value>) {
         self.lock().facts.insert(key.to_owned(), value.into());
+    }
+
+    /// How many callbacks and components have failed.
+    pub fn errors(&self) -> u64 {
+        Self::ERRORS.iter().map(|key| self.count(key)).sum()
+    }
+
+    pub(crate) fn reset(&self, key: &str) {
+        self.update(key, |_| 0);
+    }
+
+    /// What a job keeps. The counts of its items are left out, as it counts those again.
+    pub(crate) fn counts(&self) -> BTreeMap<String, u64> {
+        let is_kept = |key: &str| key != Self::SCRAPED && !key.starts_with(Self::FIELD_PREFIX);
+        self.lock().counts.iter().filter(|(key, _)| is_kept(key)).map(|(key, count)| (key.clone(), *count)).collect()
+    }
+
+    pub(crate) fn restore(&self, counts: &BTreeMap<String, u64>) {
+        self.lock().counts.extend(counts.clone());
+    }
+
+    pub(crate) fn finish(&self, reason: &str) {
+        let elapsed = self.lock().began.elapsed();
+        self.set("finish_reason", reason);
+        self.set("finish_time", Timestamp::now().to_string());
+        self.set("elapsed_time_seconds", elapsed.as_secs_f64());
     }
 
     pub fn all(&self) -> BTreeMap<String, Value> {

@@ -3,6 +3,7 @@
 //! cookie_store parses and matches each cookie. Its own store is not used: it has no order and no
 //! bounds, never drops an expired cookie, and searches every domain for each request.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -10,8 +11,10 @@ use cookie_store::{Cookie, CookieDomain, CookieExpiration};
 use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
 use http::header::{COOKIE, HeaderMap, HeaderValue, SET_COOKIE};
 use lru::LruCache;
+use serde_json::json;
 use url::Url;
 
+use crate::crawler::Change;
 use crate::http::{Request, Response};
 
 /// The limits of browsers. Past them, the cookie or the site that is longest unused goes.
@@ -23,7 +26,14 @@ const MAX_SITES: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 /// A jar's name and a registrable domain. No cookie is sent beyond the latter.
 type Site = (String, String);
 
-pub struct Cookies(Mutex<LruCache<Site, Vec<Cookie<'static>>>>);
+/// The name that a job keeps cookies under, among its key-value stores.
+pub const COOKIE_STORE: &str = "cookies";
+
+pub struct Cookies {
+    sites: Mutex<LruCache<Site, Vec<Cookie<'static>>>>,
+    /// For a job, the sites whose cookies it has not been told of.
+    changed: Option<Mutex<BTreeSet<Site>>>,
+}
 
 fn site(request: &Request) -> Site {
     let registrable = request.url.domain().and_then(|_| psl::domain_str(request.host()));
@@ -32,11 +42,34 @@ fn site(request: &Request) -> Site {
 
 impl Cookies {
     pub fn new() -> Self {
-        Self(Mutex::new(LruCache::sparse(MAX_SITES)))
+        Self { sites: Mutex::new(LruCache::sparse(MAX_SITES)), changed: None }
+    }
+
+    pub fn of_a_job(kept: BTreeMap<String, String>) -> anyhow::Result<Self> {
+        let cookies = Self { changed: Some(Mutex::default()), ..Self::new() };
+        for (site, json) in kept {
+            cookies.sites().put(serde_json::from_str(&site)?, serde_json::from_str(&json)?);
+        }
+        Ok(cookies)
+    }
+
+    pub fn changes(&self) -> Vec<Change> {
+        let changed = self
+            .changed
+            .iter()
+            .flat_map(|changed| std::mem::take(&mut *changed.lock().unwrap_or_else(PoisonError::into_inner)));
+        let change = |site: Site| {
+            (
+                COOKIE_STORE.into(),
+                json!(site).to_string(),
+                self.sites().peek(&site).map(|cookies| json!(cookies).to_string()),
+            )
+        };
+        changed.map(change).collect()
     }
 
     fn sites(&self) -> MutexGuard<'_, LruCache<Site, Vec<Cookie<'static>>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.sites.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Takes the cookies that a spider gave with a request, on its first try.
@@ -58,6 +91,9 @@ impl Cookies {
         let site = site(request);
         let Some(cookie) = parse(header, &request.url, &site.1) else { return };
         let mut sites = self.sites();
+        self.changed
+            .iter()
+            .for_each(|changed| _ = changed.lock().unwrap_or_else(PoisonError::into_inner).insert(site.clone()));
         let cookies = sites.get_or_insert_mut(site, Vec::new);
         let same = |old: &&mut Cookie<'_>| {
             (old.name(), old.domain.as_cow(), &old.path[..])
@@ -185,11 +221,13 @@ mod tests {
 
     use super::*;
 
+    /// The cookies go through a job on their way.
     fn sent_bytes(from: &str, headers: &[&[u8]], to: &str) -> Vec<u8> {
-        let cookies = Cookies::new();
+        let cookies = Cookies::of_a_job(BTreeMap::new()).unwrap();
         headers.iter().for_each(|header| cookies.set(&Request::get(from), header));
         let mut sent = HeaderMap::new();
-        cookies.add_to(&mut sent, &Request::get(to));
+        let kept = cookies.changes().into_iter().filter_map(|(_, site, json)| Some((site, json?))).collect();
+        Cookies::of_a_job(kept).unwrap().add_to(&mut sent, &Request::get(to));
         sent.get(COOKIE).map_or_else(Vec::new, |value| value.as_bytes().into())
     }
 

@@ -17,8 +17,10 @@ use crate::settings::Settings;
 /// Behind a proxy this machine may have no DNS at all, so its answer is not waited for long.
 const WAIT_BEHIND_PROXY: Duration = Duration::from_secs(2);
 
+/// The addresses that a [`Resolver`] will find.
 pub type Lookup = Pin<Box<dyn Future<Output = io::Result<Vec<IpAddr>>> + Send>>;
 
+/// Looks up host names, behind the DNS cache.
 pub trait Resolver: Send + Sync {
     fn lookup(&self, host: &str) -> Lookup;
 }

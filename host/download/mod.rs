@@ -10,6 +10,7 @@ mod cache;
 mod cookies;
 pub mod dns;
 mod headers;
+mod network;
 pub mod pace;
 mod proxy;
 pub mod redirect;
@@ -21,6 +22,7 @@ mod tests;
 mod tls;
 mod transport;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,13 +32,15 @@ use http::HeaderMap;
 use self::auth::Credentials;
 use self::body::{Bodies, Clock, Limit};
 use self::cache::Cache;
+pub use self::cookies::COOKIE_STORE;
 use self::cookies::Cookies;
+pub use self::network::{DownloadHandler, Network};
 use self::pace::Permit;
 use self::proxy::Proxies;
 use self::tls::Trust;
 pub use self::transport::Transport;
 use self::transport::Way;
-use crate::crawler::Crawler;
+use crate::crawler::{Change, Crawler, Event, Reply};
 use crate::http::link::Shown;
 use crate::http::{Admitted, Cause, Failure, Reach, Request, Response};
 
@@ -55,6 +59,7 @@ pub struct Downloader {
     credentials: Credentials,
     proxies: Proxies,
     trust: Arc<Trust>,
+    handlers: Vec<(String, Box<dyn DownloadHandler>)>,
 }
 
 /// What a downloader is given beyond its settings.
@@ -64,6 +69,10 @@ pub struct Surroundings {
     /// Where this spider's responses are kept if the cache is on.
     pub cache_folder: PathBuf,
     pub environment: fn(&str) -> Option<String>,
+    /// If the crawl is a job, what it has kept of its cookies.
+    pub cookies: Option<BTreeMap<String, String>>,
+    /// Each with its scheme.
+    pub handlers: Vec<(String, Box<dyn DownloadHandler>)>,
 }
 
 /// Finds what is wrong with the proxies or the certificates that a crawl would use.
@@ -73,14 +82,18 @@ pub fn check_surroundings(settings: &crate::settings::Settings) -> anyhow::Resul
 
 impl Downloader {
     pub fn new(crawler: Arc<Crawler>, surroundings: Surroundings) -> anyhow::Result<Self> {
-        let Surroundings { transport, credentials, cache_folder, environment } = surroundings;
+        let Surroundings { transport, credentials, cache_folder, environment, cookies, handlers } = surroundings;
         let settings = &crawler.settings;
         Ok(Self {
             transport,
             credentials,
             bodies: Bodies::new(settings),
             cache: settings.httpcache_enabled.then(|| Cache::open(crawler.clone(), cache_folder)).transpose()?,
-            cookies: settings.cookies_enabled.then(Cookies::new),
+            cookies: settings
+                .cookies_enabled
+                .then(|| cookies.map_or_else(|| Ok(Cookies::new()), Cookies::of_a_job))
+                .transpose()?,
+            handlers,
             proxies: Proxies::new(&settings.proxies, environment)?,
             trust: Arc::new(Trust::new(settings)?),
             crawler,
@@ -90,6 +103,11 @@ impl Downloader {
     /// One try of a spider's request. Any status is a response.
     pub async fn fetch(&self, request: &Arc<Admitted>, permit: &mut Permit) -> Result<Response, Failure> {
         self.get(request, Purpose::Page, permit).await
+    }
+
+    /// The cookies that have changed since this was last asked, for a job to keep.
+    pub fn cookie_changes(&self) -> Vec<Change> {
+        self.cookies.iter().flat_map(Cookies::changes).collect()
     }
 
     /// Tells of a request that failed for good. A redirect that led to a passing fault, such as to a
@@ -116,7 +134,11 @@ impl Downloader {
         self.cookies.iter().for_each(|cookies| cookies.take_from(&response));
         stats.increment("downloader/response_count");
         stats.increment(&format!("downloader/response_status_count/{}", response.status));
-        log.debug(format_args!("{} from {} {}", response.status, request.options.method, Shown(&request.url)));
+        log.event(
+            Event::Crawled(&response),
+            log::Level::Debug,
+            format_args!("{} from {} {}", response.status, request.options.method, Shown(&request.url)),
+        );
         Ok(response)
     }
 
@@ -181,6 +203,11 @@ impl Downloader {
         let Crawler { settings, stats, .. } = &*self.crawler;
         let mut clock =
             Clock::start(settings.download_timeout.seconds().min(request.options.timeout.unwrap_or(Duration::MAX)));
+        if let Some((_, handler)) = self.handlers.iter().find(|(scheme, _)| scheme == request.url.scheme()) {
+            let Reply { status, headers, body } = clock.limit(handler.download(request, headers)).await??;
+            stats.add("downloader/response_bytes", body.len());
+            return Ok((Response { request: request.clone(), status, headers, body }, clock.elapsed()));
+        }
         let reply = clock.limit(self.transport.send(request, headers, way)).await??;
         let latency = clock.elapsed();
         let (mut response, body) = transport::split(request.clone(), reply);

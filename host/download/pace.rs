@@ -32,6 +32,8 @@ struct Slot {
     /// One permit has the host to itself.
     held: bool,
     last_start: Option<Instant>,
+    /// The last turn was for robots.txt. A browser would not ask for that, so autothrottle lets the first page follow at once.
+    after_robots: bool,
     /// Autothrottle's delay, once the host has answered.
     throttle: Option<Duration>,
     crawl_delay: Duration,
@@ -53,7 +55,7 @@ impl Slot {
 
     /// Worked out on each asking, so that a new delay applies at once.
     fn next_start(&self, settings: &Settings) -> Option<Instant> {
-        let own = self.throttle(settings).max(settings.download_delay);
+        let own = if self.after_robots { Duration::ZERO } else { self.throttle(settings) }.max(settings.download_delay);
         let own = if settings.randomize_download_delay { own.mul_f64(self.jitter) } else { own };
         self.last_start.map(|last| last + own.max(self.crawl_delay)).max(self.paused_until)
     }
@@ -93,6 +95,7 @@ impl Pace {
             return Err(later.filter(|_| !busy));
         }
         slot.open += 1;
+        slot.after_robots = false;
         slot.jitter = 0.5 + fastrand::f64();
         Ok(Permit {
             pace: self.clone(),
@@ -119,10 +122,10 @@ impl Permit {
         self.pace.hosts().slots.get_mut(&self.host).map(act);
     }
 
-    /// Keeps further turns from starting until this one ends.
+    /// For robots.txt: keeps further turns from starting until this one ends.
     pub fn hold_host(&mut self) {
         self.holds = true;
-        self.with_slot(|slot| slot.held = true);
+        self.with_slot(|slot| (slot.held, slot.after_robots) = (true, true));
     }
 
     pub fn obey_crawl_delay(&self, delay: Duration) {

@@ -56,7 +56,10 @@ pub fn next(response: &Response, settings: &Settings) -> Option<Hop> {
         let (delay, to) = refresh::target(response, settings)?;
         (Ok(to), true, Some(Referer::of(response, None)), delay)
     };
-    let request = hop(from, to, becomes_get, settings).map(|hop| Request {
+    let options = if becomes_get { Arc::new(as_get(&from.options)) } else { from.options.clone() };
+    let to =
+        to.map_err(|error| Failure::new(Cause::Refused(Refusal::BadUrl), format_args!("its Location header: {error}")));
+    let request = to.and_then(|url| hop(from, url, options, settings)).map(|hop| Request {
         referer: referer.map(Arc::new),
         after: from.after.or((becomes_get && !method.is_safe()).then(|| from.fingerprint())),
         brings_cookie: response.headers.contains_key(SET_COOKIE),
@@ -65,25 +68,17 @@ pub fn next(response: &Response, settings: &Settings) -> Option<Hop> {
     Some(Hop { request, keeps_page: delay > SIGNPOST })
 }
 
-fn hop(
-    from: &Request,
-    to: Result<Url, url::ParseError>,
-    becomes_get: bool,
-    settings: &Settings,
-) -> Result<Request, Failure> {
-    let mut url = to
-        .map_err(|error| Failure::new(Cause::Refused(Refusal::BadUrl), format_args!("its Location header: {error}")))?;
+pub fn hop(from: &Request, url: Url, options: Arc<Options>, settings: &Settings) -> Result<Request, Failure> {
     if from.redirects.len() >= settings.redirect_max_times {
         return Err(Cause::TooManyRedirects.into());
     }
-    url.set_fragment(None);
-    let options = if becomes_get { Arc::new(as_get(&from.options)) } else { from.options.clone() };
     let redirects = from.redirects.iter().chain([&from.url]).cloned().collect();
     Ok(Request {
         redirects,
         priority: from.priority.saturating_add(PRIORITY_ADJUST),
         depth: from.depth,
         retries: from.retries,
+        unfiltered: from.unfiltered,
         ..Request::new(url, options)
     })
 }

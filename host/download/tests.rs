@@ -58,10 +58,8 @@ struct World {
 impl World {
     fn new(settings: Value) -> Self {
         let resolver = Arc::new(Fake::default());
-        Self {
-            transport: Arc::new(Transport::new(Dns::new(resolver.clone(), &crate::settings::tests::with(settings)))),
-            resolver,
-        }
+        let settings = crate::settings::tests::with(settings);
+        Self { transport: Arc::new(Transport::new(Dns::new(resolver.clone(), &settings), &settings)), resolver }
     }
 
     /// Each call is another spider, with its own settings and the shared transport.
@@ -75,6 +73,8 @@ impl World {
             credentials: Credentials::default(),
             cache_folder: PathBuf::new(),
             environment: |_| None,
+            cookies: None,
+            handlers: Vec::new(),
         };
         let request = Arc::new(Admitted::by_the_gate(Request::get(url)));
         let result = Downloader::new(crawler, surroundings).unwrap().fetch(&request, &mut permit).await;

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::HashMap;
@@ -11,6 +12,7 @@ use reqwest::Client;
 use super::dns::{Carried, Dns, Guarded};
 use super::tls::Trust;
 use crate::http::{Admitted, Cause, Failure, ProxyUrl, Reach, Refusal, Response, is_localhost};
+use crate::settings::Settings;
 
 /// hyper's own limit on an HTTP/1 head is about this many bytes too.
 const MAX_HEADER_BYTES: u32 = 400 << 10;
@@ -21,6 +23,10 @@ const MAX_HEADERS: usize = 2000;
 pub struct Transport {
     dns: Arc<Dns>,
     clients: Mutex<HashMap<Route, Client>>,
+    /// The connections made since the clients were, and how many there may be. A pool has no limit
+    /// over all its hosts, so then the clients are dropped, and their idle connections with them.
+    connections: Arc<AtomicUsize>,
+    max_connections: usize,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -38,19 +44,39 @@ pub struct Way<'a> {
     pub trust: &'a Arc<Trust>,
 }
 
+fn open_files_limit() -> usize {
+    #[cfg(unix)]
+    if let Ok((limit, _)) = rlimit::Resource::NOFILE.get() {
+        return limit.try_into().unwrap_or(usize::MAX);
+    }
+    usize::MAX
+}
+
 impl Transport {
-    pub fn new(dns: Dns) -> Self {
-        Self { dns: Arc::new(dns), clients: Mutex::default() }
+    pub fn new(dns: Dns, settings: &Settings) -> Self {
+        let max_connections =
+            settings.concurrent_requests.get().saturating_mul(4).max(1024).min(open_files_limit() / 3);
+        Self { dns: Arc::new(dns), clients: Mutex::default(), connections: Arc::default(), max_connections }
     }
 
     fn client(&self, route: Route) -> reqwest::Result<Client> {
         let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.connections.load(Ordering::Relaxed) > self.max_connections {
+            self.connections.store(0, Ordering::Relaxed);
+            clients.clear();
+        }
         if let Some(client) = clients.get(&route) {
             return Ok(client.clone());
         }
+        let connections = self.connections.clone();
+        let count = move |destination| {
+            connections.fetch_add(1, Ordering::Relaxed);
+            destination
+        };
         // reqwest's own retries stay on. They resend only what an HTTP/2 server has declined unread.
         let mut builder = Client::builder()
             .redirect(reqwest::redirect::Policy::none())
+            .connector_layer(tower::util::MapRequestLayer::new(count))
             .referer(false)
             .no_decompression()
             .no_proxy()

@@ -29,6 +29,8 @@ pub struct Gate {
     grants: Vec<Grant>,
     max_depth: u32,
     max_length: usize,
+    /// Those that have download handlers.
+    schemes: Vec<String>,
 }
 
 fn within(domains: &[Domain], url: &Url) -> bool {
@@ -43,7 +45,12 @@ impl Gate {
             grants: settings.allow_private_hosts.clone(),
             max_depth: Some(settings.depth_limit).filter(|&limit| limit > 0).unwrap_or(u32::MAX),
             max_length: settings.urllength_limit.0,
+            schemes: Vec::new(),
         }
+    }
+
+    pub fn with_schemes(self, schemes: impl Iterator<Item = String>) -> Self {
+        Self { schemes: schemes.collect(), ..self }
     }
 
     /// For a spider's request. `declined` is the answer of its `should_follow`.
@@ -62,13 +69,14 @@ impl Gate {
 
     fn refusal(&self, request: &Request, may_leave: bool) -> Option<Refusal> {
         let url = &request.url;
-        Some(if !matches!(url.scheme(), "http" | "https") {
+        let is_web = matches!(url.scheme(), "http" | "https");
+        Some(if !is_web && !self.schemes.iter().any(|scheme| scheme == url.scheme()) {
             Refusal::Scheme
         } else if !within(&self.fence, url) {
             Refusal::Fenced
         } else if !may_leave && !within(&self.scope.domains, url) {
             Refusal::Offsite
-        } else if !Reach::of(url, &self.grants).may_include(url) {
+        } else if is_web && !Reach::of(url, &self.grants).may_include(url) {
             Refusal::Private
         } else if url.as_str().len() > self.max_length {
             Refusal::TooLong

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use log::Level;
 use url::Url;
 
-use crate::crawler::Crawler;
+use crate::crawler::{Crawler, Event};
 use crate::http::link::Shown;
 use crate::http::{Cause, Failure, Refusal};
 
@@ -21,7 +21,9 @@ pub struct Miss {
     pub is_start: bool,
 }
 
+/// The requests that were not fetched for one cause.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Missed {
     pub count: u64,
     pub example: String,
@@ -68,9 +70,11 @@ impl Misses {
                 (Level::Warn, format!("; to allow it, add {host}:{} to {}", port.unwrap_or_default(), about.cure))
             }
             Cause::Refused(Refusal::Offsite | Refusal::Fenced | Refusal::Private) if !is_start => return,
-            Cause::Refused(_) | Cause::RobotsForbidden | Cause::NotCached | Cause::RedirectedToSeen => {
-                (Level::Debug, String::new())
-            }
+            Cause::Refused(_)
+            | Cause::RobotsForbidden
+            | Cause::NotCached
+            | Cause::RedirectedToSeen
+            | Cause::Dropped => (Level::Debug, String::new()),
             Cause::RobotsUnreachable | Cause::LongWait if !self.is_first(about.stat, (host, port)) => {
                 (Level::Debug, String::new())
             }
@@ -78,9 +82,12 @@ impl Misses {
             _ => (Level::Warn, String::new()),
         };
         let level = if is_start { level.min(Level::Warn) } else { level };
-        if level <= log::max_level() {
-            let verb = if matches!(failure.cause, Cause::Refused(_)) { "refused" } else { "did not get" };
-            self.crawler.log.write(level, format_args!("{verb} {}: {failure}{advice}", shown()));
-        }
+        let verb = if matches!(failure.cause, Cause::Refused(_)) { "refused" } else { "did not get" };
+        let shown = std::fmt::from_fn(|out| out.write_str(&shown()));
+        self.crawler.log.event(
+            Event::Missed(url.as_ref().ok(), &failure),
+            level,
+            format_args!("{verb} {shown}: {failure}{advice}"),
+        );
     }
 }

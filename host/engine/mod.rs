@@ -1,98 +1,63 @@
 //! The loop: it leases requests as hosts get their turns, starts a visit for each, and commits what
 //! the visits return. It alone changes the frontier and writes items.
 
+mod ending;
 mod gate;
+mod gather;
 mod limits;
+mod middleware;
 mod misses;
-mod plan;
+mod outlet;
 mod visit;
+mod writer;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BinaryHeap;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use anyhow::{Result, anyhow, bail};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
+pub use self::ending::{Reason, Report, Stop};
 pub use self::gate::{Gate, Scope};
 use self::limits::Tally;
 pub use self::misses::Missed;
 use self::misses::Misses;
-pub use self::plan::Plan;
+pub use self::outlet::{Destinations, Outlet, time_of_feed};
 use self::visit::Outcome;
-use self::visit::Parts;
-use crate::crawler::Fault;
+pub use self::visit::Parts;
+pub use self::writer::Writer;
+use crate::crawler::{Event, Fault, Signal, SignalKind};
 use crate::download::pace::{Pace, Permit, Waker};
+use crate::frontier::job::{Journal, Progress};
 use crate::frontier::{Frontier, Lease};
-use crate::http::Cause;
-use crate::items::{Closed, Writer};
 
 const START_BATCH: u32 = 1024;
 /// More start requests are taken while there is room for work, in case they are for other hosts,
 /// until this many requests wait.
 const START_AHEAD: usize = 50_000;
-
-/// Ends a crawl from outside.
-#[derive(Clone, Debug, Default)]
-pub struct Stop {
-    /// Finish what is in flight, and start nothing more.
-    pub gently: CancellationToken,
-    /// Drop what is in flight too.
-    pub now: CancellationToken,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
-    Finished,
-    /// A `CLOSESPIDER_*` setting, named in lower case.
-    Limit(&'static str),
-    Shutdown,
-    PipeClosed,
-    Failed,
-}
-
-impl Reason {
-    /// The value of the stat `finish_reason`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Finished => "finished",
-            Self::Limit(name) => name,
-            Self::Shutdown => "shutdown",
-            Self::PipeClosed => "pipe_closed",
-            Self::Failed => "failed",
-        }
-    }
-}
-
-pub struct Report {
-    pub reason: Reason,
-    /// Why the crawl failed, if it did.
-    pub error: Option<anyhow::Error>,
-    pub missed: BTreeMap<Cause, Missed>,
-}
+/// With this many signals undelivered, no more work is started.
+const SIGNALS_BEHIND: usize = 256;
+/// A job's group of commits is written once it would change this many rows.
+const GROUP_ROWS: usize = 10_000;
 
 /// How a task ended.
 enum Ended {
     Visit(Lease, Outcome),
-    /// Its origin's robots.txt is now known.
+    /// Its origin's robots.txt has been asked for.
     Robots(Lease),
     Starts(Result<(u32, Outcome), Fault>),
-}
-
-#[derive(PartialEq)]
-enum Starts {
-    More,
-    Asking,
-    Done,
+    Signals(Outcome),
 }
 
 pub struct Engine {
     parts: Arc<Parts>,
     frontier: Frontier,
+    progress: Progress,
     writer: Writer,
     misses: Misses,
     tasks: JoinSet<Ended>,
@@ -101,51 +66,79 @@ pub struct Engine {
     woken: UnboundedReceiver<Arc<str>>,
     /// Hosts that wait out their delay.
     alarms: BinaryHeap<Reverse<(Instant, Arc<str>)>>,
-    starts: Starts,
+    /// Start requests are being asked for, or could not be had.
+    starts_held: bool,
+    signals_in_work: bool,
+    /// `spider_idle` has been sent since the last request.
+    has_idled: bool,
     began: Instant,
     tally: Tally,
-    any_usable: bool,
     /// Set once nothing more is to be started.
     ending: Option<Reason>,
     error: Option<anyhow::Error>,
 }
 
 impl Engine {
-    fn new(parts: Parts, pace: Arc<Pace>, writer: Writer) -> Self {
+    pub fn new(parts: Parts, frontier: Frontier, progress: Progress, pace: Arc<Pace>, writer: Writer) -> Self {
         let (waker, woken) = mpsc::unbounded_channel();
         Self {
-            frontier: Frontier::new(parts.crawler.clone()),
             misses: Misses::new(parts.crawler.clone()),
             parts: Arc::new(parts),
+            frontier,
+            progress,
             writer,
             tasks: JoinSet::new(),
             pace,
             waker,
             woken,
             alarms: BinaryHeap::new(),
-            starts: Starts::More,
+            starts_held: false,
+            signals_in_work: false,
+            has_idled: false,
             began: Instant::now(),
             tally: Tally::default(),
-            any_usable: false,
             ending: None,
             error: None,
         }
     }
 
     pub async fn run(mut self, stop: Stop) -> Report {
-        let (mut gently, mut now) = (pin!(stop.gently.cancelled()), pin!(stop.now.cancelled()));
+        let in_haste = tokio::select! {
+            biased;
+            () = stop.now.cancelled() => true,
+            result = self.work(&stop) => result.map_err(|error| self.fail(error)).is_err(),
+        };
+        if in_haste {
+            self.ending.get_or_insert(Reason::Shutdown);
+        }
+        self.close(in_haste).await
+    }
+
+    /// Whatever it is waiting for when it is dropped, nothing that was committed is lost.
+    async fn work(&mut self, stop: &Stop) -> Result<()> {
+        let parts = self.parts.clone();
+        let crawler = &parts.crawler;
+        [Signal::EngineStarted, Signal::SpiderOpened].into_iter().for_each(|signal| crawler.signals.announce(signal));
+        self.commit(None, parts.deliver_signals().await)?;
+        let mut gently = pin!(stop.gently.cancelled());
         let mut alarm = pin!(tokio::time::sleep(Duration::ZERO));
         loop {
             let time = Instant::now();
-            self.writer.flush_if_due(time).await;
-            self.ending =
-                self.ending.or_else(|| self.tally.limit_reached(time - self.began, &self.parts.crawler.settings));
-            if self.ending.is_none() {
-                self.wake_hosts(time);
-                self.start_work();
+            if self.writer.is_due(time)
+                || self.frontier.journal.as_ref().is_some_and(|journal| journal.len() > GROUP_ROWS)
+            {
+                self.flush().await;
             }
+            self.ending = self.ending.or_else(|| self.tally.limit_reached(time - self.began, &crawler.settings));
+            self.wake_hosts(time);
+            self.start_signals();
+            self.start_work()?;
             if self.tasks.is_empty() && (self.ending.is_some() || self.frontier.waiting() == 0) {
-                break;
+                if self.ending.is_some() || std::mem::replace(&mut self.has_idled, true) {
+                    return Ok(());
+                }
+                crawler.signals.announce(Signal::SpiderIdle);
+                continue;
             }
             let next_alarm = self.next_alarm(time);
             if let Some(next) = next_alarm.filter(|&next| next != alarm.deadline() || alarm.is_elapsed()) {
@@ -153,24 +146,37 @@ impl Engine {
             }
             tokio::select! {
                 biased;
-                () = &mut now => {
-                    self.ending.get_or_insert(Reason::Shutdown);
-                    break;
-                }
                 () = &mut gently, if self.ending.is_none() => self.ending = Some(Reason::Shutdown),
-                () = self.writer.stopped() => break,
+                () = self.writer.stopped() => bail!("no more items can be written"),
                 Some(ended) = self.tasks.join_next() => {
-                    self.end(ended);
+                    self.end(ended)?;
                     while let Some(ended) = self.tasks.try_join_next() {
-                        self.end(ended);
+                        self.end(ended)?;
                     }
                 }
                 Some(host) = self.woken.recv() => self.frontier.wake(&host),
                 () = &mut alarm, if next_alarm.is_some() => {}
             }
         }
-        self.tasks.abort_all();
-        self.close().await
+    }
+
+    /// Hands the commits so far to the writer, as one group.
+    async fn flush(&mut self) {
+        let Some(room) = self.writer.room().await else { return };
+        let crawler = &self.parts.crawler;
+        let journal = self.frontier.journal.as_mut().map(|journal| {
+            let mut journal: Journal = std::mem::take(journal);
+            journal.changes = self.parts.downloader.cookie_changes();
+            journal.changes.extend(
+                crawler
+                    .changes
+                    .iter()
+                    .flat_map(|changes| std::mem::take(&mut *changes.lock().unwrap_or_else(PoisonError::into_inner))),
+            );
+            journal.progress = Progress { counts: crawler.stats.counts(), ..self.progress.clone() };
+            journal
+        });
+        self.writer.flush(room, journal);
     }
 
     fn wake_hosts(&mut self, now: Instant) {
@@ -184,9 +190,11 @@ impl Engine {
     }
 
     fn has_room(&self) -> bool {
-        let settings = &self.parts.crawler.settings;
+        let crawler = &self.parts.crawler;
+        let places = crawler.settings.concurrent_requests.get().min(self.tally.pages_left(&crawler.settings));
         self.ending.is_none()
-            && self.tasks.len() < settings.concurrent_requests.get().min(self.tally.pages_left(settings))
+            && self.tasks.len() - usize::from(self.signals_in_work) < places
+            && crawler.signals.queued() < SIGNALS_BEHIND
     }
 
     fn next_alarm(&self, now: Instant) -> Option<Instant> {
@@ -199,7 +207,15 @@ impl Engine {
         [host, backoff].into_iter().flatten().filter(|_| self.has_room()).chain(self.writer.due()).chain(deadline).min()
     }
 
-    fn start_work(&mut self) {
+    fn start_signals(&mut self) {
+        if !self.signals_in_work && self.ending.is_none() && self.parts.crawler.signals.queued() > 0 {
+            self.signals_in_work = true;
+            let parts = self.parts.clone();
+            self.tasks.spawn(async move { Ended::Signals(parts.deliver_signals().await) });
+        }
+    }
+
+    fn start_work(&mut self) -> Result<()> {
         while self.has_room() {
             let settings = &self.parts.crawler.settings;
             // No host gets more than its share, so slow ones cannot take every place.
@@ -208,19 +224,28 @@ impl Engine {
                 let turn = self.pace.ask(host, share.max(1), settings, &self.waker);
                 turn.map_err(|time| self.alarms.extend(time.map(|time| Reverse((time, host.clone()))))).ok()
             });
-            match leased {
+            match leased? {
                 Some((lease, permit)) => self.start_visit(lease, permit),
-                None if self.starts == Starts::More && self.frontier.waiting() < START_AHEAD => self.ask_for_starts(),
+                None if !self.progress.starts_done && !self.starts_held && self.frontier.waiting() < START_AHEAD => {
+                    self.ask_for_starts()
+                }
                 None => break,
             }
         }
+        Ok(())
     }
 
     fn start_visit(&mut self, lease: Lease, mut permit: Permit) {
-        let parts = self.parts.clone();
-        let turn = match parts.robots.as_ref().map(|robots| robots.known(&lease.request.url)) {
+        self.has_idled = false;
+        let (parts, url) = (self.parts.clone(), &lease.request.url);
+        let turn = match parts
+            .robots
+            .as_ref()
+            .filter(|_| url.scheme().starts_with("http"))
+            .map(|robots| robots.known(url))
+        {
             None => Ok(permit),
-            Some(Some(rules)) => rules.judge(&lease.request.url, &permit).map(|()| permit),
+            Some(Some(rules)) => rules.judge(url, &permit).map(|()| permit),
             Some(None) => {
                 permit.hold_host();
                 self.tasks.spawn(async move {
@@ -241,68 +266,65 @@ impl Engine {
     }
 
     fn ask_for_starts(&mut self) {
-        self.starts = Starts::Asking;
-        let (parts, cursor) = (self.parts.clone(), self.frontier.start_cursor());
-        self.tasks.spawn(async move {
-            let batch = parts.spider.start(cursor, START_BATCH).await;
-            Ended::Starts(batch.map(|(count, output)| (count, parts.gather(output, None))))
-        });
+        self.starts_held = true;
+        let (parts, cursor) = (self.parts.clone(), self.progress.start_cursor);
+        let batch = async move {
+            let (count, output) = parts.spider.start(cursor, START_BATCH).await?;
+            Ok((count, parts.gather(parts.filtered(output, None).await?, None).await))
+        };
+        self.tasks.spawn(async { Ended::Starts(batch.await) });
     }
 
-    fn end(&mut self, ended: Result<Ended, JoinError>) {
-        let (items, misses) = match ended {
-            Ok(Ended::Robots(lease)) => return self.frontier.release(lease),
-            Ok(Ended::Visit(lease, outcome)) => {
-                self.tally.pages += usize::from(outcome.answered);
-                self.tally.errors += usize::from(outcome.callback_failed);
-                self.any_usable |= outcome.commit.delivered && lease.request.depth == 0;
-                (self.frontier.commit(lease, outcome.commit), outcome.misses)
+    fn end(&mut self, ended: Result<Ended, JoinError>) -> Result<()> {
+        match ended.map_err(|panic| anyhow!("a bug stopped the crawl: {panic}"))? {
+            Ended::Robots(lease) => self.frontier.release(lease),
+            Ended::Visit(lease, outcome) => {
+                self.progress.any_usable |= outcome.commit.delivered && lease.request.depth == 0;
+                self.commit(Some(lease), outcome)
             }
-            Ok(Ended::Starts(Ok((count, outcome)))) => {
-                self.starts = if count < START_BATCH { Starts::Done } else { Starts::More };
-                (self.frontier.commit_starts(count, outcome.commit), outcome.misses)
+            Ended::Signals(outcome) => {
+                self.signals_in_work = false;
+                self.commit(None, outcome)
             }
-            Ok(Ended::Starts(Err(fault))) => return self.starts_failed(&fault),
-            Err(panic) => return self.fail(anyhow::anyhow!("a bug in wasmcrawl stopped the crawl: {panic}")),
-        };
+            Ended::Starts(Ok((count, outcome))) => {
+                (self.starts_held, self.progress.starts_done) = (false, count < START_BATCH);
+                self.progress.start_cursor += u64::from(count);
+                self.commit(None, outcome)
+            }
+            Ended::Starts(Err(fault)) => {
+                self.parts.crawler.stats.increment("spider_exceptions/count");
+                match self.progress.start_cursor {
+                    0 => self.fail(anyhow!("the spider could not start: {fault}")),
+                    count => self
+                        .parts
+                        .crawler
+                        .log
+                        .error(format_args!("the spider failed after {count} start requests: {fault}")),
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn commit(&mut self, lease: Option<Lease>, outcome: Outcome) -> Result<()> {
+        // A commit that fails halfway must not reach the job, and nor may anything after it.
+        let items = self
+            .frontier
+            .commit(lease, outcome.commit)
+            .inspect_err(|_| self.frontier.journal.iter().for_each(|_| self.writer.abandon()))?;
+        self.tally.pages += usize::from(outcome.answered);
+        self.tally.errors += outcome.errors;
         self.tally.items += items.len();
+        for item in &items {
+            self.parts.crawler.log.event(
+                Event::Scraped(item),
+                log::Level::Trace,
+                format_args!("scraped {}", item.json()),
+            );
+            self.parts.crawler.signals.send(SignalKind::ItemScraped, || Signal::ItemScraped(item.clone()));
+        }
         self.writer.add(items);
-        misses.into_iter().for_each(|miss| self.misses.record(miss));
-    }
-
-    fn starts_failed(&mut self, fault: &Fault) {
-        self.starts = Starts::Done;
-        self.parts.crawler.stats.increment("spider_exceptions/count");
-        match self.frontier.start_cursor() {
-            0 => self.fail(anyhow::anyhow!("the spider could not start: {fault}")),
-            count => {
-                self.parts.crawler.log.error(format_args!("the spider failed after {count} start requests: {fault}"))
-            }
-        }
-    }
-
-    fn fail(&mut self, error: anyhow::Error) {
-        self.ending = Some(Reason::Failed);
-        self.error.get_or_insert(error);
-    }
-
-    async fn close(mut self) -> Report {
-        if matches!(self.ending, None | Some(Reason::Limit(_))) && !self.any_usable {
-            self.fail(match (self.ending, self.frontier.start_cursor()) {
-                (Some(limit), _) => anyhow::anyhow!(
-                    "{} was reached before any start request got a usable response",
-                    limit.name().to_ascii_uppercase()
-                ),
-                (None, 0) => anyhow::anyhow!("the spider has no start requests; give it a URL to start from"),
-                (None, _) => anyhow::anyhow!("no start request got a usable response"),
-            });
-        }
-        let reason = self.ending.unwrap_or(Reason::Finished);
-        let (reason, error) = match self.writer.close(matches!(reason, Reason::Finished | Reason::Limit(_))).await {
-            Closed::Whole => (reason, self.error),
-            Closed::ReaderGone => (Reason::PipeClosed, None),
-            Closed::Failed(error) => (Reason::Failed, Some(error)),
-        };
-        Report { reason, error, missed: self.misses.by_cause }
+        outcome.misses.into_iter().for_each(|miss| self.misses.record(miss));
+        Ok(())
     }
 }

@@ -4,19 +4,25 @@
 
 use std::sync::Arc;
 
+use log::Level;
 use url::Url;
 
 use super::gate::Gate;
+use super::middleware::Obtained;
 use super::misses::Miss;
-use crate::crawler::{Crawler, Fault, Outgoing, Output, Spider};
+use crate::crawler::{
+    Crawler, DownloaderMiddleware, Event, Fault, ItemPipeline, Outgoing, Output, Signal, SignalKind, Spider,
+    SpiderMiddleware,
+};
 use crate::download::Downloader;
 use crate::download::pace::Permit;
 use crate::download::redirect::{self, Hop};
 use crate::download::retry::{self, Verdict};
 use crate::download::robots::Robots;
+use crate::frontier::job::Failed;
 use crate::frontier::{Commit, Lease};
 use crate::http::link::Shown;
-use crate::http::{Cause, Failure, Refusal, Request, Response};
+use crate::http::{Cause, Failure, Request, Response};
 
 /// The parts that every visit uses.
 pub struct Parts {
@@ -25,6 +31,10 @@ pub struct Parts {
     pub downloader: Downloader,
     pub robots: Option<Robots>,
     pub spider: Box<dyn Spider>,
+    pub downloader_middlewares: Vec<Box<dyn DownloaderMiddleware>>,
+    pub spider_middlewares: Vec<Box<dyn SpiderMiddleware>>,
+    /// Each with its name.
+    pub pipelines: Vec<(String, Box<dyn ItemPipeline>)>,
 }
 
 #[derive(Default)]
@@ -33,7 +43,8 @@ pub struct Outcome {
     pub misses: Vec<Miss>,
     /// The request ended in a response, of any status.
     pub answered: bool,
-    pub callback_failed: bool,
+    /// How many callbacks and components failed.
+    pub errors: usize,
 }
 
 impl Parts {
@@ -44,8 +55,16 @@ impl Parts {
             return duplicate(request);
         }
         let result = match turn {
-            Ok(mut permit) => self.downloader.fetch(request, &mut permit).await,
             Err(failure) => return Box::pin(self.fail(request, failure)).await,
+            Ok(mut permit) if self.downloader_middlewares.is_empty() => {
+                self.downloader.fetch(request, &mut permit).await
+            }
+            Ok(mut permit) => match Box::pin(self.through_middlewares(request, &mut permit)).await {
+                Ok(Obtained::Result(result)) => result,
+                Ok(Obtained::Instead(other)) => return Box::pin(self.reschedule(request, *other)).await,
+                Err(fault) if request.is_for_item() => Err(Failure::new(Cause::Dropped, fault)),
+                Err(fault) => return self.report("a downloader middleware", &request.url, fault),
+            },
         };
         match retry::judge(request, &result, settings) {
             Verdict::Keep => {}
@@ -72,13 +91,20 @@ impl Parts {
         };
         // A page that is kept has its refresh as one more link.
         let link = hop.map(|hop| Request { redirects: Vec::new(), after: None, ..hop });
-        Outcome { answered: true, ..self.deliver(response, link).await }
+        Outcome { answered: !request.is_for_item(), ..self.deliver(response, link).await }
+    }
+
+    async fn reschedule(&self, from: &Request, to: Request) -> Outcome {
+        match redirect::hop(from, to.url, to.options, &self.crawler.settings) {
+            Ok(hop) => self.redirect(Request { referer: from.referer.clone(), ..hop }).await,
+            Err(failure) => self.fail(from, failure).await,
+        }
     }
 
     async fn redirect(&self, hop: Request) -> Outcome {
-        match self.spider.should_follow(&hop.url).await {
+        match if hop.is_for_item() { Ok(true) } else { self.spider.should_follow(&hop.url).await } {
             Ok(follow) => self.go_on(hop, !follow).await,
-            Err(fault) => self.report("should_follow", &hop.url, &fault),
+            Err(fault) => self.report("should_follow", &hop.url, fault),
         }
     }
 
@@ -90,88 +116,102 @@ impl Parts {
     }
 
     async fn deliver(&self, response: Response, link: Option<Request>) -> Outcome {
-        let Crawler { settings, stats, .. } = &*self.crawler;
+        let Crawler { settings, stats, signals, .. } = &*self.crawler;
         stats.increment("response_received_count");
+        signals.send(SignalKind::ResponseReceived, || Signal::ResponseReceived(response.clone()));
         let request = response.request.clone();
-        let accepted = (200..300).contains(&response.status) || redirect::is_asked_for(&response, settings);
-        if !accepted {
-            let failure = Failure {
-                cause: Cause::Status(response.status),
-                detail: String::new(),
-                response: Some(Box::new(response)),
-            };
+        if !(200..300).contains(&response.status)
+            && (request.is_for_item() || !redirect::is_asked_for(&response, settings))
+        {
+            let failure =
+                Failure { response: Some(Box::new(response.clone())), ..Cause::Status(response.status).into() };
             return Box::pin(self.fail(&request, failure)).await;
+        }
+        if request.is_for_item() {
+            return Box::pin(self.unpark(&request, Ok(&response))).await;
+        }
+        for middleware in &self.spider_middlewares {
+            match middleware.process_input(&response).await {
+                Ok(None) => {}
+                Ok(Some(reason)) => return Box::pin(self.fail(&request, Failure::new(Cause::Dropped, reason))).await,
+                Err(fault) => return self.report("a spider middleware", &request.url, fault),
+            }
         }
         let declined = match &link {
             Some(link) => !self.spider.should_follow(&link.url).await.unwrap_or(false),
             None => false,
         };
-        let mut outcome = match self.spider.callback(&response).await {
-            Ok(mut output) => {
-                output.requests.extend(link.map(|request| Outgoing { request, declined }));
-                self.gather(output, Some(&request))
-            }
-            Err(fault) => self.report(request.options.handler(), &request.url, &fault),
-        };
+        let called = self.spider.callback(&response).await.map(|mut output| {
+            output.requests.extend(link.map(|request| Outgoing { request, declined }));
+            output
+        });
+        let mut outcome = self.conclude(called, request.options.handler(), &request, Some(&response)).await;
         outcome.commit.delivered = true;
         outcome
     }
 
-    async fn fail(&self, request: &Request, mut failure: Failure) -> Outcome {
+    pub async fn fail(&self, request: &Request, mut failure: Failure) -> Outcome {
         let mut outcome = match &request.options.errback {
+            _ if request.is_for_item() => self.unpark(request, Err(&failure)).await,
             None => Outcome::default(),
-            Some(name) => match self.spider.errback(request, &failure).await {
-                Ok(output) => self.gather(output, Some(request)),
-                Err(fault) => self.report(name, &request.url, &fault),
-            },
+            Some(name) => {
+                self.conclude(self.spider.errback(request, &failure).await, name, request, failure.response.as_deref())
+                    .await
+            }
         };
         self.downloader.gave_up(request, failure.cause);
         failure.response = None;
-        outcome.misses.push(Miss { url: Ok(request.url.clone()), failure, is_start: request.depth == 0 });
+        outcome.commit.failed = (!request.is_for_item())
+            .then(|| Failed { cause: failure.cause.about().name, message: failure.to_string() });
+        outcome.misses.push(Miss {
+            url: Ok(request.url.clone()),
+            failure,
+            is_start: request.depth == 0 && !request.is_for_item(),
+        });
         outcome
     }
 
-    fn report(&self, callback: &str, url: &Url, fault: &Fault) -> Outcome {
-        self.crawler.stats.increment("spider_exceptions/count");
-        self.crawler.log.error(format_args!("{callback} failed on {}: {fault}", Shown(url)));
-        Outcome { callback_failed: true, ..Outcome::default() }
+    /// Takes a call's output back through the spider middlewares.
+    pub async fn filtered(&self, mut output: Output, response: Option<&Response>) -> Result<Output, Fault> {
+        for middleware in self.spider_middlewares.iter().rev() {
+            middleware.process_output(response, &mut output).await?;
+        }
+        Ok(output)
     }
 
-    /// Takes a call's requests through the gate. Start requests have no parent.
-    pub fn gather(&self, output: Output, parent: Option<&Request>) -> Outcome {
-        let is_start = parent.is_none();
-        let depth = parent.map_or(0, |parent| parent.depth.saturating_add(1));
-        let demotion = self.crawler.settings.depth_priority.saturating_mul(depth.try_into().unwrap_or(i32::MAX));
-        let mut misses: Vec<Miss> = (output.bad_links.into_iter())
-            .map(|link| Miss { url: Err(link), failure: Refusal::BadUrl.into(), is_start })
-            .collect();
-        let mut requests = Vec::with_capacity(output.requests.len());
-        for Outgoing { request, declined } in output.requests {
-            let request = Request { depth, priority: request.priority.saturating_sub(demotion), ..request };
-            match self.gate.admit(request, declined) {
-                Ok(request) => requests.push(request),
-                Err((refusal, request)) => {
-                    misses.push(Miss { url: Ok(request.url), failure: refusal.into(), is_start })
-                }
-            }
+    async fn conclude(
+        &self,
+        called: Result<Output, Fault>,
+        handler: &str,
+        request: &Request,
+        response: Option<&Response>,
+    ) -> Outcome {
+        match called {
+            Err(fault) => self.report(handler, &request.url, fault),
+            Ok(output) => match self.filtered(output, response).await {
+                Ok(output) => self.gather(output, Some(request)).await,
+                Err(fault) => self.report("a spider middleware", &request.url, fault),
+            },
         }
-        Outcome {
-            commit: Commit { requests, items: output.items, store: output.store, ..Commit::default() },
-            misses,
-            ..Outcome::default()
-        }
+    }
+
+    fn report(&self, what: &str, url: &Url, fault: Fault) -> Outcome {
+        let Crawler { stats, log, signals, .. } = &*self.crawler;
+        stats.increment("spider_exceptions/count");
+        log.event(
+            Event::SpiderError(url, &fault),
+            Level::Error,
+            format_args!("{what} failed on {}: {fault}", Shown(url)),
+        );
+        let failed = Some(Failed { cause: "callback", message: format!("{what} failed: {fault}") });
+        signals.send(SignalKind::SpiderError, || Signal::SpiderError(url.clone(), fault));
+        Outcome { errors: 1, commit: Commit { failed, ..Commit::default() }, ..Outcome::default() }
     }
 }
 
 /// It is reported under the URL that the spider asked for.
 fn duplicate(request: &Request) -> Outcome {
     let failure = Failure::new(Cause::RedirectedToSeen, Shown(&request.url));
-    Outcome {
-        misses: vec![Miss {
-            url: Ok(request.redirects.first().unwrap_or(&request.url).clone()),
-            failure,
-            is_start: false,
-        }],
-        ..Outcome::default()
-    }
+    let url = Ok(request.redirects.first().unwrap_or(&request.url).clone());
+    Outcome { misses: vec![Miss { url, failure, is_start: false }], ..Outcome::default() }
 }

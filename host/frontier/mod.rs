@@ -3,18 +3,26 @@
 //! A request leaves the frontier only by a lease, and a lease ends only by one [`Commit`]. Nothing
 //! here touches the network or a plugin.
 
+pub mod job;
 mod queue;
+mod scheduler;
+mod seen;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use self::queue::Queue;
-use crate::crawler::{Crawler, Transaction};
+use self::job::{Failed, Journal, Mark};
+pub use self::queue::{Queued, RequestQueue, Spill};
+pub use self::scheduler::{ByHost, NewQueue, Scheduler};
+pub use self::seen::{DupeFilter, Seen};
+use crate::crawler::{Crawler, Signal, SignalKind, Transaction};
 use crate::http::{Admitted, Fingerprint, Item};
 
 /// A request that is in work.
@@ -24,7 +32,7 @@ pub struct Lease {
     pub request: Arc<Admitted>,
     /// It is a redirect to a page that has been seen, so no callback is to get that page again.
     pub is_duplicate: bool,
-    turn: u64,
+    number: u64,
 }
 
 /// All that the end of a request changes. It takes effect whole or not at all.
@@ -34,14 +42,16 @@ pub struct Commit {
     pub next: Option<Admitted>,
     /// The request ended in a page that reached a callback.
     pub delivered: bool,
+    /// Why the request or its callback failed for good.
+    pub failed: Option<Failed>,
     pub requests: Vec<Admitted>,
     pub items: Vec<Item>,
-    pub store: Option<Transaction>,
+    pub stores: Vec<Transaction>,
 }
 
 pub struct Frontier {
     crawler: Arc<Crawler>,
-    seen: HashSet<Fingerprint>,
+    seen: Box<dyn DupeFilter>,
     /// What is seen but gave a redirect, not a page. A hop may come back to it, as one does after a
     /// cookie is set or a login made.
     redirected: HashSet<Fingerprint>,
@@ -50,131 +60,184 @@ pub struct Frontier {
     /// A hop counts as seen only when it turns out to be a page. Many pages may redirect through
     /// one URL, such as one that sets a cookie, and each must get through; but two that redirect
     /// to one page must yield it once.
-    hops: HashMap<Fingerprint, Vec<Lease>>,
-    queue: Queue,
-    start_cursor: u64,
+    hops: HashMap<Fingerprint, Vec<Queued>>,
+    scheduler: Box<dyn Scheduler>,
+    /// Requests that may not go before a time.
+    later: BTreeMap<(SystemTime, u64), Queued>,
+    /// How many requests each host has that wait or are leased.
+    hosts: HashMap<Box<str>, usize>,
+    waiting: usize,
+    last_number: u64,
+    /// What has changed since a job's store last took it.
+    pub journal: Option<Journal>,
 }
 
 /// Whether the request is a redirect to a URL that may have been seen.
 fn is_filtered_hop(request: &Admitted) -> bool {
-    !request.redirects.is_empty() && !request.options.dont_filter
+    !request.redirects.is_empty() && !request.skips_filter()
 }
 
 impl Frontier {
-    pub fn new(crawler: Arc<Crawler>) -> Self {
-        Self {
-            crawler,
-            seen: HashSet::default(),
-            redirected: HashSet::default(),
-            hops: HashMap::default(),
-            queue: Queue::default(),
-            start_cursor: 0,
-        }
+    pub fn new(crawler: Arc<Crawler>, seen: Box<dyn DupeFilter>, scheduler: Box<dyn Scheduler>) -> Self {
+        let (redirected, hops, later, hosts) = Default::default();
+        Self { crawler, seen, redirected, hops, scheduler, later, hosts, waiting: 0, last_number: 0, journal: None }
     }
 
     /// How many requests wait.
     pub fn waiting(&self) -> usize {
-        self.queue.len()
+        self.waiting
     }
 
     /// How many hosts have requests that wait or are leased.
     pub fn hosts(&self) -> usize {
-        self.queue.hosts()
-    }
-
-    /// How many start requests have been committed.
-    pub fn start_cursor(&self) -> u64 {
-        self.start_cursor
+        self.hosts.len()
     }
 
     /// When the next request that is backing off may go.
     pub fn next_due(&self) -> Option<SystemTime> {
-        self.queue.next_due()
+        self.later.keys().next().map(|(time, _)| *time)
     }
 
     /// The best request whose host gets a turn from `ask`. A host that does not is passed over
     /// until [`wake`](Self::wake) names it.
-    pub fn lease<T>(&mut self, mut ask: impl FnMut(&Arc<str>) -> Option<T>) -> Option<(Lease, T)> {
+    pub fn lease<T>(&mut self, mut ask: impl FnMut(&Arc<str>) -> Option<T>) -> Result<Option<(Lease, T)>> {
+        while let Some(due) = self.later.first_entry().filter(|first| first.key().0 <= SystemTime::now()) {
+            self.scheduler.push(due.remove())?;
+        }
         loop {
-            let (mut lease, turn) = self.queue.pop(&mut ask)?;
-            if is_filtered_hop(&lease.request) {
-                let fingerprint = lease.request.fingerprint();
-                lease.is_duplicate = self.seen.contains(&fingerprint) && !self.redirected.contains(&fingerprint);
+            let mut turn = None;
+            let popped = self.scheduler.pop(&mut |host| ask(host).map(|given| turn = Some(given)).is_some())?;
+            let Some(queued) = popped else { return Ok(None) };
+            let turn =
+                turn.ok_or_else(|| anyhow::anyhow!("the scheduler gave a request without taking its host's turn"))?;
+            let mut is_duplicate = false;
+            if is_filtered_hop(&queued.request) {
+                let fingerprint = self.seen.fingerprint(&queued.request);
+                is_duplicate = self.seen.contains(fingerprint)? && !self.redirected.contains(&fingerprint);
                 match self.hops.entry(fingerprint) {
                     Entry::Vacant(first) => _ = first.insert(Vec::new()),
                     Entry::Occupied(mut leased) => {
-                        leased.get_mut().push(lease);
+                        leased.get_mut().push(queued);
                         continue;
                     }
                 }
             }
-            return Some((lease, turn));
+            self.waiting -= 1;
+            return Ok(Some((Lease { request: queued.request, is_duplicate, number: queued.number }, turn)));
         }
     }
 
     pub fn wake(&mut self, host: &str) {
-        self.queue.wake(host);
+        self.scheduler.wake(host);
+    }
+
+    /// Takes every request that waits, whatever its time or its host's turn, and passes each to `take`.
+    pub fn drain(&mut self, mut take: impl FnMut(Arc<Admitted>)) -> Result<()> {
+        self.hosts.drain().for_each(|(host, _)| self.scheduler.wake(&host));
+        std::mem::take(&mut self.later).into_values().for_each(|queued| take(queued.request));
+        while let Some(queued) = self.scheduler.pop(&mut |_| true)? {
+            take(queued.request);
+        }
+        Ok(())
     }
 
     /// Puts a request back in its old place, untried.
-    pub fn release(&mut self, lease: Lease) {
-        self.end_hop(&lease.request);
-        self.queue.put_back(lease);
+    pub fn release(&mut self, lease: Lease) -> Result<()> {
+        self.end_hop(&lease.request)?;
+        self.waiting += 1;
+        self.scheduler.put_back(Queued { request: lease.request, number: lease.number })
     }
 
-    /// Ends a lease, and returns the items that may now be written.
-    pub fn commit(&mut self, lease: Lease, mut commit: Commit) -> Vec<Item> {
-        let redirected = commit.next.as_ref().is_some_and(|next| !next.is_retry);
-        let (fingerprint, was_hop) = (lease.request.fingerprint(), self.end_hop(&lease.request));
-        if redirected && !lease.is_duplicate && !lease.request.options.dont_filter && self.seen.contains(&fingerprint) {
-            self.redirected.insert(fingerprint);
-        } else if was_hop && commit.delivered {
-            self.seen.insert(fingerprint);
-            self.redirected.remove(&fingerprint);
+    /// Ends a lease if there is one, and returns the items that may now be written.
+    pub fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Result<Vec<Item>> {
+        let (crawler, before, offered) =
+            (self.crawler.clone(), self.last_number, commit.requests.len() + usize::from(commit.next.is_some()));
+        if let Some(lease) = lease {
+            self.end(&lease, &commit)?;
+            self.journal
+                .iter_mut()
+                .for_each(|journal| journal.end(lease.number, &lease.request, commit.failed.clone()));
         }
-        if let Some(next) = commit.next.take() {
-            self.crawler.stats.increment("scheduler/enqueued");
-            self.queue.push(next);
-        }
-        let items = self.apply(commit);
-        self.crawler.stats.increment("scheduler/dequeued");
-        self.queue.finish(&lease);
-        items
-    }
-
-    /// Commits the next `count` start requests.
-    pub fn commit_starts(&mut self, count: u32, commit: Commit) -> Vec<Item> {
-        self.start_cursor += u64::from(count);
-        self.apply(commit)
-    }
-
-    fn end_hop(&mut self, request: &Admitted) -> bool {
-        let waiting = is_filtered_hop(request).then(|| self.hops.remove(&request.fingerprint())).flatten();
-        waiting.map(|waiting| waiting.into_iter().for_each(|lease| self.queue.put_back(lease))).is_some()
-    }
-
-    fn apply(&mut self, commit: Commit) -> Vec<Item> {
-        let (offered, before) = (commit.requests.len(), self.queue.len());
+        commit.next.map(|next| self.enqueue(next)).transpose()?;
         let mut deepest = None;
         for request in commit.requests {
-            let fingerprint = request.fingerprint();
-            if request.options.dont_filter || !self.hops.contains_key(&fingerprint) && self.seen.insert(fingerprint) {
-                deepest = deepest.max(Some(request.depth));
-                if self.crawler.settings.depth_stats_verbose {
-                    self.crawler.stats.increment(&format!("request_depth_count/{}", request.depth));
-                }
-                self.queue.push(request);
+            let fingerprint = self.seen.fingerprint(&request);
+            if !request.skips_filter()
+                && (self.hops.contains_key(&fingerprint) || !self.mark(Mark::Seen, fingerprint)?)
+            {
+                crawler
+                    .signals
+                    .send(SignalKind::RequestDropped, || Signal::RequestDropped(request.boxed(), "duplicate"));
+                continue;
             }
+            deepest = deepest.max(Some(request.depth));
+            if crawler.settings.depth_stats_verbose {
+                crawler.stats.increment(&format!("request_depth_count/{}", request.depth));
+            }
+            self.enqueue(request)?;
         }
-        if let Some(depth) = deepest {
-            self.crawler.stats.raise_to("request_depth_max", depth.into());
+        deepest.inspect(|&depth| crawler.stats.raise_to("request_depth_max", depth.into()));
+        let enqueued = (self.last_number - before) as usize;
+        crawler.stats.add("scheduler/enqueued", enqueued);
+        crawler.stats.add("dupefilter/filtered", offered - enqueued);
+        commit.stores.into_iter().for_each(Transaction::commit);
+        Ok(commit.items)
+    }
+
+    fn end(&mut self, lease: &Lease, commit: &Commit) -> Result<()> {
+        let request = &lease.request;
+        let (fingerprint, was_hop) = (self.seen.fingerprint(request), self.end_hop(request)?);
+        let redirected = commit.next.as_ref().is_some_and(|next| !next.is_retry);
+        if redirected && !lease.is_duplicate && !request.skips_filter() && self.seen.contains(fingerprint)? {
+            self.mark(Mark::Redirected, fingerprint)?;
+        } else if was_hop && commit.delivered {
+            self.mark(Mark::Page, fingerprint)?;
         }
-        let enqueued = self.queue.len() - before;
-        self.crawler.stats.add("scheduler/enqueued", enqueued);
-        self.crawler.stats.add("dupefilter/filtered", offered - enqueued);
-        if let Some(transaction) = commit.store {
-            transaction.commit();
+        self.crawler.stats.increment("scheduler/dequeued");
+        if self.hosts.get_mut(request.host()).is_some_and(|count| std::mem::replace(count, *count - 1) == 1) {
+            self.hosts.remove(request.host());
         }
-        commit.items
+        Ok(())
+    }
+
+    fn end_hop(&mut self, request: &Admitted) -> Result<bool> {
+        let waiting = is_filtered_hop(request).then(|| self.hops.remove(&self.seen.fingerprint(request))).flatten();
+        Ok(waiting
+            .map(|waiting| waiting.into_iter().try_for_each(|queued| self.scheduler.put_back(queued)))
+            .transpose()?
+            .is_some())
+    }
+
+    /// Notes what is known of a URL, and returns whether that is news.
+    pub fn mark(&mut self, mark: Mark, fingerprint: Fingerprint) -> Result<bool> {
+        let is_news = match mark {
+            Mark::Seen => self.seen.insert(fingerprint)?,
+            Mark::Redirected => self.redirected.insert(fingerprint),
+            Mark::Page => self.seen.insert(fingerprint)? | self.redirected.remove(&fingerprint),
+        };
+        self.journal.iter_mut().filter(|_| is_news).for_each(|journal| journal.mark(mark, fingerprint));
+        Ok(is_news)
+    }
+
+    fn enqueue(&mut self, request: Admitted) -> Result<()> {
+        let (request, number) = (Arc::new(request), self.last_number + 1);
+        self.crawler.signals.send(SignalKind::RequestScheduled, || Signal::RequestScheduled(request.boxed()));
+        self.journal.iter_mut().for_each(|journal| journal.add(number, request.clone()));
+        self.restore(number, request)
+    }
+
+    /// Adds a request that a job already holds.
+    pub fn restore(&mut self, number: u64, request: Arc<Admitted>) -> Result<()> {
+        self.last_number = self.last_number.max(number);
+        self.waiting += 1;
+        match self.hosts.get_mut(request.host()) {
+            Some(count) => *count += 1,
+            None => _ = self.hosts.insert(request.host().into(), 1),
+        }
+        match request.not_before {
+            Some(time) => _ = self.later.insert((time, number), Queued { request, number }),
+            None => self.scheduler.push(Queued { request, number })?,
+        }
+        Ok(())
     }
 }

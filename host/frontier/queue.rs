@@ -1,125 +1,183 @@
-//! The order of requests: by priority, then first in, first out, in one queue for each host.
+//! The queue of one host and priority. Past a total that all such queues share, requests wait on disk.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
-use std::time::SystemTime;
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use foldhash::HashMap;
+use anyhow::{Context, Result};
 
-use super::Lease;
-use crate::http::Admitted;
+use crate::http::{Admitted, Request};
 
-/// The least goes first.
-type Rank = (Reverse<i32>, u64);
+/// About how much memory the requests that wait may take.
+const MEMORY_BYTES: usize = 12 << 20;
+const WRITE_BYTES: usize = 256 << 10;
+const READ_BYTES: u64 = 32 << 10;
+
+/// A request that waits.
+#[derive(Debug)]
+pub struct Queued {
+    pub request: Arc<Admitted>,
+    pub(crate) number: u64,
+}
+
+impl Queued {
+    /// Counts up as requests arrive. No two have the same.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    fn bytes(&self) -> usize {
+        let options = &self.request.options;
+        size_of::<Admitted>()
+            + 64
+            + self.request.url.as_str().len()
+            + options.body.len()
+            + options.state.as_ref().map_or(0, |state| state.get().len())
+    }
+}
+
+pub trait RequestQueue: Send {
+    fn push(&mut self, request: Queued) -> Result<()>;
+
+    /// Takes back a request that was popped but not tried.
+    fn put_back(&mut self, request: Queued) -> Result<()> {
+        self.push(request)
+    }
+
+    fn pop(&mut self) -> Result<Option<Queued>>;
+
+    /// The [number](Queued::number) of the request that `pop` would give. `None` if it is empty.
+    fn next_number(&self) -> Option<u64>;
+}
+
+/// A file of requests, a line each. It has no name, so it goes when the process does.
+#[derive(Clone, Default)]
+pub struct Spill(Arc<Mutex<SpillFile>>);
 
 #[derive(Default)]
-pub struct Queue {
-    hosts: HashMap<Arc<str>, Host>,
-    /// The hosts that have a request and are not parked, by the rank of their best one.
-    ready: BTreeMap<Rank, Arc<str>>,
-    /// Requests that may not go before a time.
-    later: BTreeMap<(SystemTime, u64), Lease>,
-    turns: u64,
-    len: usize,
+struct SpillFile {
+    in_memory: usize,
+    file: Option<File>,
+    written: u64,
+    unwritten: Vec<u8>,
+    /// The bytes of the lines that have not been read back.
+    live: u64,
 }
 
-#[derive(Default)]
-struct Host {
-    by_priority: BTreeMap<Reverse<i32>, VecDeque<Lease>>,
-    parked: bool,
-    leased: usize,
-}
+impl Spill {
+    fn lock(&self) -> MutexGuard<'_, SpillFile> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 
-impl Host {
-    /// Its key in `ready`, if it belongs there.
-    fn rank(&self) -> Option<Rank> {
-        let (priority, requests) = self.by_priority.first_key_value().filter(|_| !self.parked)?;
-        Some((*priority, requests.front()?.turn))
+    pub fn queue(&self) -> Box<dyn RequestQueue> {
+        Box::new(Fifo { spill: self.clone(), front: VecDeque::new(), runs: VecDeque::new() })
     }
 }
 
-impl Queue {
-    pub fn len(&self) -> usize {
-        self.len + self.later.len()
-    }
-
-    pub fn hosts(&self) -> usize {
-        self.hosts.len()
-    }
-
-    pub fn next_due(&self) -> Option<SystemTime> {
-        self.later.keys().next().map(|(time, _)| *time)
-    }
-
-    /// Changes a host's queue, and keeps `ready` and `hosts` in step with it.
-    fn change<T>(&mut self, name: &str, act: impl FnOnce(&mut Host) -> T) -> T {
-        let host = match self.hosts.get_mut(name) {
-            Some(host) => host,
-            None => self.hosts.entry(name.into()).or_default(),
+impl SpillFile {
+    fn flushed(&mut self) -> Result<&mut File> {
+        let file = match self.file.take() {
+            Some(file) => self.file.insert(file),
+            None => self.file.insert(tempfile::tempfile()?),
         };
-        let before = host.rank();
-        let result = act(host);
-        let (after, idle) = (host.rank(), host.leased == 0 && host.by_priority.is_empty());
-        if before != after {
-            let key = before.and_then(|rank| self.ready.remove(&rank));
-            self.ready.extend(after.map(|rank| (rank, key.unwrap_or_else(|| name.into()))));
+        if !self.unwritten.is_empty() {
+            file.seek(SeekFrom::Start(self.written))?;
+            file.write_all(&self.unwritten)?;
+            self.written += self.unwritten.drain(..).len() as u64;
         }
-        if idle {
-            self.hosts.remove(name);
-        }
-        result
+        Ok(file)
     }
+}
 
-    pub fn push(&mut self, request: Admitted) {
-        self.turns += 1;
-        let entry = Lease { request: Arc::new(request), is_duplicate: false, turn: self.turns };
-        match entry.request.not_before {
-            Some(time) => _ = self.later.insert((time, entry.turn), entry),
-            None => self.enqueue(entry, VecDeque::push_back),
-        }
-    }
+/// Lines that lie together in the file.
+struct Run {
+    start: u64,
+    end: u64,
+    first_number: u64,
+}
 
-    fn enqueue(&mut self, entry: Lease, add: impl FnOnce(&mut VecDeque<Lease>, Lease)) {
-        self.len += 1;
-        let request = entry.request.clone();
-        self.change(request.host(), |host| add(host.by_priority.entry(Reverse(request.priority)).or_default(), entry));
-    }
+struct Fifo {
+    spill: Spill,
+    front: VecDeque<Queued>,
+    runs: VecDeque<Run>,
+}
 
-    pub fn pop<T>(&mut self, mut ask: impl FnMut(&Arc<str>) -> Option<T>) -> Option<(Lease, T)> {
-        while let Some(due) = self.later.first_entry().filter(|first| first.key().0 <= SystemTime::now()) {
-            let entry = due.remove();
-            self.enqueue(entry, VecDeque::push_back);
-        }
-        loop {
-            let name = self.ready.values().next()?.clone();
-            let Some(turn) = ask(&name) else {
-                self.change(&name, |host| host.parked = true);
-                continue;
+const NO_ROOM: &str = "cannot keep waiting requests in the temporary folder; TMPDIR names another";
+
+impl Fifo {
+    /// Reads the next requests back: several if there is room, and always one.
+    fn refill(&mut self) -> Result<()> {
+        let Some(run) = self.runs.front_mut() else { return Ok(()) };
+        let spill = &mut *self.spill.lock();
+        let (began, wanted) = (run.start, if spill.in_memory < 2 * MEMORY_BYTES { READ_BYTES } else { 1 });
+        let mut file = BufReader::with_capacity((run.end - run.start).min(wanted + 4096) as usize, spill.flushed()?);
+        file.seek(SeekFrom::Start(run.start))?;
+        let (mut line, mut bytes) = (String::new(), 0);
+        while run.start < run.end {
+            line.clear();
+            file.read_line(&mut line)?;
+            let (number, request) = line.split_once(' ').context("a line is cut short")?;
+            run.first_number = number.parse()?;
+            if run.start - began >= wanted {
+                break;
+            }
+            // It passed this crawl's gate before it was written.
+            let queued = Queued {
+                number: run.first_number,
+                request: Arc::new(Admitted::by_the_gate(Request::from_json(request)?)),
             };
-            self.len -= 1;
-            return self.change(&name, |host| {
-                host.leased += 1;
-                let mut best = host.by_priority.first_entry()?;
-                let lease = best.get_mut().pop_front()?;
-                if best.get().is_empty() {
-                    best.remove();
-                }
-                Some((lease, turn))
-            });
+            bytes += queued.bytes();
+            self.front.push_back(queued);
+            run.start += line.len() as u64;
         }
+        spill.in_memory += bytes;
+        spill.live -= run.start - began;
+        if spill.live == 0 {
+            (spill.file, spill.written) = (None, 0);
+        }
+        self.runs.pop_front_if(|run| run.start == run.end);
+        Ok(())
+    }
+}
+
+impl RequestQueue for Fifo {
+    fn push(&mut self, queued: Queued) -> Result<()> {
+        let spill = &mut *self.spill.lock();
+        if self.runs.is_empty() && spill.in_memory < MEMORY_BYTES {
+            spill.in_memory += queued.bytes();
+            self.front.reserve_exact(usize::from(self.front.is_empty()));
+            self.front.push_back(queued);
+            return Ok(());
+        }
+        let start = spill.written + spill.unwritten.len() as u64;
+        writeln!(spill.unwritten, "{} {}", queued.number, queued.request.to_json())?;
+        let end = spill.written + spill.unwritten.len() as u64;
+        spill.live += end - start;
+        match self.runs.back_mut() {
+            Some(run) if run.end == start => run.end = end,
+            _ => self.runs.push_back(Run { start, end, first_number: queued.number }),
+        }
+        if spill.unwritten.len() > WRITE_BYTES {
+            spill.flushed().context(NO_ROOM)?;
+        }
+        Ok(())
     }
 
-    pub fn wake(&mut self, name: &str) {
-        self.change(name, |host| host.parked = false);
+    fn put_back(&mut self, queued: Queued) -> Result<()> {
+        self.spill.lock().in_memory += queued.bytes();
+        self.front.push_front(queued);
+        Ok(())
     }
 
-    pub fn finish(&mut self, lease: &Lease) {
-        self.change(lease.request.host(), |host| host.leased -= 1);
+    fn pop(&mut self) -> Result<Option<Queued>> {
+        if self.front.is_empty() {
+            self.refill().context(NO_ROOM)?;
+        }
+        Ok(self.front.pop_front().inspect(|queued| self.spill.lock().in_memory -= queued.bytes()))
     }
 
-    pub fn put_back(&mut self, lease: Lease) {
-        self.finish(&lease);
-        self.enqueue(lease, VecDeque::push_front);
+    fn next_number(&self) -> Option<u64> {
+        self.front.front().map(Queued::number).or(self.runs.front().map(|run| run.first_number))
     }
 }

@@ -6,13 +6,21 @@ use super::*;
 use crate::http::Request;
 
 fn frontier(requests: Vec<Request>) -> Frontier {
+    let crawler = Arc::new(Crawler::new("test", crate::settings::tests::with(json!({})), Arc::default()));
+    let spill = Spill::default();
     let mut frontier =
-        Frontier::new(Arc::new(Crawler::new("test", crate::settings::tests::with(json!({})), Arc::default())));
-    frontier.commit_starts(
-        1,
-        Commit { requests: requests.into_iter().map(Admitted::by_the_gate).collect(), ..Commit::default() },
-    );
+        Frontier::new(crawler, Box::new(Seen::holding(100)), Box::new(ByHost::new(Box::new(move || spill.queue()))));
     frontier
+        .commit(
+            None,
+            Commit { requests: requests.into_iter().map(Admitted::by_the_gate).collect(), ..Commit::default() },
+        )
+        .unwrap();
+    frontier
+}
+
+fn end(frontier: &mut Frontier, lease: Lease, commit: Commit) {
+    frontier.commit(Some(lease), commit).unwrap();
 }
 
 fn get(url: &str) -> Request {
@@ -20,14 +28,14 @@ fn get(url: &str) -> Request {
 }
 
 fn lease(frontier: &mut Frontier) -> Option<Lease> {
-    frontier.lease(|_| Some(())).map(|(lease, ())| lease)
+    frontier.lease(|_| Some(())).unwrap().map(|(lease, ())| lease)
 }
 
 fn drain(frontier: &mut Frontier) -> Vec<String> {
     let next = || {
         let lease = lease(frontier)?;
         let url = (!lease.is_duplicate).then(|| lease.request.url.as_str().replace("http://", ""));
-        frontier.commit(lease, Commit { delivered: url.is_some(), ..Commit::default() });
+        end(frontier, lease, Commit { delivered: url.is_some(), ..Commit::default() });
         Some(url)
     };
     std::iter::from_fn(next).flatten().collect()
@@ -35,7 +43,8 @@ fn drain(frontier: &mut Frontier) -> Vec<String> {
 
 fn redirect(frontier: &mut Frontier, lease: Lease, to: &str) {
     let redirects = lease.request.redirects.iter().chain([&lease.request.url]).cloned().collect();
-    frontier.commit(
+    end(
+        frontier,
         lease,
         Commit { next: Some(Admitted::by_the_gate(Request { redirects, ..get(to) })), ..Commit::default() },
     );
@@ -59,12 +68,12 @@ fn order_is_by_priority_and_then_by_arrival_across_hosts() {
 #[test]
 fn a_host_without_a_turn_is_passed_over_until_it_is_woken() {
     let mut frontier = frontier(vec![get("slow/1"), get("slow/2"), get("quick/1")]);
-    let (first, ()) = frontier.lease(|host| (&**host != "slow").then_some(())).unwrap();
+    let (first, ()) = frontier.lease(|host| (&**host != "slow").then_some(())).unwrap().unwrap();
     assert_eq!(first.request.host(), "quick");
     assert!(lease(&mut frontier).is_none());
     frontier.wake("slow");
     let untried = lease(&mut frontier).unwrap();
-    frontier.release(untried);
+    frontier.release(untried).unwrap();
     assert_eq!(drain(&mut frontier), ["slow/1", "slow/2"]);
 }
 
@@ -91,7 +100,8 @@ fn two_hops() -> (Frontier, Lease) {
 #[test]
 fn two_redirects_to_one_page_fetch_it_once() {
     let (mut frontier, hop) = two_hops();
-    frontier.commit(
+    end(
+        &mut frontier,
         hop,
         Commit { delivered: true, requests: vec![Admitted::by_the_gate(get("a/hop"))], ..Commit::default() },
     );
@@ -118,6 +128,22 @@ fn two_redirects_through_one_url_both_get_through() {
 #[test]
 fn a_hop_that_fails_does_not_take_those_behind_it_along() {
     let (mut frontier, hop) = two_hops();
-    frontier.commit(hop, Commit::default());
+    end(&mut frontier, hop, Commit::default());
     assert_eq!(drain(&mut frontier), ["a/hop"]);
+}
+
+#[test]
+fn requests_and_fingerprints_that_spill_to_disk_come_back_whole_and_in_order() {
+    let options = r#"{"method": "POST", "state": {"a":
+1}, "headers": [["x", "é"]], "timeout": 1.5}"#;
+    let options = Arc::new(crate::http::Options::parse(options, vec![0xFF; 40_000]).unwrap());
+    let urls: Vec<_> = (0..500).map(|n| format!("{}/{n}", ["a", "b"][n % 7 / 4])).collect();
+    let all = || urls.iter().map(|url| Request { options: options.clone(), depth: 3, ..get(url) });
+    let mut frontier = frontier(all().chain(all()).collect());
+    for expected in all() {
+        let leased = lease(&mut frontier).unwrap();
+        assert_eq!(leased.request.to_json(), expected.to_json());
+        end(&mut frontier, leased, Commit::default());
+    }
+    assert_eq!(frontier.waiting(), 0);
 }

@@ -10,6 +10,7 @@ use super::Response;
 /// Why the gate turned a request away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Refusal {
     BadUrl,
     Scheme,
@@ -21,8 +22,10 @@ pub enum Refusal {
     Declined,
 }
 
+/// Why a request failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Cause {
     Status(u16),
     Timeout,
@@ -39,6 +42,8 @@ pub enum Cause {
     RedirectedToSeen,
     RobotsUnreachable,
     RobotsForbidden,
+    Dropped,
+    Stopped,
     Refused(Refusal),
 }
 
@@ -53,7 +58,7 @@ pub struct About {
 }
 
 impl Cause {
-    pub fn about(self) -> About {
+    pub(crate) fn about(self) -> About {
         use Refusal::*;
         let (name, stat, words, cure) = match self {
             Self::RedirectedToSeen => {
@@ -61,6 +66,8 @@ impl Cause {
             }
             Self::Status(408 | 429 | 500..) => ("status", "httperror/response_ignored_count", "", "RETRY_TIMES"),
             Self::Status(_) => ("status", "httperror/response_ignored_count", "", "HTTPERROR_ALLOWED_CODES"),
+            Self::Dropped => ("dropped", "failed/dropped", "dropped by a middleware", ""),
+            Self::Stopped => ("stopped", "failed/stopped", "the crawl was stopped", "JOBDIR"),
             Self::Timeout => ("timeout", "failed/timeout", "timed out", "DOWNLOAD_TIMEOUT"),
             Self::Dns => ("dns", "failed/dns", "host name not found", "DNS_TIMEOUT"),
             Self::Connect => ("connect", "failed/connect", "could not connect", "RETRY_TIMES"),

@@ -5,7 +5,7 @@ use url::{Position, Url};
 use super::Request;
 
 /// 128 bits of BLAKE3, so that neither chance nor a hostile site makes two requests collide.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Fingerprint(pub [u8; 16]);
 
 impl Fingerprint {

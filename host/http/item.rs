@@ -1,13 +1,35 @@
 //! An item: one JSON object, kept as text so that key order and numbers stay as the spider wrote them.
 
+use serde::Serialize;
 use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
 
+/// One JSON object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Item(String);
 
+/// Skipping over JSON checks neither its depth nor its surrogates, and every feed must be able to read an item.
+fn needs_full_check(json: &[u8]) -> bool {
+    memchr::memchr2_iter(b'{', b'[', json).count() > 100
+        || memchr::memchr_iter(b'\\', json).any(|at| json.get(at + 1) == Some(&b'u'))
+}
+
 impl Item {
+    pub fn new(fields: &impl Serialize) -> Result<Self, String> {
+        Self::parse(serde_json::to_string(fields).map_err(|error| error.to_string())?)
+    }
+
+    pub fn fields(&self) -> Map<String, Value> {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+
     pub fn parse(json: String) -> Result<Self, String> {
-        serde_json::from_str::<IgnoredAny>(&json).map_err(|error| format!("an item is not valid JSON: {error}"))?;
+        let checked = if needs_full_check(json.as_bytes()) {
+            serde_json::from_str::<Value>(&json).map(drop)
+        } else {
+            serde_json::from_str::<IgnoredAny>(&json).map(drop)
+        };
+        checked.map_err(|error| format!("an item is not valid JSON: {error}"))?;
         if !json.trim_ascii_start().starts_with('{') {
             return Err("an item must be an object with named fields, not a list or a single value".into());
         }
@@ -57,7 +79,8 @@ mod tests {
 
     #[test]
     fn anything_but_one_object_is_refused() {
-        for json in ["[1]", "1", "{}{}", "{}\n{}", "{", "", "{\"a\":\"\n\"}"] {
+        let deep = format!("{{\"a\":{}{}}}", "[".repeat(200), "]".repeat(200));
+        for json in [&deep, r#"{"a":"\ud83d"}"#, "[1]", "1", "{}{}", "{}\n{}", "{", "", "{\"a\":\"\n\"}"] {
             assert!(Item::parse(json.into()).is_err(), "{json}");
         }
     }

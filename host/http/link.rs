@@ -61,11 +61,13 @@ pub fn is_secret_header(name: &str) -> bool {
     name.to_ascii_lowercase().ends_with("cookie") || is_secret_name(name)
 }
 
-/// Also true of an OAuth code, and of a URL that is the value and has a secret of its own.
-fn is_secret_pair(name: &str, value: &str) -> bool {
+/// Also true of an OAuth code, of a single sign-on ticket, and of a URL that is the value and has a secret of its own.
+pub fn is_secret_pair(name: &str, value: &str) -> bool {
     let inner = percent_decode_str(value).decode_utf8_lossy();
     let mut inner_names = inner.split(['?', '&', ';']).filter_map(|pair| pair.split_once('='));
-    is_secret_name(name) || name == "code" && value.len() >= 16 || inner_names.any(|(name, _)| is_secret_name(name))
+    is_secret_name(name)
+        || ["code", "ticket"].contains(&name) && value.len() >= 16
+        || inner_names.any(|(name, _)| is_secret_name(name))
 }
 
 impl fmt::Display for Shown<'_> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use ::http::Method;
 use ::http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
@@ -63,16 +64,18 @@ pub enum Role {
     Rules,
     CallbackAndRules,
     Sitemap,
+    /// The response is for an item that waits in a pipeline. No plugin may ask for this.
+    ForItem,
 }
 
 impl Role {
     /// For the links that a rule takes. One without a callback is there only to be followed.
-    pub fn of_rule(has_callback: bool, follow: bool) -> Option<Self> {
+    pub(crate) fn of_rule(has_callback: bool, follow: bool) -> Option<Self> {
         if has_callback { follow.then_some(Self::CallbackAndRules) } else { Some(Self::Rules) }
     }
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -82,13 +85,14 @@ macro_rules! options {
         /// The JSON form is part of the plugin interface: see `wit/plugin.wit`.
         #[derive(Clone, Debug, Default, Serialize, Deserialize)]
         #[serde(default, deny_unknown_fields)]
+        #[non_exhaustive]
         pub struct Options {
             $($(#[$attribute])* #[serde(skip_serializing_if = "is_default")] pub $field: $kind,)*
             #[serde(skip_serializing_if = "Option::is_none")]
             pub state: Option<Box<RawValue>>,
             #[serde(skip_serializing_if = "Option::is_none")]
             pub errback_state: Option<Box<RawValue>>,
-            #[serde(skip)]
+            #[serde(skip_serializing_if = "Bytes::is_empty", deserialize_with = "base64", serialize_with = "write_base64")]
             pub body: Bytes,
         }
     };
@@ -114,6 +118,14 @@ options! {
     cookie_jar: Option<String>,
     #[serde(deserialize_with = "seconds", serialize_with = "write_seconds")]
     timeout: Option<Duration>,
+}
+
+fn write_base64<S: Serializer>(body: &Bytes, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_str(&BASE64_STANDARD.encode(body))
+}
+
+fn base64<'de, D: Deserializer<'de>>(input: D) -> Result<Bytes, D::Error> {
+    BASE64_STANDARD.decode(String::deserialize(input)?).map(Bytes::from).map_err(de::Error::custom)
 }
 
 fn write_method<S: Serializer>(method: &Method, out: S) -> Result<S::Ok, S::Error> {
@@ -150,11 +162,14 @@ fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::E
 }
 
 impl Options {
-    pub fn parse(json: &str, body: Vec<u8>) -> Result<Self, String> {
+    pub(crate) fn parse(json: &str, body: Vec<u8>) -> Result<Self, String> {
         let options: Self = serde_json::from_str(json).map_err(|error| {
             let text = error.to_string();
             format!("bad request: {}", text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem))
         })?;
+        if options.role == Some(Role::ForItem) {
+            return Err("bad request: the role for_item is the host's own".into());
+        }
         Ok(Self { body: body.into(), ..options })
     }
 
@@ -168,7 +183,7 @@ impl Options {
     }
 
     /// What handles the response, for messages.
-    pub fn handler(&self) -> &str {
+    pub(crate) fn handler(&self) -> &str {
         self.callback().unwrap_or(if self.role == Some(Role::Sitemap) {
             "the sitemap reader"
         } else {

@@ -1,8 +1,8 @@
 //! The `Referer` header, by the Referrer Policy standard.
 
 use http::HeaderValue;
-use serde::Deserialize;
 use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
 use super::Response;
@@ -11,7 +11,7 @@ use super::link::same_origin;
 /// Browsers send only the origin of a longer URL.
 const MAX_LENGTH: usize = 4096;
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Policy {
     #[serde(alias = "never")]
@@ -46,9 +46,10 @@ impl Policy {
 }
 
 /// The page that a request comes from, and how much of its URL it lets others know.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Referer {
     page: Url,
+    #[serde(default, skip_serializing_if = "super::options::is_default")]
     policy: Policy,
 }
 

@@ -4,32 +4,53 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Fingerprint, Options, Referer};
+use super::options::is_default;
+use super::{Fingerprint, Options, Referer, Role};
 
-#[derive(Clone, Debug)]
+/// A URL, what the spider says of it, and the trail that led to it. Jobs store its JSON form.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     /// Never has a fragment.
     pub url: Url,
     pub options: Arc<Options>,
     /// Higher goes first.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub priority: i32,
     /// Links followed since a start request. Redirects and retries add nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub depth: u32,
     /// Tries that have failed so far, over all its hops.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub retries: u32,
     /// It repeats the try before it, where a redirect would have moved on.
-    pub is_retry: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) is_retry: bool,
     /// The URLs that redirected here, the spider's own first.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub redirects: Vec<Url>,
     /// The POST that redirected here. What such a request leads to may be new, though its URL is not.
-    pub after: Option<Fingerprint>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) after: Option<Fingerprint>,
     /// The redirect that led here set a cookie, so a URL that was a page before may now lead on.
-    pub brings_cookie: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) brings_cookie: bool,
     /// The page whose callback made the request.
-    pub referer: Option<Arc<Referer>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) referer: Option<Arc<Referer>>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub not_before: Option<SystemTime>,
+    /// The host sends it even if it has been seen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) unfiltered: bool,
+}
+
+impl From<Url> for Request {
+    fn from(url: Url) -> Self {
+        Self::new(url, Arc::default())
+    }
 }
 
 impl Request {
@@ -47,6 +68,7 @@ impl Request {
             brings_cookie: false,
             referer: None,
             not_before: None,
+            unfiltered: false,
         }
     }
 
@@ -55,13 +77,36 @@ impl Request {
         Self::new(url.parse().unwrap(), Arc::default())
     }
 
+    pub(crate) fn skips_filter(&self) -> bool {
+        self.unfiltered || self.options.dont_filter
+    }
+
+    pub(crate) fn is_for_item(&self) -> bool {
+        self.options.role == Some(Role::ForItem)
+    }
+
+    pub(crate) fn boxed(&self) -> Box<Self> {
+        Box::new(self.clone())
+    }
+
+    /// On one line.
+    pub(crate) fn to_json(&self) -> String {
+        let json = serde_json::to_string(self).expect("every part of a request can be JSON");
+        // A spider's state is kept as it was written, and in valid JSON a line break is only white space.
+        if json.contains('\n') { json.replace('\n', " ") } else { json }
+    }
+
+    pub(crate) fn from_json(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(json)
+    }
+
     /// What pace and queues are kept by.
     pub fn host(&self) -> &str {
         self.url.host_str().unwrap_or_default().trim_end_matches('.')
     }
 
     /// Whether a redirect has led away from the origin that the spider's headers were meant for.
-    pub fn has_left_origin(&self) -> bool {
+    pub(crate) fn has_left_origin(&self) -> bool {
         self.redirects.iter().any(|earlier| !super::link::same_origin(earlier, &self.url))
     }
 }

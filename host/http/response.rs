@@ -8,7 +8,9 @@ use url::Url;
 
 use super::Admitted;
 
+/// Its body is whole and decompressed.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Response {
     pub request: Arc<Admitted>,
     pub status: u16,
@@ -34,7 +36,7 @@ impl Response {
         self.headers.get_all(CONTENT_TYPE).iter().next_back().map_or(&[], |value| value.as_bytes())
     }
 
-    pub fn media(&self) -> Media {
+    pub(crate) fn media(&self) -> Media {
         let essence = self.content_type().split(|&byte| byte == b';').next().unwrap_or_default().trim_ascii();
         let ends_with =
             |end: &[u8]| essence.len() >= end.len() && essence[essence.len() - end.len()..].eq_ignore_ascii_case(end);

@@ -9,8 +9,6 @@ use serde_json::value::RawValue;
 use crate::crawler::Stats;
 use crate::http::Item;
 
-/// The stat of a field is this and its name.
-pub const STAT_PREFIX: &str = "item_field_count/";
 /// Items whose keys are data would otherwise make a stat for each.
 const MAX_FIELDS: usize = 200;
 
@@ -24,7 +22,7 @@ impl Fields {
             // An item is an object, so the only error is a key that is not Unicode.
             _ = serde_json::Deserializer::from_str(item.json()).deserialize_map(&mut *self);
         }
-        self.0.iter().for_each(|(name, filled)| stats.raise_to(&format!("{STAT_PREFIX}{name}"), *filled));
+        self.0.iter().for_each(|(name, filled)| stats.raise_to(&format!("{}{name}", Stats::FIELD_PREFIX), *filled));
     }
 }
 

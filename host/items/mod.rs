@@ -1,9 +1,5 @@
-//! Where items go: feeds, written on a thread of their own so that a slow disk stalls no download.
+//! Where items go: through the pipelines, and then to the feeds.
 
-mod feed;
+pub mod feeds;
 pub mod fields;
-mod json_lines;
-mod writer;
-
-pub use feed::{Feed, Stdout};
-pub use writer::{Closed, Writer};
+pub mod pipelines;

@@ -11,7 +11,7 @@ use super::guest_log::GuestLog;
 use super::imports::Documents;
 use super::limits::Limits;
 use super::manifest::Details;
-use crate::crawler::{Log, Output, Store};
+use crate::crawler::{Log, Output, Stats, Store, Transaction};
 use crate::http::{Request, Response};
 use crate::select::data::csv;
 use crate::select::xpath::Bindings;
@@ -36,13 +36,25 @@ pub struct Setup {
     pub inputs: Inputs,
     pub details: Details,
     pub bindings: Bindings,
+    pub counter: Option<Counter>,
     tbody_advice: Once,
+}
+
+/// Where a plugin's own stats go: under its prefix, so that it cannot forge the host's.
+pub struct Counter {
+    pub stats: Arc<Stats>,
+    pub prefix: String,
+    pub keys: Mutex<foldhash::HashSet<String>>,
 }
 
 impl Setup {
     pub fn new(limits: Limits, log: Log, store: Store, inputs: Inputs, details: Details) -> Self {
         let bindings = Bindings { namespaces: details.namespaces.clone(), ..Bindings::default() };
-        Self { limits, log, store, inputs, details, bindings, tbody_advice: Once::new() }
+        Self { limits, log, store, inputs, details, bindings, counter: None, tbody_advice: Once::new() }
+    }
+
+    pub fn counting_in(self, stats: Arc<Stats>, prefix: String) -> Self {
+        Self { counter: Some(Counter { stats, prefix, keys: Mutex::default() }), ..self }
     }
 }
 
@@ -58,6 +70,8 @@ pub struct Call {
     pub csv_readers: Vec<csv::Rows>,
     pub is_start: bool,
     pub output: Output,
+    /// The plugin's store, once the call has touched it.
+    pub transaction: Option<Transaction>,
     /// Kept for the life of the instance.
     pub queries: Queries,
 }
@@ -75,12 +89,12 @@ impl Call {
             csv_readers: Vec::new(),
             is_start: false,
             output: Output::default(),
+            transaction: None,
             queries: Queries::default(),
             setup,
         }
     }
 
-    /// A call that handles no request is one for start requests.
     pub fn begin(&mut self, request: Option<&Request>, response: Option<&Response>) {
         let deadline = Instant::now() + self.setup.limits.time;
         self.budget = Budget::new(deadline, self.setup.limits.memory.0);
@@ -88,7 +102,7 @@ impl Call {
         self.log.reset();
         self.page = response.map(|response| Page::new(response.clone(), self.setup.limits.unpacked.0));
         self.cookie_jar = request.and_then(|request| request.options.cookie_jar.clone());
-        self.is_start = request.is_none();
+        self.is_start = false;
     }
 
     /// Frees the call's documents, and hands over its output.

@@ -37,7 +37,7 @@ impl Lines {
         if self.offered > FLOOD_BYTES {
             return Err(Fault::new(format!("it flooded the log with more than {} MiB in one call", FLOOD_BYTES >> 20)));
         }
-        if level <= log::max_level() && self.shown <= SHOWN_BYTES {
+        if self.log.shows(level) && self.shown <= SHOWN_BYTES {
             let message = shortened(message);
             self.shown += message.len() + LINE_BYTES;
             self.log.write(level, format_args!("{message}"));

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use url::Url;
 
-use super::{Loader, Plugin};
+use super::{Kind, Loader, Plugin};
 use crate::crawler::Printable;
 use crate::suggest::did_you_mean;
 
@@ -31,6 +31,10 @@ impl Index {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.by_name.keys().map(String::as_str)
+    }
+
+    pub fn spiders(&self) -> impl Iterator<Item = &str> {
+        self.names().filter(|name| self.named(name).iter().any(|plugin| plugin.manifest.kind == Kind::Spider))
     }
 
     /// Every plugin that has this name.
@@ -60,7 +64,7 @@ impl Index {
     /// The one spider that a URL selects.
     pub fn for_url(&self, url: &Url) -> Result<Option<&Plugin>> {
         let host = url.host_str().unwrap_or_default();
-        let claiming = self.names().filter(|name| self.named(name).iter().any(|plugin| plugin.manifest.claims(url)));
+        let claiming = self.spiders().filter(|name| self.named(name).iter().any(|plugin| plugin.manifest.claims(url)));
         match claiming.collect::<Vec<_>>().as_slice() {
             [name] => self.get(name).map(Some),
             [] => Ok(None),

@@ -70,9 +70,18 @@ impl ResourceLimiter for Memory {
     }
 }
 
+fn full_name(interface: &str) -> String {
+    format!("{PACKAGE}/{interface}@{VERSION}")
+}
+
 /// Whether a plugin exports one of the interfaces in `wit/`.
 pub fn exports(plugin: &InstancePre<Sandbox>, interface: &str) -> bool {
-    plugin.component().get_export_index(None, format!("{PACKAGE}/{interface}@{VERSION}")).is_some()
+    plugin.component().get_export_index(None, full_name(interface)).is_some()
+}
+
+pub fn imports(plugin: &InstancePre<Sandbox>, interface: &str) -> bool {
+    let any_version = format!("{PACKAGE}/{interface}@");
+    plugin.component().component_type().imports(plugin.engine()).any(|(name, _)| name.starts_with(&any_version))
 }
 
 /// After a call that returns an error, the instance must not be called again.
@@ -124,7 +133,7 @@ impl Instance {
         P: ComponentNamedList + Lower,
         R: ComponentNamedList + Lift,
     {
-        let full_name = format!("{PACKAGE}/{interface}@{VERSION}");
+        let full_name = full_name(interface);
         let index = self.instance.get_export_index(&mut self.store, None, &full_name);
         let index = index.and_then(|interface| self.instance.get_export_index(&mut self.store, Some(&interface), name));
         let index = index.ok_or_else(|| Fault::new(format!("it does not export `{name}` of {full_name}")))?;

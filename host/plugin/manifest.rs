@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use url::Url;
 use wasmtime::component::{ComponentType, Lift};
 
+use crate::crawler::SignalKind;
 use crate::http::{Domain, Role};
 use crate::select::links::{Filter, Rule};
 use crate::select::{Budget, Queries, check_pattern};
@@ -27,8 +28,52 @@ pub struct Description {
     details: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Spider,
+    Pipeline,
+    DownloaderMiddleware,
+    SpiderMiddleware,
+    Extension,
+}
+
+impl Kind {
+    /// A component's hooks say which kind it is.
+    fn of_component(details: &Details) -> Result<Self, String> {
+        let by_hooks: [(_, &[&str]); 3] = [
+            (Self::Pipeline, &["process_item"]),
+            (Self::DownloaderMiddleware, &["process_request", "process_response", "process_failure"]),
+            (Self::SpiderMiddleware, &["process_input", "process_output"]),
+        ];
+        let mut kinds = by_hooks
+            .into_iter()
+            .filter(|(_, hooks)| hooks.iter().any(|hook| details.has_hook(hook)))
+            .map(|(kind, _)| kind);
+        match (kinds.next(), kinds.next()) {
+            (Some(one), Some(other)) => {
+                Err(format!("it has the hooks of both a {one} and a {other}; make two components"))
+            }
+            (kind, _) => Ok(kind.unwrap_or(Self::Extension)),
+        }
+    }
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::Spider => "spider",
+            Self::Pipeline => "pipeline",
+            Self::DownloaderMiddleware => "downloader middleware",
+            Self::SpiderMiddleware => "spider middleware",
+            Self::Extension => "extension",
+        })
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Manifest {
+    pub kind: Kind,
     pub name: String,
     pub allowed_domains: Vec<Domain>,
     #[serde(flatten)]
@@ -42,6 +87,7 @@ pub struct Manifest {
 pub struct Details {
     pub start_urls: Vec<String>,
     pub callbacks: Vec<String>,
+    pub hooks: Vec<String>,
     pub arguments: Vec<Argument>,
     pub settings: Map<String, Value>,
     pub stateless: bool,
@@ -53,6 +99,14 @@ pub struct Details {
 }
 
 impl Details {
+    pub fn has_hook(&self, name: &str) -> bool {
+        self.hooks.iter().any(|hook| hook == name)
+    }
+
+    pub fn signals(&self) -> impl Iterator<Item = SignalKind> {
+        SignalKind::ALL.iter().copied().filter(|kind| self.has_hook(kind.name()))
+    }
+
     pub fn has_callback(&self, name: &str) -> bool {
         self.callbacks.iter().any(|callback| callback == name)
     }
@@ -127,16 +181,18 @@ impl Description {
             ));
         }
         check_name(&self.name)?;
-        if self.kind != "spider" {
-            return Err(format!("this version of wasmcrawl knows no plugins of the kind {:?}", self.kind));
-        }
         let allowed_domains = self.allowed_domains.iter().map(|entry| entry.parse()).collect::<Result<_, _>>();
         let allowed_domains = allowed_domains.map_err(|problem| format!("allowed_domains: {problem}"))?;
         let details: Details =
             serde_json::from_str(&self.details).map_err(|error| format!("its manifest is malformed: {error}"))?;
         details.check()?;
+        let kind = match self.kind.as_str() {
+            "spider" => Kind::Spider,
+            "component" => Kind::of_component(&details)?,
+            other => return Err(format!("this version of wasmcrawl knows no plugins of the kind {other:?}")),
+        };
         let layer = Layer::new(Source::Spider, details.settings.clone())?;
-        Ok(Manifest { name: self.name.clone(), allowed_domains, details, layer })
+        Ok(Manifest { kind, name: self.name.clone(), allowed_domains, details, layer })
     }
 }
 
@@ -149,7 +205,8 @@ impl Manifest {
 
     /// The value of each declared argument, given those from the command line.
     pub fn arguments(&self, given: &[(String, String)]) -> Result<BTreeMap<String, Option<String>>, String> {
-        let declared = &self.details.arguments;
+        let Self { kind, name: own, details: Details { arguments: declared, .. }, .. } = self;
+        let noun = if *kind == Kind::Spider { "argument" } else { "setting" };
         let mut values: BTreeMap<_, _> =
             declared.iter().map(|argument| (argument.name.clone(), argument.default.clone())).collect();
         for (name, value) in given {
@@ -159,12 +216,13 @@ impl Manifest {
                     _ if declared.is_empty() => "; it declares none".into(),
                     _ => format!("; it takes {}", values.into_keys().collect::<Vec<_>>().join(", ")),
                 };
-                return Err(format!("the spider {} has no argument {name:?}{hint}", self.name));
+                return Err(format!("the {kind} {own} has no {noun} {name:?}{hint}"));
             };
             *slot = Some(value.clone());
         }
         match declared.iter().find(|argument| argument.required && values[&argument.name].is_none()) {
-            Some(missing) => Err(format!("the spider {} needs -a {}=…", self.name, missing.name)),
+            Some(missing) if *kind == Kind::Spider => Err(format!("the spider {own} needs -a {}=…", missing.name)),
+            Some(missing) => Err(format!("the {kind} {own} needs {} = … under [components.{own}]", missing.name)),
             None => Ok(values),
         }
     }

@@ -4,6 +4,7 @@
 //! what leaves this module is plain types.
 
 mod call;
+mod component;
 mod guest_log;
 mod imports;
 mod index;
@@ -11,12 +12,15 @@ mod instance;
 mod limits;
 mod loader;
 mod manifest;
+mod messages;
+mod pool;
 mod rules;
 mod runtime;
 mod spider;
 
 pub use call::Inputs;
+pub use component::WasmComponent;
 pub use index::Index;
 pub use loader::{Loader, Plugin};
-pub use manifest::{Argument, Manifest, check_name};
+pub use manifest::{Argument, Kind, Manifest, check_name};
 pub use spider::WasmSpider;

@@ -26,7 +26,7 @@ impl Call {
         match self.page.as_ref().and_then(|page| page.response.request.options.role) {
             Some(Role::Rules | Role::CallbackAndRules) => self.apply_rules(),
             Some(Role::Sitemap) => self.read_sitemap(),
-            None => Ok(()),
+            Some(Role::ForItem) | None => Ok(()),
         }
     }
 

@@ -1,84 +1,126 @@
-//! A spider that is ready to run: its instances, and the calls that the engine makes.
+//! A spider in a plugin: the calls that the engine makes, in terms of its exports.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::json;
 use serde_json::value::RawValue;
-use tokio::sync::Semaphore;
 use url::Url;
-use wasmtime::component::{InstancePre, TypedFunc};
+use wasmtime::component::TypedFunc;
 
 use super::call::{Inputs, Setup};
-use super::instance::{self, Instance, Sandbox};
+use super::instance::Instance;
 use super::limits::Limits;
+use super::messages;
+use super::pool::{Answer, Exports, Hooks, Pool, Subject};
 use super::{Loader, Plugin};
-use crate::crawler::{Crawler, Fault, Output, Spider};
+use crate::crawler::{Crawler, Fault, Listener, Output, Signal, SignalKind, Spider};
 use crate::http::{Failure, Request, Response};
 
-type LinkFilter = TypedFunc<(Vec<String>,), (Vec<bool>,)>;
-type Answer<T> = (Result<T, String>,);
+const SHOULD_FOLLOW: &str = "should_follow";
 
-/// An instance with its exports looked up.
-struct Worker {
-    instance: Instance,
+struct Functions {
     start: TypedFunc<(u64, u32), Answer<u32>>,
     callback: TypedFunc<(String, String, String, u16), Answer<()>>,
     errback: TypedFunc<(String, String, String), Answer<()>>,
-    should_follow: Option<LinkFilter>,
+    should_follow: Option<Hooks>,
 }
 
-impl Worker {
-    async fn should_follow(&mut self, urls: Vec<String>) -> Result<Vec<bool>, Fault> {
+impl Exports for Functions {
+    async fn open(instance: &mut Instance) -> Result<Self, Fault> {
+        let init: TypedFunc<(), Answer<()>> = instance.function("spider", "init")?;
+        instance.run(init, ()).await?.0.map_err(Fault::new)?;
+        Ok(Self {
+            start: instance.function("spider", "start")?,
+            callback: instance.function("spider", "callback")?,
+            errback: instance.function("spider", "errback")?,
+            should_follow: instance
+                .call()
+                .setup
+                .details
+                .has_hook(SHOULD_FOLLOW)
+                .then(|| Hooks::of(instance))
+                .transpose()?,
+        })
+    }
+}
+
+impl Functions {
+    async fn should_follow(&self, instance: &mut Instance, urls: Vec<String>) -> Result<Vec<bool>, Fault> {
         let count = urls.len();
         let Some(hook) = self.should_follow.filter(|_| count > 0) else { return Ok(Vec::new()) };
-        let (answers,) = self.instance.run(hook, (urls,)).await?;
-        if answers.len() == count {
-            Ok(answers)
-        } else {
-            Err(Fault::new("its should_follow did not answer for each URL"))
-        }
+        let answers =
+            hook.call(instance, SHOULD_FOLLOW, serde_json::json!(urls).to_string()).await?.map_err(Fault::new)?;
+        instance
+            .call()
+            .parse_json::<Vec<bool>>(&answers)
+            .ok()
+            .filter(|answers| answers.len() == count)
+            .ok_or_else(|| Fault::new("its should_follow did not answer for each URL"))
     }
 
     /// Puts the requests of a callback that has succeeded to the spider's hook.
-    async fn filter_output(&mut self, (answer,): Answer<()>) -> Result<Result<(), String>, Fault> {
+    async fn filter_output(
+        &self,
+        instance: &mut Instance,
+        answer: Result<(), String>,
+    ) -> Result<Result<(), String>, Fault> {
         if answer.is_ok() && self.should_follow.is_some() {
-            let mut requests = std::mem::take(&mut self.instance.call().output.requests);
-            let answers =
-                self.should_follow(requests.iter().map(|outgoing| outgoing.request.url.to_string()).collect()).await?;
+            let mut requests = std::mem::take(&mut instance.call().output.requests);
+            let answers = self
+                .should_follow(instance, requests.iter().map(|outgoing| outgoing.request.url.to_string()).collect())
+                .await?;
             requests.iter_mut().zip(answers).for_each(|(outgoing, follow)| outgoing.declined = !follow);
-            self.instance.call().output.requests = requests;
+            instance.call().output.requests = requests;
         }
         Ok(answer)
     }
 }
 
-/// Instances are made as they are needed, up to the number of turns.
-struct Pool {
-    turns: Semaphore,
-    idle: Mutex<Vec<Worker>>,
-}
-
-impl Pool {
-    fn new(size: usize) -> Arc<Self> {
-        Arc::new(Self { turns: Semaphore::new(size), idle: Mutex::default() })
-    }
-}
-
+#[derive(Clone)]
 pub struct WasmSpider {
-    code: InstancePre<Sandbox>,
-    setup: Arc<Setup>,
     has_link_filter: bool,
-    callbacks: Arc<Pool>,
+    callbacks: Arc<Pool<Functions>>,
     /// Start requests always come from one instance, which keeps its place among them.
-    starts: Arc<Pool>,
+    starts: Arc<Pool<Functions>>,
+}
+
+/// The spider's store stays locked in the output, until that is committed.
+async fn call<T>(
+    pool: &Pool<Functions>,
+    subject: Subject<'_>,
+    act: impl AsyncFnOnce(&mut Instance, &Functions) -> Result<Result<T, String>, Fault>,
+) -> Result<(T, Output), Fault> {
+    let mut store = None;
+    let (value, mut output) = pool.call(subject, &mut store, act).await?;
+    output.stores.extend(store);
+    Ok((value, output))
+}
+
+impl WasmSpider {
+    pub fn new(loader: &Loader, plugin: &Plugin, crawler: &Crawler, inputs: Inputs) -> anyhow::Result<Self> {
+        let (code, details) = (loader.code(plugin)?, &plugin.manifest.details);
+        let setup = Setup::new(
+            Limits::of(&crawler.settings),
+            crawler.log.clone(),
+            crawler.store("spider"),
+            inputs,
+            details.clone(),
+        );
+        let setup = Arc::new(setup.counting_in(crawler.stats.clone(), "spider".into()));
+        let starts = Pool::new(code.clone(), setup.clone(), false);
+        let callbacks = if details.stateless { Pool::new(code, setup, true) } else { starts.clone() };
+        let spider = Self { has_link_filter: details.has_hook(SHOULD_FOLLOW), callbacks, starts };
+        crawler.signals.connect(Arc::new(spider.clone()));
+        Ok(spider)
+    }
 }
 
 #[async_trait]
 impl Spider for WasmSpider {
     async fn start(&self, skip: u64, limit: u32) -> Result<(u32, Output), Fault> {
-        self.call(&self.starts, None, None, async move |worker| {
-            Ok(worker.instance.run(worker.start, (skip, limit)).await?.0)
+        call(&self.starts, Subject::default(), async move |instance, functions| {
+            instance.call().is_start = true;
+            Ok(instance.run(functions.start, (skip, limit)).await?.0)
         })
         .await
     }
@@ -88,32 +130,30 @@ impl Spider for WasmSpider {
         let arguments = options
             .callback()
             .map(|name| (name.to_owned(), state(&options.state), response.url().to_string(), response.status));
-        let limits = self.setup.limits;
-        let called = self.call(&self.callbacks, Some(&response.request), Some(response), async move |worker| {
+        let limits = self.callbacks.setup.limits;
+        let called = call(&self.callbacks, Subject::of(response), async move |instance, functions| {
             let mut answer = Ok(());
             if let Some(arguments) = arguments {
-                (answer,) = worker.instance.run(worker.callback, arguments).await?;
+                (answer,) = instance.run(functions.callback, arguments).await?;
             }
-            let answer = answer.and_then(|()| {
-                worker.instance.call().play_role().map_err(|error| limits.fault(&error.into()).to_string())
-            });
-            worker.filter_output((answer,)).await
+            let answer = answer
+                .and_then(|()| instance.call().play_role().map_err(|error| limits.fault(&error.into()).to_string()));
+            functions.filter_output(instance, answer).await
         });
         Ok(called.await?.1)
     }
 
     async fn errback(&self, request: &Request, failure: &Failure) -> Result<Output, Fault> {
-        let (options, response) = (&request.options, failure.response.as_deref());
-        let facts = json!({
-            "url": request.url,
-            "cause": failure.cause.about().name,
-            "message": failure.to_string(),
-            "status": response.map(|response| response.status),
-        });
-        let arguments = (options.errback.clone().unwrap_or_default(), state(&options.errback_state), facts.to_string());
-        let called = self.call(&self.callbacks, Some(request), response, async move |worker| {
-            let answer = worker.instance.run(worker.errback, arguments).await?;
-            worker.filter_output(answer).await
+        let options = &request.options;
+        let arguments = (
+            options.errback.clone().unwrap_or_default(),
+            state(&options.errback_state),
+            messages::failure(request, failure).to_string(),
+        );
+        let subject = Subject { request: Some(request), response: failure.response.as_deref() };
+        let called = call(&self.callbacks, subject, async move |instance, functions| {
+            let (answer,) = instance.run(functions.errback, arguments).await?;
+            functions.filter_output(instance, answer).await
         });
         Ok(called.await?.1)
     }
@@ -124,71 +164,27 @@ impl Spider for WasmSpider {
             return Ok(true);
         }
         let urls = vec![url.to_string()];
-        Ok(self
-            .call(&self.callbacks, None, None, async move |worker| Ok(Ok(worker.should_follow(urls).await? == [true])))
-            .await?
-            .0)
+        let asked = call(&self.callbacks, Subject::default(), async move |instance, functions| {
+            Ok(Ok(functions.should_follow(instance, urls).await? == [true]))
+        });
+        Ok(asked.await?.0)
     }
 }
 
-impl WasmSpider {
-    pub fn new(loader: &Loader, plugin: &Plugin, crawler: &Crawler, inputs: Inputs) -> anyhow::Result<Self> {
-        let details = plugin.manifest.details.clone();
-        let starts = Pool::new(1);
-        let callbacks = if details.stateless {
-            Pool::new(std::thread::available_parallelism().map_or(1, usize::from))
-        } else {
-            starts.clone()
-        };
-        let setup =
-            Setup::new(Limits::of(&crawler.settings), crawler.log.clone(), crawler.store.clone(), inputs, details);
-        let code = loader.code(plugin)?;
-        Ok(Self {
-            has_link_filter: instance::exports(&code, "link-filter"),
-            code,
-            setup: Arc::new(setup),
-            callbacks,
-            starts,
-        })
+#[async_trait]
+impl Listener for WasmSpider {
+    /// These come when no callback is in work, so they never wait for the spider's own store.
+    fn hears(&self) -> Vec<SignalKind> {
+        let own = [SignalKind::SpiderOpened, SignalKind::SpiderIdle, SignalKind::SpiderClosed];
+        self.starts.setup.details.signals().filter(|kind| own.contains(kind)).collect()
     }
 
-    /// Runs `act` as one call. An inner error is the spider's own, and its instance lives on. An
-    /// outer one is a trap, and the instance is dropped. Either way the output is.
-    async fn call<T>(
-        &self,
-        pool: &Pool,
-        request: Option<&Request>,
-        response: Option<&Response>,
-        act: impl AsyncFnOnce(&mut Worker) -> Result<Result<T, String>, Fault>,
-    ) -> Result<(T, Output), Fault> {
-        let _turn = pool.turns.acquire().await.expect("the semaphore is never closed");
-        let idle = pool.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let mut worker = match idle {
-            Some(worker) => worker,
-            None => Box::pin(self.new_worker()).await?,
-        };
-        worker.instance.call().begin(request, response);
-        let answer = act(&mut worker).await?;
-        let output = worker.instance.call().end();
-        pool.idle.lock().unwrap_or_else(PoisonError::into_inner).push(worker);
-        answer.map(|value| (value, output)).map_err(Fault::new)
-    }
-
-    /// What `init` writes to the store becomes part of the instance's first call.
-    async fn new_worker(&self) -> Result<Worker, Fault> {
-        let mut instance = Instance::new(&self.code, self.setup.clone()).await?;
-        let init: TypedFunc<(), Answer<()>> = instance.function("spider", "init")?;
-        instance.run(init, ()).await?.0.map_err(Fault::new)?;
-        Ok(Worker {
-            start: instance.function("spider", "start")?,
-            callback: instance.function("spider", "callback")?,
-            errback: instance.function("spider", "errback")?,
-            should_follow: self
-                .has_link_filter
-                .then(|| instance.function("link-filter", "should-follow"))
-                .transpose()?,
-            instance,
-        })
+    async fn hear(&self, signal: &Signal) -> Result<Output, Fault> {
+        let (hook, input) = (signal.kind().name(), messages::signal(signal).to_string());
+        let heard = call(&self.starts, Subject::default(), async move |instance, _| {
+            Hooks::of(instance)?.call(instance, hook, input).await
+        });
+        Ok(heard.await?.1)
     }
 }
 

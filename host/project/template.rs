@@ -25,28 +25,35 @@ impl std::str::FromStr for Language {
 pub struct Template {
     pub name: &'static str,
     pub about: &'static str,
+    /// For a component, the setting that lists it.
+    pub setting: Option<&'static str>,
     pub rust: &'static str,
 }
 
 macro_rules! templates {
-    ($($name:literal: $about:literal,)*) => {
+    ($($name:literal, $setting:expr, $about:literal;)*) => {
         pub const TEMPLATES: &[Template] = &[$(
-            Template { name: $name, about: $about, rust: include_str!(concat!("templates/rust/", $name, ".rs.tmpl")) }
+            Template { name: $name, about: $about, setting: $setting, rust: include_str!(concat!("templates/rust/", $name, ".rs.tmpl")) }
         ),*];
     };
 }
 
 templates! {
-    "basic": "yields an item from each start URL",
-    "crawl": "yields an item from each page and follows its links",
-    "sitemap": "yields an item from each page in the site's sitemaps",
-    "xmlfeed": "yields an item for each entry of an RSS or Atom feed",
-    "csvfeed": "yields an item for each row of a CSV file",
+    "basic", None, "yields an item from each start URL";
+    "crawl", None, "yields an item from each page and follows its links";
+    "sitemap", None, "yields an item from each page in the site's sitemaps";
+    "xmlfeed", None, "yields an item for each entry of an RSS or Atom feed";
+    "csvfeed", None, "yields an item for each row of a CSV file";
+    "pipeline", Some("ITEM_PIPELINES"), "a component that changes or drops items";
+    "downloader-middleware", Some("DOWNLOADER_MIDDLEWARES"), "a component that sees each request and response";
+    "spider-middleware", Some("SPIDER_MIDDLEWARES"), "a component that sees what goes into and out of callbacks";
+    "extension", Some("EXTENSIONS"), "a component that hears the crawl's signals";
 }
 
 pub struct NewSpider<'a> {
     pub name: &'a str,
-    pub url: &'a Url,
+    /// A component has none.
+    pub url: Option<&'a Url>,
     pub template: &'a Template,
     pub language: Language,
 }
@@ -57,21 +64,26 @@ impl NewSpider<'_> {
         let source = Source::for_name(project, self.name);
         let folder = source.folder_name();
         let words = || folder.split('_').filter(|word| !word.is_empty());
-        // A bare site is asked in both the usual places.
-        let places: &[&str] = if self.url.path() == "/" { &["robots.txt", "sitemap.xml"] } else { &[""] };
-        let sitemaps: Vec<_> = places
-            .iter()
-            .filter_map(|place| self.url.join(place).ok())
-            .map(|url| format!("{:?}", url.as_str()))
-            .collect();
-        let values = [
-            ("package", words().chain(["spider"]).collect::<Vec<_>>().join("-").to_ascii_lowercase()),
-            ("type", words().chain(["spider"]).map(|word| word[..1].to_ascii_uppercase() + &word[1..]).collect()),
+        let noun = if self.url.is_some() { "spider" } else { "component" };
+        let mut values = vec![
+            ("package", words().chain([noun]).collect::<Vec<_>>().join("-").to_ascii_lowercase()),
+            ("type", words().chain([noun]).map(|word| word[..1].to_ascii_uppercase() + &word[1..]).collect()),
             ("name", format!("{:?}", self.name)),
-            ("domain", format!("{:?}", Domain::of(self.url).map(|domain| domain.to_string()).unwrap_or_default())),
-            ("url", format!("{:?}", self.url.as_str())),
-            ("sitemaps", sitemaps.join(", ")),
         ];
+        if let Some(url) = self.url {
+            // A bare site is asked in both the usual places.
+            let places: &[&str] = if url.path() == "/" { &["robots.txt", "sitemap.xml"] } else { &[""] };
+            let sitemaps: Vec<_> = places
+                .iter()
+                .filter_map(|place| url.join(place).ok())
+                .map(|url| format!("{:?}", url.as_str()))
+                .collect();
+            values.extend([
+                ("domain", format!("{:?}", Domain::of(url).map(|domain| domain.to_string()).unwrap_or_default())),
+                ("url", format!("{:?}", url.as_str())),
+                ("sitemaps", sitemaps.join(", ")),
+            ]);
+        }
         let fill = |text: &str| {
             values.iter().fold(text.to_owned(), |text, (key, value)| text.replace(&format!("{{{{{key}}}}}"), value))
         };

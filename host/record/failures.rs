@@ -33,6 +33,11 @@ pub struct SavedFailure {
 impl SavedFailure {
     /// The failure and its page's body.
     pub fn read(path: &Path) -> Result<(Self, Bytes)> {
+        anyhow::ensure!(
+            !path.parent().is_some_and(super::Recording::exists),
+            "{} is part of a recording, which `wasmcrawl check` runs",
+            path.display()
+        );
         let (saved, body) = (read_json(path)?, path.with_extension("body"));
         Ok((saved, std::fs::read(&body).with_context(|| format!("cannot read {}", body.display()))?.into()))
     }

@@ -11,9 +11,9 @@ use async_trait::async_trait;
 use url::Url;
 
 use super::Call;
-use super::recording::Recording;
+use super::recording::{Recording, Replay, Shape, shape};
 use super::secrets::Secrets;
-use crate::crawler::{Fault, Output, Spider};
+use crate::crawler::{Action, DownloaderMiddleware, Fault, Log, Output, Spider};
 use crate::http::{Failure, Request, Response};
 use crate::plugin::Argument;
 use crate::settings::Settings;
@@ -28,6 +28,8 @@ struct Contents {
     /// Each with the length of its body.
     calls: Vec<(Call, usize)>,
     bodies: std::io::Result<File>,
+    /// What each call gave.
+    shapes: Vec<Shape>,
 }
 
 impl Tape {
@@ -50,7 +52,13 @@ impl Tape {
         secrets.add(&format!("{}:{}", settings.httpauth_user.0, settings.httpauth_pass.0));
         secrets.learn_from_headers(&settings.default_request_headers.0);
         settings.proxies.iter().for_each(|proxy| secrets.add(proxy.0.password().unwrap_or_default()));
-        Self(Arc::new(Mutex::new(Contents { recording, secrets, calls: Vec::new(), bodies: tempfile::tempfile() })))
+        Self(Arc::new(Mutex::new(Contents {
+            recording,
+            secrets,
+            calls: Vec::new(),
+            bodies: tempfile::tempfile(),
+            shapes: Vec::new(),
+        })))
     }
 
     fn contents(&self) -> MutexGuard<'_, Contents> {
@@ -72,20 +80,18 @@ impl Tape {
         if let Ok(Err(error)) = contents.bodies.as_mut().map(|file| file.write_all(&body)) {
             contents.bodies = Err(error);
         }
+        contents.shapes.push(shape(result));
         contents.calls.push((call, body.len()));
     }
 
     /// Writes the calls, scrubbed, in place of an earlier recording. What they should give is not
     /// yet there: it must come from a run on the scrubbed pages.
     pub fn write(&self) -> Result<Recording> {
-        let Contents { recording, secrets, calls, bodies } = &mut *self.contents();
+        let Contents { recording, secrets, calls, bodies, .. } = &mut *self.contents();
         let bodies =
             bodies.as_mut().map_err(|error| anyhow::anyhow!("cannot keep the pages for the recording: {error}"))?;
         let scrubber = secrets.scrubber();
-        recording
-            .start_urls
-            .iter_mut()
-            .for_each(|url| *url = String::from_utf8_lossy(&scrubber.bytes(url.as_bytes())).into());
+        recording.start_urls.iter_mut().for_each(|url| scrubber.text(url));
         recording.calls = calls.len();
         recording.begin()?;
         bodies.rewind()?;
@@ -102,9 +108,28 @@ impl Tape {
             }
             let call = serde_json::from_str(&json.to_string())
                 .with_context(|| format!("a secret is part of the URL of call {number}"))?;
-            recording.write_call(number, call, &scrubber.bytes(&body))?;
+            recording.write_call(number, call, &scrubber.body(&body.into()))?;
         }
         Ok(recording.clone())
+    }
+
+    /// Warns if the spider does on the scrubbed pages what it did not do in the crawl.
+    pub fn compare(&self, replay: &Replay) {
+        let contents = self.contents();
+        if let Some(position) = contents.shapes.iter().zip(&replay.shapes).position(|(live, replayed)| live != replayed)
+        {
+            let file = contents.recording.file(position + 1, "json");
+            Log::general().warn(format_args!("{} does not give what the crawl did; a secret that was taken out of its page may be an ordinary word too", file.display()));
+        }
+    }
+}
+
+/// A session's cookie is most often set by a redirect, which no callback sees.
+#[async_trait]
+impl DownloaderMiddleware for Tape {
+    async fn process_response(&self, response: &Response) -> Result<Action, Fault> {
+        self.contents().secrets.learn_from_headers(&response.headers);
+        Ok(Action::Continue)
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::shown::output_as_json;
 use super::{Call, VERSION, read_json, to_json};
-use crate::crawler::Spider;
+use crate::crawler::{Fault, Output, Spider};
 use crate::http::link::Shown;
 
 const HEAD: &str = "recording.json";
@@ -54,6 +54,14 @@ pub struct Replay {
     pub differences: Vec<Difference>,
     /// The calls that failed, whether or not that was expected.
     pub failures: usize,
+    pub(super) shapes: Vec<Shape>,
+}
+
+/// How many items and requests a call gave, unless it failed.
+pub(super) type Shape = Option<(usize, usize)>;
+
+pub(super) fn shape(result: &Result<Output, Fault>) -> Shape {
+    result.as_ref().ok().map(|output| (output.items.len(), output.requests.len()))
 }
 
 impl Recording {
@@ -70,7 +78,7 @@ impl Recording {
         Ok(Self { folder: folder.into(), ..read_json(&folder.join(HEAD))? })
     }
 
-    fn file(&self, number: usize, suffix: &str) -> PathBuf {
+    pub(super) fn file(&self, number: usize, suffix: &str) -> PathBuf {
         self.folder.join(format!("{number:05}.{suffix}"))
     }
 
@@ -119,9 +127,10 @@ impl Recording {
             }
             let mut entry: Entry = read_json(&file)?;
             let body = std::fs::read(&body).with_context(|| format!("cannot read {}", body.display()))?;
-            let found = output_as_json(entry.call.run(spider, body.into()).await);
+            let found = entry.call.run(spider, body.into()).await;
+            replay.shapes.push(shape(&found));
             let what = format!("{} on {}", entry.call.handler(), Shown(&entry.call.url));
-            if replay.compare(what, file.clone(), &mut entry.output, found)? && accept {
+            if replay.compare(what, file.clone(), &mut entry.output, output_as_json(found))? && accept {
                 std::fs::write(file, to_json(&entry)?)?;
             }
         }

@@ -56,7 +56,7 @@ pub fn output_as_json(result: Result<Output, Fault>) -> Value {
             return json!({ "error": fault.to_string().rsplit_once(" (at ").map_or(fault.to_string(), |(message, _)| message.into()) });
         }
     };
-    output.store.into_iter().for_each(|transaction| transaction.commit());
+    output.stores.into_iter().for_each(|transaction| transaction.commit());
     let items: Vec<Value> = output
         .items
         .iter()

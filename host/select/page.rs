@@ -61,7 +61,9 @@ impl Page {
             return Ok(tree);
         }
         let text = self.text()?;
-        let tree = if xml::is_xml(&text, self.response.media()) {
+        let tree = if let Some(start) = xml::after_warning(&text) {
+            xml::parse(&text[start..], budget)?
+        } else if xml::is_xml(&text, self.response.media()) {
             xml::parse(&text, budget)?
         } else {
             html::parse(&text, budget)?

@@ -13,6 +13,7 @@ use crate::http::Grant;
 
 const MAX_BYTES: u64 = 4 << 20;
 const SPIDERS: &str = "spiders";
+pub const COMPONENTS: &str = "components";
 
 #[derive(Clone, Debug, Default)]
 pub struct ProjectFile {
@@ -37,7 +38,9 @@ impl ProjectFile {
             tables.ok().context("`spiders` must hold tables, written [spiders.NAME]")?.unwrap_or_default()
         {
             let Value::Object(table) = table else { bail!("spiders.{name} must be a table, written [spiders.{name}]") };
-            let dotted = table.iter().find(|(key, value)| value.is_object() && key.contains(char::is_lowercase));
+            let dotted = table
+                .iter()
+                .find(|(key, value)| value.is_object() && *key != COMPONENTS && key.contains(char::is_lowercase));
             if let Some((key, _)) = dotted {
                 bail!("[spiders.{name}.{key}]: a name with a dot needs quotes, as in [spiders.\"{name}.{key}\"]");
             }

@@ -1,6 +1,7 @@
 //! Settings: what exists, who may set it, and which of several values wins.
 
 mod file;
+mod nested;
 mod table;
 mod value;
 
@@ -9,6 +10,7 @@ use std::fmt;
 use serde_json::Value;
 
 pub use self::file::ProjectFile;
+pub use self::nested::FeedSetting;
 pub use self::table::{Row, Settings, TABLE, Who};
 pub use self::value::Size;
 use crate::suggest::did_you_mean;
@@ -45,7 +47,11 @@ pub struct Layer {
 impl Layer {
     pub fn new(source: Source, values: impl IntoIterator<Item = (String, Value)>) -> Result<Self, String> {
         let checked = values.into_iter().map(|(name, value)| {
-            let position = position(&name)?;
+            let (name, value) = match name.rsplit_once('.') {
+                Some((component, key)) => ("COMPONENTS", serde_json::json!({ component: { key: value } })),
+                None => (if name == file::COMPONENTS { "COMPONENTS" } else { &name }, value),
+            };
+            let position = position(name)?;
             if source == Source::Spider && TABLE[position].who == Who::Operator {
                 return Err(format!("{name} is the operator's to set: a spider may not declare it"));
             }
@@ -92,8 +98,15 @@ impl Chosen {
         }
         self.value = match (self.row.default.starts_with('{'), value::table(&self.value), value::table(value)) {
             (true, Some(mut merged), Some(more)) => {
-                merged.retain(|name, _| !more.keys().any(|replacing| replacing.eq_ignore_ascii_case(name)));
-                merged.extend(more);
+                for (name, value) in more {
+                    match (merged.get_mut(&name), value) {
+                        (Some(Value::Object(inner)), Value::Object(more)) => inner.extend(more),
+                        (_, value) => {
+                            merged.retain(|old, _| !old.eq_ignore_ascii_case(&name));
+                            merged.insert(name, value);
+                        }
+                    }
+                }
                 Value::Object(merged)
             }
             _ => value.clone(),

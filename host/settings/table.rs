@@ -9,6 +9,7 @@ use http::HeaderValue;
 use log::LevelFilter;
 use serde_json::Value;
 
+use super::nested::{Components, Feeds};
 use super::value::{FromValue, Positive, Secret, Size};
 use crate::http::{Domain, Grant, Headers, ProxyUrl};
 
@@ -38,6 +39,7 @@ macro_rules! settings {
     ($($(#[doc = $help:literal])+ $field:ident: $kind:ty = $default:expr, $who:ident;)*) => {
         /// The value of every setting. A setting's name is its field's, in capitals.
         #[derive(Clone, Debug)]
+        #[non_exhaustive]
         pub struct Settings {
             $($(#[doc = $help])+ pub $field: $kind,)*
         }
@@ -153,6 +155,30 @@ settings! {
     /// Ends the crawl after this many seconds. 0 is no limit.
     closespider_timeout: Duration = "0", SpiderSooner;
 
+    /// Where items go if neither `-o` nor `-O` is given: a list of names, or a table with `overwrite`, `format` and `fields` for each.
+    feeds: Feeds = "", Operator;
+    /// The fields to write, in order. Empty is all.
+    feed_export_fields: Vec<String> = "", Spider;
+    /// A folder to keep the crawl in, so that it can stop at any instant and go on.
+    jobdir: Option<PathBuf> = "", Operator;
+
+    /// The pipelines that items pass, in order, by name.
+    item_pipelines: Vec<String> = "", Operator;
+    /// The downloader middlewares that requests pass, in order, by name.
+    downloader_middlewares: Vec<String> = "", Operator;
+    /// The spider middlewares that responses pass, in order, by name.
+    spider_middlewares: Vec<String> = "", Operator;
+    /// The extensions that hear the crawl's signals, by name.
+    extensions: Vec<String> = "", Operator;
+    /// Each component's own settings, written `[components.NAME]` or `-s NAME.key=value`.
+    components: Components = "{}", Operator;
+    /// A JSON Schema file. An item that does not fit it is dropped.
+    item_schema: Option<PathBuf> = "", Operator;
+    /// An item is dropped if an earlier one had the same values in these fields.
+    dedupe_fields: Vec<String> = "", Spider;
+    /// A folder to download the URLs in each item's `file_urls` into.
+    files_store: Option<PathBuf> = "", Operator;
+
     /// Keeps responses on disk, and answers from there.
     httpcache_enabled: bool = "false", Operator;
     /// The cache's folder, which holds one for each spider. Without it, `.wasmcrawl/httpcache` in the project.
@@ -184,7 +210,12 @@ pub const NOT_HERE: &[(&[&str], &str)] = &[
     (&["BOT_NAME"], "set USER_AGENT"),
     (&["SPIDER_MODULES", "NEWSPIDER_MODULE"], "every plugins/*.wasm is loaded"),
     (&["CONCURRENT_REQUESTS_PER_IP"], "set CONCURRENT_REQUESTS_PER_DOMAIN"),
-    (&["FEED_URI", "FEED_FORMAT"], "name the feed with -o or -O"),
+    (&["FEED_URI", "FEED_FORMAT"], "name the feed with -o or -O, or in FEEDS"),
+    (&["IMAGES_STORE"], "set FILES_STORE"),
+    (
+        &["DUPEFILTER_CLASS", "SCHEDULER", "DOWNLOAD_HANDLERS", "DNS_RESOLVER", "LOG_FORMATTER"],
+        "replace that part through the Rust library",
+    ),
     (&["FEED_EXPORT_ENCODING"], "feeds are always UTF-8"),
     (&["HTTPCACHE_POLICY"], "set HTTPCACHE_REVALIDATE or HTTPCACHE_EXPIRATION_SECS"),
     (&["HTTPCACHE_IGNORE_HTTP_CODES"], "no failure is ever cached"),

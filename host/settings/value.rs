@@ -68,6 +68,7 @@ parsed_from_text! {
     NonZeroUsize: "a whole number of 1 or more",
     HeaderValue: "one line of text",
     PathBuf: "a path",
+    String: "text",
 }
 
 impl FromValue for Domain {
@@ -92,7 +93,7 @@ impl FromValue for ProxyUrl {
     }
 }
 
-const HIDDEN: &str = "***";
+pub const HIDDEN: &str = "***";
 
 /// Text that is never shown.
 #[derive(Clone)]
@@ -213,7 +214,7 @@ impl<T: FromValue> FromValue for Option<T> {
     }
 }
 
-fn entries(value: &Value) -> Vec<Value> {
+pub fn entries(value: &Value) -> Vec<Value> {
     if let Value::Array(entries) = value {
         return entries.clone();
     }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 
 use serde_json::Value;
@@ -115,6 +115,23 @@ impl Folder {
         Run::of(self.command(words).output().unwrap())
     }
 
+    /// Runs it from a shell, after a command such as `ulimit`.
+    pub fn run_after(&self, before: &str, words: &str) -> Run {
+        let (own, mut shell) = (self.command(words), Command::new("sh"));
+        shell
+            .arg("-c")
+            .arg(format!(r#"{before}; exec "$0" "$@""#))
+            .arg(own.get_program())
+            .args(own.get_args())
+            .current_dir(self.0.path());
+        own.get_envs().for_each(|(name, value)| _ = shell.env(name, value.unwrap_or_default()));
+        Run::of(shell.output().unwrap())
+    }
+
+    pub fn spawn(&self, words: &str) -> Child {
+        self.command(words).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
     pub fn crawl(&self, words: &str) -> Run {
         let run = self.run(&format!("crawl {words} --stats-file stats.json"));
         Run { stats: serde_json::from_str(&self.read("stats.json")).unwrap(), ..run }
@@ -124,6 +141,10 @@ impl Folder {
 /// Crawls with one of the built plugins, in a project of its own.
 pub fn crawl(spider: &str, words: &str) -> Run {
     Folder::with(&[spider]).crawl(&format!("{spider} {words}"))
+}
+
+pub fn signal(child: &Child, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -s {name} {}", child.id())]).status().unwrap().success());
 }
 
 pub struct Run {

@@ -1,7 +1,11 @@
+mod feeds;
 mod folder;
+mod postgres;
 mod secure;
 mod site;
 
+pub use self::postgres::*;
+pub use feeds::*;
 pub use folder::*;
 pub use secure::*;
 pub use serde_json::{Value, json};

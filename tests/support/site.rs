@@ -100,6 +100,26 @@ impl Site {
         self.raw("/robots.txt", reply(200, &["Content-Type: text/plain"], text))
     }
 
+    /// Pages `/n?0` to `/n?count-1`, titled with their numbers. Each links to four more, and all but
+    /// the first need the cookie that the first sets.
+    pub fn numbered(&self, count: usize) -> &Self {
+        self.answer("/n", move |hit| {
+            let number: usize = hit.path[3..].parse().unwrap();
+            let links: Vec<_> =
+                (4 * number + 1..(4 * number + 5).min(count)).map(|child| format!("/n?{child}")).collect();
+            let body = html(&number.to_string(), &links.iter().map(String::as_str).collect::<Vec<_>>());
+            match (number, hit.header("cookie")) {
+                (0, _) => reply(200, &["Set-Cookie: in=1"], body),
+                (_, Some("in=1")) => reply(200, &[], body),
+                _ => status(401),
+            }
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.shared.hits.lock().unwrap().len()
+    }
+
     pub fn hits(&self) -> Vec<Hit> {
         self.shared.hits.lock().unwrap().clone()
     }

@@ -1,4 +1,4 @@
-//! The `#[spider]` attribute. Spiders use it through `wasmcrawl_sdk`.
+//! The `#[spider]` and `#[component]` attributes. Plugins use them through `wasmcrawl_sdk`.
 
 use proc_macro::TokenStream;
 use proc_macro2::TokenStream as Tokens;
@@ -13,6 +13,35 @@ use syn::{Error, FnArg, ImplItem, ImplItemFn, ItemImpl, Type, parse_macro_input}
 #[proc_macro_attribute]
 pub fn spider(_: TokenStream, block: TokenStream) -> TokenStream {
     expand(parse_macro_input!(block as ItemImpl)).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Makes an `impl Component for …` block the plugin's component.
+#[proc_macro_attribute]
+pub fn component(_: TokenStream, block: TokenStream) -> TokenStream {
+    let block = parse_macro_input!(block as ItemImpl);
+    let (component, hooked) = (&block.self_ty, hooked(&block));
+    let expanded = quote! {
+        #block
+        #hooked
+
+        const _: () = {
+            type __Plugin = ::wasmcrawl_sdk::__private::ComponentPlugin<#component>;
+            ::wasmcrawl_sdk::__private::bindings::__export_plugin!(__Plugin with_types_in ::wasmcrawl_sdk::__private::bindings);
+        };
+    };
+    expanded.into()
+}
+
+/// The host calls only the hooks that the block has, so the others cost nothing.
+fn hooked(block: &ItemImpl) -> Tokens {
+    let methods = block
+        .items
+        .iter()
+        .filter_map(|item| if let ImplItem::Fn(method) = item { Some(method.sig.ident.to_string()) } else { None });
+    let hooks =
+        methods.filter(|name| !["init", "start", "rules", "sitemap_rules", "settings"].contains(&name.as_str()));
+    let plugin = &block.self_ty;
+    quote!(impl ::wasmcrawl_sdk::__private::Hooked for #plugin { const HOOKS: &[&str] = &[#(#hooks),*]; })
 }
 
 struct Handler {
@@ -47,19 +76,12 @@ fn handler(method: &ImplItemFn) -> Result<Option<Handler>, Error> {
 
 fn expand(mut block: ItemImpl) -> Result<Tokens, Error> {
     let mut handlers = Vec::new();
-    let mut hooks = Tokens::new();
     let spider = block.self_ty.clone();
     for item in std::mem::take(&mut block.items) {
-        if let ImplItem::Fn(method) = &item {
-            if let Some(handler) = handler(method)? {
-                handlers.push(handler);
-                continue;
-            }
-            if method.sig.ident == "should_follow" {
-                hooks.extend(quote!(::wasmcrawl_sdk::__private::link_filter::__export_link_filter!(__Plugin with_types_in ::wasmcrawl_sdk::__private::link_filter);));
-            }
+        match if let ImplItem::Fn(method) = &item { handler(method)? } else { None } {
+            Some(handler) => handlers.push(handler),
+            None => block.items.push(item),
         }
-        block.items.push(item);
     }
 
     let names: Vec<String> = handlers.iter().map(|handler| handler.method.sig.ident.to_string()).collect();
@@ -67,8 +89,10 @@ fn expand(mut block: ItemImpl) -> Result<Tokens, Error> {
     let declarations = handlers.iter().map(declaration);
     let constants = handlers.iter().map(constant);
     let arms = handlers.iter().map(arm);
+    let hooked = hooked(&block);
     Ok(quote! {
         #block
+        #hooked
 
         // An inherent constant and a trait's method may share a name: a path finds the constant,
         // and a method call finds the method.
@@ -98,8 +122,8 @@ fn expand(mut block: ItemImpl) -> Result<Tokens, Error> {
 
         const _: () = {
             type __Plugin = ::wasmcrawl_sdk::__private::Plugin<#spider>;
-            ::wasmcrawl_sdk::__private::bindings::__export_spider!(__Plugin with_types_in ::wasmcrawl_sdk::__private::bindings);
-            #hooks
+            ::wasmcrawl_sdk::__private::bindings::__export_plugin!(__Plugin with_types_in ::wasmcrawl_sdk::__private::bindings);
+            ::wasmcrawl_sdk::__private::spider::__export_spider!(__Plugin with_types_in ::wasmcrawl_sdk::__private::spider);
         };
     })
 }

@@ -1,14 +1,15 @@
-//! Arguments from the command line: `-a name=value`.
+//! A spider's arguments, `-a name=value`, and a component's settings.
 
 use std::fmt::Display;
 use std::str::FromStr;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::imports::host;
 use crate::{Context, Error, Result};
 
-/// An argument that a spider takes. The host refuses any that is not declared.
+/// An argument that a spider takes, or a setting of a component. The host refuses any that is not declared.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Argument {
     name: &'static str,
@@ -48,4 +49,21 @@ pub fn argument<T: FromStr<Err: Display>>(name: &str) -> Result<T> {
 pub fn optional_argument<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>> {
     let value = Error::from_host(host::argument(name))?;
     value.map(|value| value.parse()).transpose().context(format_args!("-a {name}"))
+}
+
+/// A component's setting, from its table in `wasmcrawl.toml` or `-s NAME.key=value`. Read one that
+/// may be absent as an `Option`.
+#[track_caller]
+pub fn setting<T: DeserializeOwned>(name: &str) -> Result<T> {
+    let text = Error::from_host(host::argument(name))?.unwrap_or_else(|| "null".into());
+    // A default, or a value from the command line, is text that may stand for a number or a list.
+    let text = match serde_json::from_str(&text) {
+        Ok(value) => return Ok(value),
+        Err(_) => serde_json::from_str::<String>(&text).unwrap_or(text),
+    };
+    let as_list = || serde_json::from_value(text.split(',').map(str::trim).filter(|entry| !entry.is_empty()).collect());
+    let as_text = || serde_json::from_value(text.as_str().into());
+    serde_json::from_str(&text)
+        .or_else(|error| as_text().or_else(|_| as_list()).or(Err(error)))
+        .context(format_args!("the setting {name}"))
 }

@@ -13,11 +13,28 @@ use crate::{Context, Error, Response, Result, Rule};
 #[track_caller]
 pub(crate) fn typed<T: DeserializeOwned>(json: &str, what: &str) -> Result<T> {
     Error::from_host(serde_json::from_str(json).or_else(|_| {
-        let mut value = serde_json::from_str(json).map_err(|error| format!("{what} is not JSON: {error}"))?;
+        let mut value = serde_json::from_str(&without_half_characters(json))
+            .map_err(|error| format!("{what} is not JSON: {error}"))?;
         plain_fractions(&mut value);
         serde_path_to_error::deserialize(value)
             .map_err(|error| format!("{what} does not fit at `{}`: {}", error.path(), error.inner()))
     }))
+}
+
+/// A server that cuts a text short may cut an emoji's two escapes apart. The half becomes U+FFFD.
+fn without_half_characters(json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some((plain, escape)) = rest.find('\\').map(|at| rest.split_at(at)) {
+        let (length, is_whole) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (12, true),
+            (Some(0xD800..0xE000), _) => (6, false),
+            _ => (escape.ceil_char_boundary(2), true),
+        };
+        mended.extend([plain, if is_whole { &escape[..length] } else { "\u{FFFD}" }]);
+        rest = &escape[length..];
+    }
+    mended + rest
 }
 
 /// Numbers keep all their digits, but serde's `untagged` and `flatten` take a fraction only in the

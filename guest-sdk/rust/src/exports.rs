@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 
 use serde::de::DeserializeOwned;
 
-use crate::__private::bindings::exports::wasmcrawl::plugin::{manifest, spider};
-use crate::__private::link_filter::exports::wasmcrawl::plugin::link_filter;
+use crate::__private::bindings::exports::wasmcrawl::plugin::{hooks, manifest};
+use crate::__private::spider::exports::wasmcrawl::plugin::spider;
 use crate::imports::host;
 use crate::{Context, Failure, Output, Request, Response, Result, Spider, StartUrls, json};
 
@@ -17,8 +17,13 @@ pub enum Event<'a> {
     Failure(&'a Failure),
 }
 
+/// Names the hooks that the author wrote. The macros implement it.
+pub trait Hooked {
+    const HOOKS: &[&str];
+}
+
 /// Calls a callback by its name. `#[spider]` implements it.
-pub trait Dispatch: Spider {
+pub trait Dispatch: Spider + Hooked {
     const HANDLERS: &[&str];
 
     /// `None` if there is no such callback.
@@ -36,7 +41,7 @@ struct Starts {
 }
 
 thread_local! {
-    static SPIDER: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
+    static INSTANCE: RefCell<Option<Box<dyn Any>>> = const { RefCell::new(None) };
     static STARTS: RefCell<Option<Starts>> = const { RefCell::new(None) };
 }
 
@@ -44,15 +49,24 @@ pub struct Plugin<S>(PhantomData<S>);
 
 impl<S: Dispatch> Plugin<S> {
     fn with<T>(act: impl FnOnce(&mut S) -> T) -> T {
-        SPIDER.with_borrow_mut(|spider| {
-            act(spider.as_mut().and_then(|spider| spider.downcast_mut()).expect("the host calls init first"))
-        })
+        with_instance(act)
     }
 
     fn handle(name: &str, state: &str, event: Event<'_>) -> Result<(), String> {
         let result = Self::with(|spider| spider.dispatch(name, state, event, &mut Output(())));
         result.ok_or_else(|| format!("the spider has no callback named {name}"))?.map_err(|error| error.to_string())
     }
+}
+
+pub(crate) fn new_instance<S: Default + 'static>() {
+    report_panics();
+    INSTANCE.set(Some(Box::new(S::default())));
+}
+
+pub(crate) fn with_instance<S: 'static, T>(act: impl FnOnce(&mut S) -> T) -> T {
+    INSTANCE.with_borrow_mut(|value| {
+        act(value.as_mut().and_then(|value| value.downcast_mut()).expect("the host calls init first"))
+    })
 }
 
 fn report_panics() {
@@ -69,6 +83,7 @@ impl<S: Dispatch> manifest::Guest for Plugin<S> {
         let details = json!({
             "start_urls": S::START_URLS,
             "callbacks": S::HANDLERS,
+            "hooks": S::HOOKS,
             "arguments": S::ARGUMENTS,
             "settings": S::settings(),
             "namespaces": S::NAMESPACES.iter().copied().collect::<crate::Value>(),
@@ -89,8 +104,7 @@ impl<S: Dispatch> manifest::Guest for Plugin<S> {
 
 impl<S: Dispatch> spider::Guest for Plugin<S> {
     fn init() -> Result<(), String> {
-        report_panics();
-        SPIDER.set(Some(Box::new(S::default())));
+        new_instance::<S>();
         Self::with(S::init).map_err(|error| error.to_string())
     }
 
@@ -120,8 +134,27 @@ impl<S: Dispatch> spider::Guest for Plugin<S> {
     }
 }
 
-impl<S: Dispatch> link_filter::Guest for Plugin<S> {
-    fn should_follow(urls: Vec<String>) -> Vec<bool> {
-        Self::with(|spider| urls.iter().map(|url| spider.should_follow(url)).collect())
+impl<S: Dispatch> hooks::Guest for Plugin<S> {
+    fn call(hook: String, input: String) -> Result<String, String> {
+        let out = &mut Output(());
+        let called = Self::with(|spider| {
+            match hook.as_str() {
+                "should_follow" => {
+                    let urls: Vec<String> = serde_json::from_str(&input)?;
+                    return Ok(serde_json::to_string(
+                        &urls.iter().map(|url| spider.should_follow(url)).collect::<Vec<_>>(),
+                    )?);
+                }
+                "spider_opened" => spider.spider_opened(out),
+                "spider_idle" => spider.spider_idle(out),
+                "spider_closed" => spider.spider_closed(
+                    serde_json::from_str::<crate::Value>(&input)?["reason"].as_str().unwrap_or_default(),
+                    out,
+                ),
+                _ => Ok(()),
+            }
+            .map(|()| String::new())
+        });
+        called.map_err(|error| error.to_string())
     }
 }

@@ -2,14 +2,17 @@
 //!
 //! A spider is a type that implements [`Spider`] in a block marked [`#[spider]`](spider). It has
 //! no network, files or environment: it is handed a [`Response`], and gives items and further
-//! requests to an [`Output`].
+//! requests to an [`Output`]. A pipeline, a middleware or an extension is a [`Component`].
 
 mod argument;
 mod callback;
+mod component;
 mod data;
 mod error;
 mod exports;
 mod form;
+mod hooks;
+mod item;
 pub mod log;
 mod output;
 mod request;
@@ -22,12 +25,14 @@ pub mod store;
 use std::time::{Duration, SystemTime};
 
 pub use serde_json::{self, Value, json};
-pub use wasmcrawl_sdk_macro::spider;
+pub use wasmcrawl_sdk_macro::{component, spider};
 
-pub use self::argument::{Argument, argument, optional_argument};
+pub use self::argument::{Argument, argument, optional_argument, setting};
 pub use self::callback::{Callback, Errback, Needs, Ready};
+pub use self::component::{Action, Component, Outgoing, Produced, Verdict};
 pub use self::data::{CsvLayout, OpenGraph, Row, Rows, SitemapEntry};
 pub use self::error::{Context, Error, Result};
+pub use self::item::Item;
 pub use self::output::Output;
 pub use self::request::{Link, Request};
 pub use self::response::{Failure, Response};
@@ -40,9 +45,9 @@ pub mod prelude {
     pub use serde::{Deserialize, Serialize};
 
     pub use crate::{
-        Argument, Context, CsvLayout, Error, Failure, Node, Output, Request, Response, Result, Rule, Selection, Spider,
-        StartUrls, Value, argument, bail, debug, error, info, json, optional_argument, parse_html, parse_xml, spider,
-        store, warn,
+        Action, Argument, Component, Context, CsvLayout, Error, Failure, Item, Node, Outgoing, Output, Produced,
+        Request, Response, Result, Rule, Selection, Spider, StartUrls, Value, Verdict, argument, bail, component,
+        count, debug, error, info, json, optional_argument, parse_html, parse_xml, setting, spider, store, warn,
     };
 }
 
@@ -51,28 +56,34 @@ pub fn now() -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(imports::host::now())
 }
 
+/// Adds to one of the plugin's own stats: `spider/KEY`, or `component/NAME/KEY`.
+pub fn count(key: &str, amount: u64) {
+    imports::host::count(key, amount);
+}
+
 use self::__private::bindings::wasmcrawl::plugin as imports;
 
 /// What the code that `#[spider]` writes refers to.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::exports::{Dispatch, Event, Plugin, state};
+    pub use crate::exports::{Dispatch, Event, Hooked, Plugin, state};
+    pub use crate::hooks::ComponentPlugin;
 
     pub mod bindings {
         wit_bindgen::generate!({
             path: "../../wit",
-            world: "spider-plugin",
+            world: "plugin",
             pub_export_macro: true,
-            export_macro_name: "__export_spider",
+            export_macro_name: "__export_plugin",
         });
     }
 
-    pub mod link_filter {
+    pub mod spider {
         wit_bindgen::generate!({
             path: "../../wit",
-            world: "link-filter-hook",
+            world: "spider-exports",
             pub_export_macro: true,
-            export_macro_name: "__export_link_filter",
+            export_macro_name: "__export_spider",
         });
     }
 }

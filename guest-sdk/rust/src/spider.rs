@@ -1,7 +1,7 @@
 //! The trait that a spider implements.
 
 use crate::imports::host;
-use crate::{Argument, Request, Result, Rule, Value, json};
+use crate::{Argument, Output, Request, Result, Rule, Value, json};
 
 /// What a spider declares. Its callbacks are further methods in the same [`#[spider]`](crate::spider)
 /// block. A request that names none goes to the one called `parse`.
@@ -64,6 +64,21 @@ pub trait Spider: Default + 'static {
     /// Narrows the scope. It sees each link and redirect, but not the start requests.
     fn should_follow(&self, _url: &str) -> bool {
         true
+    }
+
+    /// Is called before the start requests, and again each time that a job goes on.
+    fn spider_opened(&mut self, _out: &mut Output) -> Result<()> {
+        Ok(())
+    }
+
+    /// Is called when nothing waits or is in work. A new request keeps the crawl open.
+    fn spider_idle(&mut self, _out: &mut Output) -> Result<()> {
+        Ok(())
+    }
+
+    /// `reason` is the stat `finish_reason`. Items are still written, but requests are not sent.
+    fn spider_closed(&mut self, _reason: &str, _out: &mut Output) -> Result<()> {
+        Ok(())
     }
 }
 

@@ -8,8 +8,12 @@ use url::Url;
 use super::{console, crawl};
 use crate::project::{self, Language, NewSpider, Project, Template};
 
-const SPIDER: Template =
-    Template { name: "shop", about: "the example in plugins/shop", rust: include_str!("spider.rs.tmpl") };
+const SPIDER: Template = Template {
+    name: "shop",
+    about: "the example in plugins/shop",
+    setting: None,
+    rust: include_str!("spider.rs.tmpl"),
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,8 +33,8 @@ pub async fn run(arguments: Arguments) -> Result<u8> {
     let project =
         if Project::at(&root).settings_path().exists() { Project::at(&root) } else { Project::create(&root)? };
     let url: Url = format!("http://localhost:{}/", shop::serve(0).await?).parse()?;
-    let source =
-        NewSpider { name: SPIDER.name, url: &url, template: &SPIDER, language: Language::Rust }.write(&project)?;
+    let source = NewSpider { name: SPIDER.name, url: Some(&url), template: &SPIDER, language: Language::Rust }
+        .write(&project)?;
     console::line(&format!(
         "A small shop is open at {url}. Some of its links lead to other sites, which the spider may not visit.\n\
          The spider is {}. Its first build takes about half a minute.\n",

@@ -2,7 +2,6 @@
 
 mod rules;
 
-use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -22,7 +21,8 @@ pub(super) const MAX_SIZE: Size = Size(1 << 20);
 const MAX_REDIRECTS: usize = 10;
 pub(super) const KEPT: Duration = Duration::from_secs(24 * 3600);
 const KEPT_IF_UNREACHABLE: Duration = Duration::from_secs(60);
-const MAX_ORIGINS: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
+/// Past about this much for all origins, the one that is longest unused is forgotten.
+const MAX_BYTES: usize = 48 << 20;
 
 /// The gate, as it applies to the hops of a robots.txt.
 pub type Gate<'a> = &'a (dyn Fn(Request) -> Result<Admitted, Refusal> + Sync);
@@ -30,7 +30,7 @@ pub type Gate<'a> = &'a (dyn Fn(Request) -> Result<Admitted, Refusal> + Sync);
 pub struct Robots {
     /// A spider's own `USER_AGENT` adds a name to obey, but cannot shed the operator's.
     tokens: Vec<Vec<u8>>,
-    origins: Mutex<LruCache<String, Arc<Entry>>>,
+    origins: Mutex<Origins>,
     /// The next try for each origin whose last one failed. The host's pace decides when it goes.
     retries: Mutex<foldhash::HashMap<String, Request>>,
 }
@@ -40,7 +40,28 @@ pub struct Entry {
     expires: Instant,
 }
 
+struct Origins {
+    entries: LruCache<String, Arc<Entry>>,
+    bytes: usize,
+}
+
+impl Origins {
+    fn put(&mut self, origin: String, entry: Arc<Entry>) {
+        self.bytes += entry.bytes();
+        self.bytes -= self.entries.put(origin, entry).map_or(0, |old| old.bytes());
+        while self.bytes > MAX_BYTES
+            && let Some((_, oldest)) = self.entries.pop_lru()
+        {
+            self.bytes -= oldest.bytes();
+        }
+    }
+}
+
 impl Entry {
+    fn bytes(&self) -> usize {
+        320 + self.rules.iter().flat_map(|all| all.iter()).map(Rules::bytes).sum::<usize>()
+    }
+
     pub fn judge(&self, url: &Url, permit: &Permit) -> Result<(), Failure> {
         for rules in self.rules.as_deref().map_err(Failure::clone)? {
             permit.obey_crawl_delay(rules.crawl_delay);
@@ -61,16 +82,20 @@ impl Robots {
         let mut tokens =
             [operators_agent, &settings.user_agent].map(|agent| product_token(agent.as_bytes()).to_vec()).to_vec();
         tokens.dedup();
-        Self { tokens, retries: Mutex::default(), origins: Mutex::new(LruCache::sparse(MAX_ORIGINS)) }
+        Self {
+            tokens,
+            retries: Mutex::default(),
+            origins: Mutex::new(Origins { entries: LruCache::unbounded(), bytes: 0 }),
+        }
     }
 
-    fn origins(&self) -> MutexGuard<'_, LruCache<String, Arc<Entry>>> {
+    fn origins(&self) -> MutexGuard<'_, Origins> {
         self.origins.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// `None` means that the origin's robots.txt must be fetched first.
     pub fn known(&self, url: &Url) -> Option<Arc<Entry>> {
-        self.origins().get(&origin(url)).filter(|entry| entry.expires > Instant::now()).cloned()
+        self.origins().entries.get(&origin(url)).filter(|entry| entry.expires > Instant::now()).cloned()
     }
 
     /// Fetches the robots.txt of a URL's origin, and keeps what it says. After a fault that may pass it is still unknown.
@@ -92,8 +117,9 @@ impl Robots {
         let kept = if fetched.is_ok() { KEPT } else { KEPT_IF_UNREACHABLE };
         let rules =
             fetched.map(|text| self.tokens.iter().map(|token| Rules::parse(&text, token)).collect::<Arc<[Rules]>>());
-        let rules =
-            rules.or_else(|failure| self.origins().peek(&origin).and_then(|old| old.rules.clone().ok()).ok_or(failure));
+        let rules = rules.or_else(|failure| {
+            self.origins().entries.peek(&origin).and_then(|old| old.rules.clone().ok()).ok_or(failure)
+        });
         let delay = rules.iter().flat_map(|all| all.iter()).map(|rules| rules.crawl_delay).max().unwrap_or_default();
         let too_slow = delay > downloader.crawler.settings.download_max_wait;
         let rules = if too_slow {

@@ -70,6 +70,11 @@ impl Rules {
         }
     }
 
+    /// About how much memory they take.
+    pub fn bytes(&self) -> usize {
+        self.patterns.iter().map(|(pattern, _)| 48 + pattern.len()).sum()
+    }
+
     pub fn allow(&self, url: &Url) -> bool {
         if self.patterns.is_empty() || url.path() == "/robots.txt" {
             return true;

@@ -1,12 +1,13 @@
-//! The `host` interface: the log, the time, arguments and start URLs.
+//! The `host` interface: the log, the time, stats, arguments and start URLs.
 
+use std::sync::PoisonError;
 use std::time::SystemTime;
 
 use wasmtime::Result;
 
 use super::wit::host::{Host, Level};
 use crate::crawler::Fault;
-use crate::plugin::call::Call;
+use crate::plugin::call::{Call, Counter};
 
 impl Host for Call {
     fn log(&mut self, level: Level, message: String) -> Result<()> {
@@ -38,7 +39,23 @@ impl Host for Call {
             .arguments
             .get(&name)
             .cloned()
-            .ok_or_else(|| format!("the spider does not declare an argument named {name}")))
+            .ok_or_else(|| format!("the plugin declares no argument or setting named {name}")))
+    }
+
+    fn count(&mut self, key: String, amount: u64) -> Result<()> {
+        const MAX_KEYS: usize = 10_000;
+        const MAX_LENGTH: usize = 300;
+        let Some(Counter { stats, prefix, keys }) = &self.setup.counter else { return Ok(()) };
+        let mut keys = keys.lock().unwrap_or_else(PoisonError::into_inner);
+        if !keys.contains(&key) && (key.len() > MAX_LENGTH || keys.len() == MAX_KEYS) {
+            return Err(Fault::new(format!(
+                "a plugin may have {MAX_KEYS} stats, with keys of up to {MAX_LENGTH} bytes"
+            ))
+            .into());
+        }
+        stats.add(&format!("{prefix}/{key}"), amount.try_into().unwrap_or(usize::MAX));
+        keys.insert(key);
+        Ok(())
     }
 
     fn start_urls(&mut self, skip: u64, limit: u32) -> Result<Vec<String>> {

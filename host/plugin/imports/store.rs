@@ -9,14 +9,14 @@ use crate::plugin::call::Call;
 
 impl Call {
     async fn transaction(&mut self) -> &mut Transaction {
-        let transaction = match self.output.store.take() {
+        let transaction = match self.transaction.take() {
             Some(transaction) => transaction,
             None => {
                 let store = self.setup.store.clone();
                 self.off_the_clock(store.begin()).await
             }
         };
-        self.output.store.insert(transaction)
+        self.transaction.insert(transaction)
     }
 }
 

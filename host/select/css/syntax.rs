@@ -1,8 +1,10 @@
 //! Parsing a CSS query. The `selectors` crate reads each selector once its ending is taken off.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use cssparser::{ParseError, ParseErrorKind, Parser, ToCss, Token};
+use regex::{Captures, Regex};
 use selectors::parser::{Component, ParseRelative, SelectorParseErrorKind};
 use selectors::{SelectorImpl, SelectorList};
 
@@ -62,6 +64,7 @@ fn part(query: &str, input: &mut Parser<'_>) -> Result<Part, Error> {
         Take::Element => (query[start..end].to_owned(), false),
         _ => subject_of_ending(&query[start..end]),
     };
+    let text = with_standard_negation(text);
     let mut selector_input = Parser::new(&text);
     selector_input.set_nested_block_limit(MAX_NESTING);
     let list = SelectorList::parse(&Dialect, &mut selector_input, ParseRelative::No).map_err(|error| {
@@ -73,6 +76,17 @@ fn part(query: &str, input: &mut Parser<'_>) -> Result<Part, Error> {
         _ => None,
     });
     Ok(Part { selector, subject, take, deep })
+}
+
+/// parsel takes `[a!=b]` for `:not([a=b])`.
+fn with_standard_negation(text: String) -> String {
+    static STRING_OR_UNEQUAL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""[^"]*"|'[^']*'|\[([^\]="'!]+)!=((?:"[^"]*"|'[^']*'|[^\]"'])*)\]"#).expect("a valid pattern")
+    });
+    let rewritten = |found: &Captures<'_>| {
+        if found.get(1).is_some() { format!(":not([{}={}])", &found[1], &found[2]) } else { found[0].into() }
+    };
+    if text.contains("!=") { STRING_OR_UNEQUAL.replace_all(&text, rewritten).into_owned() } else { text }
 }
 
 fn ending(input: &mut Parser<'_>) -> Result<Take, ParseError<()>> {

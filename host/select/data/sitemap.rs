@@ -24,7 +24,7 @@ pub fn entries(page: &Page, budget: &Budget) -> Result<Vec<Entry>, Error> {
     if let Some(start) = ["<urlset", "<sitemapindex"]
         .iter()
         .find_map(|root| text.find(root))
-        .filter(|_| !xml::is_xml(&text, page.response.media()))
+        .filter(|_| !text.trim_start().starts_with('<') || !xml::is_xml(&text, page.response.media()))
     {
         in_xml(&xml::parse(&text[start..], budget)?).try_for_each(add)?;
     } else if text.trim_start().starts_with('<') {

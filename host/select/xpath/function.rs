@@ -1,4 +1,4 @@
-//! XPath 1.0's functions, and parsel's two.
+//! XPath 1.0's functions, and the extensions that parsel's guide teaches.
 
 use std::ops::RangeInclusive;
 
@@ -49,6 +49,7 @@ functions! {
     Round "round" 1..=1;
     HasClass "has-class" 1..=usize::MAX;
     RegexTest "re:test" 2..=3;
+    Difference "set:difference" 2..=2;
 }
 
 impl Function {
@@ -152,6 +153,11 @@ impl Evaluator<'_> {
                 Value::Boolean(
                     wanted.iter().all(|wanted| classes.split_ascii_whitespace().any(|class| class == wanted)),
                 )
+            }
+            Function::Difference => {
+                let (mut all, others) = (nodes()?, self.nodes(&arguments[1], context)?);
+                all.retain(|hit| others.binary_search(hit).is_err());
+                Value::Nodes(all)
             }
             Function::RegexTest => {
                 let flags: String = if arguments.len() > 2 {

@@ -259,7 +259,8 @@ impl<'a> Parser<'a> {
         } else if let Some(text) = self.literal()? {
             Form::Text(text)
         } else if rest.strip_prefix('.').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit()) {
-            let digits = &rest[..rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len())];
+            // libxml2 takes an exponent too.
+            let digits = &rest[..rest.find(|c: char| !c.is_ascii_digit() && !".eE".contains(c)).unwrap_or(rest.len())];
             Form::Number(
                 digits
                     .parse()

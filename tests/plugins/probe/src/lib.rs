@@ -145,6 +145,7 @@ fn extract(page: &Response) -> Result<Value> {
         "og": page.open_graph().get("og:title"),
         "links": page.links(Rule::any().with_files().within_xpath("//td").deny("no"))?,
         "xml": parse_xml("<A><link>x</link></A>").xpath("/A/link/text()")?.get(),
+        "extensions": [page.css("td[class!='a]']")?.len(), page.xpath("set:difference(//td, //td[1e0])")?.len()],
         "missed": page.css("table > tr")?.len(),
         "mistake": page.xpath("//a[").err().map(|error| error.to_string().contains("`//a[⚠`")),
     }))

@@ -1,17 +1,18 @@
 //! CSV as spreadsheets save it: with any usual separator, a title above the header, and empty rows
 //! and columns. Cells stay text. Where a file can be read in two ways, the error says so.
 
+mod reading;
+
 use std::io::Cursor;
 
 use csv::{ReaderBuilder, StringRecord};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use self::reading::Reading;
 use crate::select::{Budget, Error};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
-const SAMPLE_ROWS: usize = 200;
-const MAX_TITLE_ROWS: usize = 20;
 const MAX_COLUMNS: usize = 16_384;
 /// Put after the text as a row of its own. If it comes back inside a cell, a quote was left open.
 const END: &str = "\u{1}\u{4}";
@@ -31,6 +32,7 @@ pub struct Layout {
 
 pub struct Rows {
     records: csv::StringRecordsIntoIter<Cursor<String>>,
+    separator: u8,
     /// Empty for a column that has no name.
     names: Vec<String>,
     /// The lines of the rows that had more cells than there are columns.
@@ -53,76 +55,6 @@ fn line(record: &StringRecord, text: &str) -> u64 {
         .map_or(0, |at| at.line() + text[at.byte() as usize..].bytes().take_while(|&byte| byte == b'\n').count() as u64)
 }
 
-/// One way to read the start of a file.
-struct Reading {
-    separator: u8,
-    /// The text to read in place of the file's, if that has a space after each separator.
-    unspaced: Option<String>,
-    titles: usize,
-    header: StringRecord,
-    rows: usize,
-    /// How many rows are as wide as the header, the header included.
-    fitting: usize,
-    /// How many rows hold something beyond the header's last name.
-    wider: usize,
-}
-
-impl Reading {
-    fn of(text: &str, separator: u8, layout: &Layout) -> Option<Self> {
-        let mut reading = Self::as_written(text, separator, layout)?;
-        if reading.header.len() > 1 && reading.header.iter().skip(1).all(|cell| cell.starts_with(' ')) {
-            let text = unspaced(text, separator);
-            reading = Self { unspaced: Some(text.clone()), ..Self::as_written(&text, separator, layout)? };
-        }
-        // What looked like titles were rows of one column, unless most of what follows fits.
-        let titles_hold =
-            reading.titles == 0 || reading.wider > 0 || reading.fitting > 1 && 2 * reading.fitting > reading.rows;
-        titles_hold.then_some(reading)
-    }
-
-    fn as_written(text: &str, separator: u8, layout: &Layout) -> Option<Self> {
-        let records = reader(text.as_bytes(), separator).into_records().map_while(Result::ok);
-        let records = records.filter(|record| {
-            extent(record) > 0 && &record[0] != END && line(record, text) >= layout.header_line.unwrap_or(0)
-        });
-        let records: Vec<_> = records.take(SAMPLE_ROWS).collect();
-        let is_title = |record: &StringRecord| extent(record) == 1 || record[0].starts_with("# ");
-        let titles = records.iter().take(MAX_TITLE_ROWS).position(|record| !is_title(record));
-        let titles = titles.filter(|_| layout.header_line.is_none() && layout.columns.is_none()).unwrap_or(0);
-        let (header, rows) = records[titles..].split_first()?;
-        Some(Self {
-            separator,
-            unspaced: None,
-            titles,
-            rows: rows.len(),
-            fitting: 1 + rows.iter().filter(|row| row.len() == header.len()).count(),
-            wider: rows.iter().filter(|row| extent(row) > extent(header)).count(),
-            header: header.clone(),
-        })
-    }
-
-    fn best(text: &str, separators: &[u8], layout: &Layout) -> Result<Option<Self>, Error> {
-        let mut readings: Vec<_> =
-            separators.iter().filter_map(|&separator| Self::of(text, separator, layout)).collect();
-        let rank = |reading: &Self| (reading.header.len() > 1, reading.fitting, extent(&reading.header));
-        readings.sort_by_key(|reading| std::cmp::Reverse(rank(reading)));
-        if let [first, second, ..] = readings.as_slice()
-            && first.header.len() > 1
-            && rank(first) == rank(second)
-        {
-            let [first, second] = [first, second].map(|reading| char::from(reading.separator));
-            return Err(ambiguous(format_args!(
-                "both {first:?} and {second:?} could separate its cells; give the separator"
-            )));
-        }
-        Ok(readings.into_iter().next())
-    }
-}
-
-fn ambiguous(problem: std::fmt::Arguments<'_>) -> Error {
-    Error::invalid(format_args!("the CSV is ambiguous: {problem}"))
-}
-
 impl Rows {
     pub fn new(text: &str, layout: &Layout, budget: &Budget) -> Result<Self, Error> {
         budget.keep(text.len())?;
@@ -142,34 +74,28 @@ impl Rows {
             Some(_) => return Err(Error::invalid("a CSV separator must be an ASCII character")),
             None => SEPARATORS.into(),
         };
-        let Some(Reading { separator, unspaced, header, fitting, wider, .. }) =
-            Reading::best(&text, &separators, layout)?
-        else {
+        let Some(mut reading) = Reading::best(&text, &separators, layout)? else {
             return Ok(Self {
                 records: reader(Cursor::default(), b',').into_records(),
+                separator: b',',
                 names: Vec::new(),
                 skipped: Vec::new(),
             });
         };
-        let text = unspaced.unwrap_or(text);
-        let header_line = line(&header, &text);
+        let text = reading.unspaced.take().unwrap_or(text);
+        let Reading { separator, ref header, .. } = reading;
         if header.len() > MAX_COLUMNS {
             return Err(Error::invalid(format_args!("the CSV has more than {MAX_COLUMNS} columns")));
         }
         if layout.columns.is_none() && layout.header_line.is_none() {
-            let is_number = |cell: &str| cell.trim().is_empty() || cell.trim().parse::<f64>().is_ok();
-            if wider > 0 && 2 * wider >= fitting || header.iter().all(is_number) {
-                return Err(ambiguous(format_args!(
-                    "line {header_line} does not look like a header for the rows below it; give the header's line, or the columns"
-                )));
-            }
+            reading.check_header(&text)?;
         }
         let mut records = reader(Cursor::new(text), separator).into_records();
         if layout.columns.is_none() {
             records.find(|record| record.as_ref().is_ok_and(|record| record.position() == header.position()));
         }
-        let names = layout.columns.clone().unwrap_or_else(|| names(&header));
-        Ok(Self { records, names, skipped: Vec::new() })
+        let names = layout.columns.clone().unwrap_or_else(|| names(header.iter().take(reading.width())));
+        Ok(Self { records, separator, names, skipped: Vec::new() })
     }
 
     /// The next row, as an object with a text for each column.
@@ -177,18 +103,21 @@ impl Rows {
         while let Some(record) = self.records.next().transpose().map_err(Error::invalid)? {
             budget.work(self.names.len() + record.as_slice().len() / 16)?;
             let line = || line(&record, self.records.reader().get_ref().get_ref());
+            let reader = self.records.reader();
+            let written = &reader.get_ref().get_ref()
+                [record.position().map_or(0, |at| at.byte() as usize)..reader.position().byte() as usize];
             match record.as_slice().strip_suffix(END) {
                 Some("") => break,
-                Some(_) => {
+                end if end.is_some() || record.as_slice().contains('\n') && swallows_rows(written, self.separator) => {
                     return Err(Error::invalid(format_args!(
                         "line {} of the CSV opens a quote that is never closed",
                         line()
                     )));
                 }
-                None if extent(&record) == 0 => {}
+                _ if extent(&record) == 0 => {}
                 // Its cells have shifted, so any of them may be under the wrong name.
-                None if extent(&record) > self.names.len() => self.skipped.push(line()),
-                None => {
+                _ if extent(&record) > self.names.len() => self.skipped.push(line()),
+                _ => {
                     let cells = self.names.iter().zip(record.iter().chain(std::iter::repeat(""))).zip(1..);
                     let named = cells.filter(|((name, cell), _)| !name.is_empty() || !cell.trim().is_empty());
                     let pairs = named.map(|((name, cell), number)| {
@@ -202,18 +131,17 @@ impl Rows {
     }
 }
 
-/// Drops the space after each separator that is not in quotes, so that a quote after it counts.
-fn unspaced(text: &str, separator: u8) -> String {
-    let (spaced, plain) = (format!("{} ", char::from(separator)), char::from(separator).to_string());
-    let pieces = text
-        .split('"')
-        .enumerate()
-        .map(|(number, piece)| if number % 2 == 0 { piece.replace(&spaced, &plain) } else { piece.into() });
-    pieces.collect::<Vec<_>>().join("\"")
+/// Whether a quote runs over lines to one that does not end a cell, and so was meant to open another.
+fn swallows_rows(record: &str, separator: u8) -> bool {
+    let pieces: Vec<_> = record.split('"').collect();
+    let ends_cell = |after: &str| {
+        after.trim_start_matches(' ').bytes().next().is_none_or(|next| next == separator || next == b'\n')
+    };
+    pieces[1..].as_chunks().0.iter().any(|[inside, after]| inside.contains('\n') && !ends_cell(after))
 }
 
 /// A name that comes again gets a number, so that no column hides another.
-fn names(header: &StringRecord) -> Vec<String> {
+fn names<'a>(header: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut counts = foldhash::HashMap::<String, usize>::default();
     let mut numbered = |name: &str| {
         let mut name = name.to_owned();
@@ -224,7 +152,7 @@ fn names(header: &StringRecord) -> Vec<String> {
         counts.insert(name.clone(), 1);
         name
     };
-    header.iter().take(extent(header)).map(|name| numbered(name.trim())).collect()
+    header.map(|name| numbered(name.trim())).collect()
 }
 
 #[cfg(test)]
@@ -267,6 +195,10 @@ mod tests {
             json!({"name": "Cy, Di"})
         );
         assert_eq!(read("name\nAnn\nBob", json!({})).unwrap().0, json!([{"name": "Ann"}, {"name": "Bob"}]));
+        assert_eq!(
+            read("sku,2024,\n1,a,x\n2,b,y", json!({})).unwrap().0[0],
+            json!({"sku": "1", "2024": "a", "column_3": "x"})
+        );
         assert_eq!(read("", json!({})).unwrap().0, json!([]));
     }
 
@@ -281,6 +213,18 @@ mod tests {
                 json!({"a": "1", "b": "2", "c": "3"}),
             ),
             (
+                "Price list,,May\nsku,name,price\n1,a,2",
+                "line 1 does not look like a header",
+                json!({"header_line": 2}),
+                json!({"sku": "1", "name": "a", "price": "2"}),
+            ),
+            (
+                "Tea,1.50\nPot,2.00",
+                "line 1 does not look like a header",
+                json!({"columns": ["x", "y"]}),
+                json!({"x": "Tea", "y": "1.50"}),
+            ),
+            (
                 "1,2\n3,4",
                 "line 1 does not look like a header",
                 json!({"columns": ["x", "y"]}),
@@ -290,6 +234,11 @@ mod tests {
             assert!(read(text, json!({})).unwrap_err().contains(problem), "{text}");
             assert_eq!(read(text, layout).unwrap().0[0], first);
         }
+        assert!(
+            read("a,b\n\"12 pizza,2\n3,4\n5,\"x\"\n7,8", json!({}))
+                .unwrap_err()
+                .contains("line 2 of the CSV opens a quote")
+        );
         assert!(read("a,b\n1,2\n3,\"x\n5,6", json!({})).unwrap_err().contains("line 3 of the CSV opens a quote"));
     }
 

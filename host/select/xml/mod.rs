@@ -1,11 +1,14 @@
 //! XML as feeds and sitemaps really are. A mistake costs at most the element that holds it, and
 //! nothing outside the text is ever read.
 
+mod mend;
+
 use std::borrow::Cow;
 
 use foldhash::HashMap;
 use memchr::memmem;
 
+pub use self::mend::after_warning;
 use super::arena::Place;
 use super::html::MAX_DEPTH;
 use super::names::Name;
@@ -71,7 +74,7 @@ struct Parser<'a> {
 }
 
 pub fn parse(text: &str, budget: &Budget) -> Result<Tree, Error> {
-    let mut tree = Tree::start(text, budget)?;
+    let mut tree = Tree::start(&mend::closed(text), budget)?;
     tree.xml = true;
     // Decoded text is added to the end of the tree's source, so the page is read from a copy.
     let page = tree.source.clone();
@@ -233,6 +236,32 @@ mod tests {
             "<r><i>Q&A ?a=1&copy=2&reg 5&nbsp;kg &notit; 1 < 2</i><i>x<br>y</i></b><i><![CDATA[<&amp;]]>z</i><i>cut";
         let expected = "<r><i>Q&amp;A ?a=1&amp;copy=2&amp;reg 5\u{A0}kg &amp;notit; 1 &lt; 2</i><i>x<br>y</br></i><i>&lt;&amp;amp;z</i><i>cut</i></r>";
         assert_eq!(rewritten(text), expected);
+    }
+
+    #[test]
+    fn what_is_left_open_ends_with_its_element() {
+        let whole = "<i a=\"1>\"><!--<t></t>--><t>z</t></i>";
+        for (open, closed) in [
+            ("<t>x <!-- y</t>", "<t>x <!-- y--></t>"),
+            ("<t><![CDATA[<b>y</t>", "<t>&lt;b&gt;y</t>"),
+            ("<m url=\"/x/>", "<m url=\"/x\"/>"),
+        ] {
+            for after in ["", &whole.replace('z', "<![CDATA[z]]>")] {
+                let expected = format!("<r><i>{closed}</i><i>2</i>{}</r>", if after.is_empty() { "" } else { whole });
+                assert_eq!(rewritten(&format!("<r><i>{open}</i><i>2</i>{after}</r>")), rewritten(&expected));
+            }
+        }
+    }
+
+    #[test]
+    fn a_warning_ahead_of_a_feed_is_passed_over() {
+        for warning in ["Notice: x in a.php\n", "<br /><b>Warning</b>: x"] {
+            let page = crate::select::Page::of(&format!("{warning}<rss><link><![CDATA[a]]></link></rss>"));
+            assert_eq!(
+                page.tree(&Budget::ample()).unwrap().value(Hit::DOCUMENT, &Budget::ample()).unwrap(),
+                "<rss><link>a</link></rss>"
+            );
+        }
     }
 
     #[test]

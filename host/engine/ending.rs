@@ -1,0 +1,141 @@
+//! How a crawl ends.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use tokio_util::sync::CancellationToken;
+
+use super::writer::Closed;
+use super::{Engine, Missed};
+use crate::crawler::{Signal, Stats};
+use crate::http::Cause;
+
+/// Ends a crawl from outside.
+#[derive(Clone, Debug, Default)]
+pub struct Stop {
+    pub(crate) gently: CancellationToken,
+    pub(crate) now: CancellationToken,
+}
+
+impl Stop {
+    /// Finishes what is in flight, and starts nothing more.
+    pub fn gently(&self) {
+        self.gently.cancel();
+    }
+
+    /// Drops what is in flight too. What was committed is still written.
+    pub fn now(&self) {
+        self.now.cancel();
+    }
+
+    /// One that stops when this does, but not the other way round.
+    pub(crate) fn child(&self) -> Self {
+        Self { gently: self.gently.child_token(), now: self.now.child_token() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    Finished,
+    /// A `CLOSESPIDER_*` setting, named in lower case.
+    Limit(&'static str),
+    Shutdown,
+    /// The reader of the items went away.
+    PipeClosed,
+    Failed,
+}
+
+impl Reason {
+    /// The value of the stat `finish_reason`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Limit(name) => name,
+            Self::Shutdown => "shutdown",
+            Self::PipeClosed => "pipe_closed",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+/// How a crawl ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Report {
+    pub reason: Reason,
+    /// The counts as they stood at the end.
+    pub stats: Arc<Stats>,
+    /// Why the crawl failed, if it did.
+    pub(crate) error: Option<anyhow::Error>,
+    /// What was not fetched.
+    pub missed: BTreeMap<Cause, Missed>,
+}
+
+impl Report {
+    pub(crate) fn of(reason: Reason, stats: Arc<Stats>) -> Self {
+        stats.finish(reason.name());
+        Self { reason, stats, error: None, missed: BTreeMap::new() }
+    }
+}
+
+impl Engine {
+    pub(super) fn fail(&mut self, error: anyhow::Error) {
+        self.ending = Some(Reason::Failed);
+        self.error.get_or_insert(error);
+    }
+
+    /// `in_haste` skips whatever would call a plugin.
+    pub(super) async fn close(mut self, in_haste: bool) -> Report {
+        self.tasks.shutdown().await;
+        let is_whole = self.ending.is_none() && self.frontier.waiting() == 0 && self.progress.starts_done;
+        if matches!(self.ending, None | Some(Reason::Limit(_))) && !self.progress.any_usable {
+            self.fail(match (self.ending, self.progress.start_cursor) {
+                (Some(limit), _) => anyhow!(
+                    "{} was reached before any start request got a usable response",
+                    limit.name().to_ascii_uppercase()
+                ),
+                (None, 0) => anyhow!("the spider has no start requests; give it a URL to start from"),
+                (None, _) => anyhow!("no start request got a usable response"),
+            });
+        }
+        if !in_haste && let Err(error) = self.last_words().await {
+            self.fail(error);
+        }
+        self.flush().await;
+        let (crawler, reason) = (&self.parts.crawler, self.ending.unwrap_or(Reason::Finished));
+        crawler.signals.disconnect_all();
+        let succeeded = matches!(reason, Reason::Finished | Reason::Limit(_));
+        let (reason, error) = match self.writer.close(succeeded, succeeded && is_whole).await {
+            Closed::Whole => (reason, self.error),
+            Closed::ReaderGone => (Reason::PipeClosed, None),
+            Closed::Failed(error) => (Reason::Failed, Some(error)),
+        };
+        Report { error, missed: self.misses.by_cause, ..Report::of(reason, crawler.stats.clone()) }
+    }
+
+    async fn last_words(&mut self) -> Result<()> {
+        let (parts, reason) = (self.parts.clone(), self.ending.unwrap_or(Reason::Finished));
+        // Without a job to keep them, items that wait for downloads go on without.
+        if self.frontier.journal.is_none() && !parts.pipelines.is_empty() {
+            loop {
+                let mut parked = Vec::new();
+                self.frontier.drain(|request| parked.extend(request.is_for_item().then_some(request)))?;
+                if parked.is_empty() {
+                    break;
+                }
+                for request in parked {
+                    self.commit(None, parts.unpark(&request, Err(&Cause::Stopped.into())).await)?;
+                }
+            }
+        }
+        for signal in [Signal::SpiderClosed(reason.name()), Signal::EngineStopped] {
+            parts.crawler.signals.announce(signal);
+            let mut outcome = parts.deliver_signals().await;
+            outcome.commit.requests.clear();
+            self.commit(None, outcome)?;
+        }
+        Ok(())
+    }
+}

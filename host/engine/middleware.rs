@@ -1,0 +1,59 @@
+//! A download, with the downloader middlewares around it.
+
+use std::sync::Arc;
+
+use super::visit::Parts;
+use crate::crawler::{Action, Fault, Reply};
+use crate::download::pace::Permit;
+use crate::http::{Admitted, Cause, Failure, Request, Response};
+
+pub enum Obtained {
+    Result(Result<Response, Failure>),
+    /// A middleware wants this request in the place of the leased one.
+    Instead(Box<Request>),
+}
+
+fn response(request: &Arc<Admitted>, Reply { status, headers, body }: Reply) -> Response {
+    Response { request: request.clone(), status, headers, body }
+}
+
+impl Parts {
+    pub async fn through_middlewares(&self, leased: &Arc<Admitted>, permit: &mut Permit) -> Result<Obtained, Fault> {
+        let dropped = |reason| Ok(Obtained::Result(Err(Failure::new(Cause::Dropped, reason))));
+        let (mut edited, mut reply) = (Request::clone(leased), None);
+        for middleware in &self.downloader_middlewares {
+            match middleware.process_request(&mut edited).await? {
+                Action::Continue => continue,
+                Action::Respond(given) => reply = Some(given),
+                Action::Reschedule(request) => return Ok(Obtained::Instead(request)),
+                Action::Drop(reason) => return dropped(reason),
+            }
+            break;
+        }
+        // Another URL has its own host's pace and its own line in robots.txt.
+        if edited.url != leased.url && reply.is_none() {
+            return Ok(Obtained::Instead(edited.into()));
+        }
+        let request = match self.gate.admit(edited, false) {
+            Ok(request) => Arc::new(request),
+            Err((refusal, _)) => return Ok(Obtained::Result(Err(refusal.into()))),
+        };
+        let mut result = match reply {
+            Some(reply) => Ok(response(&request, reply)),
+            None => self.downloader.fetch(&request, permit).await,
+        };
+        for middleware in self.downloader_middlewares.iter().rev() {
+            let action = match &result {
+                Ok(response) => middleware.process_response(response).await?,
+                Err(failure) => middleware.process_failure(&request, failure).await?,
+            };
+            match action {
+                Action::Continue => {}
+                Action::Respond(reply) => result = Ok(response(&request, reply)),
+                Action::Reschedule(request) => return Ok(Obtained::Instead(request)),
+                Action::Drop(reason) => return dropped(reason),
+            }
+        }
+        Ok(Obtained::Result(result))
+    }
+}

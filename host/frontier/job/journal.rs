@@ -1,0 +1,72 @@
+//! What a job has changed since its store last took it. Commits are grouped: all that is in one
+//! journal becomes one transaction, so the store always holds a whole number of them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::crawler::Change;
+use crate::http::{Admitted, Fingerprint};
+
+/// What is known of a URL. Each is stored as its number and then the fingerprint.
+#[derive(Clone, Copy, Debug)]
+pub enum Mark {
+    Seen = 0,
+    Redirected = 1,
+    Page = 2,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failed {
+    /// The name that an errback sees, or `callback`.
+    pub cause: &'static str,
+    pub message: String,
+}
+
+/// How far a job has come, beyond its requests.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    /// How many start requests have been committed.
+    pub start_cursor: u64,
+    pub starts_done: bool,
+    /// A start request has reached a callback.
+    pub any_usable: bool,
+    pub finished: bool,
+    pub counts: BTreeMap<String, u64>,
+}
+
+#[derive(Default)]
+pub struct Journal {
+    pub(super) added: BTreeMap<u64, Arc<Admitted>>,
+    pub(super) ended: Vec<u64>,
+    pub(super) failed: Vec<(Arc<Admitted>, Failed)>,
+    pub(super) marks: Vec<u8>,
+    pub changes: Vec<Change>,
+    pub progress: Progress,
+}
+
+impl Journal {
+    pub fn add(&mut self, number: u64, request: Arc<Admitted>) {
+        self.added.insert(number, request);
+    }
+
+    pub fn end(&mut self, number: u64, request: &Arc<Admitted>, failed: Option<Failed>) {
+        // One that came and went between two transactions is never written.
+        if self.added.remove(&number).is_none() {
+            self.ended.push(number);
+        }
+        self.failed.extend(failed.map(|failed| (request.clone(), failed)));
+    }
+
+    pub fn mark(&mut self, mark: Mark, fingerprint: Fingerprint) {
+        self.marks.push(mark as u8);
+        self.marks.extend(fingerprint.0);
+    }
+
+    /// About how many rows it would write.
+    pub fn len(&self) -> usize {
+        self.added.len() + self.ended.len() + self.failed.len()
+    }
+}

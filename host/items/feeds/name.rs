@@ -1,0 +1,138 @@
+//! A feed as the operator names it: `FILE`, `FILE:FORMAT`, `-` for standard output, or a PostgreSQL URL.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use url::Url;
+
+use crate::http::link::Shown;
+use crate::settings::FeedSetting;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    JsonLines,
+    Json,
+    Csv,
+    Xml,
+    Parquet,
+    Sqlite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compression {
+    Gzip,
+    Zstd,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Place {
+    Stdout,
+    File(PathBuf),
+    Postgres(Url),
+}
+
+#[derive(Clone, Debug)]
+pub struct Feed {
+    pub place: Place,
+    pub format: Format,
+    pub compression: Option<Compression>,
+    /// `-O`: the old content goes.
+    pub replace: bool,
+    /// Empty is all.
+    pub fields: Vec<String>,
+    /// Its name before `%(time)s` was filled in, by which a job knows it again. It holds no password.
+    pub pattern: String,
+}
+
+fn split_compression(name: &str) -> (&str, Option<Compression>) {
+    match name.rsplit_once('.') {
+        Some((rest, "gz")) => (rest, Some(Compression::Gzip)),
+        Some((rest, "zst" | "zstd")) => (rest, Some(Compression::Zstd)),
+        _ => (name, None),
+    }
+}
+
+fn format(word: &str) -> Option<Format> {
+    Some(match word {
+        "jsonl" | "jsonlines" | "jl" | "ndjson" => Format::JsonLines,
+        "json" => Format::Json,
+        "csv" => Format::Csv,
+        "xml" => Format::Xml,
+        "parquet" => Format::Parquet,
+        "sqlite" | "sqlite3" | "db" => Format::Sqlite,
+        _ => return None,
+    })
+}
+
+impl Feed {
+    /// `%(name)s` becomes the spider's name, and `%(time)s` the time given.
+    pub fn parse(
+        setting: &FeedSetting,
+        default_fields: &[String],
+        spider: &str,
+        time: jiff::Timestamp,
+    ) -> Result<Self, String> {
+        let pattern = setting.name.replace("%(name)s", spider);
+        let fill = |text: &str| text.replace("%(time)s", &time.strftime("%Y-%m-%dT%H-%M-%S").to_string());
+        let (replace, fields) = (setting.overwrite, setting.fields.clone().unwrap_or_else(|| default_fields.into()));
+        if let Some((scheme, _)) = pattern.split_once("://") {
+            let url = Url::parse(&fill(&pattern)).ok().filter(|_| ["postgres", "postgresql"].contains(&scheme));
+            let url = url.ok_or("a feed's URL must be a valid postgres://user:password@host/database?table=name")?;
+            let pattern = Url::parse(&pattern).map(|url| Shown(&url).to_string()).unwrap_or_default();
+            return Ok(Self {
+                place: Place::Postgres(url),
+                format: Format::Sqlite,
+                compression: None,
+                replace,
+                fields,
+                pattern,
+            });
+        }
+
+        let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
+        let (path, named) = pattern
+            .rsplit_once(':')
+            .filter(|(_, word)| {
+                is_word(word) && !word.contains('.')
+                    || split_compression(word).1.is_some() && format(split_compression(word).0).is_some()
+            })
+            .map_or((pattern.as_str(), setting.format.as_deref()), |(path, word)| (path, Some(word)));
+        let (lower_path, named) = (path.to_ascii_lowercase(), named.map(str::to_ascii_lowercase));
+        let (stem, by_suffix) = split_compression(&lower_path);
+        let (word, by_name) =
+            named.as_deref().map_or((stem.rsplit_once('.').map_or("", |(_, suffix)| suffix), None), split_compression);
+        let known = "end it in .jsonl, .json, .csv, .xml, .parquet or .sqlite, or add a format as in FILE:csv";
+        let format = if path == "-" && named.is_none() { Some(Format::JsonLines) } else { format(word) };
+        let format = format.ok_or_else(|| format!("{pattern:?} names no format that wasmcrawl writes: {known}"))?;
+        let compression = by_name.or(by_suffix);
+        if compression.is_some() && matches!(format, Format::Parquet | Format::Sqlite) {
+            return Err(format!("{pattern:?}: only JSON Lines, JSON, CSV and XML can be compressed"));
+        }
+        let path = fill(path);
+        if path.contains("%(") {
+            return Err(format!("{pattern:?}: a feed's name may hold only %(name)s and %(time)s"));
+        }
+        Ok(Self {
+            place: if path == "-" { Place::Stdout } else { Place::File(path.into()) },
+            format,
+            compression,
+            replace,
+            fields,
+            pattern,
+        })
+    }
+
+    pub fn is_database(&self) -> bool {
+        self.format == Format::Sqlite
+    }
+}
+
+impl fmt::Display for Feed {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Place::Stdout => out.write_str("standard output"),
+            Place::File(path) => path.display().fmt(out),
+            Place::Postgres(url) => Shown(url).fmt(out),
+        }
+    }
+}

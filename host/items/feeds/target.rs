@@ -1,0 +1,218 @@
+//! Where a feed's bytes go: a locked file, compressed or not, or a stream.
+//!
+//! A file is valid after every write. Its closing text is written each time and written over the
+//! next, and a write that fails is taken back.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+
+use super::Stdout;
+use super::name::{Compression, Feed, Place};
+
+/// A compressed member is made again with the next items until it holds this much, so that a slow
+/// crawl compresses as well as a quick one.
+const MEMBER_BYTES: usize = 64 << 10;
+
+pub struct Target {
+    out: Out,
+    compression: Option<Compression>,
+    /// The old content is still to go.
+    pub replace: bool,
+}
+
+enum Out {
+    Stream(Box<dyn Write + Send>),
+    File(OpenFile),
+}
+
+struct OpenFile {
+    file: File,
+    path: PathBuf,
+    /// What lies before this place is final. `None` is the file's end.
+    settled: Option<u64>,
+    /// The text after that place, less the closing text.
+    unsettled: Vec<u8>,
+    /// It was made for this crawl, and nothing has been written to it.
+    is_blank: bool,
+    /// The files that it has replaced. Their locks stop a crawl that had opened one just before.
+    replaced: Vec<File>,
+}
+
+pub fn lock(file: &File) -> io::Result<()> {
+    // A file system without locks is no reason not to crawl.
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => Err(io::Error::other(
+            "another crawl or feed is writing to it; %(name)s in its name gives each spider its own",
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn compressor<'a>(
+    compression: Option<Compression>,
+    out: impl Write + 'a,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    match compression {
+        None => {
+            let mut out = io::BufWriter::new(out);
+            write(&mut out).and_then(|()| out.flush())
+        }
+        Some(Compression::Gzip) => {
+            let mut out = flate2::write::GzEncoder::new(out, flate2::Compression::default());
+            write(&mut out).and_then(|()| out.finish()?.flush())
+        }
+        Some(Compression::Zstd) => {
+            let mut out = zstd::Encoder::new(out, 0)?;
+            write(&mut out).and_then(|()| out.finish()?.flush())
+        }
+    }
+}
+
+impl Target {
+    pub fn open(feed: &Feed, stdout: Stdout) -> io::Result<Self> {
+        let out = match &feed.place {
+            // A device or a named pipe can be neither locked nor cut back.
+            Place::File(path) if path.metadata().is_ok_and(|found| !found.is_file()) => {
+                Out::Stream(Box::new(File::options().write(true).open(path)?))
+            }
+            Place::File(path) => {
+                path.parent().map(std::fs::create_dir_all).transpose()?;
+                let is_blank = !path.exists();
+                let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+                lock(&file)?;
+                Out::File(OpenFile {
+                    file,
+                    path: path.canonicalize()?,
+                    settled: None,
+                    unsettled: Vec::new(),
+                    is_blank,
+                    replaced: Vec::new(),
+                })
+            }
+            _ => Out::Stream(stdout()),
+        };
+        Ok(Self { out, compression: feed.compression, replace: feed.replace })
+    }
+
+    pub fn is_stream(&self) -> bool {
+        matches!(self.out, Out::Stream(_))
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.compression.is_some()
+    }
+
+    /// A file with no name, on the disk that the feed is on.
+    pub fn scratch_file(&self) -> io::Result<File> {
+        match &self.out {
+            Out::File(open) => tempfile::tempfile_in(open.path.parent().unwrap_or(&open.path)),
+            Out::Stream(_) => tempfile::tempfile(),
+        }
+    }
+
+    /// The bytes that it takes on disk, not counting content that is still to go.
+    pub fn len(&self) -> io::Result<u64> {
+        match &self.out {
+            Out::File(open) if !self.replace => Ok(open.file.metadata()?.len()),
+            _ => Ok(0),
+        }
+    }
+
+    /// What it holds, decompressed. Plain content is read from `skip` bytes on.
+    pub fn content(&self, skip: u64) -> io::Result<Box<dyn Read>> {
+        let (Out::File(open), 1..) = (&self.out, self.len()?) else { return Ok(Box::new(io::empty())) };
+        let mut file = BufReader::new(open.file.try_clone()?);
+        file.seek(SeekFrom::Start(if self.is_compressed() { 0 } else { skip }))?;
+        Ok(match self.compression {
+            None => Box::new(file),
+            Some(Compression::Gzip) => Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(file))),
+            Some(Compression::Zstd) => Box::new(BufReader::new(zstd::Decoder::with_buffer(file)?)),
+        })
+    }
+
+    /// Has the next write go over all but the first `length` bytes of the content.
+    pub fn keep_only(&mut self, length: u64) -> io::Result<()> {
+        match &mut self.out {
+            Out::File(open) if self.compression.is_none() => open.settled = Some(length),
+            _ => self.rewrite(|old, new| io::copy(&mut old.take(length), new).map(drop))?,
+        }
+        Ok(())
+    }
+
+    /// Puts new content in the place of the old, whole or not at all.
+    pub fn rewrite(&mut self, change: impl FnOnce(&mut dyn Read, &mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        let mut old = self.content(0)?;
+        match &mut self.out {
+            Out::Stream(stream) => compressor(self.compression, stream, |new| change(&mut old, new))?,
+            Out::File(open) => {
+                let new = tempfile::NamedTempFile::new_in(open.path.parent().unwrap_or(&open.path))?;
+                new.as_file().set_permissions(open.file.metadata()?.permissions())?;
+                lock(new.as_file())?;
+                compressor(self.compression, new.as_file(), |new| change(&mut old, new))?;
+                new.as_file().sync_data()?;
+                let new = new.persist(&open.path).map_err(|failed| failed.error)?;
+                open.replaced = vec![std::mem::replace(&mut open.file, new)];
+                (open.settled, open.unsettled, open.is_blank) = (None, Vec::new(), false);
+            }
+        }
+        self.replace = false;
+        Ok(())
+    }
+
+    /// `closer` makes a file valid. A stream gets it only from the last call, as part of `text`.
+    pub fn append(&mut self, text: &[u8], closer: &[u8]) -> io::Result<()> {
+        let compression = self.compression;
+        let open = match &mut self.out {
+            Out::Stream(stream) if compression.is_none() => {
+                return stream.write_all(text).and_then(|()| stream.flush());
+            }
+            Out::Stream(stream) => return compressor(compression, stream, |out| out.write_all(text)),
+            Out::File(open) => open,
+        };
+        if std::mem::take(&mut self.replace) {
+            open.file.set_len(0)?;
+        }
+        let start = open.settled.map_or_else(|| open.file.seek(SeekFrom::End(0)), Ok)?;
+        let mut old = Vec::new();
+        open.file.seek(SeekFrom::Start(start))?;
+        open.file.read_to_end(&mut old)?;
+
+        let mut new = Vec::new();
+        compressor(compression, &mut new, |out| out.write_all(&open.unsettled).and_then(|()| out.write_all(text)))?;
+        let body = new.len() as u64;
+        if !closer.is_empty() {
+            compressor(compression, &mut new, |out| out.write_all(closer))?;
+        }
+        let mut put = |bytes: &[u8]| {
+            open.file.seek(SeekFrom::Start(start))?;
+            open.file.write_all(bytes)?;
+            if bytes.len() <= old.len() { open.file.set_len(start + bytes.len() as u64) } else { Ok(()) }
+        };
+        put(&new).inspect_err(|_| _ = put(&old))?;
+
+        open.is_blank = false;
+        if compression.is_some() && open.unsettled.len() + text.len() < MEMBER_BYTES {
+            open.unsettled.extend(text);
+            open.settled = Some(start);
+        } else {
+            (open.settled, open.unsettled) = (Some(start + body), Vec::new());
+        }
+        Ok(())
+    }
+
+    /// Waits until a file is on the disk.
+    pub fn sync(&self) -> io::Result<()> {
+        if let Out::File(open) = &self.out { open.file.sync_data() } else { Ok(()) }
+    }
+}
+
+/// In most formats a file of no bytes is not valid, so a crawl that failed leaves none behind.
+impl Drop for OpenFile {
+    fn drop(&mut self) {
+        if self.is_blank {
+            _ = std::fs::remove_file(&self.path);
+        }
+    }
+}

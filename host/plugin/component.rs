@@ -1,0 +1,213 @@
+//! A pipeline, a middleware or an extension in a plugin.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use super::call::{Inputs, Setup};
+use super::instance::Instance;
+use super::limits::Limits;
+use super::manifest::Details;
+use super::messages::{self, Decision, RequestView};
+use super::pool::{Exports, Hooks, Pool, Subject};
+use super::{Loader, Plugin};
+use crate::crawler::{
+    Action, Crawler, DownloaderMiddleware, Fault, ItemContext, ItemPipeline, Listener, Log, Outgoing, Output, Signal,
+    SignalKind, SpiderMiddleware, Transaction, Verdict,
+};
+use crate::http::{Failure, Item, Request, Response};
+
+struct Opened {
+    hooks: Hooks,
+    declines: bool,
+}
+
+impl Exports for Opened {
+    async fn open(instance: &mut Instance) -> Result<Self, Fault> {
+        let hooks = Hooks::of(instance)?;
+        Ok(Self { hooks, declines: hooks.call(instance, "init", String::new()).await?.map_err(Fault::new)? == "false" })
+    }
+}
+
+#[derive(Clone)]
+pub struct WasmComponent {
+    name: Arc<str>,
+    pool: Arc<Pool<Opened>>,
+    /// Its store is then taken before its instance. The other order could deadlock with a request
+    /// that holds the store and has more items to go.
+    uses_store: bool,
+}
+
+impl WasmComponent {
+    /// `None` if it declines.
+    pub async fn from_crawler(loader: &Loader, plugin: &Plugin, crawler: &Crawler) -> anyhow::Result<Option<Self>> {
+        let (name, details) = (&plugin.manifest.name, &plugin.manifest.details);
+        let table = crawler.settings.components.0.get(name).and_then(|table| table.as_object()).into_iter().flatten();
+        let given: Vec<_> = table.map(|(key, value)| (key.clone(), value.to_string())).collect();
+        let inputs =
+            Inputs { arguments: plugin.manifest.arguments(&given).map_err(anyhow::Error::msg)?, ..Inputs::default() };
+        let log = Log::of(&format!("{}/{name}", crawler.name)).down_to(crawler.settings.log_level);
+        // Its requests go to the spider's first callback.
+        let (stateless, details) = (details.stateless, Details { callbacks: vec!["parse".into()], ..details.clone() });
+        let setup =
+            Setup::new(Limits::of(&crawler.settings), log, crawler.store(&format!("plugin/{name}")), inputs, details);
+        let pool = Pool::<Opened>::new(
+            loader.code(plugin)?,
+            Arc::new(setup.counting_in(crawler.stats.clone(), format!("component/{name}"))),
+            stateless,
+        );
+        let component = Self { name: name.as_str().into(), uses_store: pool.imports("store"), pool };
+
+        let mut store = component.store().await;
+        let (declines, _) =
+            component.pool.call(Subject::default(), &mut store, async |_, opened| Ok(Ok(opened.declines))).await?;
+        store.into_iter().for_each(Transaction::commit);
+        if !declines {
+            crawler.signals.connect(Arc::new(component.clone()));
+        }
+        Ok((!declines).then_some(component))
+    }
+
+    async fn store(&self) -> Option<Transaction> {
+        if self.uses_store { Some(self.pool.setup.store.begin().await) } else { None }
+    }
+
+    async fn call(
+        &self,
+        hook: &'static str,
+        input: String,
+        subject: Subject<'_>,
+        store: &mut Option<Transaction>,
+    ) -> Result<(Decision, Output), Fault> {
+        let called = self.pool.call(subject, store, async move |instance, opened| {
+            let answer = opened.hooks.call(instance, hook, input).await?;
+            Ok(answer.and_then(|json| {
+                if json.is_empty() {
+                    Ok(Decision::default())
+                } else {
+                    instance.call().parse_json(&json).map_err(|error| error.to_string())
+                }
+            }))
+        });
+        called.await.map_err(|fault| Fault::new(format!("{}: {fault}", self.name)))
+    }
+
+    /// Outside a pipeline, what a hook changes in its store counts as soon as it returns.
+    async fn decide(
+        &self,
+        hook: &'static str,
+        input: impl FnOnce() -> String,
+        subject: Subject<'_>,
+    ) -> Result<(Decision, Output), Fault> {
+        if !self.pool.setup.details.has_hook(hook) {
+            return Ok(Default::default());
+        }
+        let mut store = self.store().await;
+        self.call(hook, input(), subject, &mut store).await.inspect(|_| store.into_iter().for_each(Transaction::commit))
+    }
+}
+
+fn action(decision: Decision, request: &Request) -> Result<Action, Fault> {
+    Ok(match decision {
+        Decision { drop: Some(reason), .. } => Action::Drop(reason),
+        Decision { respond: Some(reply), .. } => Action::Respond(reply.into()),
+        Decision { reschedule: Some(view), .. } => {
+            Action::Reschedule(view.applied_to(request).map_err(Fault::new)?.into())
+        }
+        _ => Action::Continue,
+    })
+}
+
+#[async_trait]
+impl ItemPipeline for WasmComponent {
+    async fn process_item(&self, item: &Item, context: &mut ItemContext) -> Result<Verdict, Fault> {
+        let mut store = if self.uses_store { Some(context.take(&self.pool.setup.store).await) } else { None };
+        let called = self.call("process_item", item.json().into(), Subject::default(), &mut store).await;
+        context.transactions.extend(store);
+        let (decision, mut output) = called?;
+        Ok(decision
+            .drop
+            .map_or_else(|| Verdict::Keep(output.items.pop().unwrap_or_else(|| item.clone())), Verdict::Drop))
+    }
+}
+
+#[async_trait]
+impl DownloaderMiddleware for WasmComponent {
+    async fn process_request(&self, request: &mut Request) -> Result<Action, Fault> {
+        let input = || json!({ "request": RequestView::of(request, 0) }).to_string();
+        let (mut decision, _) = self.decide("process_request", input, Subject::default()).await?;
+        if let Some(view) = decision.request.take() {
+            *request = view.applied_to(request).map_err(Fault::new)?;
+        }
+        action(decision, request)
+    }
+
+    async fn process_response(&self, response: &Response) -> Result<Action, Fault> {
+        let input = || {
+            json!({ "request": RequestView::of(&response.request, 0), "url": response.url(), "status": response.status }).to_string()
+        };
+        action(self.decide("process_response", input, Subject::of(response)).await?.0, &response.request)
+    }
+
+    async fn process_failure(&self, request: &Request, failure: &Failure) -> Result<Action, Fault> {
+        let input = || {
+            json!({ "request": RequestView::of(request, 0), "failure": messages::failure(request, failure) })
+                .to_string()
+        };
+        action(self.decide("process_failure", input, Subject::default()).await?.0, request)
+    }
+}
+
+#[async_trait]
+impl SpiderMiddleware for WasmComponent {
+    async fn process_input(&self, response: &Response) -> Result<Option<String>, Fault> {
+        let input = || json!({ "url": response.url(), "status": response.status }).to_string();
+        Ok(self.decide("process_input", input, Subject::of(response)).await?.0.drop)
+    }
+
+    async fn process_output(&self, response: Option<&Response>, output: &mut Output) -> Result<(), Fault> {
+        let input = || {
+            let requests: Vec<_> = (0..)
+                .zip(&output.requests)
+                .map(|(index, outgoing)| RequestView::of(&outgoing.request, index))
+                .collect();
+            let items: Vec<_> = output.items.iter().map(Item::fields).collect();
+            json!({ "url": response.map(Response::url), "status": response.map(|response| response.status), "items": items, "requests": requests }).to_string()
+        };
+        let (decision, _) = self.decide("process_output", input, response.map(Subject::of).unwrap_or_default()).await?;
+        if let Some(items) = decision.items {
+            output.items = items
+                .iter()
+                .map(|json| Item::parse(json.get().into()))
+                .collect::<Result<_, _>>()
+                .map_err(Fault::new)?;
+        }
+        if let Some(views) = decision.requests {
+            let blank = Request::new(
+                response.map_or_else(|| "about:blank".parse().expect("a valid URL"), |response| response.url().clone()),
+                Arc::default(),
+            );
+            let outgoing = |view: RequestView| {
+                let original = view.index.and_then(|index| output.requests.get(index));
+                Ok(Outgoing {
+                    declined: original.is_some_and(|original| original.declined),
+                    request: view.applied_to(original.map_or(&blank, |original| &original.request))?,
+                })
+            };
+            output.requests = views.into_iter().map(outgoing).collect::<Result<_, String>>().map_err(Fault::new)?;
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Listener for WasmComponent {
+    fn hears(&self) -> Vec<SignalKind> {
+        self.pool.setup.details.signals().collect()
+    }
+
+    async fn hear(&self, signal: &Signal) -> Result<Output, Fault> {
+        Ok(self.decide(signal.kind().name(), || messages::signal(signal).to_string(), Subject::default()).await?.1)
+    }
+}

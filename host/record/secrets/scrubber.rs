@@ -1,0 +1,110 @@
+//! Taking every spelling of some secrets out of a text.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use aho_corasick::AhoCorasick;
+use bytes::Bytes;
+use regex::bytes::{Regex, RegexBuilder};
+
+use crate::http::compression;
+
+const MAX_UNPACKED: usize = 1 << 30;
+
+/// Digits stand in for digits, so that what was a number still reads as one.
+pub fn stand_in(secret: &str) -> &'static str {
+    if secret.bytes().all(|byte| byte.is_ascii_digit()) { "1111" } else { "REDACTED" }
+}
+
+/// A body in a form that secrets show in, and that a spider reads as it read the original.
+pub fn readable(body: &Bytes) -> Bytes {
+    let body = compression::unpack(body, MAX_UNPACKED).unwrap_or_else(|_| body.clone());
+    match encoding_rs::Encoding::for_bom(&body) {
+        Some((encoding, 2)) => format!("\u{FEFF}{}", encoding.decode(&body).0).into(),
+        _ => body,
+    }
+}
+
+/// No escaping changes these.
+fn is_plain(c: char) -> bool {
+    c.is_ascii_alphanumeric()
+}
+
+/// A pattern for a character as URLs, JSON, scripts, HTML and one-byte encodings write it.
+fn spellings(c: char) -> String {
+    if is_plain(c) {
+        return c.into();
+    }
+    let each_byte = |form: fn(u8) -> String| c.to_string().bytes().map(form).collect::<String>();
+    let (raw, percent) = (each_byte(|byte| format!(r"\x{byte:02x}")), each_byte(|byte| format!("%(?:25)?{byte:02x}")));
+    let units: String = c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\+u{unit:04x}")).collect();
+    let others = match c {
+        ' ' => r"|\+|%2b",
+        _ if c.is_ascii() => "",
+        _ => r"|[\x80-\xff]|%[89a-f][0-9a-f]",
+    };
+    format!(
+        r"(?i:{percent}|{units}|\\+x{code:02x}|&#0*{code};|&#x0*{code:x};|&[a-z]+;|\\*{raw}{others})",
+        code = u32::from(c)
+    )
+}
+
+pub struct Scrubber {
+    /// The longest first, each with its pattern once that is needed.
+    secrets: Vec<(String, OnceLock<Regex>)>,
+    /// Finds the longest plain part of each, which spares most texts most patterns.
+    anchors: AhoCorasick,
+}
+
+impl Scrubber {
+    pub(super) fn new(secrets: &BTreeSet<String>) -> Self {
+        let mut secrets: Vec<_> = secrets.iter().map(|secret| (secret.clone(), OnceLock::new())).collect();
+        secrets.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.len()));
+        let anchors = secrets
+            .iter()
+            .map(|(secret, _)| secret.split(|c| !is_plain(c)).max_by_key(|part| part.len()).unwrap_or_default());
+        Self { anchors: AhoCorasick::new(anchors).expect("secrets are far below its limits"), secrets }
+    }
+
+    fn bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+        let present: BTreeSet<usize> =
+            self.anchors.find_overlapping_iter(text).map(|found| found.pattern().as_usize()).collect();
+        present.into_iter().map(|number| &self.secrets[number]).fold(text.into(), |text, (secret, pattern)| {
+            let compile = || {
+                RegexBuilder::new(&secret.chars().map(spellings).collect::<String>())
+                    .unicode(false)
+                    .size_limit(usize::MAX)
+                    .build()
+            };
+            let pattern = pattern.get_or_init(|| compile().expect("a valid pattern"));
+            if pattern.is_match(&text) {
+                pattern.replace_all(&text, stand_in(secret).as_bytes()).into_owned().into()
+            } else {
+                text
+            }
+        })
+    }
+
+    /// One that holds no secret stays exactly as it came.
+    pub fn body(&self, body: &Bytes) -> Bytes {
+        match self.bytes(&readable(body)) {
+            Cow::Borrowed(_) => body.clone(),
+            Cow::Owned(scrubbed) => scrubbed.into(),
+        }
+    }
+
+    pub fn text(&self, text: &mut String) {
+        *text = String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned();
+    }
+
+    /// Scrubs every string that is a value, and leaves the shape alone.
+    pub fn json(&self, value: &mut serde_json::Value) {
+        match value {
+            serde_json::Value::String(text) => self.text(text),
+            serde_json::Value::Array(values) => values.iter_mut().for_each(|value| self.json(value)),
+            serde_json::Value::Object(fields) => fields.values_mut().for_each(|value| self.json(value)),
+            _ => {}
+        }
+    }
+}

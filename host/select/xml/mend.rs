@@ -1,0 +1,80 @@
+//! Mistakes in a feed that would swallow the entries after them, mended before it is parsed.
+
+use std::borrow::Cow;
+
+/// Where a feed starts that has a script's warning ahead of it.
+pub fn after_warning(text: &str) -> Option<usize> {
+    let start = text[..text.floor_char_boundary(4096)].trim_start();
+    let is_warning =
+        !start.starts_with('<') || ["<br", "<b>", "<div", "<font", "<pre"].iter().any(|tag| start.starts_with(tag));
+    let start = is_warning.then(|| &text[..text.floor_char_boundary(16_384)])?;
+    let at =
+        ["<?xml ", "<rss", "<feed", "<urlset", "<sitemapindex"].iter().filter_map(|root| start.find(root)).min()?;
+    ["Warning", "Notice", "Deprecated"].iter().any(|word| start[..at].contains(word)).then_some(at)
+}
+
+/// Closes each comment, CDATA section and attribute value that was left open.
+pub fn closed(text: &str) -> Cow<'_, str> {
+    let (mut additions, mut at, mut element) = (Vec::new(), 0, "");
+    while let Some(offset) = text[at..].find('<') {
+        at += offset + 1;
+        let rest = &text[at..];
+        let (length, addition) = if rest.starts_with("!--") {
+            section(rest, ["<!--", "-->"], element)
+        } else if rest.starts_with("![CDATA[") {
+            section(rest, ["<![CDATA[", "]]>"], element)
+        } else if rest.starts_with(char::is_alphabetic) {
+            element = rest.split([' ', '\t', '\r', '\n', '/', '>', '<']).next().unwrap_or_default();
+            tag(rest)
+        } else {
+            (0, None)
+        };
+        at += length;
+        additions.extend(addition.map(|addition| (at, addition)));
+    }
+    if additions.is_empty() {
+        return text.into();
+    }
+    let (mut mended, mut copied) = (String::with_capacity(text.len() + 3 * additions.len()), 0);
+    for (at, addition) in additions {
+        mended.extend([&text[std::mem::replace(&mut copied, at)..at], addition]);
+    }
+    (mended + &text[copied..]).into()
+}
+
+/// A length, and what is missing after it.
+type Piece = (usize, Option<&'static str>);
+
+/// It is open if its element ends, and the text does or another like it starts, before it is closed.
+fn section(rest: &str, [opener, closer]: [&'static str; 2], element: &str) -> Piece {
+    let inside = rest.find(opener).map_or(rest, |next| &rest[..next]);
+    let ends_element =
+        |(at, _): &(usize, _)| inside[at + 2..].strip_prefix(element).is_some_and(|after| after.starts_with('>'));
+    match (inside.find(closer), inside.match_indices("</").find(ends_element)) {
+        (Some(end), _) => (end, None),
+        (None, Some((end, _))) => (end, Some(closer)),
+        (None, None) => (inside.len(), None),
+    }
+}
+
+/// A value is open if it runs past a `>`, and what would be its closing quote opens another value.
+fn tag(rest: &str) -> Piece {
+    let mut at = 0;
+    while let Some(offset) = rest[at..].find(['"', '\'', '>']) {
+        at += offset + 1;
+        let quote = match rest.as_bytes()[at - 1] {
+            b'>' => break,
+            _ if !rest[..at - 1].trim_end().ends_with('=') => continue,
+            b'"' => "\"",
+            _ => "'",
+        };
+        let (value, after) = rest[at..].split_once(quote).unwrap_or((&rest[at..], ""));
+        let is_closed = after.starts_with([' ', '\t', '\r', '\n', '>']) || after.starts_with("/>");
+        if let Some((inside, _)) = value.split_once('>').filter(|(_, swallowed)| !is_closed && swallowed.contains('<'))
+        {
+            return (at + inside.strip_suffix('/').unwrap_or(inside).len(), Some(quote));
+        }
+        at = rest.len() - after.len();
+    }
+    (at, None)
+}

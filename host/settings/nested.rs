@@ -1,0 +1,71 @@
+//! The settings whose values are tables of tables.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use url::Url;
+
+use super::value::{FromValue, HIDDEN, entries, table, text};
+use crate::http::link::{Shown, is_secret_name};
+
+#[derive(Clone, Debug)]
+pub struct Feeds(pub Vec<FeedSetting>);
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FeedSetting {
+    #[serde(skip)]
+    pub name: String,
+    pub overwrite: bool,
+    pub format: Option<String>,
+    pub fields: Option<Vec<String>>,
+}
+
+fn feed_tables(value: &Value) -> Map<String, Value> {
+    table(value).unwrap_or_else(|| entries(value).iter().map(|name| (text(name), json!({}))).collect())
+}
+
+impl FromValue for Feeds {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        if text(value).trim_start().starts_with('{') && table(value).is_none() {
+            return Err(r#"expected names, or a table such as {"items.csv": {"overwrite": true}}"#.into());
+        }
+        // A name is not echoed: it may hold a password.
+        let feed = |(name, options)| {
+            Ok(FeedSetting {
+                name,
+                ..serde_json::from_value(options).map_err(|error| format!("a feed's table: {error}"))?
+            })
+        };
+        feed_tables(value).into_iter().map(feed).collect::<Result<_, _>>().map(Self)
+    }
+
+    fn show(value: &Value) -> String {
+        let shown = |name: String| {
+            if name.contains("://") {
+                Url::parse(&name).map_or(HIDDEN.into(), |url| Shown(&url).to_string())
+            } else {
+                name
+            }
+        };
+        let tables: Map<_, _> = feed_tables(value).into_iter().map(|(name, options)| (shown(name), options)).collect();
+        if tables.is_empty() { String::new() } else { Value::Object(tables).to_string() }
+    }
+}
+
+/// Each component's name, and a table.
+#[derive(Clone, Debug)]
+pub struct Components(pub Map<String, Value>);
+
+impl FromValue for Components {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        let tables = table(value).filter(|tables| tables.values().all(Value::is_object));
+        tables.map(Self).ok_or_else(|| "expected a table for each component, written [components.NAME]".into())
+    }
+
+    fn show(value: &Value) -> String {
+        let mut tables = table(value).unwrap_or_default();
+        let settings = tables.values_mut().filter_map(Value::as_object_mut).flatten();
+        settings.filter(|(name, _)| is_secret_name(name)).for_each(|(_, value)| *value = HIDDEN.into());
+        Value::Object(tables).to_string()
+    }
+}
