@@ -21,11 +21,12 @@ fn serve(items: &[Value]) -> Site {
 
 #[test]
 fn every_format_holds_every_field_and_appends() {
-    let big: Value = serde_json::from_str("123456789012345678901234567890").unwrap();
+    let [big, fine]: [Value; 2] =
+        serde_json::from_str("[123456789012345678901234567890, 0.12345678901234567]").unwrap();
     let items = [
         json!({"text": "é \"q\", <a>&amp;]]>\r\n\t'); DROP TABLE items;--\\N", "changes": 1, "grows": 1, "phone": "+44 20 7946 0958", "never": null}),
         json!({"text": "-5", "changes": 2.5, "grows": 2.5, "nested": {"a": [1, null]}, "a \"b\"; <c>": "odd name", "big": big}),
-        json!({"changes": "three", "grows": -3, "late": 9_007_199_254_740_993_u64}),
+        json!({"changes": "three", "grows": -3, "late": 9_007_199_254_740_993_u64, "fine": fine}),
     ];
     let (site, folder, server) = (serve(&items), Folder::with(&["probe"]), Postgres::start());
     let (mut feeds, expected): (_, Vec<_>) = (every_feed(&server, "out"), items.iter().map(as_row).collect());
@@ -70,6 +71,9 @@ fn a_file_is_appended_to_as_people_save_it_or_left_alone() {
         ("b.csv", "a\n1", "a,b\n1,\n2,'=1+1\n"),
         ("a.json", "\u{FEFF}[\r\n {}\r\n]\r\n\r\n", "\u{FEFF}[\r\n {},\n{\"b\":\"=1+1\",\"a\":\"2\"}\n]\n"),
         ("b.json", " [ ] ", " [\n{\"b\":\"=1+1\",\"a\":\"2\"}\n]\n"),
+        ("d.csv", "a| b\n1|x\n", "a| b\n1|x\n2|'=1+1\n"),
+        ("e.csv", "Prices,,\na,b,c\n", ""),
+        ("a.jsonl", "{}\n{\"a\":", ""),
         ("c.json", "[{},", ""),
         ("c.csv", "a,b\n1,\"x", ""),
         ("a.xml", "<other/>", ""),
@@ -125,4 +129,15 @@ fn a_lost_database_ends_the_crawl() {
     let words = format!("tree {} -o {url}", site.url("/"));
     folder.crawl(&words).exits(1).logs("cannot write to postgres://127.0.0.1").counts("item_scraped_count", 0);
     folder.crawl(&words).exits(1).counts("downloader/request_count", 0);
+}
+
+#[test]
+fn names_that_a_database_would_refuse_or_confuse_get_columns_of_their_own() {
+    let item = json!({"oid": 1, "ctid": 2, "a": 3, "A": 4, "": 5, "x".repeat(70): 6, "x".repeat(71): 7});
+    let (site, folder, server) = (serve(&[item]), Folder::with(&["probe"]), Postgres::start());
+    for feed in ["a.sqlite", &server.url("items")] {
+        (0..2).for_each(|_| _ = folder.crawl(&format!("probe {} -o {feed}", site.url("/0"))).ok());
+        let rows = folder.rows(feed);
+        assert_eq!((rows[0].len(), &rows[0]), (7, &rows[1]));
+    }
 }

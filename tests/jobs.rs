@@ -59,6 +59,7 @@ fn a_job_that_is_killed_anywhere_gives_every_feed_every_item_once() {
             "{}",
             run.log
         );
+        assert!(!run.log.contains("did not write"), "{}", run.log);
         for feed in replaced.iter().chain(&appended) {
             let mut rows = folder.rows(feed);
             assert!(replaced.contains(feed) || rows.remove(0)["title"] == "/old", "{feed}");
@@ -151,6 +152,31 @@ fn failed_requests_and_callbacks_are_listed_and_tried_again() {
     assert_eq!((folder.rows("a.jsonl").len(), folder.run("job job --failed").ok().out), (3, String::new()));
 }
 
+#[test]
+fn a_job_spares_what_others_wrote_and_makes_up_what_its_feeds_lack() {
+    let (site, folder, server) = (Site::new(), Folder::with(&["tree"]), Postgres::start());
+    site.numbered(8);
+    folder.write("wasmcrawl.toml", "AUTOTHROTTLE_ENABLED = false\nJOBDIR = 'job'");
+    let words = format!("crawl tree {} -o {}", site.url("/n?0"), server.url("dropped"));
+    folder.run(&format!("{words} -o a.jsonl -o moved.jsonl -O behind.sqlite -s CLOSESPIDER_PAGECOUNT=3")).ok();
+    folder.write("a.jsonl", folder.read("a.jsonl") + "{\"title\":\"8\"}\n");
+    folder.write("moved.jsonl", "{\"title\":\"8\"}\n");
+    postgres::Client::connect(server.url("").split('?').next().unwrap(), postgres::NoTls)
+        .unwrap()
+        .batch_execute("DROP TABLE dropped")
+        .unwrap();
+
+    let mut elsewhere = folder.command(&format!("{words} -o ../a.jsonl -o ./../moved.jsonl"));
+    Run::of(elsewhere.current_dir(folder.path("plugins")).output().unwrap()).ok().logs("going on");
+    folder.run(&format!("{words} -o a.jsonl -O behind.sqlite")).ok().logs("already finished");
+    for (feed, count) in [("a.jsonl", 9), ("moved.jsonl", 9), ("behind.sqlite", 8), (&server.url("dropped"), 8)] {
+        assert_eq!(lost_and_repeated(&folder.rows(feed), "title", count), (0, 0), "{feed}");
+    }
+    folder.write("job/feeds.csv", "mine");
+    folder.run(&format!("{words} --restart")).ok().logs("gets them again");
+    assert_eq!(folder.read("job/feeds.csv"), "mine");
+}
+
 fn contents(folder: &Folder) -> Vec<Vec<u8>> {
     let files = walkdir::WalkDir::new(folder.path("job")).sort_by_file_name().into_iter().flatten();
     files.filter_map(|entry| std::fs::read(entry.path()).ok()).filter(|bytes| !bytes.is_empty()).collect()
@@ -182,9 +208,9 @@ fn a_job_that_does_not_fit_is_refused_and_left_untouched() {
     refused(&words, "`tagged`, which the spider no longer has");
     folder.write("plugins/probe.wasm", plugin);
 
-    folder.write("job/format", "wasmcrawl-job 2\n");
+    folder.write("job/job.format", "wasmcrawl-job 2\n");
     refused(&words, "from a newer wasmcrawl");
-    folder.write("job/format", "wasmcrawl-job 1\n");
+    folder.write("job/job.format", "wasmcrawl-job 1\n");
     _ = std::fs::remove_file(folder.path("job/job.sqlite-wal"));
     folder.write("job/job.sqlite", [7; 20_000]);
     refused(&words, "it is damaged");

@@ -12,12 +12,12 @@ use crate::crawler::{Crawler, FromCrawler, ItemPipeline, Listener, Stats};
 use crate::download::auth::Credentials;
 use crate::download::robots::Robots;
 use crate::download::{self, Downloader, Network};
-use crate::engine::{Gate, Parts, Scope, time_of_feed};
+use crate::engine::{Gate, Parts, Remembered, Scope};
 use crate::frontier::job::{Job, Journal, Resume};
 use crate::frontier::{ByHost, Frontier, Seen, Spill};
 use crate::http::link::Shown;
 use crate::http::{Domain, Grant};
-use crate::items::feeds::Feed;
+use crate::items::feeds::{Feed, Place};
 use crate::items::pipelines::BUILT_IN;
 use crate::plugin::{Inputs, Kind, Loader, Plugin, WasmComponent, WasmSpider};
 use crate::settings::Resolved;
@@ -182,13 +182,29 @@ impl Crawl {
         for setting in &settings.feeds.0 {
             let parse =
                 |time| Feed::parse(setting, &settings.feed_export_fields, &name, time).map_err(anyhow::Error::msg);
-            let known = job.as_ref().map(|job| time_of_feed(job, &parse(time)?.pattern)).transpose()?.flatten();
-            // A finished job leaves alone the feeds that it has written.
-            if known.is_none()
-                || self.resume == Resume::RetryFailed
-                || !job.as_ref().is_some_and(|job| job.progress.finished)
+            let Some((job, known)) =
+                job.as_ref().map(|job| anyhow::Ok((job, Remembered::of(job, &parse(time)?)?))).transpose()?
+            else {
+                plan.feeds.push(parse(time)?);
+                continue;
+            };
+            let feed = parse(known.as_ref().map_or(Ok(time), |known| jiff::Timestamp::from_second(known.time))?)?;
+            if self.resume == Resume::Restart
+                && !feed.replace
+                && feed.path().is_none_or(|path| path.exists())
+                && feed.place != Place::Stdout
             {
-                plan.feeds.push(parse(known.unwrap_or(time))?);
+                crawler.log.warn(format_args!(
+                    "{feed} keeps the items of the old job, and gets them again; -O would replace them"
+                ));
+            }
+            // A finished job leaves alone the feeds that have all its items.
+            let items = job.counts()?[2];
+            if self.resume == Resume::RetryFailed
+                || !job.progress.finished
+                || !known.is_some_and(|known| known.has(items, &feed))
+            {
+                plan.feeds.push(feed);
             }
         }
         if let Some(job) = &mut job {

@@ -1,19 +1,16 @@
 //! Where commits end up: first the job, if there is one, and then every feed. All of it may block,
 //! so it runs on the writer's thread.
 
-use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
+use super::mending::{Remembered, discard_torn};
 use crate::crawler::{Crawler, Stats};
 use crate::frontier::job::{Job, Journal};
 use crate::http::Item;
-use crate::items::feeds::{self, Feed, Place, Sink, Stdout};
+use crate::items::feeds::{self, Feed, Format, Sink, Stdout};
 use crate::items::fields::Fields;
 
 /// Where a crawl's items go.
@@ -25,20 +22,12 @@ pub struct Destinations {
 
 struct Open {
     sink: Box<dyn Sink>,
-    name: String,
+    /// The library's stream has none.
+    feed: Option<Feed>,
     /// How many of the job's items it already has.
     skip: u64,
     /// A job's stream cannot be mended, so it gets the items when the job has finished.
     at_end: bool,
-}
-
-/// What a job remembers of one of its feeds.
-#[derive(Serialize, Deserialize)]
-struct Remembered {
-    /// The time in its name.
-    time: i64,
-    /// A copy of what the file held before the job.
-    before: Option<PathBuf>,
 }
 
 pub struct Outlet {
@@ -47,22 +36,6 @@ pub struct Outlet {
     feeds: Vec<Open>,
     had_feeds: bool,
     fields: Fields,
-}
-
-fn remembered(job: &Job) -> Result<BTreeMap<String, Remembered>> {
-    Ok(job.fact("feeds")?.unwrap_or_default())
-}
-
-/// The time that a job first put in a feed's name.
-pub fn time_of_feed(job: &Job, pattern: &str) -> Result<Option<jiff::Timestamp>> {
-    Ok(remembered(job)?.get(pattern).map(|feed| jiff::Timestamp::from_second(feed.time)).transpose()?)
-}
-
-fn is_stream(feed: &Feed) -> bool {
-    match &feed.place {
-        Place::File(path) => path.metadata().is_ok_and(|found| !found.is_file()),
-        other => *other == Place::Stdout,
-    }
 }
 
 impl Outlet {
@@ -75,94 +48,54 @@ impl Outlet {
         time: jiff::Timestamp,
     ) -> Result<Self> {
         let mut outlet = Self { crawler, job, feeds: Vec::new(), had_feeds: false, fields: Fields::default() };
-        let mut set_aside = Vec::new();
-        for feed in &destinations.feeds {
-            let open = outlet.open_feed(feed, destinations.stdout, time, &mut set_aside);
+        let mut feeds: Vec<_> = destinations.feeds.iter().collect();
+        // Those that must be mended go last, so that they are left alone if another cannot be opened.
+        feeds.sort_by_cached_key(|feed| {
+            outlet.job.as_ref().and_then(|job| Remembered::of(job, feed).ok()??.is_torn(job, feed).ok()) == Some(true)
+        });
+        for feed in feeds {
+            let open = outlet.open_feed(feed.clone(), destinations.stdout, time);
             outlet.feeds.push(open.with_context(|| format!("cannot write to {feed}"))?);
         }
         outlet.feeds.extend(destinations.stream.map(|sink| Open {
             sink,
-            name: "the stream".into(),
+            feed: None,
             skip: 0,
             at_end: outlet.job.is_some(),
         }));
         outlet.had_feeds = !outlet.feeds.is_empty();
         if let Some(job) = outlet.job.take() {
             job.each_batch(|items| outlet.deliver(&items))?;
+            destinations.feeds.iter().try_for_each(|feed| discard_torn(feed, &outlet.crawler.log))?;
             outlet.job = Some(job);
-        }
-        for (old, new) in set_aside {
-            outlet.discard(&old, &new)?;
         }
         Ok(outlet)
     }
 
-    fn open_feed(
-        &self,
-        feed: &Feed,
-        stdout: Stdout,
-        time: jiff::Timestamp,
-        set_aside: &mut Vec<(PathBuf, PathBuf)>,
-    ) -> Result<Open> {
-        let open = || feeds::open(feed, stdout, &self.crawler.log);
-        let opened = |sink, at_end| Open { sink, name: feed.to_string(), skip: 0, at_end };
-        let Some(job) = &self.job else { return Ok(opened(open()?, false)) };
-        let mut all = remembered(job)?;
-        let file = if let Place::File(path) = &feed.place {
-            Some(path).filter(|_| !feed.is_database() && !is_stream(feed))
-        } else {
-            None
+    fn open_feed(&self, mut feed: Feed, stdout: Stdout, time: jiff::Timestamp) -> Result<Open> {
+        let log = &self.crawler.log;
+        let Some(job) = &self.job else {
+            return Ok(Open { sink: feeds::open(&feed, stdout, log)?, feed: Some(feed), skip: 0, at_end: false });
         };
-        let has_items = job.counts()?[2] > 0;
-        if let (Some(known), Some(path), true) = (all.get(&feed.pattern), file, has_items) {
-            set_aside.extend(reset(path, known.before.as_ref().map(|copy| job.path().join(copy)))?);
+        let known = Remembered::of(job, &feed)?;
+        // It cannot be appended to, and the job has all that it held.
+        feed.replace |= known.is_some() && feed.format == Format::Parquet;
+        if let Some((known, path)) = known.as_ref().zip(feed.plain_file())
+            && known.is_torn(job, &feed)?
+        {
+            known.reset(job, path)?;
         }
-        let mut sink = open()?;
-        if !all.contains_key(&feed.pattern) || !has_items {
-            let old = file
-                .filter(|_| !feed.replace)
-                .map(File::open)
-                .transpose()?
-                .filter(|old| old.metadata().is_ok_and(|old| old.len() > 0));
-            let number = all
-                .keys()
-                .position(|pattern| *pattern == feed.pattern)
-                .filter(|_| all.len() == 1)
-                .unwrap_or(fastrand::usize(..1 << 30));
-            let time = all.get(&feed.pattern).map_or(time.as_second(), |known| known.time);
-            all.insert(
-                feed.pattern.clone(),
-                Remembered { time, before: old.map(|mut old| job.keep_copy(number, &mut old)).transpose()? },
-            );
-            job.set_fact("feeds", &all)?;
-        }
+        let mut sink = feeds::open(&feed, stdout, log)?;
+        let had = Remembered::begin(known, job, &feed, time.as_second())?.had;
+        let at_end = feed.plain_file().is_none() && !feed.is_database();
         if feed.is_database() {
             job.wait_for_disk()?;
-        } else if file.is_none() {
-            self.crawler.log.info(format_args!(
+        } else if at_end {
+            log.info(format_args!(
                 "{feed} cannot be mended after a stop, so it gets the items when the job has finished"
             ));
         }
-        let skip = sink.join_job(&job.identity.id)?;
-        Ok(Open { skip, ..opened(sink, file.is_none() && !feed.is_database()) })
-    }
-
-    /// A feed that was made again holds all that the job had put in the old one. If the old one is
-    /// longer, something else wrote to it, and that is not thrown away.
-    fn discard(&self, old: &Path, new: &Path) -> Result<()> {
-        let length = |path: &Path| path.metadata().map_or(0, |found| found.len());
-        if length(old) <= length(new)
-            || self.feeds.iter().any(|feed| feed.sink.holds_back() && Path::new(&feed.name) == new)
-        {
-            return Ok(std::fs::remove_file(old)?);
-        }
-        let kept = new.with_added_extension(format!("before-{}", jiff::Timestamp::now().as_second()));
-        self.crawler.log.warn(format_args!(
-            "{} held more than this job wrote; that version is kept as {}",
-            new.display(),
-            kept.display()
-        ));
-        Ok(std::fs::rename(old, kept)?)
+        Ok(Open { skip: had + sink.join_job(&job.identity.id)?, sink, feed: Some(feed), at_end })
     }
 
     pub fn commit(&mut self, journal: Option<Journal>, items: &[Item]) -> Result<()> {
@@ -190,11 +123,11 @@ impl Outlet {
             feed.skip -= skipped;
             let news = Some(&items[skipped as usize..]).filter(|news| !news.is_empty() && feed.at_end == at_end);
             let Some(Err(error)) = news.map(|news| feed.sink.write(news)) else { return true };
-            if !is_broken_pipe(&error) || feed.name.starts_with("postgres") {
+            if !is_broken_pipe(&error) || feed.feed.as_ref().is_some_and(Feed::is_database) {
                 if feed.sink.holds_back() {
                     self.crawler.stats.reset(Stats::SCRAPED);
                 }
-                failure = Err(error.context(format!("cannot write to {}", feed.name)));
+                failure = Err(cannot_write(feed.feed.as_ref(), error));
             }
             false
         });
@@ -213,38 +146,28 @@ impl Outlet {
         if let Some(job) = job.as_ref().filter(|_| finished && self.feeds.iter().any(|feed| feed.at_end)) {
             result = job.each_batch(|items| self.write(&items, true));
         }
-        for Open { sink, name, at_end, .. } in self.feeds {
+        for Open { sink, feed, .. } in self.feeds.into_iter().filter(|feed| finished || !feed.at_end) {
             let holds_back = sink.holds_back();
-            if let Err(error) = (if at_end && !finished { Ok(()) } else { sink.close(succeeded) })
-                .or_else(|error| if is_broken_pipe(&error) { Ok(()) } else { Err(error) })
-            {
+            let closed = match (sink.close(succeeded), job.as_ref().zip(feed.as_ref())) {
+                (Err(error), _) if is_broken_pipe(&error) && !feed.as_ref().is_some_and(Feed::is_database) => Ok(()),
+                (Ok(()), Some((job, feed))) => Remembered::close(job, feed),
+                (closed, _) => closed,
+            };
+            if let Err(error) = closed {
                 if holds_back {
                     self.crawler.stats.reset(Stats::SCRAPED);
                 }
-                result = result.and(Err(error.context(format!("cannot write to {name}"))));
+                result = result.and(Err(cannot_write(feed.as_ref(), error)));
             }
         }
         job.map_or(Ok(()), |job| job.close(finished && result.is_ok())).and(result)
     }
 }
 
-fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+fn cannot_write(feed: Option<&Feed>, error: anyhow::Error) -> anyhow::Error {
+    error.context(format!("cannot write to {}", feed.map_or("the stream".into(), Feed::to_string)))
 }
 
-/// Takes a feed's file back to what it held before the job. Returns where its present content was
-/// put, which an earlier try that was stopped may already have done.
-fn reset(path: &Path, before: Option<PathBuf>) -> Result<Option<(PathBuf, PathBuf)>> {
-    let real = path.canonicalize().unwrap_or_else(|_| path.into());
-    let aside = real.with_file_name(format!(".{}.mending", real.file_name().unwrap_or_default().display()));
-    let permissions = real.metadata().map(|found| found.permissions()).ok();
-    if let Ok(file) = File::open(&real) {
-        feeds::lock(&file)?;
-        if aside.exists() { std::fs::remove_file(&real) } else { std::fs::rename(&real, &aside) }?;
-    }
-    real.parent().map(std::fs::create_dir_all).transpose()?;
-    let mut file = File::create(&real)?;
-    permissions.map(|permissions| file.set_permissions(permissions)).transpose()?;
-    before.map(|before| io::copy(&mut File::open(before)?, &mut file)).transpose()?;
-    Ok(aside.exists().then(|| (aside, path.into())))
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -10,9 +10,11 @@ use anyhow::{Context, Result};
 use crate::http::{Admitted, Request};
 
 /// About how much memory the requests that wait may take.
-const MEMORY_BYTES: usize = 12 << 20;
+const MEMORY_BYTES: usize = 4 << 20;
 const WRITE_BYTES: usize = 256 << 10;
-const READ_BYTES: u64 = 32 << 10;
+const READ_BYTES: u64 = 16 << 10;
+/// So many lines in a row may hold only a URL.
+const MOST_SIBLINGS: usize = 64;
 
 /// A request that waits.
 #[derive(Debug)]
@@ -52,6 +54,8 @@ pub trait RequestQueue: Send {
 }
 
 /// A file of requests, a line each. It has no name, so it goes when the process does.
+///
+/// A line holds a number, and then JSON, or only a URL if the rest is as in the line before.
 #[derive(Clone, Default)]
 pub struct Spill(Arc<Mutex<SpillFile>>);
 
@@ -63,6 +67,8 @@ struct SpillFile {
     unwritten: Vec<u8>,
     /// The bytes of the lines that have not been read back.
     live: u64,
+    /// The request of the last line of JSON, and how many lines have followed it.
+    last: Option<(Arc<Admitted>, usize)>,
 }
 
 impl Spill {
@@ -119,14 +125,13 @@ impl Fifo {
             file.read_line(&mut line)?;
             let (number, request) = line.split_once(' ').context("a line is cut short")?;
             run.first_number = number.parse()?;
-            if run.start - began >= wanted {
-                break;
-            }
-            // It passed this crawl's gate before it was written.
-            let queued = Queued {
-                number: run.first_number,
-                request: Arc::new(Admitted::by_the_gate(Request::from_json(request)?)),
+            let request = match self.front.back().filter(|_| !request.starts_with('{')) {
+                Some(sibling) => Request { url: request.trim_end().parse()?, ..Request::clone(&sibling.request) },
+                None if run.start - began >= wanted => break,
+                None => Request::from_json(request)?,
             };
+            // It passed this crawl's gate before it was written.
+            let queued = Queued { number: run.first_number, request: Arc::new(Admitted::by_the_gate(request)) };
             bytes += queued.bytes();
             self.front.push_back(queued);
             run.start += line.len() as u64;
@@ -151,11 +156,21 @@ impl RequestQueue for Fifo {
             return Ok(());
         }
         let start = spill.written + spill.unwritten.len() as u64;
-        writeln!(spill.unwritten, "{} {}", queued.number, queued.request.to_json())?;
+        let follows = self.runs.back().is_some_and(|run| run.end == start);
+        match &mut spill.last {
+            Some((last, siblings)) if follows && *siblings < MOST_SIBLINGS && queued.request.is_sibling_of(last) => {
+                *siblings += 1;
+                writeln!(spill.unwritten, "{} {}", queued.number, queued.request.url)?;
+            }
+            last => {
+                writeln!(spill.unwritten, "{} {}", queued.number, queued.request.to_json())?;
+                *last = Some((queued.request, 0));
+            }
+        }
         let end = spill.written + spill.unwritten.len() as u64;
         spill.live += end - start;
         match self.runs.back_mut() {
-            Some(run) if run.end == start => run.end = end,
+            Some(run) if follows => run.end = end,
             _ => self.runs.push_back(Run { start, end, first_number: queued.number }),
         }
         if spill.unwritten.len() > WRITE_BYTES {

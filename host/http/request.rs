@@ -85,6 +85,23 @@ impl Request {
         self.options.role == Some(Role::ForItem)
     }
 
+    /// Whether the two are new, and were made together, so that they differ only in their URLs.
+    pub(crate) fn is_sibling_of(&self, other: &Self) -> bool {
+        let rest = |request: &Self| {
+            (
+                Arc::as_ptr(&request.options),
+                request.referer.as_ref().map(Arc::as_ptr),
+                request.priority,
+                request.depth,
+                request.unfiltered,
+            )
+        };
+        rest(self) == rest(other)
+            && [self, other]
+                .iter()
+                .all(|request| request.retries == 0 && request.redirects.is_empty() && request.not_before.is_none())
+    }
+
     pub(crate) fn boxed(&self) -> Box<Self> {
         Box::new(self.clone())
     }

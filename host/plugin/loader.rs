@@ -1,7 +1,7 @@
 //! From a `.wasm` file to its manifest and its compiled code, through the user's cache.
 
-use std::fs::File;
-use std::io::{Read, Write};
+use std::fs::{File, Metadata};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -13,23 +13,24 @@ use super::call::Setup;
 use super::instance::{self, Instance, Sandbox};
 use super::limits::Limits;
 use super::manifest::{Description, Manifest};
+use super::manifest_cache::{self, Entry, ManifestCache};
 use super::runtime::Runtime;
 use crate::crawler::{Log, Printable, shortened};
 use crate::settings::{Settings, Size};
 
 /// Every command waits for a manifest that never comes, so the wait is short.
 const MANIFEST_TIME: Duration = Duration::from_secs(5);
-const MANIFEST_FOLDER: &str = "manifests-1";
 
 #[derive(Clone, Debug)]
 pub struct Plugin {
     pub path: PathBuf,
     pub manifest: Manifest,
-    hash: blake3::Hash,
+    pub hash: String,
 }
 
 pub struct Loader {
     cache: Option<PathBuf>,
+    manifests: ManifestCache,
     limits: Limits,
     max_size: Size,
     runtime: OnceLock<Runtime>,
@@ -38,27 +39,32 @@ pub struct Loader {
 impl Loader {
     /// `cache` must be the user's own folder, never a project's: compiled code runs unchecked.
     pub fn new(settings: &Settings, cache: Option<PathBuf>) -> Self {
-        Self { cache, limits: Limits::of(settings), max_size: settings.plugin_maxsize, runtime: OnceLock::new() }
+        Self {
+            manifests: ManifestCache::new(cache.as_deref()),
+            cache,
+            limits: Limits::of(settings),
+            max_size: settings.plugin_maxsize,
+            runtime: OnceLock::new(),
+        }
     }
 
     /// Reads a plugin's manifest. One that was read before is neither compiled nor run.
     pub async fn load(&self, path: &Path) -> Result<Plugin> {
         let loaded = async {
-            let bytes = self.read(path)?;
-            let hash = blake3::hash(&bytes);
-            let entry = self.cache.as_ref().map(|cache| cache.join(MANIFEST_FOLDER).join(hash.to_hex().as_str()));
-            let cached = entry
-                .as_ref()
-                .and_then(|entry| serde_json::from_slice::<Description>(&std::fs::read(entry).ok()?).ok());
-            let manifest = match cached {
-                Some(description) => description.check(),
-                None => {
-                    let description = self.describe(path, &bytes).await?;
-                    // A cache that cannot be written costs only time.
-                    description.check().inspect(|_| _ = entry.map(|entry| save(&description, &entry)))
-                }
+            let file = self.check(path)?;
+            let stamp = manifest_cache::stamp(&file);
+            let Entry { hash, description } = match stamp.as_ref().and_then(|stamp| self.manifests.get(stamp)) {
+                Some(entry) => entry,
+                None => self
+                    .by_content(path)
+                    .await
+                    .inspect(|entry| stamp.iter().for_each(|stamp| self.manifests.put(stamp, entry)))?,
             };
-            anyhow::Ok(Plugin { path: path.to_owned(), manifest: manifest.map_err(anyhow::Error::msg)?, hash })
+            anyhow::Ok(Plugin {
+                path: path.to_owned(),
+                manifest: description.check().map_err(anyhow::Error::msg)?,
+                hash,
+            })
         };
         loaded.await.map_err(|error| blame(path, &error))
     }
@@ -66,16 +72,36 @@ impl Loader {
     /// The code of the very bytes that the plugin's manifest came from.
     pub(super) fn code(&self, plugin: &Plugin) -> Result<InstancePre<Sandbox>> {
         let code = self.read(&plugin.path).and_then(|bytes| {
-            ensure!(blake3::hash(&bytes) == plugin.hash, "it changed while it was being loaded; run the command again");
+            ensure!(
+                blake3::hash(&bytes).to_string() == plugin.hash,
+                "it changed while it was being loaded; run the command again"
+            );
             self.compile(&bytes)
         });
         code.map_err(|error| blame(&plugin.path, &error))
     }
 
-    fn read(&self, path: &Path) -> Result<Vec<u8>> {
+    async fn by_content(&self, path: &Path) -> Result<Entry> {
+        let bytes = self.read(path)?;
+        let hash = blake3::hash(&bytes).to_string();
+        if let Some(entry) = self.manifests.get(&hash) {
+            return Ok(entry);
+        }
+        let entry = Entry { description: self.describe(path, &bytes).await?, hash };
+        entry.description.check().map_err(anyhow::Error::msg)?;
+        self.manifests.put(&entry.hash, &entry);
+        Ok(entry)
+    }
+
+    fn check(&self, path: &Path) -> Result<Metadata> {
         let metadata = path.metadata()?;
         ensure!(metadata.is_file(), "it is not a file");
         ensure!(metadata.len() <= self.max_size.0 as u64, "it is larger than {} (PLUGIN_MAXSIZE)", self.max_size);
+        Ok(metadata)
+    }
+
+    fn read(&self, path: &Path) -> Result<Vec<u8>> {
+        let metadata = self.check(path)?;
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
         File::open(path)?.take(metadata.len()).read_to_end(&mut bytes)?;
         Ok(bytes)
@@ -106,13 +132,4 @@ impl Loader {
 
 fn blame(path: &Path, error: &anyhow::Error) -> anyhow::Error {
     anyhow!("{} cannot be loaded: {}", Printable(path.display()), Printable(shortened(format!("{error:#}"))))
-}
-
-fn save(description: &Description, entry: &Path) -> Result<()> {
-    let folder = entry.parent().context("an entry is in a folder")?;
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&serde_json::to_vec(description)?)?;
-    file.persist(entry)?;
-    Ok(())
 }

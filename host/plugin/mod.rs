@@ -12,6 +12,7 @@ mod instance;
 mod limits;
 mod loader;
 mod manifest;
+mod manifest_cache;
 mod messages;
 mod pool;
 mod rules;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 use toml_edit::{Array, DocumentMut, Item, Table};
 
-use super::{Layer, Source};
+use super::{Layer, Source, TABLE};
 use crate::http::Grant;
 
 const MAX_BYTES: u64 = 4 << 20;
@@ -23,7 +23,20 @@ pub struct ProjectFile {
 
 impl ProjectFile {
     pub fn read(path: &Path) -> Result<Self> {
-        read_text(path).and_then(|text| Self::parse(&text)).with_context(|| path.display().to_string())
+        read_text(path)
+            .and_then(|text| Self::parse(&text))
+            .map(|file| file.anchored(path.parent().unwrap_or(path)))
+            .with_context(|| path.display().to_string())
+    }
+
+    /// Its paths mean the same from any folder in the project.
+    fn anchored(mut self, folder: &Path) -> Self {
+        for (position, value) in
+            self.project.iter_mut().chain(self.spiders.values_mut()).flat_map(|layer| &mut layer.values)
+        {
+            *value = (TABLE[*position].anchored)(value, folder);
+        }
+        self
     }
 
     fn parse(text: &str) -> Result<Self> {

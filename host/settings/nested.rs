@@ -1,5 +1,7 @@
 //! The settings whose values are tables of tables.
 
+use std::path::Path;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use url::Url;
@@ -39,10 +41,18 @@ impl FromValue for Feeds {
         feed_tables(value).into_iter().map(feed).collect::<Result<_, _>>().map(Self)
     }
 
+    fn anchored(value: &Value, folder: &Path) -> Value {
+        let is_file = |name: &str| {
+            name != "-" && !name.starts_with("-:") && !name.starts_with("postgres:") && !name.contains("://")
+        };
+        let anchored = |name: String| if is_file(&name) { folder.join(name).to_string_lossy().into() } else { name };
+        feed_tables(value).into_iter().map(|(name, options)| (anchored(name), options)).collect()
+    }
+
     fn show(value: &Value) -> String {
         let shown = |name: String| {
-            if name.contains("://") {
-                Url::parse(&name).map_or(HIDDEN.into(), |url| Shown(&url).to_string())
+            if name.contains("://") || name.starts_with("postgres:") {
+                Url::parse(&name).ok().filter(Url::has_authority).map_or(HIDDEN.into(), |url| Shown(&url).to_string())
             } else {
                 name
             }

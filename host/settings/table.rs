@@ -1,7 +1,7 @@
 //! The one table of settings. It yields the fields of [`Settings`], their parsing and their help.
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -32,6 +32,7 @@ pub struct Row {
     pub who: Who,
     pub help: &'static str,
     pub(super) show: fn(&Value) -> String,
+    pub(super) anchored: fn(&Value, &Path) -> Value,
     pub(super) check: fn(&Value) -> Result<(), String>,
 }
 
@@ -50,6 +51,7 @@ macro_rules! settings {
             who: Who::$who,
             help: concat!($($help),+).trim_ascii_start(),
             show: <$kind>::show,
+            anchored: <$kind>::anchored,
             check: |value| <$kind>::from_value(value).map(drop),
         }),*]);
 

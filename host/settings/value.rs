@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use http::HeaderValue;
@@ -22,6 +22,21 @@ pub trait FromValue: Sized {
     /// A checked value as `-s` would take it, less its secrets.
     fn show(value: &Value) -> String {
         text(value)
+    }
+
+    /// A checked value, with the paths in it read as relative to a folder.
+    fn anchored(value: &Value, _folder: &Path) -> Value {
+        value.clone()
+    }
+}
+
+impl FromValue for PathBuf {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        Ok(text(value).trim().into())
+    }
+
+    fn anchored(value: &Value, folder: &Path) -> Value {
+        folder.join(text(value).trim()).to_string_lossy().into()
     }
 }
 
@@ -67,7 +82,6 @@ parsed_from_text! {
     i32: "a whole number",
     NonZeroUsize: "a whole number of 1 or more",
     HeaderValue: "one line of text",
-    PathBuf: "a path",
     String: "text",
 }
 
@@ -211,6 +225,10 @@ impl FromValue for Headers {
 impl<T: FromValue> FromValue for Option<T> {
     fn from_value(value: &Value) -> Result<Self, String> {
         if text(value).is_empty() { Ok(None) } else { T::from_value(value).map(Some) }
+    }
+
+    fn anchored(value: &Value, folder: &Path) -> Value {
+        if text(value).is_empty() { value.clone() } else { T::anchored(value, folder) }
     }
 }
 

@@ -88,7 +88,7 @@ fn parquet_rows(file: File) -> Vec<Row> {
 
 fn sqlite_rows(connection: &rusqlite::Connection) -> Vec<Row> {
     let mut query = connection.prepare("SELECT * FROM items").unwrap();
-    let names: Vec<String> = query.column_names().into_iter().map(String::from).collect();
+    let names: Vec<String> = query.column_names().map(String::from).collect();
     let text = |cell| match cell {
         Cell::Integer(number) => number.to_string(),
         Cell::Real(number) => number.to_string(),

@@ -56,10 +56,10 @@ impl Shared<'_> {
                     feed.is_database() && !feed.replace
                         || feed.place == Place::Stdout && feed.format == Format::JsonLines && feed.compression.is_none()
                 };
-                if let Some((_, other)) = taken
-                    .iter()
-                    .find(|(earlier, _)| earlier.place == feed.place && !(is_shareable(earlier) && is_shareable(&feed)))
-                {
+                if let Some((_, other)) = taken.iter().find(|(earlier, _)| {
+                    (earlier.pattern == feed.pattern || earlier.place == feed.place)
+                        && !(is_shareable(earlier) && is_shareable(&feed))
+                }) {
                     return Err(Usage(format!(
                         "{other} and {name} would both write to {feed}; %(name)s in its name gives each spider its own"
                     )));

@@ -9,9 +9,9 @@ use rusqlite::config::DbConfig;
 
 const VERSION: u32 = 1;
 /// Holds `wasmcrawl-job` and the version. It is written last, so a folder without it holds no work.
-const FORMAT: &str = "format";
+const FORMAT: &str = "job.format";
 const DATABASE: &str = "job.sqlite";
-pub const FEEDS: &str = "feeds";
+pub const FEEDS: &str = "job.feeds";
 
 const SCHEMA: &str = "
     CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
@@ -31,7 +31,9 @@ pub struct Folder {
 }
 
 fn is_own(name: &std::ffi::OsStr) -> bool {
-    [FORMAT, DATABASE, FEEDS].iter().any(|own| name.to_string_lossy().starts_with(own))
+    name == FORMAT
+        || name == FEEDS
+        || ["", "-wal", "-shm", "-journal"].iter().any(|suffix| *name == *format!("{DATABASE}{suffix}"))
 }
 
 impl Folder {
@@ -52,8 +54,8 @@ impl Folder {
     pub fn create(&self) -> Result<Connection> {
         let names: Vec<_> =
             self.path.read_dir()?.map(|entry| entry.map(|entry| entry.file_name())).collect::<Result<_, _>>()?;
-        let is_free = self.holds_job()
-            || names.iter().all(|name| is_own(name) && name != FEEDS || name.as_encoded_bytes().starts_with(b"."));
+        let is_free =
+            self.holds_job() || names.iter().all(|name| is_own(name) || name.as_encoded_bytes().starts_with(b"."));
         ensure!(is_free, "it holds files that are not a wasmcrawl job; use an empty folder");
         #[cfg(unix)]
         std::fs::set_permissions(&self.path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;

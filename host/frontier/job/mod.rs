@@ -81,7 +81,7 @@ impl Job {
                 let identity = Identity::new(format!("{:032x}", fastrand::u128(..)), spider, start_urls, arguments)?;
                 let job = Self { connection: folder.create()?, folder, identity, progress: Progress::default() };
                 job.set_fact("identity", &job.identity)?;
-                job.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+                job.sync()?;
                 return job.folder.seal().map(|()| job);
             }
             let job = Self::read(folder)?;
@@ -134,11 +134,16 @@ impl Job {
         Ok(self.connection.execute_batch("PRAGMA synchronous = FULL")?)
     }
 
-    /// Keeps a copy of what a feed held before the job, and returns its place in the folder.
-    pub fn keep_copy(&self, number: usize, content: &mut std::fs::File) -> Result<PathBuf> {
+    /// Waits until all that is committed is on the disk.
+    pub fn sync(&self) -> Result<()> {
+        Ok(self.connection.execute_batch("PRAGMA wal_checkpoint(FULL)")?)
+    }
+
+    /// Keeps a copy of a feed's file, and returns its place in the folder.
+    pub fn keep_copy(&self, path: &Path) -> Result<PathBuf> {
         std::fs::create_dir_all(self.path().join(FEEDS))?;
-        let name = format!("{FEEDS}/{number}");
-        self.folder.write(&name, content).map(|()| name.into())
+        let name = format!("{FEEDS}/{:x}", fastrand::u64(..));
+        self.folder.write(&name, &mut std::fs::File::open(path)?).map(|()| name.into())
     }
 
     fn each<T>(

@@ -22,7 +22,7 @@ pub enum Type {
     #[default]
     Unknown,
     Boolean,
-    /// An integer that a float holds too.
+    /// An integer that a float holds, and is printed without an exponent.
     Small,
     Integer,
     Float,
@@ -42,11 +42,13 @@ impl Type {
             };
         };
         let mantissa = number.as_str().split(['e', 'E']).next().unwrap_or_default();
-        let digits = mantissa.replace(['-', '.'], "").trim_matches('0').len();
+        let digits = |text: &str| {
+            text.split(['e', 'E']).next().unwrap_or_default().replace(['-', '.'], "").trim_matches('0').to_owned()
+        };
         match (number.as_i64(), number.as_f64()) {
-            (Some(integer), _) if integer.unsigned_abs() <= 1 << 53 => Self::Small,
+            (Some(integer), _) if integer.unsigned_abs() < 10_u64.pow(15) => Self::Small,
             (Some(_), _) => Self::Integer,
-            (None, Some(float)) if number.is_f64() && digits <= 17 && (float.is_normal() || digits == 0) => Self::Float,
+            (None, Some(float)) if number.is_f64() && digits(mantissa) == digits(&format!("{float:e}")) => Self::Float,
             _ if number.as_str().len() < 1000 && number.as_str().len() - mantissa.len() <= 5 => Self::Decimal,
             _ => Self::Text,
         }
@@ -64,20 +66,11 @@ impl Type {
     }
 }
 
-/// The column for a field, given those that a table has. A name that the database would cut short,
+/// The column for a field. A name that the database would cut short,
 /// refuse or confuse with another gets a hash of itself on the end, the same in every crawl.
-pub fn column_name<'a>(
-    field: &str,
-    existing: impl Iterator<Item = &'a String>,
-    clashes: fn(&str, &str) -> bool,
-) -> String {
+pub fn column_name(field: &str, is_taken: bool) -> String {
     const LONGEST: usize = 63;
-    let is_reserved = ["", "tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"].contains(&field);
-    if field.len() <= LONGEST
-        && !is_reserved
-        && !field.contains('\0')
-        && !existing.into_iter().any(|other| other != field && clashes(other, field))
-    {
+    if (1..=LONGEST).contains(&field.len()) && !is_taken && !field.contains('\0') {
         return field.into();
     }
     let stem = field.replace('\0', "");

@@ -93,7 +93,7 @@ impl Csv {
                 .and_then(Result::ok)
                 .map_or(0, |header| header.len())
         };
-        let separator = b"\t;,".iter().copied().max_by_key(|&separator| width(separator)).unwrap_or(b',');
+        let separator = b"|\t;,".iter().copied().max_by_key(|&separator| width(separator)).unwrap_or(b',');
         let mut first = [0; 3];
         let bom = self.target.content(0)?.read_exact(&mut first).is_ok() && first == BOM;
         self.dialect = Dialect {
@@ -104,6 +104,12 @@ impl Csv {
         // A row that is added must come back as a row of its own, and not inside an open quote.
         let mut records = self.dialect.reader(self.target.content(0)?.chain(&b"\n."[..])).into_records();
         let header = records.next().transpose().context("it is not in UTF-8")?.unwrap_or_default();
+        let unnamed = header.iter().filter(|name| name.trim().is_empty()).count();
+        // An item may have one field with no name, but a title has one cell with text.
+        let is_title = unnamed > 1
+            || header.len() == 1 && header[0].contains(' ') && start.contains(&b';')
+            || start.starts_with(b"sep=");
+        ensure!(!is_title, "its first line is not a header that names every column");
         let mut last = header.clone();
         for record in records {
             last = record.context("it is not in UTF-8")?;
@@ -115,7 +121,10 @@ impl Csv {
         }
         ensure!(last.len() == 1 && &last[0] == ".", "it ends inside a quote");
         self.names = header.iter().map(String::from).collect();
-        self.places = self.names.iter().cloned().zip(0..self.names.len()).rev().collect();
+        self.places = (self.names.iter().zip(0..self.names.len()).rev())
+            .map(|(name, place)| (name.trim().into(), place))
+            .collect();
+        self.places.extend(self.names.iter().cloned().zip(0..self.names.len()).rev());
         self.headed = self.names.len();
         self.pending = if end.ends_with(b"\n") { b"" } else { &b"\r\n"[usize::from(!self.dialect.crlf)..] };
         Ok(())

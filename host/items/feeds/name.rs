@@ -1,7 +1,7 @@
 //! A feed as the operator names it: `FILE`, `FILE:FORMAT`, `-` for standard output, or a PostgreSQL URL.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use url::Url;
 
@@ -40,7 +40,7 @@ pub struct Feed {
     pub replace: bool,
     /// Empty is all.
     pub fields: Vec<String>,
-    /// Its name before `%(time)s` was filled in, by which a job knows it again. It holds no password.
+    /// Its full name before `%(time)s` was filled in, by which a job knows it again. It holds no password.
     pub pattern: String,
 }
 
@@ -64,6 +64,15 @@ fn format(word: &str) -> Option<Format> {
     })
 }
 
+/// One spelling for a path, whether or not its file is there yet.
+fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    path.parent().zip(path.file_name()).map_or_else(
+        || path.canonicalize().unwrap_or(path.clone()),
+        |(folder, name)| folder.canonicalize().unwrap_or_else(|_| resolved(folder)).join(name),
+    )
+}
+
 impl Feed {
     /// `%(name)s` becomes the spider's name, and `%(time)s` the time given.
     pub fn parse(
@@ -75,8 +84,13 @@ impl Feed {
         let pattern = setting.name.replace("%(name)s", spider);
         let fill = |text: &str| text.replace("%(time)s", &time.strftime("%Y-%m-%dT%H-%M-%S").to_string());
         let (replace, fields) = (setting.overwrite, setting.fields.clone().unwrap_or_else(|| default_fields.into()));
-        if let Some((scheme, _)) = pattern.split_once("://") {
-            let url = Url::parse(&fill(&pattern)).ok().filter(|_| ["postgres", "postgresql"].contains(&scheme));
+        if let Some((scheme, _)) = pattern
+            .split_once("://")
+            .or(pattern.split_once(':').filter(|(scheme, _)| scheme.starts_with("postgres") && pattern.contains('@')))
+        {
+            let url = Url::parse(&fill(&pattern))
+                .ok()
+                .filter(|url| ["postgres", "postgresql"].contains(&scheme) && url.has_authority());
             let url = url.ok_or("a feed's URL must be a valid postgres://user:password@host/database?table=name")?;
             let pattern = Url::parse(&pattern).map(|url| Shown(&url).to_string()).unwrap_or_default();
             return Ok(Self {
@@ -108,18 +122,25 @@ impl Feed {
         if compression.is_some() && matches!(format, Format::Parquet | Format::Sqlite) {
             return Err(format!("{pattern:?}: only JSON Lines, JSON, CSV and XML can be compressed"));
         }
-        let path = fill(path);
+        let (unfilled, path) = (path, fill(path));
         if path.contains("%(") {
             return Err(format!("{pattern:?}: a feed's name may hold only %(name)s and %(time)s"));
         }
-        Ok(Self {
-            place: if path == "-" { Place::Stdout } else { Place::File(path.into()) },
-            format,
-            compression,
-            replace,
-            fields,
-            pattern,
-        })
+        let (place, pattern) = if path == "-" {
+            (Place::Stdout, pattern.clone())
+        } else {
+            (Place::File(path.into()), resolved(Path::new(unfilled)).display().to_string())
+        };
+        Ok(Self { place, format, compression, replace, fields, pattern })
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        if let Place::File(path) = &self.place { Some(path) } else { None }
+    }
+
+    /// Its file, unless that is a database, a device or a pipe.
+    pub fn plain_file(&self) -> Option<&Path> {
+        self.path().filter(|path| !self.is_database() && !path.metadata().is_ok_and(|found| !found.is_file()))
     }
 
     pub fn is_database(&self) -> bool {

@@ -74,9 +74,11 @@ impl Postgres {
         let mut client = connect(url)?;
         // What the crawl will do is tried now, and taken back.
         let mut trial = || {
+            client.batch_execute("SET lock_timeout = '10s'")?;
             let mut transaction = begin(&mut client, &table, feed.replace)?;
             transaction.batch_execute(&format!("INSERT INTO {table} SELECT WHERE false"))?;
-            transaction.rollback()
+            transaction.rollback()?;
+            client.batch_execute("RESET lock_timeout")
         };
         trial().map_err(explained)?;
         Ok(Self { client, table, replace: feed.replace, untyped: feed.fields.clone(), job: None, log, warned: false })
@@ -134,17 +136,22 @@ impl Postgres {
 }
 
 /// One writer at a time, so that two crawls never both add a column.
-const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtext('wasmcrawl'))";
+const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtext('wasmcrawl'), hashtext($1))";
+const IS_MISSING: &str = "SELECT to_regclass($1) IS NULL";
 
 fn begin<'a>(client: &'a mut Client, table: &str, replace: bool) -> Result<Transaction<'a>, postgres::Error> {
     let mut transaction = client.transaction()?;
-    transaction.batch_execute(TAKE_TURN)?;
+    transaction.execute(TAKE_TURN, &[&table])?;
     if replace {
         transaction.batch_execute(&format!("DROP TABLE IF EXISTS {table}"))?;
     }
     // `IF NOT EXISTS` would need the right to create tables even where this one exists.
-    if transaction.query_one("SELECT to_regclass($1) IS NULL", &[&table])?.get(0) {
+    if transaction.query_one(IS_MISSING, &[&table])?.get(0) {
         transaction.batch_execute(&format!("CREATE TABLE {table} ()"))?;
+        // What any job had put in a table of this name is gone.
+        if !transaction.query_one(IS_MISSING, &[&"wasmcrawl_jobs"])?.get::<_, bool>(0) {
+            transaction.execute("DELETE FROM wasmcrawl_jobs WHERE substr(job, 34) = $1", &[&table])?;
+        }
     }
     Ok(transaction)
 }
@@ -156,7 +163,7 @@ fn fit_column(
     field: &str,
     needed: Type,
 ) -> Result<String, postgres::Error> {
-    let name = column_name(field, [].iter(), |_, _| false);
+    let name = column_name(field, ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"].contains(&field));
     let column = quoted(&name);
     let find =
         "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = to_regclass($1) AND attname = $2";
@@ -171,7 +178,7 @@ fn fit_column(
         return Ok(column);
     };
     let has_large =
-        format!("SELECT EXISTS (SELECT FROM {table} WHERE {column} NOT BETWEEN -(2^53)::bigint AND (2^53)::bigint)");
+        format!("SELECT EXISTS (SELECT FROM {table} WHERE {column} NOT BETWEEN -999999999999999 AND 999999999999999)");
     if (kind, needed) == (Type::Small, Type::Float) && transaction.query_one(&has_large, &[])?.get(0) {
         kind = Type::Integer;
     }
@@ -194,10 +201,15 @@ impl Sink for Postgres {
         // Taking a turn also waits out the last transaction of a crawl that was killed.
         let mut count = || {
             let mut transaction = self.client.transaction()?;
-            transaction.batch_execute(&format!(
-                "{TAKE_TURN}; CREATE TABLE IF NOT EXISTS wasmcrawl_jobs (job text PRIMARY KEY, items bigint)"
-            ))?;
-            let row = transaction.query_opt("SELECT items FROM wasmcrawl_jobs WHERE job = $1", &[&job])?;
+            [&self.table, "wasmcrawl_jobs"]
+                .iter()
+                .try_for_each(|table| transaction.execute(TAKE_TURN, &[table]).map(drop))?;
+            transaction
+                .batch_execute("CREATE TABLE IF NOT EXISTS wasmcrawl_jobs (job text PRIMARY KEY, items bigint)")?;
+            let row = transaction.query_opt(
+                "SELECT items FROM wasmcrawl_jobs WHERE job = $1 AND to_regclass($2) IS NOT NULL",
+                &[&job, &self.table],
+            )?;
             transaction.commit().map(|()| row.map(|row| row.get::<_, i64>(0)))
         };
         let written = count().map_err(explained)?;

@@ -45,14 +45,25 @@ impl Sink for Sqlite {
         if self.replace {
             transaction.execute("DROP TABLE IF EXISTS items", [])?;
         }
-        transaction.execute(&format!("CREATE TABLE IF NOT EXISTS items ({PLACEHOLDER})"), [])?;
+        if !transaction.table_exists(None::<&str>, "items")? {
+            transaction.execute(&format!("CREATE TABLE items ({PLACEHOLDER})"), [])?;
+            // What any job had put in the table is gone.
+            if transaction.table_exists(None::<&str>, "wasmcrawl_jobs")? {
+                transaction.execute("DELETE FROM wasmcrawl_jobs", [])?;
+            }
+        }
         let mut existing: Vec<String> = transaction
             .prepare("SELECT name FROM pragma_table_info('items')")?
             .query_map([], |row| row.get(0))?
             .collect::<Result<_, _>>()?;
         let was_empty = existing == [PLACEHOLDER];
         let mut column = |field: &str| {
-            let name = column_name(field, existing.iter(), str::eq_ignore_ascii_case);
+            let is_taken = existing
+                .iter()
+                .map(String::as_str)
+                .chain(["rowid", "oid", "_rowid_"])
+                .any(|other| other.eq_ignore_ascii_case(field));
+            let name = column_name(field, is_taken && !existing.iter().any(|own| own == field));
             if !existing.contains(&name) {
                 transaction.execute(&format!("ALTER TABLE items ADD COLUMN {}", quoted(&name)), [])?;
                 existing.push(name.clone());
@@ -86,7 +97,7 @@ impl Sink for Sqlite {
     fn join_job(&mut self, job: &str) -> Result<u64> {
         self.connection
             .execute("CREATE TABLE IF NOT EXISTS wasmcrawl_jobs (job TEXT PRIMARY KEY, items INTEGER)", [])?;
-        let count = "SELECT items FROM wasmcrawl_jobs WHERE job = ?";
+        let count = "SELECT items FROM wasmcrawl_jobs WHERE job = ? AND EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'items')";
         let written: Option<i64> = self.connection.query_row(count, [job], |row| row.get(0)).optional()?;
         (self.job, self.replace) = (Some(job.into()), self.replace && written.is_none());
         Ok(written.unwrap_or(0).unsigned_abs())

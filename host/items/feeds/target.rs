@@ -147,7 +147,13 @@ impl Target {
         match &mut self.out {
             Out::Stream(stream) => compressor(self.compression, stream, |new| change(&mut old, new))?,
             Out::File(open) => {
-                let new = tempfile::NamedTempFile::new_in(open.path.parent().unwrap_or(&open.path))?;
+                // The feed's lock covers this name too, and one that a kill leaves behind is used again.
+                let name = format!(".{}.new", open.path.file_name().unwrap_or_default().display());
+                _ = std::fs::remove_file(open.path.with_file_name(&name));
+                let new = tempfile::Builder::new()
+                    .prefix(&name)
+                    .rand_bytes(0)
+                    .tempfile_in(open.path.parent().unwrap_or(&open.path))?;
                 new.as_file().set_permissions(open.file.metadata()?.permissions())?;
                 lock(new.as_file())?;
                 compressor(self.compression, new.as_file(), |new| change(&mut old, new))?;

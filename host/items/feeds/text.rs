@@ -35,6 +35,7 @@ pub const JSON_LINES: Syntax = Syntax {
     write: |item, out| out.extend([item.json(), "\n"]),
     reopen: |_, start, end| {
         ensure!(start.starts_with(b"{"), "it is not JSON Lines");
+        ensure!(end.trim_ascii_end().last().is_none_or(|&last| last == b'}'), "its last line is cut off");
         Ok((end.len(), true))
     },
 };

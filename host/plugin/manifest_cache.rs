@@ -1,0 +1,60 @@
+//! Manifests that have been read before, in the user's cache folder.
+//!
+//! Each is kept under the hash of its plugin's bytes, and under a stamp of its file, which spares
+//! reading a file that has not changed. A cache that cannot be read or written costs only time.
+
+use std::fs::Metadata;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::manifest::Description;
+
+const FOLDER: &str = "manifests-1";
+
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    /// Of the plugin's bytes, in hexadecimal.
+    pub hash: String,
+    pub description: Description,
+}
+
+pub struct ManifestCache(Option<PathBuf>);
+
+/// What any change to a file changes. No program can set the time of a file's last status change.
+/// A file that has only just changed has none, since a further change might get the same time.
+#[cfg(unix)]
+pub fn stamp(file: &Metadata) -> Option<String> {
+    use std::os::unix::fs::MetadataExt;
+    use std::time::{Duration, UNIX_EPOCH};
+    let changed = UNIX_EPOCH + Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
+    let coarsest_tick = if file.ctime_nsec() == 0 { Duration::from_secs(2) } else { Duration::from_millis(50) };
+    (changed.elapsed().ok()? > coarsest_tick).then(|| {
+        format!("{:x}-{:x}-{:x}-{:x}.{:x}", file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec())
+    })
+}
+
+#[cfg(not(unix))]
+pub fn stamp(_: &Metadata) -> Option<String> {
+    None
+}
+
+impl ManifestCache {
+    pub fn new(cache: Option<&Path>) -> Self {
+        Self(cache.map(|cache| cache.join(FOLDER)))
+    }
+
+    pub fn get(&self, key: &str) -> Option<Entry> {
+        serde_json::from_slice(&std::fs::read(self.0.as_ref()?.join(key)).ok()?).ok()
+    }
+
+    pub fn put(&self, key: &str, entry: &Entry) {
+        _ = self.0.as_ref().map(|folder| {
+            std::fs::create_dir_all(folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(&serde_json::to_vec(entry)?)?;
+            anyhow::Ok(file.persist(folder.join(key))?)
+        });
+    }
+}
