@@ -153,34 +153,3 @@ fn the_demo_builds_its_spider_and_crawls_its_shop() {
         [&json!("Felt slippers"), &json!("Warm & quiet."), &json!(["floor"])]
     );
 }
-
-#[test]
-fn every_template_builds_and_crawls() {
-    let (site, folder) = (Site::new(), Folder::with(&[]));
-    share_builds(&folder.path(""));
-    site.page("/", &["/a", "/manual.pdf"])
-        .pages(&["/a"])
-        .robots("Sitemap: /sitemap.xml")
-        .raw("/sitemap.xml", reply(200, &[], site.url("/a")));
-    site.raw(
-        "/feed",
-        reply(200, &[], "<feed xmlns='http://www.w3.org/2005/Atom'><entry><title>news</title></entry></feed>"),
-    );
-    site.raw("/csv", reply(200, &[], "title;n\nrow;1"));
-    let cases = [
-        ("basic", "/", &["/"][..]),
-        ("crawl", "/", &["/", "/a"]),
-        ("sitemap", "/", &["/a"]),
-        ("xmlfeed", "/feed", &["news"]),
-        ("csvfeed", "/csv", &["row"]),
-    ];
-    assert_eq!(
-        folder.run("genspider --list").ok().out.lines().filter(|line| !line.contains("a component")).count(),
-        cases.len()
-    );
-    for (template, path, titles) in cases {
-        folder.run(&format!("genspider -t {template} {template} {}", site.url(path))).ok();
-        assert!(!folder.crawl(template).ok().titled(titles).log.to_lowercase().contains("warning"));
-    }
-    assert!(site.hits_on("/manual.pdf").is_empty());
-}

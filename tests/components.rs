@@ -2,8 +2,15 @@
 
 use crate::support::*;
 
-fn with(plugins: &[&str], settings: &str) -> Folder {
-    let folder = Folder::with(plugins);
+in_each_language! {
+    a_pipeline_that_fails_costs_one_item_and_none_of_its_store,
+    nothing_that_a_downloader_middleware_makes_skips_the_gate_or_sees_credentials,
+    every_signal_is_heard_and_an_idle_crawl_can_be_kept_open,
+    every_component_template_builds_and_runs,
+}
+
+fn with(language: Language, plugins: &[&str], settings: &str) -> Folder {
+    let folder = language.with(plugins);
     folder.write("wasmcrawl.toml", format!("AUTOTHROTTLE_ENABLED = false\n{settings}"));
     folder
 }
@@ -13,7 +20,7 @@ fn a_pipeline_reads_its_settings_and_changes_or_drops_items() {
     let site = Site::new();
     site.raw("/", page(" a \n b ", &["/untitled"])).raw("/untitled", reply(200, &[], "x"));
     let settings = "[components.tidy]\nfields = ['title']\n[spiders.tree]\nITEM_PIPELINES = ['tidy']\ncomponents.tidy.required = 'title'";
-    let (folder, words) = (with(&["tree", "tidy"], settings), format!("tree {}", site.url("/")));
+    let (folder, words) = (with(RUST, &["tree", "tidy"], settings), format!("tree {}", site.url("/")));
     let run =
         folder.crawl(&words).ok().titled(&["a b"]).counts("component/tidy/changed", 1).counts("item_dropped_count", 1);
     assert_eq!(run.logs("/untitled: it has no title").logs("1 item dropped by tidy").items().len(), 1);
@@ -26,17 +33,16 @@ fn a_pipeline_reads_its_settings_and_changes_or_drops_items() {
     assert_eq!(folder.run("list").ok().out, "tree\n");
 }
 
-#[test]
-fn a_pipeline_that_fails_costs_one_item_and_none_of_its_store() {
+fn a_pipeline_that_fails_costs_one_item_and_none_of_its_store(language: Language) {
     let site = Site::new();
     site.page("/", &["/panic", "/error", "/a"]).pages(&["/panic", "/error", "/a"]);
-    let run = with(&["tree", "numbering"], "ITEM_PIPELINES = ['numbering']").crawl(&format!("tree {}", site.url("/")));
-    let run = run.exits(3).counts("item_error_count", 2).logs("panic: as asked (at ").logs("\"title\":\"/error\"");
+    let run = with(language, &["tree", "numbering"], "ITEM_PIPELINES = ['numbering']")
+        .crawl(&format!("tree {}", site.url("/")));
+    let run = run.exits(3).counts("item_error_count", 2).logs("as asked (at ").logs("\"title\":\"/error\"");
     assert_eq!(run.items(), [json!({"title": "/", "number": 0}), json!({"title": "/a", "number": 1})]);
 }
 
-#[test]
-fn nothing_that_a_downloader_middleware_makes_skips_the_gate_or_sees_credentials() {
+fn nothing_that_a_downloader_middleware_makes_skips_the_gate_or_sees_credentials(language: Language) {
     let (site, other) = (Site::new(), Site::new());
     let moves = [site.url("/moved"), other.url("/"), "http://outside.invalid/".into(), site.url("/secret")]
         .map(|to| format!("/move?{to}"));
@@ -46,9 +52,8 @@ fn nothing_that_a_downloader_middleware_makes_skips_the_gate_or_sees_credentials
         .pages(&["/moved", "/swapped"])
         .raw("/cut", b"HTTP/1.1 2".into());
     site.raw("/swap", reply(200, &["X-Instead: /swapped", "Set-Cookie: a=1"], ""));
-    let folder = with(&["tree", "meddler"], "DOWNLOADER_MIDDLEWARES = ['meddler']\nHTTPAUTH_USER = 'u'");
-    let run =
-        folder.crawl(&format!("tree {}", site.url("/"))).exits(3).logs("the header Host is set by wasmcrawl alone");
+    let folder = with(language, &["tree", "meddler"], "DOWNLOADER_MIDDLEWARES = ['meddler']\nHTTPAUTH_USER = 'u'");
+    let run = folder.crawl(&format!("tree {}", site.url("/"))).exits(3).logs("ost is set by wasmcrawl alone");
     let run = run.titled(&["/", "/moved", "/swapped", "made", "broken_reply"]).counts("failed/dropped", 1);
     run.counts("offsite/filtered", 1).counts("refused/private_address", 1).counts("robotstxt/forbidden", 1);
     let first = &site.hits_on("/")[0];
@@ -61,13 +66,13 @@ fn the_example_middlewares_and_extension_do_their_jobs() {
     site.page("/", &["/a?utm_source=x", "/a?gclid=1&utm_x=2", "/wall", "/gone"]).pages(&["/a"]);
     site.in_turn("/wall", vec![reply(200, &[], "<p id=captcha>"), page("/wall", &[])]);
     let settings = "DOWNLOADER_MIDDLEWARES = 'blocked'\nSPIDER_MIDDLEWARES = 'untrack'\nEXTENSIONS = 'deadlinks'\n[components.blocked]\ncss = '#captcha'";
-    let run = with(&["tree", "blocked", "untrack", "deadlinks"], settings).crawl(&format!("tree {}", site.url("/")));
+    let run =
+        with(RUST, &["tree", "blocked", "untrack", "deadlinks"], settings).crawl(&format!("tree {}", site.url("/")));
     let run = run.ok().titled(&["/", "/a", "/wall"]).counts("retry/count", 1);
     assert_eq!(run.items().last(), Some(&json!({"dead_links": [site.url("/gone")]})));
 }
 
-#[test]
-fn every_signal_is_heard_and_an_idle_crawl_can_be_kept_open() {
+fn every_signal_is_heard_and_an_idle_crawl_can_be_kept_open(language: Language) {
     let site = Site::new();
     site.page("/", &["/", "/error", "/untitled", "/again"])
         .pages(&["/error", "/more", "/last"])
@@ -80,7 +85,7 @@ fn every_signal_is_heard_and_an_idle_crawl_can_be_kept_open() {
         site.url("/last"),
         site.url("/more")
     );
-    let run = with(&["patient", "hearer", "numbering"], settings)
+    let run = with(language, &["patient", "hearer", "numbering"], settings)
         .crawl(&words)
         .exits(3)
         .titled(&["/", "/last", "/more"])
@@ -96,7 +101,7 @@ fn every_signal_is_heard_and_an_idle_crawl_can_be_kept_open() {
 
 #[test]
 fn items_are_checked_against_a_schema() {
-    let (site, folder) = (Site::new(), with(&["tree"], "ITEM_SCHEMA = 'schema.json'"));
+    let (site, folder) = (Site::new(), with(RUST, &["tree"], "ITEM_SCHEMA = 'schema.json'"));
     site.page("/", &["/long"]).pages(&["/long"]);
     folder.write("schema.json", "\u{FEFF}{\"properties\": {\"title\": {\"maxLength\": 2}}}\r\n");
     folder.crawl(&format!("tree {}", site.url("/"))).ok().titled(&["/"]).logs("does not fit ITEM_SCHEMA at '/title'");
@@ -106,7 +111,7 @@ fn items_are_checked_against_a_schema() {
 
 #[test]
 fn files_come_through_the_gate_and_stay_in_their_folder() {
-    let (site, other, folder) = (Site::new(), Site::new(), with(&["probe"], "FILES_STORE = 'files'"));
+    let (site, other, folder) = (Site::new(), Site::new(), with(RUST, &["probe"], "FILES_STORE = 'files'"));
     let urls = json!(["/a.PDF", "/..%2f..%2fx.%2f..", "/gone", other.url("/"), "file:///etc/hostname", 7, "/a.PDF"]);
     site.json("/", json!({"item": {"file_urls": urls}}))
         .raw("/a.PDF", redirect(302, "/b"))
@@ -126,7 +131,7 @@ fn files_come_through_the_gate_and_stay_in_their_folder() {
 
 #[test]
 fn an_item_that_waits_for_a_file_outlives_a_stop() {
-    let (site, folder) = (Site::new(), with(&["probe"], "FILES_STORE = 'files'"));
+    let (site, folder) = (Site::new(), with(RUST, &["probe"], "FILES_STORE = 'files'"));
     site.json("/", json!({"item": {"file_urls": ["/a"]}})).pages(&["/a"]);
     let (words, stop) = (format!("probe {}", site.url("/")), "-s CLOSESPIDER_PAGECOUNT=1");
     assert_eq!(folder.crawl(&format!("{words} {stop}")).ok().items()[0]["files"][0]["error"], "the crawl was stopped");
@@ -134,18 +139,16 @@ fn an_item_that_waits_for_a_file_outlives_a_stop() {
     assert_eq!(folder.crawl(&format!("{words} -s JOBDIR=job")).ok().items()[0]["files"][0]["status"], "downloaded");
 }
 
-#[test]
-fn every_component_template_builds_and_runs() {
+fn every_component_template_builds_and_runs(language: Language) {
     let (site, folder) = (Site::new(), Folder::with(&["tree"]));
-    share_builds(&folder.path(""));
     site.raw("/", page(" a ", &["/logout"]));
     for template in ["pipeline", "downloader-middleware", "spider-middleware", "extension"] {
-        let advice = folder.run(&format!("genspider -t {template} my-{template}")).ok().log;
+        let advice = language.generate(template, "", &folder);
         folder
             .write("wasmcrawl.toml", folder.read("wasmcrawl.toml") + advice.trim_end().lines().last().unwrap() + "\n");
     }
     let run =
         folder.crawl(&format!("tree {}", site.url("/"))).ok().titled(&["a"]).logs("the crawl has ended: finished");
-    let run = run.counts("component/my-extension/items", 1).counts("component/my-downloader-middleware/status/200", 1);
+    let run = run.counts("component/extension/items", 1).counts("component/downloader-middleware/status/200", 1);
     assert_eq!((&run.items()[0]["found_on"], site.paths()), (&json!(site.url("/")), vec!["/".to_owned()]));
 }

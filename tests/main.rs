@@ -14,6 +14,7 @@ mod output;
 mod recipes;
 mod sandbox;
 mod scope;
+mod scripts;
 mod sdk;
 mod several;
 mod tools;

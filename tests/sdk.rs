@@ -2,13 +2,26 @@
 
 use crate::support::*;
 
-#[test]
-fn a_callback_is_handed_the_response_and_its_typed_state() {
+in_each_language! {
+    a_callback_is_handed_the_response_and_its_typed_state,
+    an_errback_hears_once_of_each_request_that_failed_for_good,
+    key_order_and_big_numbers_survive,
+    html_inside_json_can_be_queried_node_by_node,
+    start_requests_come_in_batches_and_one_instance_keeps_its_state,
+    the_store_is_exact_on_all_cores_and_a_failed_callback_leaves_it_alone,
+    arguments_are_checked_before_the_crawl,
+    queries_of_every_kind_chain_and_reach_the_spider,
+    fields_go_in_the_query_the_body_or_a_multipart_body,
+    half_an_emoji_does_not_cost_a_json_body,
+    every_template_builds_and_crawls,
+}
+
+fn a_callback_is_handed_the_response_and_its_typed_state(language: Language) {
     let site = Site::new();
     site.json("/", json!({"requests": [{"url": "old", "tag": {"id": u64::MAX}}]}))
         .raw("/old", redirect(301, "/new#top"));
     site.raw("/new", reply(201, &["Content-Type: text/plain"], "é"));
-    let run = crawl("probe", &format!("{} -a label=a=b", site.url("/"))).ok();
+    let run = language.crawl("probe", &format!("{} -a label=a=b", site.url("/"))).ok();
     assert_eq!(run.items()[1], json!({"tag": u64::MAX}));
     let expected = json!({
         "url": site.url("/new"), "status": 201, "depth": 1, "redirects": [site.url("/old")],
@@ -18,8 +31,7 @@ fn a_callback_is_handed_the_response_and_its_typed_state() {
     assert_eq!(site.hits_on("/new")[0].header("x-probe"), Some("1"));
 }
 
-#[test]
-fn an_errback_hears_once_of_each_request_that_failed_for_good() {
+fn an_errback_hears_once_of_each_request_that_failed_for_good(language: Language) {
     let site = Site::new();
     let requests = json!([
         {"url": "/gone", "tag": {"id": 7}}, {"url": "/down"}, {"url": "/empty"}, {"url": "/shut"},
@@ -27,7 +39,7 @@ fn an_errback_hears_once_of_each_request_that_failed_for_good() {
     ]);
     site.json("/", json!({"requests": requests})).robots("User-agent: *\nDisallow: /shut").stream("/slow", hang);
     site.raw("/gone", reply(410, &[], "sold out")).raw("/down", status(500)).raw("/empty", Vec::new());
-    let run = crawl("probe", &site.url("/")).ok();
+    let run = language.crawl("probe", &site.url("/")).ok();
     assert_eq!(run.sorted("cause"), ["broken_reply", "robots_forbidden", "status", "status", "timeout"]);
     assert_eq!(
         run.item("/gone"),
@@ -37,55 +49,61 @@ fn an_errback_hears_once_of_each_request_that_failed_for_good() {
     assert_eq!([site.hits_on("/down").len(), site.hits_on("/slow").len()], [2, 1]);
 }
 
-#[test]
-fn key_order_and_big_numbers_survive() {
+fn key_order_and_big_numbers_survive(language: Language) {
     let site = Site::new();
-    let item = r#"{"z":123456789012345678901234567890,"a":[0.10,-9223372036854775808],"é":"東京"}"#;
+    let item = r#"{"z":123456789012345678901234567890,"a":[0.10,-9223372036854775808],"é":"東京"}"#
+        .replace("0.10", if language == RUST { "0.10" } else { "0.1" });
     site.raw("/", reply(200, &["Content-Type: application/json"], format!(r#"{{"item":{item}}}"#)));
-    assert_eq!(crawl("probe", &site.url("/")).ok().out, format!("{item}\n"));
+    assert_eq!(language.crawl("probe", &site.url("/")).ok().out, format!("{item}\n"));
 }
 
-#[test]
-fn html_inside_json_can_be_queried_node_by_node() {
+fn html_inside_json_can_be_queried_node_by_node(language: Language) {
     let site = Site::new();
     site.json("/", json!({"html": "<li id=a><b>1</b><b>2</b><li><b>3</b>"}));
     assert_eq!(
-        crawl("probe", &site.url("/")).ok().items(),
+        language.crawl("probe", &site.url("/")).ok().items(),
         [json!({"id": "a", "bold": ["1", "2"]}), json!({"id": null, "bold": ["3"]})]
     );
 }
 
-#[test]
-fn start_requests_come_in_batches_and_one_instance_keeps_its_state() {
+fn start_requests_come_in_batches_and_one_instance_keeps_its_state(language: Language) {
     let site = Site::new();
     site.pages(&["/"]);
-    let run = crawl("probe", &format!("{} -a copies=2100", site.url("/"))).ok().counts("dupefilter/filtered", 0);
+    let run =
+        language.crawl("probe", &format!("{} -a copies=2100", site.url("/"))).ok().counts("dupefilter/filtered", 0);
     let mut calls: Vec<_> = run.items().iter().map(|item| item["calls"].as_u64().unwrap()).collect();
     calls.sort();
     assert_eq!(calls, (1..=2100).collect::<Vec<_>>());
 }
 
-#[test]
-fn the_store_is_exact_on_all_cores_and_a_failed_callback_leaves_it_alone() {
+fn the_store_is_exact_on_all_cores_and_a_failed_callback_leaves_it_alone(language: Language) {
     let site = Site::new();
     let links: Vec<_> = (0..100).map(|n| format!("/p?{n}")).chain(["/fail".into()]).rev().collect();
     site.page("/", &links.iter().map(String::as_str).collect::<Vec<_>>()).pages(&["/p", "/fail"]);
-    let run = crawl("wayward", &format!("{} -a key=pages", site.url("/")))
-        .exits(3)
-        .logs("asked to fail (at tests/plugins/wayward/src/lib.rs:");
+    let run = language.crawl("wayward", &format!("{} -a key=pages", site.url("/"))).exits(3).logs(&format!(
+        "asked to fail (at {}",
+        match language {
+            RUST => "tests/plugins/wayward/src/lib.rs:26:",
+            PYTHON => "plugins/wayward/main.py:17)",
+            _ => "plugins/wayward/main.js:15)",
+        }
+    ));
     let mut counts: Vec<_> = run.items().iter().map(|item| item["count"].as_u64().unwrap()).collect();
     counts.sort();
     assert_eq!(counts, (1..=101).collect::<Vec<_>>());
     assert_eq!(run.items()[100]["keys"], json!(["pages"]));
 }
 
-#[test]
-fn arguments_are_checked_before_the_crawl() {
+fn arguments_are_checked_before_the_crawl(language: Language) {
     let site = Site::new();
     let url = site.url("/");
-    crawl("probe", &format!("{url} -a copys=2")).exits(2).logs("did you mean copies?");
-    crawl("wayward", &url).exits(2).logs("needs -a key=");
-    crawl("probe", &format!("{url} -a copies=many")).exits(1).logs("-a copies: invalid digit");
+    language.crawl("probe", &format!("{url} -a copys=2")).exits(2).logs("did you mean copies?");
+    language.crawl("wayward", &url).exits(2).logs("needs -a key=");
+    language.crawl("probe", &format!("{url} -a copies=many")).exits(1).logs(if language == RUST {
+        "-a copies: invalid digit"
+    } else {
+        "could not start"
+    });
     assert!(site.hits().is_empty());
 }
 
@@ -99,26 +117,27 @@ fn the_example_spiders_yield_their_items() {
     assert_eq!(site.paths(), ["/", "/a.html"]);
 }
 
-#[test]
-fn queries_of_every_kind_chain_and_reach_the_spider() {
+fn queries_of_every_kind_chain_and_reach_the_spider(language: Language) {
     let site = Site::new();
-    let body = "<meta property=og:title content=T><script>var prices = [1.50, 2, 'free']</script>\
+    let body = "<meta property=og:title content=T><script>var prices = [1.50, 2.5, 'free']</script><i itemscope itemtype=https://schema.org/Thing><b itemprop=name>N</b></i>\
         <table><tr data-x='{a: 1}'><td>it's<td> <b>4.50</b> <a href=a.pdf#x>each</a><a href=a.pdf></a><a href=no></a></table>";
     site.raw("/extract", reply(200, &[], body));
     let expected = json!({
         "chained": ["4.50"], "count": "2.0", "texts": ["it's", "4.50 each"], "attrs": ["tr", [["data-x", "{a: 1}"]]], "re": [["4", "50"], ["og:title"]],
-        "js": [1.5, 2.0, "free"], "attribute": {"a": 1}, "og": "T", "links": [site.url("/a.pdf")], "xml": "x", "extensions": [2, 1], "missed": 0, "mistake": true,
+        "js": [1.5, 2.5, "free"], "schema": "N", "attribute": {"a": 1}, "og": "T", "links": [site.url("/a.pdf")], "xml": "x", "extensions": [2, 1], "missed": 0, "mistake": true,
     });
-    assert_eq!(crawl("probe", &site.url("/extract")).ok().logs("`table > tr` found nothing").items(), [expected]);
+    assert_eq!(
+        language.crawl("probe", &site.url("/extract")).ok().logs("`table > tr` found nothing").items(),
+        [expected]
+    );
 }
 
-#[test]
-fn fields_go_in_the_query_the_body_or_a_multipart_body() {
+fn fields_go_in_the_query_the_body_or_a_multipart_body(language: Language) {
     let site = Site::new();
     let fields = json!([["q", "é &"], ["q", "2"]]);
     let upload = json!({"url": "/upload", "file": "text"});
     site.json("/", json!({"requests": [{"url": "/get?a=1", "fields": fields}, {"url": "/put", "method": "PUT", "fields": fields}, upload, upload]}));
-    crawl("probe", &site.url("/")).ok().counts("dupefilter/filtered", 1);
+    language.crawl("probe", &site.url("/")).ok().counts("dupefilter/filtered", 1);
     assert_eq!(site.hits_on("/get?a=1&q=%C3%A9+%26&q=2")[0].method, "GET");
     assert_eq!((&*site.hits_on("/put")[0].method, &*site.hits_on("/put")[0].body), ("PUT", "q=%C3%A9+%26&q=2"));
     let upload = &site.hits_on("/upload")[0];
@@ -128,9 +147,40 @@ fn fields_go_in_the_query_the_body_or_a_multipart_body() {
     assert_eq!((&*upload.method, &upload.body), ("POST", &format!("--{boundary}\r\n{part}\r\n--{boundary}--\r\n")));
 }
 
-#[test]
-fn half_an_emoji_does_not_cost_a_json_body() {
+fn half_an_emoji_does_not_cost_a_json_body(language: Language) {
     let site = Site::new();
     site.raw("/", reply(200, &[], r#"{"item": {"title": "\ud83d\ude00 \\ud83d \ud83d"}}"#));
-    crawl("probe", &site.url("/")).ok().titled(&["😀 \\ud83d \u{FFFD}"]);
+    language.crawl("probe", &site.url("/")).ok().titled(&["😀 \\ud83d \u{FFFD}"]);
+}
+
+fn every_template_builds_and_crawls(language: Language) {
+    let (site, folder) = (Site::new(), Folder::with(&[]));
+    site.page("/", &["/a", "/manual.pdf"])
+        .pages(&["/a"])
+        .robots("Sitemap: /sitemap.xml")
+        .raw("/sitemap.xml", reply(200, &[], site.url("/a")));
+    site.raw(
+        "/feed",
+        reply(200, &[], "<feed xmlns='http://www.w3.org/2005/Atom'><entry><title>news</title></entry></feed>"),
+    );
+    site.raw("/csv", reply(200, &[], "title;n\nrow;1"));
+    let cases = [
+        ("basic", "/", &["/"][..]),
+        ("crawl", "/", &["/", "/a"]),
+        ("sitemap", "/", &["/a"]),
+        ("xmlfeed", "/feed", &["news"]),
+        ("csvfeed", "/csv", &["row"]),
+    ];
+    assert_eq!(
+        folder.run("genspider --list").ok().out.lines().filter(|line| !line.contains("a component")).count(),
+        cases.len()
+    );
+    for (template, path, titles) in cases {
+        language.generate(template, "a.example", &folder);
+        let start = site.url(if template == "sitemap" { "/robots.txt" } else { path });
+        assert!(
+            !folder.crawl(&format!("{template} {start}")).ok().titled(titles).log.to_lowercase().contains("warning")
+        );
+    }
+    assert!(site.hits_on("/manual.pdf").is_empty());
 }

@@ -12,7 +12,7 @@ use crate::engine::{Gate, Scope};
 use crate::http::link::Shown;
 use crate::http::{Cause, Grant, Refusal, Request};
 use crate::plugin::{Index, Kind, Plugin};
-use crate::project::{self, Project, toolchain};
+use crate::project::{self, Language, Project, toolchain};
 
 #[derive(Default)]
 struct Findings {
@@ -27,23 +27,31 @@ impl Findings {
 
     fn problem(&mut self, what: impl std::fmt::Display, cure: impl std::fmt::Display) {
         self.problems += 1;
-        self.lines.push(format!("problem  {}\n   cure  {}", Printable(what), Printable(cure)));
+        self.note("problem", what, cure);
+    }
+
+    fn note(&mut self, label: &str, what: impl std::fmt::Display, cure: impl std::fmt::Display) {
+        self.lines.push(format!("{label:9}{}\n   cure  {}", Printable(what), Printable(cure)));
     }
 }
 
 pub async fn run() -> Result<()> {
     let mut findings = Findings::default();
     let project = Project::find()?;
-    // Plugins that are already built need no compiler.
-    if project.as_ref().is_none_or(|project| {
-        project.plugin_files().is_ok_and(|files| files.is_empty())
-            || project.sources().is_ok_and(|sources| !sources.is_empty())
-    }) {
-        for check in toolchain::diagnose() {
-            match check {
-                Ok(what) => findings.fine(what),
-                Err((what, cure)) => findings.problem(what, cure),
-            }
+    let sources = project.as_ref().map(Project::sources).transpose()?.unwrap_or_default();
+    let is_new = sources.is_empty()
+        && project.as_ref().is_none_or(|project| project.plugin_files().is_ok_and(|files| files.is_empty()));
+    // Plugins that are already built need no compiler, and a new project needs only one.
+    let used = Language::ALL
+        .into_iter()
+        .filter(|language| is_new || sources.iter().any(|source| source.language() == Some(*language)));
+    let checks: Vec<_> = used.map(toolchain::diagnose).collect();
+    let one_will_do = is_new && checks.iter().any(|checks| checks.iter().all(Result::is_ok));
+    for check in checks.into_iter().flatten() {
+        match check {
+            Ok(what) => findings.fine(what),
+            Err((what, cure)) if one_will_do => findings.note("note", what, cure),
+            Err((what, cure)) => findings.problem(what, cure),
         }
     }
     match project::cache_folder()

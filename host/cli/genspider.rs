@@ -22,7 +22,7 @@ pub struct Arguments {
     /// The URL to start from, or a bare domain, which gets https. A component has none
     #[arg(value_name = "DOMAIN|URL")]
     site: Option<String>,
-    /// The language to write it in
+    /// The language to write it in: rust, python or js
     #[arg(long, default_value = "rust")]
     lang: Language,
     /// The template to start from

@@ -3,8 +3,9 @@
 use std::fs::{File, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use wasmtime::component::InstancePre;
@@ -20,6 +21,8 @@ use crate::settings::{Settings, Size};
 
 /// Every command waits for a manifest that never comes, so the wait is short.
 const MANIFEST_TIME: Duration = Duration::from_secs(5);
+/// A plugin of more bytes than this carries an interpreter, and takes seconds to compile.
+const LARGE: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Plugin {
@@ -76,7 +79,7 @@ impl Loader {
                 blake3::hash(&bytes).to_string() == plugin.hash,
                 "it changed while it was being loaded; run the command again"
             );
-            self.compile(&bytes)
+            self.compile(&plugin.path, &bytes)
         });
         code.map_err(|error| blame(&plugin.path, &error))
     }
@@ -107,7 +110,8 @@ impl Loader {
         Ok(bytes)
     }
 
-    fn compile(&self, bytes: &[u8]) -> Result<InstancePre<Sandbox>> {
+    fn compile(&self, path: &Path, bytes: &[u8]) -> Result<InstancePre<Sandbox>> {
+        let _progress = (bytes.len() > LARGE).then(|| show_progress(path));
         if let Some(runtime) = self.runtime.get() {
             return runtime.compile(bytes);
         }
@@ -116,7 +120,7 @@ impl Loader {
     }
 
     async fn describe(&self, path: &Path, bytes: &[u8]) -> Result<Description> {
-        let code = self.compile(bytes)?;
+        let code = self.compile(path, bytes)?;
         ensure!(instance::exports(&code, "manifest"), "it is not a wasmcrawl plugin: it exports no manifest");
         let limits = Limits { time: self.limits.time.min(MANIFEST_TIME), ..self.limits };
         let log = Log::of(&Printable(path.file_name().unwrap_or_default().display()).to_string());
@@ -128,6 +132,23 @@ impl Loader {
         };
         described.await.context("its manifest could not be read")
     }
+}
+
+/// Logs now and then until what it returns is dropped. Code that is in the cache loads before the first line.
+fn show_progress(path: &Path) -> mpsc::Sender<()> {
+    let ((sender, done), path, began) = (mpsc::channel(), path.to_owned(), Instant::now());
+    std::thread::spawn(move || {
+        let mut wait = Duration::from_secs(1);
+        while done.recv_timeout(std::mem::replace(&mut wait, Duration::from_secs(5))) == Err(RecvTimeoutError::Timeout)
+        {
+            Log::general().info(format_args!(
+                "Compiling {} for this machine, which is done once: {} s",
+                path.display(),
+                began.elapsed().as_secs()
+            ));
+        }
+    });
+    sender
 }
 
 fn blame(path: &Path, error: &anyhow::Error) -> anyhow::Error {

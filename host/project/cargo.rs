@@ -7,18 +7,11 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
+use super::source::Built;
 use super::toolchain::{self, TARGET};
-
-pub const MANIFEST: &str = "Cargo.toml";
 
 /// Given on the command line, so that all of a project's plugins share their built dependencies.
 const PROFILE: [&str; 5] = ["inherits='release'", "lto=false", "codegen-units=16", "debug=false", "strip=true"];
-
-pub struct Built {
-    pub component: Vec<u8>,
-    /// Every local file that went into it.
-    pub inputs: Vec<String>,
-}
 
 #[derive(Deserialize)]
 struct Artifact {

@@ -3,6 +3,10 @@
 //! Only this module starts other programs.
 
 mod cargo;
+mod compiler;
+mod javascript;
+mod language;
+mod python;
 mod sdk;
 mod source;
 mod template;
@@ -14,8 +18,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use etcetera::BaseStrategy;
 
+pub use self::language::Language;
 pub use self::source::Source;
-pub use self::template::{Language, NewSpider, TEMPLATES, Template};
+pub use self::template::{NewSpider, TEMPLATES, Template};
 use crate::settings::ProjectFile;
 
 const SETTINGS_FILE: &str = "wasmcrawl.toml";

@@ -8,20 +8,34 @@ use std::path::Path;
 use anyhow::Result;
 use include_dir::{Dir, include_dir};
 
-use super::{Project, write_file};
+use super::{Language, Project, write_file};
 
 static EMBEDDED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/host/project/embedded");
 
-pub fn install(project: &Project) -> Result<()> {
-    write_file(&project.scratch().join(".gitignore"), b"*\n")?;
-    write_folder(&EMBEDDED, &project.scratch())
+pub fn install(project: &Project, language: Language) -> Result<()> {
+    let (scratch, modules) = (project.scratch(), project.plugins().join("node_modules"));
+    write_file(&scratch.join(".gitignore"), b"*\n")?;
+    let beside = |name| write_folder(name, &scratch.join(name));
+    beside("wit")?;
+    match language {
+        Language::Rust => beside("guest-sdk/rust").and_then(|()| beside("guest-sdk/rust-macro")),
+        Language::Python => beside("guest-sdk/python"),
+        // Both the compiler and editors look for `wasmcrawl` there.
+        Language::JavaScript => write_file(&modules.join(".gitignore"), b"*\n")
+            .and_then(|()| write_folder("guest-sdk/js", &modules.join("wasmcrawl"))),
+    }
 }
 
-fn write_folder(folder: &Dir<'_>, root: &Path) -> Result<()> {
-    for file in folder.files() {
-        let path = root.join(file.path());
-        let path = if path.extension().is_some_and(|suffix| suffix == "tmpl") { path.with_extension("") } else { path };
-        write_file(&path, file.contents())?;
+fn write_folder(name: impl AsRef<Path>, to: &Path) -> Result<()> {
+    for entry in EMBEDDED.get_dir(name).iter().flat_map(|folder| folder.entries()) {
+        let path = to.join(entry.path().file_name().unwrap_or_default());
+        match entry.as_file() {
+            Some(file) if path.extension().is_some_and(|suffix| suffix == "tmpl") => {
+                write_file(&path.with_extension(""), file.contents())?
+            }
+            Some(file) => write_file(&path, file.contents())?,
+            None => write_folder(entry.path(), &path)?,
+        }
     }
-    folder.dirs().try_for_each(|inner| write_folder(inner, root))
+    Ok(())
 }

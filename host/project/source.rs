@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use super::{Project, cargo, sdk, write_file};
+use super::{Language, Project, cargo, javascript, python, sdk, write_file};
 use crate::crawler::Log;
 
 /// `plugins/NAME/`, which builds to `plugins/NAME.wasm`.
@@ -18,8 +18,18 @@ pub struct Source {
     pub wasm: PathBuf,
 }
 
+pub struct Built {
+    pub component: Vec<u8>,
+    /// The local files that went into it.
+    pub inputs: Vec<String>,
+}
+
 fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|found| found.modified()).ok()
+}
+
+fn is_hidden(entry: &walkdir::DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(b".") || entry.file_name() == "__pycache__"
 }
 
 impl Source {
@@ -30,7 +40,8 @@ impl Source {
     }
 
     pub(super) fn in_folder(project: &Project, folder: PathBuf) -> Option<Self> {
-        folder.join(cargo::MANIFEST).is_file().then(|| Self::new(project, folder))
+        (folder.extension().is_none_or(|suffix| suffix != "wasm") && Language::of(&folder).is_some())
+            .then(|| Self::new(project, folder))
     }
 
     fn new(project: &Project, folder: PathBuf) -> Self {
@@ -41,6 +52,10 @@ impl Source {
         self.folder.file_name().unwrap_or_default().display().to_string()
     }
 
+    pub fn language(&self) -> Option<Language> {
+        Language::of(&self.folder)
+    }
+
     /// Lists the files that the last build read, which may lie outside the folder.
     fn inputs_path(&self) -> PathBuf {
         self.project.scratch().join("inputs").join(self.folder_name())
@@ -49,8 +64,7 @@ impl Source {
     /// When an input last changed. `None` if one has gone.
     fn newest_input(&self) -> Option<SystemTime> {
         let is_source = |entry: &walkdir::DirEntry| {
-            entry.depth() != 1
-                || !(entry.file_name() == "target" || entry.file_name().as_encoded_bytes().starts_with(b"."))
+            entry.depth() == 0 || !is_hidden(entry) && (entry.depth() > 1 || entry.file_name() != "target")
         };
         let own = WalkDir::new(&self.folder)
             .into_iter()
@@ -67,12 +81,35 @@ impl Source {
         modified(&self.wasm).zip(self.newest_input()).is_none_or(|(built, edited)| edited > built)
     }
 
+    /// A script may import what is in `plugins/` but in no plugin's folder, so all of that counts as its input.
+    fn build_script(&self, build: fn(&Project, &Path, &Path) -> Result<()>, suffixes: &[&str]) -> Result<Built> {
+        let out = tempfile::tempdir()?;
+        build(&self.project, &self.folder, &out.path().join("out.wasm"))?;
+        let is_shared = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !is_hidden(entry) && (entry.depth() > 1 || Language::of(entry.path()).is_none())
+        };
+        let shared =
+            WalkDir::new(std::path::absolute(self.project.plugins())?).into_iter().filter_entry(is_shared).flatten();
+        let inputs = shared.filter(|entry| {
+            entry.path().extension().is_some_and(|found| suffixes.iter().any(|suffix| found == *suffix))
+        });
+        Ok(Built {
+            component: std::fs::read(out.path().join("out.wasm"))?,
+            inputs: inputs.map(|entry| entry.path().display().to_string()).collect(),
+        })
+    }
+
     pub fn build(&self) -> Result<()> {
         let build = || {
             Log::general().info(format_args!("Building {}", self.folder.display()));
-            sdk::install(&self.project)?;
+            let language = self.language().context("it holds no source")?;
+            sdk::install(&self.project, language)?;
             let began = self.newest_input().max(Some(SystemTime::now()));
-            let built = cargo::build(&self.folder, &self.project.scratch().join("target"))?;
+            let built = match language {
+                Language::Rust => cargo::build(&self.folder, &self.project.scratch().join("target")),
+                Language::Python => self.build_script(python::build, &["py"]),
+                Language::JavaScript => self.build_script(javascript::build, &["js", "mjs"]),
+            }?;
             write_file(&self.wasm, &built.component)?;
             write_file(&self.inputs_path(), built.inputs.join("\n").as_bytes())?;
             // Dated from the start of the build, so that an edit made meanwhile is not missed.

@@ -5,35 +5,26 @@ use std::path::PathBuf;
 use anyhow::Result;
 use url::Url;
 
-use super::{Project, Source, cargo, sdk, write_file};
+use super::{Language, Project, Source, sdk, write_file};
 use crate::http::Domain;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Language {
-    #[default]
-    Rust,
-}
-
-impl std::str::FromStr for Language {
-    type Err = &'static str;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        if name == "rust" { Ok(Self::Rust) } else { Err("the languages are: rust") }
-    }
-}
 
 pub struct Template {
     pub name: &'static str,
     pub about: &'static str,
     /// For a component, the setting that lists it.
     pub setting: Option<&'static str>,
-    pub rust: &'static str,
+    /// One for each of [`Language::ALL`].
+    pub sources: [&'static str; 3],
 }
 
 macro_rules! templates {
     ($($name:literal, $setting:expr, $about:literal;)*) => {
         pub const TEMPLATES: &[Template] = &[$(
-            Template { name: $name, about: $about, setting: $setting, rust: include_str!(concat!("templates/rust/", $name, ".rs.tmpl")) }
+            Template { name: $name, about: $about, setting: $setting, sources: [
+                include_str!(concat!("templates/rust/", $name, ".rs.tmpl")),
+                include_str!(concat!("templates/python/", $name, ".py.tmpl")),
+                include_str!(concat!("templates/js/", $name, ".js.tmpl")),
+            ] }
         ),*];
     };
 }
@@ -87,15 +78,19 @@ impl NewSpider<'_> {
         let fill = |text: &str| {
             values.iter().fold(text.to_owned(), |text, (key, value)| text.replace(&format!("{{{{{key}}}}}"), value))
         };
-        let Language::Rust = self.language;
-        let main = source.folder.join("src").join("lib.rs");
+        let main = source.folder.join(self.language.main());
         // The SDK is there from the start, so that an editor understands the new spider.
-        sdk::install(project)?;
-        write_file(
-            &source.folder.join(cargo::MANIFEST),
-            fill(include_str!("templates/rust/Cargo.toml.tmpl")).as_bytes(),
-        )?;
-        write_file(&main, fill(self.template.rust).as_bytes())?;
+        sdk::install(project, self.language)?;
+        if let Some(old) = source.language().filter(|old| *old != self.language) {
+            std::fs::remove_file(source.folder.join(old.marker()))?;
+        }
+        if self.language == Language::Rust {
+            write_file(
+                &source.folder.join(Language::Rust.marker()),
+                fill(include_str!("templates/rust/Cargo.toml.tmpl")).as_bytes(),
+            )?;
+        }
+        write_file(&main, fill(self.template.sources[self.language as usize]).as_bytes())?;
         Ok(main)
     }
 }

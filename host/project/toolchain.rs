@@ -1,10 +1,11 @@
-//! Seeing to it that Rust can compile for WebAssembly.
+//! Seeing to it that Rust can compile for WebAssembly, and finding what any language lacks.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+use super::{Language, javascript, python};
 use crate::crawler::Log;
 
 pub const TARGET: &str = "wasm32-unknown-unknown";
@@ -52,7 +53,15 @@ pub(super) fn ensure_target(folder: &Path) -> Result<()> {
 }
 
 /// What is in order, and each problem with its cure. It changes nothing.
-pub fn diagnose() -> Vec<Result<String, (String, String)>> {
+pub fn diagnose(language: Language) -> Vec<Result<String, (String, String)>> {
+    match language {
+        Language::Rust => diagnose_rust(),
+        Language::Python => vec![python::COMPILER.diagnose()],
+        Language::JavaScript => vec![javascript::COMPILER.diagnose()],
+    }
+}
+
+fn diagnose_rust() -> Vec<Result<String, (String, String)>> {
     let here = Path::new(".");
     let runs =
         |program: &str| Command::new(program).arg("--version").output().is_ok_and(|output| output.status.success());

@@ -10,6 +10,7 @@ use super::names::tag;
 use super::pattern::{Pattern, check_pattern};
 use super::xpath::{Bindings, XPath};
 use super::{Budget, Error, Found, Hit, Page, Queries, Spent};
+use crate::http::Domain;
 
 /// Links to files with these endings are not pages.
 const FILES: &str = "7z bz2 gz rar tar tgz xz zip zst apk bin deb dmg exe iso msi rpm css js rss \
@@ -23,6 +24,7 @@ const FILES: &str = "7z bz2 gz rar tar tgz xz zip zst apk bin deb dmg exe iso ms
 pub struct Rule {
     pub allow: Vec<String>,
     pub deny: Vec<String>,
+    pub domains: Vec<String>,
     pub within_css: Vec<String>,
     pub within_xpath: Vec<String>,
     /// Takes links to files such as PDFs and images too.
@@ -57,8 +59,16 @@ impl Filter {
 }
 
 impl Rule {
+    fn domains(&self) -> Result<Vec<Domain>, Error> {
+        self.domains
+            .iter()
+            .map(|domain| domain.parse().map_err(|problem| Error::invalid(format_args!("bad domain: {problem}"))))
+            .collect()
+    }
+
     pub fn check(&self) -> Result<(), Error> {
         self.allow.iter().chain(&self.deny).try_for_each(|pattern| check_pattern(pattern))?;
+        self.domains()?;
         self.within_css.iter().try_for_each(|query| Css::compile(query).map(drop))?;
         self.within_xpath.iter().try_for_each(|query| XPath::compile(query).map(drop))
     }
@@ -85,16 +95,18 @@ impl Rule {
         regions.sort();
 
         let filter = Filter::new(&self.allow, &self.deny, queries, budget)?;
+        let domains = self.domains()?;
         let (mut links, mut covered) = (Vec::new(), 0);
         for region in regions {
             let range = covered.max(region.node)..tree.node(region.node).end;
             covered = covered.max(range.end);
             for id in range.filter(|&id| matches!(tree.node(id).name, tag::A | tag::AREA)) {
                 let Some(href) = tree.attribute(id, "href") else { continue };
-                budget.work(16 + href.len())?;
+                budget.work(16 + href.len() + domains.len())?;
                 let Ok(mut url) = page.resolve(&href, budget) else { continue };
                 url.set_fragment(None);
                 if matches!(url.scheme(), "http" | "https")
+                    && (domains.is_empty() || domains.iter().any(|domain| domain.covers(&url)))
                     && (self.files || !is_file(&url))
                     && filter.passes(url.as_str(), budget)?
                 {

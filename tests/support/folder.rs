@@ -8,10 +8,10 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// What is kept from one test run to the next: built plugins and their caches.
-fn kept(name: &str) -> PathBuf {
+pub fn kept(name: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     fs::create_dir_all(&folder).unwrap();
     folder
@@ -35,7 +35,7 @@ static GUARD: LazyLock<PathBuf> = LazyLock::new(|| {
     kept("guard")
 });
 
-fn wasmcrawl(folder: &Path) -> Command {
+pub fn wasmcrawl(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_wasmcrawl"));
     let path = format!("{}:{}", GUARD.display(), std::env::var("PATH").unwrap());
     command.current_dir(folder).stdin(Stdio::null()).env("PATH", path).env("XDG_CACHE_HOME", kept("cache"));
@@ -62,7 +62,7 @@ static PLUGINS: LazyLock<PathBuf> = LazyLock::new(|| {
         .iter()
         .flat_map(|folder| Path::new(ROOT).join(folder).read_dir().unwrap().flatten())
     {
-        if source.path().is_dir() {
+        if source.path().join("Cargo.toml").exists() {
             _ = symlink(source.path(), project.join("plugins").join(source.file_name()));
         }
     }

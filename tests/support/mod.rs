@@ -1,5 +1,6 @@
 mod feeds;
 mod folder;
+mod language;
 mod postgres;
 mod secure;
 mod site;
@@ -7,6 +8,7 @@ mod site;
 pub use self::postgres::*;
 pub use feeds::*;
 pub use folder::*;
+pub use language::*;
 pub use secure::*;
 pub use serde_json::{Value, json};
 pub use site::*;

@@ -11,6 +11,7 @@ use crate::Callback;
 pub struct Rule {
     allow: Vec<String>,
     deny: Vec<String>,
+    domains: Vec<String>,
     within_css: Vec<String>,
     within_xpath: Vec<String>,
     files: bool,
@@ -35,6 +36,12 @@ impl Rule {
 
     pub fn deny(mut self, pattern: impl Into<String>) -> Self {
         self.deny.push(pattern.into());
+        self
+    }
+
+    /// Takes only links to this domain and its subdomains, or to another that is given too.
+    pub fn domain(mut self, domain: impl Into<String>) -> Self {
+        self.domains.push(domain.into());
         self
     }
 

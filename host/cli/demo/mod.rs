@@ -12,7 +12,7 @@ const SPIDER: Template = Template {
     name: "shop",
     about: "the example in plugins/shop",
     setting: None,
-    rust: include_str!("spider.rs.tmpl"),
+    sources: [include_str!("spider.rs.tmpl"), "", ""],
 };
 
 #[derive(clap::Args)]

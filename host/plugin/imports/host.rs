@@ -58,6 +58,10 @@ impl Host for Call {
         Ok(())
     }
 
+    fn operators_urls(&mut self) -> Result<Vec<String>> {
+        Ok(self.setup.inputs.start_urls.clone())
+    }
+
     fn start_urls(&mut self, skip: u64, limit: u32) -> Result<Vec<String>> {
         let urls = Some(&self.setup.inputs.start_urls)
             .filter(|urls| !urls.is_empty())

@@ -10,6 +10,7 @@ mod host;
 mod output;
 mod response;
 mod store;
+mod urls;
 
 pub use document::Documents;
 pub use output::Linker;

@@ -143,9 +143,10 @@ fn extract(page: &Response) -> Result<Value> {
         "js": page.js::<Vec<Price>>("prices")?,
         "attribute": page.css("tr::attr(data-x)")?.js::<Value>("")?,
         "og": page.open_graph().get("og:title"),
-        "links": page.links(Rule::any().with_files().within_xpath("//td").deny("no"))?,
+        "links": page.links(Rule::any().with_files().within_xpath("//td").deny("no").domain("localhost"))?,
         "xml": parse_xml("<A><link>x</link></A>").xpath("/A/link/text()")?.get(),
         "extensions": [page.css("td[class!='a]']")?.len(), page.xpath("set:difference(//td, //td[1e0])")?.len()],
+        "schema": page.schema_org("Thing")[0]["name"],
         "missed": page.css("table > tr")?.len(),
         "mistake": page.xpath("//a[").err().map(|error| error.to_string().contains("`//a[⚠`")),
     }))

@@ -1,0 +1,2 @@
+// The compiler makes these modules from wit/plugin.wit.
+declare module "wasmcrawl:*";

@@ -1,0 +1,142 @@
+// The plugin's exports, in terms of the author's class.
+
+import { running } from "./globals.js";
+import { HOOKS, call } from "./hooks.js";
+import { host } from "./host.js";
+import { parse, stringify } from "./json.js";
+import { Component, Spider } from "./plugin.js";
+import { each, send, snakeCase } from "./request.js";
+import { Response, failureOf, ruleOf } from "./response.js";
+
+/** The message, with the author's file and line. The compiler shows plugins/ as the root. @param {any} error */
+function described(error) {
+  const place = /[( ](\/(?!(?:[^():]*\/)?node_modules\/)[^():]+:\d+)/.exec(error?.stack ?? "");
+  return `${error?.payload ?? error}${place ? ` (at plugins${place[1]})` : ""}`.toWellFormed();
+}
+
+/** @template {any[]} A @template T @param {(...given: A) => T} act @returns {(...given: A) => T} */
+const reported =
+  (act) =>
+  (...given) => {
+    try {
+      return act(...given);
+    } catch (error) {
+      throw described(error);
+    }
+  };
+
+/** @param {object} plugin */
+function methodsOf(plugin) {
+  /** @type {string[]} */
+  const names = [];
+  for (let holder = plugin; holder !== Object.prototype; holder = Object.getPrototypeOf(holder)) {
+    const properties = Object.entries(Object.getOwnPropertyDescriptors(holder));
+    names.push(...properties.filter(([, { value }]) => typeof value === "function").map(([name]) => name));
+  }
+  return [...new Set(names)].filter((name) => !["constructor", "init", "start"].includes(name));
+}
+
+/** @param {any} plugin */
+function describe(plugin) {
+  const isSpider = plugin instanceof Spider;
+  const { name = "", allowedDomains = [], ...declared } = /** @type {any} */ (plugin);
+  const methods = methodsOf(plugin);
+  const taken = Object.entries((isSpider ? declared.arguments : declared.settings) ?? {});
+  const details = {
+    hooks: methods.filter((method) => Object.hasOwn(HOOKS, method)).map(snakeCase),
+    arguments: taken.map(([name, value]) => ({
+      name,
+      required: value === undefined,
+      secret: Boolean(declared.secretArguments?.includes(name)),
+    })),
+    stateless: declared.stateless,
+    ...(isSpider && {
+      start_urls: declared.startUrls,
+      callbacks: methods.filter((method) => !Object.hasOwn(HOOKS, method)),
+      settings: declared.settings,
+      namespaces: declared.namespaces,
+      rules: declared.rules?.map(ruleOf),
+      sitemap_rules: declared.sitemapRules?.map(ruleOf),
+      sitemap_follow: ruleOf({ allow: declared.sitemapFollow ?? [] }).allow,
+      may_leave_domains: declared.mayLeaveDomains,
+    }),
+  };
+  if (!Array.isArray(allowedDomains)) throw new TypeError("allowedDomains must be an array");
+  return { kind: isSpider ? "spider" : "component", name, allowedDomains, details: stringify(details) };
+}
+
+/** Text from the command line takes the type of the default. @param {string} name @param {any} value @param {unknown} usual */
+function typed(name, value, usual) {
+  if (typeof value !== "string" || usual == null || typeof usual === "string") return value;
+  if (Array.isArray(usual) && !value.startsWith("["))
+    return value
+      .split(",")
+      .map((entry) => entry.trim())
+      .filter(Boolean);
+  try {
+    return parse(value);
+  } catch {
+    throw new TypeError(`${name} must be like ${stringify(usual)}`);
+  }
+}
+
+function* startUrls() {
+  for (let skip = 0, batch; (batch = host.startUrls(BigInt(skip), 256)).length; skip += batch.length) yield* batch;
+}
+
+/** Runs while the plugin is built. @param {any} Plugin the default export of main.js */
+export function exportsOf(Plugin) {
+  if (!(Plugin?.prototype instanceof Spider || Plugin?.prototype instanceof Component)) {
+    throw new TypeError("main.js must have `export default class … extends Spider`, or `extends Component`");
+  }
+  const description = describe(new Plugin());
+  /** @type {any} */
+  let plugin;
+  /** The start requests that are still to come, and how many have gone. @type {{ requests: Iterator<unknown>, taken: number } | null} */
+  let starts = null;
+
+  function create() {
+    running.now = true;
+    plugin = new Plugin();
+    const isSpider = description.kind === "spider";
+    const values = (isSpider ? plugin.arguments : plugin.settings) ?? {};
+    for (const name of Object.keys(values)) {
+      const text = host.argument(name);
+      if (text !== null) values[name] = typed(name, isSpider ? text : parse(text), values[name]);
+    }
+    return plugin.init?.() !== false;
+  }
+
+  /** @param {string} name @param {unknown} event @param {string} state */
+  function handle(name, event, state) {
+    for (const value of each(plugin[name](event, parse(state) ?? undefined))) send(value);
+  }
+
+  /** @param {bigint} skip @param {number} limit */
+  function start(skip, limit) {
+    const kept =
+      starts && starts.taken <= skip
+        ? starts
+        : { requests: each(plugin.start(startUrls()))[Symbol.iterator](), taken: 0 };
+    starts = null;
+    for (let next; kept.taken < Number(skip) + limit && !(next = kept.requests.next()).done; kept.taken++) {
+      if (kept.taken >= skip) send(next.value);
+    }
+    starts = kept;
+    return Math.max(kept.taken - Number(skip), 0);
+  }
+
+  const methods = Object.fromEntries(Object.keys(HOOKS).map((method) => [snakeCase(method), method]));
+  return {
+    manifest: { describe: () => description },
+    spider: {
+      init: reported(() => void create()),
+      start: reported(start),
+      callback: reported((name, state, url, status) => handle(name, new Response(url, status), state)),
+      errback: reported((name, state, failure) => handle(name, failureOf(JSON.parse(failure)), state)),
+    },
+    hooks: {
+      call: reported((hook, input) => (hook === "init" ? String(create()) : call(plugin, methods[hook], input))),
+    },
+  };
+}

@@ -1,0 +1,239 @@
+/**
+ * Write wasmcrawl spiders in JavaScript. A plugin has no network, files or environment: it is handed
+ * a response, and yields items and further requests. `URL`, `URLSearchParams` and `console` are global.
+ */
+
+/** A method of the spider, or its name. */
+export type Handler = string | ((...given: any[]) => unknown);
+/** A regular expression in the syntax of Rust's `regex` crate, which has no look-around. */
+export type Pattern = string | RegExp;
+/** Text, a `URL`, or selected elements, texts or attributes. `null` is no link. */
+export type Link = string | { href: string } | Selection | null | undefined;
+type OneOrMore<T> = T | T[];
+
+export interface Options {
+  /** `parse` by default. */
+  callback?: Handler;
+  /** Is called if the request fails for good. */
+  errback?: Handler;
+  /** Travels as JSON, and is the second parameter of the callback and the errback. */
+  state?: unknown;
+  /** GET by default, or POST if there is `json`, `fields` or `files`. */
+  method?: string;
+  headers?: Record<string, string>;
+  body?: string | Uint8Array;
+  json?: unknown;
+  cookies?: Record<string, string>;
+  /** A separate set of cookies, which the requests of its callback inherit. */
+  cookieJar?: string;
+  /** Higher goes first. */
+  priority?: number;
+  /** Statuses beyond 2xx that reach the callback. */
+  acceptStatuses?: number[];
+  /** Seconds. It can only shorten `DOWNLOAD_TIMEOUT`. */
+  timeout?: number;
+  /** Has the spider's `rules` or `sitemapRules` handle the response. */
+  as?: "rules" | "sitemap";
+  dontFilter?: boolean;
+  dontRedirect?: boolean;
+  dontRetry?: boolean;
+  dontCache?: boolean;
+  allowOffsite?: boolean;
+}
+
+export interface FormOptions extends Options {
+  /** In the query of a GET, or else in the body. `null` leaves out one of a page's own fields. */
+  fields?: Record<string, unknown> | [string, unknown][];
+  files?: Record<string, { name: string; type: string; content: string | Uint8Array }>;
+  multipart?: boolean;
+  /** CSS for the button to press in place of the form's first, or "" for none. */
+  click?: string;
+}
+
+export class Request {
+  constructor(url: string | { href: string }, options?: Handler | FormOptions);
+}
+
+export interface Rule {
+  allow?: OneOrMore<Pattern>;
+  deny?: OneOrMore<Pattern>;
+  domains?: OneOrMore<string>;
+  withinCss?: OneOrMore<string>;
+  withinXpath?: OneOrMore<string>;
+  /** Takes links to files such as PDFs too. */
+  files?: boolean;
+  /** Without one, a link is only followed. */
+  callback?: Handler;
+  /** Applies the rules to the callback's pages too. */
+  follow?: boolean;
+}
+
+export interface CsvLayout {
+  separator?: string;
+  headerLine?: number;
+  columns?: string[];
+}
+
+interface Queryable {
+  /** `::text` and `::attr(name)` at the end select texts and attributes. */
+  css(query: string): Selection;
+  xpath(query: string, variables?: Record<string, unknown>): Selection;
+  /** The matches, or each match's groups if it has any. */
+  re(pattern: Pattern): string[];
+  reFirst(pattern: Pattern): string | null;
+  /** The literal that a script assigns or passes to `marker`, such as `window.STATE`. */
+  js(marker?: string): any;
+}
+
+/** Nodes in document order. It cannot outlive its callback. Each node is a selection of one. */
+export interface Selection extends Queryable, Iterable<Selection> {
+  readonly length: number;
+  /** The first as a string: a text, an attribute, or an element's markup. */
+  get(): string | null;
+  getAll(): string[];
+  /** The text that a reader would see in the first, tidied. */
+  text(): string | null;
+  texts(): string[];
+  attr(name: string): string | null;
+  attrs(): Record<string, string>;
+  name(): string | null;
+  at(place: number): Selection;
+  map<T>(change: (node: Selection, place: number) => T): T[];
+}
+
+export function parseHtml(text: string): Selection;
+export function parseXml(text: string): Selection;
+
+export interface Response extends Queryable {
+  /** After all redirects. */
+  readonly url: string;
+  readonly status: number;
+  readonly depth: number;
+  readonly method: string;
+  readonly encoding: string;
+  readonly redirects: string[];
+  header(name: string): string | null;
+  headers(): [string, string][];
+  bytes(): Uint8Array;
+  text(): string;
+  /** A whole number that a double cannot hold is a `bigint`. */
+  json(): any;
+  urljoin(link: string): string;
+  /** One value to yield, which requests every link that is given. */
+  follow(links: Link | Iterable<Link>, options?: Handler | Options): Request;
+  /** Submits a form as a browser would. The query selects it or one of its controls. */
+  form(query: string | Selection, options?: FormOptions): Request;
+  links(rule?: Rule): string[];
+  schemaOrg(type?: string, options?: { nested?: boolean }): any[];
+  openGraph(): Record<string, string[]>;
+  sitemap(): { url: string; lastmod: string | null; isSitemap: boolean }[];
+  csv(layout?: CsvLayout): Iterable<Record<string, string>>;
+}
+
+export interface Failure {
+  url: string;
+  /** A short name such as `status`, `timeout`, `dns` or `robots_forbidden`. */
+  cause: string;
+  message: string;
+  status: number | null;
+  response: Response | null;
+}
+
+/** Requests, and items, which are any other objects. */
+export type Output = Iterable<object | null | undefined> | object | void;
+
+/** The default export of `main.js`. Its other methods are callbacks, and `parse` is the first. */
+export class Spider {
+  name: string;
+  /** Each with its subdomains. Empty allows every public host. */
+  allowedDomains?: string[];
+  startUrls?: string[];
+  /** What `-a` may set, with the defaults, whose types the values take. `undefined` makes one required. */
+  arguments?: Record<string, any>;
+  /** Arguments to keep out of recordings, beyond those with names such as `password`. */
+  secretArguments?: string[];
+  /** Its own settings, such as `{ DEPTH_LIMIT: 3 }`. */
+  settings?: Record<string, unknown>;
+  namespaces?: Record<string, string>;
+  /** For the links of the start pages, and of the pages that they lead to. */
+  rules?: Rule[];
+  /** If there are any, the start URLs are sitemaps or robots.txt files. */
+  sitemapRules?: Rule[];
+  sitemapFollow?: Pattern[];
+  mayLeaveDomains?: boolean;
+  /** Lets callbacks run on all cores, each core with an instance of its own. */
+  stateless?: boolean;
+
+  /** Runs once `arguments` has its values. */
+  init?(): void;
+  /** The first requests, in the same order each time. `urls` are the operator's, or else `startUrls`. */
+  start(urls: Iterable<string>): Iterable<Request>;
+  shouldFollow?(url: string): boolean;
+  spiderOpened?(): Output;
+  spiderIdle?(): Output;
+  spiderClosed?(reason: string): Output;
+}
+
+/** A request as a middleware sees and may change it. A copy keeps the original's callback. */
+export interface Outgoing {
+  url: string;
+  method: string;
+  /** Names are in lower case. */
+  headers: Record<string, string>;
+  /** `null` if it is not UTF-8. */
+  body: string | null;
+  priority: number;
+  readonly depth: number;
+  readonly retries: number;
+}
+
+export type Action =
+  | { reschedule: Partial<Outgoing> }
+  | { respond: { status?: number; headers?: Record<string, string>; body?: string } }
+  | void;
+
+/** Thrown by a component to drop an item, a request or a page. */
+export class Drop extends Error {}
+
+/** The default export of `main.js`. The `process` methods that it has say which kind it is. */
+export class Component {
+  name: string;
+  /** What `[components.NAME]` may set, with the defaults. `undefined` makes one required. */
+  settings?: Record<string, any>;
+  stateless?: boolean;
+
+  /** Runs once `settings` has its values. `false` declines to take part. */
+  init?(): boolean | void;
+  /** Changes the item, or returns another. */
+  processItem?(item: any): object | void;
+  processRequest?(request: Outgoing): Action;
+  processResponse?(request: Outgoing, response: Response): Action;
+  processFailure?(request: Outgoing, failure: Failure): Action;
+  processInput?(response: Response): void;
+  processOutput?(response: Response | null, output: { items: any[]; requests: Outgoing[] }): void;
+
+  engineStarted?(): void;
+  engineStopped?(): void;
+  spiderOpened?(): Output;
+  spiderIdle?(): Output;
+  spiderClosed?(reason: string): Output;
+  spiderError?(url: string, error: string): void;
+  requestScheduled?(url: string): void;
+  requestDropped?(url: string, reason: string): void;
+  responseReceived?(url: string, status: number): void;
+  itemScraped?(item: any): void;
+  itemDropped?(item: any, reason: string): void;
+  itemError?(item: any, error: string): void;
+}
+
+/** Adds to the stat `spider/KEY`, or `component/NAME/KEY`. */
+export function count(key: string, amount?: number): void;
+
+/** JSON values that the host keeps. They survive a crash, and a job keeps them. */
+export const store: {
+  /** `null` if there is none. */
+  get(key: string): any;
+  set(key: string, value: unknown): void;
+  remove(key: string): void;
+  keys(prefix?: string): string[];
+};

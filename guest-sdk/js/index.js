@@ -1,0 +1,7 @@
+// Write wasmcrawl spiders in JavaScript. index.d.ts describes all of this.
+
+import "./globals.js";
+
+export { Component, Drop, Spider, count, store } from "./plugin.js";
+export { Request } from "./request.js";
+export { parseHtml, parseXml } from "./selection.js";

@@ -1,0 +1,35 @@
+"""Write wasmcrawl spiders in Python, with Scrapy's names.
+
+A plugin has no network, files or environment. It is handed a response, and yields items and further
+requests. Parsing, link rules, forms and feeds all run in the host.
+"""
+
+from . import store
+from .component import Component, Reply
+from .exceptions import DropItem, IgnoreRequest, NotConfigured
+from .item import Field, Item
+from .request import FormRequest, JsonRequest, Request
+from .response import Failure, Response
+from .selector import Selector, SelectorList
+from .spiders import Spider
+from .stats import count
+
+__all__ = [
+    "Component",
+    "DropItem",
+    "Failure",
+    "Field",
+    "FormRequest",
+    "IgnoreRequest",
+    "Item",
+    "JsonRequest",
+    "NotConfigured",
+    "Reply",
+    "Request",
+    "Response",
+    "Selector",
+    "SelectorList",
+    "Spider",
+    "count",
+    "store",
+]

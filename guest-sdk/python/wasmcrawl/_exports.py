@@ -1,0 +1,179 @@
+"""The plugin's exports, in terms of the author's class."""
+
+import functools
+import inspect
+import itertools
+import json
+import logging
+import random
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any, ParamSpec, TypeVar
+
+from componentize_py_types import Err
+from wit_world import exports
+from wit_world.exports.manifest import Description
+from wit_world.imports import host
+
+from . import _build, _hooks, spiders
+from ._json import dumps, whole
+from ._output import read_state, send, send_all
+from .exceptions import NotConfigured
+from .response import Failure, Response
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _described(error: Exception) -> str:
+    """The message, with the author's file and line."""
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError) and error.filename:
+        message = error.msg
+        places.append((error.filename, error.lineno or 0))
+    else:
+        message = str(error.value) if isinstance(error, Err) else f"{type(error).__name__}: {_build.explained(error)}"
+    own = [f" (at {_folders[file[1]]}{file[2:]}:{line})" for file, line in places if _build.is_authors(file)]
+    return whole(message + "".join(own[-1:]))
+
+
+def _reported(export: Callable[P, T]) -> Callable[P, T]:
+    @functools.wraps(export)
+    def guarded(*given: P.args, **named: P.kwargs) -> T:
+        try:
+            return export(*given, **named)
+        except Exception as error:
+            raise Err(_described(error)) from None
+
+    return guarded
+
+
+class _Log(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        host.log(host.Level(min(max(record.levelno // 10 - 1, 0), 3)), whole(self.format(record)))
+
+
+class _Loaded:
+    """What is found while the plugin is built, and then its one instance."""
+
+    def __init__(self) -> None:
+        self.kind, self.main = _build.load()
+        self.arguments, self.parameters = _build.arguments(self.kind), _build.parameters(self.kind)
+        self.hooks = {
+            hook: method for method, hook in _hooks.HOOKS.items() if callable(getattr(self.kind, method, None))
+        }
+        self.default = getattr(self.kind, "_default", {})
+        self.description = self._describe(self.kind)
+        self.instance: Any = None
+
+    def _describe(self, kind: Any) -> Description:
+        declared = self.arguments.items()
+        arguments = [
+            {"name": name, "required": must, "secret": name in kind.secret_arguments} for name, must in declared
+        ]
+        details = {"hooks": list(self.hooks), "arguments": arguments, "stateless": kind.stateless}
+        if not issubclass(kind, spiders.Spider):
+            return Description("component", kind.name, [], dumps(details))
+        urls = getattr(kind, kind._starts)
+        for name, value in (("allowed_domains", kind.allowed_domains), (kind._starts, urls)):
+            if isinstance(value, str):
+                raise TypeError(f"{name} must be a list, not a str")
+        details |= kind._rules() | {
+            "start_urls": [] if isinstance(urls, property) else list(urls),
+            "callbacks": _build.callbacks(kind, self.main),
+            "settings": kind.custom_settings or {},
+            "namespaces": dict(kind.namespaces),
+            "may_leave_domains": kind.may_leave_domains,
+        }
+        return Description("spider", kind.name, list(kind.allowed_domains), dumps(details))
+
+    def _setting(self, name: str, text: str) -> Any:
+        """One from the command line is text that may stand for a number or a list."""
+        value = json.loads(text)
+        default = self.parameters[name].default if name in self.parameters else getattr(self.kind, name, None)
+        if not isinstance(value, str) or not isinstance(default, int | float | list | tuple | dict):
+            return value
+        is_list = isinstance(default, list | tuple) and not value.startswith("[")
+        return [entry.strip() for entry in value.split(",") if entry.strip()] if is_list else json.loads(value)
+
+    def create(self) -> None:
+        # The snapshot would otherwise give every run the same numbers.
+        random.seed()
+        given = {name: text for name in self.arguments if (text := host.argument(name)) is not None}
+        if self.description.kind == "component":
+            given = {name: self._setting(name, text) for name, text in given.items()}
+        self.instance = self.kind.__new__(self.kind)
+        vars(self.instance).update({name: value for name, value in given.items() if name not in self.parameters})
+        takes_any = self.kind.__init__.__code__.co_flags & inspect.CO_VARKEYWORDS
+        self.instance.__init__(**{name: value for name, value in given.items() if takes_any or name in self.parameters})
+
+    def handler(self, name: str) -> Any:
+        return getattr(self.instance, name, None) or getattr(self.main, name)
+
+
+_folders: dict[str, str] = {}
+_plugin: _Loaded
+
+
+def load(folder: str, parent: str) -> None:
+    """Runs while the plugin is built. The two folders are named as the author would name them."""
+    global _plugin
+    _folders.update({"0": folder, "1": parent})
+    sys.dont_write_bytecode = True
+    try:
+        _plugin = _Loaded()
+    except Exception as error:
+        sys.exit(f"\nwasmcrawl: {_described(error)}")
+    logging.basicConfig(handlers=[_Log()], level=logging.DEBUG, format="%(message)s", force=True)
+
+
+class Manifest(exports.Manifest):
+    def describe(self) -> Description:
+        return _plugin.description
+
+
+class Spider(exports.Spider):
+    #: The start requests that are still to come, and how many have gone.
+    _starts: tuple[Iterator[Any], int] | None = None
+
+    @_reported
+    def init(self) -> None:
+        _plugin.create()
+        spider = _plugin.instance
+        if urls := host.operators_urls():
+            # A subclass, since the attribute may be a property.
+            spider.__class__ = type(_plugin.kind.__name__, (_plugin.kind,), {spider._starts: urls})
+            vars(spider).pop(spider._starts, None)
+
+    @_reported
+    def start(self, skip: int, limit: int) -> int:
+        kept, Spider._starts = Spider._starts, None
+        requests, taken = kept if kept and kept[1] <= skip else (spiders.each(_plugin.instance.start()), 0)
+        sent = 0
+        for request in itertools.islice(requests, skip - taken, skip - taken + limit):
+            send(request, _plugin.default)
+            sent += 1
+        Spider._starts = requests, skip + sent
+        return sent
+
+    @_reported
+    def callback(self, name: str, state: str, url: str, status: int) -> None:
+        cb_kwargs, meta = read_state(state)
+        send_all(_plugin.handler(name)(Response(url, status, cb_kwargs, meta), **cb_kwargs), _plugin.default)
+
+    @_reported
+    def errback(self, name: str, state: str, failure: str) -> None:
+        send_all(_plugin.handler(name)(Failure(json.loads(failure), *read_state(state))), _plugin.default)
+
+
+class Hooks(exports.Hooks):
+    @_reported
+    def call(self, hook: str, input: str) -> str:
+        if hook != "init":
+            return _hooks.call(getattr(_plugin.instance, _plugin.hooks[hook]), hook, input, _plugin.default)
+        try:
+            _plugin.create()
+        except NotConfigured:
+            return "false"
+        return "true"

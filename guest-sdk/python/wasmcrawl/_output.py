@@ -1,0 +1,72 @@
+"""From what a callback yields to the host's calls, and a request's state on its way back."""
+
+import json
+import pickle
+from collections.abc import Mapping
+from typing import Any
+
+from wit_world.imports import output
+
+from ._json import dumps, is_plain, whole
+from .request import Request
+from .spiders import each, name_of
+
+_FLAGS = ("dont_redirect", "dont_retry", "dont_cache", "allow_offsite")
+
+
+def _state(request: Request) -> dict[str, Any]:
+    state = request.cb_kwargs | ({"__meta__": request.meta} if request.meta else {})
+    # Protocol 0 is text, so a recording can still find a secret in it.
+    return state if is_plain(state) else {"__pickle__": pickle.dumps(state, 0).decode("latin-1")}
+
+
+def read_state(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A request's `cb_kwargs` and `meta`."""
+    state = {} if text == "null" else json.loads(text)
+    if "__pickle__" in state:
+        state = pickle.loads(state["__pickle__"].encode("latin-1"))
+    return state, state.pop("__meta__", {})
+
+
+def _options(request: Request, default: Mapping[str, str]) -> dict[str, Any]:
+    options: dict[str, Any] = {
+        "callback": request.callback and name_of(request.callback),
+        "errback": request.errback and name_of(request.errback),
+        "role": request._role,
+        "method": request.method != "GET" and request.method,
+        "headers": request.headers.pairs,
+        "cookies": [(name, str(value)) for name, value in request.cookies.items()],
+        "priority": request.priority,
+        "dont_filter": request.dont_filter,
+    }
+    if not request.callback and not request._role:
+        options |= default
+    if request.cb_kwargs or request.meta:
+        options["state"] = _state(request)
+        options["errback_state"] = request.errback and options["state"]
+    if meta := request.meta:
+        if "proxy" in meta:
+            raise ValueError("a request cannot choose its proxy; the operator sets PROXIES")
+        options |= {flag: bool(meta.get(flag)) for flag in _FLAGS}
+        accepted = range(300, 600) if meta.get("handle_httpstatus_all") else meta.get("handle_httpstatus_list", ())
+        options |= {"accept_statuses": list(accepted), "timeout": meta.get("download_timeout")}
+        options["cookie_jar"] = str(meta.get("cookiejar", ""))
+    return {name: value for name, value in options.items() if value}
+
+
+def send(value: Any, default: Mapping[str, str]) -> None:
+    if isinstance(value, Request):
+        options, link = dumps(_options(value, default)), value._link
+        if link is None:
+            output.request(whole(value.url), options, value.body)
+        elif isinstance(link, str):
+            output.follow([whole(link)], [], options, value.body)
+        else:
+            output.follow([], [link], options, value.body)
+    elif value is not None:
+        output.item(dumps(value))
+
+
+def send_all(result: Any, default: Mapping[str, str]) -> None:
+    for value in each(result):
+        send(value, default)

@@ -1,0 +1,1 @@
+"""What Scrapy spiders import from its spider middlewares."""

@@ -1,0 +1,5 @@
+"""`HttpError`, where Scrapy has it."""
+
+from ..exceptions import HttpError
+
+__all__ = ["HttpError"]

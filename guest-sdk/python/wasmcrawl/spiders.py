@@ -1,0 +1,152 @@
+"""The kinds of spider."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from .linkextractors import LinkExtractor, Patterns, patterns
+from .plugin import Plugin
+from .request import Handler, Request
+from .response import Response
+from .selector import Selector
+
+__all__ = ["CSVFeedSpider", "CrawlSpider", "Rule", "SitemapSpider", "Spider", "XMLFeedSpider"]
+
+
+def name_of(handler: Handler | str) -> str:
+    name = handler if isinstance(handler, str) else getattr(handler, "__name__", "<lambda>")
+    if name == "<lambda>":
+        raise TypeError("a callback must be a method or a named function; pass it values with cb_kwargs")
+    return name
+
+
+class Spider(Plugin):
+    """A request that names no callback goes to `parse`.
+
+    It may have `should_follow(url)`, `spider_opened()`, `spider_idle()` and `closed(reason)`.
+    """
+
+    #: Each with its subdomains. Empty allows every public host.
+    allowed_domains: Sequence[str] = ()
+    #: The URLs on the command line take their place.
+    start_urls: Sequence[str] = ()
+    custom_settings: Mapping[str, Any] | None = None
+    #: Lets requests with `allow_offsite` or `dont_filter` leave the allowed domains.
+    may_leave_domains = False
+    #: The prefixes that XPath may use, each with its namespace.
+    namespaces: Sequence[tuple[str, str]] = ()
+
+    #: The attribute that holds the URLs to start from, and the options of a request with no callback.
+    _starts = "start_urls"
+    _default: Mapping[str, str] = {}
+
+    def __init__(self, *given: Any, **arguments: Any) -> None:
+        super().__init__(*given, **arguments)
+        if isinstance(self.start_urls, tuple):
+            self.start_urls = list(self.start_urls)
+
+    def start(self) -> Any:
+        """Yields the first requests, in the same order each time. It may be `async`."""
+        return self.start_requests()
+
+    def start_requests(self) -> Iterable[Request]:
+        return map(Request, getattr(self, self._starts))
+
+    @classmethod
+    def _rules(cls) -> dict[str, Any]:
+        return {}
+
+
+class Rule:
+    """Which links to take, and where their pages go. One with no callback is followed."""
+
+    def __init__(
+        self,
+        link_extractor: LinkExtractor | None = None,
+        callback: Handler | str | None = None,
+        *,
+        follow: bool | None = None,
+    ) -> None:
+        if follow is False and not callback:
+            raise ValueError("a rule with no callback that is not followed would do nothing")
+        links = (link_extractor or LinkExtractor())._rule
+        self._rule = links | {"callback": name_of(callback) if callback else None, "follow": bool(follow)}
+
+
+class CrawlSpider(Spider):
+    """A link goes to the first rule that takes it."""
+
+    rules: Sequence[Rule] = ()
+    _default: Mapping[str, str] = {"callback": "parse_start_url", "role": "callback_and_rules"}
+
+    def parse_start_url(self, response: Response) -> Any:
+        return ()
+
+    @classmethod
+    def _rules(cls) -> dict[str, Any]:
+        return {"rules": [rule._rule for rule in cls.rules]}
+
+
+class SitemapSpider(Spider):
+    """Starts from sitemaps or robots.txt files. A page goes to the first rule whose pattern it has."""
+
+    sitemap_urls: Sequence[str] = ()
+    sitemap_rules: Sequence[tuple[Patterns, Handler | str]] = (("", "parse"),)
+    sitemap_follow: Patterns = ()
+    _starts = "sitemap_urls"
+
+    @classmethod
+    def _rules(cls) -> dict[str, Any]:
+        rules = [{"allow": patterns(pattern), "callback": name_of(callback)} for pattern, callback in cls.sitemap_rules]
+        return {"sitemap_rules": rules, "sitemap_follow": patterns(cls.sitemap_follow)}
+
+
+def each(result: Any) -> Iterator[Any]:
+    """What a callback gave, whether it returned it, yielded it or is `async`."""
+    if hasattr(result, "__anext__"):
+        while True:
+            try:
+                yield _finished(anext(result))
+            except StopAsyncIteration:
+                return
+    elif hasattr(result, "__await__"):
+        yield from each(_finished(result))
+    elif isinstance(result, Iterable) and not isinstance(result, Mapping | str | bytes):
+        yield from result
+    else:
+        yield result
+
+
+def _finished(awaitable: Any) -> Any:
+    try:
+        next(awaitable.__await__())
+    except StopIteration as done:
+        return done.value
+    raise RuntimeError("there is nothing to wait for in the sandbox; yield a request")
+
+
+class XMLFeedSpider(Spider):
+    """Calls `parse_node` with each element named `itertag`."""
+
+    itertag = "item"
+    iterator = "iternodes"
+
+    def parse(self, response: Response) -> Iterator[Any]:
+        for node in response.xpath(f"//{self.itertag}"):
+            yield from each(self.parse_node(response, node))
+
+    def parse_node(self, response: Response, node: Selector) -> Any:
+        raise NotImplementedError("the spider needs a parse_node")
+
+
+class CSVFeedSpider(Spider):
+    """Calls `parse_row` with each row. The separator and the header are found unless they are given."""
+
+    delimiter: str | None = None
+    headers: Sequence[str] | None = None
+
+    def parse(self, response: Response) -> Iterator[Any]:
+        for row in response.csv(self.delimiter, columns=self.headers):
+            yield from each(self.parse_row(response, row))
+
+    def parse_row(self, response: Response, row: dict[str, str]) -> Any:
+        raise NotImplementedError("the spider needs a parse_row")
