@@ -108,16 +108,19 @@ def configuration(root: Path, port: int, depth: int) -> str:
                 location ~ "^/(t[0-9]*)$" {{ return 200 '<title>$1</title>{children}'; }} }} }}"""
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return int(spare.getsockname()[1])
+
+
 @contextlib.contextmanager
 def served(depth: int) -> Iterator[dict[str, tuple[str, Items | None]]]:
     """Gives each job's start URL and its items by path. The manuals' items are not known beforehand."""
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as spare:
+    with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         shop = write_shop(root)
         (root / "manuals.html").write_text("".join(f'<a href="{name}/index.html">{name}</a>' for name in MANUALS))
-        spare.bind(("127.0.0.1", 0))
-        port = spare.getsockname()[1]
-        spare.close()
+        port = free_port()
         (root / "conf").write_text(configuration(root, port, depth))
         with subprocess.Popen(["taskset", "-c", "0", "nginx", "-e", root / "errors", "-c", root / "conf"]) as server:
             try:

@@ -16,6 +16,7 @@
 //! Every part of it can be replaced by one in Rust: see the methods of [`Crawl`].
 
 #![forbid(unsafe_code)]
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 #[doc(hidden)]
 pub mod cli;
@@ -32,6 +33,9 @@ mod record;
 mod select;
 mod settings;
 mod suggest;
+
+// It is the binary's, and the library leaves the choice of allocator to its user.
+use mimalloc as _;
 
 pub use ::http::{HeaderMap, Method};
 pub use async_trait::async_trait;

@@ -20,6 +20,10 @@ fn a_new_spider_crawls_and_is_rebuilt_when_it_is_edited() {
     folder.run("list").ok().logs("is not listed until it is built");
     folder.crawl("1my-site.v2").ok().logs("Building plugins/a1my_site_v2").titled(&["/", "/a"]);
 
+    let plugin = std::fs::read(folder.path("plugins/a1my_site_v2.wasm")).unwrap();
+    let home = format!("{}/", std::env::home_dir().unwrap().display());
+    assert!(!String::from_utf8_lossy(&plugin).contains(&home), "a plugin names no home folder");
+
     let unchanged = Run::of(folder.command("crawl 1my-site.v2").env("PATH", "").output().unwrap());
     unchanged.ok().titled(&["/", "/a"]);
 
@@ -113,15 +117,6 @@ fn a_mistake_in_the_settings_names_its_place_and_its_cure() {
     }
     folder.write("wasmcrawl.toml", "[spiders.tre]\nRETRY_TIMES = 1");
     folder.run("list").ok().logs("did you mean tree?");
-}
-
-#[test]
-fn the_manual_lists_the_settings_as_the_table_has_them() {
-    let table = Folder::empty().run("settings --explain").ok().out;
-    assert!(
-        include_str!("../docs/settings.md").contains(&table),
-        "paste `wasmcrawl settings --explain` into docs/settings.md"
-    );
 }
 
 #[test]

@@ -7,12 +7,6 @@ use crate::support::*;
 
 const JOB: &str = "-s JOBDIR=job";
 
-/// How many of the titles below `count` are missing, and how many rows are too many.
-fn lost_and_repeated(rows: &[Row], field: &str, count: usize) -> (usize, usize) {
-    let found: std::collections::BTreeSet<usize> = rows.iter().map(|row| row[field].parse().unwrap()).collect();
-    ((0..count).filter(|number| !found.contains(number)).count(), rows.len() - found.len())
-}
-
 /// `KILLS` asks for more of them.
 #[test]
 fn a_job_that_is_killed_anywhere_gives_every_feed_every_item_once() {
@@ -175,6 +169,21 @@ fn a_job_spares_what_others_wrote_and_makes_up_what_its_feeds_lack() {
     folder.write("job/feeds.csv", "mine");
     folder.run(&format!("{words} --restart")).ok().logs("gets them again");
     assert_eq!(folder.read("job/feeds.csv"), "mine");
+}
+
+#[test]
+fn a_job_knows_its_feeds_again_when_it_is_moved_with_them_or_without() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.numbered(12);
+    let words = |job: &str, feed: &str| {
+        format!("crawl tree {} -s JOBDIR={job} -o {feed} -s CLOSESPIDER_PAGECOUNT=4", site.url("/n?0"))
+    };
+    folder.run(&words("old/job", "old/a.jsonl")).ok();
+    std::fs::rename(folder.path("old"), folder.path("new")).unwrap();
+    folder.run(&words("new/job", "new/a.jsonl")).ok();
+    std::fs::rename(folder.path("new/job"), folder.path("job")).unwrap();
+    folder.run(&words("job", "new/a.jsonl")).ok();
+    assert_eq!(lost_and_repeated(&folder.rows("new/a.jsonl"), "title", 12), (0, 0));
 }
 
 fn contents(folder: &Folder) -> Vec<Vec<u8>> {

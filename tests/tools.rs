@@ -93,6 +93,16 @@ fn completions_know_the_commands() {
 }
 
 #[test]
+fn each_command_gets_a_man_page() {
+    let folder = Folder::empty();
+    folder.run("manpages man/man1").ok();
+    assert!(
+        folder.read("man/man1/wasmcrawl.1").contains("genspider")
+            && folder.read("man/man1/wasmcrawl-crawl.1").contains(r"\-\-urls")
+    );
+}
+
+#[test]
 fn each_of_the_doctors_findings_has_its_cure() {
     let folder = Folder::with(&["tree", "wayward"]);
     folder.write("wasmcrawl.toml", "[spiders.wayward]\nCONCURRENT_REQUESTS_PER_DOMAIN = 100");

@@ -1,45 +1,105 @@
 //! `wasmcrawl job`
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use indicatif::HumanBytes;
 
 use super::summary::counted;
-use crate::crawler::Printable;
-use crate::frontier::job::Job;
+use super::workspace::{Overrides, Workspace};
+use super::{Usage, console, launch};
+use crate::crawler::{Printable, Stats};
+use crate::frontier::job::{Failure, Job};
+use crate::frontier::shared::SharedJob;
 use crate::http::link::Shown;
+use crate::settings::Settings;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(value_name = "JOBDIR")]
-    folder: PathBuf,
+    /// A job's folder, or with REDIS_URL its name, which is by default its spider's
+    #[arg(value_name = "JOBDIR|NAME")]
+    job: String,
     /// List the requests that failed for good: method, URL, cause and message, between tabs
-    #[arg(long)]
+    #[arg(long, group = "action")]
     failed: bool,
+    /// Add URLs to a job on a Redis server
+    #[arg(long, group = "action", value_name = "URL", num_args = 1..)]
+    add: Vec<String>,
+    /// Delete a job on a Redis server, with the items that have not been collected
+    #[arg(long, group = "action")]
+    delete: bool,
+    #[command(flatten)]
+    overrides: Overrides,
 }
 
-pub fn run(arguments: &Arguments) -> Result<()> {
-    let (job, mut out) = (Job::inspect(&arguments.folder)?, std::io::stdout().lock());
-    if arguments.failed {
-        return job.each_failure(|failure| {
-            let request = &failure.request;
-            Ok(writeln!(
-                out,
-                "{}\t{}\t{}\t{}",
-                request.options.method,
-                Shown(&request.url),
-                Printable(&failure.cause),
-                Printable(&failure.message)
-            )?)
-        });
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let settings = Workspace::open(&arguments.overrides)?.settings_of(&arguments.job);
+    if settings.redis_url.is_some() && !Job::is_in(Path::new(&arguments.job)) {
+        return shared(&arguments, settings).await;
     }
-    let [waiting, failed, items] = job.counts()?;
-    let state = if job.progress.finished { "has finished" } else { "is not finished" };
+    if arguments.delete || !arguments.add.is_empty() {
+        Err(Usage("--add and --delete are for a job on a Redis server; set REDIS_URL".into()))?;
+    }
+    let job = Job::inspect(Path::new(&arguments.job))?;
+    if arguments.failed {
+        job.each_failure(show_failure)
+    } else {
+        show(&job.identity.spider, job.progress.finished, job.counts()?)
+    }
+}
+
+async fn shared(arguments: &Arguments, settings: Settings) -> Result<()> {
+    let mut job = SharedJob::find(&settings, &arguments.job).await?;
+    ensure!(job.exists(), "{job} does not exist");
+    if arguments.delete {
+        console::line(&format!("Deleted {}", job.delete().await?));
+        return Ok(());
+    }
+    if !arguments.add.is_empty() {
+        let added =
+            job.add(arguments.add.iter().map(|url| launch::url(url)).collect::<Result<_, _>>()?, settings).await?;
+        console::line(&format!(
+            "Added {}; {} had been seen. One that the spider may not visit will be among the job's failures",
+            counted(added as u64, "URL"),
+            arguments.add.len() - added
+        ));
+        return Ok(());
+    }
+    let failures = job.failures().await?;
+    if arguments.failed {
+        return failures.into_iter().try_for_each(show_failure);
+    }
+    let (stats, mut out) = (job.stats().await?, std::io::stdout());
+    show(
+        &job.identity()?.spider,
+        job.is_finished(),
+        [job.number("pending"), failures.len() as u64, stats.get(Stats::SCRAPED).copied().unwrap_or(0)],
+    )?;
+    writeln!(
+        out,
+        "Items not yet collected: {}",
+        HumanBytes(job.number("item_bytes").saturating_sub(job.number("collected_bytes")))
+    )?;
+    for worker in job.workers().await? {
+        writeln!(
+            out,
+            "worker {}: process {}, {}{}",
+            Printable(worker.id),
+            worker.process,
+            counted(worker.pages, "page"),
+            if worker.collects { ", collects the items" } else { "" }
+        )?;
+    }
+    Ok(stats.iter().try_for_each(|(key, count)| writeln!(out, "{count:>12}  {}", Printable(key)))?)
+}
+
+fn show(spider: &str, has_finished: bool, [waiting, failed, items]: [u64; 3]) -> Result<()> {
+    let (state, mut out) = (if has_finished { "has finished" } else { "is not finished" }, std::io::stdout());
     writeln!(
         out,
         "The job of {} {state}: {}, {} waiting, {failed} failed.",
-        Printable(&job.identity.spider),
+        Printable(spider),
         counted(items, "item"),
         counted(waiting, "request")
     )?;
@@ -47,4 +107,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         writeln!(out, "List those with --failed, and try them again by adding --retry-failed to the crawl command.")?;
     }
     Ok(())
+}
+
+fn show_failure(Failure { request, cause, message }: Failure) -> Result<()> {
+    Ok(writeln!(
+        std::io::stdout(),
+        "{}\t{}\t{}\t{}",
+        request.options.method,
+        Shown(&request.url),
+        Printable(cause),
+        Printable(message)
+    )?)
 }

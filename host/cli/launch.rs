@@ -83,7 +83,7 @@ pub async fn crawl(
 /// A plan for a look at one URL. Its middlewares run, but it delivers no items and sends no signals.
 pub async fn trial(workspace: &Workspace, plugin: Option<&Plugin>, url: &Url, flags: &Flags) -> Result<Plan> {
     let crawl = crawl(workspace, plugin, std::slice::from_ref(url), &flags.arguments()?).await?;
-    let unused = ["FEEDS", "JOBDIR", "ITEM_PIPELINES", "FILES_STORE", "EXTENSIONS"];
+    let unused = ["FEEDS", "JOBDIR", "REDIS_URL", "ITEM_PIPELINES", "FILES_STORE", "EXTENSIONS"];
     let plan = unused.into_iter().fold(crawl, |crawl, name| crawl.set(name, "")).plan().await?;
     plan.parts.crawler.signals.disconnect_all();
     Ok(plan)
@@ -104,7 +104,7 @@ pub fn offline(
 
 /// Runs a plan whose spider shows its own results: no feeds, no progress and no summary.
 pub async fn run_quietly(plan: Plan) -> Result<Report> {
-    plan.start(console::items, false, Stop::default()).await?.finish().await
+    plan.start(console::items, Stop::default()).await?.finish().await
 }
 
 struct Idle;

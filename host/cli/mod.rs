@@ -15,6 +15,7 @@ mod inspect;
 mod job;
 mod launch;
 mod list;
+mod manpages;
 mod parse;
 mod progress;
 mod settings;
@@ -45,7 +46,7 @@ enum Command {
     Inspect(inspect::Arguments),
     /// Run one spider or several
     Crawl(crawl::Arguments),
-    /// Show how far a job has come, and the requests that failed
+    /// Show how far a job has come; add URLs to a shared one, or delete it
     Job(job::Arguments),
     /// Print a page as a spider would get it
     Fetch(fetch::Arguments),
@@ -59,6 +60,8 @@ enum Command {
     Doctor,
     /// Print a script that completes these commands in a shell
     Completions(completions::Arguments),
+    /// Write a man page for each command
+    Manpages(manpages::Arguments),
     /// Show each setting's value and where it came from
     Settings(settings::Arguments),
     /// Build an example spider and crawl a small shop on this machine
@@ -114,9 +117,10 @@ fn run(command: Command) -> Result<u8> {
             Command::Fetch(arguments) => fetch::run(arguments).await,
             Command::Shell(arguments) => shell::run(arguments).await,
             Command::Check(arguments) => check::run(arguments).await,
-            Command::Job(arguments) => job::run(&arguments),
+            Command::Job(arguments) => job::run(arguments).await,
             Command::Doctor => doctor::run().await,
             Command::Completions(arguments) => completions::run(&arguments),
+            Command::Manpages(arguments) => manpages::run(&arguments),
             Command::Startproject(arguments) => startproject::run(&arguments),
             Command::Genspider(arguments) => genspider::run(arguments).await,
             Command::Build(arguments) => build::run(arguments).await,

@@ -82,7 +82,16 @@ pub fn show(crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duratio
         ));
     }
 
-    if crawler.settings.jobdir.is_some() && report.reason != Reason::Finished {
+    let total = |key| stats.all().get(&format!("job/{key}")).and_then(|count| count.as_u64());
+    if let Some(requests) = total("scheduler/dequeued") {
+        lines.push(format!(
+            "all workers together: {}, {}",
+            counted(requests, "request"),
+            counted(total(Stats::SCRAPED).unwrap_or(0), "item")
+        ));
+    }
+    if (crawler.settings.jobdir.is_some() || crawler.settings.redis_url.is_some()) && report.reason != Reason::Finished
+    {
         lines.push("the same command goes on from here".into());
     }
 

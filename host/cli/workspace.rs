@@ -77,6 +77,11 @@ impl Workspace {
         )
     }
 
+    /// The operator's settings for a name, whether or not a plugin has it.
+    pub fn settings_of(&self, name: &str) -> Settings {
+        Resolved::new(self.file.layers(Some(name)).chain([&self.command_line])).settings()
+    }
+
     /// The plugins as they are built now.
     pub async fn index(&self) -> Result<Index> {
         Ok(Index::load(&self.loader, self.project()?.plugin_files()?).await)

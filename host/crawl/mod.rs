@@ -3,7 +3,11 @@
 mod assemble;
 mod native;
 mod parts;
+mod plugins;
+mod resume;
 mod running;
+mod storage;
+mod worker;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -43,6 +47,7 @@ pub struct Crawl {
     component_files: Vec<PathBuf>,
     replacements: Replacements,
     network: Option<Network>,
+    streams: bool,
     pub(crate) resume: Resume,
     pub(crate) project: Surroundings,
 }
@@ -62,7 +67,19 @@ impl Crawl {
     fn of(origin: Origin) -> Self {
         let (urls, domains, arguments, settings, component_files, replacements, network, resume, project) =
             Default::default();
-        Self { origin, urls, domains, arguments, settings, component_files, replacements, network, resume, project }
+        Self {
+            origin,
+            urls,
+            domains,
+            arguments,
+            settings,
+            component_files,
+            replacements,
+            network,
+            streams: false,
+            resume,
+            project,
+        }
     }
 
     /// A crawl by the spider in a `.wasm` file.
@@ -121,12 +138,12 @@ impl Crawl {
 
     /// Runs to the end. Items go to the `FEEDS`, if there are any.
     pub async fn run(self) -> Result<Report> {
-        self.plan().await?.start(|| Box::new(std::io::stdout()), false, Stop::default()).await?.finish().await
+        self.plan().await?.start(|| Box::new(std::io::stdout()), Stop::default()).await?.finish().await
     }
 
     /// Starts the crawl, and gives its items as a stream too. It goes only as fast as they are taken.
     pub async fn stream(self) -> Result<Running> {
-        self.plan().await?.start(|| Box::new(std::io::stdout()), true, Stop::default()).await
+        Self { streams: true, ..self }.plan().await?.start(|| Box::new(std::io::stdout()), Stop::default()).await
     }
 
     fn layers(&self) -> Result<Vec<Layer>> {

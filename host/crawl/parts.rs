@@ -16,15 +16,27 @@ pub type Factory<T> = Box<dyn FnOnce(&Arc<Crawler>) -> Result<Option<Box<T>>> + 
 
 #[derive(Default)]
 pub struct Replacements {
-    pub dupe_filter: Vec<Factory<dyn DupeFilter>>,
-    pub scheduler: Vec<Factory<dyn Scheduler>>,
+    pub scheduling: Scheduling,
     pub log_formatter: Vec<Factory<dyn LogFormatter>>,
     pub downloader_middleware: Vec<Factory<dyn DownloaderMiddleware>>,
     pub spider_middleware: Vec<Factory<dyn SpiderMiddleware>>,
     pub item_pipeline: Vec<Factory<dyn ItemPipeline>>,
     pub extension: Vec<Factory<dyn Listener>>,
     pub handlers: Vec<(String, Factory<dyn DownloadHandler>)>,
+}
+
+/// The parts of a frontier in this process.
+#[derive(Default)]
+pub struct Scheduling {
+    pub dupe_filter: Vec<Factory<dyn DupeFilter>>,
+    pub scheduler: Vec<Factory<dyn Scheduler>>,
     pub queues: Option<NewQueue>,
+}
+
+impl Scheduling {
+    pub fn is_replaced(&self) -> bool {
+        !self.dupe_filter.is_empty() || !self.scheduler.is_empty() || self.queues.is_some()
+    }
 }
 
 /// Those that do not decline, in order.
@@ -33,10 +45,10 @@ pub fn build<T: ?Sized>(factories: Vec<Factory<T>>, crawler: &Arc<Crawler>) -> R
 }
 
 macro_rules! parts {
-    ($($(#[$doc:meta])* $name:ident: $kind:ident,)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $(in $group:ident)?: $kind:ident,)*) => {$(
         $(#[$doc])*
         pub fn $name<T: $kind + 'static>(mut self, build: impl FnOnce(&Arc<Crawler>) -> Result<Option<T>> + Send + 'static) -> Self {
-            self.replacements.$name.push(Box::new(|crawler| Ok(build(crawler)?.map(|part| Box::new(part) as _))));
+            self.replacements$(.$group)?.$name.push(Box::new(|crawler| Ok(build(crawler)?.map(|part| Box::new(part) as _))));
             self
         }
     )*};
@@ -45,9 +57,9 @@ macro_rules! parts {
 impl Crawl {
     parts! {
         /// Replaces the duplicate filter.
-        dupe_filter: DupeFilter,
+        dupe_filter in scheduling: DupeFilter,
         /// Replaces the scheduler.
-        scheduler: Scheduler,
+        scheduler in scheduling: Scheduler,
         /// Rewords or leaves out the log's lines about pages and items.
         log_formatter: LogFormatter,
         /// Adds a downloader middleware, after those in `DOWNLOADER_MIDDLEWARES`.
@@ -62,7 +74,7 @@ impl Crawl {
 
     /// Replaces the built-in scheduler's queues, of which there is one for each host and priority.
     pub fn queues<Q: RequestQueue + 'static>(mut self, mut new_queue: impl FnMut() -> Q + Send + 'static) -> Self {
-        self.replacements.queues = Some(Box::new(move || Box::new(new_queue())));
+        self.replacements.scheduling.queues = Some(Box::new(move || Box::new(new_queue())));
         self
     }
 

@@ -28,18 +28,17 @@ pub struct Running {
 
 impl Plan {
     /// Opens the feeds and starts the engine.
-    pub(crate) async fn start(self, stdout: Stdout, streams: bool, stop: Stop) -> Result<Running> {
-        let Self { parts, feeds, frontier, job, network, time, is_done } = self;
+    pub(crate) async fn start(self, stdout: Stdout, stop: Stop) -> Result<Running> {
+        let Self { parts, feeds, frontier, job, keeping, streams, network, time, is_done } = self;
         let crawler = parts.crawler.clone();
         let (stats, (sender, items)) = (crawler.stats.clone(), mpsc::channel(ITEMS_AHEAD));
         let task = if is_done {
             crawler.signals.disconnect_all();
             tokio::spawn(std::future::ready(Report::of(Reason::Finished, stats.clone())))
         } else {
-            let progress = job.as_ref().map(|job| job.progress.clone()).unwrap_or_default();
             let destinations = Destinations { feeds, stdout, stream: streams.then(|| Box::new(sender) as _) };
             let writer = Writer::open(move || Outlet::open(crawler, job, destinations, time)).await?;
-            tokio::spawn(Engine::new(parts, frontier, progress, network.pace, writer).run(stop.clone()))
+            tokio::spawn(Engine::new(parts, frontier, keeping, network.pace, writer).run(stop.clone()))
         };
         Ok(Running { items, task, stats, _stop_when_dropped: stop.now.clone().drop_guard(), stop })
     }

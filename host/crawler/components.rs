@@ -104,7 +104,8 @@ pub struct ItemContext {
 
 impl ItemContext {
     /// A pipeline's store, which stays locked until the request is committed. What a pipeline
-    /// changes for an item is undone if it then fails on that item.
+    /// changes for an item is undone if it then fails on that item. Take it for every item
+    /// or for none, so that no two requests wait for each other's stores.
     pub async fn store(&mut self, store: &Store) -> &mut Transaction {
         let transaction = self.take(store).await;
         self.transactions.push(transaction);

@@ -17,7 +17,7 @@ pub use self::logging::{Event, Log, LogFormatter, Printable, shortened};
 pub use self::signals::{Listener, Signal, SignalKind, Signals};
 pub use self::spider::{Fault, Outgoing, Output, Spider};
 pub use self::stats::Stats;
-pub use self::store::{Change, Changes, Store, Transaction};
+pub use self::store::{Change, Changes, Keeper, Store, Transaction, Update, Version};
 use crate::settings::Settings;
 
 /// One spider's crawl, as its parts see it.
@@ -28,8 +28,7 @@ pub struct Crawler {
     pub signals: Signals,
     pub log: Log,
     stores: Mutex<BTreeMap<String, Store>>,
-    /// There if the crawl is a job.
-    pub(crate) changes: Option<Changes>,
+    keeper: Option<Arc<dyn Keeper>>,
 }
 
 impl Crawler {
@@ -42,25 +41,27 @@ impl Crawler {
             signals: Signals::default(),
             log,
             stores: Mutex::default(),
-            changes: None,
+            keeper: None,
         }
     }
 
     /// Makes the stores part of a job, which had left these values in them.
-    pub(crate) fn with_stores(self, values: BTreeMap<String, BTreeMap<String, String>>) -> Self {
-        let changes = Changes::default();
+    pub(crate) fn with_stores(
+        self,
+        values: BTreeMap<String, BTreeMap<String, String>>,
+        keeper: Arc<dyn Keeper>,
+    ) -> Self {
         let stores = values
             .into_iter()
-            .map(|(name, values)| (name.clone(), Store::of_a_job(&name, values, changes.clone())))
+            .map(|(name, values)| (name.clone(), Store::of_a_job(&name, values, keeper.clone())))
             .collect();
-        Self { stores: Mutex::new(stores), changes: Some(changes), ..self }
+        Self { stores: Mutex::new(stores), keeper: Some(keeper), ..self }
     }
 
     /// The key-value store of this name. Each part uses a name of its own.
     pub fn store(&self, name: &str) -> Store {
-        let new = || {
-            self.changes.clone().map_or_else(Store::default, |changes| Store::of_a_job(name, BTreeMap::new(), changes))
-        };
+        let new =
+            || self.keeper.clone().map_or_else(Store::default, |keeper| Store::of_a_job(name, BTreeMap::new(), keeper));
         self.stores.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_insert_with(new).clone()
     }
 }

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 /// About what an entry costs beyond its key and value.
@@ -15,8 +16,49 @@ const ENTRY_BYTES: usize = 96;
 pub type Change = (Arc<str>, String, Option<String>);
 
 /// Where a job's stores note what is committed, until the job's journal takes it.
-pub type Changes = Arc<std::sync::Mutex<Vec<Change>>>;
+pub type Changes = std::sync::Mutex<Vec<Change>>;
 
+/// How much a store in this process knows of one that is shared.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Version {
+    pub epoch: u64,
+    pub number: u64,
+}
+
+/// What a shared store has missed.
+pub struct Update {
+    pub version: Version,
+    /// The changes are all that there is.
+    pub is_whole: bool,
+    pub changes: Vec<(String, Option<String>)>,
+}
+
+/// What keeps a store beyond the life of the process.
+#[async_trait]
+pub trait Keeper: Send + Sync {
+    fn keep(&self, changes: Vec<Change>);
+
+    /// If other processes share the store, waits until it is this one's alone.
+    async fn acquire(&self, _store: &str, _known: Version) -> Option<Update> {
+        None
+    }
+
+    fn release(&self, _store: &str) {}
+}
+
+impl Keeper for Changes {
+    fn keep(&self, changes: Vec<Change>) {
+        self.lock().unwrap_or_else(std::sync::PoisonError::into_inner).extend(changes);
+    }
+}
+
+impl std::fmt::Debug for dyn Keeper {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("Keeper")
+    }
+}
+
+/// A key-value store, which a job keeps and workers share.
 #[derive(Clone, Debug, Default)]
 pub struct Store(Arc<Mutex<Entries>>);
 
@@ -24,7 +66,22 @@ pub struct Store(Arc<Mutex<Entries>>);
 struct Entries {
     values: BTreeMap<String, String>,
     bytes: usize,
-    journal: Option<(Arc<str>, Changes)>,
+    kept: Option<(Arc<str>, Arc<dyn Keeper>)>,
+    version: Version,
+    is_acquired: bool,
+}
+
+impl Entries {
+    fn apply(&mut self, changes: impl IntoIterator<Item = (String, Option<String>)>) {
+        for (key, value) in changes {
+            self.bytes =
+                self.bytes + cost(&key, value.as_deref()) - cost(&key, self.values.get(&key).map(String::as_str));
+            match value {
+                Some(value) => self.values.insert(key, value),
+                None => self.values.remove(&key),
+            };
+        }
+    }
 }
 
 fn cost(key: &str, value: Option<&str>) -> usize {
@@ -32,13 +89,29 @@ fn cost(key: &str, value: Option<&str>) -> usize {
 }
 
 impl Store {
-    pub(crate) fn of_a_job(name: &str, values: BTreeMap<String, String>, changes: Changes) -> Self {
+    pub(crate) fn of_a_job(name: &str, values: BTreeMap<String, String>, keeper: Arc<dyn Keeper>) -> Self {
         let bytes = values.iter().map(|(key, value)| cost(key, Some(value))).sum();
-        Self(Arc::new(Mutex::new(Entries { values, bytes, journal: Some((name.into(), changes)) })))
+        Self(Arc::new(Mutex::new(Entries { values, bytes, kept: Some((name.into(), keeper)), ..Entries::default() })))
     }
 
     pub(crate) async fn begin(&self) -> Transaction {
-        let entries = self.0.clone().lock_owned().await;
+        let mut entries = self.0.clone().lock_owned().await;
+        if let Some((name, keeper)) = entries.kept.clone().filter(|_| !entries.is_acquired)
+            && let Some(Update { version, is_whole, changes }) = keeper.acquire(&name, entries.version).await
+        {
+            if is_whole {
+                (entries.values, entries.bytes) = Default::default();
+            }
+            entries.apply(changes);
+            (entries.version, entries.is_acquired) = (version, true);
+            // The lock is fair, so those who wait for the store here now get it before it goes back.
+            let store = self.0.clone();
+            tokio::spawn(async move {
+                let mut entries = store.lock().await;
+                entries.is_acquired = false;
+                keeper.release(&name);
+            });
+        }
         Transaction {
             bytes: entries.bytes,
             settled_bytes: entries.bytes,
@@ -108,19 +181,24 @@ impl Transaction {
         self.bytes = self.settled_bytes;
     }
 
-    pub(crate) fn commit(mut self) {
+    /// Changes the store, and returns what its keeper must be told before the store is unlocked.
+    pub(crate) fn apply(&mut self) -> Vec<Change> {
         self.settle(true);
-        let entries = &mut *self.entries;
-        entries.bytes = self.bytes;
-        if let Some((name, changes)) = &entries.journal {
-            let mut changes = changes.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-            changes.extend(self.settled.iter().map(|(key, value)| (name.clone(), key.clone(), value.clone())));
-        }
-        for (key, value) in self.settled {
-            match value {
-                Some(value) => entries.values.insert(key, value),
-                None => entries.values.remove(&key),
-            };
+        let settled = std::mem::take(&mut self.settled);
+        let kept = self
+            .entries
+            .kept
+            .iter()
+            .flat_map(|(name, _)| settled.iter().map(|(key, value)| (name.clone(), key.clone(), value.clone())))
+            .collect();
+        self.entries.apply(settled);
+        kept
+    }
+
+    pub(crate) fn commit(mut self) {
+        let changes = self.apply();
+        if let Some((_, keeper)) = self.entries.kept.as_ref().filter(|_| !changes.is_empty()) {
+            keeper.keep(changes);
         }
     }
 }

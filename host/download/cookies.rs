@@ -31,8 +31,15 @@ pub const COOKIE_STORE: &str = "cookies";
 
 pub struct Cookies {
     sites: Mutex<LruCache<Site, Vec<Cookie<'static>>>>,
-    /// For a job, the sites whose cookies it has not been told of.
-    changed: Option<Mutex<BTreeSet<Site>>>,
+    /// For a job, the cookies that it has not been told of.
+    changed: Option<Mutex<BTreeSet<Key>>>,
+}
+
+/// A site, and a cookie's name, domain and path.
+type Key = (Site, [String; 3]);
+
+fn identity(cookie: &Cookie<'_>) -> [String; 3] {
+    [cookie.name().into(), cookie.domain.as_cow().unwrap_or_default().into(), cookie.path[..].into()]
 }
 
 fn site(request: &Request) -> Site {
@@ -47,25 +54,45 @@ impl Cookies {
 
     pub fn of_a_job(kept: BTreeMap<String, String>) -> anyhow::Result<Self> {
         let cookies = Self { changed: Some(Mutex::default()), ..Self::new() };
-        for (site, json) in kept {
-            cookies.sites().put(serde_json::from_str(&site)?, serde_json::from_str(&json)?);
-        }
-        Ok(cookies)
+        cookies.apply(kept.into_iter().map(|(key, json)| (key, Some(json)))).map(|()| cookies)
     }
 
+    fn changed(&self) -> Option<MutexGuard<'_, BTreeSet<Key>>> {
+        self.changed.as_ref().map(|changed| changed.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Each is stored with its place among its site's, which decides the order that they are sent in.
     pub fn changes(&self) -> Vec<Change> {
-        let changed = self
-            .changed
-            .iter()
-            .flat_map(|changed| std::mem::take(&mut *changed.lock().unwrap_or_else(PoisonError::into_inner)));
-        let change = |site: Site| {
-            (
-                COOKIE_STORE.into(),
-                json!(site).to_string(),
-                self.sites().peek(&site).map(|cookies| json!(cookies).to_string()),
-            )
+        let sites = self.sites();
+        let change = |key: Key| {
+            let found = sites
+                .peek(&key.0)
+                .and_then(|cookies| cookies.iter().enumerate().find(|(_, cookie)| identity(cookie) == key.1));
+            (COOKIE_STORE.into(), json!(key).to_string(), found.map(|found| json!(found).to_string()))
         };
-        changed.map(change).collect()
+        self.changed()
+            .map(|mut changed| std::mem::take(&mut *changed))
+            .unwrap_or_default()
+            .into_iter()
+            .map(change)
+            .collect()
+    }
+
+    /// Takes what [`changes`](Self::changes) gave in an earlier run or on another worker.
+    pub fn apply(&self, changes: impl IntoIterator<Item = (String, Option<String>)>) -> anyhow::Result<()> {
+        let read = |(key, json): (String, Option<String>)| {
+            anyhow::Ok((serde_json::from_str(&key)?, json.as_deref().map(serde_json::from_str).transpose()?))
+        };
+        let mut changes: Vec<(Key, Option<(usize, Cookie<'static>)>)> =
+            changes.into_iter().map(read).collect::<Result<_, _>>()?;
+        changes.sort_by_key(|(_, found)| found.as_ref().map(|(place, _)| *place));
+        let mut sites = self.sites();
+        for (key, found) in
+            changes.into_iter().filter(|(key, _)| self.changed().is_none_or(|changed| !changed.contains(key)))
+        {
+            put(sites.get_or_insert_mut(key.0, Vec::new), &key.1, found.map(|(_, cookie)| cookie));
+        }
+        Ok(())
     }
 
     fn sites(&self) -> MutexGuard<'_, LruCache<Site, Vec<Cookie<'static>>>> {
@@ -90,21 +117,11 @@ impl Cookies {
     fn set(&self, request: &Request, header: &[u8]) {
         let site = site(request);
         let Some(cookie) = parse(header, &request.url, &site.1) else { return };
-        let mut sites = self.sites();
-        self.changed
-            .iter()
-            .for_each(|changed| _ = changed.lock().unwrap_or_else(PoisonError::into_inner).insert(site.clone()));
-        let cookies = sites.get_or_insert_mut(site, Vec::new);
-        let same = |old: &&mut Cookie<'_>| {
-            (old.name(), old.domain.as_cow(), &old.path[..])
-                == (cookie.name(), cookie.domain.as_cow(), &cookie.path[..])
-        };
-        match cookies.iter_mut().find(same) {
-            Some(old) => *old = cookie,
-            None => cookies.push(cookie),
+        let (mut sites, own) = (self.sites(), identity(&cookie));
+        let dropped = put(sites.get_or_insert_mut(site.clone(), Vec::new), &own, Some(cookie));
+        if let Some(mut changed) = self.changed() {
+            changed.extend(dropped.iter().map(identity).chain([own]).map(|identity| (site.clone(), identity)));
         }
-        cookies.retain(|cookie| !cookie.is_expired());
-        cookies.drain(..cookies.len().saturating_sub(MAX_PER_SITE));
     }
 
     /// Adds the jar's cookies to any `Cookie` header that is there. Where both have a name, the
@@ -140,6 +157,15 @@ impl Cookies {
             headers.insert(COOKIE, value);
         }
     }
+}
+
+/// Sets or removes one of a site's cookies, and returns those that have expired or had to make room.
+fn put(cookies: &mut Vec<Cookie<'static>>, own: &[String; 3], cookie: Option<Cookie<'static>>) -> Vec<Cookie<'static>> {
+    let place = cookies.iter().position(|old| old.name() == own[0] && identity(old) == *own);
+    cookies.splice(place.map_or(cookies.len()..cookies.len(), |place| place..place + 1), cookie);
+    let mut dropped: Vec<_> = cookies.extract_if(.., |cookie| cookie.is_expired()).collect();
+    dropped.extend(cookies.drain(..cookies.len().saturating_sub(MAX_PER_SITE)));
+    dropped
 }
 
 /// Bytes are held as Latin-1, so that any encoding goes back as it came. These two would be trimmed

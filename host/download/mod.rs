@@ -42,7 +42,7 @@ pub use self::transport::Transport;
 use self::transport::Way;
 use crate::crawler::{Change, Crawler, Event, Reply};
 use crate::http::link::Shown;
-use crate::http::{Admitted, Cause, Failure, Reach, Request, Response};
+use crate::http::{Admitted, Cause, Failure, Grants, Request, Response};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
@@ -57,6 +57,7 @@ pub struct Downloader {
     cache: Option<Cache>,
     cookies: Option<Cookies>,
     credentials: Credentials,
+    grants: Grants,
     proxies: Proxies,
     trust: Arc<Trust>,
     handlers: Vec<(String, Box<dyn DownloadHandler>)>,
@@ -94,6 +95,7 @@ impl Downloader {
                 .then(|| cookies.map_or_else(|| Ok(Cookies::new()), Cookies::of_a_job))
                 .transpose()?,
             handlers,
+            grants: Grants::new(&settings.allow_private_hosts),
             proxies: Proxies::new(&settings.proxies, environment)?,
             trust: Arc::new(Trust::new(settings)?),
             crawler,
@@ -108,6 +110,11 @@ impl Downloader {
     /// The cookies that have changed since this was last asked, for a job to keep.
     pub fn cookie_changes(&self) -> Vec<Change> {
         self.cookies.iter().flat_map(Cookies::changes).collect()
+    }
+
+    /// Takes the cookies that other workers have changed.
+    pub fn take_cookies(&self, changes: Vec<(String, Option<String>)>) -> anyhow::Result<()> {
+        self.cookies.as_ref().filter(|_| !changes.is_empty()).map_or(Ok(()), |cookies| cookies.apply(changes))
     }
 
     /// Tells of a request that failed for good. A redirect that led to a passing fault, such as to a
@@ -158,7 +165,7 @@ impl Downloader {
         self.cookies.iter().for_each(|cookies| cookies.add_to(&mut headers, request));
         self.credentials.add_to(&mut headers, request);
 
-        let reach = Reach::of(&request.url, &settings.allow_private_hosts);
+        let reach = self.grants.reach(&request.url);
         let mut proxies = self.proxies.for_url(&request.url).into_iter();
         let result = loop {
             let proxy = proxies.next();

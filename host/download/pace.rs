@@ -8,7 +8,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 
 use super::autothrottle;
-use crate::http::{Failure, Request};
+use crate::http::{Failure, HostPace, Request};
 use crate::settings::Settings;
 
 /// A host that has been quiet this long is forgotten.
@@ -68,10 +68,13 @@ impl Pace {
 
     /// A turn at the host, if fewer than `share` are open and its delay has passed. If not, `waker`
     /// hears when a turn ends, and the error is the time to ask again, where a time would help.
+    ///
+    /// A turn that a server has `given` waits only for this worker's robots.txt.
     pub fn ask(
         self: &Arc<Self>,
         host: &Arc<str>,
         share: usize,
+        given: Option<HostPace>,
         settings: &Settings,
         waker: &Waker,
     ) -> Result<Permit, Option<Instant>> {
@@ -86,8 +89,10 @@ impl Pace {
             hosts.sweep_at = 2 * hosts.slots.len() + 1024;
         }
         let slot = hosts.slots.entry(host.clone()).or_default();
-        let busy = slot.held || slot.open >= share.min(settings.concurrent_requests_per_domain.get());
-        let later = slot.next_start(settings).filter(|&next| next > now);
+        slot.throttle = given.and_then(|given| given.throttle).or(slot.throttle);
+        let busy =
+            slot.held || given.is_none() && slot.open >= share.min(settings.concurrent_requests_per_domain.get());
+        let later = slot.next_start(settings).filter(|&next| next > now && given.is_none());
         if busy || later.is_some() {
             if !slot.waiting.iter().any(|known| known.same_channel(waker)) {
                 slot.waiting.push(waker.clone());
@@ -105,13 +110,24 @@ impl Pace {
             holds: false,
         })
     }
+
+    /// What is known of a host, after a turn that began at `since`.
+    pub fn of(&self, host: &str, since: Instant) -> HostPace {
+        let of = |slot: &Slot| HostPace {
+            has_sent: slot.last_start >= Some(since),
+            throttle: slot.throttle,
+            crawl_delay: slot.crawl_delay,
+            pause: slot.paused_until.map(|until| until.saturating_duration_since(Instant::now())).unwrap_or_default(),
+        };
+        self.hosts().slots.get(host).map(of).unwrap_or_default()
+    }
 }
 
 /// One turn at a host. A turn that sends nothing does not delay the next.
 pub struct Permit {
     pace: Arc<Pace>,
     host: Arc<str>,
-    began: Instant,
+    pub began: Instant,
     /// The host's last start before this one, until this one has sent something.
     unused: Option<Option<Instant>>,
     holds: bool,

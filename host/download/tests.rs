@@ -66,7 +66,7 @@ impl World {
     async fn get(&self, url: &str, settings: &Value) -> Result<String, Cause> {
         let crawler = Arc::new(Crawler::new("test", crate::settings::tests::with(settings.clone()), Arc::default()));
         let mut permit = Arc::new(Pace::default())
-            .ask(&"host".into(), 1, &crawler.settings, &tokio::sync::mpsc::unbounded_channel().0)
+            .ask(&"host".into(), 1, None, &crawler.settings, &tokio::sync::mpsc::unbounded_channel().0)
             .unwrap();
         let surroundings = Surroundings {
             transport: self.transport.clone(),

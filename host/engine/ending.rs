@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
 use super::writer::Closed;
-use super::{Engine, Missed};
+use super::{Engine, Keeping, Missed};
 use crate::crawler::{Signal, Stats};
+use crate::frontier::Frontier;
 use crate::http::Cause;
+
+const LEAVING: Duration = Duration::from_secs(5);
 
 /// Ends a crawl from outside.
 #[derive(Clone, Debug, Default)]
@@ -89,9 +93,11 @@ impl Engine {
     /// `in_haste` skips whatever would call a plugin.
     pub(super) async fn close(mut self, in_haste: bool) -> Report {
         self.tasks.shutdown().await;
-        let is_whole = self.ending.is_none() && self.frontier.waiting() == 0 && self.progress.starts_done;
-        if matches!(self.ending, None | Some(Reason::Limit(_))) && !self.progress.any_usable {
-            self.fail(match (self.ending, self.progress.start_cursor) {
+        self.frontier.offer(0);
+        let progress = self.frontier.progress();
+        let is_whole = self.ending.is_none() && self.frontier.waiting() == 0 && progress.starts_done;
+        if matches!(self.ending, None | Some(Reason::Limit(_))) && !progress.any_usable {
+            self.fail(match (self.ending, progress.start_cursor) {
                 (Some(limit), _) => anyhow!(
                     "{} was reached before any start request got a usable response",
                     limit.name().to_ascii_uppercase()
@@ -112,16 +118,26 @@ impl Engine {
             Closed::ReaderGone => (Reason::PipeClosed, None),
             Closed::Failed(error) => (Reason::Failed, Some(error)),
         };
+        if let Frontier::Shared(shared) = &mut self.frontier {
+            let has_delivered = is_whole && reason == Reason::Finished;
+            // A worker that cannot say that it leaves is missed when its leases run out.
+            if let Ok(Ok(totals)) = tokio::time::timeout(LEAVING, shared.leave(has_delivered)).await {
+                totals.into_iter().for_each(|(key, count)| crawler.stats.set(&format!("job/{key}"), count));
+                if let (Keeping::Collector(folder), true) = (&self.keeping, has_delivered) {
+                    _ = std::fs::remove_dir_all(folder);
+                }
+            }
+        }
         Report { error, missed: self.misses.by_cause, ..Report::of(reason, crawler.stats.clone()) }
     }
 
     async fn last_words(&mut self) -> Result<()> {
         let (parts, reason) = (self.parts.clone(), self.ending.unwrap_or(Reason::Finished));
         // Without a job to keep them, items that wait for downloads go on without.
-        if self.frontier.journal.is_none() && !parts.pipelines.is_empty() {
-            loop {
+        if self.frontier.journal().is_none() && !parts.pipelines.is_empty() {
+            while let Frontier::Local(local) = &mut self.frontier {
                 let mut parked = Vec::new();
-                self.frontier.drain(|request| parked.extend(request.is_for_item().then_some(request)))?;
+                local.drain(|request| parked.extend(request.is_for_item().then_some(request)))?;
                 if parked.is_empty() {
                     break;
                 }
@@ -131,10 +147,22 @@ impl Engine {
             }
         }
         for signal in [Signal::SpiderClosed(reason.name()), Signal::EngineStopped] {
+            self.wait_until_settled().await?;
             parts.crawler.signals.announce(signal);
             let mut outcome = parts.deliver_signals().await;
             outcome.commit.requests.clear();
             self.commit(None, outcome)?;
+        }
+        self.wait_until_settled().await
+    }
+
+    async fn wait_until_settled(&mut self) -> Result<()> {
+        while self.frontier.is_unsettled() {
+            let news = self.frontier.news().await?;
+            self.settle(news)?;
+            if self.writer.is_due(tokio::time::Instant::now()) {
+                self.flush().await;
+            }
         }
         Ok(())
     }

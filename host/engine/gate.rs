@@ -1,9 +1,7 @@
 //! The one gate. Start URLs, links, redirects and retries all pass it, and nothing else makes an
 //! [`Admitted`] request.
 
-use url::Url;
-
-use crate::http::{Admitted, Domain, Grant, Reach, Refusal, Request};
+use crate::http::{Admitted, Domain, Domains, Grants, Refusal, Request};
 use crate::settings::Settings;
 
 /// Where a spider says that it goes.
@@ -24,25 +22,23 @@ impl Scope {
 }
 
 pub struct Gate {
-    scope: Scope,
-    fence: Vec<Domain>,
-    grants: Vec<Grant>,
+    domains: Domains,
+    may_leave_domains: bool,
+    fence: Domains,
+    grants: Grants,
     max_depth: u32,
     max_length: usize,
     /// Those that have download handlers.
     schemes: Vec<String>,
 }
 
-fn within(domains: &[Domain], url: &Url) -> bool {
-    domains.is_empty() || domains.iter().any(|domain| domain.covers(url))
-}
-
 impl Gate {
     pub fn new(scope: Scope, settings: &Settings) -> Self {
         Self {
-            scope,
-            fence: settings.allowed_domains.clone(),
-            grants: settings.allow_private_hosts.clone(),
+            domains: scope.domains.into_iter().collect(),
+            may_leave_domains: scope.may_leave_domains,
+            fence: settings.allowed_domains.iter().cloned().collect(),
+            grants: Grants::new(&settings.allow_private_hosts),
             max_depth: Some(settings.depth_limit).filter(|&limit| limit > 0).unwrap_or(u32::MAX),
             max_length: settings.urllength_limit.0,
             schemes: Vec::new(),
@@ -55,11 +51,15 @@ impl Gate {
 
     /// For a spider's request. `declined` is the answer of its `should_follow`.
     pub fn admit(&self, request: Request, declined: bool) -> Result<Admitted, (Refusal, Box<Request>)> {
-        let may_leave = self.scope.may_leave_domains && (request.options.allow_offsite || request.options.dont_filter);
-        match self.refusal(&request, may_leave).or(declined.then_some(Refusal::Declined)) {
+        match self.check(&request).or(declined.then_some(Refusal::Declined)) {
             Some(refusal) => Err((refusal, Box::new(request))),
             None => Ok(Admitted::by_the_gate(request)),
         }
+    }
+
+    /// For a request that another worker's gate has admitted.
+    pub fn check(&self, request: &Request) -> Option<Refusal> {
+        self.refusal(request, self.may_leave_domains && (request.options.allow_offsite || request.options.dont_filter))
     }
 
     /// For robots.txt, whose redirects RFC 9309 follows to any host. The spider never sees the reply.
@@ -72,11 +72,11 @@ impl Gate {
         let is_web = matches!(url.scheme(), "http" | "https");
         Some(if !is_web && !self.schemes.iter().any(|scheme| scheme == url.scheme()) {
             Refusal::Scheme
-        } else if !within(&self.fence, url) {
+        } else if !self.fence.allow(url) {
             Refusal::Fenced
-        } else if !may_leave && !within(&self.scope.domains, url) {
+        } else if !may_leave && !self.domains.allow(url) {
             Refusal::Offsite
-        } else if is_web && !Reach::of(url, &self.grants).may_include(url) {
+        } else if is_web && !self.grants.reach(url).may_include(url) {
             Refusal::Private
         } else if url.as_str().len() > self.max_length {
             Refusal::TooLong

@@ -21,6 +21,12 @@ pub struct Remembered {
     pub had: u64,
     /// If it was closed whole, how many items and bytes it was left with.
     closed: Option<(u64, u64)>,
+    /// The way to it from the job's folder, by which it is known when both have been moved.
+    way: Option<PathBuf>,
+}
+
+fn way(job: &Job, feed: &Feed) -> Option<PathBuf> {
+    feed.path().and_then(|_| pathdiff::diff_paths(&feed.pattern, job.path().canonicalize().ok()?))
 }
 
 fn length(path: &Path) -> u64 {
@@ -32,13 +38,22 @@ impl Remembered {
         Ok(job.fact("feeds")?.unwrap_or_default())
     }
 
-    pub fn of(job: &Job, feed: &Feed) -> Result<Option<Self>> {
-        Ok(Self::all(job)?.remove(&feed.pattern))
+    fn take(all: &mut BTreeMap<String, Self>, job: &Job, feed: &Feed) -> Option<Self> {
+        all.remove(&feed.pattern).or_else(|| {
+            let way = Some(way(job, feed)?);
+            all.extract_if(.., |_, known| known.way == way).next().map(|(_, known)| known)
+        })
     }
 
-    fn save(self, job: &Job, feed: &Feed) -> Result<Self> {
+    pub fn of(job: &Job, feed: &Feed) -> Result<Option<Self>> {
+        Ok(Self::take(&mut Self::all(job)?, job, feed))
+    }
+
+    fn save(mut self, job: &Job, feed: &Feed) -> Result<Self> {
         let mut all = Self::all(job)?;
-        let old = all.insert(feed.pattern.clone(), self.clone());
+        let old = Self::take(&mut all, job, feed);
+        self.way = way(job, feed);
+        all.insert(feed.pattern.clone(), self.clone());
         job.set_fact("feeds", &all)?;
         job.sync()?;
         _ = old
@@ -69,7 +84,7 @@ impl Remembered {
         let had = old.map_or(0, |path| {
             known.closed.map_or(known.had, |(items, bytes)| if length(path) >= bytes { items } else { 0 })
         });
-        Self { time: known.time, before: old.map(|path| job.keep_copy(path)).transpose()?, had, closed: None }
+        Self { time: known.time, before: old.map(|path| job.keep_copy(path)).transpose()?, had, ..Self::default() }
             .save(job, feed)
     }
 

@@ -14,6 +14,7 @@ mod writer;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::{Arc, PoisonError};
 use std::time::{Duration, SystemTime};
@@ -33,10 +34,10 @@ pub use self::outlet::{Destinations, Outlet};
 use self::visit::Outcome;
 pub use self::visit::Parts;
 pub use self::writer::Writer;
-use crate::crawler::{Event, Fault, Signal, SignalKind};
+use crate::crawler::{Changes, Event, Fault, Signal, SignalKind};
 use crate::download::pace::{Pace, Permit, Waker};
 use crate::frontier::job::{Journal, Progress};
-use crate::frontier::{Frontier, Lease};
+use crate::frontier::{Frontier, Lease, Settled, Starts, Turn};
 
 const START_BATCH: u32 = 1024;
 /// More start requests are taken while there is room for work, in case they are for other hosts,
@@ -49,17 +50,29 @@ const GROUP_ROWS: usize = 10_000;
 
 /// How a task ended.
 enum Ended {
-    Visit(Lease, Outcome),
+    /// With when its turn began.
+    Visit(Lease, Instant, Outcome),
     /// Its origin's robots.txt has been asked for.
-    Robots(Lease),
-    Starts(Result<(u32, Outcome), Fault>),
+    Robots(Lease, Instant),
+    Starts(Result<Outcome, Fault>),
     Signals(Outcome),
+}
+
+/// What the writer's job, if there is one, is told beyond the frontier's journal.
+#[derive(Default)]
+pub enum Keeping {
+    #[default]
+    Nothing,
+    /// What the stores have committed.
+    Job(Arc<Changes>),
+    /// Only its place in a shared job's items. Its folder goes once they are all in the feeds.
+    Collector(PathBuf),
 }
 
 pub struct Engine {
     parts: Arc<Parts>,
     frontier: Frontier,
-    progress: Progress,
+    keeping: Keeping,
     writer: Writer,
     misses: Misses,
     tasks: JoinSet<Ended>,
@@ -81,13 +94,13 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(parts: Parts, frontier: Frontier, progress: Progress, pace: Arc<Pace>, writer: Writer) -> Self {
+    pub fn new(parts: Parts, frontier: Frontier, keeping: Keeping, pace: Arc<Pace>, writer: Writer) -> Self {
         let (waker, woken) = mpsc::unbounded_channel();
         Self {
             misses: Misses::new(parts.crawler.clone()),
             parts: Arc::new(parts),
             frontier,
-            progress,
+            keeping,
             writer,
             tasks: JoinSet::new(),
             pace,
@@ -126,9 +139,7 @@ impl Engine {
         let mut alarm = pin!(tokio::time::sleep(Duration::ZERO));
         loop {
             let time = Instant::now();
-            if self.writer.is_due(time)
-                || self.frontier.journal.as_ref().is_some_and(|journal| journal.len() > GROUP_ROWS)
-            {
+            if self.writer.is_due(time) || self.frontier.journal().is_some_and(|journal| journal.len() > GROUP_ROWS) {
                 self.flush().await;
             }
             self.ending = self.ending.or_else(|| self.tally.limit_reached(time - self.began, &crawler.settings));
@@ -156,6 +167,7 @@ impl Engine {
                         self.end(ended)?;
                     }
                 }
+                news = self.frontier.news() => self.settle(news?)?,
                 Some(host) = self.woken.recv() => self.frontier.wake(&host),
                 () = &mut alarm, if next_alarm.is_some() => {}
             }
@@ -166,18 +178,17 @@ impl Engine {
     async fn flush(&mut self) {
         let Some(room) = self.writer.room().await else { return };
         let crawler = &self.parts.crawler;
-        let journal = self.frontier.journal.as_mut().map(|journal| {
-            let mut journal: Journal = std::mem::take(journal);
-            journal.changes = self.parts.downloader.cookie_changes();
-            journal.changes.extend(
-                crawler
-                    .changes
-                    .iter()
-                    .flat_map(|changes| std::mem::take(&mut *changes.lock().unwrap_or_else(PoisonError::into_inner))),
-            );
-            journal.progress = Progress { counts: crawler.stats.counts(), ..self.progress.clone() };
-            journal
-        });
+        let progress = self.frontier.progress();
+        let journal = match &self.keeping {
+            Keeping::Nothing => None,
+            Keeping::Collector(_) => Some(Journal::at(progress)),
+            Keeping::Job(changes) => self.frontier.journal().map(std::mem::take).map(|mut journal| {
+                journal.changes = self.parts.downloader.cookie_changes();
+                journal.changes.append(&mut changes.lock().unwrap_or_else(PoisonError::into_inner));
+                journal.progress = Progress { counts: crawler.stats.counts(), ..progress };
+                journal
+            }),
+        };
         self.writer.flush(room, journal);
     }
 
@@ -191,12 +202,19 @@ impl Engine {
         }
     }
 
-    fn has_room(&self) -> bool {
+    /// How many requests may be in work.
+    fn places(&self) -> usize {
         let crawler = &self.parts.crawler;
-        let places = crawler.settings.concurrent_requests.get().min(self.tally.pages_left(&crawler.settings));
-        self.ending.is_none()
-            && self.tasks.len() - usize::from(self.signals_in_work) < places
-            && crawler.signals.queued() < SIGNALS_BEHIND
+        let is_open = self.ending.is_none() && crawler.signals.queued() < SIGNALS_BEHIND;
+        if is_open {
+            crawler.settings.concurrent_requests.get().min(self.tally.pages_left(&crawler.settings))
+        } else {
+            0
+        }
+    }
+
+    fn has_room(&self) -> bool {
+        self.tasks.len() - usize::from(self.signals_in_work) < self.places()
     }
 
     fn next_alarm(&self, now: Instant) -> Option<Instant> {
@@ -218,17 +236,26 @@ impl Engine {
     }
 
     fn start_work(&mut self) -> Result<()> {
+        self.frontier.offer(self.places());
         while self.has_room() {
             let settings = &self.parts.crawler.settings;
-            // No host gets more than its share, so slow ones cannot take every place.
-            let share = settings.concurrent_requests.get() / self.frontier.hosts().max(1);
-            let leased = self.frontier.lease(|host| {
-                let turn = self.pace.ask(host, share.max(1), settings, &self.waker);
+            let leased = self.frontier.lease(|host, turn| {
+                let turn = match turn {
+                    // No host gets more than its share, so slow ones cannot take every place.
+                    Turn::Among(hosts) => self.pace.ask(
+                        host,
+                        (settings.concurrent_requests.get() / hosts.max(1)).max(1),
+                        None,
+                        settings,
+                        &self.waker,
+                    ),
+                    Turn::Given(pace) => self.pace.ask(host, 1, Some(pace), settings, &self.waker),
+                };
                 turn.map_err(|time| self.alarms.extend(time.map(|time| Reverse((time, host.clone()))))).ok()
             });
             match leased? {
                 Some((lease, permit)) => self.start_visit(lease, permit),
-                None if !self.progress.starts_done && !self.starts_held && self.frontier.waiting() < START_AHEAD => {
+                None if self.frontier.takes_starts() && !self.starts_held && self.frontier.waiting() < START_AHEAD => {
                     self.ask_for_starts()
                 }
                 None => break,
@@ -240,12 +267,17 @@ impl Engine {
     fn start_visit(&mut self, lease: Lease, mut permit: Permit) {
         self.has_idled = false;
         let (parts, url) = (self.parts.clone(), &lease.request.url);
+        let (began, refusal) = (
+            permit.began,
+            matches!(self.frontier, Frontier::Shared(_)).then(|| parts.gate.check(&lease.request)).flatten(),
+        );
         let turn = match parts
             .robots
             .as_ref()
             .filter(|_| url.scheme().starts_with("http"))
             .map(|robots| robots.known(url))
         {
+            _ if let Some(refusal) = refusal => Err(refusal.into()),
             None => Ok(permit),
             Some(Some(rules)) => rules.judge(url, &permit).map(|()| permit),
             Some(None) => {
@@ -256,46 +288,47 @@ impl Engine {
                             .learn(&lease.request.url, &parts.downloader, &|hop| parts.gate.admit_robots(hop), permit)
                             .await;
                     }
-                    Ended::Robots(lease)
+                    Ended::Robots(lease, began)
                 });
                 return;
             }
         };
         self.tasks.spawn(async move {
             let outcome = parts.visit(&lease, turn).await;
-            Ended::Visit(lease, outcome)
+            Ended::Visit(lease, began, outcome)
         });
     }
 
     fn ask_for_starts(&mut self) {
         self.starts_held = true;
-        let (parts, cursor) = (self.parts.clone(), self.progress.start_cursor);
+        let (parts, cursor) = (self.parts.clone(), self.frontier.progress().start_cursor);
         let batch = async move {
             let (count, output) = parts.spider.start(cursor, START_BATCH).await?;
-            Ok((count, parts.gather(parts.filtered(output, None).await?, None).await))
+            let mut outcome = parts.gather(parts.filtered(output, None).await?, None).await;
+            outcome.commit.starts = Some(Starts { from: cursor, count, are_last: count < START_BATCH });
+            Ok(outcome)
         };
         self.tasks.spawn(async { Ended::Starts(batch.await) });
     }
 
     fn end(&mut self, ended: Result<Ended, JoinError>) -> Result<()> {
         match ended.map_err(|panic| anyhow!("a bug stopped the crawl: {panic}"))? {
-            Ended::Robots(lease) => self.frontier.release(lease),
-            Ended::Visit(lease, outcome) => {
-                self.progress.any_usable |= outcome.commit.delivered && lease.request.depth == 0;
-                self.commit(Some(lease), outcome)
+            Ended::Robots(lease, began) => {
+                let lease = self.with_pace(lease, began);
+                self.frontier.release(lease)
             }
+            Ended::Visit(lease, began, outcome) => self.commit(Some(self.with_pace(lease, began)), outcome),
             Ended::Signals(outcome) => {
                 self.signals_in_work = false;
                 self.commit(None, outcome)
             }
-            Ended::Starts(Ok((count, outcome))) => {
-                (self.starts_held, self.progress.starts_done) = (false, count < START_BATCH);
-                self.progress.start_cursor += u64::from(count);
+            Ended::Starts(Ok(outcome)) => {
+                self.starts_held = false;
                 self.commit(None, outcome)
             }
             Ended::Starts(Err(fault)) => {
                 self.parts.crawler.stats.increment("spider_exceptions/count");
-                match self.progress.start_cursor {
+                match self.frontier.progress().start_cursor {
                     0 => self.fail(anyhow!("the spider could not start: {fault}")),
                     count => self
                         .parts
@@ -308,16 +341,31 @@ impl Engine {
         }
     }
 
-    fn commit(&mut self, lease: Option<Lease>, outcome: Outcome) -> Result<()> {
-        // A commit that fails halfway must not reach the job, and nor may anything after it.
-        let items = self
-            .frontier
-            .commit(lease, outcome.commit)
-            .inspect_err(|_| self.frontier.journal.iter().for_each(|_| self.writer.abandon()))?;
+    fn with_pace(&self, mut lease: Lease, began: Instant) -> Lease {
+        if let Frontier::Shared(_) = self.frontier {
+            lease.pace = self.pace.of(lease.request.host(), began);
+        }
+        lease
+    }
+
+    fn commit(&mut self, lease: Option<Lease>, mut outcome: Outcome) -> Result<()> {
+        if let Frontier::Shared(_) = self.frontier {
+            outcome.commit.cookies = self.parts.downloader.cookie_changes();
+        }
         self.tally.pages += usize::from(outcome.answered);
         self.tally.errors += outcome.errors;
-        self.tally.items += items.len();
-        for item in &items {
+        outcome.misses.into_iter().for_each(|miss| self.misses.record(miss));
+        let settled = self.frontier.commit(lease, outcome.commit);
+        // A commit that fails halfway must not reach the job, and nor may anything after it.
+        if settled.is_err() && matches!(self.keeping, Keeping::Job(_)) {
+            self.writer.abandon();
+        }
+        settled?.map_or(Ok(()), |settled| self.settle(settled))
+    }
+
+    fn settle(&mut self, Settled { scraped, collected, cookies }: Settled) -> Result<()> {
+        self.tally.items += scraped.len();
+        for item in &scraped {
             self.parts.crawler.log.event(
                 Event::Scraped(item),
                 log::Level::Trace,
@@ -325,8 +373,11 @@ impl Engine {
             );
             self.parts.crawler.signals.send(SignalKind::ItemScraped, || Signal::ItemScraped(item.clone()));
         }
-        self.writer.add(items);
-        outcome.misses.into_iter().for_each(|miss| self.misses.record(miss));
-        Ok(())
+        let items = collected.unwrap_or(scraped);
+        // A job is told of a commit that has no items too.
+        if !items.is_empty() || matches!(self.keeping, Keeping::Job(_)) {
+            self.writer.add(items);
+        }
+        self.parts.downloader.take_cookies(cookies)
     }
 }

@@ -1,29 +1,30 @@
 //! What has been seen, what waits and what is leased.
 //!
 //! A request leaves the frontier only by a lease, and a lease ends only by one [`Commit`]. Nothing
-//! here touches the network or a plugin.
+//! here touches a site or a plugin.
 
 pub mod job;
+mod local;
 mod queue;
 mod scheduler;
 mod seen;
+pub mod shared;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use foldhash::{HashMap, HashSet};
 
-use self::job::{Failed, Journal, Mark};
+use self::job::{Failed, Journal, Progress};
+pub use self::local::Local;
 pub use self::queue::{Queued, RequestQueue, Spill};
 pub use self::scheduler::{ByHost, NewQueue, Scheduler};
 pub use self::seen::{DupeFilter, Seen};
-use crate::crawler::{Crawler, Signal, SignalKind, Transaction};
-use crate::http::{Admitted, Fingerprint, Item};
+use self::shared::Shared;
+use crate::crawler::{Change, Crawler, Signal, SignalKind, Transaction};
+use crate::http::{Admitted, HostPace, Item};
 
 /// A request that is in work.
 #[derive(Debug)]
@@ -32,7 +33,29 @@ pub struct Lease {
     pub request: Arc<Admitted>,
     /// It is a redirect to a page that has been seen, so no callback is to get that page again.
     pub is_duplicate: bool,
-    number: u64,
+    /// For a shared frontier: what the other workers know of the host, and then what this one does.
+    pub pace: HostPace,
+    ticket: Ticket,
+}
+
+#[derive(Debug)]
+enum Ticket {
+    Number(u64),
+    Token(String),
+}
+
+impl Lease {
+    fn number(&self) -> u64 {
+        if let Ticket::Number(number) = self.ticket { number } else { 0 }
+    }
+}
+
+/// A batch of start requests.
+#[derive(Clone, Copy, Debug)]
+pub struct Starts {
+    pub from: u64,
+    pub count: u32,
+    pub are_last: bool,
 }
 
 /// All that the end of a request changes. It takes effect whole or not at all.
@@ -44,32 +67,33 @@ pub struct Commit {
     pub delivered: bool,
     /// Why the request or its callback failed for good.
     pub failed: Option<Failed>,
+    pub starts: Option<Starts>,
     pub requests: Vec<Admitted>,
     pub items: Vec<Item>,
     pub stores: Vec<Transaction>,
+    /// For a shared frontier. A job's go in its journal.
+    pub cookies: Vec<Change>,
 }
 
-pub struct Frontier {
-    crawler: Arc<Crawler>,
-    seen: Box<dyn DupeFilter>,
-    /// What is seen but gave a redirect, not a page. A hop may come back to it, as one does after a
-    /// cookie is set or a login made.
-    redirected: HashSet<Fingerprint>,
-    /// The redirect hops that are leased, each with the hops to the same URL that wait for its end.
-    ///
-    /// A hop counts as seen only when it turns out to be a page. Many pages may redirect through
-    /// one URL, such as one that sets a cookie, and each must get through; but two that redirect
-    /// to one page must yield it once.
-    hops: HashMap<Fingerprint, Vec<Queued>>,
-    scheduler: Box<dyn Scheduler>,
-    /// Requests that may not go before a time.
-    later: BTreeMap<(SystemTime, u64), Queued>,
-    /// How many requests each host has that wait or are leased.
-    hosts: HashMap<Box<str>, usize>,
-    waiting: usize,
-    last_number: u64,
-    /// What has changed since a job's store last took it.
-    pub journal: Option<Journal>,
+impl Commit {
+    fn redirects(&self) -> bool {
+        self.next.as_ref().is_some_and(|next| !next.is_retry)
+    }
+
+    /// Whether a start request has reached a callback.
+    fn is_usable(&self, lease: Option<&Lease>) -> bool {
+        self.delivered && lease.is_some_and(|lease| lease.request.depth == 0)
+    }
+}
+
+/// What has come to count.
+#[derive(Default)]
+pub struct Settled {
+    pub scraped: Vec<Item>,
+    /// For a shared frontier's collector, the items of all the workers, to write in place of its own.
+    pub collected: Option<Vec<Item>>,
+    /// Those that other workers have changed.
+    pub cookies: Vec<(String, Option<String>)>,
 }
 
 /// Whether the request is a redirect to a URL that may have been seen.
@@ -77,167 +101,127 @@ fn is_filtered_hop(request: &Admitted) -> bool {
     !request.redirects.is_empty() && !request.skips_filter()
 }
 
-impl Frontier {
-    pub fn new(crawler: Arc<Crawler>, seen: Box<dyn DupeFilter>, scheduler: Box<dyn Scheduler>) -> Self {
-        let (redirected, hops, later, hosts) = Default::default();
-        Self { crawler, seen, redirected, hops, scheduler, later, hosts, waiting: 0, last_number: 0, journal: None }
-    }
-
-    /// How many requests wait.
-    pub fn waiting(&self) -> usize {
-        self.waiting
-    }
-
-    /// How many hosts have requests that wait or are leased.
-    pub fn hosts(&self) -> usize {
-        self.hosts.len()
-    }
-
-    /// When the next request that is backing off may go.
-    pub fn next_due(&self) -> Option<SystemTime> {
-        self.later.keys().next().map(|(time, _)| *time)
-    }
-
-    /// The best request whose host gets a turn from `ask`. A host that does not is passed over
-    /// until [`wake`](Self::wake) names it.
-    pub fn lease<T>(&mut self, mut ask: impl FnMut(&Arc<str>) -> Option<T>) -> Result<Option<(Lease, T)>> {
-        while let Some(due) = self.later.first_entry().filter(|first| first.key().0 <= SystemTime::now()) {
-            self.scheduler.push(due.remove())?;
+/// The stats and signals for a commit's requests, each with whether it was new.
+fn count_requests<'a>(
+    crawler: &Crawler,
+    next: Option<&'a Admitted>,
+    requests: impl Iterator<Item = (&'a Admitted, bool)>,
+) {
+    let Crawler { settings, stats, signals, .. } = crawler;
+    let (mut deepest, mut counts) = (None, [0, usize::from(next.is_some())]);
+    next.inspect(|next| signals.send(SignalKind::RequestScheduled, || Signal::RequestScheduled(next.boxed())));
+    for (request, is_new) in requests {
+        counts[usize::from(is_new)] += 1;
+        if !is_new {
+            signals.send(SignalKind::RequestDropped, || Signal::RequestDropped(request.boxed(), "duplicate"));
+            continue;
         }
-        loop {
-            let mut turn = None;
-            let popped = self.scheduler.pop(&mut |host| ask(host).map(|given| turn = Some(given)).is_some())?;
-            let Some(queued) = popped else { return Ok(None) };
-            let turn =
-                turn.ok_or_else(|| anyhow::anyhow!("the scheduler gave a request without taking its host's turn"))?;
-            let mut is_duplicate = false;
-            if is_filtered_hop(&queued.request) {
-                let fingerprint = self.seen.fingerprint(&queued.request);
-                is_duplicate = self.seen.contains(fingerprint)? && !self.redirected.contains(&fingerprint);
-                match self.hops.entry(fingerprint) {
-                    Entry::Vacant(first) => _ = first.insert(Vec::new()),
-                    Entry::Occupied(mut leased) => {
-                        leased.get_mut().push(queued);
-                        continue;
-                    }
-                }
+        signals.send(SignalKind::RequestScheduled, || Signal::RequestScheduled(request.boxed()));
+        deepest = deepest.max(Some(request.depth));
+        if settings.depth_stats_verbose {
+            stats.increment(&format!("request_depth_count/{}", request.depth));
+        }
+    }
+    deepest.inspect(|&depth| stats.raise_to("request_depth_max", depth.into()));
+    stats.add("dupefilter/filtered", counts[0]);
+    stats.add("scheduler/enqueued", counts[1]);
+}
+
+pub enum Frontier {
+    Local(Box<Local>),
+    Shared(Box<Shared>),
+}
+
+impl Frontier {
+    /// How many requests wait. With none, and none in work here, there is nothing left to do.
+    pub fn waiting(&self) -> usize {
+        match self {
+            Self::Local(local) => local.waiting(),
+            Self::Shared(shared) => shared.waiting(),
+        }
+    }
+
+    pub fn progress(&self) -> Progress {
+        match self {
+            Self::Local(local) => local.progress.clone(),
+            Self::Shared(shared) => shared.progress(),
+        }
+    }
+
+    pub fn takes_starts(&self) -> bool {
+        match self {
+            Self::Local(local) => !local.progress.starts_done,
+            Self::Shared(shared) => shared.takes_starts(),
+        }
+    }
+
+    /// When the next request that is backing off may go, unless [`news`](Self::news) will say.
+    pub fn next_due(&self) -> Option<SystemTime> {
+        if let Self::Local(local) = self { local.next_due() } else { None }
+    }
+
+    /// Says how many requests the engine can have in work.
+    pub fn offer(&mut self, capacity: usize) {
+        if let Self::Shared(shared) = self {
+            shared.offer(capacity);
+        }
+    }
+
+    /// The best request whose host gets a turn from `ask`. A host that does not is passed over until
+    /// [`wake`](Self::wake) names it.
+    pub fn lease<T>(&mut self, mut ask: impl FnMut(&Arc<str>, Turn) -> Option<T>) -> Result<Option<(Lease, T)>> {
+        match self {
+            Self::Local(local) => {
+                let hosts = local.hosts();
+                local.lease(|host| ask(host, Turn::Among(hosts)))
             }
-            self.waiting -= 1;
-            return Ok(Some((Lease { request: queued.request, is_duplicate, number: queued.number }, turn)));
+            Self::Shared(shared) => Ok(shared.lease(|host, pace| ask(host, Turn::Given(pace)))),
         }
     }
 
     pub fn wake(&mut self, host: &str) {
-        self.scheduler.wake(host);
-    }
-
-    /// Takes every request that waits, whatever its time or its host's turn, and passes each to `take`.
-    pub fn drain(&mut self, mut take: impl FnMut(Arc<Admitted>)) -> Result<()> {
-        self.hosts.drain().for_each(|(host, _)| self.scheduler.wake(&host));
-        std::mem::take(&mut self.later).into_values().for_each(|queued| take(queued.request));
-        while let Some(queued) = self.scheduler.pop(&mut |_| true)? {
-            take(queued.request);
+        match self {
+            Self::Local(local) => local.wake(host),
+            Self::Shared(shared) => shared.wake(host),
         }
-        Ok(())
     }
 
     /// Puts a request back in its old place, untried.
     pub fn release(&mut self, lease: Lease) -> Result<()> {
-        self.end_hop(&lease.request)?;
-        self.waiting += 1;
-        self.scheduler.put_back(Queued { request: lease.request, number: lease.number })
-    }
-
-    /// Ends a lease if there is one, and returns the items that may now be written.
-    pub fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Result<Vec<Item>> {
-        let (crawler, before, offered) =
-            (self.crawler.clone(), self.last_number, commit.requests.len() + usize::from(commit.next.is_some()));
-        if let Some(lease) = lease {
-            self.end(&lease, &commit)?;
-            self.journal
-                .iter_mut()
-                .for_each(|journal| journal.end(lease.number, &lease.request, commit.failed.clone()));
-        }
-        commit.next.map(|next| self.enqueue(next)).transpose()?;
-        let mut deepest = None;
-        for request in commit.requests {
-            let fingerprint = self.seen.fingerprint(&request);
-            if !request.skips_filter()
-                && (self.hops.contains_key(&fingerprint) || !self.mark(Mark::Seen, fingerprint)?)
-            {
-                crawler
-                    .signals
-                    .send(SignalKind::RequestDropped, || Signal::RequestDropped(request.boxed(), "duplicate"));
-                continue;
-            }
-            deepest = deepest.max(Some(request.depth));
-            if crawler.settings.depth_stats_verbose {
-                crawler.stats.increment(&format!("request_depth_count/{}", request.depth));
-            }
-            self.enqueue(request)?;
-        }
-        deepest.inspect(|&depth| crawler.stats.raise_to("request_depth_max", depth.into()));
-        let enqueued = (self.last_number - before) as usize;
-        crawler.stats.add("scheduler/enqueued", enqueued);
-        crawler.stats.add("dupefilter/filtered", offered - enqueued);
-        commit.stores.into_iter().for_each(Transaction::commit);
-        Ok(commit.items)
-    }
-
-    fn end(&mut self, lease: &Lease, commit: &Commit) -> Result<()> {
-        let request = &lease.request;
-        let (fingerprint, was_hop) = (self.seen.fingerprint(request), self.end_hop(request)?);
-        let redirected = commit.next.as_ref().is_some_and(|next| !next.is_retry);
-        if redirected && !lease.is_duplicate && !request.skips_filter() && self.seen.contains(fingerprint)? {
-            self.mark(Mark::Redirected, fingerprint)?;
-        } else if was_hop && commit.delivered {
-            self.mark(Mark::Page, fingerprint)?;
-        }
-        self.crawler.stats.increment("scheduler/dequeued");
-        if self.hosts.get_mut(request.host()).is_some_and(|count| std::mem::replace(count, *count - 1) == 1) {
-            self.hosts.remove(request.host());
+        match self {
+            Self::Local(local) => local.release(lease)?,
+            Self::Shared(shared) => shared.release(lease),
         }
         Ok(())
     }
 
-    fn end_hop(&mut self, request: &Admitted) -> Result<bool> {
-        let waiting = is_filtered_hop(request).then(|| self.hops.remove(&self.seen.fingerprint(request))).flatten();
-        Ok(waiting
-            .map(|waiting| waiting.into_iter().try_for_each(|queued| self.scheduler.put_back(queued)))
-            .transpose()?
-            .is_some())
-    }
-
-    /// Notes what is known of a URL, and returns whether that is news.
-    pub fn mark(&mut self, mark: Mark, fingerprint: Fingerprint) -> Result<bool> {
-        let is_news = match mark {
-            Mark::Seen => self.seen.insert(fingerprint)?,
-            Mark::Redirected => self.redirected.insert(fingerprint),
-            Mark::Page => self.seen.insert(fingerprint)? | self.redirected.remove(&fingerprint),
-        };
-        self.journal.iter_mut().filter(|_| is_news).for_each(|journal| journal.mark(mark, fingerprint));
-        Ok(is_news)
-    }
-
-    fn enqueue(&mut self, request: Admitted) -> Result<()> {
-        let (request, number) = (Arc::new(request), self.last_number + 1);
-        self.crawler.signals.send(SignalKind::RequestScheduled, || Signal::RequestScheduled(request.boxed()));
-        self.journal.iter_mut().for_each(|journal| journal.add(number, request.clone()));
-        self.restore(number, request)
-    }
-
-    /// Adds a request that a job already holds.
-    pub fn restore(&mut self, number: u64, request: Arc<Admitted>) -> Result<()> {
-        self.last_number = self.last_number.max(number);
-        self.waiting += 1;
-        match self.hosts.get_mut(request.host()) {
-            Some(count) => *count += 1,
-            None => _ = self.hosts.insert(request.host().into(), 1),
+    /// Ends a lease if there is one. What does not count at once comes as [`news`](Self::news).
+    pub fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Result<Option<Settled>> {
+        match self {
+            Self::Local(local) => return local.commit(lease, commit).map(Some),
+            Self::Shared(shared) => shared.commit(lease, commit),
         }
-        match request.not_before {
-            Some(time) => _ = self.later.insert((time, number), Queued { request, number }),
-            None => self.scheduler.push(Queued { request, number })?,
-        }
-        Ok(())
+        Ok(None)
     }
+
+    pub fn is_unsettled(&self) -> bool {
+        matches!(self, Self::Shared(shared) if shared.is_unsettled())
+    }
+
+    pub async fn news(&mut self) -> Result<Settled> {
+        if let Self::Shared(shared) = self { shared.news().await } else { std::future::pending().await }
+    }
+
+    /// What a job has yet to be told, if the frontier is a job's.
+    pub fn journal(&mut self) -> Option<&mut Journal> {
+        if let Self::Local(local) = self { local.journal.as_mut() } else { None }
+    }
+}
+
+/// How a host's turn is decided.
+pub enum Turn {
+    /// By the pace in this process, where this many hosts have requests.
+    Among(usize),
+    /// The server has given it.
+    Given(HostPace),
 }

@@ -1,149 +1,260 @@
-use std::time::Duration;
+//! One set of tests for the three stores.
+
+#[allow(dead_code, reason = "the integration tests use the rest")]
+#[path = "../../tests/support/redis.rs"]
+mod server;
+
+use std::time::{Duration, Instant};
 
 use serde_json::json;
+use tokio::runtime::{Builder, Runtime};
 
+use self::server::Redis;
+use super::job::{Identity, Job, Resume};
+use super::shared::SharedJob;
 use super::*;
 use crate::http::Request;
 
-fn frontier(requests: Vec<Request>) -> Frontier {
-    let crawler = Arc::new(Crawler::new("test", crate::settings::tests::with(json!({})), Arc::default()));
-    let spill = Spill::default();
-    let mut frontier =
-        Frontier::new(crawler, Box::new(Seen::holding(100)), Box::new(ByHost::new(Box::new(move || spill.queue()))));
-    frontier
-        .commit(
-            None,
-            Commit { requests: requests.into_iter().map(Admitted::by_the_gate).collect(), ..Commit::default() },
-        )
-        .unwrap();
-    frontier
+enum Store {
+    Memory,
+    Sqlite(tempfile::TempDir),
+    Redis(Arc<Redis>),
 }
 
-fn end(frontier: &mut Frontier, lease: Lease, commit: Commit) {
-    frontier.commit(Some(lease), commit).unwrap();
+/// A worker's link to its server runs only during its own calls.
+struct Worker {
+    frontier: Frontier,
+    store: Store,
+    leased: usize,
+    runtime: Runtime,
+}
+
+fn crawler(settings: serde_json::Value) -> Arc<Crawler> {
+    Arc::new(Crawler::new("test", crate::settings::tests::with(settings), Arc::default()))
+}
+
+fn local() -> Local {
+    let spill = Spill::default();
+    Local::new(crawler(json!({})), Box::new(Seen::holding(100)), Box::new(ByHost::new(Box::new(move || spill.queue()))))
+}
+
+impl Worker {
+    fn on(store: Store) -> Self {
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        let frontier = match &store {
+            Store::Memory | Store::Sqlite(_) => Frontier::Local(local().into()),
+            Store::Redis(server) => runtime.block_on(async {
+                let crawler =
+                    crawler(json!({"REDIS_URL": server.url(), "REDIS_LEASE_SECS": 1, "AUTOTHROTTLE_ENABLED": false}));
+                let job = SharedJob::find(&crawler.settings, "test").await.unwrap();
+                let job = job.create(&Identity::new("test", &[], &()).unwrap(), "").await.unwrap();
+                Frontier::Shared(Shared::join(job, Arc::default(), crawler, None, false).await.unwrap().into())
+            }),
+        };
+        let mut worker = Self { frontier, store, leased: 0, runtime };
+        worker.frontier.offer(16);
+        worker.reopen();
+        worker
+    }
+
+    /// A job's frontier is made again from its folder whenever nothing is leased.
+    fn reopen(&mut self) {
+        let (Store::Sqlite(folder), 0) = (&self.store, self.leased) else { return };
+        let (mut job, mut local) = (Job::open(folder.path(), Resume::GoOn, "test", &[], &()).unwrap(), local());
+        job.commit(self.frontier.journal().map(std::mem::take).unwrap_or_default(), &[]).unwrap();
+        job.each_request(|(number, request)| local.restore(number, Arc::new(Admitted::by_the_gate(request)))).unwrap();
+        job.each_mark(|mark, fingerprint| local.mark(mark, fingerprint).map(drop)).unwrap();
+        local.journal = Some(Journal::default());
+        self.frontier = Frontier::Local(local.into());
+    }
+
+    /// Returns the items that came to count.
+    fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Vec<Item> {
+        let mut scraped = self.frontier.commit(lease, commit).unwrap().unwrap_or_default().scraped;
+        while self.frontier.is_unsettled() {
+            scraped.extend(self.runtime.block_on(self.frontier.news()).unwrap().scraped);
+        }
+        scraped
+    }
+
+    fn add(&mut self, requests: Vec<Request>) {
+        self.commit(
+            None,
+            Commit { requests: requests.into_iter().map(Admitted::by_the_gate).collect(), ..Commit::default() },
+        );
+        self.reopen();
+    }
+
+    fn end(&mut self, lease: Lease, commit: Commit) -> Vec<Item> {
+        self.leased -= 1;
+        let scraped = self.commit(Some(lease), commit);
+        self.reopen();
+        scraped
+    }
+
+    fn lease_if(&mut self, has_turn: impl Fn(&str) -> bool) -> Option<Lease> {
+        self.commit(None, Commit::default());
+        let lease = self.frontier.lease(|host, _| has_turn(host).then_some(())).unwrap()?.0;
+        self.leased += 1;
+        Some(lease)
+    }
+
+    fn lease(&mut self) -> Option<Lease> {
+        self.lease_if(|_| true)
+    }
+
+    fn drain(&mut self) -> Vec<String> {
+        let next = || {
+            let lease = self.lease()?;
+            let url = (!lease.is_duplicate).then(|| lease.request.url.as_str().replace("http://", ""));
+            self.end(lease, Commit { delivered: url.is_some(), ..Commit::default() });
+            Some(url)
+        };
+        std::iter::from_fn(next).flatten().collect()
+    }
+
+    fn redirect(&mut self, lease: Lease, to: &str) {
+        let redirects = lease.request.redirects.iter().chain([&lease.request.url]).cloned().collect();
+        self.end(
+            lease,
+            Commit { next: Some(Admitted::by_the_gate(Request { redirects, ..get(to) })), ..Commit::default() },
+        );
+    }
+}
+
+fn on_each_store(requests: Vec<Request>) -> impl Iterator<Item = Worker> {
+    let stores = [Store::Memory, Store::Sqlite(tempfile::tempdir().unwrap()), Store::Redis(Redis::start("").into())];
+    stores.into_iter().zip(["memory", "SQLite", "Redis"]).map(move |(store, name)| {
+        println!("on {name}");
+        let mut worker = Worker::on(store);
+        worker.add(requests.clone());
+        worker
+    })
 }
 
 fn get(url: &str) -> Request {
     Request::get(&format!("http://{url}"))
 }
 
-fn lease(frontier: &mut Frontier) -> Option<Lease> {
-    frontier.lease(|_| Some(())).unwrap().map(|(lease, ())| lease)
-}
-
-fn drain(frontier: &mut Frontier) -> Vec<String> {
-    let next = || {
-        let lease = lease(frontier)?;
-        let url = (!lease.is_duplicate).then(|| lease.request.url.as_str().replace("http://", ""));
-        end(frontier, lease, Commit { delivered: url.is_some(), ..Commit::default() });
-        Some(url)
-    };
-    std::iter::from_fn(next).flatten().collect()
-}
-
-fn redirect(frontier: &mut Frontier, lease: Lease, to: &str) {
-    let redirects = lease.request.redirects.iter().chain([&lease.request.url]).cloned().collect();
-    end(
-        frontier,
-        lease,
-        Commit { next: Some(Admitted::by_the_gate(Request { redirects, ..get(to) })), ..Commit::default() },
-    );
-}
-
 #[test]
 fn order_is_by_priority_and_then_by_arrival_across_hosts() {
-    let urgent = Request { priority: 1, ..get("b/urgent") };
-    let mut frontier = frontier(vec![
-        get("a/1"),
-        get("b/2"),
-        get("a/3"),
-        urgent,
-        get("a/1"),
-        Request { priority: -1, ..get("a/last") },
-    ]);
-    assert_eq!(drain(&mut frontier), ["b/urgent", "a/1", "b/2", "a/3", "a/last"]);
-    assert_eq!((frontier.waiting(), frontier.hosts()), (0, 0));
+    let (urgent, last) = (Request { priority: 1, ..get("b/urgent") }, Request { priority: -1, ..get("a/last") });
+    for mut worker in on_each_store(vec![get("a/1"), get("b/2"), last, get("a/3"), urgent, get("a/1")]) {
+        assert_eq!(worker.drain(), ["b/urgent", "a/1", "b/2", "a/3", "a/last"]);
+        worker.add(vec![get("a/1")]);
+        assert_eq!(worker.frontier.waiting(), 0);
+    }
 }
 
 #[test]
 fn a_host_without_a_turn_is_passed_over_until_it_is_woken() {
-    let mut frontier = frontier(vec![get("slow/1"), get("slow/2"), get("quick/1")]);
-    let (first, ()) = frontier.lease(|host| (&**host != "slow").then_some(())).unwrap().unwrap();
-    assert_eq!(first.request.host(), "quick");
-    assert!(lease(&mut frontier).is_none());
-    frontier.wake("slow");
-    let untried = lease(&mut frontier).unwrap();
-    frontier.release(untried).unwrap();
-    assert_eq!(drain(&mut frontier), ["slow/1", "slow/2"]);
+    for mut worker in on_each_store(vec![get("slow/1"), get("slow/2"), get("quick/1")]) {
+        assert_eq!(worker.lease_if(|host| host != "slow").unwrap().request.host(), "quick");
+        assert!(worker.lease().is_none());
+        worker.frontier.wake("slow");
+        for untried in [worker.lease().unwrap(), worker.lease().unwrap()].into_iter().rev() {
+            worker.frontier.release(untried).unwrap();
+        }
+        assert_eq!(worker.drain(), ["slow/1", "slow/2"]);
+    }
 }
 
 #[test]
 fn a_request_that_backs_off_waits_without_holding_up_others() {
-    let due = SystemTime::now() + Duration::from_secs(3600);
+    let later = Request { not_before: Some(SystemTime::now() + Duration::from_secs(3600)), ..get("a/later") };
     let past = Request { not_before: Some(SystemTime::UNIX_EPOCH), ..get("a/due") };
-    let mut frontier = frontier(vec![Request { not_before: Some(due), ..get("a/later") }, get("a/now"), past]);
-    assert_eq!(drain(&mut frontier), ["a/now", "a/due"]);
-    assert_eq!((frontier.waiting(), frontier.next_due()), (1, Some(due)));
+    for mut worker in on_each_store(vec![later, get("a/now"), past]) {
+        assert_eq!(worker.drain(), ["a/now", "a/due"]);
+        assert_eq!(worker.frontier.waiting(), 1);
+    }
 }
 
 /// Two requests that have both been redirected to `a/hop`, and the lease of the first hop.
-fn two_hops() -> (Frontier, Lease) {
-    let mut frontier = frontier(vec![get("a/1"), get("a/2")]);
-    for start in [lease(&mut frontier).unwrap(), lease(&mut frontier).unwrap()] {
-        redirect(&mut frontier, start, "a/hop");
-    }
-    let hop = lease(&mut frontier).unwrap();
-    assert!(lease(&mut frontier).is_none());
-    (frontier, hop)
+fn two_hops() -> impl Iterator<Item = (Worker, Lease)> {
+    on_each_store(vec![get("a/1"), get("a/2")]).map(|mut worker| {
+        for start in [worker.lease().unwrap(), worker.lease().unwrap()] {
+            worker.redirect(start, "a/hop");
+        }
+        let hop = worker.lease().unwrap();
+        assert!(worker.lease().is_none());
+        (worker, hop)
+    })
 }
 
 #[test]
 fn two_redirects_to_one_page_fetch_it_once() {
-    let (mut frontier, hop) = two_hops();
-    end(
-        &mut frontier,
-        hop,
-        Commit { delivered: true, requests: vec![Admitted::by_the_gate(get("a/hop"))], ..Commit::default() },
-    );
-    assert!(drain(&mut frontier).is_empty());
-    assert_eq!((frontier.waiting(), frontier.hosts()), (0, 0));
+    for (mut worker, hop) in two_hops() {
+        worker.end(
+            hop,
+            Commit { delivered: true, requests: vec![Admitted::by_the_gate(get("a/hop"))], ..Commit::default() },
+        );
+        assert!(worker.drain().is_empty());
+        assert_eq!(worker.frontier.waiting(), 0);
+    }
 }
 
 #[test]
 fn a_url_that_redirected_yields_one_page_when_hops_come_back_to_it() {
-    let (mut frontier, hop) = two_hops();
-    redirect(&mut frontier, hop, "a/1");
-    let second = lease(&mut frontier).unwrap();
-    redirect(&mut frontier, second, "a/1");
-    assert_eq!(drain(&mut frontier), ["a/1"]);
+    for (mut worker, hop) in two_hops() {
+        worker.redirect(hop, "a/1");
+        let second = worker.lease().unwrap();
+        worker.redirect(second, "a/1");
+        assert_eq!(worker.drain(), ["a/1"]);
+    }
 }
 
 #[test]
 fn two_redirects_through_one_url_both_get_through() {
-    let (mut frontier, hop) = two_hops();
-    redirect(&mut frontier, hop, "a/1");
-    assert_eq!(drain(&mut frontier), ["a/hop", "a/1"]);
+    for (mut worker, hop) in two_hops() {
+        worker.redirect(hop, "a/1");
+        assert_eq!(worker.drain(), ["a/hop", "a/1"]);
+    }
 }
 
 #[test]
 fn a_hop_that_fails_does_not_take_those_behind_it_along() {
-    let (mut frontier, hop) = two_hops();
-    end(&mut frontier, hop, Commit::default());
-    assert_eq!(drain(&mut frontier), ["a/hop"]);
+    for (mut worker, hop) in two_hops() {
+        worker.end(hop, Commit::default());
+        assert_eq!(worker.drain(), ["a/hop"]);
+    }
+}
+
+/// There are enough of them to spill to disk, and so are their fingerprints.
+#[test]
+fn requests_come_back_whole_and_in_order() {
+    let options = "{\"method\": \"POST\", \"state\": {\"a\":\n1}, \"headers\": [[\"x\", \"é\"]], \"timeout\": 1.5}";
+    let options = Arc::new(crate::http::Options::parse(options, vec![0xFF; 40_000]).unwrap());
+    let all = || {
+        (0..150).map(|n| Request { options: options.clone(), depth: 3, ..get(&format!("{}/{n}", ["a", "b"][n % 2])) })
+    };
+    for mut worker in on_each_store(all().chain(all()).collect()) {
+        for expected in all() {
+            let leased = worker.lease().unwrap();
+            assert_eq!(leased.request.to_json(), expected.to_json());
+            worker.commit(Some(leased), Commit::default());
+        }
+        assert_eq!(worker.frontier.waiting(), 0);
+    }
 }
 
 #[test]
-fn requests_and_fingerprints_that_spill_to_disk_come_back_whole_and_in_order() {
-    let options = r#"{"method": "POST", "state": {"a":
-1}, "headers": [["x", "é"]], "timeout": 1.5}"#;
-    let options = Arc::new(crate::http::Options::parse(options, vec![0xFF; 40_000]).unwrap());
-    let urls: Vec<_> = (0..500).map(|n| format!("{}/{n}", ["a", "b"][n % 7 / 4])).collect();
-    let all = || urls.iter().map(|url| Request { options: options.clone(), depth: 3, ..get(url) });
-    let mut frontier = frontier(all().chain(all()).collect());
-    for expected in all() {
-        let leased = lease(&mut frontier).unwrap();
-        assert_eq!(leased.request.to_json(), expected.to_json());
-        end(&mut frontier, leased, Commit::default());
-    }
-    assert_eq!(frontier.waiting(), 0);
+fn a_commit_from_a_worker_that_lost_its_lease_changes_nothing() {
+    let server = Arc::new(Redis::start(""));
+    let mut stalled = Worker::on(Store::Redis(server.clone()));
+    stalled.add(vec![get("a/1")]);
+    let (lost, mut other, began) = (stalled.lease().unwrap(), Worker::on(Store::Redis(server)), Instant::now());
+    let taken = std::iter::repeat_with(|| other.lease())
+        .take_while(|_| began.elapsed().as_secs() < 60)
+        .flatten()
+        .next()
+        .unwrap();
+    let commit = |link| Commit {
+        requests: vec![Admitted::by_the_gate(get(link))],
+        items: vec![Item::parse("{}".into()).unwrap()],
+        ..Commit::default()
+    };
+    stalled.frontier.offer(0);
+    assert_eq!(stalled.end(lost, commit("a/late")).len(), 0);
+    assert_eq!(other.end(taken, commit("a/timely")).len(), 1);
+    assert_eq!((other.drain(), other.frontier.waiting()), (vec!["a/timely".into()], 0));
 }

@@ -1,10 +1,12 @@
 //! Which addresses are public, and the operator's grants for the others.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use ipnet::IpNet;
 use url::{Host, Url};
 
@@ -101,19 +103,39 @@ impl fmt::Display for Grant {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Reach(Vec<IpNet>);
 
-impl Reach {
-    pub fn of(url: &Url, grants: &[Grant]) -> Self {
-        let mut networks = Vec::new();
-        for grant in grants.iter().filter(|grant| grant.port.is_none() || grant.port == url.port_or_known_default()) {
-            match &grant.target {
-                Target::Network(network) => networks.push(*network),
-                Target::Name(name) if name.is_host_of(url) => return Self::anywhere(),
-                Target::Name(_) => {}
+/// Grants, of which a list of start URLs may bring a great many.
+#[derive(Default)]
+pub struct Grants {
+    names: HashSet<(Domain, Option<u16>)>,
+    networks: BTreeSet<(IpNet, Option<u16>)>,
+}
+
+impl Grants {
+    pub fn new(grants: &[Grant]) -> Self {
+        let mut all = Self::default();
+        for Grant { target, port } in grants {
+            match target {
+                Target::Name(name) => _ = all.names.insert((name.clone(), *port)),
+                Target::Network(one)
+                    if one.prefix_len() == one.max_prefix_len() && Reach::default().includes(one.addr()) => {}
+                Target::Network(network) => _ = all.networks.insert((*network, *port)),
             }
         }
-        Self(networks)
+        all
     }
 
+    pub fn reach(&self, url: &Url) -> Reach {
+        let ports = [None, url.port_or_known_default()];
+        if !self.names.is_empty()
+            && ports.iter().any(|&port| Domain::of(url).is_some_and(|name| self.names.contains(&(name, port))))
+        {
+            return Reach::anywhere();
+        }
+        Reach(self.networks.iter().filter(|(_, port)| ports.contains(port)).map(|(network, _)| *network).collect())
+    }
+}
+
+impl Reach {
     pub fn anywhere() -> Self {
         Self(vec![IpNet::V4(Default::default()), IpNet::V6(Default::default())])
     }
@@ -159,7 +181,7 @@ mod tests {
     fn a_grant_gives_what_it_names_and_no_more() {
         let reaches = |grant: &str, url: &str| {
             let url = url.parse().unwrap();
-            Reach::of(&url, &[grant.parse().unwrap()]).may_include(&url)
+            Grants::new(&[grant.parse().unwrap()]).reach(&url).may_include(&url)
         };
         assert!(reaches("127.0.0.1:81", "http://127.0.0.1:81/"));
         assert!(!reaches("127.0.0.1:81", "http://127.0.0.1:82/"));

@@ -4,11 +4,12 @@ use std::fmt;
 use std::net::Ipv6Addr;
 use std::str::FromStr;
 
+use foldhash::HashSet;
 use serde::Serialize;
 use url::{Host, Url};
 
 /// A host as URLs spell it, less a trailing dot. A name covers its subdomains; an address does not.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Domain(String);
 
 impl Domain {
@@ -21,10 +22,24 @@ impl Domain {
         let rest = undotted(url.host_str().unwrap_or_default()).strip_suffix(&self.0);
         rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     }
+}
 
-    /// Whether the URL has this very host.
-    pub fn is_host_of(&self, url: &Url) -> bool {
-        url.host_str().is_some_and(|host| undotted(host) == self.0)
+/// Domains, of which a list of start URLs may bring a great many.
+#[derive(Clone, Debug, Default)]
+pub struct Domains(HashSet<String>);
+
+impl Domains {
+    /// Whether one of them covers the URL, or there is none.
+    pub fn allow(&self, url: &Url) -> bool {
+        let host = undotted(url.host_str().unwrap_or_default());
+        self.0.is_empty()
+            || std::iter::successors(Some(host), |name| Some(name.split_once('.')?.1)).any(|name| self.0.contains(name))
+    }
+}
+
+impl FromIterator<Domain> for Domains {
+    fn from_iter<I: IntoIterator<Item = Domain>>(domains: I) -> Self {
+        Self(domains.into_iter().map(|domain| domain.0).collect())
     }
 }
 
@@ -64,7 +79,9 @@ mod tests {
     use super::*;
 
     fn covers(entry: &str, url: &str) -> bool {
-        entry.parse::<Domain>().unwrap().covers(&url.parse().unwrap())
+        let (domain, url): (Domain, _) = (entry.parse().unwrap(), url.parse().unwrap());
+        assert_eq!(Domains::from_iter([domain.clone()]).allow(&url), domain.covers(&url));
+        domain.covers(&url)
     }
 
     #[test]

@@ -141,8 +141,8 @@ impl Admitted {
         Self { fingerprint: Fingerprint::of(&request), request }
     }
 
-    /// For the request of a response that comes from a file. It must not be given to the downloader.
-    pub(crate) fn never_sent(request: Request) -> Self {
+    /// For a request from a file or from another worker. The gate must see it before the downloader does.
+    pub(crate) fn unchecked(request: Request) -> Self {
         Self::by_the_gate(request)
     }
 

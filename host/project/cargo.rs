@@ -23,6 +23,11 @@ pub fn build(folder: &Path, target_folder: &Path) -> Result<Built> {
     let mut cargo = Command::new("cargo");
     cargo.current_dir(folder).args(["rustc", "--lib", "--crate-type=cdylib", "--target", TARGET, "--profile=plugin"]);
     cargo.args(PROFILE.map(|setting| format!("--config=profile.plugin.{setting}")));
+    // A plugin is handed to others, and its panic messages would give away the author's home folder.
+    let hidden = std::env::home_dir()
+        .filter(|home| home.parent().is_some())
+        .map(|home| format!("--remap-path-prefix={}=~", home.display()));
+    cargo.args(hidden.map(|flag| format!("--config=target.{TARGET}.rustflags={}", toml::Value::from(vec![flag]))));
     cargo.arg("--message-format=json-render-diagnostics").arg("--target-dir").arg(std::path::absolute(target_folder)?);
     cargo.args((!std::io::stderr().is_terminal()).then_some("--quiet"));
     // Errors and panics then name the file as it is seen from the project's root.

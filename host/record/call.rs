@@ -66,7 +66,7 @@ impl Call {
         };
         let headers = self.headers.iter().filter_map(header).collect();
         let response = self.status.map(|status| Response {
-            request: Arc::new(Admitted::never_sent(request.clone())),
+            request: Arc::new(Admitted::unchecked(request.clone())),
             status,
             headers,
             body,

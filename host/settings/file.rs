@@ -23,7 +23,7 @@ pub struct ProjectFile {
 
 impl ProjectFile {
     pub fn read(path: &Path) -> Result<Self> {
-        read_text(path)
+        text_of(path)
             .and_then(|text| Self::parse(&text))
             .map(|file| file.anchored(path.parent().unwrap_or(path)))
             .with_context(|| path.display().to_string())
@@ -81,7 +81,7 @@ impl ProjectFile {
         }
         let list: Array = grants.iter().map(Grant::to_string).collect();
 
-        let mut document: DocumentMut = read_text(path)?.parse()?;
+        let mut document: DocumentMut = text_of(path)?.parse()?;
         // In a file of comments alone, the comments count as its end; keep them on top.
         let heading = if document.is_empty() { document.to_string() } else { String::new() };
         if document.is_empty() {
@@ -95,10 +95,15 @@ impl ProjectFile {
     }
 }
 
-fn read_text(path: &Path) -> Result<String> {
+fn text_of(path: &Path) -> Result<String> {
+    read_text(std::fs::File::open(path)?, MAX_BYTES)
+}
+
+/// The text of a file that a person has saved.
+pub fn read_text(source: impl Read, max_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than {} MiB", MAX_BYTES >> 20);
+    source.take(max_bytes + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= max_bytes, "it is larger than {} MiB", max_bytes >> 20);
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed, "it is not UTF-8 text: save it as UTF-8");
     Ok(text.into_owned())

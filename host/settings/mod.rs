@@ -9,7 +9,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-pub use self::file::ProjectFile;
+pub use self::file::{ProjectFile, read_text};
 pub use self::nested::FeedSetting;
 pub use self::table::{Row, Settings, TABLE, Who};
 pub use self::value::Size;

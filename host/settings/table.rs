@@ -10,7 +10,7 @@ use log::LevelFilter;
 use serde_json::Value;
 
 use super::nested::{Components, Feeds};
-use super::value::{FromValue, Positive, Secret, Size};
+use super::value::{FromValue, Positive, RedisUrl, Secret, Size};
 use crate::http::{Domain, Grant, Headers, ProxyUrl};
 
 /// Who may set a setting. The operator always may.
@@ -163,6 +163,17 @@ settings! {
     feed_export_fields: Vec<String> = "", Spider;
     /// A folder to keep the crawl in, so that it can stop at any instant and go on.
     jobdir: Option<PathBuf> = "", Operator;
+
+    /// A Redis or Valkey server through which workers share the crawl, as `redis://` or `rediss://`.
+    redis_url: Option<RedisUrl> = "", Operator;
+    /// The name of the job on that server.
+    redis_job: String = "%(name)s", Operator;
+    /// The seconds for which a worker may be out of touch before its requests go to the others.
+    redis_lease_secs: Positive = "30", Operator;
+    /// The workers wait while this much of the items is not collected, or a quarter of the server's `maxmemory`.
+    redis_max_backlog: Size = "256 MiB", Operator;
+    /// A PEM file of the certificate authorities to trust for that server, in place of the system's.
+    redis_ca_file: Option<PathBuf> = "", Operator;
 
     /// The pipelines that items pass, in order, by name.
     item_pipelines: Vec<String> = "", Operator;

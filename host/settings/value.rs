@@ -8,8 +8,9 @@ use std::time::Duration;
 use http::HeaderValue;
 use log::LevelFilter;
 use serde_json::{Map, Value};
+use url::Url;
 
-use crate::http::link::is_secret_header;
+use crate::http::link::{Shown, is_secret_header};
 use crate::http::{Domain, Grant, Headers, ProxyUrl};
 
 /// Large enough for any real delay, and small enough to add to any instant.
@@ -104,6 +105,38 @@ impl FromValue for ProxyUrl {
 
     fn show(value: &Value) -> String {
         Self::from_value(value).map(|proxy| proxy.to_string()).unwrap_or_default()
+    }
+}
+
+/// It may hold a password, so it is never shown whole.
+#[derive(Clone)]
+pub struct RedisUrl(pub Url);
+
+impl fmt::Debug for RedisUrl {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", Shown(&self.0))
+    }
+}
+
+impl FromValue for RedisUrl {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        // A password with a bare `/` in it would make the rest of it the path.
+        let usable = |url: &Url| {
+            ["redis", "rediss"].contains(&url.scheme())
+                && url.has_host()
+                && url.fragment().is_none()
+                && url.query().is_none()
+                && url.path().bytes().skip(1).all(|byte| byte.is_ascii_digit())
+        };
+        let url = Url::parse(text(value).trim()).ok().filter(usable);
+        url.map(Self).ok_or_else(|| {
+            "expected a URL such as redis://:password@host:6379/0, with any symbols in the password percent-encoded"
+                .into()
+        })
+    }
+
+    fn show(value: &Value) -> String {
+        Self::from_value(value).map(|url| format!("{url:?}")).unwrap_or_default()
     }
 }
 
@@ -225,6 +258,10 @@ impl FromValue for Headers {
 impl<T: FromValue> FromValue for Option<T> {
     fn from_value(value: &Value) -> Result<Self, String> {
         if text(value).is_empty() { Ok(None) } else { T::from_value(value).map(Some) }
+    }
+
+    fn show(value: &Value) -> String {
+        T::show(value)
     }
 
     fn anchored(value: &Value, folder: &Path) -> Value {

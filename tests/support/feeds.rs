@@ -109,3 +109,9 @@ pub fn every_feed(server: &super::Postgres, stem: &str) -> Vec<String> {
 pub fn flags(flag: &str, feeds: &[String]) -> String {
     feeds.iter().map(|feed| format!(" {flag} {feed}")).collect()
 }
+
+/// How many of the titles below `count` are missing, and how many rows are too many.
+pub fn lost_and_repeated(rows: &[Row], field: &str, count: usize) -> (usize, usize) {
+    let found: std::collections::BTreeSet<usize> = rows.iter().map(|row| row[field].parse().unwrap()).collect();
+    ((0..count).filter(|number| !found.contains(number)).count(), rows.len() - found.len())
+}

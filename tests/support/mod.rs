@@ -2,10 +2,12 @@ mod feeds;
 mod folder;
 mod language;
 mod postgres;
+mod redis;
 mod secure;
 mod site;
 
 pub use self::postgres::*;
+pub use self::redis::*;
 pub use feeds::*;
 pub use folder::*;
 pub use language::*;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
@@ -13,15 +13,21 @@ pub struct SecureSite {
     pub authority_pem: String,
 }
 
+/// An authority's certificate as PEM, and a certificate from it for `localhost` alone, with its key.
+pub fn certified() -> (String, Certificate, KeyPair) {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, "test authority");
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    let key = KeyPair::generate().unwrap();
+    let certificate = CertificateParams::new(["localhost".into()]).unwrap().signed_by(&key, &authority).unwrap();
+    (authority.pem(), certificate, key)
+}
+
 impl SecureSite {
-    /// Its certificate is for `localhost` alone. `protocol` is `h2` or `http/1.1`.
+    /// `protocol` is `h2` or `http/1.1`.
     pub fn new(protocol: &'static str) -> Self {
-        let mut authority = CertificateParams::default();
-        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        authority.distinguished_name.push(DnType::CommonName, "test authority");
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-        let key = KeyPair::generate().unwrap();
-        let certificate = CertificateParams::new(["localhost".into()]).unwrap().signed_by(&key, &authority).unwrap();
+        let (authority_pem, certificate, key) = certified();
         let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
         let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let mut config =
@@ -41,7 +47,7 @@ impl SecureSite {
                 }
             })
         });
-        Self { port, authority_pem: authority.pem() }
+        Self { port, authority_pem }
     }
 
     pub fn url(&self, host: &str) -> String {

@@ -103,8 +103,13 @@ impl Site {
     /// Pages `/n?0` to `/n?count-1`, titled with their numbers. Each links to four more, and all but
     /// the first need the cookie that the first sets.
     pub fn numbered(&self, count: usize) -> &Self {
-        self.answer("/n", move |hit| {
-            let number: usize = hit.path[3..].parse().unwrap();
+        self.numbered_at("/n", count)
+    }
+
+    /// The same at another route, such as the whole URL that a proxy is asked for.
+    pub fn numbered_at(&self, route: &str, count: usize) -> &Self {
+        self.answer(route, move |hit| {
+            let number: usize = hit.path.split_once('?').unwrap().1.parse().unwrap();
             let links: Vec<_> =
                 (4 * number + 1..(4 * number + 5).min(count)).map(|child| format!("/n?{child}")).collect();
             let body = html(&number.to_string(), &links.iter().map(String::as_str).collect::<Vec<_>>());

@@ -97,7 +97,7 @@ impl Member {
             _ => Resume::GoOn,
         };
         let settings = workspace.settings(Some(&plugin)).settings();
-        if settings.feeds.0.is_empty() {
+        if settings.feeds.0.is_empty() && settings.redis_url.is_none() {
             crawl = crawl.set("FEEDS", "-");
         }
         if let Some(network) = network {
@@ -144,7 +144,7 @@ impl Member {
     pub async fn run(self, signals: Signals) -> Result<Ended> {
         let (crawler, feeds, began) = (self.crawler(), self.plan.feeds.clone(), Instant::now());
         let is_done = self.plan.is_done;
-        let running = self.plan.start(console::items, false, signals.stop.child()).await?;
+        let running = self.plan.start(console::items, signals.stop.child()).await?;
         if is_done {
             return Ok(self.after);
         }

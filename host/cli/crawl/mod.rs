@@ -1,6 +1,7 @@
 //! `wasmcrawl crawl`
 
 mod member;
+mod url_list;
 
 use std::fs::File;
 use std::io::Write;
@@ -28,8 +29,11 @@ use crate::settings::FeedSetting;
 #[derive(Default, clap::Args)]
 pub struct Arguments {
     /// Spiders, URLs to start from in place of their own, or both. A URL alone selects the spider that covers it
-    #[arg(value_name = "NAME|URL|FILE.wasm", required_unless_present_any = ["spider", "all"])]
+    #[arg(value_name = "NAME|URL|FILE.wasm", required_unless_present_any = ["spider", "all", "urls"])]
     pub targets: Vec<String>,
+    /// Take more URLs from a file with one on each line, or from standard input for -
+    #[arg(long, value_name = "FILE")]
+    pub urls: Option<PathBuf>,
     /// Run all the project's spiders at once
     #[arg(long, conflicts_with = "spider")]
     pub all: bool,
@@ -50,7 +54,7 @@ pub struct Arguments {
     /// Write the stats as JSON, however the crawl ends
     #[arg(long, value_name = "FILE")]
     pub stats_file: Option<PathBuf>,
-    /// Throw away the job in JOBDIR, and begin again
+    /// Throw away the job in JOBDIR or on the Redis server, and begin again
     #[arg(long)]
     pub restart: bool,
     /// Try the job's failed requests and callbacks again
@@ -161,7 +165,8 @@ type Selected = Vec<(String, Result<Plugin>)>;
 async fn select(workspace: &Workspace, arguments: &Arguments) -> Result<(Selected, Vec<Url>)> {
     let is_url = |target: &&String| target.contains("://") || target.contains('@') && !target.ends_with(".wasm");
     let (urls, words): (Vec<_>, Vec<_>) = arguments.targets.iter().partition(is_url);
-    let urls: Vec<Url> = urls.into_iter().map(|text| launch::url(text)).collect::<Result<_, _>>()?;
+    let mut urls: Vec<Url> = urls.into_iter().map(|text| launch::url(text)).collect::<Result<_, _>>()?;
+    urls.extend(arguments.urls.as_deref().map(url_list::read).transpose()?.unwrap_or_default());
     let words: Vec<_> = words.into_iter().chain(&arguments.flags.spider).collect();
     if words.iter().skip(1).any(|word| word.contains([':', '/']) && !word.ends_with(".wasm")) {
         Err(Usage("a URL must start with http:// or https://".into()))?;

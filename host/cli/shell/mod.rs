@@ -147,7 +147,7 @@ fn read(path: &Path, limit: usize) -> Result<Response> {
     };
     let headers = [(http::header::CONTENT_TYPE, HeaderValue::from_static(media))].into_iter().collect();
     Ok(Response {
-        request: Arc::new(Admitted::never_sent(Request::new(url, Arc::default()))),
+        request: Arc::new(Admitted::unchecked(Request::new(url, Arc::default()))),
         status: 200,
         headers,
         body: std::fs::read(path)?.into(),

@@ -36,6 +36,10 @@ fn is_own(name: &std::ffi::OsStr) -> bool {
         || ["", "-wal", "-shm", "-journal"].iter().any(|suffix| *name == *format!("{DATABASE}{suffix}"))
 }
 
+pub fn holds_job(path: &Path) -> bool {
+    path.join(FORMAT).exists()
+}
+
 impl Folder {
     pub fn lock(path: &Path) -> Result<Self> {
         // Where a folder cannot be locked, SQLite's own lock on the database still holds.
@@ -46,16 +50,12 @@ impl Folder {
         Ok(Self { path: path.into(), _lock: lock })
     }
 
-    pub fn holds_job(&self) -> bool {
-        self.path.join(FORMAT).exists()
-    }
-
     /// Makes an empty job in place of whatever job is there.
     pub fn create(&self) -> Result<Connection> {
         let names: Vec<_> =
             self.path.read_dir()?.map(|entry| entry.map(|entry| entry.file_name())).collect::<Result<_, _>>()?;
         let is_free =
-            self.holds_job() || names.iter().all(|name| is_own(name) || name.as_encoded_bytes().starts_with(b"."));
+            holds_job(&self.path) || names.iter().all(|name| is_own(name) || name.as_encoded_bytes().starts_with(b"."));
         ensure!(is_free, "it holds files that are not a wasmcrawl job; use an empty folder");
         #[cfg(unix)]
         std::fs::set_permissions(&self.path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;

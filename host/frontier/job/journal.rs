@@ -35,6 +35,15 @@ pub struct Progress {
     pub any_usable: bool,
     pub finished: bool,
     pub counts: BTreeMap<String, u64>,
+    pub collected: Collected,
+}
+
+/// For the collector of a shared job, its place in the server's stream of items.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Collected {
+    /// That of the last entry. Empty is the start.
+    pub id: String,
+    pub bytes: u64,
 }
 
 #[derive(Default)]
@@ -48,6 +57,10 @@ pub struct Journal {
 }
 
 impl Journal {
+    pub fn at(progress: Progress) -> Self {
+        Self { progress, ..Self::default() }
+    }
+
     pub fn add(&mut self, number: u64, request: Arc<Admitted>) {
         self.added.insert(number, request);
     }

@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use self::folder::{DAMAGED, FEEDS, Folder};
-pub use self::journal::{Failed, Journal, Mark, Progress};
+pub use self::journal::{Collected, Failed, Journal, Mark, Progress};
 use crate::http::{Fingerprint, Item, Request};
 
 /// What a crawl must share with a job to go on with it.
@@ -31,7 +31,21 @@ pub struct Identity {
 }
 
 impl Identity {
-    fn new(id: String, spider: &str, start_urls: &[String], arguments: &impl Serialize) -> Result<Self> {
+    pub fn new(spider: &str, start_urls: &[String], arguments: &impl Serialize) -> Result<Self> {
+        Self::salted(format!("{:032x}", fastrand::u128(..)), spider, start_urls, arguments)
+    }
+
+    /// Refuses a crawl that is not this one. `other` names the setting that would make it another job.
+    pub fn check(&self, spider: &str, start_urls: &[String], arguments: &impl Serialize, other: &str) -> Result<()> {
+        let new = Self::salted(self.id.clone(), spider, start_urls, arguments)?;
+        let cure = format!("use another {other}, or begin again with --restart");
+        ensure!(self.spider == new.spider, "it is a job of the spider {}; {cure}", self.spider);
+        ensure!(self.start_urls == new.start_urls, "it began with other start URLs; give the same ones, {cure}");
+        ensure!(self.arguments == new.arguments, "it began with other -a arguments; give the same ones, {cure}");
+        Ok(())
+    }
+
+    fn salted(id: String, spider: &str, start_urls: &[String], arguments: &impl Serialize) -> Result<Self> {
         let hash = |json: String| blake3::hash(format!("{id}{json}").as_bytes()).to_string();
         Ok(Self {
             spider: spider.into(),
@@ -65,6 +79,19 @@ pub struct Failure {
     pub message: String,
 }
 
+impl Failure {
+    /// Its request, with all its tries.
+    pub fn again(self) -> Request {
+        // Its page was counted as seen when the callback got it.
+        Request {
+            retries: 0,
+            not_before: None,
+            unfiltered: self.request.unfiltered || self.cause == "callback",
+            ..self.request
+        }
+    }
+}
+
 impl Job {
     /// Opens the job in a folder, or begins one. It changes nothing in a job that it refuses.
     pub fn open(
@@ -77,22 +104,21 @@ impl Job {
         let open = || {
             std::fs::create_dir_all(path)?;
             let folder = Folder::lock(path)?;
-            if resume == Resume::Restart || !folder.holds_job() {
-                let identity = Identity::new(format!("{:032x}", fastrand::u128(..)), spider, start_urls, arguments)?;
+            if resume == Resume::Restart || !Self::is_in(path) {
+                let identity = Identity::new(spider, start_urls, arguments)?;
                 let job = Self { connection: folder.create()?, folder, identity, progress: Progress::default() };
                 job.set_fact("identity", &job.identity)?;
                 job.sync()?;
                 return job.folder.seal().map(|()| job);
             }
             let job = Self::read(folder)?;
-            let (old, new) = (&job.identity, Identity::new(job.identity.id.clone(), spider, start_urls, arguments)?);
-            let cure = "use another JOBDIR, or begin again with --restart";
-            ensure!(old.spider == new.spider, "it is a job of the spider {}; {cure}", old.spider);
-            ensure!(old.start_urls == new.start_urls, "it began with other start URLs; give the same ones, {cure}");
-            ensure!(old.arguments == new.arguments, "it began with other -a arguments; give the same ones, {cure}");
-            Ok(job)
+            job.identity.check(spider, start_urls, arguments, "JOBDIR").map(|()| job)
         };
         open().with_context(|| format!("cannot use the job in {}", path.display()))
+    }
+
+    pub fn is_in(path: &Path) -> bool {
+        folder::holds_job(path)
     }
 
     /// Opens a job to look at.
@@ -230,15 +256,8 @@ impl Job {
         self.progress.finished = false;
         self.progress.counts.retain(|key, _| !crate::crawler::Stats::ERRORS.contains(&key.as_str()));
         let transaction = self.connection.unchecked_transaction()?;
-        self.each_failure(|Failure { request, cause, .. }| {
-            // Its page was counted as seen when the callback got it.
-            let request = Request {
-                retries: 0,
-                not_before: None,
-                unfiltered: request.unfiltered || cause == "callback",
-                ..request
-            };
-            Ok(transaction.execute("INSERT INTO requests (json) VALUES (?)", [request.to_json()]).map(drop)?)
+        self.each_failure(|failure| {
+            Ok(transaction.execute("INSERT INTO requests (json) VALUES (?)", [failure.again().to_json()]).map(drop)?)
         })?;
         transaction.execute("DELETE FROM failures", [])?;
         self.set_fact("progress", &self.progress)?;
