@@ -16,6 +16,7 @@ use crate::download::{self, Downloader, Network};
 use crate::engine::{Gate, Keeping, Parts, Scope};
 use crate::frontier::job::Job;
 use crate::frontier::{ByHost, Frontier, Local, Seen, Spill};
+use crate::http::link::same_origin;
 use crate::http::{Domain, Grant};
 use crate::items::feeds::Feed;
 use crate::plugin::{Inputs, Kind, Manifest, WasmSpider};
@@ -53,9 +54,9 @@ impl Crawl {
         ensure!(manifest.is_none_or(|manifest| manifest.kind == Kind::Spider), "{name} is a component, not a spider");
         let resolved = Resolved::new(layers.iter().chain(manifest.map(|manifest| &manifest.layer)));
         let mut settings = resolved.settings();
-        let hosts = self.urls.chunk_by(crate::http::link::same_origin).map(|urls| &urls[0]);
-        settings.allow_private_hosts.extend(hosts.clone().filter_map(Grant::of));
-        let hosts: Vec<_> = hosts.filter_map(Domain::of).collect();
+        let (typed, listed) = self.urls.split_at(self.urls.len() - self.project.listed_urls);
+        settings.allow_private_hosts.extend(Grant::of_starts(typed, listed));
+        let hosts = self.urls.chunk_by(same_origin).filter_map(|urls| Domain::of(&urls[0])).collect();
         let credentials = Credentials::new(&settings, &mut self.urls)?;
         let start_urls: Vec<String> = self.urls.iter().map(|url| url.to_string()).collect();
         let arguments = manifest

@@ -61,6 +61,8 @@ pub struct Surroundings {
     pub scratch: Option<PathBuf>,
     pub stats: Arc<Stats>,
     pub ignore_proxies: bool,
+    /// How many of the last start URLs are from a list.
+    pub listed_urls: usize,
 }
 
 impl Crawl {

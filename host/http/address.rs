@@ -68,6 +68,13 @@ impl Grant {
         };
         Some(Self { target, port: url.port_or_known_default() })
     }
+
+    /// For the operator's start URLs. Nobody has vetted each name in a long list, and its owner could
+    /// point it anywhere, so a listed URL is granted only if it is written as a private one.
+    pub fn of_starts<'a>(typed: &'a [Url], listed: &'a [Url]) -> impl Iterator<Item = Self> {
+        let listed = listed.chunk_by(super::link::same_origin).map(|urls| &urls[0]).filter(|url| needs_grant(url));
+        typed.iter().chain(listed).filter_map(Self::of)
+    }
 }
 
 impl FromStr for Grant {
@@ -116,8 +123,6 @@ impl Grants {
         for Grant { target, port } in grants {
             match target {
                 Target::Name(name) => _ = all.names.insert((name.clone(), *port)),
-                Target::Network(one)
-                    if one.prefix_len() == one.max_prefix_len() && Reach::default().includes(one.addr()) => {}
                 Target::Network(network) => _ = all.networks.insert((*network, *port)),
             }
         }
@@ -175,6 +180,14 @@ mod tests {
         {
             assert!(included(address), "{address}");
         }
+    }
+
+    #[test]
+    fn a_listed_name_gets_no_grant() {
+        let urls = ["http://typed.example/", "http://listed.example/", "http://a.localhost:81/"]
+            .map(|url| url.parse().unwrap());
+        let granted: Vec<_> = Grant::of_starts(&urls[..1], &urls[1..]).map(|grant| grant.to_string()).collect();
+        assert_eq!(granted, ["typed.example:80", "a.localhost:81"]);
     }
 
     #[test]

@@ -26,6 +26,8 @@ pub struct Shared<'a> {
     pub arguments: &'a Arguments,
     pub plugins: &'a [Plugin],
     pub urls: Vec<Url>,
+    /// How many of the last of them are from `--urls`.
+    pub listed_urls: usize,
     pub given: Vec<(String, String)>,
     /// There if they are several.
     pub network: Option<Network>,
@@ -91,6 +93,7 @@ impl Member {
             shared.given.iter().filter(|(name, _)| network.is_none() || takes(&plugin, name)).cloned().collect();
         let mut crawl = launch::crawl(workspace, Some(&plugin), urls, &given).await?;
         (crawl.project.stats, crawl.project.ignore_proxies) = (stats.clone(), arguments.ignore_proxies);
+        crawl.project.listed_urls = shared.listed_urls;
         crawl.resume = match arguments {
             Arguments { restart: true, .. } => Resume::Restart,
             Arguments { retry_failed: true, .. } => Resume::RetryFailed,

@@ -111,14 +111,17 @@ async fn crawl(project: Option<Project>, mut arguments: Arguments, all: &mut All
         .extend(flags.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?))));
     let workspace = Workspace::of(project, &arguments.flags.overrides)?;
     let given = arguments.flags.arguments()?;
-    let (spiders, urls) = select(&workspace, &arguments).await?;
+    let listed = arguments.urls.as_deref().map(url_list::read).transpose()?.unwrap_or_default();
+    let listed_urls = listed.len();
+    let (spiders, urls) = select(&workspace, &arguments, listed).await?;
     let is_several = arguments.all || spiders.len() > 1;
     if is_several {
         *all = spiders.iter().map(|(name, _)| (Some(name.clone()), Arc::default())).collect();
     }
     let plugins: Vec<_> = spiders.iter().filter_map(|(_, plugin)| plugin.as_ref().ok().cloned()).collect();
     let network = is_several.then(|| Network::of(&workspace.settings(None).settings()));
-    let shared = Shared { workspace: &workspace, arguments: &arguments, plugins: &plugins, urls, given, network };
+    let shared =
+        Shared { workspace: &workspace, arguments: &arguments, plugins: &plugins, urls, listed_urls, given, network };
     shared.check()?;
 
     // One that fails does not stop the rest.
@@ -162,11 +165,11 @@ async fn crawl(project: Option<Project>, mut arguments: Arguments, all: &mut All
 type Selected = Vec<(String, Result<Plugin>)>;
 
 /// The spiders to run, and the operator's URLs.
-async fn select(workspace: &Workspace, arguments: &Arguments) -> Result<(Selected, Vec<Url>)> {
+async fn select(workspace: &Workspace, arguments: &Arguments, listed: Vec<Url>) -> Result<(Selected, Vec<Url>)> {
     let is_url = |target: &&String| target.contains("://") || target.contains('@') && !target.ends_with(".wasm");
     let (urls, words): (Vec<_>, Vec<_>) = arguments.targets.iter().partition(is_url);
     let mut urls: Vec<Url> = urls.into_iter().map(|text| launch::url(text)).collect::<Result<_, _>>()?;
-    urls.extend(arguments.urls.as_deref().map(url_list::read).transpose()?.unwrap_or_default());
+    urls.extend(listed);
     let words: Vec<_> = words.into_iter().chain(&arguments.flags.spider).collect();
     if words.iter().skip(1).any(|word| word.contains([':', '/']) && !word.ends_with(".wasm")) {
         Err(Usage("a URL must start with http:// or https://".into()))?;
