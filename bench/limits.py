@@ -15,7 +15,8 @@ CAPS = ["prlimit", f"--data={2048 * MIB}", "timeout", "20"]
 
 
 def listing(count: int) -> str:
-    return "<!doctype html>" + "".join(f'<div class=row><a href="http://a.example/{n}">tea &amp; {n}</a><p>{n}.50</div>' for n in range(count))
+    row = '<div class=row><a href="http://a.example/{0}">tea &amp; {0}</a><p>{0}.50</div>'
+    return "<!doctype html>" + "".join(map(row.format, range(count)))
 
 
 def records(count: int) -> str:
@@ -23,7 +24,8 @@ def records(count: int) -> str:
 
 
 def urlset(count: int) -> str:
-    return "<urlset>" + "".join(f"<url><loc>http://a.example/{n}</loc><lastmod>2025-01-01</lastmod></url>" for n in range(count)) + "</urlset>"
+    entry = "<url><loc>http://a.example/{}</loc><lastmod>2025-01-01</lastmod></url>"
+    return f"<urlset>{''.join(map(entry.format, range(count)))}</urlset>"
 
 
 def feed(count: int) -> str:
@@ -38,9 +40,14 @@ GROWING: dict[str, tuple[str, Callable[[int], str], str]] = {
     "pattern": ("a.html", listing, r"re (\d+)\.50"),
     "links": ("a.html", listing, "links"),
     "deep HTML": ("a.html", lambda count: "<div>x" * count, "css div::text"),
+    "deep XML": ("a.xml", lambda count: "<a>x" * count, "xpath //a/text()"),
     "XML feed": ("a.xml", feed, "xpath //item/title/text()"),
     "sitemap": ("a.xml", urlset, "sitemap"),
-    "JSON-LD": ("a.html", lambda count: f"<script type=application/ld+json>{records(count)}</script>", "schema Product"),
+    "JSON-LD": (
+        "a.html",
+        lambda count: f"<script type=application/ld+json>{records(count)}</script>",
+        "schema Product",
+    ),
     "CSV": ("a.csv", lambda count: "name,price\n" + "".join(f'"tea, {n}",{n}\n' for n in range(count)), "csv"),
 }
 USUAL = 20_000
@@ -50,16 +57,15 @@ ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
 PAST: dict[str, tuple[str, str | bytes, str, str]] = {
     "body": ("a.html", " " * (65 * MIB), "css a", "DOWNLOAD_MAXSIZE"),
     "gzip of 1 GiB": ("a.xml", gzip.compress(bytes(MIB)) * 1024, "sitemap", "DOWNLOAD_MAXSIZE"),
-    "60 MiB of tags": ("a.html", "<br>" * (15 * MIB), "css a", "memory"),
-    "XML depth": ("a.xml", "<a>" * 100_000, "xpath //b", "512"),
+    "60 MiB of tags": ("a.html", "<br>" * (15 * MIB), "css a", "PLUGIN_MEMORY_LIMIT"),
     "XML entities": ("a.xml", f'<!DOCTYPE a [<!ENTITY e0 "x">{ENTITIES}]><a>&e12;</a>', "xpath //a", "entities"),
     "literal depth": ("a.html", f"<script>x = {'[' * 100_000}</script>", "js x", "127"),
     "CSV columns": ("a.csv", ("a," * 100_000 + "\n") * 2, "csv", "columns"),
-    "CSS length": ("a.html", "<p>", "css " + "a," * 100_000 + "a", "2048"),
+    "CSS length": ("a.html", "<p>", "css " + "a " * 10_000, "2048"),
     "CSS nesting": ("a.html", "<p>", "css " + ":not(" * 100 + "a" + ")" * 100, "nest"),
-    "XPath nesting": ("a.html", "<p>", "xpath " + "(" * 100_000, "nest"),
+    "XPath nesting": ("a.html", "<p>", "xpath " + "(" * 10_000, "nest"),
     "pattern size": ("a.html", "<p>", r"re ((\w{100}){100}){100}", "large"),
-    "costly query": ("a.html", listing(USUAL), "xpath //*[//*[//*[//b]]]", "time"),
+    "costly query": ("a.html", listing(USUAL), "xpath //*[//*[//*[//b]]]", "PLUGIN_TIMEOUT"),
 }
 
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from common import BINARY
@@ -53,7 +54,10 @@ def main() -> None:
         print(f"the first list, which compiles them all: {to_exit([BINARY, 'list'], project):.0f} s")
         if len(set(subprocess.check_output([BINARY, "list"], cwd=project).split())) != SPIDERS:
             sys.exit("spiders are missing from the list")
-        ways = {"list": lambda: to_exit([BINARY, "list"], project), "first request": lambda: to_first_request(project)}
+        ways: dict[str, Callable[[], float]] = {
+            "list": lambda: to_exit([BINARY, "list"], project),
+            "first request": lambda: to_first_request(project),
+        }
         ways |= {"peer": lambda: to_exit(shlex.split(peer), Path())} if peer else {}
         turns = [{name: way() for name, way in ways.items()} for _ in range(RUNS)]
     for name in ways:

@@ -81,21 +81,29 @@ def cost(server: Server, label: str, pages: int, items: int, workers: int, *word
         sys.exit(f"{label}: items are missing")
     seconds = time.perf_counter() - began
     cpu, traffic = (after - earlier for after, earlier in zip(server.used(), before, strict=True))
-    print(f"{label}: {seconds:.1f} s; a page costs the server {cpu / pages * 1e6:.0f} µs and {traffic / pages:.0f} bytes")
+    print(
+        f"{label}: {seconds:.1f} s; a page costs the server {cpu / pages * 1e6:.0f} µs and {traffic / pages:.0f} bytes"
+    )
     return seconds
 
 
 def main() -> None:
     http.server.ThreadingHTTPServer.request_queue_size = 128
-    with redis() as server, sites.served(5) as jobs, http.server.ThreadingHTTPServer(("127.0.0.1", 0), SlowSite) as slow:
+    with (
+        redis() as server,
+        sites.served(5) as jobs,
+        http.server.ThreadingHTTPServer(("127.0.0.1", 0), SlowSite) as slow,
+    ):
         threading.Thread(target=slow.serve_forever, daemon=True).start()
-        cost(server, "shop, 1 worker", sites.PRODUCTS + sites.PRODUCTS // sites.LISTED, sites.PRODUCTS, 1, "shop", jobs["shop"][0])
+        shop_pages = sites.PRODUCTS + sites.PRODUCTS // sites.LISTED
+        cost(server, "shop, 1 worker", shop_pages, sites.PRODUCTS, 1, "shop", jobs["shop"][0])
         cost(server, "tree, 1 worker", 111_111, 111_111, 1, "tree", jobs["tree"][0])
 
         server.crawl(1, "tree", jobs["tree"][0], "-sCLOSESPIDER_PAGECOUNT=11111")
         for key, count, what in [("seen", "SCARD", "a URL that was seen"), ("queue", "ZCARD", "a waiting request")]:
             name = f"wasmcrawl:{{tree}}:{key}"
-            print(f"{what} holds {int(server.ask('MEMORY', 'USAGE', name, 'SAMPLES', '0')) / int(server.ask(count, name)):.0f} bytes")
+            held = int(server.ask("MEMORY", "USAGE", name, "SAMPLES", "0"))
+            print(f"{what} holds {held / int(server.ask(count, name)):.0f} bytes")
 
         words = ("tree", f"http://127.0.0.1:{slow.server_port}/0", f"-sCONCURRENT_REQUESTS={CONCURRENCY}")
         one, four = (cost(server, f"slow site, {n} of 4 workers", SLOW_PAGES, SLOW_PAGES, n, *words) for n in (1, 4))

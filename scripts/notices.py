@@ -7,7 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-ALLOWED = {"0BSD", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "CC0-1.0", "ISC", "MIT", "MIT-0", "Unicode-3.0", "Zlib"}
+ALLOWED = {"0BSD", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause", "BSL-1.0", "CC0-1.0", "ISC", "MIT", "MIT-0"}
+ALLOWED |= {"Unicode-3.0", "Zlib"}
 #: Its terms reach only a crate's own files, which are used unchanged.
 ALLOWED |= {"MPL-2.0"}
 

@@ -9,9 +9,9 @@ const STEPS_BETWEEN_CLOCK_READS: usize = 4096;
 /// Which part of a budget ran out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Spent {
-    #[error("out of time")]
+    #[error("out of time (PLUGIN_TIMEOUT)")]
     Time,
-    #[error("out of memory")]
+    #[error("out of memory (PLUGIN_MEMORY_LIMIT)")]
     Memory,
 }
 
