@@ -164,6 +164,99 @@ fn without_a_collector_the_crawl_says_so_and_waits() {
 }
 
 #[test]
+fn a_server_that_goes_back_to_a_snapshot_loses_no_item() {
+    let (site, kept) = (Site::new(), Folder::empty());
+    let server = Redis::start_in(&kept.path(""), "--appendonly no");
+    let (folder, port) = (project(&["tree"], &server.url()), server.port);
+    site.numbered(400);
+    let worker = folder.spawn(&format!("crawl tree {} -O a.jsonl -s DOWNLOAD_DELAY=0.005", site.url("/n?0")));
+    site.wait_for("/n?20");
+    server.command::<()>("SAVE");
+    site.wait_for("/n?200");
+    drop(server);
+    let _server = Redis::start_on(port, &kept.path(""), "--appendonly no");
+    finish(worker).ok();
+    assert_eq!(lost_and_repeated(&folder.rows("a.jsonl"), "title", 400).0, 0);
+}
+
+#[test]
+fn a_collector_empties_a_server_that_is_out_of_memory() {
+    let (site, server) = (Site::new(), Redis::start(""));
+    let folder = project(&["probe"], &server.url());
+    site.json("/", json!({"item": {"text": "x".repeat(8 << 20)}}));
+    let words = format!("crawl probe {}", site.url("/"));
+    (0..2).for_each(|_| _ = folder.run(&words).ok().logs("only on the Redis server"));
+    server.command::<()>("CONFIG SET maxmemory 6mb");
+    folder.run(&format!("{words} -O a.jsonl")).ok();
+    assert_eq!(folder.rows("a.jsonl").len(), 1);
+}
+
+#[test]
+fn a_feed_is_never_replaced_by_a_part_of_the_items() {
+    let (site, server) = (Site::new(), Redis::start(""));
+    let folder = project(&["tree"], &server.url());
+    site.pages(&["/", "/a", "/b"]);
+    let words = format!("crawl tree {}", site.url("/"));
+    folder.run(&format!("{words} -O a.jsonl")).ok();
+    folder.write(
+        &format!("wasmcrawl-collector-{:.8}/job.sqlite", server.command::<String>("HGET wasmcrawl:{tree}:meta id")),
+        "",
+    );
+    folder.run(&format!("{words} -O a.jsonl")).ok().logs("already finished");
+    folder.run(&format!("job tree --add {} {}", site.url("/a"), site.url("/b"))).ok();
+    folder.run(&format!("{words} -o a.jsonl -s CLOSESPIDER_PAGECOUNT=1")).ok();
+    folder.run(&format!("{words} -O a.jsonl")).exits(1).logs("-O would replace them");
+    folder.run(&format!("{words} -o a.jsonl")).ok();
+    assert_eq!(folder.rows("a.jsonl").len(), 3);
+}
+
+#[test]
+fn a_collector_that_was_replaced_fails() {
+    let (site, server) = (Site::new(), Redis::start(""));
+    let folder = project(&["tree"], &server.url());
+    site.stream("/", hang);
+    let words = format!("crawl tree {}", site.url("/"));
+    let first = folder.spawn(&format!("{words} -O a.jsonl"));
+    site.wait_for("/");
+    signal(&first, "STOP");
+    site.pages(&["/"]);
+    until(|| !folder.run("job tree").out.contains("worker "));
+    folder.run(&format!("{words} -O other/b.jsonl")).ok();
+    signal(&first, "CONT");
+    finish(first).exits(1).logs("no longer the job's collector");
+    assert_eq!(folder.rows("other/b.jsonl").len(), 1);
+}
+
+#[test]
+fn a_lost_collector_is_forgotten_only_when_that_is_asked_for() {
+    let (site, server) = (Site::new(), Redis::start(""));
+    let folder = project(&["tree"], &server.url());
+    site.numbered(20);
+    let words = format!("crawl tree {}", site.url("/n?0"));
+    folder.run(&format!("{words} -o lost/a.jsonl -s CLOSESPIDER_PAGECOUNT=5")).ok();
+    folder.run(&format!("{words} -o b.jsonl")).exits(1).logs("already has a collector");
+    folder.run("job tree --forget-collector").ok();
+    folder.run(&format!("{words} -o b.jsonl")).ok();
+    assert_eq!(lost_and_repeated(&[folder.rows("lost/a.jsonl"), folder.rows("b.jsonl")].concat(), "title", 20).0, 0);
+}
+
+#[test]
+fn adding_urls_does_not_cut_a_hosts_delay_short() {
+    let (site, server) = (Site::new(), Redis::start(""));
+    let folder = project(&["tree"], &server.url());
+    site.page("/", &["/a"]).pages(&["/a", "/added"]);
+    let pace = "-s DOWNLOAD_DELAY=600 -s ROBOTSTXT_OBEY=false";
+    let worker = folder.spawn(&format!("crawl tree {} {pace} -o a.jsonl", site.url("/")));
+    until(|| folder.run("job tree").out.contains("1 item"));
+    // The second host shows that the worker has looked at the queues since.
+    folder.run(&format!("job tree --add {}", site.url("/added"))).ok();
+    folder.run(&format!("job tree --add {}", site.url_on("127.0.0.1", "/offsite"))).ok();
+    until(|| folder.run("job tree --failed").out.contains("/offsite"));
+    kill(worker);
+    assert_eq!(site.paths(), ["/"]);
+}
+
+#[test]
 fn a_server_that_may_evict_keys_is_refused() {
     let server = Redis::start("--maxmemory-policy allkeys-lru");
     project(&["tree"], &server.url())

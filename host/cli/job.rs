@@ -29,6 +29,9 @@ pub struct Arguments {
     /// Delete a job on a Redis server, with the items that have not been collected
     #[arg(long, group = "action")]
     delete: bool,
+    /// Let a new collector take the items that are left on the server, when the old one's folder is lost
+    #[arg(long, group = "action")]
+    forget_collector: bool,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -38,8 +41,8 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     if settings.redis_url.is_some() && !Job::is_in(Path::new(&arguments.job)) {
         return shared(&arguments, settings).await;
     }
-    if arguments.delete || !arguments.add.is_empty() {
-        Err(Usage("--add and --delete are for a job on a Redis server; set REDIS_URL".into()))?;
+    if arguments.delete || arguments.forget_collector || !arguments.add.is_empty() {
+        Err(Usage("--add, --delete and --forget-collector are for a job on a Redis server; set REDIS_URL".into()))?;
     }
     let job = Job::inspect(Path::new(&arguments.job))?;
     if arguments.failed {
@@ -54,6 +57,15 @@ async fn shared(arguments: &Arguments, settings: Settings) -> Result<()> {
     ensure!(job.exists(), "{job} does not exist");
     if arguments.delete {
         console::line(&format!("Deleted {}", job.delete().await?));
+        return Ok(());
+    }
+    if arguments.forget_collector {
+        job.forget_collector().await?;
+        console::line(&format!(
+            "A worker with -o now gets the {} of items that are left. The {} before them are only in the old collector's feeds and folder",
+            HumanBytes(job.backlog()),
+            HumanBytes(job.number("collected_bytes"))
+        ));
         return Ok(());
     }
     if !arguments.add.is_empty() {
@@ -76,11 +88,7 @@ async fn shared(arguments: &Arguments, settings: Settings) -> Result<()> {
         job.is_finished(),
         [job.number("pending"), failures.len() as u64, stats.get(Stats::SCRAPED).copied().unwrap_or(0)],
     )?;
-    writeln!(
-        out,
-        "Items not yet collected: {}",
-        HumanBytes(job.number("item_bytes").saturating_sub(job.number("collected_bytes")))
-    )?;
+    writeln!(out, "Items not yet collected: {}", HumanBytes(job.backlog()))?;
     for worker in job.workers().await? {
         writeln!(
             out,

@@ -8,9 +8,12 @@ use serde::Serialize;
 
 use crate::crawler::{Crawler, Log};
 use crate::frontier::job::{Collected, Identity, Job, Resume};
-use crate::frontier::shared::{Collector, Mailbox, Shared, SharedJob};
+use crate::frontier::shared::{Collector, Mailbox, ONE_COLLECTOR, Shared, SharedJob, UNCOLLECTED};
 use crate::items::feeds::Feed;
 use crate::settings::Settings;
+
+/// A fact in a collector's folder: an earlier collector has taken them.
+const LACKS_FIRST_ITEMS: &str = "lacks_first_items";
 
 /// Finds or makes the job, and refuses a crawl that is not the same as its other workers'.
 pub async fn open(
@@ -62,35 +65,41 @@ pub async fn join(
     // A job that never got a page would otherwise have nothing left to try.
     let retries = resume == Resume::RetryFailed || job.is_finished() && job.number("any_usable") == 0;
     let path = feeds.map(|feeds| folder(&job, crawler, feeds));
-    let (is_new, is_delivered) =
-        (!path.as_deref().is_some_and(Path::exists), job.fact("last_item") == job.fact("delivered"));
+    let is_new = !path.as_deref().is_some_and(Job::is_in);
+    let is_delivered = job.fact("last_item") == job.fact("delivered");
     if job.is_finished() && !retries && (feeds.is_none() || is_new && is_delivered && !job.fact("collector").is_empty())
     {
-        crawler.log.info(format_args!("{job} has already finished; --restart begins again"));
+        if job.backlog() > 0 {
+            crawler.log.warn(format_args!("{job} has already finished, but {UNCOLLECTED}"));
+        } else {
+            crawler.log.info(format_args!("{job} has already finished; --restart begins again"));
+        }
         return Ok(None);
     }
-    let has_earlier_items = is_new && !job.fact("delivered").is_empty();
-    ensure!(
-        !has_earlier_items || feeds.iter().copied().flatten().all(|feed| !feed.replace),
-        "the earlier items of {job} have been collected, and -O would replace them; use -o"
-    );
-
-    let own =
-        path.as_ref().map(|path| Job::open(path, Resume::GoOn, &crawler.name, &[], &job.fact("id"))).transpose()?;
-    let collector = own.as_ref().map(|own| {
-        let from_server = Collected { id: job.fact("collected").into(), bytes: job.number("collected_bytes") };
-        let read = Some(own.progress.collected.clone()).filter(|read| !read.id.is_empty()).unwrap_or(from_server);
-        // The server drops each item that the folder has, so the folder must not lose one.
-        own.wait_for_disk()?;
-        anyhow::Ok(Collector { id: own.identity.id.clone(), read, count: own.counts()?[2] })
-    });
+    let own = path.as_ref().map(|path| Job::open(path, Resume::GoOn, &crawler.name, &[], &job.fact("id"))).transpose();
+    let own = own.with_context(|| format!("a job has one collector; if that is another process, {ONE_COLLECTOR}"))?;
     crawler.log.info(format_args!(
         "joining {job}{}",
         if own.is_some() { " as its collector" } else { "; its items go to the worker that has -o or -O" }
     ));
-    let joined = Shared::join(job, mailbox, crawler.clone(), collector.transpose()?, retries).await;
+    let collector = own.as_ref().zip(feeds).map(|(own, feeds)| collector(&job, own, feeds)).transpose();
+    let joined = async { Shared::join(job, mailbox, crawler.clone(), collector?, retries).await }.await;
     if let (Err(_), Some(path), true) = (&joined, path, is_new) {
-        _ = std::fs::remove_dir_all(path);
+        Job::remove(&path);
     }
     Ok(Some((joined?, own)))
+}
+
+fn collector(job: &SharedJob, own: &Job, feeds: &[Feed]) -> Result<Collector> {
+    // The server drops each item that the folder has, so the folder must not lose one.
+    own.wait_for_disk()?;
+    let lacks_first_items = own.fact(LACKS_FIRST_ITEMS)?.unwrap_or(!job.fact("delivered").is_empty());
+    own.set_fact(LACKS_FIRST_ITEMS, &lacks_first_items)?;
+    ensure!(
+        !lacks_first_items || feeds.iter().all(|feed| !feed.replace),
+        "the earlier items of {job} have been collected, and -O would replace them; use -o"
+    );
+    let from_server = Collected { id: job.fact("collected").into(), bytes: job.number("collected_bytes") };
+    let read = Some(own.progress.collected.clone()).filter(|read| !read.id.is_empty()).unwrap_or(from_server);
+    Ok(Collector { id: own.identity.id.clone(), read, count: own.counts()?[2] })
 }

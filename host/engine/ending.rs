@@ -11,6 +11,7 @@ use super::writer::Closed;
 use super::{Engine, Keeping, Missed};
 use crate::crawler::{Signal, Stats};
 use crate::frontier::Frontier;
+use crate::frontier::job::Job;
 use crate::http::Cause;
 
 const LEAVING: Duration = Duration::from_secs(5);
@@ -124,7 +125,7 @@ impl Engine {
             if let Ok(Ok(totals)) = tokio::time::timeout(LEAVING, shared.leave(has_delivered)).await {
                 totals.into_iter().for_each(|(key, count)| crawler.stats.set(&format!("job/{key}"), count));
                 if let (Keeping::Collector(folder), true) = (&self.keeping, has_delivered) {
-                    _ = std::fs::remove_dir_all(folder);
+                    Job::remove(folder);
                 }
             }
         }

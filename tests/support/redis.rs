@@ -22,6 +22,10 @@ impl Redis {
 
     pub fn start_in(folder: &Path, flags: &str) -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        Self::start_on(port, folder, flags)
+    }
+
+    pub fn start_on(port: u16, folder: &Path, flags: &str) -> Self {
         std::fs::create_dir_all(folder).unwrap();
         let flags = format!("--bind 127.0.0.1 --port PORT --appendonly yes {flags}").replace("PORT", &port.to_string());
         let spawn = |program| {

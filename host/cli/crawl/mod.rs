@@ -39,7 +39,7 @@ pub struct Arguments {
     pub all: bool,
     #[command(flatten)]
     pub flags: Flags,
-    /// Append the items to a file, or to a postgres:// URL. Without -o or -O they go to standard output
+    /// Append the items to a file, or to a postgres:// URL. Without -o or -O they go to standard output, or to a shared job's collector
     #[arg(short = 'o', long = "output", value_name = "FILE[:FORMAT]", allow_hyphen_values = true)]
     pub append: Vec<String>,
     /// Write the items to a file, in place of what it holds

@@ -40,6 +40,11 @@ pub fn holds_job(path: &Path) -> bool {
     path.join(FORMAT).exists()
 }
 
+/// What a kill leaves of it is no job.
+pub fn remove(path: &Path) {
+    _ = std::fs::remove_file(path.join(FORMAT)).and_then(|()| std::fs::remove_dir_all(path));
+}
+
 impl Folder {
     pub fn lock(path: &Path) -> Result<Self> {
         // Where a folder cannot be locked, SQLite's own lock on the database still holds.

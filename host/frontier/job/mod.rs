@@ -121,6 +121,10 @@ impl Job {
         folder::holds_job(path)
     }
 
+    pub fn remove(path: &Path) {
+        folder::remove(path);
+    }
+
     /// Opens a job to look at.
     pub fn inspect(path: &Path) -> Result<Self> {
         Folder::lock(path).and_then(Self::read).with_context(|| format!("cannot read the job in {}", path.display()))

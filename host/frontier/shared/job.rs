@@ -95,6 +95,25 @@ impl SharedJob {
         Ok(self.server.query(self.server.on("HSET", "meta").arg(("build", build))).await?)
     }
 
+    /// The bytes of the items that no collector has taken.
+    pub fn backlog(&self) -> u64 {
+        self.number("item_bytes").saturating_sub(self.number("collected_bytes"))
+    }
+
+    pub async fn has_working_collector(&mut self) -> Result<bool> {
+        Ok(self.workers().await?.iter().any(|worker| worker.id == self.fact("collecting")))
+    }
+
+    /// Gives up on the items that the collector has taken, so that another may take the rest.
+    pub async fn forget_collector(&mut self) -> Result<()> {
+        ensure!(!self.has_working_collector().await?, "the collector of {self} is at work");
+        let delivered = ("delivered", self.fact("collected").to_owned());
+        if !delivered.1.is_empty() {
+            self.server.query::<()>(self.server.on("HSET", "meta").arg(delivered)).await?;
+        }
+        Ok(())
+    }
+
     /// Those whose leases have not run out.
     pub async fn workers(&mut self) -> Result<Vec<Worker>> {
         let (seconds, micros): (u64, u64) = self.server.query(&redis::cmd("TIME")).await?;

@@ -128,5 +128,6 @@ pub struct View {
     pub backlog: u64,
     pub last_item: Option<String>,
     pub has_collector: bool,
+    pub is_collector: bool,
     pub cookie_version: u64,
 }

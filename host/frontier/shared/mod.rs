@@ -28,6 +28,10 @@ use crate::crawler::{Crawler, Transaction};
 use crate::http::link::Shown;
 use crate::http::{Admitted, HostPace, Request};
 
+pub const UNCOLLECTED: &str =
+    "the job has items that are only on the Redis server; run this command with -o FILE to collect them";
+pub const ONE_COLLECTOR: &str = "run this worker with no -o or -O, and with `-s FEEDS=` if wasmcrawl.toml names feeds";
+
 pub struct Shared {
     crawler: Arc<Crawler>,
     mailbox: Arc<Mailbox>,
@@ -70,7 +74,7 @@ impl Shared {
             link.collector = None;
             link.round(Some(Arguments::of("leave"))).await?;
             anyhow::bail!(
-                "{shown} already has a collector, at work or with items in its folder; run this worker without -o or -O, or where that one ran"
+                "{shown} already has a collector, at work or with items in its folder; {ONE_COLLECTOR}, or run it where that one ran. If that folder is lost, see `wasmcrawl job --help`"
             );
         }
         let (sender, rounds) = mpsc::unbounded_channel();
@@ -174,6 +178,10 @@ impl Shared {
     pub async fn news(&mut self) -> Result<Settled> {
         let Round { reply, commits, items } =
             self.rounds.recv().await.context("the link to the Redis server has ended")??;
+        ensure!(
+            !self.collects || reply.view.is_collector,
+            "this worker was out of touch, and is no longer the job's collector; its feeds are not whole"
+        );
         let mut settled =
             Settled { cookies: reply.cookies, collected: self.collects.then(Vec::new), ..Settled::default() };
         for (commit, answer) in commits {
@@ -221,7 +229,10 @@ impl Shared {
         if has_delivered {
             self.mailbox.post(Arguments::of("deliver"), None, None);
         }
-        link.round(Some(Arguments::of("leave"))).await?;
+        let View { backlog, has_collector, .. } = link.round(Some(Arguments::of("leave"))).await?.reply.view;
+        if backlog > 0 && !has_collector && !self.collects {
+            self.crawler.log.warn(format_args!("{UNCOLLECTED}"));
+        }
         Ok(link.server.query(&link.server.on("HGETALL", "stats")).await?)
     }
 }

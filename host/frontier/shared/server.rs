@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use redis::aio::MultiplexedConnection;
 use redis::{
     AsyncConnectionConfig, Client, Cmd, FromRedisValue, InfoDict, RedisError, RedisResult, Script, TlsCertificates,
@@ -73,7 +73,7 @@ impl Server {
             .transpose()?;
         let shown = format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(6379));
         let mut server = Self { job: job.into(), shown, url, node: None, roots, connection: None, max_memory: None };
-        server.meta().await.with_context(|| format!("cannot use the Redis server at {}", server.shown))?;
+        server.meta().await.map_err(|error| anyhow!("cannot use the Redis server at {}: {error}", server.shown))?;
         Ok(server)
     }
 

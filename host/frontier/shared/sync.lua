@@ -40,8 +40,10 @@ local start_delay, least_delay, jitter = number(), number(), number()
 local reply, stats = {}, {}
 local function count(key, amount) stats[key] = (stats[key] or 0) + amount end
 
--- This is the first write, and the only one that a server that is out of memory allows.
+-- A server that is out of memory lets a script go on only if its first write is one that frees some.
+-- So the collector begins with such a write whenever it has items to take away.
 local collector, collected, collected_bytes = text(), text(), text()
+if collector ~= "" and call("XLEN", ITEMS) > 0 then call("XTRIM", ITEMS, "MINID", 0) end
 if collected ~= "" and meta.collector == collector then
   call("XTRIM", ITEMS, "MINID", collected)
   call("XDEL", ITEMS, collected)
@@ -304,14 +306,12 @@ end
 if cookies_known < cookies_before then reply.cookies = changes_in(COOKIES, COOKIE_LOG, "cookies\0", cookies_known, cookies_before) end
 
 local workers = call("ZCARD", WORKERS)
--- A caller that takes no requests still places hosts, by the capacity of one that does.
-if capacity > 0 and capacity ~= state("capacity") then set("capacity", capacity) end
 local function head(name) return call("ZRANGEBYLEX", QUEUE, "[" .. name .. "\0", "(" .. name .. "\1", "LIMIT", 0, 1)[1] end
 
 -- Puts a host among those that are ready, those that wait for a time, or neither. None gets more
 -- than its share, so slow ones cannot take every place.
 local function place(host, name)
-  local share = math.max(math.floor(workers * state("capacity") / math.max(state("hosts"), 1)), 1)
+  local share = math.max(math.floor(workers * capacity / math.max(state("hosts"), 1)), 1)
   local next_start = math.max(host.last + math.max(math.max(host.throttle or start_delay, least_delay) * host.jitter, host.crawl), host.pause)
   host.head = host.open < math.min(per_host, share) and host.pending > host.open and head(name) or nil
   local rank = host.head and next_start <= now and host.head:sub(#name + 2, #name + 21) .. name or nil
@@ -332,9 +332,14 @@ local function take_due(key, take)
     take(due)
   end
 end
-take_due(LATER, queue)
-take_due(TIMED, function(name) host_of(name .. "\0") end)
-for name, host in pairs(hosts) do place(host, name) end
+if capacity > 0 then
+  take_due(LATER, queue)
+  take_due(TIMED, function(name) host_of(name .. "\0") end)
+  for name, host in pairs(hosts) do place(host, name) end
+else
+  -- A caller that takes no requests may not have the job's settings, and leaves the placing to one that does.
+  for name in pairs(hosts) do call("ZADD", TIMED, now, name) end
+end
 
 local granted = 0
 while granted < wanted do
@@ -386,7 +391,9 @@ if granted < wanted then
 end
 reply.view = {
   pending = state("pending"), workers = workers, start_cursor = state("start_cursor"), starts_done = state("starts_done") == 1,
-  any_usable = state("any_usable") == 1, backlog = state("item_bytes") - state("collected_bytes"), last_item = meta.last_item,
+  any_usable = state("any_usable") == 1, last_item = meta.last_item, is_collector = meta.collector == collector,
+  -- A server that has gone back to a snapshot may be behind its collector.
+  backlog = math.max(state("item_bytes") - state("collected_bytes"), 0),
   has_collector = meta.collecting ~= nil and call("ZSCORE", WORKERS, meta.collecting) ~= false, cookie_version = state("cookie_version"),
 }
 return cjson.encode(reply)

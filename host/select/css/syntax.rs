@@ -127,7 +127,9 @@ fn describe(error: &ParseError<SelectorParseErrorKind>) -> &'static str {
         ParseErrorKind::Custom(UnsupportedPseudoClassOrElement) => "no such pseudo-class",
         ParseErrorKind::Custom(BadValueInAttr) => "this attribute value needs quotes",
         ParseErrorKind::Custom(ClassNeedsIdent) => "a class name must follow the dot, and may not start with a digit",
-        ParseErrorKind::Basic(cssparser::BasicParseErrorKind::TooManyNestedBlocks) => "its brackets are nested too deep",
+        ParseErrorKind::Basic(cssparser::BasicParseErrorKind::TooManyNestedBlocks) => {
+            "its brackets are nested too deep"
+        }
         _ => "this is not a selector",
     }
 }
