@@ -28,8 +28,11 @@ fn a_new_spider_crawls_and_is_rebuilt_when_it_is_edited() {
     unchanged.ok().titled(&["/", "/a"]);
 
     let source = "plugins/a1my_site_v2/src/lib.rs";
+    folder.write("older.rs", folder.read(source));
     edit(&folder, source, &site.url("/"), &site.url("/edited"));
     folder.crawl("1my-site.v2").ok().titled(&["/edited"]);
+    std::fs::rename(folder.path("older.rs"), folder.path(source)).unwrap();
+    folder.crawl("1my-site.v2").ok().titled(&["/", "/a"]);
 
     edit(&folder, source, "title::text", "title::txt");
     folder.crawl("1my-site.v2").exits(3).logs(&format!("`title⚠::txt` (at {source}:"));

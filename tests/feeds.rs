@@ -91,7 +91,10 @@ fn settings_name_feeds_and_their_fields() {
     let (site, folder) = (serve(&[json!({"a": 1, "b": 2, "c": 3})]), Folder::with(&["probe"]));
     let feeds = "[FEEDS]\n'%(name)s.txt' = { format = 'csv' }\n'own.jsonl' = { fields = ['b'], overwrite = true }";
     folder.write("wasmcrawl.toml", format!("FEED_EXPORT_FIELDS = ['c', 'none', 'a']\n{feeds}"));
-    assert_eq!(folder.crawl(&format!("probe {}", site.url("/0"))).ok().out, "");
+    assert_eq!(
+        folder.crawl(&format!("probe {}", site.url("/0"))).ok().logs("IN NO ITEM, but named in the settings: none").out,
+        ""
+    );
     assert_eq!([folder.read("probe.txt"), folder.read("own.jsonl")], ["c,none,a\r\n3,,1\r\n", "{\"b\":2}\n"]);
     assert_eq!(folder.crawl(&format!("probe {} -o -:csv", site.url("/0"))).ok().out, folder.read("probe.txt"));
     assert!(!folder.run("settings -s FEEDS=postgres://u:hunter2@localhost/d").ok().out.contains("hunter2"));

@@ -22,11 +22,13 @@ fn small_o_appends_and_capital_o_replaces() {
 
 #[test]
 fn a_failed_crawl_keeps_the_old_feed_and_an_empty_one_empties_it() {
-    let (site, folder) = (Site::new(), Folder::with(&["shop"]));
+    let (site, folder) = (Site::new(), Folder::with(&["shop", "rogue"]));
     folder.write("items.jsonl", "{}\n");
     folder.crawl(&format!("shop {} -O items.jsonl", site.url("/"))).exits(1);
     assert_eq!(folder.read("items.jsonl"), "{}\n");
-    site.pages(&["/"]);
+    site.pages(&["/", "/panic"]);
+    folder.crawl(&format!("rogue {} -O items.jsonl", site.url("/panic"))).exits(3);
+    assert_eq!(folder.read("items.jsonl"), "{}\n");
     folder.crawl(&format!("shop {} -O items.jsonl", site.url("/"))).ok();
     assert_eq!(folder.read("items.jsonl"), "");
 }

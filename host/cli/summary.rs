@@ -1,5 +1,6 @@
 //! The closing summary: what was got, and what was not and why.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use clap::builder::styling::Style;
@@ -55,6 +56,12 @@ pub fn show(crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duratio
         .filter_map(|(key, count)| Some((count.as_u64()?, key.strip_prefix(Stats::FIELD_PREFIX)?.to_owned())));
     let mut filled: Vec<_> = filled.collect();
     filled.sort();
+    let named = feeds.iter().flat_map(|feed| &feed.fields).chain(&crawler.settings.dedupe_fields);
+    let absent: BTreeSet<_> =
+        named.filter(|&name| items > 0 && filled.iter().all(|(_, known)| known != name)).map(String::as_str).collect();
+    if !absent.is_empty() {
+        lines.push(format!("IN NO ITEM, but named in the settings: {}", Vec::from_iter(absent).join(", ")));
+    }
     let (never, sometimes): (Vec<_>, Vec<_>) = filled.into_iter().partition(|(count, _)| *count == 0);
     if !never.is_empty() {
         lines.push(format!("NEVER FILLED: {}", never.into_iter().map(|(_, name)| name).collect::<Vec<_>>().join(", ")));

@@ -114,7 +114,8 @@ impl Engine {
         let (crawler, reason) = (&self.parts.crawler, self.ending.unwrap_or(Reason::Finished));
         crawler.signals.disconnect_all();
         let succeeded = matches!(reason, Reason::Finished | Reason::Limit(_));
-        let (reason, error) = match self.writer.close(succeeded, succeeded && is_whole).await {
+        let gave_only_errors = self.tally.items == 0 && crawler.stats.errors() > 0;
+        let (reason, error) = match self.writer.close(succeeded && !gave_only_errors, succeeded && is_whole).await {
             Closed::Whole => (reason, self.error),
             Closed::ReaderGone => (Reason::PipeClosed, None),
             Closed::Failed(error) => (Reason::Failed, Some(error)),

@@ -18,7 +18,7 @@ struct Artifact {
     filenames: Vec<PathBuf>,
 }
 
-pub fn build(folder: &Path, target_folder: &Path) -> Result<Built> {
+pub fn build(folder: &Path, target_folder: &Path, stamp: &str) -> Result<Built> {
     toolchain::ensure_target(folder)?;
     let mut cargo = Command::new("cargo");
     cargo.current_dir(folder).args(["rustc", "--lib", "--crate-type=cdylib", "--target", TARGET, "--profile=plugin"]);
@@ -34,6 +34,8 @@ pub fn build(folder: &Path, target_folder: &Path) -> Result<Built> {
     cargo
         .arg("--")
         .arg(format!("--remap-path-prefix=src=plugins/{}/src", folder.file_name().unwrap_or_default().display()));
+    // cargo itself would not notice that a source file has been replaced by an older one.
+    cargo.arg(format!("--cfg=sources=\"{stamp}\""));
     let output = cargo.stdin(Stdio::null()).stderr(Stdio::inherit()).output().context(toolchain::NO_RUST)?;
     ensure!(output.status.success(), "cargo failed; its messages are above");
 

@@ -28,6 +28,12 @@ fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|found| found.modified()).ok()
 }
 
+fn stamp(times: &[SystemTime]) -> String {
+    let nanoseconds =
+        times.iter().map(|time| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos());
+    blake3::hash(&nanoseconds.flat_map(u128::to_le_bytes).collect::<Vec<_>>()).to_string()
+}
+
 fn is_hidden(entry: &walkdir::DirEntry) -> bool {
     entry.file_name().as_encoded_bytes().starts_with(b".") || entry.file_name() == "__pycache__"
 }
@@ -61,8 +67,8 @@ impl Source {
         self.project.scratch().join("inputs").join(self.folder_name())
     }
 
-    /// When an input last changed. `None` if one has gone.
-    fn newest_input(&self) -> Option<SystemTime> {
+    /// When each input last changed, in order. `None` if one has gone.
+    fn input_times(&self) -> Option<Vec<SystemTime>> {
         let is_source = |entry: &walkdir::DirEntry| {
             entry.depth() == 0 || !is_hidden(entry) && (entry.depth() > 1 || entry.file_name() != "target")
         };
@@ -71,14 +77,24 @@ impl Source {
             .filter_entry(is_source)
             .flatten()
             .filter(|entry| !entry.file_type().is_dir());
-        let newest = own.filter_map(|entry| modified(entry.path())).max()?;
         let listed = std::fs::read_to_string(self.inputs_path()).unwrap_or_default();
-        listed.lines().try_fold(newest, |newest, input| Some(newest.max(modified(Path::new(input))?)))
+        let mut times: Vec<_> = listed.lines().map(|input| modified(Path::new(input))).collect::<Option<_>>()?;
+        times.extend(own.filter_map(|entry| modified(entry.path())));
+        times.sort();
+        Some(times)
+    }
+
+    /// Holds the stamp of the last build's inputs, which shows when an older file has been put back.
+    fn stamp_path(&self) -> PathBuf {
+        self.project.scratch().join("stamps").join(self.folder_name())
     }
 
     /// Starts no compiler.
     pub fn is_stale(&self) -> bool {
-        modified(&self.wasm).zip(self.newest_input()).is_none_or(|(built, edited)| edited > built)
+        modified(&self.wasm).zip(self.input_times()).is_none_or(|(built, times)| {
+            times.last().is_none_or(|&edited| edited > built)
+                || std::fs::read_to_string(self.stamp_path()).is_ok_and(|last| last != stamp(&times))
+        })
     }
 
     /// A script may import what is in `plugins/` but in no plugin's folder, so all of that counts as its input.
@@ -104,14 +120,16 @@ impl Source {
             Log::general().info(format_args!("Building {}", self.folder.display()));
             let language = self.language().context("it holds no source")?;
             sdk::install(&self.project, language)?;
-            let began = self.newest_input().max(Some(SystemTime::now()));
+            let times = self.input_times().unwrap_or_default();
+            let began = times.last().copied().max(Some(SystemTime::now()));
             let built = match language {
-                Language::Rust => cargo::build(&self.folder, &self.project.scratch().join("target")),
+                Language::Rust => cargo::build(&self.folder, &self.project.scratch().join("target"), &stamp(&times)),
                 Language::Python => self.build_script(python::build, &["py"]),
                 Language::JavaScript => self.build_script(javascript::build, &["js", "mjs"]),
             }?;
             write_file(&self.wasm, &built.component)?;
             write_file(&self.inputs_path(), built.inputs.join("\n").as_bytes())?;
+            write_file(&self.stamp_path(), stamp(&self.input_times().unwrap_or_default()).as_bytes())?;
             // Dated from the start of the build, so that an edit made meanwhile is not missed.
             let time = began.max(modified(&self.folder.join("Cargo.lock"))).unwrap_or_else(SystemTime::now);
             anyhow::Ok(File::options().write(true).open(&self.wasm)?.set_modified(time)?)

@@ -82,7 +82,7 @@ parsed_from_text! {
     usize: "a whole number of 0 or more",
     i32: "a whole number",
     NonZeroUsize: "a whole number of 1 or more",
-    HeaderValue: "one line of text",
+    HeaderValue: "one line of ASCII text",
     String: "text",
 }
 

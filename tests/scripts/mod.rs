@@ -19,7 +19,10 @@ fn python_has_scrapys_idioms_and_the_standard_modules() {
     let (site, run) = idioms(PYTHON);
     let run = run.exits(3).logs(&format!("INFO: at {}", site.url("/idioms?a=%C3%A9")));
     let run = run.logs("KeyError: \"Page has no field 'other'\" (at plugins/probe/idioms.py:");
-    assert_eq!(run.items(), [json!({"text": "e9"}), json!({"price": "1.10", "until": "2030-05-05"})]);
+    assert_eq!(
+        run.items(),
+        [json!({"text": "e9"}), json!({"hours": [14, 21]}), json!({"price": "1.10", "until": "2030-05-05"})]
+    );
 }
 
 #[test]

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from . import _files
 from ._hooks import HOOKS
 from .component import Component
 from .plugin import Plugin
@@ -71,7 +72,7 @@ def _import_all() -> None:
             file = getattr(module, "__file__", None) or ""
             if is_authors(file):
                 _refuse_imports(file)
-            if is_authors(file) or file.startswith("/2/"):
+            if is_authors(file) or file.startswith(f"{_files.PACKAGES}/"):
                 for name, line, is_guarded in _imports(_syntax(file)):
                     try:
                         importlib.import_module(name, module.__package__)
@@ -94,6 +95,7 @@ def load() -> tuple[type[Plugin], ModuleType]:
             importlib.import_module(name)
     _refuse_imports("/0/main.py")
     main = importlib.import_module("main")
+    _files.pack()
     _import_all()
     classes = [
         value for value in vars(main).values() if isinstance(value, type) and issubclass(value, Spider | Component)
