@@ -98,14 +98,15 @@ def tree_items(depth: int) -> Items:
 
 
 def configuration(root: Path, port: int, depth: int) -> str:
-    children = "".join(f'<a href="${{1}}{digit}">{digit}</a>' for digit in range(10))
+    children = "".join(f'<a href="${{name}}{digit}">{digit}</a>' for digit in range(10))
     manuals = " ".join(f"location /{name}/ {{ alias {folder}/; }}" for name, folder in MANUALS.items())
-    return f"""daemon off; master_process off; pid {root}/pid; events {{ worker_connections 1024; }}
-        http {{ access_log off; sendfile on; tcp_nopush on; keepalive_requests 10000000;
+    scratch = " ".join(f"{use}_temp_path {root};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    return f"""daemon off; master_process off; pid {root}/pid; events {{ worker_connections 4096; }}
+        http {{ access_log off; sendfile on; tcp_nopush on; keepalive_requests 10000000; {scratch}
             types {{ }} default_type "text/html; charset=utf-8";
             server {{ listen 127.0.0.1:{port}; root {root}; {manuals}
-                location ~ "^/(t[0-9]{{{depth}}})$" {{ return 200 '<title>$1</title>'; }}
-                location ~ "^/(t[0-9]*)$" {{ return 200 '<title>$1</title>{children}'; }} }} }}"""
+                location ~ "^/(?<name>t[0-9]{{{depth}}})$" {{ return 200 '<title>$name</title>'; }}
+                location ~ "^/(?<name>t[0-9]*)$" {{ return 200 '<title>$name</title>{children}'; }} }} }}"""
 
 
 def free_port() -> int:

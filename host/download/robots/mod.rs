@@ -30,6 +30,8 @@ pub type Gate<'a> = &'a (dyn Fn(Request) -> Result<Admitted, Refusal> + Sync);
 pub struct Robots {
     /// A spider's own `USER_AGENT` adds a name to obey, but cannot shed the operator's.
     tokens: Vec<Vec<u8>>,
+    /// What a spider says of its own requests has no bearing on these.
+    settings: Settings,
     origins: Mutex<Origins>,
     /// The next try for each origin whose last one failed. The host's pace decides when it goes.
     retries: Mutex<foldhash::HashMap<String, Request>>,
@@ -84,6 +86,13 @@ impl Robots {
         tokens.dedup();
         Self {
             tokens,
+            settings: Settings {
+                redirect_enabled: true,
+                metarefresh_enabled: false,
+                redirect_max_times: MAX_REDIRECTS,
+                httperror_allowed_codes: Vec::new(),
+                ..settings.clone()
+            },
             retries: Mutex::default(),
             origins: Mutex::new(Origins { entries: LruCache::unbounded(), bytes: 0 }),
         }
@@ -103,7 +112,7 @@ impl Robots {
         let origin = origin(url);
         let retries = || self.retries.lock().unwrap_or_else(PoisonError::into_inner);
         let retry = retries().remove(&origin);
-        let fetched = match fetch(&origin, retry, downloader, gate, &mut permit).await {
+        let fetched = match fetch(&origin, retry, &self.settings, downloader, gate, &mut permit).await {
             Ok(Fetched::Text(text)) => Ok(text),
             Ok(Fetched::TryAgain(again)) => {
                 permit.pause_host(
@@ -148,25 +157,18 @@ enum Fetched {
 async fn fetch(
     origin: &str,
     retry: Option<Request>,
+    settings: &Settings,
     downloader: &Downloader,
     gate: Gate<'_>,
     permit: &mut Permit,
 ) -> Result<Fetched, Failure> {
     let crawler = &downloader.crawler;
-    // What a spider says of its own requests has no bearing on this one.
-    let settings = Settings {
-        redirect_enabled: true,
-        metarefresh_enabled: false,
-        redirect_max_times: MAX_REDIRECTS,
-        httperror_allowed_codes: Vec::new(),
-        ..crawler.settings.clone()
-    };
     let url = format!("{origin}/robots.txt").parse().map_err(|_| Refusal::BadUrl)?;
     let mut request = Arc::new(gate(retry.unwrap_or_else(|| Request::new(url, Arc::default())))?);
     loop {
         crawler.stats.increment("robotstxt/request_count");
         let result = downloader.get(&request, Purpose::Robots, permit).await;
-        match retry::judge(&request, &result, &settings) {
+        match retry::judge(&request, &result, settings) {
             Verdict::Keep | Verdict::GiveUp => {}
             Verdict::TooLong(failure) => return Err(failure),
             Verdict::Again(again) => return Ok(Fetched::TryAgain(again.into())),
@@ -180,7 +182,7 @@ async fn fetch(
                 return Err(Failure::new(cause, format_args!("{detail} (while fetching robots.txt)")));
             }
         };
-        match redirect::next(&response, &settings).map(|hop| hop.request.and_then(|hop| Ok(gate(hop)?))) {
+        match redirect::next(&response, settings).map(|hop| hop.request.and_then(|hop| Ok(gate(hop)?))) {
             Some(Ok(hop)) => request = Arc::new(hop),
             Some(Err(failure)) => {
                 crawler.log.warn(format_args!(
