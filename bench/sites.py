@@ -76,25 +76,28 @@ def product(number: int) -> tuple[dict[str, Any], str]:
 
 
 def write_shop(root: Path) -> Items:
+    """Listings are in `shop/l`, and products in `shop/p`."""
     items, listings = {}, PRODUCTS // LISTED
+    for folder in ("shop/l", "shop/p"):
+        (root / folder).mkdir(parents=True)
     for listing in range(listings):
         links = ""
         for number in range(listing * LISTED, (listing + 1) * LISTED):
             item, page = product(number)
-            items[f"/product-{number}.html"] = item
-            (root / f"product-{number}.html").write_text(page, "utf-8")
-            links += f'<li><a class="product-link" href="product-{number}.html">{html.escape(item["name"])}</a>'
+            items[f"/shop/p/{number}.html"] = item
+            (root / f"shop/p/{number}.html").write_text(page, "utf-8")
+            links += f'<li><a class="product-link" href="../p/{number}.html">{html.escape(item["name"])}</a>'
         near = range(max(listing - 5, 0), min(listing + 11, listings))
-        pager = " ".join(f'<a href="list-{other}.html">{other + 1}</a>' for other in near)
+        pager = " ".join(f'<a href="{other}.html">{other + 1}</a>' for other in near)
         page = framed(random.Random(~listing), "Catalogue", f'<ul>{links}</ul><div class="pager">{pager}</div>')
-        (root / f"list-{listing}.html").write_text(page, "utf-8")
+        (root / f"shop/l/{listing}.html").write_text(page, "utf-8")
     return items
 
 
 def tree_items(depth: int) -> Items:
     """The root is `t`, and each page links to its own name with one more digit."""
     names = ["t", *(f"t{number:0{digits}}" for digits in range(1, depth + 1) for number in range(10**digits))]
-    return {f"/{name}": {"title": name} for name in names}
+    return {f"/tree/{name}": {"title": name} for name in names}
 
 
 def configuration(root: Path, port: int, depth: int) -> str:
@@ -105,8 +108,8 @@ def configuration(root: Path, port: int, depth: int) -> str:
         http {{ access_log off; sendfile on; tcp_nopush on; keepalive_requests 10000000; {scratch}
             types {{ }} default_type "text/html; charset=utf-8";
             server {{ listen 127.0.0.1:{port}; root {root}; {manuals}
-                location ~ "^/(?<name>t[0-9]{{{depth}}})$" {{ return 200 '<title>$name</title>'; }}
-                location ~ "^/(?<name>t[0-9]*)$" {{ return 200 '<title>$name</title>{children}'; }} }} }}"""
+                location ~ "^/tree/(?<name>t[0-9]{{{depth}}})$" {{ return 200 '<title>$name</title>'; }}
+                location ~ "^/tree/(?<name>t[0-9]*)$" {{ return 200 '<title>$name</title>{children}'; }} }} }}"""
 
 
 def free_port() -> int:
@@ -131,9 +134,9 @@ def served(depth: int) -> Iterator[dict[str, tuple[str, Items | None]]]:
                     time.sleep(0.01)
                 origin = f"http://127.0.0.1:{port}"
                 yield {
-                    "shop": (f"{origin}/list-0.html", shop),
+                    "shop": (f"{origin}/shop/l/0.html", shop),
                     "docs": (f"{origin}/manuals.html", None),
-                    "tree": (f"{origin}/t", tree_items(depth)),
+                    "tree": (f"{origin}/tree/t", tree_items(depth)),
                 }
             finally:
                 server.terminate()
