@@ -123,7 +123,8 @@ def served(depth: int) -> Iterator[dict[str, tuple[str, Items | None]]]:
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         shop = write_shop(root)
-        (root / "manuals.html").write_text("".join(f'<a href="{name}/index.html">{name}</a>' for name in MANUALS))
+        links = "".join(f'<a href="{name}/index.html">{name}</a>' for name in MANUALS)
+        (root / "manuals.html").write_text(f"<title>Manuals</title>{links}")
         port = free_port()
         (root / "conf").write_text(configuration(root, port, depth))
         with subprocess.Popen(["taskset", "-c", "0", "nginx", "-e", root / "errors", "-c", root / "conf"]) as server:
