@@ -84,7 +84,7 @@ def main() -> None:
         for count in (USUAL, 10 * USUAL):
             cost, code, out, _ = ask(name, content(count), line)
             failed += [label] if code or len(json.loads(out)) != count else []
-            costs.append(f"{cost['cpu']:5.2f} s {cost['peak_mb']:4.0f} MB")
+            costs.append(f"{cost['cpu'] * 1000:4.0f} ms {cost['peak_mb']:4.0f} MB")
         print(f"{label:14}", " -> ".join(costs))
     for label, (name, text, line, words) in PAST.items():
         cost, code, _, log = ask(name, text, line)

@@ -43,7 +43,7 @@ def measure(command: str, job: str, url: str) -> tuple[dict[str, float], sites.I
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", default="shop,docs,tree")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--depth", type=int, default=4, help="of the tree; 6 makes 1,111,111 pages")
     parser.add_argument("--only", help="a pattern for the ways to run wasmcrawl, beside the plain one", default="")
     parser.add_argument("--peer", action="append", default=[], help="NAME=COMMAND, with {job}, {url} and {out}")
