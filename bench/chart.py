@@ -5,7 +5,7 @@ import html
 import json
 import sys
 
-LABELS, BARS, ROW = 150, 480, 22
+LABELS, BARS, ROW = 180, 480, 22
 
 
 def main() -> None:
