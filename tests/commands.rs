@@ -28,11 +28,17 @@ fn a_new_spider_crawls_and_is_rebuilt_when_it_is_edited() {
     unchanged.ok().titled(&["/", "/a"]);
 
     let source = "plugins/a1my_site_v2/src/lib.rs";
-    folder.write("older.rs", folder.read(source));
+    let (first, written) = (folder.read(source), folder.path(source).metadata().unwrap().modified().unwrap());
     edit(&folder, source, &site.url("/"), &site.url("/edited"));
     folder.crawl("1my-site.v2").ok().titled(&["/edited"]);
-    std::fs::rename(folder.path("older.rs"), folder.path(source)).unwrap();
-    folder.crawl("1my-site.v2").ok().titled(&["/", "/a"]);
+
+    // An older file, then others of the very same date.
+    let edited = folder.read(source);
+    for (text, titles) in [(&first, &["/", "/a"][..]), (&edited, &["/edited"]), (&first, &["/", "/a"])] {
+        folder.write(source, text);
+        std::fs::File::open(folder.path(source)).unwrap().set_modified(written).unwrap();
+        folder.crawl("1my-site.v2").ok().titled(titles);
+    }
 
     edit(&folder, source, "title::text", "title::txt");
     folder.crawl("1my-site.v2").exits(3).logs(&format!("`title⚠::txt` (at {source}:"));

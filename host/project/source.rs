@@ -1,6 +1,7 @@
 //! A plugin's source folder, and whether its `.wasm` file is up to date.
 
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -28,10 +29,33 @@ fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|found| found.modified()).ok()
 }
 
-fn stamp(times: &[SystemTime]) -> String {
-    let nanoseconds =
-        times.iter().map(|time| time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos());
-    blake3::hash(&nanoseconds.flat_map(u128::to_le_bytes).collect::<Vec<_>>()).to_string()
+/// How much of a file is compared. It bounds what a large data file beside the source adds to each start.
+const COMPARED_BYTES: u64 = 1 << 20;
+
+/// One input as it is now. Its time alone would miss a replacement of the same date, as archives give.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Input {
+    edited: SystemTime,
+    digest: [u8; 32],
+}
+
+impl Input {
+    fn at(path: &Path) -> Option<Self> {
+        let found = path.metadata().ok()?;
+        let edited = found.modified().ok()?;
+        let since = edited.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(&since.as_nanos().to_le_bytes()).update(path.file_name().unwrap_or_default().as_encoded_bytes());
+        if found.is_file() {
+            // An unreadable file is the compiler's to report, if it needs it.
+            _ = File::open(path).and_then(|file| std::io::copy(&mut file.take(COMPARED_BYTES), &mut hasher));
+        }
+        Some(Self { edited, digest: hasher.finalize().into() })
+    }
+}
+
+fn stamp(inputs: &[Input]) -> String {
+    blake3::hash(&inputs.iter().flat_map(|input| input.digest).collect::<Vec<_>>()).to_string()
 }
 
 fn is_hidden(entry: &walkdir::DirEntry) -> bool {
@@ -67,8 +91,8 @@ impl Source {
         self.project.scratch().join("inputs").join(self.folder_name())
     }
 
-    /// When each input last changed, in order. `None` if one has gone.
-    fn input_times(&self) -> Option<Vec<SystemTime>> {
+    /// The inputs, oldest first. `None` if one has gone.
+    fn inputs(&self) -> Option<Vec<Input>> {
         let is_source = |entry: &walkdir::DirEntry| {
             entry.depth() == 0 || !is_hidden(entry) && (entry.depth() > 1 || entry.file_name() != "target")
         };
@@ -78,22 +102,22 @@ impl Source {
             .flatten()
             .filter(|entry| !entry.file_type().is_dir());
         let listed = std::fs::read_to_string(self.inputs_path()).unwrap_or_default();
-        let mut times: Vec<_> = listed.lines().map(|input| modified(Path::new(input))).collect::<Option<_>>()?;
-        times.extend(own.filter_map(|entry| modified(entry.path())));
-        times.sort();
-        Some(times)
+        let mut inputs: Vec<_> = listed.lines().map(|input| Input::at(Path::new(input))).collect::<Option<_>>()?;
+        inputs.extend(own.filter_map(|entry| Input::at(entry.path())));
+        inputs.sort();
+        Some(inputs)
     }
 
-    /// Holds the stamp of the last build's inputs, which shows when an older file has been put back.
+    /// Holds the stamp of the last build's inputs, which shows when a file has been replaced by one that is no newer.
     fn stamp_path(&self) -> PathBuf {
         self.project.scratch().join("stamps").join(self.folder_name())
     }
 
     /// Starts no compiler.
     pub fn is_stale(&self) -> bool {
-        modified(&self.wasm).zip(self.input_times()).is_none_or(|(built, times)| {
-            times.last().is_none_or(|&edited| edited > built)
-                || std::fs::read_to_string(self.stamp_path()).is_ok_and(|last| last != stamp(&times))
+        modified(&self.wasm).zip(self.inputs()).is_none_or(|(built, inputs)| {
+            inputs.last().is_none_or(|newest| newest.edited > built)
+                || std::fs::read_to_string(self.stamp_path()).is_ok_and(|last| last != stamp(&inputs))
         })
     }
 
@@ -120,16 +144,16 @@ impl Source {
             Log::general().info(format_args!("Building {}", self.folder.display()));
             let language = self.language().context("it holds no source")?;
             sdk::install(&self.project, language)?;
-            let times = self.input_times().unwrap_or_default();
-            let began = times.last().copied().max(Some(SystemTime::now()));
+            let inputs = self.inputs().unwrap_or_default();
+            let began = inputs.last().map(|newest| newest.edited).max(Some(SystemTime::now()));
             let built = match language {
-                Language::Rust => cargo::build(&self.folder, &self.project.scratch().join("target"), &stamp(&times)),
+                Language::Rust => cargo::build(&self.folder, &self.project.scratch().join("target"), &stamp(&inputs)),
                 Language::Python => self.build_script(python::build, &["py"]),
                 Language::JavaScript => self.build_script(javascript::build, &["js", "mjs"]),
             }?;
             write_file(&self.wasm, &built.component)?;
             write_file(&self.inputs_path(), built.inputs.join("\n").as_bytes())?;
-            write_file(&self.stamp_path(), stamp(&self.input_times().unwrap_or_default()).as_bytes())?;
+            write_file(&self.stamp_path(), stamp(&self.inputs().unwrap_or_default()).as_bytes())?;
             // Dated from the start of the build, so that an edit made meanwhile is not missed.
             let time = began.max(modified(&self.folder.join("Cargo.lock"))).unwrap_or_else(SystemTime::now);
             anyhow::Ok(File::options().write(true).open(&self.wasm)?.set_modified(time)?)
