@@ -6,6 +6,8 @@
 #![no_main]
 #![allow(dead_code, unused_imports, reason = "the targets use only a part of the included modules")]
 
+#[path = "../host/clock.rs"]
+mod clock;
 #[path = "../host/http/mod.rs"]
 mod http;
 #[path = "../host/download/robots/rules.rs"]
@@ -81,7 +83,7 @@ fn run(bytes: &[u8]) -> Result<(), Error> {
         }
         "sitemap" => _ = sitemap::entries(whole, budget)?,
         "robots" => {
-            let rules = robots::Rules::parse(bytes, robots::product_token(b"wasmcrawl/1"));
+            let rules = robots::Rules::parse(bytes, b"wasmcrawl/1");
             rules.allow(&URL.join(first_line).unwrap_or_else(|_| URL.clone()));
         }
         "csv" => {

@@ -20,6 +20,7 @@
 
 #[doc(hidden)]
 pub mod cli;
+mod clock;
 mod crawl;
 mod crawler;
 mod download;

@@ -11,6 +11,7 @@ use super::guest_log::GuestLog;
 use super::imports::Documents;
 use super::limits::Limits;
 use super::manifest::Details;
+use crate::clock::Deadline;
 use crate::crawler::{Log, Output, Stats, Store, Transaction};
 use crate::http::{Request, Response};
 use crate::select::data::csv;
@@ -78,7 +79,7 @@ pub struct Call {
 
 impl Call {
     pub fn new(setup: Arc<Setup>) -> Self {
-        let deadline = Instant::now() + setup.limits.time;
+        let deadline = Deadline::after(setup.limits.time);
         Self {
             budget: Budget::new(deadline, setup.limits.memory.0),
             clock: Clock(Arc::new(Mutex::new(deadline))),
@@ -96,7 +97,7 @@ impl Call {
     }
 
     pub fn begin(&mut self, request: Option<&Request>, response: Option<&Response>) {
-        let deadline = Instant::now() + self.setup.limits.time;
+        let deadline = Deadline::after(self.setup.limits.time);
         self.budget = Budget::new(deadline, self.setup.limits.memory.0);
         self.clock.set(deadline);
         self.log.reset();
@@ -123,10 +124,10 @@ impl Call {
     /// Waits for something that another call holds. That is no fault of this one, so its clock stops.
     pub async fn off_the_clock<T>(&mut self, wait: impl Future<Output = T>) -> T {
         const FAR_OFF: Duration = Duration::from_secs(365 * 24 * 3600);
-        let began = Instant::now();
-        self.clock.set(began + FAR_OFF);
+        let left = self.budget.deadline().instant().saturating_duration_since(Instant::now());
+        self.clock.set(Deadline::after(FAR_OFF));
         let value = wait.await;
-        self.budget.postpone(self.budget.deadline() + began.elapsed());
+        self.budget.postpone(Deadline::after(left));
         self.clock.set(self.budget.deadline());
         value
     }
@@ -135,10 +136,10 @@ impl Call {
 /// A call's deadline, for whoever awaits the call. Epochs stop a plugin that is busy; this stops
 /// one that sleeps.
 #[derive(Clone)]
-pub struct Clock(Arc<Mutex<Instant>>);
+pub struct Clock(Arc<Mutex<Deadline>>);
 
 impl Clock {
-    fn set(&self, deadline: Instant) {
+    fn set(&self, deadline: Deadline) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
     }
 
@@ -150,10 +151,13 @@ impl Clock {
             if let ready @ std::task::Poll::Ready(_) = call.as_mut().poll(context) {
                 return ready;
             }
-            let deadline = (*self.0.lock().unwrap_or_else(PoisonError::into_inner)).into();
-            let timer = timer.get_or_insert_with(|| Box::pin(tokio::time::sleep_until(deadline)));
-            timer.as_mut().reset(deadline);
-            timer.as_mut().poll(context).map(|()| Err(Spent::Time.into()))
+            let deadline = *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let timer = timer.get_or_insert_with(|| Box::pin(tokio::time::sleep_until(deadline.instant().into())));
+            while !deadline.has_passed() {
+                timer.as_mut().reset(deadline.instant().into());
+                std::task::ready!(timer.as_mut().poll(context));
+            }
+            std::task::Poll::Ready(Err(Spent::Time.into()))
         })
         .await
     }

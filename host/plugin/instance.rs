@@ -1,7 +1,7 @@
 //! One running copy of a plugin, and the walls around it.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower, ResourceTable, TypedFunc};
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
@@ -132,7 +132,7 @@ impl Instance {
         store.set_hostcall_fuel(limits.memory.0);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
-            if Instant::now() > store.data().call.budget.deadline() {
+            if store.data().call.budget.deadline().has_passed() {
                 return Err(Spent::Time.into());
             }
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use crate::clock::Deadline;
+
 /// Reading the clock costs about as much as twenty steps, so it is read this seldom.
 const STEPS_BETWEEN_CLOCK_READS: usize = 4096;
 
@@ -17,22 +19,22 @@ pub enum Spent {
 
 #[derive(Debug)]
 pub struct Budget {
-    deadline: Instant,
+    deadline: Deadline,
     bytes: Cell<usize>,
     steps: Cell<usize>,
     late: Cell<bool>,
 }
 
 impl Budget {
-    pub fn new(deadline: Instant, bytes: usize) -> Self {
-        Self { deadline, bytes: Cell::new(bytes), steps: Cell::new(0), late: Cell::new(false) }
+    pub fn new(deadline: impl Into<Deadline>, bytes: usize) -> Self {
+        Self { deadline: deadline.into(), bytes: Cell::new(bytes), steps: Cell::new(0), late: Cell::new(false) }
     }
 
-    pub fn deadline(&self) -> Instant {
+    pub fn deadline(&self) -> Deadline {
         self.deadline
     }
 
-    pub fn postpone(&mut self, deadline: Instant) {
+    pub fn postpone(&mut self, deadline: Deadline) {
         self.deadline = deadline;
     }
 
@@ -42,14 +44,14 @@ impl Budget {
         self.steps.set(self.steps.get() + steps);
         if self.steps.get() > STEPS_BETWEEN_CLOCK_READS {
             self.steps.set(0);
-            self.late.set(Instant::now() > self.deadline);
+            self.late.set(self.deadline.has_passed());
         }
         if self.late.get() { Err(Spent::Time) } else { Ok(()) }
     }
 
     /// Whether work that cannot be interrupted, and takes at worst this long, would end in time.
     pub fn affords(&self, worst: Duration) -> bool {
-        worst < Duration::from_millis(1) || worst < self.deadline.saturating_duration_since(Instant::now())
+        worst < Duration::from_millis(1) || worst < self.deadline.instant().saturating_duration_since(Instant::now())
     }
 
     /// Checks that there is room for something that is freed before the next step.
