@@ -71,6 +71,7 @@ enum Command {
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
 const CALLBACK_FAILED: u8 = 3;
+const INCOMPLETE: u8 = 4;
 
 /// An error in the command's own words, as against one in the world.
 #[derive(Debug, thiserror::Error)]

@@ -20,12 +20,18 @@ pub fn show(crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duratio
     let verb = match report.reason {
         Reason::PipeClosed => return,
         Reason::Finished => "finished".into(),
+        Reason::Incomplete => "ended incomplete".into(),
         Reason::Limit(name) => format!("reached {}", name.to_ascii_uppercase()),
         Reason::Shutdown => "stopped".into(),
         Reason::Failed => "failed".into(),
     };
     let items = stats.count(Stats::SCRAPED);
-    let files: Vec<_> = feeds.iter().filter(|feed| feed.place != Place::Stdout).map(Feed::to_string).collect();
+    let holder = |feed: String| match report.withheld.iter().find(|withheld| withheld.feed == feed) {
+        Some(withheld) => withheld.aside.clone(),
+        None => Some(feed),
+    };
+    let files: Vec<_> =
+        feeds.iter().filter(|feed| feed.place != Place::Stdout).map(Feed::to_string).filter_map(holder).collect();
     let headline = format!(
         "{verb} after {:.1} s: {} ({}), {}{}",
         elapsed.as_secs_f64(),

@@ -1,12 +1,11 @@
 //! Reading a body whole, within the limits on time, size and the memory of all bodies together.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::Instant;
 
+use super::timer::Timer;
 use super::transport;
 use crate::http::compression::{self, Fault};
 use crate::http::{Cause, Failure, Response};
@@ -23,27 +22,6 @@ const POOL_UNITS: usize = 256;
 pub enum Limit {
     Refuse(Size),
     Truncate(Size),
-}
-
-/// The time limit of one try.
-pub struct Clock {
-    began: Instant,
-    limit: Duration,
-}
-
-impl Clock {
-    pub fn start(limit: Duration) -> Self {
-        Self { began: Instant::now(), limit }
-    }
-
-    pub fn elapsed(&self) -> Duration {
-        self.began.elapsed()
-    }
-
-    pub async fn limit<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
-        let late = |_| Failure::new(Cause::Timeout, format_args!("no whole reply in {} s", self.limit.as_secs_f64()));
-        tokio::time::timeout_at(self.began + self.limit, work).await.map_err(late)
-    }
 }
 
 pub struct Bodies {
@@ -73,11 +51,8 @@ impl Bodies {
 
     /// Room is taken for the most that the body can need, and none is held while waiting, so two bodies never wait for each
     /// other. The wait is not the server's fault, so it is not on the clock.
-    async fn room(&self, bytes: usize, clock: &mut Clock) -> OwnedSemaphorePermit {
-        let asked = Instant::now();
-        let room = self.pool.clone().acquire_many_owned(units(bytes)).await.expect("the pool is never closed");
-        clock.began += asked.elapsed();
-        room
+    async fn room(&self, bytes: usize, timer: &mut Timer<'_>) -> OwnedSemaphorePermit {
+        timer.off_the_clock(self.pool.clone().acquire_many_owned(units(bytes))).await.expect("the pool is never closed")
     }
 
     /// Adds the bytes that came over the network to `received`.
@@ -86,7 +61,7 @@ impl Bodies {
         head: &Response,
         mut reply: reqwest::Response,
         limit: Limit,
-        clock: &mut Clock,
+        timer: &mut Timer<'_>,
         received: &mut usize,
     ) -> Result<Bytes, Failure> {
         let (Limit::Refuse(size) | Limit::Truncate(size)) = limit;
@@ -102,7 +77,7 @@ impl Bodies {
             && declared.is_none()
             && !head.headers.contains_key(http::header::TRANSFER_ENCODING);
         while raw.len() <= size.0 {
-            let chunk = match clock.limit(reply.chunk()).await? {
+            let chunk = match timer.limit(reply.chunk()).await? {
                 Ok(Some(chunk)) => chunk,
                 Ok(None) => break,
                 Err(error) if ends_with_connection && transport::is_unannounced_close(&error) => break,
@@ -111,7 +86,7 @@ impl Bodies {
             *received += chunk.len();
             if room.is_none() && raw.len() + chunk.len() > OWN_BYTES {
                 allowed = declared.unwrap_or(size.0).min(size.0);
-                room = Some(self.room(allowed, clock).await);
+                room = Some(self.room(allowed, timer).await);
             }
             raw.extend_from_slice(&chunk);
         }
@@ -124,7 +99,7 @@ impl Bodies {
         let mut decoded = compression::decode(head, &raw, allowed);
         if allowed < size.0 && matches!(decoded, Err(Fault::TooLarge(_))) {
             drop(room);
-            room = Some(self.room(size.0, clock).await);
+            room = Some(self.room(size.0, timer).await);
             decoded = compression::decode(head, &raw, size.0);
         }
         let bytes = match (decoded, limit) {

@@ -100,7 +100,7 @@ impl Cookies {
     }
 
     /// Takes the cookies that a spider gave with a request, on its first try.
-    pub fn take_from_spider(&self, request: &Request) {
+    fn take_from_spider(&self, request: &Request) {
         if request.redirects.is_empty() && !request.is_retry {
             request
                 .options
@@ -127,6 +127,7 @@ impl Cookies {
     /// Adds the jar's cookies to any `Cookie` header that is there. Where both have a name, the
     /// header's counts until a redirect, by which time the jar's is the newer.
     pub fn add_to(&self, headers: &mut HeaderMap, request: &Request) {
+        self.take_from_spider(request);
         let mut sites = self.sites();
         let Some(cookies) = (!sites.is_empty()).then(|| sites.get(&site(request))).flatten() else { return };
         // cookie_store would send a secure cookie to a loopback address without TLS.

@@ -9,6 +9,7 @@ mod body;
 mod cache;
 mod cookies;
 pub mod dns;
+mod exchange;
 mod headers;
 mod network;
 pub mod pace;
@@ -17,8 +18,10 @@ pub mod redirect;
 mod refresh;
 pub mod retry;
 pub mod robots;
+mod stalls;
 #[cfg(test)]
 mod tests;
+mod timer;
 mod tls;
 mod transport;
 
@@ -30,17 +33,18 @@ use std::time::Duration;
 use http::HeaderMap;
 
 use self::auth::Credentials;
-use self::body::{Bodies, Clock, Limit};
+use self::body::Bodies;
 use self::cache::Cache;
 pub use self::cookies::COOKIE_STORE;
 use self::cookies::Cookies;
 pub use self::network::{DownloadHandler, Network};
 use self::pace::Permit;
 use self::proxy::Proxies;
+use self::stalls::Stalls;
+use self::timer::Timeouts;
 use self::tls::Trust;
 pub use self::transport::Transport;
-use self::transport::Way;
-use crate::crawler::{Change, Crawler, Event, Reply};
+use crate::crawler::{Change, Crawler, Event};
 use crate::http::link::Shown;
 use crate::http::{Admitted, Cause, Failure, Grants, Request, Response};
 
@@ -48,12 +52,15 @@ use crate::http::{Admitted, Cause, Failure, Grants, Request, Response};
 enum Purpose {
     Page,
     Robots,
+    /// The request only finds out whether its host works, so its body is not read.
+    Probe,
 }
 
 pub struct Downloader {
     crawler: Arc<Crawler>,
     transport: Arc<Transport>,
     bodies: Bodies,
+    pub stalls: Stalls,
     cache: Option<Cache>,
     cookies: Option<Cookies>,
     credentials: Credentials,
@@ -89,6 +96,7 @@ impl Downloader {
             transport,
             credentials,
             bodies: Bodies::new(settings),
+            stalls: Stalls::new(settings.concurrent_requests.get(), transport::open_files_limit()),
             cache: settings.httpcache_enabled.then(|| Cache::open(crawler.clone(), cache_folder)).transpose()?,
             cookies: settings
                 .cookies_enabled
@@ -130,12 +138,15 @@ impl Downloader {
     async fn get(&self, request: &Arc<Admitted>, purpose: Purpose, permit: &mut Permit) -> Result<Response, Failure> {
         let Crawler { stats, log, .. } = &*self.crawler;
         stats.increment("downloader/request_count");
-        self.cookies.iter().for_each(|cookies| cookies.take_from_spider(request));
+        let headers = self.headers(request);
         let response = match &self.cache {
             Some(cache) => {
-                Box::pin(cache.answer(request, purpose, |more| self.download(request, more, purpose, permit))).await
+                Box::pin(
+                    cache.answer(request, headers, purpose, |headers| self.download(request, headers, purpose, permit)),
+                )
+                .await
             }
-            None => self.download(request, HeaderMap::new(), purpose, permit).await,
+            None => self.download(request, headers, purpose, permit).await,
         }
         .inspect_err(|_| stats.increment("downloader/exception_count"))?;
         self.cookies.iter().for_each(|cookies| cookies.take_from(&response));
@@ -149,10 +160,18 @@ impl Downloader {
         Ok(response)
     }
 
+    /// Returns all the headers that a request is sent with.
+    fn headers(&self, request: &Request) -> HeaderMap {
+        let mut headers = headers::of(request, &self.crawler.settings);
+        self.cookies.iter().for_each(|cookies| cookies.add_to(&mut headers, request));
+        self.credentials.add_to(&mut headers, request);
+        headers
+    }
+
     async fn download(
         &self,
         request: &Arc<Admitted>,
-        more: HeaderMap,
+        headers: HeaderMap,
         purpose: Purpose,
         permit: &mut Permit,
     ) -> Result<Response, Failure> {
@@ -160,31 +179,7 @@ impl Downloader {
         if permit.is_host_shut() {
             return Err(Failure::new(Cause::LongWait, "it has answered 429 with a long Retry-After"));
         }
-        let mut headers = headers::of(request, settings);
-        headers.extend(more);
-        self.cookies.iter().for_each(|cookies| cookies.add_to(&mut headers, request));
-        self.credentials.add_to(&mut headers, request);
-
-        let reach = self.grants.reach(&request.url);
-        let mut proxies = self.proxies.for_url(&request.url).into_iter();
-        let result = loop {
-            let proxy = proxies.next();
-            let way = Way { reach: &reach, proxy: proxy.map(|proxy| &proxy.url), trust: &self.trust };
-            let sent = if proxies.len() > 0 { headers.clone() } else { std::mem::take(&mut headers) };
-            let result = self.exchange(request, sent, way, purpose).await;
-            let Some(proxy) = proxy else { break result };
-            let outcome = result.as_ref().map(|(response, _)| response.status).map_err(|failure| failure.cause);
-            if !matches!(outcome, Ok(502..=504) | Err(Cause::Proxy | Cause::Timeout | Cause::BrokenReply)) {
-                proxy.worked();
-            } else if let Some(rest) = proxy.failed().filter(|_| settings.proxies.len() > 1) {
-                log.warn(format_args!("the proxy {} failed, and rests for {} s", proxy.url, rest.as_secs()));
-            }
-            // The site has not seen the request, so another proxy's try is not a retry.
-            if outcome != Err(Cause::Proxy) || proxies.len() == 0 {
-                break result;
-            }
-        };
-
+        let result = self.exchange(request, headers, purpose, self.timeouts(request, purpose)).await;
         permit.report(result.as_ref().map(|(response, latency)| (response.status, *latency)), request, settings);
         let (response, _) = result?;
         match retry::asked_wait(&response).filter(|wait| !wait.is_zero()) {
@@ -199,40 +194,18 @@ impl Downloader {
         Ok(response)
     }
 
-    /// The response, and how long its head took to come.
-    async fn exchange(
-        &self,
-        request: &Arc<Admitted>,
-        headers: HeaderMap,
-        way: Way<'_>,
-        purpose: Purpose,
-    ) -> Result<(Response, Duration), Failure> {
-        let Crawler { settings, stats, .. } = &*self.crawler;
-        let mut clock =
-            Clock::start(settings.download_timeout.seconds().min(request.options.timeout.unwrap_or(Duration::MAX)));
-        if let Some((_, handler)) = self.handlers.iter().find(|(scheme, _)| scheme == request.url.scheme()) {
-            let Reply { status, headers, body } = clock.limit(handler.download(request, headers)).await??;
-            stats.add("downloader/response_bytes", body.len());
-            return Ok((Response { request: request.clone(), status, headers, body }, clock.elapsed()));
+    fn timeouts(&self, request: &Request, purpose: Purpose) -> Timeouts {
+        let (settings, options) = (&self.crawler.settings, &request.options);
+        let total = settings.download_timeout.seconds().min(options.timeout.unwrap_or(Duration::MAX));
+        // A page that is slow to start gets all its time on a later try, so it must have one.
+        let is_cut_short = purpose != Purpose::Page
+            || request.retries == 0
+                && options.method.is_safe()
+                && options.timeout.is_none()
+                && retry::tries(request, settings) > 1;
+        Timeouts {
+            first_byte: if is_cut_short { settings.download_first_byte_timeout.seconds() } else { total },
+            total,
         }
-        let reply = clock.limit(self.transport.send(request, headers, way)).await??;
-        let latency = clock.elapsed();
-        let (mut response, body) = transport::split(request.clone(), reply);
-        let limit = if purpose == Purpose::Robots {
-            Limit::Truncate(robots::MAX_SIZE)
-        } else {
-            Limit::Refuse(settings.download_maxsize)
-        };
-        let mut received: usize =
-            response.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
-        // A redirect counts whatever becomes of its body.
-        if !redirect::is_followed(&response, settings) {
-            // An error's status and headers count whatever becomes of its body too.
-            let is_error = response.status >= 400 && !redirect::is_asked_for(&response, settings);
-            let read = self.bodies.read(&response, body, limit, &mut clock, &mut received).await;
-            response.body = if is_error { read.unwrap_or_default() } else { read? };
-        }
-        stats.add("downloader/response_bytes", received);
-        Ok((response, latency))
     }
 }

@@ -23,6 +23,11 @@ pub enum Verdict {
     TooLong(Failure),
 }
 
+/// Returns how many tries a request gets for faults of its own.
+pub fn tries(request: &Request, settings: &Settings) -> u32 {
+    if settings.retry_enabled && !request.options.dont_retry { settings.retry_times.saturating_add(1) } else { 1 }
+}
+
 pub fn judge(request: &Request, result: &Result<Response, Failure>, settings: &Settings) -> Verdict {
     use Cause::{BrokenReply, Connect, Dns, Proxy, Timeout, Undecodable};
     let may_pass = match result {

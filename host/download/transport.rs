@@ -44,7 +44,7 @@ pub struct Way<'a> {
     pub trust: &'a Arc<Trust>,
 }
 
-fn open_files_limit() -> usize {
+pub fn open_files_limit() -> usize {
     #[cfg(unix)]
     if let Ok((limit, _)) = rlimit::Resource::NOFILE.get() {
         return limit.try_into().unwrap_or(usize::MAX);

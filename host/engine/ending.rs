@@ -7,8 +7,9 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
+use super::outlet::Closing;
 use super::writer::Closed;
-use super::{Engine, Keeping, Missed};
+use super::{Engine, Keeping, Missed, Withheld, expect};
 use crate::crawler::{Signal, Stats};
 use crate::frontier::Frontier;
 use crate::frontier::job::Job;
@@ -44,6 +45,8 @@ impl Stop {
 #[non_exhaustive]
 pub enum Reason {
     Finished,
+    /// It ran to its end, but its result is not good. [`Report::shortfalls`] says why.
+    Incomplete,
     /// A `CLOSESPIDER_*` setting, named in lower case.
     Limit(&'static str),
     Shutdown,
@@ -57,6 +60,7 @@ impl Reason {
     pub fn name(self) -> &'static str {
         match self {
             Self::Finished => "finished",
+            Self::Incomplete => "incomplete",
             Self::Limit(name) => name,
             Self::Shutdown => "shutdown",
             Self::PipeClosed => "pipe_closed",
@@ -76,12 +80,15 @@ pub struct Report {
     pub(crate) error: Option<anyhow::Error>,
     /// What was not fetched.
     pub missed: BTreeMap<Cause, Missed>,
+    /// A line for each way in which the result is incomplete, or below what was expected.
+    pub shortfalls: Vec<String>,
+    pub(crate) withheld: Vec<Withheld>,
 }
 
 impl Report {
     pub(crate) fn of(reason: Reason, stats: Arc<Stats>) -> Self {
         stats.finish(reason.name());
-        Self { reason, stats, error: None, missed: BTreeMap::new() }
+        Self { reason, stats, error: None, missed: BTreeMap::new(), shortfalls: Vec::new(), withheld: Vec::new() }
     }
 }
 
@@ -113,13 +120,29 @@ impl Engine {
         self.flush().await;
         let (crawler, reason) = (&self.parts.crawler, self.ending.unwrap_or(Reason::Finished));
         crawler.signals.disconnect_all();
-        let succeeded = matches!(reason, Reason::Finished | Reason::Limit(_));
+        let has_run_its_course = matches!(reason, Reason::Finished | Reason::Limit(_));
+        let mut shortfalls = Vec::new();
+        if has_run_its_course {
+            self.writer.sync().await;
+            shortfalls.extend(expect::of_items(&crawler.settings, &crawler.stats));
+            shortfalls.extend(expect::of_requests(&crawler.settings, expect::Requests::default()));
+        }
         let gave_only_errors = self.tally.items == 0 && crawler.stats.errors() > 0;
-        let (reason, error) = match self.writer.close(succeeded && !gave_only_errors, succeeded && is_whole).await {
-            Closed::Whole => (reason, self.error),
-            Closed::ReaderGone => (Reason::PipeClosed, None),
-            Closed::Failed(error) => (Reason::Failed, Some(error)),
+        let passes = has_run_its_course && shortfalls.is_empty();
+        let closing = Closing { is_good: passes && !gave_only_errors, finishes_job: passes && is_whole };
+        let (mut reason, error, withheld) = match self.writer.close(closing).await {
+            Closed::Whole(withheld) => (reason, self.error, withheld),
+            Closed::ReaderGone => (Reason::PipeClosed, None, Vec::new()),
+            Closed::Failed(error) => (Reason::Failed, Some(error), Vec::new()),
         };
+        if closing.is_good {
+            shortfalls.extend(
+                withheld.iter().map(|Withheld { feed, .. }| format!("no item came, so {feed} keeps its old content")),
+            );
+        }
+        if matches!(reason, Reason::Finished | Reason::Limit(_)) && !shortfalls.is_empty() {
+            reason = Reason::Incomplete;
+        }
         if let Frontier::Shared(shared) = &mut self.frontier {
             let has_delivered = is_whole && reason == Reason::Finished;
             // A worker that cannot say that it leaves is missed when its leases run out.
@@ -130,7 +153,14 @@ impl Engine {
                 }
             }
         }
-        Report { error, missed: self.misses.by_cause, ..Report::of(reason, crawler.stats.clone()) }
+        shortfalls.iter().for_each(|line| crawler.log.error(format_args!("{line}")));
+        Report {
+            error,
+            shortfalls,
+            withheld,
+            missed: self.misses.by_cause,
+            ..Report::of(reason, crawler.stats.clone())
+        }
     }
 
     async fn last_words(&mut self) -> Result<()> {

@@ -2,8 +2,10 @@
 //! the visits return. It alone changes the frontier and writes items.
 
 mod ending;
+mod expect;
 mod gate;
 mod gather;
+mod item_pipeline;
 mod limits;
 mod mending;
 mod middleware;
@@ -30,7 +32,7 @@ use self::limits::Tally;
 pub use self::mending::Remembered;
 pub use self::misses::Missed;
 use self::misses::Misses;
-pub use self::outlet::{Destinations, Outlet};
+pub use self::outlet::{Destinations, Outlet, Withheld};
 use self::visit::Outcome;
 pub use self::visit::Parts;
 pub use self::writer::Writer;
@@ -168,6 +170,7 @@ impl Engine {
                     }
                 }
                 news = self.frontier.news() => self.settle(news?)?,
+                () = parts.downloader.stalls.begun() => {}
                 Some(host) = self.woken.recv() => self.frontier.wake(&host),
                 () = &mut alarm, if next_alarm.is_some() => {}
             }
@@ -207,7 +210,8 @@ impl Engine {
         let crawler = &self.parts.crawler;
         let is_open = self.ending.is_none() && crawler.signals.queued() < SIGNALS_BEHIND;
         if is_open {
-            crawler.settings.concurrent_requests.get().min(self.tally.pages_left(&crawler.settings))
+            (crawler.settings.concurrent_requests.get() + self.parts.downloader.stalls.count())
+                .min(self.tally.pages_left(&crawler.settings))
         } else {
             0
         }
@@ -228,7 +232,9 @@ impl Engine {
     }
 
     fn start_signals(&mut self) {
-        if !self.signals_in_work && self.ending.is_none() && self.parts.crawler.signals.queued() > 0 {
+        // Signals hold bodies, whose room the last downloads of a crawl that is ending may be waiting for.
+        let is_wanted = self.ending.is_none() || !self.tasks.is_empty();
+        if !self.signals_in_work && is_wanted && self.parts.crawler.signals.queued() > 0 {
             self.signals_in_work = true;
             let parts = self.parts.clone();
             self.tasks.spawn(async move { Ended::Signals(parts.deliver_signals().await) });
@@ -349,6 +355,9 @@ impl Engine {
     }
 
     fn commit(&mut self, lease: Option<Lease>, mut outcome: Outcome) -> Result<()> {
+        if let Some(error) = outcome.fatal {
+            return Err(error);
+        }
         if let Frontier::Shared(_) = self.frontier {
             outcome.commit.cookies = self.parts.downloader.cookie_changes();
         }

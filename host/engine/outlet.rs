@@ -20,6 +20,24 @@ pub struct Destinations {
     pub stream: Option<Box<dyn Sink>>,
 }
 
+/// How a crawl has ended, as far as its feeds and its job must know.
+#[derive(Clone, Copy, Default)]
+pub struct Closing {
+    /// The result is complete or was cut off on request, and has passed the health gates.
+    pub is_good: bool,
+    /// The result is good, and nothing is left for a later run to do.
+    pub finishes_job: bool,
+}
+
+/// A feed with `-O` that has kept its old content.
+#[derive(Debug)]
+pub struct Withheld {
+    /// The feed, as it is displayed.
+    pub feed: String,
+    /// Where the items of this crawl are instead, if it had any.
+    pub aside: Option<String>,
+}
+
 struct Open {
     sink: Box<dyn Sink>,
     /// The library's stream has none.
@@ -140,7 +158,8 @@ impl Outlet {
     }
 
     /// Closes every feed, whatever becomes of the others. A job is `finished` only once they are whole.
-    pub fn close(mut self, succeeded: bool, finished: bool) -> Result<()> {
+    pub fn close(mut self, closing: Closing) -> Result<Vec<Withheld>> {
+        let Closing { is_good: succeeded, finishes_job: finished } = closing;
         let job = self.job.take();
         let mut result = Ok(());
         if let Some(job) = job.as_ref().filter(|_| finished && self.feeds.iter().any(|feed| feed.at_end)) {
@@ -160,7 +179,7 @@ impl Outlet {
                 result = result.and(Err(cannot_write(feed.as_ref(), error)));
             }
         }
-        job.map_or(Ok(()), |job| job.close(finished && result.is_ok())).and(result)
+        job.map_or(Ok(()), |job| job.close(finished && result.is_ok())).and(result).map(|()| Vec::new())
     }
 }
 

@@ -45,6 +45,8 @@ pub struct Outcome {
     pub answered: bool,
     /// How many callbacks and components failed.
     pub errors: usize,
+    /// A fault of this machine, which ends the crawl. Nothing else of the outcome counts, so a job keeps the request.
+    pub fatal: Option<anyhow::Error>,
 }
 
 impl Parts {
@@ -161,8 +163,9 @@ impl Parts {
         };
         self.downloader.gave_up(request, failure.cause);
         failure.response = None;
-        outcome.commit.failed = (!request.is_for_item())
-            .then(|| Failed { cause: failure.cause.about().name, message: failure.to_string() });
+        if !request.is_for_item() {
+            outcome.commit.failed = Some(Failed { cause: failure.cause.about().name, message: failure.to_string() });
+        }
         outcome.misses.push(Miss {
             url: Ok(request.url.clone()),
             failure,

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::outlet::Outlet;
+use super::outlet::{Closing, Outlet, Withheld};
 use crate::frontier::job::Journal;
 use crate::http::Item;
 
@@ -17,12 +17,14 @@ const GROUPS_QUEUED: usize = 4;
 
 enum Message {
     Group(Option<Box<Journal>>, Vec<Item>),
-    Close { succeeded: bool, finished: bool },
+    /// Is answered once all that came before it is written.
+    Sync(oneshot::Sender<()>),
+    Close(Closing),
 }
 
 /// How the feeds ended.
 pub enum Closed {
-    Whole,
+    Whole(Vec<Withheld>),
     /// The reader of the only feed went away.
     ReaderGone,
     Failed(anyhow::Error),
@@ -89,27 +91,33 @@ impl Writer {
         self.sender.closed().await;
     }
 
-    pub async fn close(self, succeeded: bool, finished: bool) -> Closed {
-        _ = self.sender.send(Message::Close { succeeded, finished }).await;
+    /// Waits until the groups so far are written, and so are counted in the stats.
+    pub async fn sync(&self) {
+        let (sender, written) = oneshot::channel();
+        _ = self.sender.send(Message::Sync(sender)).await;
+        _ = written.await;
+    }
+
+    pub async fn close(self, closing: Closing) -> Closed {
+        _ = self.sender.send(Message::Close(closing)).await;
         self.closed.await.unwrap_or_else(|_| Closed::Failed(anyhow!("the thread that writes the feeds has died")))
     }
 }
 
 fn write_all(mut outlet: Outlet, mut receiver: mpsc::Receiver<Message>) -> Closed {
-    let (how, succeeded, finished) = loop {
+    let closing = loop {
         match receiver.blocking_recv() {
             Some(Message::Group(journal, items)) => match outlet.commit(journal.map(|journal| *journal), &items) {
-                Err(error) => break (Closed::Failed(error), false, false),
-                Ok(()) if outlet.is_unread() => break (Closed::ReaderGone, false, false),
+                Err(error) => break Err(Closed::Failed(error)),
+                Ok(()) if outlet.is_unread() => break Err(Closed::ReaderGone),
                 Ok(()) => {}
             },
-            Some(Message::Close { succeeded, finished }) => break (Closed::Whole, succeeded, finished),
-            None => break (Closed::Whole, false, false),
+            Some(Message::Sync(written)) => _ = written.send(()),
+            Some(Message::Close(closing)) => break Ok(closing),
+            None => break Ok(Closing::default()),
         }
     };
     drop(receiver);
-    match (outlet.close(succeeded, finished), how) {
-        (Err(error), Closed::Whole) => Closed::Failed(error),
-        (_, how) => how,
-    }
+    let closed = outlet.close(closing.as_ref().copied().unwrap_or_default());
+    closing.err().unwrap_or_else(|| closed.map_or_else(Closed::Failed, Closed::Whole))
 }

@@ -44,6 +44,10 @@ pub enum Cause {
     RobotsForbidden,
     Dropped,
     Stopped,
+    /// The host stayed away for longer than `DOWNLOAD_MAX_WAIT`.
+    HostDown,
+    /// This machine lacked something, such as a file descriptor or room on a disk.
+    Machine,
     Refused(Refusal),
 }
 
@@ -68,6 +72,8 @@ impl Cause {
             Self::Status(_) => ("status", "httperror/response_ignored_count", "", "HTTPERROR_ALLOWED_CODES"),
             Self::Dropped => ("dropped", "failed/dropped", "dropped by a middleware", ""),
             Self::Stopped => ("stopped", "failed/stopped", "the crawl was stopped", "JOBDIR"),
+            Self::HostDown => ("host_down", "failed/host_down", "the host stayed away", "DOWNLOAD_MAX_WAIT"),
+            Self::Machine => ("machine", "failed/machine", "this machine is short of something", ""),
             Self::Timeout => ("timeout", "failed/timeout", "timed out", "DOWNLOAD_TIMEOUT"),
             Self::Dns => ("dns", "failed/dns", "host name not found", "DNS_TIMEOUT"),
             Self::Connect => ("connect", "failed/connect", "could not connect", "RETRY_TIMES"),

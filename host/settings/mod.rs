@@ -2,6 +2,7 @@
 
 mod file;
 mod nested;
+mod share;
 mod table;
 mod value;
 
@@ -11,6 +12,7 @@ use serde_json::Value;
 
 pub use self::file::{ProjectFile, read_text};
 pub use self::nested::FeedSetting;
+pub use self::share::CountOrShare;
 pub use self::table::{Row, Settings, TABLE, Who};
 pub use self::value::Size;
 use crate::suggest::did_you_mean;

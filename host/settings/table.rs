@@ -10,7 +10,8 @@ use log::LevelFilter;
 use serde_json::Value;
 
 use super::nested::{Components, Feeds};
-use super::value::{FromValue, Positive, RedisUrl, Secret, Size};
+use super::share::{CountOrShare, FieldShares};
+use super::value::{Encoding, FromValue, Positive, RedisUrl, Secret, Size};
 use crate::http::{Domain, Grant, Headers, ProxyUrl};
 
 /// Who may set a setting. The operator always may.
@@ -88,11 +89,17 @@ settings! {
     default_request_headers: Headers = r#"{"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8", "Accept-Language": "en"}"#, Spider;
     /// The seconds that one try may take, from the lookup to the last byte.
     download_timeout: Positive = "180", SpiderLower;
+    /// The seconds that making a connection may take, with its lookup and TLS.
+    download_connect_timeout: Positive = "30", Operator;
+    /// The seconds that robots.txt, or the first try of a GET, waits for its reply to begin. Retries get all of `DOWNLOAD_TIMEOUT`.
+    download_first_byte_timeout: Positive = "30", Operator;
+    /// Fails a body that may be cut short. Without it, the callback gets what came.
+    download_fail_on_dataloss: bool = "true", Spider;
     /// The largest body, counted after decompression.
     download_maxsize: Size = "64 MiB", Operator;
     /// Fetches each origin's robots.txt and obeys it.
     robotstxt_obey: bool = "true", Operator;
-    /// The longest `Retry-After` or `Crawl-delay`, in seconds, that is waited for. Past it the requests fail.
+    /// The most seconds to wait for a host that is down, for a `Retry-After` or for a `Crawl-delay`.
     download_max_wait: Duration = "300", Operator;
     /// Checks the certificates of https servers.
     download_verify_certificates: bool = "true", Operator;
@@ -156,11 +163,19 @@ settings! {
     closespider_errorcount: usize = "0", SpiderSooner;
     /// Ends the crawl after this many seconds. 0 is no limit.
     closespider_timeout: Duration = "0", SpiderSooner;
+    /// The crawl is incomplete if it has fewer items than this.
+    expect_min_items: usize = "0", SpiderHigher;
+    /// The crawl is incomplete if a smaller share of its items fills one of these fields, as in `{"title": 0.9}`.
+    expect_fields: FieldShares = "{}", Operator;
+    /// The crawl is incomplete if more requests fail than this count, such as `10`, or this share, such as `0.05` or `5%`.
+    expect_max_failed: Option<CountOrShare> = "", Operator;
 
     /// Where items go if neither `-o` nor `-O` is given: a list of names, or a table with `overwrite`, `format` and `fields` for each.
     feeds: Feeds = "", Operator;
     /// The fields to write, in order. Empty is all.
     feed_export_fields: Vec<String> = "", Spider;
+    /// `utf-8`, or `utf-8-sig` to begin a CSV feed with the byte order mark that Excel needs.
+    feed_export_encoding: Encoding = "utf-8", Spider;
     /// A folder to keep the crawl in, so that it can stop at any instant and go on.
     jobdir: Option<PathBuf> = "", Operator;
 
@@ -191,6 +206,8 @@ settings! {
     dedupe_fields: Vec<String> = "", Spider;
     /// A folder to download the URLs in each item's `file_urls` into.
     files_store: Option<PathBuf> = "", Operator;
+    /// The largest file that is saved there.
+    files_maxsize: Size = "16 GiB", Operator;
 
     /// Keeps responses on disk, and answers from there.
     httpcache_enabled: bool = "false", Operator;
@@ -229,13 +246,11 @@ pub const NOT_HERE: &[(&[&str], &str)] = &[
         &["DUPEFILTER_CLASS", "SCHEDULER", "DOWNLOAD_HANDLERS", "DNS_RESOLVER", "LOG_FORMATTER"],
         "replace that part through the Rust library",
     ),
-    (&["FEED_EXPORT_ENCODING"], "feeds are always UTF-8"),
     (&["HTTPCACHE_POLICY"], "set HTTPCACHE_REVALIDATE or HTTPCACHE_EXPIRATION_SECS"),
     (&["HTTPCACHE_IGNORE_HTTP_CODES"], "no failure is ever cached"),
     (&["HTTPPROXY_ENABLED"], "set PROXIES, or http_proxy and https_proxy in the environment"),
     (&["REFERRER_POLICY"], "each page's own policy is followed; set REFERER_ENABLED"),
     (&["COOKIES_DEBUG"], "cookies are never logged"),
-    (&["DOWNLOAD_FAIL_ON_DATALOSS"], "a body that is cut off is always tried again"),
     (&["ROBOTSTXT_USER_AGENT"], "set USER_AGENT"),
     (&["LOG_ENABLED"], "set LOG_LEVEL"),
     (&["HTTPERROR_ALLOW_ALL"], "list the statuses in HTTPERROR_ALLOWED_CODES"),

@@ -228,6 +228,24 @@ impl fmt::Display for Size {
     }
 }
 
+/// The encoding of a feed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Encoding {
+    #[default]
+    Utf8,
+    Utf8WithBom,
+}
+
+impl FromValue for Encoding {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        match text(value).trim().to_ascii_lowercase().replace(['-', '_'], "").as_str() {
+            "utf8" => Ok(Self::Utf8),
+            "utf8sig" => Ok(Self::Utf8WithBom),
+            _ => Err(expected("utf-8 or utf-8-sig", value)),
+        }
+    }
+}
+
 impl FromValue for LevelFilter {
     fn from_value(value: &Value) -> Result<Self, String> {
         match text(value).trim().to_ascii_uppercase().as_str() {

@@ -10,7 +10,7 @@ use super::Arguments;
 use crate::cli::signals::Signals;
 use crate::cli::summary::{self, counted};
 use crate::cli::workspace::Workspace;
-use crate::cli::{CALLBACK_FAILED, Usage, check, console, launch, progress};
+use crate::cli::{CALLBACK_FAILED, INCOMPLETE, Usage, check, console, launch, progress};
 use crate::crawl::Plan;
 use crate::crawler::{Crawler, Log, Stats};
 use crate::download::Network;
@@ -83,6 +83,7 @@ pub struct Ended {
     plugin: Plugin,
     stats: Arc<Stats>,
     tape: Option<Tape>,
+    reason: Reason,
 }
 
 impl Member {
@@ -137,7 +138,10 @@ impl Member {
         };
         let failures = workspace.scratch().join("failures").join(name);
         plan.parts.spider = Box::new(FailureSaver::new(plan.parts.spider, failures, word, &given, declared));
-        Ok(Self { after: Ended { plugin, stats, tape: tape.filter(|_| !plan.is_done) }, plan })
+        Ok(Self {
+            after: Ended { plugin, stats, tape: tape.filter(|_| !plan.is_done), reason: Reason::Finished },
+            plan,
+        })
     }
 
     pub fn crawler(&self) -> Arc<Crawler> {
@@ -158,7 +162,9 @@ impl Member {
             never = progress::logged(&crawler) => match never {},
         };
         summary::show(&crawler, &report, &feeds, began.elapsed());
-        report.error.map_or(Ok(self.after), |error| Err(error.context(crawler.name.clone())))
+        report
+            .error
+            .map_or(Ok(Ended { reason: report.reason, ..self.after }), |error| Err(error.context(crawler.name.clone())))
     }
 }
 
@@ -174,6 +180,12 @@ impl Ended {
                 self.plugin.manifest.name
             ));
         }
-        Ok(if self.stats.errors() > 0 { CALLBACK_FAILED } else { 0 })
+        Ok(if self.reason == Reason::Incomplete {
+            INCOMPLETE
+        } else if self.stats.errors() > 0 {
+            CALLBACK_FAILED
+        } else {
+            0
+        })
     }
 }

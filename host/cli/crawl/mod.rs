@@ -17,7 +17,7 @@ use self::member::{Member, Shared};
 use super::launch::{self, Flags};
 use super::signals::Signals;
 use super::workspace::Workspace;
-use super::{CALLBACK_FAILED, Usage, code_of, console, progress};
+use super::{CALLBACK_FAILED, INCOMPLETE, Usage, code_of, console, progress};
 use crate::crawler::Stats;
 use crate::download::Network;
 use crate::engine::Reason;
@@ -158,7 +158,7 @@ async fn crawl(project: Option<Project>, mut arguments: Arguments, all: &mut All
     for ended in ended.into_iter().flatten() {
         conclude(ended.conclude(&workspace).await)?;
     }
-    let worst = codes.into_iter().max_by_key(|&code| (code != 0, code != CALLBACK_FAILED));
+    let worst = codes.into_iter().max_by_key(|&code| (code != 0, code != CALLBACK_FAILED, code != INCOMPLETE));
     Ok(signals.code().or(worst).unwrap_or(0))
 }
 

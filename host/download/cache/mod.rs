@@ -62,10 +62,11 @@ impl Cache {
         }
     }
 
-    /// Answers from the cache, or else by `download`, which is given headers to add.
+    /// Answers from the cache, or else by `download`, which is given `headers` with any conditions added.
     pub async fn answer<F>(
         &self,
         request: &Arc<Admitted>,
+        headers: HeaderMap,
         purpose: Purpose,
         download: impl FnOnce(HeaderMap) -> F,
     ) -> Result<Response, Failure>
@@ -79,12 +80,12 @@ impl Cache {
             return if self.crawler.settings.httpcache_ignore_missing {
                 Err(Cause::NotCached.into())
             } else {
-                download(HeaderMap::new()).await
+                download(headers).await
             };
         }
         let key = request.fingerprint();
         let round = self.redirected().get(&key).copied().unwrap_or(0);
-        let response = self.answer_from(self.path(key, round, purpose), request, purpose, download).await?;
+        let response = self.answer_from(self.path(key, round, purpose), request, headers, purpose, download).await?;
         if (300..400).contains(&response.status) {
             self.redirected().put(key, round + 1);
         }
@@ -95,6 +96,7 @@ impl Cache {
         &self,
         path: PathBuf,
         request: &Arc<Admitted>,
+        mut headers: HeaderMap,
         purpose: Purpose,
         download: impl FnOnce(HeaderMap) -> F,
     ) -> Result<Response, Failure>
@@ -127,7 +129,8 @@ impl Cache {
             let pairs = [(ETAG, IF_NONE_MATCH), (LAST_MODIFIED, IF_MODIFIED_SINCE)];
             pairs.into_iter().filter_map(|(mark, condition)| Some((condition, entry.headers.get(mark)?.clone())))
         });
-        let response = match (download(validators.collect()).await, kept) {
+        headers.extend(validators);
+        let response = match (download(headers).await, kept) {
             (Ok(unchanged @ Response { status: 304, .. }), Some(entry)) => {
                 stats.increment("httpcache/revalidate");
                 replay(updated(entry, &unchanged.headers))

@@ -9,7 +9,7 @@ use http::HeaderValue;
 use lru::LruCache;
 use url::Url;
 
-use self::rules::{Rules, product_token};
+use self::rules::Rules;
 use super::pace::Permit;
 use super::retry::{self, Verdict};
 use super::{Downloader, Purpose, redirect};
@@ -29,7 +29,7 @@ pub type Gate<'a> = &'a (dyn Fn(Request) -> Result<Admitted, Refusal> + Sync);
 
 pub struct Robots {
     /// A spider's own `USER_AGENT` adds a name to obey, but cannot shed the operator's.
-    tokens: Vec<Vec<u8>>,
+    agents: Vec<HeaderValue>,
     /// What a spider says of its own requests has no bearing on these.
     settings: Settings,
     origins: Mutex<Origins>,
@@ -81,11 +81,10 @@ fn origin(url: &Url) -> String {
 
 impl Robots {
     pub fn new(settings: &Settings, operators_agent: &HeaderValue) -> Self {
-        let mut tokens =
-            [operators_agent, &settings.user_agent].map(|agent| product_token(agent.as_bytes()).to_vec()).to_vec();
-        tokens.dedup();
+        let mut agents = vec![operators_agent.clone(), settings.user_agent.clone()];
+        agents.dedup();
         Self {
-            tokens,
+            agents,
             settings: Settings {
                 redirect_enabled: true,
                 metarefresh_enabled: false,
@@ -124,8 +123,9 @@ impl Robots {
             Err(failure) => Err(failure),
         };
         let kept = if fetched.is_ok() { KEPT } else { KEPT_IF_UNREACHABLE };
-        let rules =
-            fetched.map(|text| self.tokens.iter().map(|token| Rules::parse(&text, token)).collect::<Arc<[Rules]>>());
+        let rules = fetched.map(|text| {
+            self.agents.iter().map(|agent| Rules::parse(&text, agent.as_bytes())).collect::<Arc<[Rules]>>()
+        });
         let rules = rules.or_else(|failure| {
             self.origins().entries.peek(&origin).and_then(|old| old.rules.clone().ok()).ok_or(failure)
         });

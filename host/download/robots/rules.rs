@@ -15,13 +15,14 @@ pub struct Rules {
 }
 
 /// The name that a `User-Agent` starts with, such as `wasmcrawl` in `wasmcrawl/0.1`.
-pub fn product_token(agent: &[u8]) -> &[u8] {
+fn product_token(agent: &[u8]) -> &[u8] {
     let agent = agent.trim_ascii_start();
     &agent[..agent.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte)).count()]
 }
 
 impl Rules {
-    pub fn parse(text: &[u8], token: &[u8]) -> Self {
+    pub fn parse(text: &[u8], agent: &[u8]) -> Self {
+        let token = product_token(agent);
         // The groups that name the crawler, and those for `*`.
         let (mut own, mut common) = (None::<Self>, Self::default());
         let (mut in_own, mut in_common, mut past_agents) = (false, false, false);
