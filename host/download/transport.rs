@@ -21,7 +21,7 @@ const MAX_HEADERS: usize = 2000;
 /// reqwest's resolver sees neither the port nor the spider, and a pooled connection skips it. So
 /// each route has a client, and a pool, of its own.
 pub struct Transport {
-    dns: Arc<Dns>,
+    pub(super) dns: Arc<Dns>,
     clients: Mutex<HashMap<Route, Client>>,
     /// The connections made since the clients were, and how many there may be. A pool has no limit
     /// over all its hosts, so then the clients are dropped, and their idle connections with them.
