@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
+
+use socket2::{Domain, Socket, Type};
 
 /// How long a test waits for an event before it fails.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -26,32 +28,63 @@ impl Hit {
 }
 
 type Handler = Arc<dyn Fn(&Hit, &mut TcpStream) + Send + Sync>;
+type Interceptor = Arc<dyn Fn(&Hit, &mut TcpStream) -> bool + Send + Sync>;
 
 #[derive(Default)]
 struct Shared {
     routes: Mutex<HashMap<String, Handler>>,
     hits: Mutex<Vec<Hit>>,
     hit: Condvar,
+    listener: Mutex<Option<Socket>>,
+    interceptor: Mutex<Option<Interceptor>>,
 }
 
 #[derive(Clone)]
 pub struct Site {
     pub port: u16,
     shared: Arc<Shared>,
+    _holder: Arc<Socket>,
+}
+
+/// Port 0 gives one that no other socket has. Any other may be shared with that one.
+fn bound(port: u16) -> Socket {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+    socket.set_reuse_port(port != 0).unwrap();
+    socket.bind(&SocketAddr::from(([127, 0, 0, 1], port)).into()).unwrap();
+    socket.set_reuse_port(true).unwrap();
+    socket
 }
 
 impl Site {
     pub fn new() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let site = Self { port: listener.local_addr().unwrap().port(), shared: Arc::default() };
-        let shared = site.shared.clone();
+        // This socket never listens. It keeps the port while the site refuses connections.
+        let holder = bound(0);
+        let port = holder.local_addr().unwrap().as_socket().unwrap().port();
+        let site = Self { port, shared: Arc::default(), _holder: Arc::new(holder) };
+        site.listen();
+        site
+    }
+
+    pub fn listen(&self) {
+        let (socket, shared) = (bound(self.port), self.shared.clone());
+        socket.listen(1024).unwrap();
+        *shared.listener.lock().unwrap() = Some(socket.try_clone().unwrap());
         std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
+            for stream in TcpListener::from(socket).incoming().map_while(Result::ok) {
                 let shared = shared.clone();
                 std::thread::spawn(move || serve(stream, &shared));
             }
         });
-        site
+    }
+
+    pub fn refuse_connections(&self) {
+        self.shared.listener.lock().unwrap().take().unwrap().shutdown(Shutdown::Both).unwrap();
+    }
+
+    /// It sees every request before the routes do, and says whether it has dealt with it.
+    pub fn intercept(&self, interceptor: impl Fn(&Hit, &mut TcpStream) -> bool + Send + Sync + 'static) -> &Self {
+        *self.shared.interceptor.lock().unwrap() = Some(Arc::new(interceptor));
+        self
     }
 
     pub fn url(&self, path: &str) -> String {
@@ -160,6 +193,10 @@ fn serve(mut stream: TcpStream, shared: &Shared) -> Option<()> {
     let hit = Hit { method: words.next()?, path: words.next()?, headers, body, at: Instant::now() };
     shared.hits.lock().unwrap().push(hit.clone());
     shared.hit.notify_all();
+    let interceptor = shared.interceptor.lock().unwrap().clone();
+    if interceptor.is_some_and(|interceptor| interceptor(&hit, &mut stream)) {
+        return None;
+    }
     let routes = shared.routes.lock().unwrap();
     let handler = routes.get(&hit.path).or_else(|| routes.get(hit.path.split('?').next()?)).cloned();
     drop(routes);
