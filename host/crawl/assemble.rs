@@ -129,7 +129,7 @@ impl Crawl {
             handlers,
         };
         let plugins = Plugins { offered: &self.project.components, loader: &loader, crawler: &crawler };
-        let parts = Parts {
+        let mut parts = Parts {
             gate: Gate::new(scope, settings)
                 .with_schemes(surroundings.handlers.iter().map(|(scheme, _)| scheme.clone())),
             downloader: Downloader::new(crawler.clone(), surroundings)?,
@@ -151,6 +151,7 @@ impl Crawl {
                 .collect(),
             pipelines: plugins.pipelines(build(item_pipeline, &crawler)?).await?,
             crawler: crawler.clone(),
+            earlier_misses: None,
         };
         // A component plugin connects to the signals that it hears as it is built.
         plugins.all(&settings.extensions, Kind::Extension).await?.for_each(drop);
@@ -164,7 +165,7 @@ impl Crawl {
             Storage::Temporary | Storage::Finished => (Frontier::Local(local.into()), Keeping::Nothing, None),
             Storage::Folder(mut job, changes) => {
                 is_done =
-                    resume::take_up(&mut job, &mut local, &parts, self.resume, plugin.as_ref(), !feeds.is_empty())?;
+                    resume::take_up(&mut job, &mut local, &mut parts, self.resume, plugin.as_ref(), !feeds.is_empty())?;
                 (Frontier::Local(local.into()), Keeping::Job(changes), Some(*job))
             }
             Storage::Server(shared, own) => {

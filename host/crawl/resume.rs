@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 
 use crate::crawler::Stats;
-use crate::engine::Parts;
+use crate::download::health::HEALTH_STORE;
+use crate::engine::{Misses, Parts};
 use crate::frontier::Local;
 use crate::frontier::job::{Job, Journal, Resume};
 use crate::http::link::Shown;
@@ -17,7 +18,7 @@ use crate::plugin::Plugin;
 pub fn take_up(
     job: &mut Job,
     frontier: &mut Local,
-    parts: &Parts,
+    parts: &mut Parts,
     resume: Resume,
     plugin: Option<&Plugin>,
     has_feeds: bool,
@@ -39,15 +40,15 @@ pub fn take_up(
         job.each_request(|(_, request)| check(&request))?;
         job.retry_failures()?;
     }
-    let [waiting, _, items] = job.counts()?;
+    let [waiting, failed, items] = job.counts()?;
     crawler.stats.restore(&job.progress.counts);
     let is_done = job.progress.finished && !has_feeds;
     if job.progress.finished {
         crawler.signals.disconnect_all();
         crawler.stats.add(Stats::SCRAPED, if is_done { items as usize } else { 0 });
-        crawler
-            .log
-            .info(format_args!("the job in {place} has already finished, with {items} items; --restart begins again"));
+        crawler.log.info(format_args!(
+            "the job in {place} has already finished, with {items} items and {failed} failures; --restart begins again"
+        ));
     } else if job.progress.start_cursor > 0 {
         crawler
             .log
@@ -62,6 +63,13 @@ pub fn take_up(
             frontier.restore(number, Arc::new(request?))
         })?;
     if !is_done {
+        let misses = parts.earlier_misses.insert(Misses::new(crawler.clone()));
+        misses.restore_unlisted(job.progress.missed.clone());
+        job.each_failure(|failure| {
+            misses.restore_listed(&failure);
+            Ok(())
+        })?;
+        job.each_value(HEALTH_STORE, |(origin, json)| Ok(parts.downloader.health.learn(&origin, &json)?))?;
         job.each_mark(|mark, fingerprint| frontier.mark(mark, fingerprint).map(drop))?;
     }
     (frontier.journal, frontier.progress) = (Some(Journal::default()), job.progress.clone());

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use lru::LruCache;
@@ -46,12 +46,30 @@ pub struct Dns {
     cache: Option<Mutex<LruCache<String, Arc<Answer>>>>,
     max_age: Duration,
     timeout: Duration,
+    /// The name that was last found.
+    last_found: Mutex<Option<String>>,
 }
 
 impl Dns {
     pub fn new(resolver: Arc<dyn Resolver>, settings: &Settings) -> Self {
         let cache = settings.dnscache_enabled.then(|| Mutex::new(LruCache::sparse(settings.dnscache_size)));
-        Self { resolver, cache, max_age: settings.dnscache_expiration_secs, timeout: settings.dns_timeout.seconds() }
+        Self {
+            resolver,
+            cache,
+            max_age: settings.dnscache_expiration_secs,
+            timeout: settings.dns_timeout.seconds(),
+            last_found: Mutex::default(),
+        }
+    }
+
+    fn last_found(&self) -> MutexGuard<'_, Option<String>> {
+        self.last_found.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns whether the name that was last found can be found again, or else that none ever was.
+    pub async fn works(&self) -> bool {
+        let Some(name) = self.last_found().clone() else { return true };
+        matches!(tokio::time::timeout(self.timeout, self.resolver.lookup(&name)).await, Ok(Ok(_)))
     }
 
     /// A kept failure counts only for a caller that can go on without an address.
@@ -73,9 +91,8 @@ impl Dns {
         let lookup = || async {
             let late = |_| Failure::new(Cause::Dns, format_args!("no answer in {} s", timeout.as_secs_f64()));
             let found = tokio::time::timeout(timeout, self.resolver.lookup(host)).await.map_err(late)?;
-            Some(found.map_err(|error| Failure::new(Cause::Dns, error))?)
-                .filter(|found| !found.is_empty())
-                .ok_or(Cause::Dns.into())
+            let found = Some(found.map_err(|error| Failure::new(Cause::Dns, error))?).filter(|found| !found.is_empty());
+            found.inspect(|_| *self.last_found() = Some(host.into())).ok_or(Cause::Dns.into())
         };
         answer.addresses.get_or_init(lookup).await.clone()
     }

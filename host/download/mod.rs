@@ -11,6 +11,7 @@ mod cookies;
 pub mod dns;
 mod exchange;
 mod headers;
+pub mod health;
 mod network;
 pub mod pace;
 mod proxy;
@@ -37,6 +38,7 @@ use self::body::Bodies;
 use self::cache::Cache;
 pub use self::cookies::COOKIE_STORE;
 use self::cookies::Cookies;
+use self::health::Health;
 pub use self::network::{DownloadHandler, Network};
 use self::pace::Permit;
 use self::proxy::Proxies;
@@ -48,8 +50,11 @@ use crate::crawler::{Change, Crawler, Event};
 use crate::http::link::Shown;
 use crate::http::{Admitted, Cause, Failure, Grants, Request, Response};
 
+/// The gate, as it applies to the requests that the downloader makes of its own accord.
+pub type Gate<'a> = &'a (dyn Fn(Request) -> Result<Admitted, Failure> + Sync);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Purpose {
+pub enum Purpose {
     Page,
     Robots,
     /// The request only finds out whether its host works, so its body is not read.
@@ -61,6 +66,7 @@ pub struct Downloader {
     transport: Arc<Transport>,
     bodies: Bodies,
     pub stalls: Stalls,
+    pub health: Health,
     cache: Option<Cache>,
     cookies: Option<Cookies>,
     credentials: Credentials,
@@ -96,6 +102,7 @@ impl Downloader {
             transport,
             credentials,
             bodies: Bodies::new(settings),
+            health: Health::new(crawler.clone()),
             stalls: Stalls::new(settings.concurrent_requests.get(), transport::open_files_limit()),
             cache: settings.httpcache_enabled.then(|| Cache::open(crawler.clone(), cache_folder)).transpose()?,
             cookies: settings
@@ -115,9 +122,9 @@ impl Downloader {
         self.get(request, Purpose::Page, permit).await
     }
 
-    /// The cookies that have changed since this was last asked, for a job to keep.
-    pub fn cookie_changes(&self) -> Vec<Change> {
-        self.cookies.iter().flat_map(Cookies::changes).collect()
+    /// Returns the cookies and the hosts' health that have changed since this was last asked, for a job to keep.
+    pub fn changes(&self) -> Vec<Change> {
+        self.cookies.iter().flat_map(Cookies::changes).chain(self.health.changes()).collect()
     }
 
     /// Takes the cookies that other workers have changed.
@@ -176,22 +183,25 @@ impl Downloader {
         permit: &mut Permit,
     ) -> Result<Response, Failure> {
         let Crawler { settings, log, .. } = &*self.crawler;
-        if permit.is_host_shut() {
-            return Err(Failure::new(Cause::LongWait, "it has answered 429 with a long Retry-After"));
-        }
         let result = self.exchange(request, headers, purpose, self.timeouts(request, purpose)).await;
         permit.report(result.as_ref().map(|(response, latency)| (response.status, *latency)), request, settings);
         let (response, _) = result?;
-        match retry::asked_wait(&response).filter(|wait| !wait.is_zero()) {
-            Some(wait) if wait <= settings.download_max_wait => {
-                log.info(format_args!("{} asks for a pause of {} s", request.host(), wait.as_secs_f64().ceil()));
-                permit.pause_host(wait);
-            }
-            // Any other status may be about this one page.
-            Some(wait) if response.status == 429 => permit.shut_host(wait),
-            _ => {}
+        let is_obeyed = |wait: &Duration| !wait.is_zero() && *wait <= settings.download_max_wait;
+        if let Some(wait) = retry::asked_wait(&response).filter(is_obeyed) {
+            log.info(format_args!("{} asks for a pause of {} s", request.host(), wait.as_secs_f64().ceil()));
+            permit.pause_host(wait);
         }
         Ok(response)
+    }
+
+    /// Waits for something other than a download. After a while that gives up the concurrency slot too.
+    async fn idle<T>(&self, wait: impl Future<Output = T>) -> T {
+        let mut wait = std::pin::pin!(wait);
+        if let Ok(value) = tokio::time::timeout(self.stalls.threshold(), &mut wait).await {
+            return value;
+        }
+        let _stall = self.stalls.begin();
+        wait.await
     }
 
     fn timeouts(&self, request: &Request, purpose: Purpose) -> Timeouts {
@@ -202,7 +212,8 @@ impl Downloader {
             || request.retries == 0
                 && options.method.is_safe()
                 && options.timeout.is_none()
-                && retry::tries(request, settings) > 1;
+                && retry::is_allowed(request, settings)
+                && settings.retry_times > 0;
         Timeouts {
             first_byte: if is_cut_short { settings.download_first_byte_timeout.seconds() } else { total },
             total,

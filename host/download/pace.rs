@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::Instant;
 
 use super::autothrottle;
@@ -29,8 +29,8 @@ struct Hosts {
 #[derive(Default)]
 struct Slot {
     open: usize,
-    /// One permit has the host to itself.
-    held: bool,
+    /// While any permit holds the host, no other turn starts.
+    holds: usize,
     last_start: Option<Instant>,
     /// The last turn was for robots.txt. A browser would not ask for that, so autothrottle lets the first page follow at once.
     after_robots: bool,
@@ -38,8 +38,8 @@ struct Slot {
     throttle: Option<Duration>,
     crawl_delay: Duration,
     paused_until: Option<Instant>,
-    /// Until then its requests fail unsent: it asked for a longer pause than is waited for.
-    shut_until: Option<Instant>,
+    /// When autothrottle last slowed it for a fault. The requests that were open then say nothing new.
+    slowed: Option<Instant>,
     jitter: f64,
     waiting: Vec<Waker>,
 }
@@ -82,16 +82,14 @@ impl Pace {
         let mut hosts = self.hosts();
         if hosts.slots.len() > hosts.sweep_at {
             hosts.slots.retain(|_, slot| {
-                slot.open > 0
-                    || slot.shut_until > Some(now)
-                    || slot.next_start(settings).is_some_and(|next| now < next + REMEMBERED)
+                slot.open > 0 || slot.holds > 0 || slot.next_start(settings).is_some_and(|next| now < next + REMEMBERED)
             });
             hosts.sweep_at = 2 * hosts.slots.len() + 1024;
         }
         let slot = hosts.slots.entry(host.clone()).or_default();
         slot.throttle = given.and_then(|given| given.throttle).or(slot.throttle);
         let busy =
-            slot.held || given.is_none() && slot.open >= share.min(settings.concurrent_requests_per_domain.get());
+            slot.holds > 0 || given.is_none() && slot.open >= share.min(settings.concurrent_requests_per_domain.get());
         let later = slot.next_start(settings).filter(|&next| next > now && given.is_none());
         if busy || later.is_some() {
             if !slot.waiting.iter().any(|known| known.same_channel(waker)) {
@@ -107,7 +105,9 @@ impl Pace {
             host: host.clone(),
             began: now,
             unused: Some(slot.last_start.replace(now)),
+            is_open: true,
             holds: false,
+            is_trial: false,
         })
     }
 
@@ -130,18 +130,24 @@ pub struct Permit {
     pub began: Instant,
     /// The host's last start before this one, until this one has sent something.
     unused: Option<Option<Instant>>,
+    is_open: bool,
     holds: bool,
+    is_trial: bool,
 }
 
 impl Permit {
-    fn with_slot(&self, act: impl FnOnce(&mut Slot)) {
-        self.pace.hosts().slots.get_mut(&self.host).map(act);
+    fn with_slot<T>(&self, act: impl FnOnce(&mut Slot) -> T) -> T {
+        let slots = &mut self.pace.hosts().slots;
+        match slots.get_mut(&self.host) {
+            Some(slot) => act(slot),
+            None => act(slots.entry(self.host.clone()).or_default()),
+        }
     }
 
-    /// For robots.txt: keeps further turns from starting until this one ends.
+    /// Keeps further turns from starting until this one ends. It is for robots.txt and for probes.
     pub fn hold_host(&mut self) {
-        self.holds = true;
-        self.with_slot(|slot| (slot.held, slot.after_robots) = (true, true));
+        let is_new = !std::mem::replace(&mut self.holds, true);
+        self.with_slot(|slot| (slot.holds, slot.after_robots) = (slot.holds + usize::from(is_new), true));
     }
 
     pub fn obey_crawl_delay(&self, delay: Duration) {
@@ -150,45 +156,92 @@ impl Permit {
         }
     }
 
-    pub(super) fn pause_host(&self, wait: Duration) {
+    pub fn pause_host(&self, wait: Duration) {
         self.with_slot(|slot| slot.paused_until = slot.paused_until.max(Some(Instant::now() + wait)));
     }
 
-    pub(super) fn shut_host(&self, wait: Duration) {
-        const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
-        self.with_slot(|slot| slot.shut_until = Some(Instant::now() + wait.min(LONGEST)));
+    /// Marks the turn as one at a host that is known to be down, whose failure is no reason to slow it.
+    pub fn make_trial(&mut self) {
+        self.is_trial = true;
     }
 
-    pub(super) fn is_host_shut(&self) -> bool {
-        self.pace
-            .hosts()
-            .slots
-            .get(&self.host)
-            .and_then(|slot| slot.shut_until)
-            .is_some_and(|until| until > Instant::now())
+    pub(super) fn is_trial(&self) -> bool {
+        self.is_trial
+    }
+
+    pub(super) fn has_sent(&self) -> bool {
+        self.unused.is_none()
+    }
+
+    pub(super) fn mark_sent(&mut self) {
+        self.unused = None;
+    }
+
+    /// Returns the soonest time at which the host's next turn may start.
+    pub(super) fn next_start(&self, settings: &Settings) -> Instant {
+        self.with_slot(|slot| slot.next_start(settings)).map_or_else(Instant::now, |next| next.max(Instant::now()))
+    }
+
+    /// Returns a permit for another host, which has yet to take a turn.
+    pub(super) fn for_host(&self, host: &str) -> Self {
+        let (pace, host, began) = (self.pace.clone(), host.into(), Instant::now());
+        Self { pace, host, began, unused: None, is_open: false, holds: false, is_trial: false }
+    }
+
+    /// Waits for the host's next turn, ahead of all requests, and holds the host for it.
+    pub(super) async fn take_turn_for_probe(&mut self, settings: &Settings) {
+        self.hold_host();
+        let (waker, mut woken) = unbounded_channel();
+        loop {
+            tokio::time::sleep_until(self.next_start(settings)).await;
+            let taken = self.with_slot(|slot| {
+                let others = slot.open - usize::from(self.is_open);
+                if others >= settings.concurrent_requests_per_domain.get() {
+                    slot.waiting.push(waker.clone());
+                    return false;
+                }
+                (slot.open, slot.last_start) = (others + 1, Some(Instant::now()));
+                true
+            });
+            if taken {
+                self.is_open = true;
+                return;
+            }
+            woken.recv().await;
+        }
     }
 
     /// Tells how a request went: its status and how long its head took, or its failure.
     pub(super) fn report(&mut self, result: Result<(u16, Duration), &Failure>, request: &Request, settings: &Settings) {
-        self.unused = None;
-        if settings.autothrottle_enabled {
+        self.mark_sent();
+        let is_fault = matches!(result, Ok((429 | 500.., _)) | Err(_));
+        if settings.autothrottle_enabled && !(is_fault && self.is_trial) {
             self.with_slot(|slot| {
-                slot.throttle = Some(autothrottle::next_delay(slot.throttle(settings), result, request, settings))
+                if !is_fault || slot.slowed < Some(self.began) {
+                    slot.throttle = Some(autothrottle::next_delay(slot.throttle(settings), result, request, settings));
+                    slot.slowed = slot.slowed.max(is_fault.then(Instant::now));
+                }
             });
         }
     }
-}
 
-impl Drop for Permit {
-    fn drop(&mut self) {
+    /// Lets the host's next turn start. Dropping the permit does that too.
+    pub(super) fn end_turn(&mut self) {
+        let (was_open, held) = (std::mem::take(&mut self.is_open), std::mem::take(&mut self.holds));
         self.with_slot(|slot| {
-            slot.open -= 1;
-            slot.held &= !self.holds;
+            slot.open -= usize::from(was_open);
+            slot.holds -= usize::from(held);
             if let Some(earlier) = self.unused.filter(|_| slot.last_start == Some(self.began)) {
                 slot.last_start = earlier;
             }
             // A crawl that has ended no longer listens.
             slot.waiting.drain(..).for_each(|waker| _ = waker.send(self.host.clone()));
         });
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        self.end_turn();
     }
 }

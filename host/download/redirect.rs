@@ -8,7 +8,7 @@ use http::header::{LOCATION, SET_COOKIE};
 use url::Url;
 
 use super::refresh;
-use crate::http::{Cause, Failure, Options, Referer, Refusal, Request, Response, link};
+use crate::http::{Cause, Failure, Fingerprint, Options, Referer, Refusal, Request, Response, link};
 use crate::settings::Settings;
 
 /// As in Scrapy, a hop goes ahead of the requests that were its equals.
@@ -25,6 +25,12 @@ pub fn is_followed(response: &Response, settings: &Settings) -> bool {
     location(response).is_some() && settings.redirect_enabled && !is_asked_for(response, settings)
 }
 
+/// Returns where a 3xx response leads, if it is to be followed.
+pub fn target(response: &Response, settings: &Settings) -> Option<Url> {
+    let location = location(response).filter(|_| is_followed(response, settings))?;
+    response.url().join(&link::from_header(location)).ok()
+}
+
 /// Whether the spider asked to be handed a response with this status, though it is not 2xx.
 pub fn is_asked_for(response: &Response, settings: &Settings) -> bool {
     let options = &response.request.options;
@@ -38,10 +44,10 @@ pub struct Hop {
     pub keeps_page: bool,
 }
 
-/// The next hop, if the response is a redirect that is to be followed.
-pub fn next(response: &Response, settings: &Settings) -> Option<Hop> {
-    let from = &response.request;
-    let method = &from.options.method;
+/// Returns the next hop, if the response is a redirect that is to be followed. `from` is the request as it
+/// waited: what a middleware changed holds for one try, and may be a secret that no job should keep.
+pub fn next(from: &Request, response: &Response, settings: &Settings) -> Option<Hop> {
+    let method = &response.request.options.method;
     let (to, becomes_get, referer, delay) = if is_followed(response, settings) {
         let becomes_get = match response.status {
             301 | 302 => method == Method::POST,
@@ -50,7 +56,7 @@ pub fn next(response: &Response, settings: &Settings) -> Option<Hop> {
         };
         let referer = from.referer.as_ref().and_then(|referer| referer.past_redirect(response));
         (response.url().join(&link::from_header(location(response)?)), becomes_get, referer, Duration::ZERO)
-    } else if from.options.dont_redirect {
+    } else if response.request.options.dont_redirect {
         return None;
     } else {
         let (delay, to) = refresh::target(response, settings)?;
@@ -61,13 +67,32 @@ pub fn next(response: &Response, settings: &Settings) -> Option<Hop> {
         to.map_err(|error| Failure::new(Cause::Refused(Refusal::BadUrl), format_args!("its Location header: {error}")));
     let request = to.and_then(|url| hop(from, url, options, settings)).map(|hop| Request {
         referer: referer.map(Arc::new),
-        after: from.after.or((becomes_get && !method.is_safe()).then(|| from.fingerprint())),
+        after: from.after.or((becomes_get && !method.is_safe()).then(|| Fingerprint::of(from))),
         brings_cookie: response.headers.contains_key(SET_COOKIE),
         ..hop
     });
-    Some(Hop { request, keeps_page: delay > SIGNPOST })
+    let keeps_page = delay > SIGNPOST;
+    Some(Hop { request: request.map(|hop| if keeps_page { after_kept_page(hop) } else { hop }), keeps_page })
 }
 
+/// A row of pages that each count, such as a slide show, is limited by depth and not by `REDIRECT_MAX_TIMES`.
+/// One URL stays for each origin that it has passed, since those decide where credentials may go.
+fn after_kept_page(mut hop: Request) -> Request {
+    for url in std::mem::take(&mut hop.redirects) {
+        if !hop.redirects.iter().any(|known| link::same_origin(known, &url)) {
+            hop.redirects.push(url);
+        }
+    }
+    Request {
+        depth: hop.depth.saturating_add(1),
+        priority: hop.priority - PRIORITY_ADJUST,
+        retries: 0,
+        after: None,
+        ..hop
+    }
+}
+
+/// Makes the request that takes another's place at a new URL. A redirect, a refresh and a middleware all move one this way.
 pub fn hop(from: &Request, url: Url, options: Arc<Options>, settings: &Settings) -> Result<Request, Failure> {
     if from.redirects.len() >= settings.redirect_max_times {
         return Err(Cause::TooManyRedirects.into());
@@ -79,6 +104,7 @@ pub fn hop(from: &Request, url: Url, options: Arc<Options>, settings: &Settings)
         depth: from.depth,
         retries: from.retries,
         unfiltered: from.unfiltered,
+        errback_has_run: from.errback_has_run,
         ..Request::new(url, options)
     })
 }

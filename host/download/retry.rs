@@ -12,44 +12,79 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// As in Scrapy, a retry goes behind the requests that were its equals.
 const PRIORITY_ADJUST: i32 = -1;
+const EXTRA_TRIES: u32 = 8;
+const MAX_EXTRA_BACKOFF: Duration = Duration::from_secs(5);
+/// A request may be cut off this often by faults that are not its own.
+const MAX_INTERRUPTIONS: u32 = 7;
 
 pub enum Verdict {
     /// The result stands.
     Keep,
     Again(Request),
+    /// The fault was not the page's, so the request goes again with no try used up.
+    PutBack(Request),
     /// The fault might have passed, but the tries are used up.
     GiveUp,
     /// The server asks for a longer wait than the operator allows.
-    TooLong(Failure),
+    Postpone(Failure),
+    /// This machine has a fault that does not pass.
+    Fatal(Failure),
 }
 
-/// Returns how many tries a request gets for faults of its own.
-pub fn tries(request: &Request, settings: &Settings) -> u32 {
-    if settings.retry_enabled && !request.options.dont_retry { settings.retry_times.saturating_add(1) } else { 1 }
+/// How many tries a request gets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tries {
+    Usual,
+    /// Its host says that it is busy, or fails at random, so a few failures say little about the page.
+    Extra,
 }
 
-pub fn judge(request: &Request, result: &Result<Response, Failure>, settings: &Settings) -> Verdict {
+/// Returns whether a request may be sent more than once.
+pub fn is_allowed(request: &Request, settings: &Settings) -> bool {
+    settings.retry_enabled && !request.options.dont_retry
+}
+
+/// Decides on a result whose fault, if it has one, is the page's own.
+pub fn judge(request: &Request, result: &Result<Response, Failure>, tries: Tries, settings: &Settings) -> Verdict {
     use Cause::{BrokenReply, Connect, Dns, Proxy, Timeout, Undecodable};
-    let may_pass = match result {
+    let is_transient = match result {
         Ok(response) => settings.retry_http_codes.contains(&response.status),
         Err(failure) => matches!(failure.cause, Timeout | Dns | Connect | Proxy | BrokenReply | Undecodable),
     };
-    if !may_pass || !settings.retry_enabled || request.options.dont_retry {
+    if !is_transient || !is_allowed(request, settings) {
         return Verdict::Keep;
     }
-    if request.retries >= settings.retry_times {
-        return Verdict::GiveUp;
-    }
     let asked = result.as_ref().ok().and_then(asked_wait).unwrap_or_default();
-    if asked > settings.download_max_wait {
-        return Verdict::TooLong(Failure::new(Cause::LongWait, format_args!("Retry-After is {} s", asked.as_secs())));
+    let extra = request.retries.checked_sub(settings.retry_times);
+    // Extra tries end where the waits that were asked for add up to too much.
+    if asked.saturating_mul(extra.map_or(1, |_| request.retries + 1)) > settings.download_max_wait {
+        return Verdict::Postpone(Failure::new(Cause::LongWait, format_args!("Retry-After is {} s", asked.as_secs())));
     }
+    let has_extra = tries == Tries::Extra && settings.retry_times > 0;
+    let wait = match extra {
+        None => backoff(request.retries),
+        Some(extra) if has_extra && extra < EXTRA_TRIES => backoff(request.retries).min(MAX_EXTRA_BACKOFF),
+        Some(_) => return Verdict::GiveUp,
+    };
     Verdict::Again(Request {
         retries: request.retries + 1,
-        is_retry: true,
         priority: request.priority.saturating_add(PRIORITY_ADJUST),
-        not_before: Some(SystemTime::now() + backoff(request.retries).max(asked)),
-        ..request.clone()
+        not_before: Some(SystemTime::now() + wait.max(asked)),
+        ..again(request)
+    })
+}
+
+/// Returns the same request, to go again at once.
+pub fn again(request: &Request) -> Request {
+    Request { is_retry: true, not_before: None, ..request.clone() }
+}
+
+/// Returns the same request after a fault that was not its own, unless it has had too many.
+pub fn interrupted(request: &Request) -> Option<Request> {
+    (request.interruptions < MAX_INTERRUPTIONS).then(|| Request {
+        interruptions: request.interruptions + 1,
+        not_before: Some(SystemTime::now() + backoff(request.interruptions)),
+        ..again(request)
     })
 }
 

@@ -15,6 +15,7 @@ const FOR_EACH_SLOT: usize = 16;
 
 pub struct Stalls {
     count: AtomicUsize,
+    slots: usize,
     most: usize,
     /// A moving average of the time to a reply's head, in microseconds. It is 0 before the first.
     latency: AtomicU64,
@@ -25,10 +26,17 @@ pub struct Stalls {
 pub struct Stall<'a>(&'a Stalls);
 
 impl Stalls {
-    /// Each takes a socket and perhaps a temporary file, and together at most a third of `open_files`.
+    /// A download takes a socket and perhaps a temporary file. Those with slots and the stalled ones
+    /// may each take a third of `open_files`, which leaves a third for idle connections.
     pub fn new(slots: usize, open_files: usize) -> Self {
+        let slots = slots.min(open_files / 6).max(1);
         let most = slots.saturating_mul(FOR_EACH_SLOT).min(open_files / 6);
-        Self { count: AtomicUsize::new(0), most, latency: AtomicU64::new(0), begun: Notify::new() }
+        Self { count: AtomicUsize::new(0), slots, most, latency: AtomicU64::new(0), begun: Notify::new() }
+    }
+
+    /// Returns `CONCURRENT_REQUESTS`, or fewer if the limit on open files calls for that.
+    pub fn slots(&self) -> usize {
+        self.slots
     }
 
     /// Returns how many of the downloads in work hold no slot.

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::outlet::Closing;
 use super::writer::Closed;
-use super::{Engine, Keeping, Missed, Withheld, expect};
+use super::{Answer, Engine, Keeping, Missed, Withheld, expect};
 use crate::crawler::{Signal, Stats};
 use crate::frontier::Frontier;
 use crate::frontier::job::Job;
@@ -98,13 +98,30 @@ impl Engine {
         self.error.get_or_insert(error);
     }
 
-    /// `in_haste` skips whatever would call a plugin.
-    pub(super) async fn close(mut self, in_haste: bool) -> Report {
-        self.tasks.shutdown().await;
-        self.frontier.offer(0);
+    /// Returns how many requests were not waited for any longer.
+    fn postponed(&self) -> u64 {
+        self.frontier.postponed().unwrap_or_else(|| self.misses.postponed())
+    }
+
+    /// Returns whether the crawl has run out of requests, with none left for a later run.
+    fn is_whole(&self) -> bool {
+        self.ending.is_none()
+            && self.frontier.waiting() == 0
+            && self.frontier.progress().starts_done
+            && self.postponed() == 0
+    }
+
+    fn reason(&self) -> Reason {
+        match self.ending {
+            None | Some(Reason::Limit(_)) if self.postponed() > 0 => Reason::Incomplete,
+            ending => ending.unwrap_or(Reason::Finished),
+        }
+    }
+
+    /// Does all of the ending that calls a plugin. A crawl that is stopped at once goes without.
+    pub(super) async fn last_words(&mut self, stop: &Stop) -> Result<()> {
         let progress = self.frontier.progress();
-        let is_whole = self.ending.is_none() && self.frontier.waiting() == 0 && progress.starts_done;
-        if matches!(self.ending, None | Some(Reason::Limit(_))) && !progress.any_usable {
+        if matches!(self.reason(), Reason::Finished | Reason::Limit(_)) && !progress.any_usable {
             self.fail(match (self.ending, progress.start_cursor) {
                 (Some(limit), _) => anyhow!(
                     "{} was reached before any start request got a usable response",
@@ -114,31 +131,92 @@ impl Engine {
                 (None, _) => anyhow!("no start request got a usable response"),
             });
         }
-        if !in_haste && let Err(error) = self.last_words().await {
-            self.fail(error);
+        let answer = if self.is_whole() { Answer::Due } else { Answer::Early };
+        self.has_closed = true;
+        self.frontier.offer(0);
+        self.release_parked_items().await?;
+        for signal in [Signal::SpiderClosed(self.reason().name()), Signal::EngineStopped] {
+            self.wait_until_settled().await?;
+            self.announce(signal, answer).await?;
+            self.wait_until_settled().await?;
+            // Its items may wait for files.
+            if self.ending.is_none() && !self.parts.pipelines.is_empty() && self.frontier.waiting() > 0 {
+                self.work(stop).await?;
+                self.frontier.offer(0);
+            }
+            self.release_parked_items().await?;
         }
+        self.wait_until_settled().await
+    }
+
+    /// Without a job to keep them, items that wait for downloads go on without.
+    async fn release_parked_items(&mut self) -> Result<()> {
+        let parts = self.parts.clone();
+        if self.ending.is_none() || parts.crawler.settings.is_job() || parts.pipelines.is_empty() {
+            return Ok(());
+        }
+        while let Frontier::Local(local) = &mut self.frontier {
+            let mut parked = Vec::new();
+            local.drain(|request| parked.extend(request.is_for_item().then_some(request)))?;
+            if parked.is_empty() {
+                break;
+            }
+            for request in parked {
+                self.commit(None, parts.unpark(&request, Err(&Cause::Stopped.into())).await)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns a line for each way in which the result is not good.
+    fn shortfalls(&self) -> Vec<String> {
+        let crawler = &self.parts.crawler;
+        let (settings, mut lines) = (&crawler.settings, Vec::new());
+        if let postponed @ 1.. = self.postponed() {
+            lines.push(format!(
+                "{postponed} of the requests were not fetched, since their hosts stayed away or asked for a wait past DOWNLOAD_MAX_WAIT, which is {} s",
+                settings.download_max_wait.as_secs_f64()
+            ));
+        }
+        // Of a shared job's workers, only the collector sees all the items.
+        if !matches!((&self.frontier, &self.keeping), (Frontier::Shared(_), Keeping::Nothing)) {
+            lines.extend(expect::of_items(settings, &crawler.stats));
+        }
+        let (failed, delivered) = (self.misses.failed(), self.frontier.progress().delivered);
+        lines.extend(expect::of_requests(settings, expect::Requests { failed, total: failed + delivered }));
+        lines
+    }
+
+    pub(super) async fn close(mut self) -> Report {
+        self.tasks.shutdown().await;
+        self.frontier.offer(0);
         self.flush().await;
-        let (crawler, reason) = (&self.parts.crawler, self.ending.unwrap_or(Reason::Finished));
+        let (crawler, reason, is_whole) = (self.parts.crawler.clone(), self.reason(), self.is_whole());
         crawler.signals.disconnect_all();
-        let has_run_its_course = matches!(reason, Reason::Finished | Reason::Limit(_));
-        let mut shortfalls = Vec::new();
+        let has_run_its_course = matches!(reason, Reason::Finished | Reason::Incomplete | Reason::Limit(_));
         if has_run_its_course {
             self.writer.sync().await;
-            shortfalls.extend(expect::of_items(&crawler.settings, &crawler.stats));
-            shortfalls.extend(expect::of_requests(&crawler.settings, expect::Requests::default()));
         }
-        let gave_only_errors = self.tally.items == 0 && crawler.stats.errors() > 0;
+        if let (Frontier::Shared(shared), true) = (&self.frontier, has_run_its_course) {
+            match shared.failures().await {
+                Ok(failures) => self.misses.replace_listed(&failures),
+                Err(error) => crawler.log.warn(format_args!("only this worker's failures are counted: {error:#}")),
+            }
+        }
+        let mut shortfalls = if has_run_its_course { self.shortfalls() } else { Vec::new() };
         let passes = has_run_its_course && shortfalls.is_empty();
-        let closing = Closing { is_good: passes && !gave_only_errors, finishes_job: passes && is_whole };
+        // Start requests that failed part of the way leave pages out, as do callbacks that all failed.
+        let is_broken = self.ending.is_none() && !is_whole
+            || crawler.stats.errors() > 0 && crawler.stats.count(Stats::SCRAPED) == 0;
+        let closing = Closing { is_good: passes && !is_broken, finishes_job: passes && is_whole };
         let (mut reason, error, withheld) = match self.writer.close(closing).await {
             Closed::Whole(withheld) => (reason, self.error, withheld),
             Closed::ReaderGone => (Reason::PipeClosed, None, Vec::new()),
             Closed::Failed(error) => (Reason::Failed, Some(error), Vec::new()),
         };
         if closing.is_good {
-            shortfalls.extend(
-                withheld.iter().map(|Withheld { feed, .. }| format!("no item came, so {feed} keeps its old content")),
-            );
+            let kept = |Withheld { feed, .. }: &Withheld| format!("no item came, so {feed} keeps its old content");
+            shortfalls.extend(withheld.iter().map(kept));
         }
         if matches!(reason, Reason::Finished | Reason::Limit(_)) && !shortfalls.is_empty() {
             reason = Reason::Incomplete;
@@ -158,34 +236,9 @@ impl Engine {
             error,
             shortfalls,
             withheld,
-            missed: self.misses.by_cause,
+            missed: self.misses.by_cause(),
             ..Report::of(reason, crawler.stats.clone())
         }
-    }
-
-    async fn last_words(&mut self) -> Result<()> {
-        let (parts, reason) = (self.parts.clone(), self.ending.unwrap_or(Reason::Finished));
-        // Without a job to keep them, items that wait for downloads go on without.
-        if self.frontier.journal().is_none() && !parts.pipelines.is_empty() {
-            while let Frontier::Local(local) = &mut self.frontier {
-                let mut parked = Vec::new();
-                local.drain(|request| parked.extend(request.is_for_item().then_some(request)))?;
-                if parked.is_empty() {
-                    break;
-                }
-                for request in parked {
-                    self.commit(None, parts.unpark(&request, Err(&Cause::Stopped.into())).await)?;
-                }
-            }
-        }
-        for signal in [Signal::SpiderClosed(reason.name()), Signal::EngineStopped] {
-            self.wait_until_settled().await?;
-            parts.crawler.signals.announce(signal);
-            let mut outcome = parts.deliver_signals().await;
-            outcome.commit.requests.clear();
-            self.commit(None, outcome)?;
-        }
-        self.wait_until_settled().await
     }
 
     async fn wait_until_settled(&mut self) -> Result<()> {

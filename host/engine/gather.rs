@@ -1,6 +1,6 @@
 //! From a call's output to a commit: its requests through the gate, and its items through the pipelines.
 
-use super::misses::Miss;
+use super::misses::{Fate, Miss};
 use super::visit::{Outcome, Parts};
 use crate::crawler::{Outgoing, Output, Signal, SignalKind};
 use crate::http::{Cause, Refusal, Request};
@@ -16,6 +16,7 @@ impl Parts {
             url: Err(link),
             failure: Refusal::BadUrl.into(),
             is_start,
+            fate: Fate::Final,
         }));
         outcome.commit.requests.reserve(output.requests.len());
         for Outgoing { request, declined } in output.requests {
@@ -47,17 +48,21 @@ impl Parts {
         self.crawler.signals.send(SignalKind::RequestDropped, || {
             Signal::RequestDropped(request.clone(), Cause::Refused(refusal).about().name)
         });
-        outcome.misses.push(Miss { url: Ok(request.url), failure: refusal.into(), is_start });
+        outcome.misses.push(Miss { url: Ok(request.url), failure: refusal.into(), is_start, fate: Fate::Final });
         Some(refusal)
     }
 
-    /// Delivers the signals that are queued, and gathers what their listeners give.
-    pub async fn deliver_signals(&self) -> Outcome {
+    /// Delivers the signals that are queued, and gathers what their listeners give. The items in
+    /// answer to the `muted` ones belong to another run of the job, and are left out.
+    pub async fn deliver_signals(&self, muted: &[SignalKind]) -> Outcome {
         let (mut all, mut errors) = (Output::default(), 0);
         for (signal, listeners) in self.crawler.signals.take() {
             for listener in listeners {
                 match listener.hear(&signal).await {
-                    Ok(output) => all.extend(output),
+                    Ok(output) if output.items.is_empty() || !muted.contains(&signal.kind()) => all.extend(output),
+                    // It may have taken the items out of its store, so that change is undone with them.
+                    Ok(_) if matches!(signal, Signal::SpiderClosed(_) | Signal::EngineStopped) => {}
+                    Ok(output) => all.extend(Output { items: Vec::new(), ..output }),
                     Err(fault) => {
                         errors += 1;
                         self.crawler.stats.increment("component_errors/count");

@@ -17,6 +17,20 @@ fn response(request: &Arc<Admitted>, Reply { status, headers, body }: Reply) -> 
     Response { request: request.clone(), status, headers, body }
 }
 
+/// The headers and cookies that middlewares added for this try are taken off again. They may be secrets,
+/// which a job would keep, and the middlewares see the new request in its turn.
+fn instead(mut other: Request, leased: &Request, edited: &Request) -> Obtained {
+    let (own, added, options) = (&leased.options, &edited.options, Arc::make_mut(&mut other.options));
+    for name in added.headers.0.keys() {
+        if options.headers.0.get_all(name) == added.headers.0.get_all(name) {
+            options.headers.0.remove(name);
+            own.headers.0.get_all(name).iter().for_each(|value| _ = options.headers.0.append(name, value.clone()));
+        }
+    }
+    options.cookies.retain(|cookie| own.cookies.contains(cookie) || !added.cookies.contains(cookie));
+    Obtained::Instead(other.into())
+}
+
 impl Parts {
     pub async fn through_middlewares(&self, leased: &Arc<Admitted>, permit: &mut Permit) -> Result<Obtained, Fault> {
         let dropped = |reason| Ok(Obtained::Result(Err(Failure::new(Cause::Dropped, reason))));
@@ -25,14 +39,14 @@ impl Parts {
             match middleware.process_request(&mut edited).await? {
                 Action::Continue => continue,
                 Action::Respond(given) => reply = Some(given),
-                Action::Reschedule(request) => return Ok(Obtained::Instead(request)),
+                Action::Reschedule(other) => return Ok(instead(*other, leased, &edited)),
                 Action::Drop(reason) => return dropped(reason),
             }
             break;
         }
         // Another URL has its own host's pace and its own line in robots.txt.
         if edited.url != leased.url && reply.is_none() {
-            return Ok(Obtained::Instead(edited.into()));
+            return Ok(instead(edited.clone(), leased, &edited));
         }
         let request = match self.gate.admit(edited, false) {
             Ok(request) => Arc::new(request),
@@ -50,7 +64,7 @@ impl Parts {
             match action {
                 Action::Continue => {}
                 Action::Respond(reply) => result = Ok(response(&request, reply)),
-                Action::Reschedule(request) => return Ok(Obtained::Instead(request)),
+                Action::Reschedule(other) => return Ok(instead(*other, leased, &request)),
                 Action::Drop(reason) => return dropped(reason),
             }
         }

@@ -1,6 +1,7 @@
 //! The loop: it leases requests as hosts get their turns, starts a visit for each, and commits what
 //! the visits return. It alone changes the frontier and writes items.
 
+mod dispatch;
 mod ending;
 mod expect;
 mod gate;
@@ -11,6 +12,7 @@ mod mending;
 mod middleware;
 mod misses;
 mod outlet;
+mod starts;
 mod visit;
 mod writer;
 
@@ -31,22 +33,17 @@ pub use self::gate::{Gate, Scope};
 use self::limits::Tally;
 pub use self::mending::Remembered;
 pub use self::misses::Missed;
-use self::misses::Misses;
+pub use self::misses::Misses;
 pub use self::outlet::{Destinations, Outlet, Withheld};
+use self::starts::StartReader;
 use self::visit::Outcome;
 pub use self::visit::Parts;
 pub use self::writer::Writer;
 use crate::crawler::{Changes, Event, Fault, Signal, SignalKind};
-use crate::download::pace::{Pace, Permit, Waker};
+use crate::download::pace::{Pace, Waker};
 use crate::frontier::job::{Journal, Progress};
-use crate::frontier::{Frontier, Lease, Settled, Starts, Turn};
+use crate::frontier::{Frontier, Lease, Settled};
 
-const START_BATCH: u32 = 1024;
-/// More start requests are taken while there is room for work, in case they are for other hosts,
-/// until this many requests wait.
-const START_AHEAD: usize = 50_000;
-/// With this many signals undelivered, no more work is started.
-const SIGNALS_BEHIND: usize = 256;
 /// A job's group of commits is written once it would change this many rows.
 const GROUP_ROWS: usize = 10_000;
 
@@ -54,10 +51,18 @@ const GROUP_ROWS: usize = 10_000;
 enum Ended {
     /// With when its turn began.
     Visit(Lease, Instant, Outcome),
-    /// Its origin's robots.txt has been asked for.
-    Robots(Lease, Instant),
-    Starts(Result<Outcome, Fault>),
+    /// The request was not sent. Its turn went to robots.txt or to a probe, or its host is down.
+    Untried(Lease, Instant),
+    Starts(Result<(StartReader, Outcome), Fault>),
     Signals(Outcome),
+}
+
+/// Whether the items that answer a signal belong to this run of a job.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Answer {
+    Due,
+    /// The job stays open, and the run that finishes it sends the signal again.
+    Early,
 }
 
 /// What the writer's job, if there is one, is told beyond the frontier's journal.
@@ -83,11 +88,13 @@ pub struct Engine {
     woken: UnboundedReceiver<Arc<str>>,
     /// Hosts that wait out their delay.
     alarms: BinaryHeap<Reverse<(Instant, Arc<str>)>>,
-    /// Start requests are being asked for, or could not be had.
-    starts_held: bool,
+    /// It is away while start requests are being asked for, and for good if they could not be had.
+    starts: Option<StartReader>,
     signals_in_work: bool,
     /// `spider_idle` has been sent since the last request.
     has_idled: bool,
+    /// `spider_closed` has been sent, so only the downloads that items wait for are still taken.
+    has_closed: bool,
     began: Instant,
     tally: Tally,
     /// Set once nothing more is to be started.
@@ -96,10 +103,11 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(parts: Parts, frontier: Frontier, keeping: Keeping, pace: Arc<Pace>, writer: Writer) -> Self {
+    pub fn new(mut parts: Parts, frontier: Frontier, keeping: Keeping, pace: Arc<Pace>, writer: Writer) -> Self {
+        let misses = parts.earlier_misses.take().unwrap_or_else(|| Misses::new(parts.crawler.clone()));
         let (waker, woken) = mpsc::unbounded_channel();
         Self {
-            misses: Misses::new(parts.crawler.clone()),
+            misses,
             parts: Arc::new(parts),
             frontier,
             keeping,
@@ -109,9 +117,10 @@ impl Engine {
             waker,
             woken,
             alarms: BinaryHeap::new(),
-            starts_held: false,
+            starts: Some(StartReader::default()),
             signals_in_work: false,
             has_idled: false,
+            has_closed: false,
             began: Instant::now(),
             tally: Tally::default(),
             ending: None,
@@ -120,23 +129,41 @@ impl Engine {
     }
 
     pub async fn run(mut self, stop: Stop) -> Report {
-        let in_haste = tokio::select! {
-            biased;
-            () = stop.now.cancelled() => true,
-            result = self.work(&stop) => result.map_err(|error| self.fail(error)).is_err(),
-        };
-        if in_haste {
-            self.ending.get_or_insert(Reason::Shutdown);
+        let (stalls, settings) = (&self.parts.downloader.stalls, &self.parts.crawler.settings);
+        if stalls.slots() < settings.concurrent_requests.get() {
+            self.parts.crawler.log.warn(format_args!(
+                "the limit on open files leaves room for {} of CONCURRENT_REQUESTS; `ulimit -n` raises it",
+                stalls.slots()
+            ));
         }
-        self.close(in_haste).await
+        let crawl = async {
+            self.announce(Signal::EngineStarted, Answer::Due).await?;
+            self.announce(Signal::SpiderOpened, Answer::Due).await?;
+            self.work(&stop).await?;
+            self.last_words(&stop).await
+        };
+        match stop.now.run_until_cancelled(crawl).await {
+            Some(result) => result.unwrap_or_else(|error| self.fail(error)),
+            None => _ = self.ending.get_or_insert(Reason::Shutdown),
+        }
+        self.close().await
+    }
+
+    /// Sends one of the signals that begin and end a run. A job takes the items that answer it from one run alone.
+    async fn announce(&mut self, signal: Signal, answer: Answer) -> Result<()> {
+        let (parts, kind) = (self.parts.clone(), signal.kind());
+        let is_muted = matches!(self.keeping, Keeping::Job(_))
+            && (answer == Answer::Early || self.frontier.progress().has_answer_to(kind));
+        parts.crawler.signals.announce(signal);
+        let mut outcome = parts.deliver_signals(is_muted.then_some(kind).as_slice()).await;
+        outcome.commit.answers = (!is_muted).then_some(kind);
+        self.commit(None, outcome)
     }
 
     /// Whatever it is waiting for when it is dropped, nothing that was committed is lost.
     async fn work(&mut self, stop: &Stop) -> Result<()> {
         let parts = self.parts.clone();
         let crawler = &parts.crawler;
-        [Signal::EngineStarted, Signal::SpiderOpened].into_iter().for_each(|signal| crawler.signals.announce(signal));
-        self.commit(None, parts.deliver_signals().await)?;
         let mut gently = pin!(stop.gently.cancelled());
         let mut alarm = pin!(tokio::time::sleep(Duration::ZERO));
         loop {
@@ -145,11 +172,14 @@ impl Engine {
                 self.flush().await;
             }
             self.ending = self.ending.or_else(|| self.tally.limit_reached(time - self.began, &crawler.settings));
+            if self.ending.is_some() {
+                parts.downloader.health.close();
+            }
             self.wake_hosts(time);
             self.start_signals();
             self.start_work()?;
             if self.tasks.is_empty() && (self.ending.is_some() || self.frontier.waiting() == 0) {
-                if self.ending.is_some() || std::mem::replace(&mut self.has_idled, true) {
+                if self.ending.is_some() || self.has_closed || std::mem::replace(&mut self.has_idled, true) {
                     return Ok(());
                 }
                 crawler.signals.announce(Signal::SpiderIdle);
@@ -186,9 +216,10 @@ impl Engine {
             Keeping::Nothing => None,
             Keeping::Collector(_) => Some(Journal::at(progress)),
             Keeping::Job(changes) => self.frontier.journal().map(std::mem::take).map(|mut journal| {
-                journal.changes = self.parts.downloader.cookie_changes();
+                journal.changes = self.parts.downloader.changes();
                 journal.changes.append(&mut changes.lock().unwrap_or_else(PoisonError::into_inner));
-                journal.progress = Progress { counts: crawler.stats.counts(), ..progress };
+                journal.progress =
+                    Progress { counts: crawler.stats.counts(), missed: self.misses.unlisted(), ..progress };
                 journal
             }),
         };
@@ -205,22 +236,6 @@ impl Engine {
         }
     }
 
-    /// How many requests may be in work.
-    fn places(&self) -> usize {
-        let crawler = &self.parts.crawler;
-        let is_open = self.ending.is_none() && crawler.signals.queued() < SIGNALS_BEHIND;
-        if is_open {
-            (crawler.settings.concurrent_requests.get() + self.parts.downloader.stalls.count())
-                .min(self.tally.pages_left(&crawler.settings))
-        } else {
-            0
-        }
-    }
-
-    fn has_room(&self) -> bool {
-        self.tasks.len() - usize::from(self.signals_in_work) < self.places()
-    }
-
     fn next_alarm(&self, now: Instant) -> Option<Instant> {
         let host = self.alarms.peek().map(|Reverse((time, _))| *time);
         let backoff =
@@ -231,95 +246,9 @@ impl Engine {
         [host, backoff].into_iter().flatten().filter(|_| self.has_room()).chain(self.writer.due()).chain(deadline).min()
     }
 
-    fn start_signals(&mut self) {
-        // Signals hold bodies, whose room the last downloads of a crawl that is ending may be waiting for.
-        let is_wanted = self.ending.is_none() || !self.tasks.is_empty();
-        if !self.signals_in_work && is_wanted && self.parts.crawler.signals.queued() > 0 {
-            self.signals_in_work = true;
-            let parts = self.parts.clone();
-            self.tasks.spawn(async move { Ended::Signals(parts.deliver_signals().await) });
-        }
-    }
-
-    fn start_work(&mut self) -> Result<()> {
-        self.frontier.offer(self.places());
-        while self.has_room() {
-            let settings = &self.parts.crawler.settings;
-            let leased = self.frontier.lease(|host, turn| {
-                let turn = match turn {
-                    // No host gets more than its share, so slow ones cannot take every place.
-                    Turn::Among(hosts) => self.pace.ask(
-                        host,
-                        (settings.concurrent_requests.get() / hosts.max(1)).max(1),
-                        None,
-                        settings,
-                        &self.waker,
-                    ),
-                    Turn::Given(pace) => self.pace.ask(host, 1, Some(pace), settings, &self.waker),
-                };
-                turn.map_err(|time| self.alarms.extend(time.map(|time| Reverse((time, host.clone()))))).ok()
-            });
-            match leased? {
-                Some((lease, permit)) => self.start_visit(lease, permit),
-                None if self.frontier.takes_starts() && !self.starts_held && self.frontier.waiting() < START_AHEAD => {
-                    self.ask_for_starts()
-                }
-                None => break,
-            }
-        }
-        Ok(())
-    }
-
-    fn start_visit(&mut self, lease: Lease, mut permit: Permit) {
-        self.has_idled = false;
-        let (parts, url) = (self.parts.clone(), &lease.request.url);
-        let (began, refusal) = (
-            permit.began,
-            matches!(self.frontier, Frontier::Shared(_)).then(|| parts.gate.check(&lease.request)).flatten(),
-        );
-        let turn = match parts
-            .robots
-            .as_ref()
-            .filter(|_| url.scheme().starts_with("http"))
-            .map(|robots| robots.known(url))
-        {
-            _ if let Some(refusal) = refusal => Err(refusal.into()),
-            None => Ok(permit),
-            Some(Some(rules)) => rules.judge(url, &permit).map(|()| permit),
-            Some(None) => {
-                permit.hold_host();
-                self.tasks.spawn(async move {
-                    if let Some(robots) = &parts.robots {
-                        robots
-                            .learn(&lease.request.url, &parts.downloader, &|hop| parts.gate.admit_robots(hop), permit)
-                            .await;
-                    }
-                    Ended::Robots(lease, began)
-                });
-                return;
-            }
-        };
-        self.tasks.spawn(async move {
-            let outcome = parts.visit(&lease, turn).await;
-            Ended::Visit(lease, began, outcome)
-        });
-    }
-
-    fn ask_for_starts(&mut self) {
-        self.starts_held = true;
-        let (parts, cursor) = (self.parts.clone(), self.frontier.progress().start_cursor);
-        let batch = async move {
-            let (count, output) = parts.spider.start(cursor, START_BATCH).await?;
-            let mut outcome = parts.gather(parts.filtered(output, None).await?, None).await;
-            outcome.commit.starts = Some(Starts { from: cursor, count, are_last: count < START_BATCH });
-            Ok(outcome)
-        };
-        self.tasks.spawn(async { Ended::Starts(batch.await) });
-    }
-
     fn end(&mut self, ended: Result<Ended, JoinError>) -> Result<()> {
         match ended.map_err(|panic| anyhow!("a bug stopped the crawl: {panic}"))? {
-            Ended::Robots(lease, began) => {
+            Ended::Untried(lease, began) => {
                 let lease = self.with_pace(lease, began);
                 self.frontier.release(lease)
             }
@@ -328,8 +257,8 @@ impl Engine {
                 self.signals_in_work = false;
                 self.commit(None, outcome)
             }
-            Ended::Starts(Ok(outcome)) => {
-                self.starts_held = false;
+            Ended::Starts(Ok((reader, outcome))) => {
+                self.starts = Some(reader);
                 self.commit(None, outcome)
             }
             Ended::Starts(Err(fault)) => {
@@ -359,7 +288,10 @@ impl Engine {
             return Err(error);
         }
         if let Frontier::Shared(_) = self.frontier {
-            outcome.commit.cookies = self.parts.downloader.cookie_changes();
+            outcome.commit.learnt = self.parts.downloader.changes();
+        }
+        if self.has_closed {
+            outcome.commit.requests.retain(|request| request.is_for_item());
         }
         self.tally.pages += usize::from(outcome.answered);
         self.tally.errors += outcome.errors;
@@ -372,7 +304,7 @@ impl Engine {
         settled?.map_or(Ok(()), |settled| self.settle(settled))
     }
 
-    fn settle(&mut self, Settled { scraped, collected, cookies }: Settled) -> Result<()> {
+    fn settle(&mut self, Settled { scraped, collected, cookies, health }: Settled) -> Result<()> {
         self.tally.items += scraped.len();
         for item in &scraped {
             self.parts.crawler.log.event(
@@ -387,6 +319,7 @@ impl Engine {
         if !items.is_empty() || matches!(self.keeping, Keeping::Job(_)) {
             self.writer.add(items);
         }
+        health.iter().try_for_each(|(origin, json)| self.parts.downloader.health.learn(origin, json))?;
         self.parts.downloader.take_cookies(cookies)
     }
 }

@@ -3,26 +3,27 @@
 //! Visits run side by side and change nothing: all that one finds is in the [`Outcome`] it returns.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use log::Level;
 use url::Url;
 
 use super::gate::Gate;
 use super::middleware::Obtained;
-use super::misses::Miss;
+use super::misses::{Fate, Miss, Misses};
 use crate::crawler::{
-    Crawler, DownloaderMiddleware, Event, Fault, ItemPipeline, Outgoing, Output, Signal, SignalKind, Spider,
-    SpiderMiddleware,
+    Crawler, DownloaderMiddleware, Event, Fault, ItemPipeline, Output, Signal, SignalKind, Spider, SpiderMiddleware,
 };
-use crate::download::Downloader;
+use crate::download::health::{Attempt, origin};
 use crate::download::pace::Permit;
 use crate::download::redirect::{self, Hop};
-use crate::download::retry::{self, Verdict};
+use crate::download::retry::Verdict;
 use crate::download::robots::Robots;
+use crate::download::{Downloader, Purpose};
 use crate::frontier::job::Failed;
 use crate::frontier::{Commit, Lease};
 use crate::http::link::Shown;
-use crate::http::{Cause, Failure, Request, Response};
+use crate::http::{Admitted, Cause, Failure, Request, Response};
 
 /// The parts that every visit uses.
 pub struct Parts {
@@ -35,6 +36,8 @@ pub struct Parts {
     pub spider_middlewares: Vec<Box<dyn SpiderMiddleware>>,
     /// Each with its name.
     pub pipelines: Vec<(String, Box<dyn ItemPipeline>)>,
+    /// What the earlier runs of a job have missed. The engine takes it.
+    pub earlier_misses: Option<Misses>,
 }
 
 #[derive(Default)]
@@ -56,22 +59,33 @@ impl Parts {
         if lease.is_duplicate && !request.brings_cookie {
             return duplicate(request);
         }
-        let result = match turn {
+        let mut permit = match turn {
+            Ok(permit) => permit,
             Err(failure) => return Box::pin(self.fail(request, failure)).await,
-            Ok(mut permit) if self.downloader_middlewares.is_empty() => {
-                self.downloader.fetch(request, &mut permit).await
-            }
-            Ok(mut permit) => match Box::pin(self.through_middlewares(request, &mut permit)).await {
+        };
+        let sent = Instant::now().into();
+        let result = if self.downloader_middlewares.is_empty() {
+            self.downloader.fetch(request, &mut permit).await
+        } else {
+            match Box::pin(self.through_middlewares(request, &mut permit)).await {
                 Ok(Obtained::Result(result)) => result,
                 Ok(Obtained::Instead(other)) => return Box::pin(self.reschedule(request, *other)).await,
                 Err(fault) if request.is_for_item() => Err(Failure::new(Cause::Dropped, fault)),
                 Err(fault) => return self.report("a downloader middleware", &request.url, fault),
-            },
+            }
         };
-        match retry::judge(request, &result, settings) {
+        let attempt = Attempt { origin: &origin(&request.url), request, purpose: Purpose::Page, result: &result, sent };
+        let verdict = self.downloader.judge(attempt, &mut permit, &|probe| self.admit_probe(probe)).await;
+        drop(permit);
+        match verdict {
             Verdict::Keep => {}
             Verdict::GiveUp => stats.increment("retry/max_reached"),
-            Verdict::TooLong(failure) => return Box::pin(self.fail(request, failure)).await,
+            Verdict::Postpone(failure) => return Box::pin(self.postpone(request, failure)).await,
+            Verdict::Fatal(failure) => return Box::pin(self.fail(request, failure)).await,
+            Verdict::PutBack(again) => {
+                stats.increment("retry/put_back");
+                return Box::pin(self.go_on(again, false)).await;
+            }
             Verdict::Again(again) => {
                 let failure = result.map_or_else(|failure| failure, |response| Cause::Status(response.status).into());
                 log.debug(format_args!("will try {} again: {failure}", Shown(&request.url)));
@@ -83,17 +97,61 @@ impl Parts {
             Ok(response) => response,
             Err(failure) => return Box::pin(self.fail(request, failure)).await,
         };
-        let hop = match redirect::next(&response, settings) {
+        let refresh = match redirect::next(request, &response, settings) {
             Some(Hop { request: Ok(hop), keeps_page: false }) => return Box::pin(self.redirect(hop)).await,
             Some(Hop { request: Err(failure), keeps_page: false }) => {
                 return Box::pin(self.fail(request, failure)).await;
             }
             _ if lease.is_duplicate => return duplicate(request),
-            hop => hop.and_then(|hop| hop.request.ok()),
+            hop => hop.and_then(|hop| hop.request.ok()).filter(|_| !request.is_for_item()),
         };
-        // A page that is kept has its refresh as one more link.
-        let link = hop.map(|hop| Request { redirects: Vec::new(), after: None, ..hop });
-        Outcome { answered: !request.is_for_item(), ..self.deliver(response, link).await }
+        // The spider is asked first, as the page's outcome may keep its store locked.
+        let onward = match refresh {
+            Some(hop) => Some(Box::pin(self.refresh(hop)).await),
+            None => None,
+        };
+        let mut outcome = Outcome { answered: !request.is_for_item(), ..self.deliver(response).await };
+        if let Some(onward) = onward {
+            outcome.commit.next = onward.commit.next;
+            outcome.misses.extend(onward.misses);
+            outcome.errors += onward.errors;
+        }
+        outcome
+    }
+
+    /// A probe stays within the operator's fence and obeys robots.txt, as far as that is known.
+    pub fn admit_probe(&self, probe: Request) -> Result<Admitted, Failure> {
+        let rules = self.robots.as_ref().and_then(|robots| robots.known(&probe.url));
+        rules.map_or(Ok(()), |rules| rules.judge(&probe.url))?;
+        // A first hop goes to an origin that the crawl has been to, perhaps with leave to go offsite.
+        Ok(if probe.redirects.is_empty() {
+            self.gate.admit_robots(probe)?
+        } else {
+            self.gate.admit(probe, false).map_err(|(refusal, _)| refusal)?
+        })
+    }
+
+    /// Is for a request whose host is not waited for any longer. A job keeps it for its next run.
+    pub async fn postpone(&self, request: &Request, failure: Failure) -> Outcome {
+        let miss = Miss { url: Ok(request.url.clone()), failure, is_start: false, fate: Fate::Postponed };
+        if self.crawler.settings.is_job() {
+            let commit = Commit { is_postponed: true, ..Commit::default() };
+            return Outcome { commit, misses: vec![miss], ..Outcome::default() };
+        }
+        let mut outcome = self.fail(request, miss.failure).await;
+        outcome.misses.last_mut().into_iter().for_each(|miss| miss.fate = Fate::Postponed);
+        outcome
+    }
+
+    /// Follows the refresh of a page that counts too. Its request has not failed if that is refused.
+    async fn refresh(&self, hop: Request) -> Outcome {
+        let mut outcome = Outcome::default();
+        match self.spider.should_follow(&hop.url).await {
+            Ok(follow) => _ = self.admit(hop, !follow, false, &mut outcome),
+            Err(fault) => return self.report("should_follow", &hop.url, fault),
+        }
+        outcome.commit.next = outcome.commit.requests.pop();
+        outcome
     }
 
     async fn reschedule(&self, from: &Request, to: Request) -> Outcome {
@@ -117,7 +175,7 @@ impl Parts {
         }
     }
 
-    async fn deliver(&self, response: Response, link: Option<Request>) -> Outcome {
+    async fn deliver(&self, response: Response) -> Outcome {
         let Crawler { settings, stats, signals, .. } = &*self.crawler;
         stats.increment("response_received_count");
         signals.send(SignalKind::ResponseReceived, || Signal::ResponseReceived(response.clone()));
@@ -139,21 +197,18 @@ impl Parts {
                 Err(fault) => return self.report("a spider middleware", &request.url, fault),
             }
         }
-        let declined = match &link {
-            Some(link) => !self.spider.should_follow(&link.url).await.unwrap_or(false),
-            None => false,
-        };
-        let called = self.spider.callback(&response).await.map(|mut output| {
-            output.requests.extend(link.map(|request| Outgoing { request, declined }));
-            output
-        });
+        let called = self.spider.callback(&response).await;
         let mut outcome = self.conclude(called, request.options.handler(), &request, Some(&response)).await;
         outcome.commit.delivered = true;
         outcome
     }
 
     pub async fn fail(&self, request: &Request, mut failure: Failure) -> Outcome {
-        let mut outcome = match &request.options.errback {
+        if failure.cause == Cause::Machine {
+            let error = anyhow::anyhow!("cannot download {}: {failure}", Shown(&request.url));
+            return Outcome { fatal: Some(error), ..Outcome::default() };
+        }
+        let mut outcome = match request.options.errback.as_ref().filter(|_| !request.errback_has_run) {
             _ if request.is_for_item() => self.unpark(request, Err(&failure)).await,
             None => Outcome::default(),
             Some(name) => {
@@ -163,13 +218,19 @@ impl Parts {
         };
         self.downloader.gave_up(request, failure.cause);
         failure.response = None;
-        if !request.is_for_item() {
+        // An errback that has failed is to be called again, so its failure is the one that a job lists.
+        if !request.is_for_item() && outcome.commit.failed.is_none() {
             outcome.commit.failed = Some(Failed { cause: failure.cause.about().name, message: failure.to_string() });
         }
         outcome.misses.push(Miss {
             url: Ok(request.url.clone()),
             failure,
             is_start: request.depth == 0 && !request.is_for_item(),
+            fate: if outcome.commit.failed.as_ref().is_some_and(|failed| failed.cause != "callback") {
+                Fate::Listed
+            } else {
+                Fate::Final
+            },
         });
         outcome
     }
@@ -216,5 +277,5 @@ impl Parts {
 fn duplicate(request: &Request) -> Outcome {
     let failure = Failure::new(Cause::RedirectedToSeen, Shown(&request.url));
     let url = Ok(request.redirects.first().unwrap_or(&request.url).clone());
-    Outcome { misses: vec![Miss { url, failure, is_start: false }], ..Outcome::default() }
+    Outcome { misses: vec![Miss { url, failure, is_start: false, fate: Fate::Final }], ..Outcome::default() }
 }

@@ -9,7 +9,9 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use super::job::{Journal, Mark, Progress};
-use super::{Commit, DupeFilter, Lease, Queued, Scheduler, Settled, Ticket, count_requests, is_filtered_hop};
+use super::{
+    Commit, DupeFilter, Lease, Queued, Scheduler, Settled, Starts, Ticket, count_requests, is_filtered_hop, start_key,
+};
 use crate::crawler::{Crawler, Transaction};
 use crate::http::{Admitted, Fingerprint};
 
@@ -129,24 +131,33 @@ impl Local {
     }
 
     pub fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Result<Settled> {
-        self.progress.any_usable |= commit.is_usable(lease.as_ref());
+        self.progress.any_usable |= commit.delivered;
+        self.progress.delivered += u64::from(commit.delivered);
+        self.progress.answered.extend(commit.answers.map(|kind| kind.name().into()));
         if let Some(lease) = lease {
             self.end(&lease, &commit)?;
-            self.journal
-                .iter_mut()
-                .for_each(|journal| journal.end(lease.number(), &lease.request, commit.failed.clone()));
+            if let Some(journal) = self.journal.as_mut().filter(|_| !commit.is_postponed) {
+                journal.end(lease.number(), &lease.request, commit.failed.clone());
+            }
         }
-        if let Some(starts) = commit.starts {
-            (self.progress.start_cursor, self.progress.starts_done) =
-                (starts.from + u64::from(starts.count), starts.are_last);
+        if let Some(Starts { from, count, digest, are_last }) = commit.starts {
+            let progress = &mut self.progress;
+            match from {
+                Some(from) => (progress.start_cursor, progress.start_digest) = (from + u64::from(count), Some(digest)),
+                None => progress.starts_differ = true,
+            }
+            progress.starts_done = are_last;
         }
         let mut are_new = Vec::with_capacity(commit.requests.len());
         for request in &commit.requests {
-            let fingerprint = self.seen.fingerprint(request);
-            are_new.push(
-                request.skips_filter()
-                    || !self.hops.contains_key(&fingerprint) && self.mark(Mark::Seen, fingerprint)?,
-            );
+            are_new.push(if !request.skips_filter() {
+                let fingerprint = self.seen.fingerprint(request);
+                !self.hops.contains_key(&fingerprint) && self.mark(Mark::Seen, fingerprint)?
+            } else if commit.starts.is_some() && self.journal.is_some() {
+                self.mark(Mark::Seen, start_key(request))? || !self.progress.starts_differ
+            } else {
+                true
+            });
         }
         count_requests(&self.crawler, commit.next.as_ref(), commit.requests.iter().zip(are_new.iter().copied()));
         let new = commit.requests.into_iter().zip(are_new).filter(|(_, is_new)| *is_new).map(|(request, _)| request);
@@ -163,7 +174,7 @@ impl Local {
         } else if was_hop && commit.delivered {
             self.mark(Mark::Page, fingerprint)?;
         }
-        self.crawler.stats.increment("scheduler/dequeued");
+        self.crawler.stats.add("scheduler/dequeued", usize::from(!commit.is_postponed));
         if self.hosts.get_mut(request.host()).is_some_and(|count| std::mem::replace(count, *count - 1) == 1) {
             self.hosts.remove(request.host());
         }

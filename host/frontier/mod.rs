@@ -24,7 +24,7 @@ pub use self::scheduler::{ByHost, NewQueue, Scheduler};
 pub use self::seen::{DupeFilter, Seen};
 use self::shared::Shared;
 use crate::crawler::{Change, Crawler, Signal, SignalKind, Transaction};
-use crate::http::{Admitted, HostPace, Item};
+use crate::http::{Admitted, Fingerprint, HostPace, Item, Request};
 
 /// A request that is in work.
 #[derive(Debug)]
@@ -53,8 +53,11 @@ impl Lease {
 /// A batch of start requests.
 #[derive(Clone, Copy, Debug)]
 pub struct Starts {
-    pub from: u64,
+    /// How many came before it. There is no telling where the spider's differ from those that the job has.
+    pub from: Option<u64>,
     pub count: u32,
+    /// The digest of all the start requests up to its end.
+    pub digest: u64,
     pub are_last: bool,
 }
 
@@ -67,22 +70,22 @@ pub struct Commit {
     pub delivered: bool,
     /// Why the request or its callback failed for good.
     pub failed: Option<Failed>,
+    /// The request is left for a later run of the job. Nothing else in the commit counts.
+    pub is_postponed: bool,
     pub starts: Option<Starts>,
+    /// The signal, of those that begin and end a run, whose answers these are.
+    pub answers: Option<SignalKind>,
     pub requests: Vec<Admitted>,
     pub items: Vec<Item>,
     pub stores: Vec<Transaction>,
-    /// For a shared frontier. A job's go in its journal.
-    pub cookies: Vec<Change>,
+    /// The changes to cookies and to the hosts' health, for a shared frontier. A job's go in its journal.
+    pub learnt: Vec<Change>,
 }
 
 impl Commit {
+    /// Returns whether the request gave a redirect and no page.
     fn redirects(&self) -> bool {
-        self.next.as_ref().is_some_and(|next| !next.is_retry)
-    }
-
-    /// Whether a start request has reached a callback.
-    fn is_usable(&self, lease: Option<&Lease>) -> bool {
-        self.delivered && lease.is_some_and(|lease| lease.request.depth == 0)
+        !self.delivered && self.next.as_ref().is_some_and(|next| !next.is_retry)
     }
 }
 
@@ -94,6 +97,16 @@ pub struct Settled {
     pub collected: Option<Vec<Item>>,
     /// Those that other workers have changed.
     pub cookies: Vec<(String, Option<String>)>,
+    /// What other workers have learnt of each of these origins.
+    pub health: Vec<(String, String)>,
+}
+
+/// Returns what tells a start request from the others, also where it skips the duplicate filter.
+pub fn start_key(request: &Request) -> Fingerprint {
+    let options = &request.options;
+    let rest = serde_json::json!(["start", options.callback, options.state.as_ref().map(|state| state.get())]);
+    let hash = blake3::Hasher::new().update(&Fingerprint::of(request).0).update(rest.to_string().as_bytes()).finalize();
+    Fingerprint(hash.as_bytes().as_chunks().0[0])
 }
 
 /// Whether the request is a redirect to a URL that may have been seen.
@@ -145,6 +158,14 @@ impl Frontier {
         match self {
             Self::Local(local) => local.progress.clone(),
             Self::Shared(shared) => shared.progress(),
+        }
+    }
+
+    /// Returns how many requests all the workers have left for a later run, if there are several.
+    pub fn postponed(&self) -> Option<u64> {
+        match self {
+            Self::Local(_) => None,
+            Self::Shared(shared) => Some(shared.postponed()),
         }
     }
 

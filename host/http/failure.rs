@@ -62,6 +62,15 @@ pub struct About {
 }
 
 impl Cause {
+    /// Reads back the name and the message that a job keeps of a failure.
+    pub(crate) fn from_stored(name: &str, message: &str) -> Option<Self> {
+        use Refusal::*;
+        let status = || message.split([' ', ':']).find_map(|word| word.parse().ok()).map(Self::Status);
+        let refusals = [BadUrl, Scheme, TooLong, Fenced, Offsite, Private, TooDeep, Declined].map(Self::Refused);
+        let by_name = || refusals.into_iter().chain(status()).find(|cause| cause.about().name == name);
+        serde_json::from_value(name.into()).ok().or_else(by_name)
+    }
+
     pub(crate) fn about(self) -> About {
         use Refusal::*;
         let (name, stat, words, cure) = match self {

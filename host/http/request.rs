@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -25,6 +25,9 @@ pub struct Request {
     /// Tries that have failed so far, over all its hops.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retries: u32,
+    /// Tries that were cut off by a fault of the host or of this machine. They are not among `retries`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) interruptions: u32,
     /// It repeats the try before it, where a redirect would have moved on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) is_retry: bool,
@@ -45,6 +48,9 @@ pub struct Request {
     /// The host sends it even if it has been seen.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unfiltered: bool,
+    /// It has failed in an earlier run of its job, which has what the errback gave.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) errback_has_run: bool,
 }
 
 impl From<Url> for Request {
@@ -62,6 +68,7 @@ impl Request {
             options,
             depth: 0,
             retries: 0,
+            interruptions: 0,
             is_retry: false,
             redirects: Vec::new(),
             after: None,
@@ -69,6 +76,7 @@ impl Request {
             referer: None,
             not_before: None,
             unfiltered: false,
+            errback_has_run: false,
         }
     }
 
@@ -94,12 +102,20 @@ impl Request {
                 request.priority,
                 request.depth,
                 request.unfiltered,
+                request.errback_has_run,
             )
         };
         rest(self) == rest(other)
-            && [self, other]
-                .iter()
-                .all(|request| request.retries == 0 && request.redirects.is_empty() && request.not_before.is_none())
+            && [self, other].iter().all(|request| {
+                request.retries == 0
+                    && !request.is_retry
+                    && request.redirects.is_empty()
+                    && request.not_before.is_none()
+            })
+    }
+
+    pub(crate) fn time_to_wait(&self) -> Duration {
+        self.not_before.and_then(|time| time.duration_since(SystemTime::now()).ok()).unwrap_or_default()
     }
 
     pub(crate) fn boxed(&self) -> Box<Self> {

@@ -64,6 +64,13 @@ impl Layer {
     }
 }
 
+impl Settings {
+    /// Returns whether the crawl is kept, in a folder or on a server, so that a later run can go on with it.
+    pub(crate) fn is_job(&self) -> bool {
+        self.jobdir.is_some() || self.redis_url.is_some()
+    }
+}
+
 /// A setting's place in the table. The error suggests what may have been meant.
 pub fn position(name: &str) -> Result<usize, String> {
     TABLE.iter().position(|row| row.name == name).ok_or_else(|| {

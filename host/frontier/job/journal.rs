@@ -1,13 +1,13 @@
 //! What a job has changed since its store last took it. Commits are grouped: all that is in one
 //! journal becomes one transaction, so the store always holds a whole number of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::crawler::Change;
-use crate::http::{Admitted, Fingerprint};
+use crate::crawler::{Change, SignalKind};
+use crate::http::{Admitted, Cause, Fingerprint};
 
 /// What is known of a URL. Each is stored as its number and then the fingerprint.
 #[derive(Clone, Copy, Debug)]
@@ -30,12 +30,32 @@ pub struct Failed {
 pub struct Progress {
     /// How many start requests have been committed.
     pub start_cursor: u64,
+    /// The digest of those.
+    pub start_digest: Option<u64>,
+    /// A run has had other start requests than those, so none is taken a second time.
+    pub starts_differ: bool,
+    /// How many of this worker's batches of start requests the server has not taken.
+    #[serde(skip)]
+    pub rejected_starts: u64,
     pub starts_done: bool,
-    /// A start request has reached a callback.
+    /// A page has reached a callback.
     pub any_usable: bool,
+    /// How many pages have.
+    pub delivered: u64,
+    /// The signals that begin and end a run whose answers the job has.
+    pub answered: BTreeSet<String>,
+    /// The requests that were missed and are not among the failures: each cause, with its count and an example.
+    pub missed: Vec<(Cause, u64, String)>,
     pub finished: bool,
     pub counts: BTreeMap<String, u64>,
     pub collected: Collected,
+}
+
+impl Progress {
+    pub fn has_answer_to(&self, signal: SignalKind) -> bool {
+        let is_opening = matches!(signal, SignalKind::EngineStarted | SignalKind::SpiderOpened);
+        self.answered.contains(signal.name()) || is_opening && self.start_cursor > 0
+    }
 }
 
 /// For the collector of a shared job, its place in the server's stream of items.

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use self::folder::{DAMAGED, FEEDS, Folder};
 pub use self::journal::{Collected, Failed, Journal, Mark, Progress};
-use crate::http::{Fingerprint, Item, Request};
+use crate::http::{Cause, Fingerprint, Item, Request};
 
 /// What a crawl must share with a job to go on with it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,6 +85,8 @@ impl Failure {
         // Its page was counted as seen when the callback got it.
         Request {
             retries: 0,
+            interruptions: 0,
+            errback_has_run: self.request.errback_has_run || Cause::from_stored(&self.cause, &self.message).is_some(),
             not_before: None,
             unfiltered: self.request.unfiltered || self.cause == "callback",
             ..self.request
@@ -245,6 +247,11 @@ impl Job {
             },
         )?;
         Ok(stores)
+    }
+
+    /// Gives each key and value of one of the host's own stores.
+    pub fn each_value(&self, store: &'static str, take: impl FnMut((String, String)) -> Result<()>) -> Result<()> {
+        self.each(&format!("SELECT key, value FROM stores WHERE store = '{store}'"), |row| Ok(row.try_into()?), take)
     }
 
     /// How many requests wait, how many have failed, and how many items there are.

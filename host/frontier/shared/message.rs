@@ -1,13 +1,13 @@
 //! What goes to `sync.lua` and what comes back. Each operation's arguments are in the order that it reads them.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use redis::ToRedisArgs;
 use serde::Deserialize;
 
 use crate::crawler::Change;
-use crate::frontier::{Commit, Lease, is_filtered_hop};
-use crate::http::{Admitted, HostPace, Item, Options};
+use crate::frontier::{Commit, Lease, is_filtered_hop, start_key};
+use crate::http::{Admitted, Fingerprint, HostPace, Item, Options};
 
 /// The answer to an operation that changed nothing, as its lease or lock had gone.
 pub const LATE: &str = "late";
@@ -40,6 +40,14 @@ impl Arguments {
     }
 
     pub fn request(self, request: &Admitted) -> Self {
+        self.request_known_by(request, request.fingerprint())
+    }
+
+    fn start_request(self, request: &Admitted) -> Self {
+        self.request_known_by(request, if request.skips_filter() { start_key(request) } else { request.fingerprint() })
+    }
+
+    fn request_known_by(self, request: &Admitted, fingerprint: Fingerprint) -> Self {
         let start = format!("{}\0{:08x}", request.host(), i32::MAX.abs_diff(request.priority));
         let kind = if request.skips_filter() {
             "u"
@@ -48,8 +56,7 @@ impl Arguments {
         } else {
             "n"
         };
-        let wait = request.not_before.and_then(|time| time.duration_since(SystemTime::now()).ok()).unwrap_or_default();
-        self.with((start, kind, &request.fingerprint().0[..], request.to_json(), millis(wait).ceil()))
+        self.with((start, kind, &fingerprint.0[..], request.to_json(), millis(request.time_to_wait()).ceil()))
     }
 
     pub fn change(self, (store, key, value): &Change) -> Self {
@@ -63,18 +70,24 @@ impl Arguments {
     pub fn commit(token: &str, lease: Option<&Lease>, commit: &Commit, changes: &[Change]) -> Self {
         let (cause, message) = commit.failed.as_ref().map_or(("", ""), |failed| (failed.cause, &failed.message));
         let ended = Self::of("commit").with(token).pace(lease.map(|lease| lease.pace).unwrap_or_default());
-        let ended = ended.with((commit.redirects(), commit.delivered, commit.is_usable(lease), cause, message));
+        let ended = ended.with((commit.redirects(), commit.delivered, cause, message));
         // A URL that is added to the job later goes where its first start request went.
         let template = commit.requests.first().filter(|_| commit.starts.is_some()).map(|first| Options {
             callback: first.options.callback.clone(),
             role: first.options.role,
             ..Options::default()
         });
-        let starts = commit.starts.map_or((-1, 0, false), |starts| (starts.from as i64, starts.count, starts.are_last));
-        let started = ended.with(starts).with(serde_json::json!(template.unwrap_or_default()).to_string());
+        let starts = commit.starts.map(|starts| {
+            (starts.from.map_or(String::new(), |from| from.to_string()), starts.count, starts.digest, starts.are_last)
+        });
+        let started = ended
+            .with(starts.is_some())
+            .with(starts.unwrap_or_default())
+            .with(serde_json::json!(template.unwrap_or_default()).to_string());
         let lines = commit.items.iter().map(Item::json).collect::<Vec<_>>().join("\n");
-        let requested = started.list(&commit.next, Self::request).list(&commit.requests, Self::request);
-        requested.with((commit.items.len(), lines)).list(changes, Self::change).list(&commit.cookies, Self::change)
+        let new_request = if commit.starts.is_some() { Self::start_request } else { Self::request };
+        let requested = started.list(&commit.next, Self::request).list(&commit.requests, new_request);
+        requested.with((commit.items.len(), lines)).list(changes, Self::change).list(&commit.learnt, Self::change)
     }
 }
 
@@ -90,6 +103,7 @@ pub struct Reply {
     pub leases: Vec<Granted>,
     pub locked: Vec<Locked>,
     pub cookies: Changes,
+    pub health: Vec<(String, String)>,
     pub set_aside: Vec<String>,
     /// The milliseconds until a request may go that is waiting for a time.
     pub wait: Option<f64>,
@@ -118,8 +132,12 @@ pub struct Locked {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct View {
-    /// The requests that wait or are leased.
+    /// The requests that wait or are leased, but for the postponed ones.
     pub pending: usize,
+    pub postponed: u64,
+    pub delivered: u64,
+    /// It is text, since a number in Lua has too few bits.
+    pub start_digest: Option<String>,
     pub workers: usize,
     pub start_cursor: u64,
     pub starts_done: bool,

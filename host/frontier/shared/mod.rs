@@ -22,7 +22,7 @@ pub use self::link::Collector;
 use self::link::{Link, Round};
 pub use self::mailbox::Mailbox;
 use self::message::{Arguments, Granted, LATE, View};
-use super::job::Progress;
+use super::job::{Failure, Progress};
 use super::{Commit, Lease, Settled, Ticket, count_requests};
 use crate::crawler::{Crawler, Transaction};
 use crate::http::link::Shown;
@@ -34,6 +34,8 @@ pub const ONE_COLLECTOR: &str = "run this worker with no -o or -O, and with `-s 
 
 pub struct Shared {
     crawler: Arc<Crawler>,
+    /// The name of the job.
+    job: String,
     mailbox: Arc<Mailbox>,
     rounds: UnboundedReceiver<Result<Round>>,
     link: Option<JoinHandle<Link>>,
@@ -60,6 +62,7 @@ impl Shared {
         if retries {
             mailbox.post(job.retry().await?, None, None);
         }
+        mailbox.post(Arguments::of("resume"), None, None);
         let (id, shown, collects) = (job.fact("id").into(), job.to_string(), collector.is_some());
         let progress = Progress {
             collected: collector.as_ref().map(|collector| collector.read.clone()).unwrap_or_default(),
@@ -67,6 +70,7 @@ impl Shared {
         };
         // Its folder may have items that the server was never told it has.
         mailbox.lock().read.push_back((0, progress.collected.clone()));
+        let name = job.server.job.clone();
         let mut link = Link::new(job.server, id, mailbox.clone(), crawler.clone());
         link.collector = collector;
         let first = link.round(collects.then(|| Arguments::of("collect"))).await?;
@@ -83,6 +87,7 @@ impl Shared {
         let link = Some(tokio::spawn(link.run(sender)));
         Ok(Self {
             crawler,
+            job: name,
             mailbox,
             rounds,
             link,
@@ -116,8 +121,18 @@ impl Shared {
     }
 
     pub fn progress(&self) -> Progress {
-        let View { start_cursor, starts_done, any_usable, .. } = self.view;
-        Progress { start_cursor, starts_done, any_usable, ..self.progress.clone() }
+        let View { start_cursor, starts_done, any_usable, delivered, .. } = self.view;
+        let start_digest = self.view.start_digest.as_ref().and_then(|digest| digest.parse().ok());
+        Progress { start_cursor, start_digest, starts_done, any_usable, delivered, ..self.progress.clone() }
+    }
+
+    pub fn postponed(&self) -> u64 {
+        self.view.postponed
+    }
+
+    /// Returns the failures of all the workers.
+    pub async fn failures(&self) -> Result<Vec<Failure>> {
+        SharedJob::find(&self.crawler.settings, &self.job).await?.failures().await
     }
 
     /// Says how many requests the engine can have in work.
@@ -164,13 +179,15 @@ impl Shared {
         let changes: Vec<_> = stores.iter_mut().flat_map(Transaction::apply).collect();
         self.unsettled += 1;
         self.starts_unsettled |= commit.starts.is_some();
-        self.crawler.stats.add("scheduler/dequeued", usize::from(lease.is_some()));
+        self.crawler.stats.add("scheduler/dequeued", usize::from(lease.is_some() && !commit.is_postponed));
+        let own = token.as_deref().unwrap_or_default();
+        let arguments = if commit.is_postponed {
+            Arguments::of("postpone").with(own).list(&commit.learnt, Arguments::change)
+        } else {
+            Arguments::commit(own, lease.as_ref(), &commit, &changes)
+        };
         // The stores stay locked until the commit is ahead of their release.
-        self.mailbox.post(
-            Arguments::commit(token.as_deref().unwrap_or_default(), lease.as_ref(), &commit, &changes),
-            token,
-            Some(commit),
-        );
+        self.mailbox.post(arguments, token, Some(commit));
         drop(stores);
     }
 
@@ -182,13 +199,18 @@ impl Shared {
             !self.collects || reply.view.is_collector,
             "this worker was out of touch, and is no longer the job's collector; its feeds are not whole"
         );
-        let mut settled =
-            Settled { cookies: reply.cookies, collected: self.collects.then(Vec::new), ..Settled::default() };
+        let mut settled = Settled {
+            cookies: reply.cookies,
+            health: reply.health,
+            collected: self.collects.then(Vec::new),
+            ..Settled::default()
+        };
         for (commit, answer) in commits {
             self.unsettled -= 1;
             self.starts_unsettled &= commit.starts.is_none();
             if answer.as_deref() == Some(LATE) {
                 self.crawler.stats.add("redis/late_commits", usize::from(commit.starts.is_none()));
+                self.progress.rejected_starts += u64::from(commit.starts.is_some());
                 continue;
             }
             let are_new = answer.iter().flat_map(|digits| digits.bytes()).map(|digit| digit == b'1');

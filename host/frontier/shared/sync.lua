@@ -10,6 +10,8 @@ local META, SEEN, REDIRECTED, QUEUE, LATER, READY, TIMED, HOSTS, LEASES, HOPS, W
 -- A request that was in work at this many deaths goes to a worker alone, and at that many is set aside.
 local SUSPECT, GUILTY = 2, 4
 local HOST_REMEMBERED = 60000
+-- A postponed request waits in LATER, under this score plus the count of the workers that had joined by then.
+local POSTPONED = 1e13
 
 local call, at = redis.call, 0
 local function text() at = at + 1; return ARGV[at] end
@@ -178,13 +180,14 @@ local operations = {}
 
 -- Answers with a digit for each new request, 1 if it was not a duplicate, or with "late".
 function operations.commit()
-  local token, pace, redirected, delivered, usable, cause, message = text(), read_pace(), flag(), flag(), flag(), text(), text()
-  local starts_from, starts, starts_done, template = number(), number(), text(), text()
+  local token, pace, redirected, delivered, cause, message = text(), read_pace(), flag(), flag(), text(), text()
+  -- A batch of start requests has no place if the worker's differ from the job's.
+  local is_starts, starts_from, starts, digest, starts_done, template = flag(), number(), number(), text(), flag(), text()
   local again, requests = list(read_request), list(read_request)
-  local item_count, lines, changes, cookies = number(), text(), list(read_change), list(read_change)
+  local item_count, lines, changes, learnt = number(), text(), list(read_change), list(read_change)
 
   local lease = token ~= "" and find_lease(token)
-  if token ~= "" and not lease or starts_from >= 0 and (starts_from ~= state("start_cursor") or state("starts_done") == 1) then
+  if token ~= "" and not lease or starts_from and (starts_from ~= state("start_cursor") or state("starts_done") == 1) then
     return "late"
   end
   if lease then close(token, lease, pace.sent) end
@@ -204,16 +207,27 @@ function operations.commit()
       call("SREM", REDIRECTED, fingerprint)
     end
     if cause ~= "" then fail(json, cause, message) end
-    if usable and not meta.any_usable then set("any_usable", 1) end
-  elseif starts_from >= 0 then
-    add("start_cursor", starts)
-    set("starts_done", starts_done)
+    if delivered and not meta.any_usable then set("any_usable", 1) end
+    if delivered then add("pages", 1) end
+  elseif is_starts then
+    if starts_from then
+      add("start_cursor", starts)
+      set("start_digest", digest)
+    else
+      set("starts_differ", 1)
+    end
+    if starts_done then set("starts_done", 1) end
     set("template", meta.template or template)
   end
   for _, request in ipairs(again) do enqueue(request) end
   local answers = {}
   for place, request in ipairs(requests) do
-    local is_new = request.kind == "u" or call("HEXISTS", HOPS, request.fingerprint) == 0 and call("SADD", SEEN, request.fingerprint) == 1
+    local is_new
+    if request.kind == "u" then
+      is_new = not is_starts or call("SADD", SEEN, request.fingerprint) == 1 or not meta.starts_differ
+    else
+      is_new = call("HEXISTS", HOPS, request.fingerprint) == 0 and call("SADD", SEEN, request.fingerprint) == 1
+    end
     if is_new then enqueue(request) else count("dupefilter/filtered", 1) end
     answers[place] = is_new and 1 or 0
   end
@@ -222,7 +236,7 @@ function operations.commit()
     count("item_scraped_count", item_count)
   end
   write(changes, VALUES, VALUE_LOG, "value_version")
-  write(cookies, COOKIES, COOKIE_LOG, "cookie_version")
+  write(learnt, COOKIES, COOKIE_LOG, "cookie_version")
   return table.concat(answers)
 end
 
@@ -233,6 +247,22 @@ function operations.release()
   close(token, lease, pace.sent)
   learn_pace(lease, pace)
   queue(lease.request)
+end
+
+function operations.postpone()
+  local token, learnt = text(), list(read_change)
+  local lease = find_lease(token)
+  if not lease then return "late" end
+  close(token, lease, false)
+  call("ZADD", LATER, POSTPONED + state("joined"), lease.request)
+  add("postponed", 1)
+  write(learnt, COOKIES, COOKIE_LOG, "cookie_version")
+end
+
+-- A worker that joins gives the postponed requests another chance.
+function operations.resume()
+  add("joined", 1)
+  set("postponed", 0)
 end
 
 function operations.write()
@@ -303,7 +333,11 @@ for _, lock in ipairs(locks) do
     call("HSET", LOCKS, lock.store .. "\0", me)
   end
 end
-if cookies_known < cookies_before then reply.cookies = changes_in(COOKIES, COOKIE_LOG, "cookies\0", cookies_known, cookies_before) end
+-- The hosts' health is kept with the cookies.
+if cookies_known < cookies_before then
+  reply.cookies = changes_in(COOKIES, COOKIE_LOG, "cookies\0", cookies_known, cookies_before)
+  reply.health = changes_in(COOKIES, COOKIE_LOG, "hosts\0", cookies_known, cookies_before)
+end
 
 local workers = call("ZCARD", WORKERS)
 local function head(name) return call("ZRANGEBYLEX", QUEUE, "[" .. name .. "\0", "(" .. name .. "\1", "LIMIT", 0, 1)[1] end
@@ -326,14 +360,15 @@ local function place(host, name)
   end
 end
 
-local function take_due(key, take)
-  for _, due in ipairs(call("ZRANGEBYSCORE", key, "-inf", now, "LIMIT", 0, 1000)) do
+local function take_due(key, take, from, to)
+  for _, due in ipairs(call("ZRANGEBYSCORE", key, from or "-inf", to or now, "LIMIT", 0, 1000)) do
     call("ZREM", key, due)
     take(due)
   end
 end
 if capacity > 0 then
   take_due(LATER, queue)
+  take_due(LATER, queue, POSTPONED, POSTPONED + state("joined") - 1)
   take_due(TIMED, function(name) host_of(name .. "\0") end)
   for name, host in pairs(hosts) do place(host, name) end
 else
@@ -390,7 +425,8 @@ if granted < wanted then
   end
 end
 reply.view = {
-  pending = state("pending"), workers = workers, start_cursor = state("start_cursor"), starts_done = state("starts_done") == 1,
+  pending = state("pending") - state("postponed"), postponed = state("postponed"), delivered = state("pages"),
+  start_digest = meta.start_digest, workers = workers, start_cursor = state("start_cursor"), starts_done = state("starts_done") == 1,
   any_usable = state("any_usable") == 1, last_item = meta.last_item, is_collector = meta.collector == collector,
   -- A server that has gone back to a snapshot may be behind its collector.
   backlog = math.max(state("item_bytes") - state("collected_bytes"), 0),

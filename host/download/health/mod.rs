@@ -1,0 +1,310 @@
+//! Each origin's health: what has worked there, and whether it is down. A job and a Redis server keep it.
+//!
+//! This file only holds the state. `diagnosis.rs` decides whose fault a failure is, and `probe.rs` asks the host.
+
+mod diagnosis;
+mod probe;
+mod stored;
+mod symptom;
+
+use std::borrow::Cow;
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use foldhash::{HashMap, HashSet};
+use log::Level;
+use lru::LruCache;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use url::{Position, Url};
+
+pub use self::diagnosis::Attempt;
+pub use self::stored::HEALTH_STORE;
+use self::symptom::Symptom;
+use crate::clock::Deadline;
+use crate::crawler::Crawler;
+use crate::http::{Cause, Failure, Options, Request};
+
+const MAX_ORIGINS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
+/// The wait between two probes is a quarter of the outage so far, within these bounds.
+const SHORTEST_WAIT: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// One probe in this many is a waiting request, in case only the page that is used as a probe has broken.
+const TRIAL_EVERY: u32 = 3;
+/// While more origins than this are down, the next are logged only at the level DEBUG.
+const LOGGED_OUTAGES: usize = 10;
+
+/// Returns the scheme, host and port.
+pub fn origin(url: &Url) -> Cow<'_, str> {
+    match &url[Position::BeforeUsername..Position::BeforeHost] {
+        "" => url[..Position::AfterPort].into(),
+        _ => format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPort]).into(),
+    }
+}
+
+pub struct Health {
+    crawler: Arc<Crawler>,
+    state: Mutex<State>,
+    /// How many origins are down, so that a healthy crawl need not look each up.
+    down: AtomicUsize,
+    /// Only one probe of the network runs at a time.
+    network_probe: tokio::sync::Mutex<()>,
+    closing: CancellationToken,
+}
+
+struct State {
+    origins: LruCache<String, Origin>,
+    outages: HashMap<Box<str>, Outage>,
+    /// The origins that have changed since a job last asked, if there is a job.
+    changed: Option<HashSet<Box<str>>>,
+    /// When the latest request was sent that got a reply, from any host.
+    last_reply: Option<Instant>,
+    /// While this machine's network is down: when that began, and when it was last found to be so.
+    network_down: Option<(Deadline, Instant)>,
+}
+
+#[derive(Default)]
+struct Origin {
+    has_worked: bool,
+    /// Its robots.txt showed no symptom, so one that it shows now is news.
+    has_plain_robots: bool,
+    /// The first page that worked, with the options that it needs.
+    page: Option<(Url, Option<Arc<Options>>)>,
+    /// When the latest request was sent that worked.
+    last_success: Option<Instant>,
+    /// The tries that have shown symptoms since then.
+    streak: u32,
+    /// The probes that have found it healthy. Each doubles the streak that calls for the next.
+    false_alarms: u32,
+    /// It rises with each retry that works, and falls with each first try that does.
+    flakiness: u32,
+    /// The 403s and repeated redirects in the streak, which are not retried.
+    refusals: u32,
+    /// When two or more of those last came in a row. A ban may have begun and ended before any probe.
+    last_refusals: Option<Instant>,
+    /// The requests that were sent again for that reason, less those that then worked.
+    second_tries: u32,
+    /// The target of the latest suspect redirect, and when that request was sent.
+    last_redirect: Option<(String, Instant)>,
+    recovered: Option<Instant>,
+    /// The tries for its robots.txt that faults of this machine have cut off.
+    interruptions: u32,
+    /// It is there while a failure waits to be explained.
+    inquiry: Option<Arc<Inquiry>>,
+}
+
+#[derive(Default)]
+struct Inquiry {
+    news: Notify,
+    probe: tokio::sync::Mutex<()>,
+}
+
+/// What is asked for to find out whether a host works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Probe {
+    Page,
+    Robots,
+    /// It is robots.txt that fails, so the probe is the next try to fetch its rules.
+    Rules,
+    /// Nothing has worked at this origin, and no other can be reached either.
+    Network,
+}
+
+/// What all the runs and workers of a job know of an outage.
+#[derive(Clone, Serialize, Deserialize)]
+struct Evidence {
+    symptom: Symptom,
+    probe: Probe,
+    reason: String,
+    /// The end of the wait that the host has asked for.
+    not_before: Option<SystemTime>,
+}
+
+/// Each run and worker has its own patience.
+struct Outage {
+    evidence: Evidence,
+    began: Deadline,
+    next_probe: Instant,
+    probes: u32,
+    has_had_last_probe: bool,
+    is_given_up: bool,
+    level: Level,
+}
+
+/// What may be done with a request whose host has a turn.
+pub enum Clearance {
+    Send,
+    /// The host is down, and this request finds out whether it is back.
+    Trial,
+    /// The host is down, and is due to be [probed](super::Downloader::probe_outage).
+    Probe,
+    Wait(Duration),
+    GivenUp(Failure),
+}
+
+impl Outage {
+    fn asked_wait(&self) -> Duration {
+        self.evidence.not_before.and_then(|time| time.duration_since(SystemTime::now()).ok()).unwrap_or_default()
+    }
+
+    fn length(&self) -> Duration {
+        self.began.instant().elapsed()
+    }
+
+    /// The last probe comes just as patience ends.
+    fn schedule_probe(&mut self, max_wait: Duration) {
+        let wait = (self.length() / 4).clamp(SHORTEST_WAIT, LONGEST_WAIT).min(max_wait.saturating_sub(self.length()));
+        self.next_probe = Instant::now() + wait;
+    }
+
+    fn failure(&self) -> Failure {
+        match self.asked_wait().as_secs_f64().ceil() {
+            0.0 => Failure::new(Cause::HostDown, &self.evidence.reason),
+            seconds => Failure::new(Cause::LongWait, format_args!("{seconds} s of its Retry-After are left")),
+        }
+    }
+}
+
+impl State {
+    fn origin(&mut self, origin: &str) -> &mut Origin {
+        self.origins.get_or_insert_mut_ref(origin, Origin::default)
+    }
+
+    fn mark_changed(&mut self, origin: &str) {
+        self.changed.iter_mut().for_each(|changed| _ = changed.insert(origin.into()));
+    }
+}
+
+impl Health {
+    pub fn new(crawler: Arc<Crawler>) -> Self {
+        let state = State {
+            origins: LruCache::sparse(MAX_ORIGINS),
+            outages: HashMap::default(),
+            changed: crawler.settings.is_job().then(HashSet::default),
+            last_reply: None,
+            network_down: None,
+        };
+        let (down, network_probe, closing) = Default::default();
+        Self { crawler, state: Mutex::new(state), down, network_probe, closing }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns how many origins are down.
+    pub fn down(&self) -> usize {
+        self.down.load(Ordering::Relaxed)
+    }
+
+    /// Ends every wait for a host, as the crawl is ending.
+    pub fn close(&self) {
+        self.closing.cancel();
+    }
+
+    /// Gives a request for an origin's robots.txt the counts of the tries that have failed so far.
+    pub(super) fn with_tries_at(&self, origin: &str, request: Request) -> Request {
+        let counts = self.state().origins.peek(origin).map(|known| (known.streak, known.interruptions));
+        let (retries, interruptions) = counts.unwrap_or_default();
+        Request { retries, interruptions, ..request }
+    }
+
+    pub fn clearance(&self, request: &Request) -> Clearance {
+        if self.down() == 0 {
+            return Clearance::Send;
+        }
+        let (mut state, max_wait) = (self.state(), self.crawler.settings.download_max_wait);
+        let origin = origin(&request.url);
+        let Some(outage) = state.outages.get_mut(&*origin) else { return Clearance::Send };
+        let asked = outage.asked_wait();
+        let is_hopeless = outage.has_had_last_probe || asked > max_wait.saturating_sub(outage.length()) + SHORTEST_WAIT;
+        if is_hopeless && !outage.is_given_up {
+            self.give_up(&origin, outage);
+        }
+        let wait = asked.max(outage.next_probe.saturating_duration_since(Instant::now()));
+        if outage.is_given_up {
+            return Clearance::GivenUp(outage.failure());
+        } else if !wait.is_zero() {
+            return Clearance::Wait(wait);
+        }
+        outage.probes += 1;
+        outage.schedule_probe(max_wait);
+        outage.has_had_last_probe = outage.length() >= max_wait;
+        let may_be_trial =
+            request.options.method.is_safe() && !request.options.dont_retry && !outage.has_had_last_probe;
+        let is_trial =
+            outage.evidence.probe == Probe::Rules || may_be_trial && outage.probes.is_multiple_of(TRIAL_EVERY);
+        if is_trial { Clearance::Trial } else { Clearance::Probe }
+    }
+
+    /// Parks an origin, or brings the evidence of its outage up to date.
+    fn park(&self, state: &mut State, origin: &str, evidence: Evidence) {
+        let Crawler { settings, stats, log, .. } = &*self.crawler;
+        state.mark_changed(origin);
+        if let Some(outage) = state.outages.get_mut(origin) {
+            outage.evidence.not_before = outage.evidence.not_before.max(evidence.not_before);
+            return;
+        }
+        let network_down = state.network_down.filter(|_| evidence.probe == Probe::Network);
+        let waited_for = state.outages.values().take(1000).filter(|outage| !outage.is_given_up).count();
+        let level = if network_down.is_none() && waited_for < LOGGED_OUTAGES { Level::Warn } else { Level::Debug };
+        log.write(
+            level,
+            format_args!(
+                "{origin} is unavailable ({}); its requests wait for up to {} s",
+                evidence.reason,
+                settings.download_max_wait.as_secs_f64()
+            ),
+        );
+        if level == Level::Warn && waited_for + 1 == LOGGED_OUTAGES {
+            log.warn(format_args!("{LOGGED_OUTAGES} hosts are unavailable at once; more are logged only at DEBUG"));
+        }
+        stats.increment("outage/count");
+        let now = Instant::now();
+        let began = network_down.map_or(now.into(), |(began, _)| began);
+        let mut outage = Outage {
+            evidence,
+            began,
+            next_probe: now,
+            probes: 0,
+            has_had_last_probe: false,
+            is_given_up: false,
+            level,
+        };
+        outage.schedule_probe(settings.download_max_wait);
+        state.outages.insert(origin.into(), outage);
+        self.down.store(state.outages.len(), Ordering::Relaxed);
+        state.origin(origin).announce();
+    }
+
+    fn unpark(&self, state: &mut State, origin: &str) {
+        let Some(outage) = state.outages.remove(origin) else { return };
+        self.down.store(state.outages.len(), Ordering::Relaxed);
+        state.mark_changed(origin);
+        if state.network_down.take_if(|_| outage.evidence.probe == Probe::Network).is_some() {
+            self.crawler.log.info(format_args!("the network is back"));
+        }
+        let known = state.origin(origin);
+        (known.recovered, known.streak, known.false_alarms, known.flakiness) = (Some(Instant::now()), 0, 0, 0);
+        let seconds = outage.length().as_secs_f64();
+        self.crawler.log.write(outage.level.max(Level::Info), format_args!("{origin} is back after {seconds:.0} s"));
+    }
+
+    fn give_up(&self, origin: &str, outage: &mut Outage) {
+        outage.is_given_up = true;
+        self.crawler.stats.increment("outage/given_up");
+        self.crawler.log.write(outage.level, format_args!("giving up on {origin}: {}", outage.failure()));
+    }
+}
+
+impl Origin {
+    /// Wakes the failures that wait to be explained.
+    fn announce(&mut self) {
+        self.inquiry.take_if(|inquiry| Arc::strong_count(inquiry) == 1);
+        self.inquiry.iter().for_each(|inquiry| inquiry.news.notify_waiters());
+    }
+}

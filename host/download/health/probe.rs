@@ -1,0 +1,155 @@
+//! Probes: asking for something that has worked before, to find out whether a host, or any host, still works.
+//!
+//! A probe bypasses the cache and the middlewares, and no spider sees it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use url::Url;
+
+use super::diagnosis::not_before;
+use super::symptom::{Observation, Symptom, is_same_page};
+use super::{Evidence, Probe, origin};
+use crate::download::pace::Permit;
+use crate::download::{Downloader, Gate, Purpose, redirect, retry};
+use crate::http::{Admitted, Failure, Request, Response};
+
+const MAX_HOPS: usize = 5;
+/// The network is down if this many of the origins that have worked cannot be reached.
+const NETWORK_PROBES: usize = 3;
+
+fn robots_txt(origin: &str) -> Option<Request> {
+    format!("{origin}/robots.txt").parse::<Url>().ok().map(Request::from)
+}
+
+impl Downloader {
+    async fn send_probe(&self, request: Admitted, permit: &mut Permit) -> Result<Response, Failure> {
+        let (request, sent) = (Arc::new(request), Instant::now());
+        self.crawler.stats.increment("outage/probe_count");
+        permit.mark_sent();
+        let timeouts = self.timeouts(&request, Purpose::Probe);
+        // A host may fail after the head of each reply, so the body is read as far as that of robots.txt is.
+        let (response, _) = self.exchange(&request, self.headers(&request), Purpose::Robots, timeouts).await?;
+        let mut state = self.health.state();
+        state.last_reply = state.last_reply.max(Some(sent));
+        Ok(response)
+    }
+
+    /// Returns the evidence, brought up to date, if the probe fails too.
+    pub(super) async fn probe(
+        &self,
+        origin: &str,
+        mut evidence: Evidence,
+        permit: &mut Permit,
+        gate: Gate<'_>,
+    ) -> Option<Evidence> {
+        let page = self.health.state().origin(origin).page.clone().filter(|_| evidence.probe == Probe::Page);
+        let request = page.map(|(url, options)| Request::new(url, options.unwrap_or_default()));
+        let request = gate(request.or_else(|| robots_txt(origin))?).ok()?;
+        let result = self.send_probe(request, permit).await;
+        let Observation::Suspect(symptom) = Observation::of(&result, &self.crawler.settings) else { return None };
+        evidence.not_before = evidence.not_before.max(result.as_ref().ok().and_then(retry::asked_wait).map(not_before));
+        let has_failed = match (&symptom, result) {
+            (Symptom::Unreachable | Symptom::ServerError, _) => true,
+            (Symptom::Redirect(_), Ok(response)) if symptom == evidence.symptom => {
+                !self.leads_back(response, permit, gate).await
+            }
+            (Symptom::Forbidden | Symptom::Redirect(_), _) => symptom == evidence.symptom,
+        };
+        has_failed.then_some(evidence)
+    }
+
+    /// Returns whether a redirect only passes through another page, such as one that sets a cookie.
+    async fn leads_back(&self, mut response: Response, permit: &mut Permit, gate: Gate<'_>) -> bool {
+        let asked = response.url().clone();
+        for _ in 0..MAX_HOPS {
+            let Some(hop) = redirect::next(&response.request, &response, &self.crawler.settings) else {
+                return is_same_page(&asked, response.url());
+            };
+            self.cookies.iter().for_each(|cookies| cookies.take_from(&response));
+            let Some(hop) = hop.request.ok().and_then(|hop| gate(hop).ok()) else { return false };
+            let Ok(next) = self.send_probe(hop, permit).await else { return false };
+            response = next;
+        }
+        false
+    }
+
+    /// Probes an origin that is down, and then lets its requests go on, wait longer, or be given up.
+    pub async fn probe_outage(&self, url: &Url, mut permit: Permit, gate: Gate<'_>) {
+        let (health, origin) = (&self.health, origin(url));
+        let Some(evidence) = health.state().outages.get(&*origin).map(|outage| outage.evidence.clone()) else { return };
+        let probed = async {
+            match evidence.probe {
+                Probe::Page | Probe::Robots | Probe::Rules => self.probe(&origin, evidence, &mut permit, gate).await,
+                Probe::Network => {
+                    permit.end_turn();
+                    permit.hold_host();
+                    let works = self.resolver_works().await && self.network_works(Instant::now(), &permit, gate).await;
+                    (!works).then_some(evidence)
+                }
+            }
+        };
+        let Some(evidence) = health.closing.run_until_cancelled(probed).await else { return };
+        let (state, max_wait) = (&mut *health.state(), self.crawler.settings.download_max_wait);
+        let Some(evidence) = evidence else { return health.unpark(state, &origin) };
+        // A request that was in flight may have ended the outage meanwhile.
+        if let Some(outage) = state.outages.get_mut(&*origin) {
+            outage.schedule_probe(max_wait);
+            health.park(state, &origin, evidence);
+        }
+    }
+
+    /// Returns whether a name that was found before can still be.
+    pub(super) async fn resolver_works(&self) -> bool {
+        let works = self.idle(self.transport.dns.works()).await;
+        if !works {
+            self.note_network_down();
+        }
+        works
+    }
+
+    /// Returns whether any host has replied since this time, or does now. So it does if none ever has.
+    pub(super) async fn network_works(&self, since: Instant, permit: &Permit, gate: Gate<'_>) -> bool {
+        let (health, settings) = (&self.health, &self.crawler.settings);
+        let _only_probe = self.idle(health.network_probe.lock()).await;
+        let has_replied = || health.state().last_reply > Some(since);
+        if !has_replied() && health.state().network_down.is_some_and(|(_, found)| found > since) {
+            return false;
+        }
+        let (others, is_in_doubt) = {
+            let state = health.state();
+            let worked = || state.origins.iter().filter(|(_, known)| known.has_worked).map(|(origin, _)| origin);
+            let up = worked().filter(|origin| !state.outages.contains_key(origin.as_str()));
+            let others: Vec<_> = up.take(NETWORK_PROBES).filter_map(|origin| robots_txt(origin)).collect();
+            let is_unreachable = |origin: &String| {
+                state.outages.get(origin.as_str()).is_none_or(|outage| outage.evidence.symptom == Symptom::Unreachable)
+            };
+            (others, worked().next().is_some() && worked().take(NETWORK_PROBES).all(is_unreachable))
+        };
+        for request in others.into_iter().filter_map(|request| gate(request).ok()) {
+            if has_replied() {
+                break;
+            }
+            let mut permit = permit.for_host(request.host());
+            self.idle(permit.take_turn_for_probe(settings)).await;
+            if !has_replied() {
+                _ = self.send_probe(request, &mut permit).await;
+            }
+        }
+        let works = has_replied() || !is_in_doubt;
+        if !works {
+            self.note_network_down();
+        }
+        works
+    }
+
+    fn note_network_down(&self) {
+        let (mut state, now) = (self.health.state(), Instant::now());
+        if state.network_down.is_none() {
+            self.crawler
+                .log
+                .warn(format_args!("this machine's network seems to be down, so new hosts are waited for too"));
+        }
+        state.network_down = Some((state.network_down.map_or(now.into(), |(began, _)| began), now));
+    }
+}

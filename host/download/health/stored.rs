@@ -1,0 +1,66 @@
+//! An origin's health as a job keeps it, and as workers tell it to each other.
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{Evidence, Health, State};
+use crate::crawler::Change;
+
+/// The name of the job's store that has an entry for each origin.
+pub const HEALTH_STORE: &str = "hosts";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Stored {
+    has_worked: bool,
+    has_plain_robots: bool,
+    /// A page that needs options is left out, since a middleware may have put a secret in them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    page: Option<Url>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outage: Option<Evidence>,
+}
+
+impl State {
+    fn stored(&self, origin: &str) -> Stored {
+        let outage = self.outages.get(origin).map(|outage| outage.evidence.clone());
+        let Some(known) = self.origins.peek(origin) else { return Stored { outage, ..Stored::default() } };
+        Stored {
+            has_worked: known.has_worked,
+            has_plain_robots: known.has_plain_robots,
+            page: known.page.as_ref().filter(|(_, options)| options.is_none()).map(|(url, _)| url.clone()),
+            outage,
+        }
+    }
+}
+
+impl Health {
+    /// Returns what has changed since this was last asked.
+    pub fn changes(&self) -> Vec<Change> {
+        let mut state = self.state();
+        let changed = state.changed.as_mut().map(std::mem::take).unwrap_or_default();
+        let change = |origin: Box<str>| {
+            let json = serde_json::json!(state.stored(&origin)).to_string();
+            (HEALTH_STORE.into(), origin.into(), Some(json))
+        };
+        changed.into_iter().map(change).collect()
+    }
+
+    /// Takes in what an earlier run or another worker has learnt of an origin.
+    pub fn learn(&self, origin: &str, json: &str) -> serde_json::Result<()> {
+        let (stored, state): (Stored, _) = (serde_json::from_str(json)?, &mut *self.state());
+        let known = state.origin(origin);
+        known.has_worked |= stored.has_worked;
+        known.has_plain_robots |= stored.has_plain_robots;
+        known.page = known.page.take().or(stored.page.map(|url| (url, None)));
+        // What this process has yet to tell is newer, and what it has been told is not told again.
+        let changed = state.changed.take();
+        match stored.outage {
+            _ if changed.as_ref().is_some_and(|changed| changed.contains(origin)) => {}
+            Some(evidence) => self.park(state, origin, evidence),
+            None => self.unpark(state, origin),
+        }
+        state.changed = changed;
+        Ok(())
+    }
+}

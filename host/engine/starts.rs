@@ -1,0 +1,72 @@
+//! Reading the spider's start requests in batches, from where its job has got to.
+//!
+//! A job keeps a count and a digest of the start requests that it has. Each run and worker reads up to
+//! that count again. If its digest differs, it offers all of its start requests, and the job takes those that are new.
+
+use super::visit::{Outcome, Parts};
+use crate::crawler::{Fault, Output};
+use crate::frontier::job::Progress;
+use crate::frontier::{Starts, start_key};
+
+const BATCH: u32 = 1024;
+
+#[derive(Clone, Copy, Default)]
+pub struct StartReader {
+    cursor: u64,
+    /// The sum of the hashes of all before the cursor, so their order among themselves does not matter.
+    digest: u64,
+    is_replaying: bool,
+    /// How many of this worker's batches the job had rejected at the last reading.
+    rejected: u64,
+}
+
+fn digest(output: &Output) -> u64 {
+    let requests = output.requests.iter().map(|outgoing| start_key(&outgoing.request).0);
+    let items = output.items.iter().map(|item| blake3::hash(item.json().as_bytes()).as_bytes().as_chunks().0[0]);
+    requests.chain(items).map(|hash| u128::from_le_bytes(hash) as u64).fold(0, u64::wrapping_add)
+}
+
+impl StartReader {
+    async fn read(&mut self, parts: &Parts, limit: u32) -> Result<(u32, Output), Fault> {
+        let (count, output) = parts.spider.start(self.cursor, limit).await?;
+        self.cursor += u64::from(count);
+        if parts.crawler.settings.is_job() {
+            self.digest = self.digest.wrapping_add(digest(&output));
+        }
+        Ok((count, output))
+    }
+
+    async fn catch_up(&mut self, parts: &Parts, job: &Progress) -> Result<(), Fault> {
+        let has_lost_a_batch =
+            if self.is_replaying { self.rejected != job.rejected_starts } else { self.cursor > job.start_cursor };
+        if has_lost_a_batch {
+            (self.cursor, self.digest) = (0, 0);
+        }
+        self.rejected = job.rejected_starts;
+        while !self.is_replaying && self.cursor < job.start_cursor {
+            let limit = (job.start_cursor - self.cursor).min(BATCH.into()) as u32;
+            if self.read(parts, limit).await?.0 < limit {
+                break;
+            }
+        }
+        let differs = self.cursor != job.start_cursor || job.start_digest.is_some_and(|digest| digest != self.digest);
+        if !self.is_replaying && differs {
+            parts.crawler.log.warn(format_args!(
+                "the first {} start requests are not those that the job has, so all are read again and the new ones taken",
+                job.start_cursor
+            ));
+            *self = Self { cursor: 0, digest: 0, is_replaying: true, ..*self };
+        }
+        Ok(())
+    }
+
+    /// Returns the next batch that the job lacks, as a commit.
+    pub async fn next(&mut self, parts: &Parts, job: &Progress) -> Result<Outcome, Fault> {
+        self.catch_up(parts, job).await?;
+        let from = (!self.is_replaying).then_some(self.cursor);
+        let (count, output) = self.read(parts, BATCH).await?;
+        let mut outcome = parts.gather(parts.filtered(output, None).await?, None).await;
+        outcome.commit.starts = Some(Starts { from, count, digest: self.digest, are_last: count < BATCH });
+        Ok(outcome)
+    }
+}
