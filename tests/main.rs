@@ -9,6 +9,7 @@ mod docs;
 mod engine;
 mod expectations;
 mod feeds;
+mod generated;
 mod jobs;
 mod library;
 mod loader;
