@@ -82,7 +82,7 @@ fn a_wait_of_a_day_fails_its_request_and_stops_no_other() {
     let site = Site::new();
     site.page("/", &["/busy", "/other"]).raw("/busy", reply(503, &["Retry-After: 86400"], "")).pages(&["/other"]);
     crawl("tree", &format!("{} -s CONCURRENT_REQUESTS=1", site.url("/")))
-        .ok()
+        .exits(4)
         .titled(&["/", "/other"])
         .logs("Retry-After is 86400 s");
 }
@@ -112,7 +112,7 @@ fn a_dead_host_is_asked_once_and_reported_by_its_cause() {
 fn a_host_that_says_too_many_requests_for_an_hour_is_left_alone() {
     let site = Site::new();
     site.page("/", &["/busy", "/other"]).raw("/busy", reply(429, &["Retry-After: 3600"], ""));
-    crawl("tree", &format!("{} -s CONCURRENT_REQUESTS=1", site.url("/"))).ok().counts("failed/long_wait", 2);
+    crawl("tree", &format!("{} -s CONCURRENT_REQUESTS=1", site.url("/"))).exits(4).counts("failed/long_wait", 2);
     assert_eq!(site.paths(), ["/", "/busy"]);
 }
 
