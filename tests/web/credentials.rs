@@ -88,3 +88,32 @@ fn no_secret_is_in_the_log_the_stats_or_the_settings() {
         assert!(!text.contains("hunter2") && !text.contains(&BASIC[6..]), "{text}");
     }
 }
+
+#[test]
+fn a_row_of_slow_refreshes_is_followed_to_its_end_and_takes_no_credential_to_another_origin() {
+    let (site, other) = (Site::new(), Site::new());
+    let first = json!({"url": "/slide?0", "headers": {"X-Api-Key": "k7Qp2"}, "cookies": {"own": "1"}});
+    let away = other.url("/end");
+    site.json("/", json!({"requests": [first]})).answer("/slide", move |hit| {
+        let number: u32 = hit.path["/slide?".len()..].parse().unwrap();
+        let next = if number < 30 { format!("/slide?{}", number + 1) } else { away.clone() };
+        reply(200, &[&format!("Refresh: 11; url={next}")], "a slide")
+    });
+    other.pages(&["/end"]);
+    crawl("probe", &format!("{} -s ALLOW_PRIVATE_HOSTS=localhost", site.url("/")))
+        .ok()
+        .counts("item_scraped_count", 33);
+    assert_eq!(site.hits_on("/slide?30")[0].header("x-api-key"), Some("k7Qp2"));
+    assert_eq!(other.hits_on("/end")[0].header("x-api-key"), None);
+}
+
+#[test]
+fn what_a_middleware_adds_to_a_request_that_moves_is_not_kept_in_the_job() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree", "meddler"]));
+    site.page("/", &["/redirected", &format!("/move?{}", site.url("/gone?2")), "/rescheduled"]);
+    site.raw("/redirected", redirect(302, "/gone?1")).raw("/rescheduled", reply(200, &["X-Instead: /gone?3"], ""));
+    folder.crawl(&format!("tree {} -s DOWNLOADER_MIDDLEWARES=meddler -s JOBDIR=job", site.url("/"))).ok();
+    assert!((1..=3).all(|n| site.hits_on(&format!("/gone?{n}"))[0].header("x-saw") == Some("0")));
+    let job = std::fs::read(folder.path("job/job.sqlite")).unwrap();
+    assert_eq!(["/gone?3", "x-saw"].map(|text| String::from_utf8_lossy(&job).contains(text)), [true, false]);
+}
