@@ -56,6 +56,8 @@ pub fn take_up(
     }
     job.each_request(|(number, request)| {
             check(&request)?;
+            // A job need not have the health of every origin that it has been to.
+            request.referer.iter().for_each(|referer| parts.downloader.health.note_earlier_page(referer.page()));
             let request = parts.gate.admit(request, false).map_err(|(refusal, request)| {
                 let about = Cause::Refused(refusal).about();
                 anyhow!("the job in {place} has a request that is now refused, for {}: {}; restore {}, or begin again with --restart", Shown(&request.url), about.words, about.cure)

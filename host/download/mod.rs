@@ -183,7 +183,12 @@ impl Downloader {
         permit: &mut Permit,
     ) -> Result<Response, Failure> {
         let Crawler { settings, log, .. } = &*self.crawler;
-        let result = self.exchange(request, headers, purpose, self.timeouts(request, purpose)).await;
+        let mut timeouts = self.timeouts(request, purpose);
+        // The host may be down only in that it has become slow.
+        if permit.is_trial() && purpose == Purpose::Page {
+            timeouts.first_byte = timeouts.total;
+        }
+        let result = self.exchange(request, headers, purpose, timeouts).await;
         permit.report(result.as_ref().map(|(response, latency)| (response.status, *latency)), request, settings);
         let (response, _) = result?;
         let is_obeyed = |wait: &Duration| !wait.is_zero() && *wait <= settings.download_max_wait;
@@ -214,9 +219,6 @@ impl Downloader {
                 && options.timeout.is_none()
                 && retry::is_allowed(request, settings)
                 && settings.retry_times > 0;
-        Timeouts {
-            first_byte: if is_cut_short { settings.download_first_byte_timeout.seconds() } else { total },
-            total,
-        }
+        Timeouts { first_byte: if is_cut_short { self.health.first_byte_timeout(&request.url) } else { total }, total }
     }
 }

@@ -69,7 +69,7 @@ impl Pace {
     /// A turn at the host, if fewer than `share` are open and its delay has passed. If not, `waker`
     /// hears when a turn ends, and the error is the time to ask again, where a time would help.
     ///
-    /// A turn that a server has `given` waits only for this worker's robots.txt.
+    /// A turn that a server has `given` waits only for this worker's robots.txt, probes and pauses.
     pub fn ask(
         self: &Arc<Self>,
         host: &Arc<str>,
@@ -90,7 +90,8 @@ impl Pace {
         slot.throttle = given.and_then(|given| given.throttle).or(slot.throttle);
         let busy =
             slot.holds > 0 || given.is_none() && slot.open >= share.min(settings.concurrent_requests_per_domain.get());
-        let later = slot.next_start(settings).filter(|&next| next > now && given.is_none());
+        let later =
+            if given.is_some() { slot.paused_until } else { slot.next_start(settings) }.filter(|&next| next > now);
         if busy || later.is_some() {
             if !slot.waiting.iter().any(|known| known.same_channel(waker)) {
                 slot.waiting.push(waker.clone());
@@ -193,22 +194,26 @@ impl Permit {
         self.hold_host();
         let (waker, mut woken) = unbounded_channel();
         loop {
-            tokio::time::sleep_until(self.next_start(settings)).await;
-            let taken = self.with_slot(|slot| {
-                let others = slot.open - usize::from(self.is_open);
-                if others >= settings.concurrent_requests_per_domain.get() {
+            let wait = self.with_slot(|slot| {
+                let (others, now) = (slot.open - usize::from(self.is_open), Instant::now());
+                if let Some(next) = slot.next_start(settings).filter(|&next| next > now) {
+                    return Err(Some(next));
+                } else if others >= settings.concurrent_requests_per_domain.get() {
                     slot.waiting.push(waker.clone());
-                    return false;
+                    return Err(None);
                 }
-                (slot.open, slot.last_start) = (others + 1, Some(Instant::now()));
-                true
+                (slot.open, slot.last_start) = (others + 1, Some(now));
+                // A server that paces workers has not seen this turn, but is told of a pause.
+                slot.paused_until = Some(now + slot.crawl_delay);
+                Ok(())
             });
-            if taken {
-                self.is_open = true;
-                return;
+            match wait {
+                Ok(()) => break,
+                Err(Some(next)) => tokio::time::sleep_until(next).await,
+                Err(None) => _ = woken.recv().await,
             }
-            woken.recv().await;
         }
+        self.is_open = true;
     }
 
     /// Tells how a request went: its status and how long its head took, or its failure.
@@ -225,12 +230,16 @@ impl Permit {
         }
     }
 
-    /// Lets the host's next turn start. Dropping the permit does that too.
-    pub(super) fn end_turn(&mut self) {
-        let (was_open, held) = (std::mem::take(&mut self.is_open), std::mem::take(&mut self.holds));
+    /// Stops counting among the host's open downloads.
+    pub(super) fn close_download(&mut self) {
+        self.release(0);
+    }
+
+    fn release(&mut self, holds: usize) {
+        let was_open = std::mem::take(&mut self.is_open);
         self.with_slot(|slot| {
             slot.open -= usize::from(was_open);
-            slot.holds -= usize::from(held);
+            slot.holds -= holds;
             if let Some(earlier) = self.unused.filter(|_| slot.last_start == Some(self.began)) {
                 slot.last_start = earlier;
             }
@@ -242,6 +251,6 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        self.end_turn();
+        self.release(usize::from(self.holds));
     }
 }

@@ -103,6 +103,7 @@ pub fn hop(from: &Request, url: Url, options: Arc<Options>, settings: &Settings)
         priority: from.priority.saturating_add(PRIORITY_ADJUST),
         depth: from.depth,
         retries: from.retries,
+        interruptions: from.interruptions,
         unfiltered: from.unfiltered,
         errback_has_run: from.errback_has_run,
         ..Request::new(url, options)

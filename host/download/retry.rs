@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use http::header::{DATE, RETRY_AFTER};
 use jiff::Timestamp;
 
+use super::redirect;
 use crate::http::{Cause, Failure, Request, Response};
 use crate::settings::Settings;
 
@@ -48,6 +49,10 @@ pub fn is_allowed(request: &Request, settings: &Settings) -> bool {
 pub fn judge(request: &Request, result: &Result<Response, Failure>, tries: Tries, settings: &Settings) -> Verdict {
     use Cause::{BrokenReply, Connect, Dns, Proxy, Timeout, Undecodable};
     let is_transient = match result {
+        // That is how some APIs say that a rate limit is used up.
+        Ok(response @ Response { status: 403, .. }) if asked_wait(response).is_some() => {
+            !redirect::is_asked_for(response, settings)
+        }
         Ok(response) => settings.retry_http_codes.contains(&response.status),
         Err(failure) => matches!(failure.cause, Timeout | Dns | Connect | Proxy | BrokenReply | Undecodable),
     };

@@ -54,6 +54,10 @@ pub struct Referer {
 }
 
 impl Referer {
+    pub fn page(&self) -> &Url {
+        &self.page
+    }
+
     /// `declared` is a policy from the page or the link, which beats the header's.
     pub fn of(page: &Response, declared: Option<&str>) -> Self {
         Self {

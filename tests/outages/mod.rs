@@ -299,3 +299,69 @@ async fn names_are_waited_for_while_the_resolver_is_down_but_not_one_that_is_gon
     assert_eq!(report.reason, wasmcrawl::Reason::Finished);
     assert_eq!(["item_scraped_count", "failed/dns"].map(|key| report.stats.count(key)), [2, 1]);
 }
+
+#[test]
+fn a_file_that_an_outage_spares_does_not_end_it() {
+    let (site, served) = (Site::new(), AtomicUsize::new(0));
+    site.page("/", &["/a", "/b", "/c", "/file", "/d", "/e"]).pages(&["/a", "/b", "/c", "/file", "/d", "/e"]);
+    let watcher = site.clone();
+    // The application is down from the first page until well after the file has been asked for.
+    site.intercept(move |hit, stream| {
+        let since_file = watcher.hits().iter().rev().take_while(|hit| hit.path != "/file").count();
+        let is_up = served.load(Ordering::SeqCst) == 0 || !watcher.hits_on("/file").is_empty() && since_file > 12;
+        served.fetch_add(usize::from(hit.path == "/"), Ordering::SeqCst);
+        !is_up
+            && !["/file", "/robots.txt"].contains(&&*hit.path)
+            && std::io::Write::write_all(stream, &status(502)).is_ok()
+    });
+    let run = crawl("tree", &format!("{} -s CONCURRENT_REQUESTS=1", site.url("/"))).ok();
+    run.titled(&["/", "/a", "/b", "/c", "/file", "/d", "/e"]).counts("outage/count", 1);
+}
+
+#[test]
+fn a_robots_txt_that_never_mends_uses_up_its_tries() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.pages(&["/"]);
+    folder.crawl(&format!("tree {} -s RETRY_HTTP_CODES=404", site.url("/"))).ok().titled(&["/"]);
+    site.raw("/robots.txt", reply(200, &["Content-Encoding: gzip"], b"\x1f\x8b\x08\0\0\0\0\0\0\0\xff\xff\xff\xff"));
+    folder.crawl(&format!("tree {}", site.url("/"))).exits(1);
+    assert_eq!(site.hits_on("/robots.txt").len(), 6);
+}
+
+#[test]
+fn a_site_whose_every_page_is_slow_to_start_is_not_given_up() {
+    let (site, paths) = (Site::new(), ["/a", "/b", "/c", "/d"]);
+    site.page("/", &paths).pages(&paths).intercept(|hit, _| {
+        std::thread::sleep(Duration::from_millis(if hit.path == "/robots.txt" { 0 } else { 1500 }));
+        false
+    });
+    let words = format!("{} -s DOWNLOAD_FIRST_BYTE_TIMEOUT=1 -s DOWNLOAD_MAX_WAIT=1", site.url("/"));
+    crawl("tree", &words).ok().counts("item_scraped_count", 5);
+}
+
+#[test]
+fn a_403_with_retry_after_is_a_rate_limit() {
+    let site = in_a_row(3);
+    site.in_turn("/n?1", vec![reply(403, &["Retry-After: 1"], ""), page("1", &["/n?2"])]);
+    crawl("tree", &site.url("/n?0")).ok().titled(&["0", "1", "2"]);
+}
+
+#[test]
+fn a_first_page_whose_signature_has_expired_is_no_sign_of_a_ban() {
+    let site = Site::new();
+    site.in_turn("/", vec![page("/", &["/a"]), status(403)]).page("/a", &["/missing"]).raw("/missing", status(403));
+    crawl("tree", &format!("{} -s DOWNLOAD_MAX_WAIT=1", site.url("/"))).ok().titled(&["/", "/a"]);
+}
+
+#[test]
+fn the_cache_neither_hides_an_outage_nor_keeps_it() {
+    let (site, folder) = (in_a_row(9), Folder::with(&["tree"]));
+    let words = format!("tree {} -s HTTPCACHE_ENABLED=true -s DOWNLOAD_MAX_WAIT=1", site.url("/n?0"));
+    let outages = Outages::of(&site, &[Outage::endless(4, Fault::Maintenance)]);
+    // The second run has all that worked from the cache.
+    for _ in 0..2 {
+        folder.crawl(&words).exits(4).titled(&["0", "1", "2"]);
+    }
+    outages.end();
+    folder.crawl(&words).ok().counts("item_scraped_count", 9);
+}

@@ -5,26 +5,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use http::Method;
-
-use super::symptom::{Observation, Symptom, is_same_page};
-use super::{Evidence, Health, Inquiry, Origin, Probe};
+use super::record::Inquiry;
+use super::symptom::{Observation, Symptom};
+use super::{Evidence, Health, Probe};
 use crate::clock::Deadline;
 use crate::download::pace::Permit;
 use crate::download::retry::{self, Tries, Verdict};
 use crate::download::{Downloader, Gate, Purpose};
-use crate::http::{Cause, Failure, Options, Request, Response};
+use crate::http::{Cause, Failure, Request, Response};
 
-/// This many symptoms in a row call for a probe at once.
-const STREAK: u32 = 3;
-const MOST_DOUBLINGS: u32 = 3;
-/// A retry that works outweighs this many first tries that do, and three such retries make a host flaky.
-const RETRY_WEIGHT: u32 = 25;
-const FLAKY: u32 = 2 * RETRY_WEIGHT + 1;
-/// No more requests than this are sent a second time in vain to an origin that refuses many pages.
-const MAX_SECOND_TRIES: u32 = 64;
-/// A page is no use as a probe if its URL and headers take more memory than this.
-const MAX_PROBE_BYTES: usize = 8 << 10;
 const LEAST_PATIENCE: Duration = Duration::from_millis(50);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(365 * 24 * 3600);
 
@@ -44,19 +33,12 @@ enum Blame {
     Unknown,
 }
 
-/// What an origin knew as a try with a symptom ended.
-struct Suspicion {
-    probe: Option<Probe>,
-    tries: Tries,
-    is_streak: bool,
-}
-
 impl Attempt<'_> {
-    fn asked_wait(&self) -> Option<Duration> {
+    pub(super) fn asked_wait(&self) -> Option<Duration> {
         self.result.as_ref().ok().and_then(retry::asked_wait)
     }
 
-    fn status(&self) -> Option<u16> {
+    pub(super) fn status(&self) -> Option<u16> {
         self.result.as_ref().ok().map(|response| response.status)
     }
 
@@ -79,119 +61,7 @@ pub(super) fn not_before(wait: Duration) -> SystemTime {
     SystemTime::now() + wait.min(LONGEST_RETRY_AFTER)
 }
 
-/// Returns the URL of a page that can be asked for again, with the options that it needs for that.
-fn as_probe(response: &Response) -> Option<(url::Url, Option<Arc<Options>>)> {
-    let (request, sent) = (&response.request, &response.request.options);
-    let headers = if request.has_left_origin() { Default::default() } else { sent.headers.clone() };
-    let bytes = request.url.as_str().len() + headers.0.values().map(|value| value.len()).sum::<usize>();
-    let is_plain = headers.0.is_empty() && sent.cookie_jar.is_none();
-    let options = (!is_plain).then(|| Options { headers, cookie_jar: sent.cookie_jar.clone(), ..Options::default() });
-    let is_repeatable = sent.method == Method::GET && request.after.is_none() && !sent.dont_retry;
-    ((200..300).contains(&response.status) && is_repeatable && bytes <= MAX_PROBE_BYTES)
-        .then(|| (request.url.clone(), options.map(Arc::new)))
-}
-
-impl Origin {
-    fn note_page(&mut self, request: &Request) {
-        let was_in_outage =
-            |due: SystemTime| self.recovered.is_some_and(|end| due.elapsed().is_ok_and(|ago| ago > end.elapsed()));
-        self.flakiness = match request.not_before.filter(|_| request.retries > 0) {
-            Some(due) if !was_in_outage(due) => (self.flakiness + RETRY_WEIGHT).min(4 * FLAKY),
-            Some(_) | None => self.flakiness.saturating_sub(1),
-        };
-        self.second_tries = self.second_tries.saturating_sub(u32::from(request.interruptions > 0));
-        self.refusals = 0;
-    }
-
-    /// Returns whether a request that was refused at this time is to be sent once more.
-    fn grant_second_try(&mut self, ended: Instant) -> bool {
-        let is_granted = self.last_refusals >= Some(ended) && self.second_tries < MAX_SECOND_TRIES;
-        self.second_tries += u32::from(is_granted);
-        is_granted
-    }
-
-    fn is_streak(&self) -> bool {
-        self.streak >= STREAK << self.false_alarms.min(MOST_DOUBLINGS)
-    }
-}
-
 impl Health {
-    fn note_success(&self, attempt: &Attempt<'_>, response: &Response) {
-        let Attempt { origin, request, purpose, .. } = *attempt;
-        let (state, sent) = (&mut *self.state(), attempt.sent.instant());
-        state.last_reply = state.last_reply.max(Some(sent));
-        // robots.txt is often a file that outlasts the application behind it, so it says nothing of the pages.
-        let ends = |probe| purpose == Purpose::Page || probe != Probe::Page;
-        let outage = state.outages.get(origin);
-        let ended = outage.filter(|outage| sent > outage.began.instant()).map(|outage| outage.evidence.probe);
-        if let Some(probe) = ended.filter(|&probe| ends(probe)) {
-            self.unpark(state, origin);
-            state.origin(origin).page.take_if(|_| probe == Probe::Page);
-        }
-        let known = state.origin(origin);
-        let mut is_news = !std::mem::replace(&mut known.has_worked, true);
-        if purpose == Purpose::Page {
-            known.last_success = known.last_success.max(Some(sent));
-            known.note_page(request);
-            if known.page.is_none() {
-                known.page = as_probe(response);
-                is_news |= known.page.is_some();
-            }
-        } else if request.redirects.first().is_none_or(|first| is_same_page(first, &request.url)) {
-            is_news |= !std::mem::replace(&mut known.has_plain_robots, true);
-        }
-        (known.streak, known.interruptions) = (0, 0);
-        known.announce();
-        if is_news {
-            state.mark_changed(origin);
-        }
-    }
-
-    /// Returns nothing if the symptom needs no explaining.
-    fn note_symptom(&self, attempt: &Attempt<'_>, symptom: &Symptom) -> Option<Suspicion> {
-        let (state, sent) = (&mut *self.state(), attempt.sent.instant());
-        state.last_reply = state.last_reply.max(attempt.result.is_ok().then_some(sent));
-        let is_down = state.outages.contains_key(attempt.origin);
-        let known = state.origin(attempt.origin);
-        let is_page = attempt.purpose == Purpose::Page;
-        // With no retries, no page is asked for twice.
-        let page = (known.page.is_some() && self.crawler.settings.retry_times > 0).then_some(Probe::Page);
-        let robots = known.has_plain_robots.then_some(Probe::Robots);
-        let mut is_refusal = *symptom == Symptom::Forbidden;
-        let probe = match symptom {
-            Symptom::Unreachable | Symptom::ServerError if known.has_worked => {
-                Some(if is_page { page.unwrap_or(Probe::Robots) } else { Probe::Rules })
-            }
-            Symptom::Unreachable => Some(Probe::Network),
-            Symptom::ServerError => None,
-            Symptom::Forbidden | Symptom::Redirect(_) if !is_page => Some(robots.and(page).or(robots)?),
-            Symptom::Forbidden => page.or(robots),
-            Symptom::Redirect(target) => {
-                let last = known.last_redirect.replace((target.clone(), sent));
-                known.announce();
-                // Most redirects are just that, so until a target comes twice no page is asked for again.
-                let is_temporary = matches!(attempt.status(), Some(302 | 303 | 307)) && known.page.is_some();
-                let is_repeat = last.is_some_and(|(last, _)| last == *target) && known.page.is_some();
-                // The first of them counts, but only a repeat makes a row.
-                (is_refusal, known.refusals) = (true, if is_repeat { known.refusals } else { 0 });
-                if is_repeat || is_down { page.or(robots) } else { Some(robots.filter(|_| is_temporary)?) }
-            }
-        };
-        known.streak += 1;
-        if is_refusal {
-            known.refusals += 1;
-            known.last_refusals = known.last_refusals.max((known.refusals > 1).then(Instant::now));
-        }
-        known.announce();
-        let is_busy = attempt.status() == Some(429) || attempt.asked_wait().is_some();
-        let is_lenient = is_page && known.has_worked && (is_busy || known.flakiness >= FLAKY);
-        Some(Suspicion {
-            probe,
-            tries: if is_lenient { Tries::Extra } else { Tries::Usual },
-            is_streak: known.is_streak(),
-        })
-    }
-
     /// Returns whose fault it was, if other requests have shown that.
     fn known_blame(&self, attempt: &Attempt<'_>, symptom: &Symptom, ended: Instant) -> Option<Blame> {
         let state = &mut *self.state();
@@ -224,18 +94,32 @@ impl Downloader {
         let is_web = matches!(request.url.scheme(), "http" | "https");
         match (Observation::of(result, settings), result) {
             (_, Err(failure @ Failure { cause: Cause::Machine, .. })) => {
-                self.health.state().origin(attempt.origin).interruptions +=
-                    u32::from(attempt.purpose == Purpose::Robots);
                 return retry::interrupted(request).map_or_else(|| Verdict::Fatal(failure.clone()), Verdict::PutBack);
             }
-            // The cache and the middlewares say nothing about a host.
-            _ if !is_web || !permit.has_sent() => {}
+            _ if !is_web => {}
+            (Observation::Healthy, Ok(response))
+                if !permit.has_sent() && self.cache.is_some() && response.status / 100 != 3 =>
+            {
+                self.health.note_cached(&attempt, response);
+            }
+            // What a middleware makes up says nothing about a host.
+            _ if !permit.has_sent() => {}
             // Only the end of its redirects shows that robots.txt can be had.
             (Observation::Healthy, Ok(response))
                 if attempt.purpose == Purpose::Robots && response.status / 100 == 3 => {}
             (Observation::Healthy, Ok(response)) => self.health.note_success(&attempt, response),
             (Observation::Suspect(symptom), _) => {
-                return Box::pin(self.judge_symptom(&attempt, &symptom, permit, gate)).await;
+                let verdict = Box::pin(self.judge_symptom(&attempt, &symptom, permit, gate)).await;
+                // The cache would otherwise answer the page with the way to a maintenance page for good.
+                if let (Verdict::PutBack(_), Symptom::Redirect(_), Some(cache), Ok(response)) =
+                    (&verdict, symptom, &self.cache, result)
+                {
+                    cache.forget_redirects_to(&Request {
+                        redirects: vec![request.url.clone()],
+                        ..Request::clone(&response.request)
+                    });
+                }
+                return verdict;
             }
             (Observation::Healthy | Observation::Neutral, _) => {}
         }
@@ -255,18 +139,16 @@ impl Downloader {
         let verdict = retry::judge(request, result, suspicion.tries, settings);
         let park = |probe| health.park(&mut health.state(), origin, attempt.evidence(symptom, probe));
 
-        // Any status but 429 may be about this one page.
-        let is_about_host = attempt.status() == Some(429) || purpose == Purpose::Robots;
+        // Any other status may be about this one page.
+        let is_about_host = matches!(attempt.status(), Some(403 | 429)) || purpose == Purpose::Robots;
         if is_about_host && attempt.asked_wait() > Some(settings.download_max_wait) {
             park(suspicion.probe.unwrap_or(Probe::Robots));
         }
-        if !retry::is_allowed(request, settings) {
-            return verdict;
-        }
-        if *symptom == Symptom::Unreachable && attempt.sent.has_moved() {
+        let may_repeat = retry::is_allowed(request, settings);
+        if may_repeat && *symptom == Symptom::Unreachable && attempt.sent.has_moved() {
             return retry::interrupted(request).map_or(verdict, Verdict::PutBack);
         }
-        let was_down = permit.is_trial();
+        let (was_down, has_tries) = (permit.is_trial(), matches!(verdict, Verdict::Again(_)));
         let blame = match (health.known_blame(attempt, symptom, ended), suspicion.probe) {
             (Some(blame), _) => blame,
             (None, None) => Blame::Page,
@@ -274,11 +156,14 @@ impl Downloader {
                 park(Probe::Rules);
                 Blame::Host
             }
-            // One fault says little, and the request has tries to spare.
-            (None, Some(probe))
-                if matches!(verdict, Verdict::Again(_)) && (!suspicion.is_streak || probe == Probe::Network) =>
-            {
+            // One fault says little, and the request has tries to spare, or can have no other.
+            (None, Some(probe)) if (has_tries || !may_repeat) && (!suspicion.is_streak || probe == Probe::Network) => {
                 Blame::Page
+            }
+            // The host has said so itself, and may not be probed before its time.
+            (None, Some(probe)) if has_tries && attempt.asked_wait().is_some_and(|wait| !wait.is_zero()) => {
+                park(probe);
+                Blame::Host
             }
             (None, Some(probe)) => tokio::select! {
                 blame = self.investigate(attempt, symptom, ended, probe, permit, gate) => blame,
@@ -291,6 +176,7 @@ impl Downloader {
             && suspicion.probe.is_some()
             && settings.retry_times > 0;
         match blame {
+            _ if !may_repeat && purpose == Purpose::Page => verdict,
             Blame::Page if may_go_twice && health.state().origin(origin).grant_second_try(ended) => {
                 retry::interrupted(request).map_or(verdict, Verdict::PutBack)
             }
@@ -320,10 +206,8 @@ impl Downloader {
     ) -> Blame {
         let (health, settings, origin) = (&self.health, &self.crawler.settings, attempt.origin);
         let (inquiry, known_blame) = (health.inquiry(origin), || health.known_blame(attempt, symptom, ended));
-        permit.end_turn();
-        if attempt.purpose == Purpose::Robots {
-            permit.hold_host();
-        }
+        // The host stays held if this turn was for its robots.txt.
+        permit.close_download();
         let others = async {
             loop {
                 let news = inquiry.news.notified();

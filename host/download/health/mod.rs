@@ -1,15 +1,16 @@
 //! Each origin's health: what has worked there, and whether it is down. A job and a Redis server keep it.
 //!
-//! This file only holds the state. `diagnosis.rs` decides whose fault a failure is, and `probe.rs` asks the host.
+//! This file keeps the outages. `record.rs` notes each try, `diagnosis.rs` decides whose fault a failure is, and `probe.rs` asks the host.
 
 mod diagnosis;
 mod probe;
+mod record;
 mod stored;
 mod symptom;
 
 use std::borrow::Cow;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -17,16 +18,16 @@ use foldhash::{HashMap, HashSet};
 use log::Level;
 use lru::LruCache;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use url::{Position, Url};
 
 pub use self::diagnosis::Attempt;
+use self::record::Origin;
 pub use self::stored::HEALTH_STORE;
 use self::symptom::Symptom;
 use crate::clock::Deadline;
 use crate::crawler::Crawler;
-use crate::http::{Cause, Failure, Options, Request};
+use crate::http::{Cause, Failure, Request};
 
 const MAX_ORIGINS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 /// The wait between two probes is a quarter of the outage so far, within these bounds.
@@ -34,6 +35,8 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// One probe in this many is a waiting request, in case only the page that is used as a probe has broken.
 const TRIAL_EVERY: u32 = 3;
+/// A reply is waited for at least this many times as long as its origin's slowest page took.
+const SLOW_MARGIN: u32 = 3;
 /// While more origins than this are down, the next are logged only at the level DEBUG.
 const LOGGED_OUTAGES: usize = 10;
 
@@ -50,6 +53,7 @@ pub struct Health {
     state: Mutex<State>,
     /// How many origins are down, so that a healthy crawl need not look each up.
     down: AtomicUsize,
+    has_slow_origins: AtomicBool,
     /// Only one probe of the network runs at a time.
     network_probe: tokio::sync::Mutex<()>,
     closing: CancellationToken,
@@ -64,42 +68,6 @@ struct State {
     last_reply: Option<Instant>,
     /// While this machine's network is down: when that began, and when it was last found to be so.
     network_down: Option<(Deadline, Instant)>,
-}
-
-#[derive(Default)]
-struct Origin {
-    has_worked: bool,
-    /// Its robots.txt showed no symptom, so one that it shows now is news.
-    has_plain_robots: bool,
-    /// The first page that worked, with the options that it needs.
-    page: Option<(Url, Option<Arc<Options>>)>,
-    /// When the latest request was sent that worked.
-    last_success: Option<Instant>,
-    /// The tries that have shown symptoms since then.
-    streak: u32,
-    /// The probes that have found it healthy. Each doubles the streak that calls for the next.
-    false_alarms: u32,
-    /// It rises with each retry that works, and falls with each first try that does.
-    flakiness: u32,
-    /// The 403s and repeated redirects in the streak, which are not retried.
-    refusals: u32,
-    /// When two or more of those last came in a row. A ban may have begun and ended before any probe.
-    last_refusals: Option<Instant>,
-    /// The requests that were sent again for that reason, less those that then worked.
-    second_tries: u32,
-    /// The target of the latest suspect redirect, and when that request was sent.
-    last_redirect: Option<(String, Instant)>,
-    recovered: Option<Instant>,
-    /// The tries for its robots.txt that faults of this machine have cut off.
-    interruptions: u32,
-    /// It is there while a failure waits to be explained.
-    inquiry: Option<Arc<Inquiry>>,
-}
-
-#[derive(Default)]
-struct Inquiry {
-    news: Notify,
-    probe: tokio::sync::Mutex<()>,
 }
 
 /// What is asked for to find out whether a host works.
@@ -130,6 +98,8 @@ struct Outage {
     began: Deadline,
     next_probe: Instant,
     probes: u32,
+    /// The trials in a row that have worked.
+    good_trials: u32,
     has_had_last_probe: bool,
     is_given_up: bool,
     level: Level,
@@ -158,7 +128,7 @@ impl Outage {
     /// The last probe comes just as patience ends.
     fn schedule_probe(&mut self, max_wait: Duration) {
         let wait = (self.length() / 4).clamp(SHORTEST_WAIT, LONGEST_WAIT).min(max_wait.saturating_sub(self.length()));
-        self.next_probe = Instant::now() + wait;
+        self.next_probe = Instant::now() + if self.is_given_up { LONGEST_WAIT } else { wait };
     }
 
     fn failure(&self) -> Failure {
@@ -188,8 +158,8 @@ impl Health {
             last_reply: None,
             network_down: None,
         };
-        let (down, network_probe, closing) = Default::default();
-        Self { crawler, state: Mutex::new(state), down, network_probe, closing }
+        let (down, has_slow_origins, network_probe, closing) = Default::default();
+        Self { crawler, state: Mutex::new(state), down, has_slow_origins, network_probe, closing }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -206,11 +176,36 @@ impl Health {
         self.closing.cancel();
     }
 
-    /// Gives a request for an origin's robots.txt the counts of the tries that have failed so far.
-    pub(super) fn with_tries_at(&self, origin: &str, request: Request) -> Request {
-        let counts = self.state().origins.peek(origin).map(|known| (known.streak, known.interruptions));
+    /// Gives a request for an origin's robots.txt the counts of its tries so far.
+    pub(super) fn resume_robots(&self, origin: &str, request: Request) -> Request {
+        let counts = self.state().origins.peek_mut(origin).map(|known| std::mem::take(&mut known.robots_tries));
         let (retries, interruptions) = counts.unwrap_or_default();
         Request { retries, interruptions, ..request }
+    }
+
+    pub(super) fn suspend_robots(&self, origin: &str, again: &Request) {
+        self.state().origin(origin).robots_tries = (again.retries, again.interruptions);
+    }
+
+    /// Notes that a page has come from this URL's origin, in an earlier run.
+    pub fn note_earlier_page(&self, url: &Url) {
+        self.state().origin(&origin(url)).has_worked = true;
+    }
+
+    /// A page that takes longer than this makes its origin a slow one.
+    fn slow(&self) -> Duration {
+        self.crawler.settings.download_first_byte_timeout.seconds() / SLOW_MARGIN
+    }
+
+    fn note_slow_origin(&self) {
+        self.has_slow_origins.store(true, Ordering::Relaxed);
+    }
+
+    /// Returns `DOWNLOAD_FIRST_BYTE_TIMEOUT`, or more for an origin whose pages have come near it.
+    pub(super) fn first_byte_timeout(&self, url: &Url) -> Duration {
+        let slowest = || self.state().origins.peek(&*origin(url)).map(|known| known.slowest);
+        let slowest = self.has_slow_origins.load(Ordering::Relaxed).then(slowest).flatten().unwrap_or_default();
+        self.crawler.settings.download_first_byte_timeout.seconds().max(SLOW_MARGIN * slowest)
     }
 
     pub fn clearance(&self, request: &Request) -> Clearance {
@@ -226,10 +221,9 @@ impl Health {
             self.give_up(&origin, outage);
         }
         let wait = asked.max(outage.next_probe.saturating_duration_since(Instant::now()));
-        if outage.is_given_up {
-            return Clearance::GivenUp(outage.failure());
-        } else if !wait.is_zero() {
-            return Clearance::Wait(wait);
+        // A host that was given up is still probed now and then, for the links to it that a long crawl finds later.
+        if !wait.is_zero() {
+            return if outage.is_given_up { Clearance::GivenUp(outage.failure()) } else { Clearance::Wait(wait) };
         }
         outage.probes += 1;
         outage.schedule_probe(max_wait);
@@ -252,13 +246,10 @@ impl Health {
         let network_down = state.network_down.filter(|_| evidence.probe == Probe::Network);
         let waited_for = state.outages.values().take(1000).filter(|outage| !outage.is_given_up).count();
         let level = if network_down.is_none() && waited_for < LOGGED_OUTAGES { Level::Warn } else { Level::Debug };
+        let patience = settings.download_max_wait.as_secs_f64();
         log.write(
             level,
-            format_args!(
-                "{origin} is unavailable ({}); its requests wait for up to {} s",
-                evidence.reason,
-                settings.download_max_wait.as_secs_f64()
-            ),
+            format_args!("{origin} is unavailable ({}); waiting for at most {patience} s", evidence.reason),
         );
         if level == Level::Warn && waited_for + 1 == LOGGED_OUTAGES {
             log.warn(format_args!("{LOGGED_OUTAGES} hosts are unavailable at once; more are logged only at DEBUG"));
@@ -271,6 +262,7 @@ impl Health {
             began,
             next_probe: now,
             probes: 0,
+            good_trials: 0,
             has_had_last_probe: false,
             is_given_up: false,
             level,
@@ -295,16 +287,8 @@ impl Health {
     }
 
     fn give_up(&self, origin: &str, outage: &mut Outage) {
-        outage.is_given_up = true;
+        (outage.is_given_up, outage.next_probe) = (true, Instant::now() + LONGEST_WAIT);
         self.crawler.stats.increment("outage/given_up");
         self.crawler.log.write(outage.level, format_args!("giving up on {origin}: {}", outage.failure()));
-    }
-}
-
-impl Origin {
-    /// Wakes the failures that wait to be explained.
-    fn announce(&mut self) {
-        self.inquiry.take_if(|inquiry| Arc::strong_count(inquiry) == 1);
-        self.inquiry.iter().for_each(|inquiry| inquiry.news.notify_waiters());
     }
 }

@@ -3,7 +3,7 @@
 //! A probe bypasses the cache and the middlewares, and no spider sees it.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use url::Url;
 
@@ -17,6 +17,7 @@ use crate::http::{Admitted, Failure, Request, Response};
 const MAX_HOPS: usize = 5;
 /// The network is down if this many of the origins that have worked cannot be reached.
 const NETWORK_PROBES: usize = 3;
+const NETWORK_CANDIDATES: usize = 32;
 
 fn robots_txt(origin: &str) -> Option<Request> {
     format!("{origin}/robots.txt").parse::<Url>().ok().map(Request::from)
@@ -27,7 +28,7 @@ impl Downloader {
         let (request, sent) = (Arc::new(request), Instant::now());
         self.crawler.stats.increment("outage/probe_count");
         permit.mark_sent();
-        let timeouts = self.timeouts(&request, Purpose::Probe);
+        let timeouts = self.timeouts(&request, Purpose::Robots);
         // A host may fail after the head of each reply, so the body is read as far as that of robots.txt is.
         let (response, _) = self.exchange(&request, self.headers(&request), Purpose::Robots, timeouts).await?;
         let mut state = self.health.state();
@@ -43,20 +44,38 @@ impl Downloader {
         permit: &mut Permit,
         gate: Gate<'_>,
     ) -> Option<Evidence> {
-        let page = self.health.state().origin(origin).page.clone().filter(|_| evidence.probe == Probe::Page);
-        let request = page.map(|(url, options)| Request::new(url, options.unwrap_or_default()));
-        let request = gate(request.or_else(|| robots_txt(origin))?).ok()?;
-        let result = self.send_probe(request, permit).await;
-        let Observation::Suspect(symptom) = Observation::of(&result, &self.crawler.settings) else { return None };
+        let (first, latest) = {
+            let mut state = self.health.state();
+            let known = state.origin(origin);
+            let first = known.page.clone().filter(|_| evidence.probe == Probe::Page);
+            let is_other = |latest: &&Request| first.as_ref().is_some_and(|first| first.url != latest.url);
+            let latest = known.latest_page.as_ref().map(|(page, _)| &**page).filter(is_other).cloned();
+            (first, latest)
+        };
+        let first = first.map(|page| *page).or_else(|| robots_txt(origin))?;
+        if !self.fails(first, &mut evidence, permit, gate).await {
+            return None;
+        }
+        // The first page may be refused only because its signature or token has expired.
+        if let Some(latest) = latest.filter(|_| evidence.symptom == Symptom::Forbidden) {
+            self.idle(permit.take_turn_for_probe(&self.crawler.settings)).await;
+            return self.fails(latest, &mut evidence, permit, gate).await.then_some(evidence);
+        }
+        Some(evidence)
+    }
+
+    async fn fails(&self, probe: Request, evidence: &mut Evidence, permit: &mut Permit, gate: Gate<'_>) -> bool {
+        let Ok(probe) = gate(probe) else { return false };
+        let result = self.send_probe(probe, permit).await;
+        let Observation::Suspect(symptom) = Observation::of(&result, &self.crawler.settings) else { return false };
         evidence.not_before = evidence.not_before.max(result.as_ref().ok().and_then(retry::asked_wait).map(not_before));
-        let has_failed = match (&symptom, result) {
+        match (&symptom, result) {
             (Symptom::Unreachable | Symptom::ServerError, _) => true,
             (Symptom::Redirect(_), Ok(response)) if symptom == evidence.symptom => {
                 !self.leads_back(response, permit, gate).await
             }
             (Symptom::Forbidden | Symptom::Redirect(_), _) => symptom == evidence.symptom,
-        };
-        has_failed.then_some(evidence)
+        }
     }
 
     /// Returns whether a redirect only passes through another page, such as one that sets a cookie.
@@ -68,7 +87,11 @@ impl Downloader {
             };
             self.cookies.iter().for_each(|cookies| cookies.take_from(&response));
             let Some(hop) = hop.request.ok().and_then(|hop| gate(hop).ok()) else { return false };
-            let Ok(next) = self.send_probe(hop, permit).await else { return false };
+            // Two probes that each held a turn at the other's host could wait for ever.
+            permit.close_download();
+            let mut turn = permit.for_host(hop.host());
+            self.idle(turn.take_turn_for_probe(&self.crawler.settings)).await;
+            let Ok(next) = self.send_probe(hop, &mut turn).await else { return false };
             response = next;
         }
         false
@@ -82,8 +105,7 @@ impl Downloader {
             match evidence.probe {
                 Probe::Page | Probe::Robots | Probe::Rules => self.probe(&origin, evidence, &mut permit, gate).await,
                 Probe::Network => {
-                    permit.end_turn();
-                    permit.hold_host();
+                    permit.close_download();
                     let works = self.resolver_works().await && self.network_works(Instant::now(), &permit, gate).await;
                     (!works).then_some(evidence)
                 }
@@ -116,17 +138,20 @@ impl Downloader {
         if !has_replied() && health.state().network_down.is_some_and(|(_, found)| found > since) {
             return false;
         }
-        let (others, is_in_doubt) = {
+        let (mut others, is_in_doubt) = {
             let state = health.state();
             let worked = || state.origins.iter().filter(|(_, known)| known.has_worked).map(|(origin, _)| origin);
             let up = worked().filter(|origin| !state.outages.contains_key(origin.as_str()));
-            let others: Vec<_> = up.take(NETWORK_PROBES).filter_map(|origin| robots_txt(origin)).collect();
+            let others: Vec<_> = up.take(NETWORK_CANDIDATES).filter_map(|origin| robots_txt(origin)).collect();
             let is_unreachable = |origin: &String| {
                 state.outages.get(origin.as_str()).is_none_or(|outage| outage.evidence.symptom == Symptom::Unreachable)
             };
             (others, worked().next().is_some() && worked().take(NETWORK_PROBES).all(is_unreachable))
         };
-        for request in others.into_iter().filter_map(|request| gate(request).ok()) {
+        // All other failures wait for this, so hosts that are in a pause go last.
+        let soon = tokio::time::Instant::now() + Duration::from_secs(1);
+        others.sort_by_cached_key(|request| permit.for_host(request.host()).next_start(settings).max(soon));
+        for request in others.into_iter().take(NETWORK_PROBES).filter_map(|request| gate(request).ok()) {
             if has_replied() {
                 break;
             }

@@ -1,10 +1,12 @@
 //! An origin's health as a job keeps it, and as workers tell it to each other.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
-use url::Url;
 
 use super::{Evidence, Health, State};
 use crate::crawler::Change;
+use crate::http::Request;
 
 /// The name of the job's store that has an entry for each origin.
 pub const HEALTH_STORE: &str = "hosts";
@@ -14,9 +16,11 @@ pub const HEALTH_STORE: &str = "hosts";
 struct Stored {
     has_worked: bool,
     has_plain_robots: bool,
-    /// A page that needs options is left out, since a middleware may have put a secret in them.
+    /// A page that needs headers is left out, since a middleware may have put a secret in them.
     #[serde(skip_serializing_if = "Option::is_none")]
-    page: Option<Url>,
+    page: Option<Box<Request>>,
+    #[serde(skip_serializing_if = "Duration::is_zero")]
+    slowest: Duration,
     #[serde(skip_serializing_if = "Option::is_none")]
     outage: Option<Evidence>,
 }
@@ -28,7 +32,8 @@ impl State {
         Stored {
             has_worked: known.has_worked,
             has_plain_robots: known.has_plain_robots,
-            page: known.page.as_ref().filter(|(_, options)| options.is_none()).map(|(url, _)| url.clone()),
+            page: known.page.clone().filter(|page| page.options.headers.0.is_empty()),
+            slowest: known.slowest,
             outage,
         }
     }
@@ -52,7 +57,11 @@ impl Health {
         let known = state.origin(origin);
         known.has_worked |= stored.has_worked;
         known.has_plain_robots |= stored.has_plain_robots;
-        known.page = known.page.take().or(stored.page.map(|url| (url, None)));
+        known.page = known.page.take().or(stored.page);
+        known.slowest = known.slowest.max(stored.slowest);
+        if !known.slowest.is_zero() {
+            self.note_slow_origin();
+        }
         // What this process has yet to tell is newer, and what it has been told is not told again.
         let changed = state.changed.take();
         match stored.outage {

@@ -40,21 +40,27 @@ impl Observation {
         };
         let (status, request) = (response.status, &response.request);
         let is_spiders = || redirect::is_asked_for(response, settings) && !settings.retry_http_codes.contains(&status);
+        let is_plain_get = request.options.method == Method::GET && request.after.is_none();
         match status {
             200..300 => Self::Healthy,
             403 | 408 | 429 | 500.. if is_spiders() => Self::Neutral,
             403 => Self::Suspect(Symptom::Forbidden),
             408 | 429 | 500.. => Self::Suspect(Symptom::ServerError),
             _ => match redirect::target(response, settings).filter(|to| !is_same_page(&request.url, to)) {
-                // Any other request is expected to lead elsewhere.
-                Some(to) if request.redirects.is_empty() && request.options.method == Method::GET => {
-                    Self::Suspect(Symptom::Redirect(format!("{}{}", to.host_str().unwrap_or_default(), to.path())))
+                // A form is expected to lead elsewhere, and a round trip to come back.
+                Some(to) if is_plain_get && request.redirects.iter().all(|earlier| earlier.path() != to.path()) => {
+                    Self::Suspect(Symptom::Redirect(place(&to)))
                 }
                 Some(_) => Self::Neutral,
                 None => Self::Healthy,
             },
         }
     }
+}
+
+/// Returns a URL's host and path.
+pub fn place(url: &Url) -> String {
+    format!("{}{}", url.host_str().unwrap_or_default(), url.path())
 }
 
 /// Returns whether a redirect only gives the page's path another origin, prefix or ending.

@@ -106,7 +106,7 @@ impl Fetch<'_> {
         let Self { origin, settings, downloader, gate, .. } = self;
         let crawler = &downloader.crawler;
         let url: Url = format!("{origin}/robots.txt").parse().map_err(|_| Refusal::BadUrl)?;
-        let mut request = Arc::new(gate(downloader.health.with_tries_at(origin, url.into()))?);
+        let mut request = Arc::new(gate(downloader.health.resume_robots(origin, url.into()))?);
         loop {
             crawler.stats.increment("robotstxt/request_count");
             let sent = Instant::now().into();
@@ -119,6 +119,7 @@ impl Fetch<'_> {
                     Verdict::Postpone(failure) | Verdict::Fatal(failure) => return Err(failure),
                     Verdict::Again(again) | Verdict::PutBack(again) => {
                         permit.pause_host(again.time_to_wait());
+                        downloader.health.suspend_robots(origin, &again);
                         return Ok(None);
                     }
                 }
