@@ -1,7 +1,8 @@
 //! An item: one JSON object, kept as text so that key order and numbers stay as the spider wrote them.
 
 use serde::Serialize;
-use serde::de::IgnoredAny;
+use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, Visitor};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// One JSON object.
@@ -14,18 +15,63 @@ fn needs_full_check(json: &[u8]) -> bool {
         || memchr::memchr_iter(b'\\', json).any(|at| json.get(at + 1) == Some(&b'u'))
 }
 
+/// serde_json takes an object whose key begins with `$serde_json::private` for a number or raw text
+/// of its own. Any of that key's letters may be escaped.
+fn may_have_reserved_key(json: &[u8]) -> bool {
+    memchr::memchr2_iter(b'$', b'\\', json)
+        .any(|at| matches!(json[at..], [b'$', b's', b'e', b'r', ..] | [b'\\', b'u', b'0', b'0', b'2'..=b'7', ..]))
+}
+
+/// An object's members, with their values not yet parsed.
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Vec<(String, &'de RawValue)>;
+
+    fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect()
+    }
+}
+
+/// Parses JSON in which every key is only a key. `depth` is how deep it may still nest.
+fn parse_value(json: &RawValue, depth: u8) -> serde_json::Result<Value> {
+    let inner = |json| parse_value(json, depth.checked_sub(1).ok_or_else(|| Error::custom("it nests too deeply"))?);
+    match json.get().as_bytes() {
+        [b'{', ..] => {
+            let members = serde_json::Deserializer::from_str(json.get()).deserialize_map(Members)?;
+            members.into_iter().map(|(key, json)| Ok((key, inner(json)?))).collect()
+        }
+        [b'[', ..] => serde_json::from_str::<Vec<&RawValue>>(json.get())?.into_iter().map(inner).collect(),
+        _ => serde_json::from_str(json.get()),
+    }
+}
+
+fn value_of(json: &str) -> serde_json::Result<Value> {
+    /// As deep as serde_json goes.
+    const DEPTH: u8 = 127;
+    if may_have_reserved_key(json.as_bytes()) {
+        parse_value(serde_json::from_str(json)?, DEPTH)
+    } else {
+        serde_json::from_str(json)
+    }
+}
+
 impl Item {
     pub fn new(fields: &impl Serialize) -> Result<Self, String> {
         Self::parse(serde_json::to_string(fields).map_err(|error| error.to_string())?)
     }
 
     pub fn fields(&self) -> Map<String, Value> {
-        serde_json::from_str(&self.0).unwrap_or_default()
+        if let Ok(Value::Object(fields)) = value_of(&self.0) { fields } else { Map::new() }
     }
 
     pub fn parse(json: String) -> Result<Self, String> {
         let checked = if needs_full_check(json.as_bytes()) {
-            serde_json::from_str::<Value>(&json).map(drop)
+            value_of(&json).map(drop)
         } else {
             serde_json::from_str::<IgnoredAny>(&json).map(drop)
         };
@@ -75,6 +121,20 @@ mod tests {
         let item =
             Item::parse("{\"z\":\r\n\"é\u{9B}\u{2028}…\",\n\"a\":123456789012345678901234567890}".into()).unwrap();
         assert_eq!(item.json(), r#"{"z":  "é\u009b\u2028…", "a":123456789012345678901234567890}"#);
+    }
+
+    #[test]
+    fn keys_that_serde_json_reserves_are_only_keys() {
+        for key in ["$serde_json::private::Number", "$serde_json::private::RawValue"] {
+            for text in ["k", "12"] {
+                let json = format!(r#"{{"{key}":"{text}","a":[{{"{key}":"{text}"}},1.50]}}"#);
+                for spelling in [json.clone(), json.replace('$', r"\u0024"), json.replace("se", r"s\u0065")] {
+                    assert_eq!(Value::Object(Item::parse(spelling).unwrap().fields()).to_string(), json);
+                }
+            }
+        }
+        let deep = format!("{{\"$ser\":{}{}}}", "[".repeat(200), "]".repeat(200));
+        assert!(Item::parse(deep).is_err() && Item::parse(r#"{"$ser":"\ud83d"}"#.into()).is_err());
     }
 
     #[test]
