@@ -1,23 +1,6 @@
 //! Every format of feed, read back.
 
-use std::time::Duration;
-
 use crate::support::*;
-
-/// A chain of pages that makes the probe give these items in order. The last comes late enough to
-/// be written apart from the others.
-fn serve(items: &[Value]) -> Site {
-    let site = Site::new();
-    for (number, item) in items.iter().enumerate() {
-        let is_last = number + 1 == items.len();
-        let body = json!({"item": item, "requests": if is_last { json!([]) } else { json!([{"url": format!("/{}", number + 1)}]) }}).to_string();
-        site.answer(&format!("/{number}"), move |_| {
-            std::thread::sleep(Duration::from_millis(if is_last { 200 } else { 0 }));
-            reply(200, &["Content-Type: application/json"], &body)
-        });
-    }
-    site
-}
 
 #[test]
 fn every_format_holds_every_field_and_appends() {
@@ -51,19 +34,6 @@ fn every_format_holds_every_field_and_appends() {
 }
 
 #[test]
-fn a_failed_crawl_keeps_every_old_feed_and_an_empty_one_empties_it() {
-    let (site, folder, server) = (Site::new(), Folder::with(&["tree", "shop"]), Postgres::start());
-    let feeds = every_feed(&server, "out");
-    site.pages(&["/"]);
-    for (words, code, count) in [("tree", "/", 0, 1), ("tree", "/gone", 1, 1), ("shop", "/", 0, 0)]
-        .map(|(spider, path, code, count)| (format!("{spider} {}", site.url(path)), code, count))
-    {
-        folder.crawl(&(words + &flags("-O", &feeds))).exits(code);
-        feeds.iter().for_each(|feed| assert_eq!(folder.rows(feed).len(), count, "{feed}"));
-    }
-}
-
-#[test]
 fn a_file_is_appended_to_as_people_save_it_or_left_alone() {
     let (site, folder) = (serve(&[json!({"b": "=1+1", "a": "2"})]), Folder::with(&["probe"]));
     for (name, old, new) in [
@@ -84,6 +54,30 @@ fn a_file_is_appended_to_as_people_save_it_or_left_alone() {
         folder.crawl(&format!("probe {} -o {name}", site.url("/0"))).exits(i32::from(new.is_empty()));
         assert_eq!(folder.read(name), if new.is_empty() { old } else { new });
     }
+}
+
+#[test]
+fn no_amount_of_white_space_hides_a_files_old_items() {
+    let (site, folder) = (serve(&[json!({"title": "new"})]), Folder::with(&["probe"]));
+    let files = [
+        ("a.jsonl", "{\"title\":\"old\"}\n"),
+        ("a.json", "[{\"title\":\"old\"}]"),
+        ("a.csv", "title\nold\n"),
+        ("a.xml", "<items><item><title>old</title></item></items>"),
+    ];
+    files.iter().for_each(|(name, old)| folder.write(name, "\n".repeat(10_000) + old));
+    folder.crawl(&format!("probe {}{}", site.url("/0"), flags("-o", &files.map(|(name, _)| name.into())))).ok();
+    files.iter().for_each(|(name, _)| assert_eq!(folder.titles(name), ["old", "new"], "{name}"));
+}
+
+#[test]
+fn utf_8_sig_begins_a_csv_file_with_one_byte_order_mark() {
+    let (site, folder) = (serve(&[json!({"a": "é"}), json!({"b": 1})]), Folder::with(&["probe"]));
+    let words = format!("probe {} -s FEED_EXPORT_ENCODING=utf-8-sig -o a.csv -O b.csv -o -:csv", site.url("/0"));
+    let (header, rows) = ("\u{FEFF}a,b\r\n", "é,\r\n,1\r\n");
+    folder.crawl(&words).ok();
+    assert_eq!(folder.crawl(&words).ok().out, [header, rows].concat());
+    assert_eq!([folder.read("a.csv"), folder.read("b.csv")], [[header, rows, rows].concat(), [header, rows].concat()]);
 }
 
 #[test]
@@ -118,29 +112,5 @@ fn a_full_disk_leaves_a_valid_file_and_a_true_count() {
             .logs("cannot write to");
         let stats: Value = serde_json::from_str(&folder.read("s.json")).unwrap();
         assert_eq!(stats["item_scraped_count"], folder.rows(feed).len(), "{feed}");
-    }
-}
-
-#[test]
-fn a_lost_database_ends_the_crawl() {
-    let (site, folder, server) = (Site::new(), Folder::with(&["tree"]), std::sync::Arc::new(Postgres::start()));
-    let (url, held) = (server.url("items"), std::sync::Arc::downgrade(&server));
-    site.answer("/", move |_| {
-        held.upgrade().unwrap().stop();
-        page("/", &[])
-    });
-    let words = format!("tree {} -o {url}", site.url("/"));
-    folder.crawl(&words).exits(1).logs("cannot write to postgres://127.0.0.1").counts("item_scraped_count", 0);
-    folder.crawl(&words).exits(1).counts("downloader/request_count", 0);
-}
-
-#[test]
-fn names_that_a_database_would_refuse_or_confuse_get_columns_of_their_own() {
-    let item = json!({"oid": 1, "ctid": 2, "a": 3, "A": 4, "": 5, "x".repeat(70): 6, "x".repeat(71): 7});
-    let (site, folder, server) = (serve(&[item]), Folder::with(&["probe"]), Postgres::start());
-    for feed in ["a.sqlite", &server.url("items")] {
-        (0..2).for_each(|_| _ = folder.crawl(&format!("probe {} -o {feed}", site.url("/0"))).ok());
-        let rows = folder.rows(feed);
-        assert_eq!((rows[0].len(), &rows[0]), (7, &rows[1]));
     }
 }

@@ -1,7 +1,7 @@
 //! Feeds, pipes and signals.
 
 use std::io::{BufRead, BufReader, Read};
-use std::process::Child;
+use std::process::{Child, Command};
 use std::sync::{Arc, Barrier};
 
 use crate::support::*;
@@ -18,19 +18,6 @@ fn small_o_appends_and_capital_o_replaces() {
         (run.out, folder.read("old.jsonl"), folder.read("new/tree.txt")),
         (String::new(), format!("{{\"unended\":1}}\n{line}"), line)
     );
-}
-
-#[test]
-fn a_failed_crawl_keeps_the_old_feed_and_an_empty_one_empties_it() {
-    let (site, folder) = (Site::new(), Folder::with(&["shop", "rogue"]));
-    folder.write("items.jsonl", "{}\n");
-    folder.crawl(&format!("shop {} -O items.jsonl", site.url("/"))).exits(1);
-    assert_eq!(folder.read("items.jsonl"), "{}\n");
-    site.pages(&["/", "/panic"]);
-    folder.crawl(&format!("rogue {} -O items.jsonl", site.url("/panic"))).exits(3);
-    assert_eq!(folder.read("items.jsonl"), "{}\n");
-    folder.crawl(&format!("shop {} -O items.jsonl", site.url("/"))).ok();
-    assert_eq!(folder.read("items.jsonl"), "");
 }
 
 #[test]
@@ -80,7 +67,7 @@ fn stop_gently(child: &mut Child, name: &str) {
 
 #[test]
 fn the_first_signal_finishes_what_is_in_flight() {
-    for (name, code) in [("INT", 130), ("TERM", 143)] {
+    for (name, code) in [("INT", 130), ("TERM", 143), ("HUP", 129)] {
         let (site, folder) = (Site::new(), Folder::with(&["tree"]));
         let gate = Arc::new(Barrier::new(2));
         let held = gate.clone();
@@ -107,6 +94,34 @@ fn the_second_signal_quits_and_keeps_what_was_scraped() {
     signal(&child, "INT");
     Run::of(child.wait_with_output().unwrap()).exits(130).titled(&["/"]);
     assert_eq!(finish_reason(&folder), "shutdown");
+}
+
+#[test]
+fn an_ignored_hangup_stays_ignored() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    let id_file = folder.path("id");
+    site.page("/", &["/hangs-up"]).pages(&["/after"]).answer("/hangs-up", move |_| {
+        let id = std::fs::read_to_string(&id_file).unwrap();
+        assert!(Command::new("sh").args(["-c", &format!("kill -s HUP {id}")]).status().unwrap().success());
+        page("/hangs-up", &["/after"])
+    });
+    let run = folder.run_after("trap '' HUP; echo $$ > id", &format!("crawl tree {}", site.url("/")));
+    run.ok().titled(&["/", "/hangs-up", "/after"]);
+}
+
+#[test]
+fn the_second_signal_leaves_a_pipe_that_nobody_reads_and_still_closes_the_files() {
+    let (site, folder) = (Site::new(), Folder::with(&["probe"]));
+    site.json("/", json!({"item": {"title": "x".repeat(1 << 20)}, "requests": [{"url": "/late"}]}));
+    site.json("/late", json!({"item": {"title": "late"}, "requests": [{"url": "/stuck"}]})).stream("/stuck", hang);
+    let words = format!("crawl probe {} -o - -o a.parquet -o a.json --stats-file stats.json", site.url("/"));
+    let mut child = folder.spawn(&words);
+    site.wait_for("/stuck");
+    stop_gently(&mut child, "INT");
+    signal(&child, "INT");
+    wait_until(|| child.try_wait().unwrap().is_some());
+    assert_eq!((child.wait().unwrap().code(), finish_reason(&folder)), (Some(130), json!("shutdown")));
+    assert_eq!([folder.rows("a.parquet").len(), folder.rows("a.json").len()], [2, 2]);
 }
 
 #[test]

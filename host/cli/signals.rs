@@ -1,4 +1,6 @@
-//! Ctrl-C and SIGTERM: the first lets the crawl finish what is in flight, and the second quits.
+//! Ctrl-C, SIGTERM and SIGHUP: the first lets the crawl finish what is in flight, and the second drops that.
+//!
+//! They are heard on a thread of their own, since a log that nobody reads can block every other.
 
 use std::io;
 use std::sync::Arc;
@@ -10,9 +12,8 @@ use crate::engine::Stop;
 
 const INTERRUPTED: u8 = 130;
 
-/// After the second signal the feeds get this long to take what is committed. A pipe that nobody
-/// reads would otherwise keep the process for ever.
-const LAST_WRITES: Duration = Duration::from_secs(1);
+/// After the second signal, the process exits once a write to standard error has been blocked for this long.
+const BLOCKED_LOG: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Signals {
@@ -22,47 +23,90 @@ pub struct Signals {
 
 impl Signals {
     pub fn listen() -> io::Result<Self> {
-        let (stop, code) = (Stop::default(), Arc::new(AtomicU8::new(0)));
-        let signals = Self { stop: stop.clone(), code: code.clone() };
-        let mut listener = Listener::new()?;
-        tokio::spawn(async move {
-            code.store(listener.next().await, Ordering::Relaxed);
-            stop.gently.cancel();
-            console::line("Finishing the requests in flight. Press Ctrl-C again to quit at once.");
-            listener.next().await;
-            stop.now.cancel();
+        let signals = Self { stop: Stop::default(), code: Arc::default() };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let listener = {
+            let _entered = runtime.enter();
+            Listener::new()
+        };
+        let own = signals.clone();
+        match listener {
+            Ok(listener) => {
+                std::thread::Builder::new()
+                    .name("signals".into())
+                    .spawn(move || runtime.block_on(own.obey(listener)))?;
+                Ok(signals)
+            }
+            Err(error) => {
+                runtime.shutdown_background();
+                Err(error)
+            }
+        }
+    }
+
+    async fn obey(self, mut listener: Listener) {
+        let code = listener.next().await;
+        self.code.store(code, Ordering::Relaxed);
+        self.stop.gently();
+        tokio::task::spawn_blocking(|| {
+            console::line("Finishing the requests in flight. Press Ctrl-C again to drop them.")
         });
-        Ok(signals)
+        listener.next().await;
+        self.stop.now();
+        tokio::task::spawn_blocking(|| console::line("Writing out the items so far."));
+        let is_log_free =
+            || tokio::time::timeout(BLOCKED_LOG, tokio::task::spawn_blocking(|| drop(io::stderr().lock())));
+        while is_log_free().await.is_ok() {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        std::process::exit(code.into());
     }
 
     /// The exit code of the first signal, if there was one.
     pub fn code(&self) -> Option<u8> {
         Some(self.code.load(Ordering::Relaxed)).filter(|&code| code != 0)
     }
-
-    /// Resolves when the crawl is not to be waited for any longer.
-    pub async fn out_of_patience(&self) {
-        self.stop.now.cancelled().await;
-        tokio::time::sleep(LAST_WRITES).await;
-    }
 }
 
 #[cfg(unix)]
-struct Listener([tokio::signal::unix::Signal; 2]);
+struct Listener {
+    interrupt: tokio::signal::unix::Signal,
+    terminate: tokio::signal::unix::Signal,
+    hangup: Option<tokio::signal::unix::Signal>,
+}
+
+/// Whether the process was started with SIGHUP ignored, as by `nohup`. Listening for it would undo that.
+#[cfg(unix)]
+fn ignores_hangup() -> bool {
+    let Ok(status) = std::fs::read_to_string("/proc/self/status") else {
+        // A child inherits what is ignored.
+        return std::process::Command::new("sh")
+            .args(["-c", "kill -HUP $$"])
+            .status()
+            .is_ok_and(|ended| ended.success());
+    };
+    let mask = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask & 1 == 1)
+}
 
 #[cfg(unix)]
 impl Listener {
     fn new() -> io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            hangup: (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?,
+        })
     }
 
     async fn next(&mut self) -> u8 {
+        const HUNG_UP: u8 = 129;
         const TERMINATED: u8 = 143;
-        let [interrupt, terminate] = &mut self.0;
         tokio::select! {
-            _ = interrupt.recv() => INTERRUPTED,
-            _ = terminate.recv() => TERMINATED,
+            _ = self.interrupt.recv() => INTERRUPTED,
+            _ = self.terminate.recv() => TERMINATED,
+            Some(()) = async { self.hangup.as_mut()?.recv().await } => HUNG_UP,
         }
     }
 }

@@ -3,9 +3,10 @@
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use anyhow::Result;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
@@ -13,9 +14,36 @@ use super::Plan;
 use crate::crawler::Stats;
 use crate::engine::{Destinations, Engine, Outlet, Reason, Report, Stop, Writer};
 use crate::http::Item;
-use crate::items::feeds::Stdout;
+use crate::items::feeds::{Delivery, Quality, Sink, Stdout};
 
 const ITEMS_AHEAD: usize = 256;
+/// After a forced stop, the engine gets this long to hand the feeds something or to end.
+const IDLE_LIMIT: Duration = Duration::from_secs(2);
+
+/// The feed that gives the items to a [`Running`].
+struct ItemStream {
+    sender: mpsc::Sender<Item>,
+    /// A job counts as finished only once its items have all been taken.
+    waits_for_reader: bool,
+}
+
+fn reader_gone<E>(_: E) -> anyhow::Error {
+    std::io::Error::from(std::io::ErrorKind::BrokenPipe).into()
+}
+
+impl Sink for ItemStream {
+    fn write(&mut self, items: &[Item]) -> Result<()> {
+        items.iter().try_for_each(|item| self.sender.blocking_send(item.clone())).map_err(reader_gone)
+    }
+
+    fn close(self: Box<Self>, _: Quality) -> Result<Delivery> {
+        if self.waits_for_reader {
+            let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+            runtime.block_on(self.sender.reserve_many(ITEMS_AHEAD)).map(drop).map_err(reader_gone)?;
+        }
+        Ok(Delivery::Delivered)
+    }
+}
 
 /// A crawl in progress, and the stream of its items. Dropping it stops the crawl.
 pub struct Running {
@@ -23,6 +51,7 @@ pub struct Running {
     task: JoinHandle<Report>,
     stats: Arc<Stats>,
     stop: Stop,
+    feeds_are_busy: watch::Receiver<bool>,
     _stop_when_dropped: DropGuard,
 }
 
@@ -32,15 +61,17 @@ impl Plan {
         let Self { parts, feeds, frontier, job, keeping, streams, network, time, is_done } = self;
         let crawler = parts.crawler.clone();
         let (stats, (sender, items)) = (crawler.stats.clone(), mpsc::channel(ITEMS_AHEAD));
+        let (is_busy, feeds_are_busy) = watch::channel(false);
         let task = if is_done {
             crawler.signals.disconnect_all();
             tokio::spawn(std::future::ready(Report::of(Reason::Finished, stats.clone())))
         } else {
-            let destinations = Destinations { feeds, stdout, stream: streams.then(|| Box::new(sender) as _) };
+            let stream = streams.then(|| Box::new(ItemStream { sender, waits_for_reader: job.is_some() }) as _);
+            let destinations = Destinations { feeds, stdout, stream, stop: stop.clone(), is_busy };
             let writer = Writer::open(move || Outlet::open(crawler, job, destinations, time)).await?;
             tokio::spawn(Engine::new(parts, frontier, keeping, network.pace, writer).run(stop.clone()))
         };
-        Ok(Running { items, task, stats, _stop_when_dropped: stop.now.clone().drop_guard(), stop })
+        Ok(Running { items, task, stats, feeds_are_busy, _stop_when_dropped: stop.now.clone().drop_guard(), stop })
     }
 }
 
@@ -61,15 +92,34 @@ impl Running {
     }
 
     /// Waits for the end. Items that have not been taken by then go only to the feeds.
-    pub async fn finish(self) -> Result<Report> {
-        let mut report = self.report().await?;
+    pub async fn finish(mut self) -> Result<Report> {
+        while self.next().await.is_some() {}
+        let mut report = (&mut self.task).await?;
         report.error.take().map_or(Ok(report), Err)
     }
 
-    /// A crawl that failed has its error in the report.
+    /// Waits for the end of a crawl that has no stream. One that failed has its error in the report.
+    ///
+    /// After a forced stop the feeds get all the time that they need, but nothing else is waited for.
     pub(crate) async fn report(mut self) -> Result<Report> {
-        while self.next().await.is_some() {}
-        Ok((&mut self.task).await?)
+        let is_busy = &mut self.feeds_are_busy;
+        let stuck = async {
+            self.stop.now.cancelled().await;
+            while is_busy.wait_for(|is_busy| !is_busy).await.is_ok() {
+                if tokio::time::timeout(IDLE_LIMIT, is_busy.changed()).await.is_err() {
+                    return;
+                }
+            }
+            tokio::time::sleep(IDLE_LIMIT).await;
+        };
+        tokio::select! {
+            report = &mut self.task => return Ok(report?),
+            () = stuck => self.task.abort(),
+        }
+        // Without the engine, the feeds close themselves.
+        let has_begun_closing = tokio::time::timeout(IDLE_LIMIT, is_busy.changed()).await.is_ok();
+        while has_begun_closing && is_busy.changed().await.is_ok() {}
+        Ok(Report::of(Reason::Shutdown, self.stats))
     }
 }
 

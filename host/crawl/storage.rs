@@ -10,10 +10,11 @@ use serde::Serialize;
 use super::worker;
 use crate::crawler::{Changes, Crawler};
 use crate::download::COOKIE_STORE;
-use crate::engine::Remembered;
+use crate::engine::FeedCheckpoint;
 use crate::frontier::job::{Job, Resume};
 use crate::frontier::shared::{Mailbox, Shared};
 use crate::items::feeds::{Feed, Place};
+use crate::settings::Encoding;
 
 pub enum Storage {
     Temporary,
@@ -92,15 +93,17 @@ impl<A: Serialize> Opening<'_, A> {
             Storage::Temporary | Storage::Finished => (None, self.resume),
         };
         let (settings, mut feeds) = (&crawler.settings, Vec::new());
+        let has_bom = settings.feed_export_encoding == Encoding::Utf8WithBom;
         for setting in &settings.feeds.0 {
             let parse = |time| {
-                Feed::parse(setting, &settings.feed_export_fields, &crawler.name, time).map_err(anyhow::Error::msg)
+                let feed = Feed::parse(setting, &settings.feed_export_fields, &crawler.name, time);
+                feed.map(|feed| Feed { has_bom, ..feed }).map_err(anyhow::Error::msg)
             };
             let Some(job) = job else {
                 feeds.push(parse(time)?);
                 continue;
             };
-            let known = Remembered::of(job, &parse(time)?)?;
+            let known = FeedCheckpoint::of(job, &parse(time)?)?;
             let feed = parse(known.as_ref().map_or(Ok(time), |known| jiff::Timestamp::from_second(known.time))?)?;
             if resume == Resume::Restart
                 && !feed.replace

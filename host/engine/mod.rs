@@ -4,11 +4,11 @@
 mod dispatch;
 mod ending;
 mod expect;
+mod feed_checkpoint;
 mod gate;
 mod gather;
 mod item_pipeline;
 mod limits;
-mod mending;
 mod middleware;
 mod misses;
 mod outlet;
@@ -29,9 +29,9 @@ use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
 
 pub use self::ending::{Reason, Report, Stop};
+pub use self::feed_checkpoint::FeedCheckpoint;
 pub use self::gate::{Gate, Scope};
 use self::limits::Tally;
-pub use self::mending::Remembered;
 pub use self::misses::Missed;
 pub use self::misses::Misses;
 pub use self::outlet::{Destinations, Outlet, Withheld};

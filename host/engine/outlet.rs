@@ -4,20 +4,28 @@
 use std::io;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use tokio::sync::watch;
 
-use super::mending::{Remembered, discard_torn};
+use super::Stop;
+use super::feed_checkpoint::{FeedCheckpoint, after, replay};
 use crate::crawler::{Crawler, Stats};
 use crate::frontier::job::{Job, Journal};
 use crate::http::Item;
-use crate::items::feeds::{self, Feed, Format, Sink, Stdout};
+use crate::items::feeds::{self, Delivery, Feed, FeedContext, Quality, Sink, Stalled, Stdout};
 use crate::items::fields::Fields;
+
+/// The error number of a write to a terminal that has been closed, on every Unix.
+const EIO: i32 = 5;
 
 /// Where a crawl's items go.
 pub struct Destinations {
     pub feeds: Vec<Feed>,
     pub stdout: Stdout,
     pub stream: Option<Box<dyn Sink>>,
+    pub stop: Stop,
+    /// Is true while items are being written, and is dropped once the feeds are closed.
+    pub is_busy: watch::Sender<bool>,
 }
 
 /// How a crawl has ended, as far as its feeds and its job must know.
@@ -44,16 +52,61 @@ struct Open {
     feed: Option<Feed>,
     /// How many of the job's items it already has.
     skip: u64,
-    /// A job's stream cannot be mended, so it gets the items when the job has finished.
-    at_end: bool,
+}
+
+impl Open {
+    fn new(mut feed: Feed, job: Option<&Job>, context: &FeedContext, time: jiff::Timestamp) -> Result<Self> {
+        let Some(job) = job else { return Ok(Self { sink: feeds::open(&feed, context)?, feed: Some(feed), skip: 0 }) };
+        FeedCheckpoint::recover(job, &mut feed, context)?;
+        let sink = feeds::open(&feed, context)?;
+        let skip = FeedCheckpoint::begin(job, &feed, time.as_second())?.had + sink.job_items();
+        if feed.is_database() {
+            job.wait_for_disk()?;
+        } else if is_stream(Some(&feed)) {
+            context.log.info(format_args!(
+                "{feed} cannot be repaired after a stop, so it gets the items when the job has finished"
+            ));
+        }
+        Ok(Self { sink, feed: Some(feed), skip })
+    }
+
+    fn write(&mut self, items: &[Item]) -> Result<()> {
+        match after(&mut self.skip, items) {
+            [] => Ok(()),
+            news => self.sink.write(news),
+        }
+    }
+
+    /// Returns what it has withheld. The job learns of a feed that has all its items.
+    fn close(mut self, job: Option<&Job>, quality: Quality) -> Result<Option<Withheld>> {
+        if let Some(job) = job.filter(|_| is_stream(self.feed.as_ref())) {
+            job.each_batch(|items| self.write(&items))?;
+        }
+        let (delivery, Some(feed)) = (self.sink.close(quality)?, self.feed) else { return Ok(None) };
+        match (delivery, job) {
+            (Delivery::Withheld(aside), _) => Ok(Some(Withheld { feed: feed.to_string(), aside })),
+            (Delivery::Delivered, Some(job)) => FeedCheckpoint::close(job, &feed).map(|()| None),
+            (Delivery::Delivered, None) => Ok(None),
+        }
+    }
+}
+
+fn is_stream(feed: Option<&Feed>) -> bool {
+    feed.is_none_or(|feed| feed.plain_file().is_none() && !feed.is_database())
 }
 
 pub struct Outlet {
     crawler: Arc<Crawler>,
     job: Option<Job>,
     feeds: Vec<Open>,
+    /// A job's streams cannot be repaired, so they get the items when the job has finished.
+    deferred: Vec<Open>,
     had_feeds: bool,
+    /// A feed has been left behind at a forced stop.
+    has_stalled: bool,
     fields: Fields,
+    stop: Stop,
+    is_busy: watch::Sender<bool>,
 }
 
 impl Outlet {
@@ -65,128 +118,123 @@ impl Outlet {
         destinations: Destinations,
         time: jiff::Timestamp,
     ) -> Result<Self> {
-        let mut outlet = Self { crawler, job, feeds: Vec::new(), had_feeds: false, fields: Fields::default() };
-        let mut feeds: Vec<_> = destinations.feeds.iter().collect();
-        // Those that must be mended go last, so that they are left alone if another cannot be opened.
-        feeds.sort_by_cached_key(|feed| {
-            outlet.job.as_ref().and_then(|job| Remembered::of(job, feed).ok()??.is_torn(job, feed).ok()) == Some(true)
-        });
-        for feed in feeds {
-            let open = outlet.open_feed(feed.clone(), destinations.stdout, time);
-            outlet.feeds.push(open.with_context(|| format!("cannot write to {feed}"))?);
-        }
-        outlet.feeds.extend(destinations.stream.map(|sink| Open {
-            sink,
-            feed: None,
-            skip: 0,
-            at_end: outlet.job.is_some(),
-        }));
-        outlet.had_feeds = !outlet.feeds.is_empty();
-        if let Some(job) = outlet.job.take() {
-            job.each_batch(|items| outlet.deliver(&items))?;
-            destinations.feeds.iter().try_for_each(|feed| discard_torn(feed, &outlet.crawler.log))?;
+        let Destinations { feeds: named, stdout, stream, stop, is_busy } = destinations;
+        let context = FeedContext {
+            stdout,
+            log: crawler.log.clone(),
+            job: job.as_ref().map(|job| job.identity.id.clone()),
+            forced_stop: stop.now.clone(),
+        };
+        let open = |feed: &Feed| {
+            Open::new(feed.clone(), job.as_ref(), &context, time).with_context(|| format!("cannot write to {feed}"))
+        };
+        let mut feeds = named.iter().map(open).collect::<Result<Vec<_>>>()?;
+        feeds.extend(stream.map(|sink| Open { sink, feed: None, skip: 0 }));
+        let had_feeds = !feeds.is_empty();
+        let deferred = feeds.extract_if(.., |open| job.is_some() && is_stream(open.feed.as_ref())).collect();
+        let mut outlet = Self {
+            crawler,
+            job: None,
+            feeds,
+            deferred,
+            had_feeds,
+            has_stalled: false,
+            fields: Fields::default(),
+            stop,
+            is_busy,
+        };
+        if let Some(job) = job {
+            replay(&job, &context, |items| outlet.deliver(items))?;
             outlet.job = Some(job);
         }
         Ok(outlet)
     }
 
-    fn open_feed(&self, mut feed: Feed, stdout: Stdout, time: jiff::Timestamp) -> Result<Open> {
-        let log = &self.crawler.log;
-        let Some(job) = &self.job else {
-            return Ok(Open { sink: feeds::open(&feed, stdout, log)?, feed: Some(feed), skip: 0, at_end: false });
-        };
-        let known = Remembered::of(job, &feed)?;
-        // It cannot be appended to, and the job has all that it held.
-        feed.replace |= known.is_some() && feed.format == Format::Parquet;
-        if let Some((known, path)) = known.as_ref().zip(feed.plain_file())
-            && known.is_torn(job, &feed)?
-        {
-            known.reset(job, path)?;
-        }
-        let mut sink = feeds::open(&feed, stdout, log)?;
-        let had = Remembered::begin(known, job, &feed, time.as_second())?.had;
-        let at_end = feed.plain_file().is_none() && !feed.is_database();
-        if feed.is_database() {
-            job.wait_for_disk()?;
-        } else if at_end {
-            log.info(format_args!(
-                "{feed} cannot be mended after a stop, so it gets the items when the job has finished"
-            ));
-        }
-        Ok(Open { skip: had + sink.join_job(&job.identity.id)?, sink, feed: Some(feed), at_end })
-    }
-
     pub fn commit(&mut self, journal: Option<Journal>, items: &[Item]) -> Result<()> {
+        self.is_busy.send_replace(true);
         if let Some((job, journal)) = self.job.as_mut().zip(journal) {
             job.commit(journal, items)
                 .with_context(|| format!("cannot write to the job in {}", job.path().display()))?;
         }
-        self.deliver(items)
-    }
-
-    /// Counts the items once every feed has them.
-    fn deliver(&mut self, items: &[Item]) -> Result<()> {
-        self.write(items, false)?;
-        if !self.is_unread() {
-            self.crawler.stats.add(Stats::SCRAPED, items.len());
-            self.fields.count(items, &self.crawler.stats);
-        }
+        self.deliver(items)?;
+        self.is_busy.send_replace(false);
         Ok(())
     }
 
-    fn write(&mut self, items: &[Item], at_end: bool) -> Result<()> {
-        let mut failure = Ok(());
-        self.feeds.retain_mut(|feed| {
-            let skipped = feed.skip.min(items.len() as u64);
-            feed.skip -= skipped;
-            let news = Some(&items[skipped as usize..]).filter(|news| !news.is_empty() && feed.at_end == at_end);
-            let Some(Err(error)) = news.map(|news| feed.sink.write(news)) else { return true };
-            if !is_broken_pipe(&error) || feed.feed.as_ref().is_some_and(Feed::is_database) {
-                if feed.sink.holds_back() {
-                    self.crawler.stats.reset(Stats::SCRAPED);
+    /// Counts the items once every feed has them. A feed that fails is written to no more.
+    fn deliver(&mut self, items: &[Item]) -> Result<()> {
+        let mut result = Ok(());
+        for mut open in std::mem::take(&mut self.feeds) {
+            match open.write(items) {
+                Ok(()) => self.feeds.push(open),
+                Err(error) if self.has_lost_reader(open.feed.as_ref(), &error) => {}
+                // The other feeds still get all that is committed.
+                Err(error) if error.is::<Stalled>() => {
+                    self.has_stalled = true;
+                    self.crawler.log.warn(format_args!("{:#}", cannot_write(open.feed.as_ref(), error)));
                 }
-                failure = Err(cannot_write(feed.feed.as_ref(), error));
+                Err(error) => {
+                    if open.sink.holds_back() {
+                        self.crawler.stats.reset(Stats::SCRAPED);
+                    }
+                    result = Err(cannot_write(open.feed.as_ref(), error));
+                }
             }
-            false
-        });
-        failure
+        }
+        if result.is_ok() && !self.has_lost_all_feeds() {
+            self.crawler.stats.add(Stats::SCRAPED, items.len());
+            self.fields.count(items, &self.crawler.stats);
+        }
+        result
+    }
+
+    /// A pipe has been closed, or else the terminal whose closing stopped the crawl.
+    fn has_lost_reader(&self, feed: Option<&Feed>, error: &anyhow::Error) -> bool {
+        let is_gone = |error: &io::Error| {
+            error.kind() == io::ErrorKind::BrokenPipe
+                || error.raw_os_error() == Some(EIO) && self.stop.gently.is_cancelled()
+        };
+        is_stream(feed) && error.downcast_ref().is_some_and(is_gone)
+    }
+
+    fn has_lost_all_feeds(&self) -> bool {
+        self.had_feeds && self.feeds.is_empty() && self.deferred.is_empty()
     }
 
     /// Whether the readers of all the feeds have gone away.
     pub fn is_unread(&self) -> bool {
-        self.had_feeds && self.feeds.is_empty()
+        self.has_lost_all_feeds() && !self.has_stalled
     }
 
-    /// Closes every feed, whatever becomes of the others. A job is `finished` only once they are whole.
+    /// Closes every feed, whatever becomes of the others. A job is finished only once they are whole.
     pub fn close(mut self, closing: Closing) -> Result<Vec<Withheld>> {
-        let Closing { is_good: succeeded, finishes_job: finished } = closing;
-        let job = self.job.take();
-        let mut result = Ok(());
-        if let Some(job) = job.as_ref().filter(|_| finished && self.feeds.iter().any(|feed| feed.at_end)) {
-            result = job.each_batch(|items| self.write(&items, true));
-        }
-        for Open { sink, feed, .. } in self.feeds.into_iter().filter(|feed| finished || !feed.at_end) {
-            let holds_back = sink.holds_back();
-            let closed = match (sink.close(succeeded), job.as_ref().zip(feed.as_ref())) {
-                (Err(error), _) if is_broken_pipe(&error) && !feed.as_ref().is_some_and(Feed::is_database) => Ok(()),
-                (Ok(()), Some((job, feed))) => Remembered::close(job, feed),
-                (closed, _) => closed,
-            };
-            if let Err(error) = closed {
-                if holds_back {
-                    self.crawler.stats.reset(Stats::SCRAPED);
+        self.is_busy.send_replace(true);
+        let quality = if closing.is_good { Quality::Good } else { Quality::Partial };
+        let (job, mut withheld, mut result) = (self.job.take(), Vec::new(), Ok(()));
+        let mut feeds = std::mem::take(&mut self.feeds);
+        feeds.extend(self.deferred.drain(..).filter(|_| closing.finishes_job));
+        for open in feeds {
+            let (feed, holds_back) = (open.feed.clone(), open.sink.holds_back());
+            match open.close(job.as_ref(), quality) {
+                Ok(kept) => withheld.extend(kept),
+                // A job knows a feed that lacks items, but gives the library's stream none once it has finished.
+                Err(error) if feed.is_some() && self.has_lost_reader(feed.as_ref(), &error) => {}
+                Err(error) => {
+                    if holds_back {
+                        self.crawler.stats.reset(Stats::SCRAPED);
+                    }
+                    result = result.and(Err(cannot_write(feed.as_ref(), error)));
                 }
-                result = result.and(Err(cannot_write(feed.as_ref(), error)));
             }
         }
-        job.map_or(Ok(()), |job| job.close(finished && result.is_ok())).and(result).map(|()| Vec::new())
+        if closing.is_good && self.has_stalled {
+            result = result.and(Err(anyhow!("a feed lacks the last items")));
+        }
+        let is_finished = closing.finishes_job && result.is_ok();
+        job.map_or(Ok(()), |job| job.close(is_finished)).and(result).map(|()| withheld)
     }
 }
 
 fn cannot_write(feed: Option<&Feed>, error: anyhow::Error) -> anyhow::Error {
     error.context(format!("cannot write to {}", feed.map_or("the stream".into(), Feed::to_string)))
-}
-
-fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

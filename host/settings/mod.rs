@@ -14,7 +14,7 @@ pub use self::file::{ProjectFile, read_text};
 pub use self::nested::FeedSetting;
 pub use self::share::CountOrShare;
 pub use self::table::{Row, Settings, TABLE, Who};
-pub use self::value::Size;
+pub use self::value::{Encoding, Size};
 use crate::suggest::did_you_mean;
 
 /// Where a value came from. A later source beats an earlier one.

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
+use std::time::{Duration, Instant};
 
 use parquet::file::reader::SerializedFileReader;
 use parquet::record::Field;
 use rusqlite::types::Value as Cell;
 use serde_json::Value;
 
-use super::Folder;
+use super::{Folder, PATIENCE, Site, json, reply};
 
 /// An item's fields as text, less those that are null or empty.
 pub type Row = BTreeMap<String, String>;
@@ -26,6 +27,34 @@ pub fn as_row(item: &Value) -> Row {
 }
 
 impl Folder {
+    pub fn sqlite(&self, name: &str) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.path(name)).unwrap()
+    }
+
+    pub fn titles(&self, feed: &str) -> Vec<String> {
+        self.rows(feed).iter().map(|row| row["title"].clone()).collect()
+    }
+
+    /// What an `-O` feed has gathered beside its old content.
+    pub fn gathered(&self, feed: &str) -> Vec<Row> {
+        if feed.ends_with(".sqlite") {
+            sqlite_rows(&self.sqlite(feed), "wasmcrawl_partial_items")
+        } else if feed.contains("?table=") {
+            self.rows(&feed.replace("?table=", "?table=wasmcrawl_partial_"))
+        } else {
+            self.rows(&format!("{feed}.partial"))
+        }
+    }
+
+    /// The names in it, less those of the project itself.
+    pub fn outputs(&self) -> Vec<String> {
+        let names = self.path("").read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let own = ["plugins", "wasmcrawl.toml", ".wasmcrawl", "stats.json", "job"];
+        let mut names: Vec<_> = names.filter(|name| !own.contains(&name.as_str())).collect();
+        names.sort();
+        names
+    }
+
     pub fn rows(&self, feed: &str) -> Vec<Row> {
         if let Some((url, table)) = feed.split_once("?table=") {
             let rows = postgres::Client::connect(url, postgres::NoTls)
@@ -34,9 +63,10 @@ impl Folder {
             return rows.unwrap().iter().map(|found| as_row(&serde_json::from_str(found.get(0)).unwrap())).collect();
         }
         let (file, mut text) = (File::open(self.path(feed)).unwrap(), String::new());
+        let feed = feed.trim_end_matches(".partial");
         let mut content: Box<dyn Read> = match feed.rsplit('.').next().unwrap() {
             "parquet" => return parquet_rows(file),
-            "sqlite" => return sqlite_rows(&rusqlite::Connection::open(self.path(feed)).unwrap()),
+            "sqlite" => return sqlite_rows(&self.sqlite(feed), "items"),
             "gz" => Box::new(flate2::read::MultiGzDecoder::new(file)),
             "zst" => Box::new(zstd::Decoder::new(file).unwrap()),
             _ => Box::new(file),
@@ -86,8 +116,8 @@ fn parquet_rows(file: File) -> Vec<Row> {
         .collect()
 }
 
-fn sqlite_rows(connection: &rusqlite::Connection) -> Vec<Row> {
-    let mut query = connection.prepare("SELECT * FROM items").unwrap();
+fn sqlite_rows(connection: &rusqlite::Connection, table: &str) -> Vec<Row> {
+    let mut query = connection.prepare(&format!("SELECT * FROM {table}")).unwrap();
     let names: Vec<String> = query.column_names().map(String::from).collect();
     let text = |cell| match cell {
         Cell::Integer(number) => number.to_string(),
@@ -98,6 +128,31 @@ fn sqlite_rows(connection: &rusqlite::Connection) -> Vec<Row> {
     let rows = query
         .query_map([], |found| Ok(row(names.iter().cloned().zip((0..).map(|place| text(found.get_unwrap(place)))))));
     rows.unwrap().map(Result::unwrap).collect()
+}
+
+/// A chain of pages from `/0` that makes the probe give these items in order. The last comes late
+/// enough to be written apart from the others.
+pub fn serve(items: &[Value]) -> Site {
+    let site = Site::new();
+    for (number, item) in items.iter().enumerate() {
+        let is_last = number + 1 == items.len();
+        let requests = if is_last { json!([]) } else { json!([{"url": format!("/{}", number + 1)}]) };
+        let body = json!({"item": item, "requests": requests}).to_string();
+        site.answer(&format!("/{number}"), move |_| {
+            std::thread::sleep(Duration::from_millis(if is_last { 200 } else { 0 }));
+            reply(200, &["Content-Type: application/json"], &body)
+        });
+    }
+    site
+}
+
+#[track_caller]
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < PATIENCE);
+        std::thread::sleep(Duration::from_millis(5));
+    }
 }
 
 /// One feed of each format and compression, the database's last.

@@ -1,6 +1,6 @@
 //! A PostgreSQL server of a test's own, on loopback.
 
-use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -9,7 +9,7 @@ const NOBODY: u32 = 65_534;
 
 pub struct Postgres {
     folder: tempfile::TempDir,
-    port: u16,
+    pub port: u16,
 }
 
 fn programs() -> PathBuf {
@@ -38,10 +38,41 @@ impl Postgres {
         assert!(
             server.run("initdb", &["--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--locale=C"])
         );
-        assert!(
-            server.run("pg_ctl", &["start", "-l", "log", "-o", &format!("-F -h 127.0.0.1 -k '' -p {}", server.port)])
-        );
+        server.launch();
         server
+    }
+
+    fn launch(&self) {
+        assert!(self.run("pg_ctl", &["start", "-l", "log", "-o", &format!("-F -h 127.0.0.1 -k '' -p {}", self.port)]));
+    }
+
+    /// Starts it again, with these files in its data folder.
+    pub fn restart_with(&self, files: &[(&str, &str)]) {
+        assert!(self.run("pg_ctl", &["stop", "-m", "fast"]));
+        let owner = self.folder.path().metadata().unwrap();
+        for (name, content) in files {
+            let path = self.folder.path().join("data").join(name);
+            std::fs::write(&path, content).unwrap();
+            std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o600)).unwrap();
+            chown(path, Some(owner.uid()), Some(owner.gid())).unwrap();
+        }
+        self.launch();
+    }
+
+    pub fn client(&self) -> postgres::Client {
+        postgres::Client::connect(&format!("postgres://test@127.0.0.1:{}/postgres", self.port), postgres::NoTls)
+            .unwrap()
+    }
+
+    /// Runs statements as the server's owner, and returns each row's values between `|`.
+    pub fn sql(&self, statements: &str) -> Vec<String> {
+        let line = |message| match message {
+            postgres::SimpleQueryMessage::Row(row) => {
+                Some((0..row.len()).map(|place| row.get(place).unwrap_or_default()).collect::<Vec<_>>().join("|"))
+            }
+            _ => None,
+        };
+        self.client().simple_query(statements).unwrap().into_iter().filter_map(line).collect()
     }
 
     fn run(&self, program: &str, arguments: &[&str]) -> bool {

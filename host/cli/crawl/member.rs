@@ -14,7 +14,7 @@ use crate::cli::{CALLBACK_FAILED, INCOMPLETE, Usage, check, console, launch, pro
 use crate::crawl::Plan;
 use crate::crawler::{Crawler, Log, Stats};
 use crate::download::Network;
-use crate::engine::{Reason, Report};
+use crate::engine::Reason;
 use crate::frontier::job::Resume;
 use crate::items::feeds::{Feed, Format, Place};
 use crate::plugin::Plugin;
@@ -151,14 +151,20 @@ impl Member {
     pub async fn run(self, signals: Signals) -> Result<Ended> {
         let (crawler, feeds, began) = (self.crawler(), self.plan.feeds.clone(), Instant::now());
         let is_done = self.plan.is_done;
-        let running = self.plan.start(console::items, signals.stop.child()).await?;
+        let running = match self.plan.start(console::items, signals.stop.child()).await {
+            Err(error) if signals.stop.now.is_cancelled() => {
+                crawler.log.warn(format_args!("{error:#}"));
+                crawler.stats.finish(Reason::Shutdown.name());
+                return Ok(Ended { tape: None, ..self.after });
+            }
+            started => started?,
+        };
         if is_done {
             return Ok(self.after);
         }
         crawler.log.info(format_args!("spider opened"));
         let report = tokio::select! {
             report = running.report() => report?,
-            () = signals.out_of_patience() => Report::of(Reason::Shutdown, crawler.stats.clone()),
             never = progress::logged(&crawler) => match never {},
         };
         summary::show(&crawler, &report, &feeds, began.elapsed());

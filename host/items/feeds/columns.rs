@@ -2,10 +2,69 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
+
+use super::Feed;
+use crate::crawler::Log;
+use crate::http::Item;
 
 /// The only column of a table that has no fields yet, as a table cannot have none.
 pub const PLACEHOLDER: &str = "_empty";
+/// The column for all of a row's fields that cannot have their own, as one JSON object.
+pub const OVERFLOW: &str = "_overflow";
+/// A table with this many columns gets no more. PostgreSQL allows 1,600, and SQLite 2,000.
+pub const MAX_COLUMNS: usize = 1500;
+
+/// An item on its way to a table.
+pub struct Row {
+    pub fields: Map<String, Value>,
+    spilled: Map<String, Value>,
+}
+
+impl Row {
+    pub fn of(item: &Item) -> Self {
+        Self { fields: item.fields(), spilled: Map::new() }
+    }
+
+    /// Moves the fields that are picked to the overflow column.
+    pub fn spill(&mut self, mut is_picked: impl FnMut(&str, &Value) -> bool) {
+        self.fields.retain(|field, value| {
+            let leaves = is_picked(field, value);
+            if leaves && !value.is_null() {
+                self.spilled.insert(field.clone(), value.take());
+            }
+            !leaves
+        });
+    }
+
+    pub fn has_overflow(&self) -> bool {
+        !self.spilled.is_empty()
+    }
+
+    /// The text of the overflow column.
+    pub fn overflow(&self) -> Option<String> {
+        self.has_overflow().then(|| Value::Object(self.spilled.clone()).to_string())
+    }
+}
+
+/// Tells the log of the first row that uses the overflow column.
+pub struct OverflowNotice(Option<(String, Log)>);
+
+impl OverflowNotice {
+    pub fn new(feed: &Feed, log: &Log) -> Self {
+        Self(Some((feed.to_string(), log.clone())))
+    }
+
+    pub fn mind(&mut self, row: &Row) {
+        if let Some(field) = row.spilled.keys().next()
+            && let Some((feed, log)) = self.0.take()
+        {
+            log.warn(format_args!(
+                "{feed} has no column that can take a value of `{field:.100}`; such values go in its column {OVERFLOW}"
+            ));
+        }
+    }
+}
 
 /// A string as it is, and any other value as JSON. Null has no text.
 pub fn text(value: &Value) -> Option<Cow<'_, str>> {

@@ -9,7 +9,7 @@ use csv::{ByteRecord, ReaderBuilder, Terminator, WriterBuilder};
 use foldhash::HashMap;
 
 use super::text::{BOM, CANNOT_APPEND, ends};
-use super::{Feed, Sink, Target, columns};
+use super::{Delivery, Feed, Quality, Sink, Target, columns};
 use crate::http::Item;
 
 /// A larger file gets its new columns' names when the crawl ends, and not each time that one comes.
@@ -30,14 +30,24 @@ pub struct Csv {
 
 /// A file that is appended to keeps its own.
 #[derive(Clone, Copy)]
-struct Dialect {
+pub struct Dialect {
     separator: u8,
     crlf: bool,
     bom: bool,
 }
 
 impl Dialect {
-    fn reader<R: Read>(self, input: R) -> csv::Reader<R> {
+    /// That of a file which starts like this.
+    pub fn of(start: &[u8]) -> Self {
+        let crlf = start.iter().position(|&byte| byte == b'\n').is_none_or(|at| at > 0 && start[at - 1] == b'\r');
+        let with = |separator| Self { separator, crlf, bom: false };
+        let width = |dialect: &Self| {
+            dialect.reader(start).byte_records().next().and_then(Result::ok).map_or(0, |header| header.len())
+        };
+        b"|\t;,".iter().copied().map(with).max_by_key(width).unwrap_or(with(b','))
+    }
+
+    pub fn reader<R: Read>(self, input: R) -> csv::Reader<R> {
         ReaderBuilder::new().has_headers(false).flexible(true).delimiter(self.separator).from_reader(input)
     }
 
@@ -71,7 +81,7 @@ fn defused(cell: Cow<'_, str>) -> Cow<'_, str> {
 impl Csv {
     pub fn open(target: Target, feed: &Feed) -> Result<Self> {
         let spool = (target.is_stream() && feed.fields.is_empty()).then(|| target.scratch_file()).transpose()?;
-        let dialect = Dialect { separator: b',', crlf: true, bom: false };
+        let dialect = Dialect { separator: b',', crlf: true, bom: feed.has_bom };
         let mut csv =
             Self { target, spool, dialect, names: Vec::new(), places: HashMap::default(), headed: 0, pending: b"" };
         csv.read_header().context(CANNOT_APPEND)?;
@@ -85,28 +95,16 @@ impl Csv {
             self.target.replace |= !end.is_empty();
             return Ok(());
         }
-        let width = |separator| {
-            Dialect { separator, ..self.dialect }
-                .reader(&start[..])
-                .byte_records()
-                .next()
-                .and_then(Result::ok)
-                .map_or(0, |header| header.len())
-        };
-        let separator = b"|\t;,".iter().copied().max_by_key(|&separator| width(separator)).unwrap_or(b',');
         let mut first = [0; 3];
         let bom = self.target.content(0)?.read_exact(&mut first).is_ok() && first == BOM;
-        self.dialect = Dialect {
-            separator,
-            bom,
-            crlf: start.iter().position(|&byte| byte == b'\n').is_none_or(|at| at > 0 && start[at - 1] == b'\r'),
-        };
+        self.dialect = Dialect { bom, ..Dialect::of(&start) };
         // A row that is added must come back as a row of its own, and not inside an open quote.
         let mut records = self.dialect.reader(self.target.content(0)?.chain(&b"\n."[..])).into_records();
         let header = records.next().transpose().context("it is not in UTF-8")?.unwrap_or_default();
         let unnamed = header.iter().filter(|name| name.trim().is_empty()).count();
         // An item may have one field with no name, but a title has one cell with text.
         let is_title = unnamed > 1
+            || unnamed == header.len() && !header.as_slice().is_empty()
             || header.len() == 1 && header[0].contains(' ') && start.contains(&b';')
             || start.starts_with(b"sep=");
         ensure!(!is_title, "its first line is not a header that names every column");
@@ -197,12 +195,13 @@ impl Sink for Csv {
         self.spool.is_some()
     }
 
-    fn close(mut self: Box<Self>, succeeded: bool) -> Result<()> {
+    fn close(mut self: Box<Self>, quality: Quality) -> Result<Delivery> {
         let is_begun = self.headed > 0 && !self.target.replace || self.spool.is_some();
-        if is_begun && self.headed < self.names.len() || succeeded && self.headed == 0 {
+        if is_begun && self.headed < self.names.len() || quality == Quality::Good && self.headed == 0 {
             self.mend()?;
         }
-        Ok(self.target.sync()?)
+        self.target.sync()?;
+        Ok(Delivery::Delivered)
     }
 }
 

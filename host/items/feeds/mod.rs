@@ -2,9 +2,16 @@
 
 mod columns;
 mod csv;
+mod database;
+mod detached;
+mod file;
 mod name;
 mod parquet;
 mod postgres;
+mod records;
+pub mod recovery;
+mod replacement;
+mod spool;
 mod sqlite;
 mod target;
 mod text;
@@ -12,18 +19,47 @@ mod xml;
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use tokio_util::sync::CancellationToken;
 
+use self::database::TableFeed;
+use self::detached::Detached;
+pub use self::detached::Stalled;
 pub use self::name::{Feed, Format, Place};
+use self::replacement::Replacement;
 use self::target::Target;
-pub use self::target::lock;
 use crate::crawler::Log;
 use crate::http::Item;
 
 /// Gives a handle on standard output, as the program that runs the crawl wants it written.
 pub type Stdout = fn() -> Box<dyn Write + Send>;
 
-/// An open feed. With `-O`, its old content stays until there is something to put in its place.
+/// What a feed is told of the crawl that opens it.
+#[derive(Clone)]
+pub struct FeedContext {
+    pub stdout: Stdout,
+    pub log: Log,
+    /// The id of the crawl's job.
+    pub job: Option<String>,
+    /// Once this is cancelled, a pipe or a database that does not answer is given up.
+    pub forced_stop: CancellationToken,
+}
+
+/// Whether a crawl's items are fit to replace what an `-O` feed holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quality {
+    Good,
+    Partial,
+}
+
+/// What became of a feed when it was closed.
+pub enum Delivery {
+    Delivered,
+    /// An `-O` feed kept its old content. If there were items, this names where they are.
+    Withheld(Option<String>),
+}
+
+/// An open feed.
 pub trait Sink: Send {
     /// Writes all of the items or, as far as the place allows, none.
     fn write(&mut self, items: &[Item]) -> Result<()>;
@@ -33,30 +69,45 @@ pub trait Sink: Send {
         false
     }
 
-    /// For a database, which keeps count of a job's items in the same transaction as the items.
-    /// Returns how many of them it has.
-    fn join_job(&mut self, _job: &str) -> Result<u64> {
-        Ok(0)
+    /// How many of the job's items it had when it was opened. Only a database knows, as it counts
+    /// them in the same transaction as the items.
+    fn job_items(&self) -> u64 {
+        0
     }
 
-    /// A crawl that `succeeded` without an item leaves an empty feed; one that failed, the old one.
-    fn close(self: Box<Self>, succeeded: bool) -> Result<()>;
+    /// A feed with no item is made only for a good result.
+    fn close(self: Box<Self>, quality: Quality) -> Result<Delivery>;
 }
 
 /// Opens a feed, and finds whatever would keep it from being written. It may block.
-pub fn open(feed: &Feed, stdout: Stdout, log: &Log) -> Result<Box<dyn Sink>> {
-    let target = || Target::open(feed, stdout);
-    let sink: Box<dyn Sink> = match (feed.format, &feed.place) {
-        (_, Place::Postgres(url)) => Box::new(postgres::Postgres::open(url, feed, log.clone())?),
-        (Format::Sqlite, Place::File(path)) => Box::new(sqlite::Sqlite::open(path, feed)?),
-        (Format::Sqlite, Place::Stdout) => anyhow::bail!("SQLite needs a file"),
-        (Format::Parquet, _) => Box::new(parquet::Parquet::open(target()?, feed)?),
+pub fn open(feed: &Feed, context: &FeedContext) -> Result<Box<dyn Sink>> {
+    let sink: Box<dyn Sink> = match feed.plain_file() {
+        Some(path) if feed.replace => Box::new(Replacement::open(path, feed, context)?),
+        Some(_) => open_in_place(feed, context)?,
+        None => {
+            let (feed, own) = (feed.clone(), context.clone());
+            Box::new(Detached::open(context.forced_stop.clone(), move || open_in_place(&feed, &own))?)
+        }
+    };
+    Ok(if feed.fields.is_empty() { sink } else { Box::new(Projected { sink, fields: feed.fields.clone() }) })
+}
+
+fn open_in_place(feed: &Feed, context: &FeedContext) -> Result<Box<dyn Sink>> {
+    let (target, log) = (|| Target::open(feed, context.stdout), &context.log);
+    Ok(match (feed.format, &feed.place) {
+        (_, Place::Postgres(address)) => {
+            Box::new(TableFeed::open(postgres::Postgres::open(address, feed, log)?, feed, context)?)
+        }
+        (Format::Sqlite, Place::File(path)) => {
+            Box::new(TableFeed::open(sqlite::Sqlite::open(path, feed, log)?, feed, context)?)
+        }
+        (Format::Sqlite, Place::Stdout) => bail!("SQLite needs a file"),
+        (Format::Parquet, _) => Box::new(parquet::Parquet::open(target()?, feed, context)?),
         (Format::Csv, _) => Box::new(csv::Csv::open(target()?, feed)?),
         (Format::Json, _) => Box::new(text::Text::open(target()?, text::JSON)?),
         (Format::Xml, _) => Box::new(text::Text::open(target()?, xml::XML)?),
         (Format::JsonLines, _) => Box::new(text::Text::open(target()?, text::JSON_LINES)?),
-    };
-    Ok(if feed.fields.is_empty() { sink } else { Box::new(Projected { sink, fields: feed.fields.clone() }) })
+    })
 }
 
 /// `FEED_EXPORT_FIELDS`: these fields alone, in this order.
@@ -79,25 +130,11 @@ impl Sink for Projected {
         self.sink.holds_back()
     }
 
-    fn join_job(&mut self, job: &str) -> Result<u64> {
-        self.sink.join_job(job)
+    fn job_items(&self) -> u64 {
+        self.sink.job_items()
     }
 
-    fn close(self: Box<Self>, succeeded: bool) -> Result<()> {
-        self.sink.close(succeeded)
-    }
-}
-
-/// The items as a stream, for the library.
-impl Sink for tokio::sync::mpsc::Sender<Item> {
-    fn write(&mut self, items: &[Item]) -> Result<()> {
-        Ok(items
-            .iter()
-            .try_for_each(|item| self.blocking_send(item.clone()))
-            .map_err(|_| std::io::Error::from(std::io::ErrorKind::BrokenPipe))?)
-    }
-
-    fn close(self: Box<Self>, _: bool) -> Result<()> {
-        Ok(())
+    fn close(self: Box<Self>, quality: Quality) -> Result<Delivery> {
+        self.sink.close(quality)
     }
 }

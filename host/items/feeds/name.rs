@@ -3,9 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use url::Url;
-
-use crate::http::link::Shown;
+use super::postgres::Address;
 use crate::settings::FeedSetting;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +26,7 @@ pub enum Compression {
 pub enum Place {
     Stdout,
     File(PathBuf),
-    Postgres(Url),
+    Postgres(Address),
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +36,10 @@ pub struct Feed {
     pub compression: Option<Compression>,
     /// `-O`: the old content goes.
     pub replace: bool,
+    /// It is a Parquet file that its job has written, and writes whole again in each run.
+    pub is_rewritten_by_job: bool,
+    /// A new CSV file starts with a byte order mark.
+    pub has_bom: bool,
     /// Empty is all.
     pub fields: Vec<String>,
     /// Its full name before `%(time)s` was filled in, by which a job knows it again. It holds no password.
@@ -84,23 +86,20 @@ impl Feed {
         let pattern = setting.name.replace("%(name)s", spider);
         let fill = |text: &str| text.replace("%(time)s", &time.strftime("%Y-%m-%dT%H-%M-%S").to_string());
         let (replace, fields) = (setting.overwrite, setting.fields.clone().unwrap_or_else(|| default_fields.into()));
-        if let Some((scheme, _)) = pattern
-            .split_once("://")
-            .or(pattern.split_once(':').filter(|(scheme, _)| scheme.starts_with("postgres") && pattern.contains('@')))
+        let feed = |place, format, compression, pattern| Self {
+            place,
+            format,
+            compression,
+            replace,
+            is_rewritten_by_job: false,
+            has_bom: false,
+            fields,
+            pattern,
+        };
+        if pattern.contains("://") || pattern.starts_with("postgres") && pattern.contains(':') && pattern.contains('@')
         {
-            let url = Url::parse(&fill(&pattern))
-                .ok()
-                .filter(|url| ["postgres", "postgresql"].contains(&scheme) && url.has_authority());
-            let url = url.ok_or("a feed's URL must be a valid postgres://user:password@host/database?table=name")?;
-            let pattern = Url::parse(&pattern).map(|url| Shown(&url).to_string()).unwrap_or_default();
-            return Ok(Self {
-                place: Place::Postgres(url),
-                format: Format::Sqlite,
-                compression: None,
-                replace,
-                fields,
-                pattern,
-            });
+            let (address, unfilled) = (Address::parse(&fill(&pattern))?, Address::parse(&pattern)?);
+            return Ok(feed(Place::Postgres(address), Format::Sqlite, None, unfilled.to_string()));
         }
 
         let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
@@ -131,7 +130,12 @@ impl Feed {
         } else {
             (Place::File(path.into()), resolved(Path::new(unfilled)).display().to_string())
         };
-        Ok(Self { place, format, compression, replace, fields, pattern })
+        Ok(feed(place, format, compression, pattern))
+    }
+
+    /// The same feed in another file.
+    pub fn at(&self, path: &Path) -> Self {
+        Self { place: Place::File(path.into()), ..self.clone() }
     }
 
     pub fn path(&self) -> Option<&Path> {
@@ -153,7 +157,7 @@ impl fmt::Display for Feed {
         match &self.place {
             Place::Stdout => out.write_str("standard output"),
             Place::File(path) => path.display().fmt(out),
-            Place::Postgres(url) => Shown(url).fmt(out),
+            Place::Postgres(address) => address.fmt(out),
         }
     }
 }

@@ -3,12 +3,14 @@
 //! A file is valid after every write. Its closing text is written each time and written over the
 //! next, and a write that fails is taken back.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::Stdout;
+use tempfile::TempPath;
+
 use super::name::{Compression, Feed, Place};
+use super::{Stdout, file};
 
 /// A compressed member is made again with the next items until it holds this much, so that a slow
 /// crawl compresses as well as a quick one.
@@ -35,18 +37,16 @@ struct OpenFile {
     unsettled: Vec<u8>,
     /// It was made for this crawl, and nothing has been written to it.
     is_blank: bool,
-    /// The files that it has replaced. Their locks stop a crawl that had opened one just before.
-    replaced: Vec<File>,
 }
 
-pub fn lock(file: &File) -> io::Result<()> {
-    // A file system without locks is no reason not to crawl.
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Err(io::Error::other(
-            "another crawl or feed is writing to it; %(name)s in its name gives each spider its own",
-        )),
-        _ => Ok(()),
-    }
+/// A file's content, from where it has been read to.
+pub fn decompressed(file: File, compression: Option<Compression>) -> io::Result<Box<dyn Read>> {
+    let file = BufReader::new(file);
+    Ok(match compression {
+        None => Box::new(file),
+        Some(Compression::Gzip) => Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(file))),
+        Some(Compression::Zstd) => Box::new(BufReader::new(zstd::Decoder::with_buffer(file)?)),
+    })
 }
 
 fn compressor<'a>(
@@ -78,20 +78,12 @@ impl Target {
                 Out::Stream(Box::new(File::options().write(true).open(path)?))
             }
             Place::File(path) => {
-                path.parent().map(std::fs::create_dir_all).transpose()?;
                 let is_blank = !path.exists();
-                let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-                lock(&file)?;
-                Out::File(OpenFile {
-                    file,
-                    path: path.canonicalize()?,
-                    settled: None,
-                    unsettled: Vec::new(),
-                    is_blank,
-                    replaced: Vec::new(),
-                })
+                let file = file::open_locked(path)?;
+                Out::File(OpenFile { file, path: path.canonicalize()?, settled: None, unsettled: Vec::new(), is_blank })
             }
-            _ => Out::Stream(stdout()),
+            Place::Stdout => Out::Stream(stdout()),
+            Place::Postgres(_) => return Err(io::Error::other("it is a database")),
         };
         Ok(Self { out, compression: feed.compression, replace: feed.replace })
     }
@@ -102,6 +94,11 @@ impl Target {
 
     pub fn is_compressed(&self) -> bool {
         self.compression.is_some()
+    }
+
+    /// Its file and that file's own name, unless it is a stream.
+    pub fn file(&self) -> Option<(&File, &Path)> {
+        if let Out::File(open) = &self.out { Some((&open.file, &open.path)) } else { None }
     }
 
     /// A file with no name, on the disk that the feed is on.
@@ -123,13 +120,9 @@ impl Target {
     /// What it holds, decompressed. Plain content is read from `skip` bytes on.
     pub fn content(&self, skip: u64) -> io::Result<Box<dyn Read>> {
         let (Out::File(open), 1..) = (&self.out, self.len()?) else { return Ok(Box::new(io::empty())) };
-        let mut file = BufReader::new(open.file.try_clone()?);
+        let mut file = open.file.try_clone()?;
         file.seek(SeekFrom::Start(if self.is_compressed() { 0 } else { skip }))?;
-        Ok(match self.compression {
-            None => Box::new(file),
-            Some(Compression::Gzip) => Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(file))),
-            Some(Compression::Zstd) => Box::new(BufReader::new(zstd::Decoder::with_buffer(file)?)),
-        })
+        decompressed(file, self.compression)
     }
 
     /// Has the next write go over all but the first `length` bytes of the content.
@@ -148,18 +141,16 @@ impl Target {
             Out::Stream(stream) => compressor(self.compression, stream, |new| change(&mut old, new))?,
             Out::File(open) => {
                 // The feed's lock covers this name too, and one that a kill leaves behind is used again.
-                let name = format!(".{}.new", open.path.file_name().unwrap_or_default().display());
-                _ = std::fs::remove_file(open.path.with_file_name(&name));
-                let new = tempfile::Builder::new()
-                    .prefix(&name)
-                    .rand_bytes(0)
-                    .tempfile_in(open.path.parent().unwrap_or(&open.path))?;
-                new.as_file().set_permissions(open.file.metadata()?.permissions())?;
-                lock(new.as_file())?;
-                compressor(self.compression, new.as_file(), |new| change(&mut old, new))?;
-                new.as_file().sync_data()?;
-                let new = new.persist(&open.path).map_err(|failed| failed.error)?;
-                open.replaced = vec![std::mem::replace(&mut open.file, new)];
+                let name = TempPath::try_from_path(file::hidden(&open.path, "new"))?;
+                let new = file::open_beside(&open.file, &name)?;
+                new.set_len(0)?;
+                file::lock(&new)?;
+                compressor(self.compression, &new, |new| change(&mut old, new))?;
+                new.sync_data()?;
+                file::swap(&name, &open.file, &open.path)?;
+                if file::is_at(&new, &open.path)? {
+                    open.file = new;
+                }
                 (open.settled, open.unsettled, open.is_blank) = (None, Vec::new(), false);
             }
         }

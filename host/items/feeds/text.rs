@@ -1,10 +1,10 @@
 //! The formats that are a list of items between an opening and a closing text.
 
-use std::io::Read;
+use std::io::{self, BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Sink, Target};
+use super::{Delivery, Quality, Sink, Target};
 use crate::http::Item;
 
 /// How much of an old file's end is looked at.
@@ -35,7 +35,8 @@ pub const JSON_LINES: Syntax = Syntax {
     write: |item, out| out.extend([item.json(), "\n"]),
     reopen: |_, start, end| {
         ensure!(start.starts_with(b"{"), "it is not JSON Lines");
-        ensure!(end.trim_ascii_end().last().is_none_or(|&last| last == b'}'), "its last line is cut off");
+        let last = end.trim_ascii_end().last().context("it ends in too much white space")?;
+        ensure!(*last == b'}', "its last line is cut off");
         Ok((end.len(), true))
     },
 };
@@ -61,17 +62,24 @@ pub const JSON: Syntax = Syntax {
 
 pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
-/// The start of an old file past any mark and white space, its end, and where that end begins.
+/// The first bytes of a file's content, past any mark and however much white space. It is empty only if there is no more.
+pub fn start(mut content: impl Read) -> io::Result<Vec<u8>> {
+    let mut mark = Vec::new();
+    content.by_ref().take(BOM.len() as u64).read_to_end(&mut mark)?;
+    let bytes = BufReader::new(mark.strip_prefix(BOM).unwrap_or(&mark).chain(content)).bytes();
+    bytes.skip_while(|byte| byte.as_ref().is_ok_and(u8::is_ascii_whitespace)).take(TAIL_BYTES).collect()
+}
+
+/// The start of an old file, its end, and where that end begins.
 pub fn ends(target: &Target) -> Result<(Vec<u8>, Vec<u8>, u64)> {
-    let mut start = Vec::new();
-    target.content(0)?.take(TAIL_BYTES as u64).read_to_end(&mut start)?;
+    let start = start(target.content(0)?)?;
     ensure!(!start.starts_with(b"\xFF\xFE") && !start.starts_with(b"\xFE\xFF"), "it is in UTF-16; save it as UTF-8");
     let mut offset = if target.is_compressed() { 0 } else { target.len()?.saturating_sub(TAIL_BYTES as u64) };
     let (mut content, mut end) = (target.content(offset)?, Vec::new());
     while content.by_ref().take(1 << 20).read_to_end(&mut end)? > 0 {
         offset += end.drain(..end.len().saturating_sub(TAIL_BYTES)).len() as u64;
     }
-    Ok((start.strip_prefix(BOM).unwrap_or(&start).trim_ascii_start().into(), end, offset))
+    Ok((start, end, offset))
 }
 
 pub const CANNOT_APPEND: &str = "it cannot be appended to, so mend it, or replace it with -O";
@@ -126,13 +134,14 @@ impl Sink for Text {
         Ok(())
     }
 
-    fn close(mut self: Box<Self>, succeeded: bool) -> Result<()> {
-        if succeeded && !self.is_valid {
+    fn close(mut self: Box<Self>, quality: Quality) -> Result<Delivery> {
+        if quality == Quality::Good && !self.is_valid {
             self.write(&[])?;
         }
         if self.target.is_stream() && self.is_valid && !self.syntax.closer.is_empty() {
             self.target.append(self.syntax.closer.as_bytes(), b"")?;
         }
-        Ok(self.target.sync()?)
+        self.target.sync()?;
+        Ok(Delivery::Delivered)
     }
 }

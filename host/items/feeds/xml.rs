@@ -26,6 +26,16 @@ pub const XML: Syntax = Syntax {
     },
 };
 
+/// Writes again the elements that `verbatim` has taken from a file.
+pub const VERBATIM: Syntax =
+    Syntax { write: |item, out| out.extend(item.fields().values().filter_map(Value::as_str)), ..XML };
+
+/// Wraps the text of an `item` element for `VERBATIM`, if it is whole.
+pub fn verbatim(element: String) -> Option<Item> {
+    let is_whole = element.starts_with("<item>") && element.ends_with("</item>");
+    is_whole.then(|| Item::new(&serde_json::json!({ "element": element })).ok())?
+}
+
 /// XML 1.0 has no way to write these.
 fn is_forbidden(c: char) -> bool {
     c < ' ' && !matches!(c, '\t' | '\n' | '\r') || matches!(c, '\u{FFFE}' | '\u{FFFF}')

@@ -1,0 +1,94 @@
+//! What the files of feeds have in common: locks, owners and permissions, and taking another's place.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, Seek};
+use std::path::{Path, PathBuf};
+
+use same_file::Handle;
+
+pub fn lock(file: &File) -> io::Result<()> {
+    // A file system without locks is no reason not to crawl.
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => Err(io::Error::other(
+            "another crawl or feed is writing to it; %(name)s in its name gives each spider its own",
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+    Ok(Handle::from_path(path).ok() == Some(Handle::from_file(file.try_clone()?)?))
+}
+
+/// Opens or makes a file, to read and to write, and locks it.
+pub fn open_locked(path: &Path) -> io::Result<File> {
+    path.parent().map(std::fs::create_dir_all).transpose()?;
+    loop {
+        let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        lock(&file)?;
+        // The crawl that last held the lock may have put another file in its place.
+        if is_at(&file, path)? {
+            return Ok(file);
+        }
+    }
+}
+
+/// Gives a file the permissions of another, and its group and owner as far as this user may.
+pub fn copy_access(from: &File, to: &File) -> io::Result<()> {
+    let model = from.metadata()?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        _ = fchown(to, None, Some(model.gid()));
+        _ = fchown(to, Some(model.uid()), None);
+    }
+    to.set_permissions(model.permissions())
+}
+
+/// Opens or makes a file for items that belong in `feed`, which only those who can read that can read.
+/// It keeps what an earlier run left there, and never follows a link.
+pub fn open_beside(feed: &File, path: &Path) -> io::Result<File> {
+    let open = || {
+        if path.is_symlink() {
+            std::fs::remove_file(path)?;
+        }
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.read(true).write(true).create(true).truncate(false).open(path)?;
+        copy_access(feed, &file).map(|()| file)
+    };
+    open().map_err(|error| io::Error::new(error.kind(), format!("cannot make {} beside it: {error}", path.display())))
+}
+
+/// The name of a file where items gather beside a feed. The file is removed if it is left empty.
+pub struct Leftover(pub PathBuf);
+
+impl Drop for Leftover {
+    fn drop(&mut self) {
+        if self.0.metadata().is_ok_and(|found| found.len() == 0) {
+            _ = std::fs::remove_file(&self.0);
+        }
+    }
+}
+
+/// The name of a hidden file beside this one.
+pub fn hidden(path: &Path, suffix: &str) -> PathBuf {
+    path.with_file_name(format!(".{}.{suffix}", path.file_name().unwrap_or_default().display()))
+}
+
+/// Puts the file `new` in the place of `old`, which is open from `path`, in one step that outlasts a power cut.
+pub fn swap(new: &Path, mut old: &File, path: &Path) -> io::Result<()> {
+    match std::fs::rename(new, path) {
+        // A file that is mounted on its own, as in a container, can only be written over.
+        Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
+            old.set_len(0)?;
+            old.rewind()?;
+            io::copy(&mut File::open(new)?, &mut old)?;
+            old.sync_data()?;
+            std::fs::remove_file(new)
+        }
+        // Not every system can sync a folder.
+        renamed => renamed.map(|()| _ = path.parent().map(|folder| File::open(folder)?.sync_all())),
+    }
+}
