@@ -1,7 +1,7 @@
 //! What is particular to feeds that are tables: columns, types, rights and other users.
 
 use std::io::{BufRead, BufReader};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::support::*;
 
@@ -124,6 +124,23 @@ fn a_session_that_the_server_ends_while_it_is_idle_is_opened_again() {
     });
     folder.crawl(&format!("tree {} -o {}", site.url("/"), server.url("items"))).ok();
     assert_eq!(folder.titles(&server.url("items")), ["/"]);
+}
+
+#[test]
+fn the_second_signal_leaves_a_locked_table_behind_and_claims_no_items_there() {
+    let (site, folder, server) = (Site::new(), Folder::with(&["tree"]), Postgres::start());
+    server.sql("CREATE TABLE items (url text, title text)");
+    let holder = Mutex::new(server.client());
+    site.stream("/stuck", hang).answer("/", move |_| {
+        holder.lock().unwrap().batch_execute("BEGIN; LOCK items").unwrap();
+        page("/", &["/stuck"])
+    });
+    let child = folder.spawn(&format!("crawl tree {} -o {} -o a.parquet", site.url("/"), server.url("items")));
+    site.wait_for("/stuck");
+    signal(&child, "INT");
+    signal(&child, "TERM");
+    Run::of(child.wait_with_output().unwrap()).logs("1 item in a.parquet");
+    assert_eq!(folder.titles("a.parquet"), ["/"]);
 }
 
 #[test]

@@ -107,3 +107,13 @@ async fn a_job_whose_stream_is_dropped_early_gives_its_items_again() {
     assert_eq!((count, site.paths().len()), (4, 4));
     assert!(crawl().stream().await.unwrap().next().await.is_none());
 }
+
+#[test]
+fn a_collector_whose_pipe_is_closed_keeps_the_items() {
+    let (site, folder, queue) = (numbered_chain(), Folder::with(&["probe"]), Redis::start(""));
+    let words = format!("crawl probe {} -o - -s REDIS_URL={}", site.url("/0"), queue.url());
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    folder.command(&words).stdout(writer).output().unwrap();
+    folder.run(&words).ok().titled(&["0", "1", "2", "3"]);
+}

@@ -37,7 +37,7 @@ pub struct Closing {
     pub finishes_job: bool,
 }
 
-/// A feed with `-O` that has kept its old content.
+/// A feed with `-O` that has kept its old content, or any feed that a forced stop has left behind.
 #[derive(Debug)]
 pub struct Withheld {
     /// The feed, as it is displayed.
@@ -102,8 +102,8 @@ pub struct Outlet {
     /// A job's streams cannot be repaired, so they get the items when the job has finished.
     deferred: Vec<Open>,
     had_feeds: bool,
-    /// A feed has been left behind at a forced stop.
-    has_stalled: bool,
+    /// The feeds that a forced stop has left behind.
+    stalled: Vec<String>,
     fields: Fields,
     stop: Stop,
     is_busy: watch::Sender<bool>,
@@ -138,7 +138,7 @@ impl Outlet {
             feeds,
             deferred,
             had_feeds,
-            has_stalled: false,
+            stalled: Vec::new(),
             fields: Fields::default(),
             stop,
             is_busy,
@@ -169,10 +169,7 @@ impl Outlet {
                 Ok(()) => self.feeds.push(open),
                 Err(error) if self.has_lost_reader(open.feed.as_ref(), &error) => {}
                 // The other feeds still get all that is committed.
-                Err(error) if error.is::<Stalled>() => {
-                    self.has_stalled = true;
-                    self.crawler.log.warn(format_args!("{:#}", cannot_write(open.feed.as_ref(), error)));
-                }
+                Err(error) if error.is::<Stalled>() => self.stalled.extend(open.feed.as_ref().map(Feed::to_string)),
                 Err(error) => {
                     if open.sink.holds_back() {
                         self.crawler.stats.reset(Stats::SCRAPED);
@@ -203,7 +200,7 @@ impl Outlet {
 
     /// Whether the readers of all the feeds have gone away.
     pub fn is_unread(&self) -> bool {
-        self.has_lost_all_feeds() && !self.has_stalled
+        self.has_lost_all_feeds() && self.stalled.is_empty()
     }
 
     /// Closes every feed, whatever becomes of the others. A job is finished only once they are whole.
@@ -213,12 +210,14 @@ impl Outlet {
         let (job, mut withheld, mut result) = (self.job.take(), Vec::new(), Ok(()));
         let mut feeds = std::mem::take(&mut self.feeds);
         feeds.extend(self.deferred.drain(..).filter(|_| closing.finishes_job));
+        // A finished job still gives a feed the items that it lacks. It gives the library's stream none,
+        // and a collector's folder is gone by then, so for those a reader that leaves is a failure.
+        let is_collector = job.as_ref().is_some_and(|job| !job.progress.collected.id.is_empty());
         for open in feeds {
             let (feed, holds_back) = (open.feed.clone(), open.sink.holds_back());
             match open.close(job.as_ref(), quality) {
                 Ok(kept) => withheld.extend(kept),
-                // A job knows a feed that lacks items, but gives the library's stream none once it has finished.
-                Err(error) if feed.is_some() && self.has_lost_reader(feed.as_ref(), &error) => {}
+                Err(error) if feed.is_some() && !is_collector && self.has_lost_reader(feed.as_ref(), &error) => {}
                 Err(error) => {
                     if holds_back {
                         self.crawler.stats.reset(Stats::SCRAPED);
@@ -227,8 +226,14 @@ impl Outlet {
                 }
             }
         }
-        if closing.is_good && self.has_stalled {
-            result = result.and(Err(anyhow!("a feed lacks the last items")));
+        // This comes after the files are closed, as the log may be the same blocked pipe.
+        for feed in self.stalled {
+            let error = anyhow!(Stalled).context(format!("{feed} lacks the last items"));
+            match quality {
+                Quality::Good => result = result.and(Err(error)),
+                Quality::Partial => self.crawler.log.warn(format_args!("{error:#}")),
+            }
+            withheld.push(Withheld { feed, aside: None });
         }
         let is_finished = closing.finishes_job && result.is_ok();
         job.map_or(Ok(()), |job| job.close(is_finished)).and(result).map(|()| withheld)

@@ -113,8 +113,8 @@ impl Csv {
             last = record.context("it is not in UTF-8")?;
             ensure!(
                 last.len() <= header.len(),
-                "line {} has more cells than its first line",
-                last.position().map_or(0, |at| at.line())
+                "row {} has more cells than its first row",
+                last.position().map_or(0, |at| at.record() + 1)
             );
         }
         ensure!(last.len() == 1 && &last[0] == ".", "it ends inside a quote");

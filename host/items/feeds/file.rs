@@ -16,21 +16,20 @@ pub fn lock(file: &File) -> io::Result<()> {
     }
 }
 
-pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
-    Ok(Handle::from_path(path).ok() == Some(Handle::from_file(file.try_clone()?)?))
-}
-
 /// Opens or makes a file, to read and to write, and locks it.
 pub fn open_locked(path: &Path) -> io::Result<File> {
     path.parent().map(std::fs::create_dir_all).transpose()?;
-    loop {
+    let open = || {
         let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        lock(&file)?;
-        // The crawl that last held the lock may have put another file in its place.
-        if is_at(&file, path)? {
-            return Ok(file);
-        }
+        lock(&file).map(|()| file)
+    };
+    let file = open()?;
+    // The crawl that last held the lock may have put another file in its place.
+    if Handle::from_path(path).ok() == Some(Handle::from_file(file.try_clone()?)?) {
+        return Ok(file);
     }
+    drop(file);
+    open()
 }
 
 /// Gives a file the permissions of another, and its group and owner as far as this user may.
@@ -77,8 +76,15 @@ pub fn hidden(path: &Path, suffix: &str) -> PathBuf {
     path.with_file_name(format!(".{}.{suffix}", path.file_name().unwrap_or_default().display()))
 }
 
+/// Which file has the name after a swap.
+#[derive(PartialEq, Eq)]
+pub enum Swapped {
+    New,
+    OldWithNewContent,
+}
+
 /// Puts the file `new` in the place of `old`, which is open from `path`, in one step that outlasts a power cut.
-pub fn swap(new: &Path, mut old: &File, path: &Path) -> io::Result<()> {
+pub fn swap(new: &Path, mut old: &File, path: &Path) -> io::Result<Swapped> {
     match std::fs::rename(new, path) {
         // A file that is mounted on its own, as in a container, can only be written over.
         Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
@@ -86,9 +92,13 @@ pub fn swap(new: &Path, mut old: &File, path: &Path) -> io::Result<()> {
             old.rewind()?;
             io::copy(&mut File::open(new)?, &mut old)?;
             old.sync_data()?;
-            std::fs::remove_file(new)
+            std::fs::remove_file(new).map(|()| Swapped::OldWithNewContent)
         }
-        // Not every system can sync a folder.
-        renamed => renamed.map(|()| _ = path.parent().map(|folder| File::open(folder)?.sync_all())),
+        Err(error) => Err(error),
+        Ok(()) => {
+            // Not every system can sync a folder.
+            _ = path.parent().map(|folder| File::open(folder)?.sync_all());
+            Ok(Swapped::New)
+        }
     }
 }

@@ -147,8 +147,7 @@ impl Target {
                 file::lock(&new)?;
                 compressor(self.compression, &new, |new| change(&mut old, new))?;
                 new.sync_data()?;
-                file::swap(&name, &open.file, &open.path)?;
-                if file::is_at(&new, &open.path)? {
+                if file::swap(&name, &open.file, &open.path)? == file::Swapped::New {
                     open.file = new;
                 }
                 (open.settled, open.unsettled, open.is_blank) = (None, Vec::new(), false);
