@@ -62,8 +62,8 @@ fn a_crawl_through_random_outages_gives_the_items_of_an_undisturbed_one() {
     let expected = crawl("tree", &site().url("/n?0")).ok().sorted("title");
     assert!((100..PAGES).contains(&expected.len()));
     let seeds: Vec<u64> = (0..std::env::var("OUTAGE_SEEDS").map_or(6, |count| count.parse().unwrap())).collect();
-    for seeds in seeds.chunks(6) {
-        side_by_side(seeds, |&seed| {
+    side_by_side(seeds.chunks(seeds.len().div_ceil(24)), |seeds| {
+        seeds.iter().for_each(|&seed| {
             let (mut random, site, folder) = (fastrand::Rng::with_seed(seed), site(), Folder::with(&["tree"]));
             let plan = [(); 4].map(|()| Outage {
                 after: random.usize(2..25),
@@ -82,13 +82,19 @@ fn a_crawl_through_random_outages_gives_the_items_of_an_undisturbed_one() {
                 site.url("/n?0")
             );
             let other_worker = server.as_ref().map(|_| folder.spawn(&words));
-            let log = folder.run(&format!("{words} -O a.jsonl")).ok().log;
-            other_worker.into_iter().for_each(|worker| _ = Run::of(worker.wait_with_output().unwrap()).ok());
-            let found = Run { code: None, out: folder.read("a.jsonl"), log, stats: Value::Null };
-            assert!(found.sorted("title") == expected, "seed {seed}, {plan:?}:\n{}", found.log);
+            let mut log = folder.run(&format!("{words} -O a.jsonl")).ok().log;
+            log.extend(other_worker.map(|worker| Run::of(worker.wait_with_output().unwrap()).ok().log));
+            let mut found: Vec<_> = folder.rows("a.jsonl").iter().map(|row| row["title"].clone()).collect();
+            found.sort();
+            let odd: Vec<_> = found
+                .iter()
+                .chain(&expected)
+                .filter(|title| found.contains(title) != expected.contains(title))
+                .collect();
+            assert!(found == expected, "seed {seed} differs in {odd:?}, after {plan:?}:\n{log}");
             assert!(outages.have_all_begun());
         });
-    }
+    });
 }
 
 #[test]

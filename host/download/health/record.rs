@@ -136,12 +136,11 @@ impl Origin {
     fn note_redirect(&mut self, attempt: &Attempt<'_>, target: &str, page: Option<Probe>) -> Option<Option<Probe>> {
         let robots = self.has_plain_robots.then_some(Probe::Robots);
         let is_repeat = self.page.is_some() && self.last_redirect.as_ref().is_some_and(|(last, _)| last == target);
-        // A later hop is expected to lead on, unless it joins others on their way to one place.
-        if !attempt.request.redirects.is_empty() {
-            return is_repeat.then_some(page.or(robots));
+        // The next page that is redirected will show its first hop, so that is the one to compare with.
+        if attempt.request.redirects.is_empty() {
+            self.last_redirect = Some((target.into(), attempt.sent.instant()));
+            self.announce();
         }
-        self.last_redirect = Some((target.into(), attempt.sent.instant()));
-        self.announce();
         if is_repeat {
             return Some(page.or(robots));
         }
