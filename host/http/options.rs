@@ -9,6 +9,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
+/// Every request in a jar carries its name, and so does each site that has cookies there.
+const MAX_JAR_NAME: usize = 4096;
+
 /// Headers from a spider or a setting. They cannot say where a request goes or how it is framed.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Headers(pub HeaderMap);
@@ -167,10 +170,47 @@ impl Options {
             let text = error.to_string();
             format!("bad request: {}", text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem))
         })?;
+        if options.cookie_jar().len() > MAX_JAR_NAME {
+            return Err(format!("bad request: the name of its cookie jar is longer than {MAX_JAR_NAME} bytes"));
+        }
         if options.role == Some(Role::ForItem) {
             return Err("bad request: the role for_item is the host's own".into());
         }
         Ok(Self { body: body.into(), ..options })
+    }
+
+    /// About how much memory it holds beyond its own size.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        const EACH_ENTRY: usize = 128;
+        // Every field is named, so that a new one cannot be left out.
+        let Self {
+            method,
+            headers,
+            callback,
+            errback,
+            accept_statuses,
+            cookies,
+            cookie_jar,
+            state,
+            errback_state,
+            body,
+            role: _,
+            priority: _,
+            dont_filter: _,
+            allow_offsite: _,
+            dont_redirect: _,
+            dont_retry: _,
+            dont_cache: _,
+            timeout: _,
+        } = self;
+        let headers = headers.0.iter().map(|(name, value)| EACH_ENTRY + name.as_str().len() + value.len());
+        let cookies = cookies.iter().map(|(name, value)| EACH_ENTRY + name.len() + value.len());
+        let names = [callback, errback, cookie_jar].into_iter().flatten().map(String::len);
+        let states = [state, errback_state].into_iter().flatten().map(|state| state.get().len());
+        method.as_str().len()
+            + size_of_val(&accept_statuses[..])
+            + body.len()
+            + headers.chain(cookies).chain(names).chain(states).sum::<usize>()
     }
 
     pub fn cookie_jar(&self) -> &str {

@@ -46,3 +46,28 @@ fn a_spiders_own_cookies_join_the_jars() {
     site.json("/", json!({"requests": [{"url": "/", "cookies": {"a": "1; Domain=localhost"}}]}));
     crawl("probe", &site.url("/")).exits(3).logs("the cookie \"a\" holds a `;`");
 }
+
+#[test]
+fn each_request_has_its_own_cookie_on_every_try_and_hop() {
+    for settings in ["", "-s HTTPCACHE_ENABLED=true"] {
+        let site = Site::new();
+        let requests: Vec<_> =
+            (0..30).map(|n| json!({"url": format!("/a?{n}"), "cookies": {"n": n.to_string()}})).collect();
+        site.json("/", json!({"requests": requests}));
+        for n in 0..30 {
+            site.in_turn(&format!("/a?{n}"), vec![status(503), redirect(302, &format!("/b?{n}"))]);
+        }
+        site.pages(&["/b"]);
+        crawl("probe", &format!("{} {settings}", site.url("/"))).ok();
+        let hits = site.hits();
+        let sent = hits.iter().filter_map(|hit| Some((hit.path.split_once('?')?.1, hit.header("cookie")?)));
+        assert_eq!(sent.filter(|(n, cookie)| *cookie == format!("n={n}")).count(), 90, "{settings}");
+    }
+}
+
+#[test]
+fn a_jar_with_an_endless_name_is_refused() {
+    let site = Site::new();
+    site.json("/", json!({"requests": [{"url": "/a", "jar": "j".repeat(5000)}]}));
+    crawl("probe", &site.url("/")).exits(3).logs("the name of its cookie jar");
+}

@@ -1,0 +1,246 @@
+//! Cookie jars by RFC 6265: what they keep within their bounds, and the `Cookie` header that they give.
+
+mod cookie;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
+use http::header::{COOKIE, DATE, HeaderMap, HeaderValue, SET_COOKIE};
+use jiff::Timestamp;
+use lru::LruCache;
+use serde_json::json;
+
+pub use self::cookie::name_and_value;
+use self::cookie::{Cookie, Received};
+use crate::crawler::Change;
+use crate::http::{Request, Response};
+
+/// Past these limits, the cookie or the site that is longest unused goes.
+const MAX_PER_SITE: usize = 180;
+const MAX_BYTES: usize = 128 << 20;
+
+/// The name that a job keeps cookies under, among its key-value stores.
+pub const COOKIE_STORE: &str = "cookies";
+
+/// A jar's name and a registrable domain. No cookie is sent beyond the latter.
+type Site = (String, String);
+
+/// A site, and a cookie's name, domain and path.
+type Key = (Site, [String; 3]);
+
+pub struct Cookies(Mutex<Jars>);
+
+struct Jars {
+    sites: LruCache<Site, Vec<Entry>>,
+    /// About how much memory `sites` takes.
+    bytes: usize,
+    /// Counts the times that cookies have been set or sent.
+    clock: u64,
+    /// For a job, the cookies that it has not been told of.
+    changed: Option<BTreeSet<Key>>,
+}
+
+struct Entry {
+    cookie: Cookie,
+    /// Its place among its site's cookies in order of creation, which is the order that they are sent in.
+    place: u64,
+    last_used: u64,
+    /// A request brought it, and the site has not set it since.
+    is_from_spider: bool,
+}
+
+fn identity(cookie: &Cookie) -> [&str; 3] {
+    [&cookie.name, cookie.domain.name(), &cookie.path]
+}
+
+pub fn site(request: &Request) -> Site {
+    let registrable = request.url.domain().and_then(|_| psl::domain_str(request.host()));
+    (request.options.cookie_jar().to_owned(), registrable.unwrap_or(request.host()).to_owned())
+}
+
+fn bytes((jar, domain): &Site, entries: &[Entry]) -> usize {
+    let each = |Entry { cookie, .. }: &Entry| {
+        2 * size_of::<Entry>() + cookie.value.len() + identity(cookie).map(str::len).iter().sum::<usize>()
+    };
+    128 + jar.len() + domain.len() + entries.iter().map(each).sum::<usize>()
+}
+
+/// The `name=value` parts of the `Cookie` headers, as Latin-1.
+pub fn pairs_in(headers: &HeaderMap) -> Vec<String> {
+    let pairs = headers.get_all(COOKIE).iter().flat_map(|header| header.as_bytes().split(|&byte| byte == b';'));
+    pairs.map(<[u8]>::trim_ascii).filter(|pair| !pair.is_empty()).map(|pair| decode_latin1(pair).into()).collect()
+}
+
+/// The cookies that a response sets or deletes.
+pub fn set_by(response: &Response) -> impl Iterator<Item = Cookie> {
+    response.headers.get_all(SET_COOKIE).iter().filter_map(|header| {
+        let server_time = response.headers.get(DATE).and_then(|date| cookie::date(date.to_str().ok()?));
+        Cookie::parse(header.as_bytes(), response.url(), Received { now: Timestamp::now(), server_time })
+    })
+}
+
+impl Jars {
+    /// Changes a site's cookies, and keeps all sites within their bound.
+    fn edit<T>(&mut self, site: &Site, act: impl FnOnce(&mut Vec<Entry>) -> T) -> T {
+        let mut entries =
+            self.sites.pop(site).inspect(|entries| self.bytes -= bytes(site, entries)).unwrap_or_default();
+        let result = act(&mut entries);
+        if !entries.is_empty() {
+            self.bytes += bytes(site, &entries);
+            entries.shrink_to(2 * entries.len());
+            self.sites.put(site.clone(), entries);
+        }
+        while self.bytes > MAX_BYTES
+            && let Some((site, entries)) = self.sites.pop_lru()
+        {
+            self.bytes -= bytes(&site, &entries);
+        }
+        result
+    }
+
+    fn entry(&mut self, cookie: Cookie) -> Entry {
+        self.clock += 1;
+        Entry { cookie, place: 0, last_used: self.clock, is_from_spider: false }
+    }
+
+    /// Adds or replaces a cookie, and drops those that have expired or have to make room.
+    fn set(&mut self, site: &Site, mut new: Entry) {
+        let (now, own) = (Timestamp::now(), identity(&new.cookie).map(String::from));
+        let dropped = self.edit(site, |entries| {
+            match entries.iter_mut().find(|old| identity(&old.cookie) == own) {
+                Some(old) => *old = Entry { place: old.place, ..new },
+                None => {
+                    new.place = entries.iter().map(|entry| entry.place + 1).max().unwrap_or(0);
+                    entries.push(new);
+                }
+            }
+            let mut dropped: Vec<_> = entries.extract_if(.., |entry| entry.cookie.has_expired(now)).collect();
+            while entries.len() > MAX_PER_SITE
+                && let Some(unused) = (0..entries.len()).min_by_key(|&index| entries[index].last_used)
+            {
+                dropped.push(entries.remove(unused));
+            }
+            dropped
+        });
+        if let Some(changed) = &mut self.changed {
+            let dropped = dropped.iter().map(|entry| identity(&entry.cookie).map(String::from));
+            changed.extend(dropped.chain([own]).map(|identity| (site.clone(), identity)));
+        }
+    }
+
+    /// The cookies to send with a request, in order.
+    fn sent_with(&mut self, request: &Request) -> Vec<&Entry> {
+        let Some(entries) = self.sites.get_mut(&site(request)) else { return Vec::new() };
+        let now = Timestamp::now();
+        self.clock += 1;
+        let mut sent = Vec::new();
+        for entry in entries {
+            if !entry.cookie.has_expired(now) && entry.cookie.is_sent_to(&request.url) {
+                entry.last_used = self.clock;
+                sent.push(&*entry);
+            }
+        }
+        sent.sort_by_key(|entry| (std::cmp::Reverse(entry.cookie.path.len()), entry.place));
+        sent
+    }
+}
+
+impl Cookies {
+    pub fn new() -> Self {
+        Self(Mutex::new(Jars { sites: LruCache::unbounded(), bytes: 0, clock: 0, changed: None }))
+    }
+
+    pub fn of_a_job(kept: BTreeMap<String, String>) -> anyhow::Result<Self> {
+        let cookies = Self::new();
+        cookies.jars().changed = Some(BTreeSet::new());
+        cookies.apply(kept.into_iter().map(|(key, json)| (key, Some(json)))).map(|()| cookies)
+    }
+
+    fn jars(&self) -> MutexGuard<'_, Jars> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The cookies that have changed since this was last asked, each with its place.
+    pub fn changes(&self) -> Vec<Change> {
+        let Jars { sites, changed, .. } = &mut *self.jars();
+        let change = |key: Key| {
+            let found = sites.peek(&key.0).into_iter().flatten().find(|entry| identity(&entry.cookie) == key.1);
+            let json = found.map(|entry| json!((entry.place, &entry.cookie)).to_string());
+            (COOKIE_STORE.into(), json!(key).to_string(), json)
+        };
+        changed.iter_mut().flat_map(std::mem::take).map(change).collect()
+    }
+
+    /// Takes what [`changes`](Self::changes) gave in an earlier run or on another worker.
+    pub fn apply(&self, changes: impl IntoIterator<Item = (String, Option<String>)>) -> anyhow::Result<()> {
+        let mut jars = self.jars();
+        for (key, json) in changes {
+            let key: Key = serde_json::from_str(&key)?;
+            let found: Option<(u64, Cookie)> = json.as_deref().map(serde_json::from_str).transpose()?;
+            if jars.changed.as_ref().is_none_or(|changed| !changed.contains(&key)) {
+                let new = found.map(|(place, cookie)| Entry { place, ..jars.entry(cookie) });
+                jars.edit(&key.0, |entries| {
+                    let old = entries.extract_if(.., |old| identity(&old.cookie) == key.1).next();
+                    // A worker is told of its own changes too.
+                    entries.extend(new.map(|new| old.filter(|old| old.cookie == new.cookie).unwrap_or(new)));
+                });
+            }
+        }
+        Ok(())
+    }
+
+    pub fn take_from(&self, response: &Response) {
+        for cookie in set_by(response) {
+            let mut jars = self.jars();
+            let entry = jars.entry(cookie);
+            jars.set(&site(&response.request), entry);
+        }
+    }
+
+    /// Makes the `Cookie` header of one try, from any that is there, the request's own cookies and the jar's.
+    ///
+    /// Where several have a name, they count in that order. After a redirect, one that the site has
+    /// set counts before the others, as it is the newer.
+    pub fn add_to(&self, headers: &mut HeaderMap, request: &Request) {
+        let mut jars = self.jars();
+        if jars.sites.is_empty() && request.options.cookies.is_empty() {
+            return;
+        }
+        let first_url = request.redirects.first().unwrap_or(&request.url);
+        let own = request.options.cookies.iter().map(|(name, value)| Cookie::for_host(name, value, first_url));
+        let own: Vec<_> = own.filter(|cookie| cookie.is_sent_to(&request.url)).collect();
+        let own_of = |cookie: &Cookie| own.iter().rfind(|own| own.name == cookie.name);
+        let has_name = |pair: &String, cookie: &Cookie| name_and_value(pair).0 == cookie.name;
+
+        let mut pairs = pairs_in(headers);
+        let mut sent: Vec<&Cookie>;
+        if request.redirects.is_empty() {
+            for cookie in own.iter().filter(|cookie| cookie.fits()) {
+                let entry = Entry { is_from_spider: true, ..jars.entry(cookie.clone()) };
+                jars.set(&site(request), entry);
+            }
+            sent = jars.sent_with(request).into_iter().map(|entry| &entry.cookie).collect();
+            sent.retain(|cookie| own_of(cookie).is_none());
+            sent.extend(&own);
+            sent.retain(|cookie| !pairs.iter().any(|pair| has_name(pair, cookie)));
+        } else {
+            // Another request may have put its own value in the jar since this one's first hop.
+            let entries = jars.sent_with(request).into_iter();
+            sent = entries
+                .map(|entry| own_of(&entry.cookie).filter(|_| entry.is_from_spider).unwrap_or(&entry.cookie))
+                .collect();
+            pairs.retain(|pair| !sent.iter().any(|cookie| has_name(pair, cookie)));
+        }
+        pairs.extend(sent.into_iter().map(Cookie::pair));
+        drop(jars);
+        if !pairs.is_empty()
+            && let Ok(mut value) = HeaderValue::from_bytes(&encode_latin1_lossy(&pairs.join("; ")))
+        {
+            value.set_sensitive(true);
+            headers.insert(COOKIE, value);
+        }
+    }
+}
