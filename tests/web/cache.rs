@@ -1,4 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use crate::support::*;
 
@@ -94,4 +96,134 @@ fn a_redirect_to_an_outage_is_not_kept() {
     site.in_turn("/", vec![redirect(302, "/maintenance"), page("/", &[])]).raw("/maintenance", status(503));
     cached(&folder, "tree", &site, "").exits(1);
     cached(&folder, "tree", &site, "").ok().titled(&["/"]);
+}
+
+/// Asserts that no file in the cache holds the text.
+fn holds_no(folder: &Folder, secret: &str) {
+    let files = walkdir::WalkDir::new(folder.path(".wasmcrawl/httpcache")).into_iter().flatten();
+    let texts: Vec<_> = files.filter_map(|file| std::fs::read_to_string(file.path()).ok()).collect();
+    assert!(texts.len() > 1 && texts.iter().all(|text| !text.contains(secret)), "{secret}");
+}
+
+#[test]
+fn each_variant_is_kept_and_revalidated_apart() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.answer("/", |hit| {
+        let headers = ["Vary: accept-encoding, Accept-Language", "Last-Modified: Tue, 01 Jan 2019 00:00:00 GMT"];
+        let status = if hit.header("if-modified-since").is_some() { 304 } else { 200 };
+        reply(
+            status,
+            &headers,
+            if status == 200 { html(hit.header("accept-language").unwrap(), &["/any"]) } else { "".into() },
+        )
+    });
+    site.raw("/any", reply(200, &["Vary: *"], html("any", &[])));
+    for (settings, downloads) in
+        [("REVALIDATE=true", 4), ("REVALIDATE=true", 8), ("REVALIDATE=false", 10), ("IGNORE_MISSING=true", 10)]
+    {
+        for language in ["en", "de"] {
+            let header = format!("-s DEFAULT_REQUEST_HEADERS={}", json!({"Accept-Language": language}));
+            cached(&folder, "tree", &site, &format!("{header} -s HTTPCACHE_{settings}"))
+                .ok()
+                .titled(&[language, "any"]);
+        }
+        assert_eq!(site.paths().len(), downloads);
+    }
+}
+
+#[test]
+fn credentials_keep_pages_apart_whatever_the_site_says() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.answer("/", |hit| {
+        page(hit.header("authorization").or(hit.header("x-api-key")).or(hit.header("cookie")).unwrap_or("none"), &[])
+    });
+    let header =
+        |name: &str, value: &str| (format!("-s DEFAULT_REQUEST_HEADERS={}", json!({name: value})), value.to_owned());
+    let users = [
+        ("-s HTTPAUTH_USER=ann".into(), "Basic YW5uOg==".into()),
+        (String::new(), "none".into()),
+        ("-s HTTPAUTH_USER=bob".into(), "Basic Ym9iOg==".into()),
+        header("X-Api-Key", "ann"),
+        header("X-Api-Key", "bob"),
+        header("Cookie", "user=ann"),
+        header("Cookie", "user=bob"),
+    ];
+    for (settings, title) in users.iter().chain(&users) {
+        cached(&folder, "tree", &site, settings).ok().titled(&[title]);
+    }
+    assert_eq!(site.paths().len(), users.len());
+    site.pages(&["/"]);
+    cached(&folder, "tree", &site, &format!("{} -s HTTPAUTH_USER=eve", header("X-Api-Key", "hunter2").0)).ok();
+    ["hunter2", "ZXZlOg"].iter().for_each(|secret| holds_no(&folder, secret));
+}
+
+/// A site that gives its session's cookie a new value with every page.
+fn site_with_sessions(headers: &'static [&'static str]) -> Site {
+    let (site, serial) = (Site::new(), AtomicUsize::new(0));
+    site.answer("/p", move |hit| {
+        let session = hit.header("cookie").and_then(|cookie| cookie.strip_prefix("s=")?.split('-').next());
+        let user = hit.body.rsplit('=').next().filter(|user| !user.is_empty()).or(session).unwrap_or("guest");
+        let cookie = format!("Set-Cookie: s={user}-{}", serial.fetch_add(1, Ordering::Relaxed));
+        let next = match hit.path.as_str() {
+            "/p?first" => json!([{"url": "/p?second"}]),
+            "/p?second" => (0..20).map(|n| json!({"url": format!("/p?{n}")})).collect(),
+            _ => json!([]),
+        };
+        reply(200, &[headers, &[&cookie]].concat(), json!({"item": {"title": user}, "requests": next}).to_string())
+    });
+    site
+}
+
+#[test]
+fn a_session_is_replayed_to_its_own_user_alone() {
+    let login = |user| json!({"url": "/p?first", "method": "POST", "body": format!("password={user}")});
+    let given = |user| json!({"url": "/p?first", "cookies": {"s": user}});
+    // Nothing shows that this is a login, so the site must say that its pages depend on the cookie.
+    let obscure = |user| json!({"url": "/p?first", "method": "POST", "body": user});
+    type Enter = fn(&'static str) -> Value;
+    let ways: [(Enter, &[&str]); 4] =
+        [(login, &[]), (login, &["Vary: Cookie"]), (given, &[]), (obscure, &["Vary: Cookie"])];
+    for (enter, headers) in ways {
+        let (site, folder) = (site_with_sessions(headers), Folder::with(&["probe"]));
+        let users = [("ann", enter("ann")), ("guest", json!({"url": "/p?first"})), ("bob", enter("bob"))];
+        for settings in ["-s CONCURRENT_REQUESTS=8", "-s CONCURRENT_REQUESTS=1 -s HTTPCACHE_IGNORE_MISSING=true"] {
+            for (user, first) in &users {
+                site.json(&format!("/{user}"), json!({"item": {}, "requests": [first]}));
+                let words = format!("probe {} -s HTTPCACHE_ENABLED=true {settings}", site.url(&format!("/{user}")));
+                folder.crawl(&words).ok().titled(&[*user; 22]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_login_that_keeps_its_cookie_still_tells_users_apart() {
+    let (site, folder, user) = (Site::new(), Folder::with(&["probe"]), Arc::new(Mutex::new(String::new())));
+    let logged_in = user.clone();
+    site.answer("/login", move |hit| {
+        *logged_in.lock().unwrap() = hit.body.clone();
+        redirect(303, "/me")
+    });
+    site.answer("/me", move |_| reply(200, &[], json!({"item": {"title": *user.lock().unwrap()}}).to_string()));
+    for name in ["ann", "bob", "ann"] {
+        let orders = json!({"item": {}, "requests": [{"url": "/login", "method": "POST", "body": name}]});
+        site.raw(&format!("/{name}"), reply(200, &["Set-Cookie: s=1"], orders.to_string()));
+        folder
+            .crawl(&format!("probe {} -s HTTPCACHE_ENABLED=true", site.url(&format!("/{name}"))))
+            .ok()
+            .titled(&[name]);
+    }
+    assert_eq!(site.hits_on("/me").len(), 2);
+}
+
+#[test]
+fn a_job_that_goes_on_replays_the_session_that_it_began() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.numbered(20);
+    let words = format!("tree {} -s HTTPCACHE_ENABLED=true", site.url("/n?0"));
+    folder.crawl(&words).ok();
+    let job = format!("{words} -s HTTPCACHE_IGNORE_MISSING=true -s JOBDIR=job -O a.jsonl");
+    folder.crawl(&format!("{job} -s CLOSESPIDER_PAGECOUNT=3 -s CONCURRENT_REQUESTS=1")).ok();
+    folder.crawl(&job).ok();
+    assert_eq!(lost_and_repeated(&folder.rows("a.jsonl"), "title", 20), (0, 0));
 }

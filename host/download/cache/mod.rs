@@ -1,18 +1,24 @@
 //! The HTTP cache: what is kept, when it answers, and when it asks the server whether it still may.
 
 mod entry;
+mod sessions;
+mod slots;
+mod variant;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 use http::header::{ETAG, HeaderMap, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, RANGE, SET_COOKIE};
 use lru::LruCache;
 
 use self::entry::Entry;
+use self::sessions::{CrawlId, Identity, Sessions};
+use self::slots::Slots;
+use self::variant::Asking;
 use super::{Purpose, robots};
 use crate::crawler::Crawler;
 use crate::http::link::Shown;
@@ -26,6 +32,9 @@ pub struct Cache {
     /// How often each request has been redirected in this crawl, which is part of its key. A page
     /// may redirect until a cookie is set and then answer; one entry would replay as a loop.
     redirected: Mutex<LruCache<Fingerprint, u32>>,
+    crawl: CrawlId,
+    opened: SystemTime,
+    sessions: Mutex<Sessions>,
     warned: AtomicBool,
 }
 
@@ -39,6 +48,9 @@ impl Cache {
             crawler,
             folder,
             redirected: Mutex::new(LruCache::sparse(MAX_REDIRECTING_URLS)),
+            crawl: CrawlId(fastrand::u64(1..)),
+            opened: SystemTime::now(),
+            sessions: Mutex::new(Sessions::new()),
             warned: AtomicBool::new(false),
         })
     }
@@ -47,18 +59,21 @@ impl Cache {
         self.redirected.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn path(&self, key: Fingerprint, round: u32, purpose: Purpose) -> PathBuf {
+    fn sessions(&self) -> MutexGuard<'_, Sessions> {
+        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn slots(&self, key: Fingerprint, round: u32, purpose: Purpose) -> Slots {
         let name = format!("{:032x}", u128::from_be_bytes(key.0));
-        self.folder
-            .join(&name[..2])
-            .join(format!("{name}-{round}.{}", if purpose == Purpose::Robots { "robots" } else { "page" }))
+        let kind = if purpose == Purpose::Robots { "robots" } else { "page" };
+        Slots { first: self.folder.join(&name[..2]).join(format!("{name}-{round}.{kind}")) }
     }
 
     pub fn forget_redirects_to(&self, request: &Request) {
         for url in &request.redirects {
             let key = Fingerprint::of(&Request { url: url.clone(), ..request.clone() });
             let rounds = self.redirected().peek(&key).copied().unwrap_or(0);
-            (0..rounds).for_each(|round| _ = std::fs::remove_file(self.path(key, round, Purpose::Page)));
+            (0..rounds).for_each(|round| self.slots(key, round, Purpose::Page).remove());
         }
     }
 
@@ -73,44 +88,53 @@ impl Cache {
     where
         F: Future<Output = Result<Response, Failure>>,
     {
-        let own = &request.options.headers.0;
-        if request.options.dont_cache
-            || [RANGE, IF_NONE_MATCH, IF_MODIFIED_SINCE].iter().any(|name| own.contains_key(name))
-        {
-            return if self.crawler.settings.httpcache_ignore_missing {
-                Err(Cause::NotCached.into())
+        let is_offline = self.crawler.settings.httpcache_ignore_missing;
+        let asks_for_less = [RANGE, IF_NONE_MATCH, IF_MODIFIED_SINCE].iter().any(|name| headers.contains_key(name));
+        let (response, crawl) = if !request.options.dont_cache && !asks_for_less {
+            // A site's rules are the same for all its users.
+            let identity = if purpose == Purpose::Robots {
+                Identity::default()
             } else {
-                download(headers).await
+                self.sessions().identify(request, &headers)
             };
-        }
-        let key = request.fingerprint();
-        let round = self.redirected().get(&key).copied().unwrap_or(0);
-        let response = self.answer_from(self.path(key, round, purpose), request, headers, purpose, download).await?;
-        if (300..400).contains(&response.status) {
-            self.redirected().put(key, round + 1);
-        }
+            let asking = Asking { crawl: self.crawl, headers: headers.clone(), identity, is_offline };
+            let key = request.fingerprint();
+            let round = self.redirected().get(&key).copied().unwrap_or(0);
+            let answer =
+                self.answer_from(self.slots(key, round, purpose), request, asking.into(), purpose, download).await?;
+            if (300..400).contains(&answer.0.status) {
+                self.redirected().put(key, round + 1);
+            }
+            answer
+        } else if is_offline {
+            return Err(Cause::NotCached.into());
+        } else {
+            (download(headers.clone()).await?, self.crawl)
+        };
+        self.sessions().learn(&headers, &response, crawl);
         Ok(response)
     }
 
+    /// Returns the response, and the crawl that downloaded it.
     async fn answer_from<F>(
         &self,
-        path: PathBuf,
+        slots: Slots,
         request: &Arc<Admitted>,
-        mut headers: HeaderMap,
+        asking: Arc<Asking>,
         purpose: Purpose,
         download: impl FnOnce(HeaderMap) -> F,
-    ) -> Result<Response, Failure>
+    ) -> Result<(Response, CrawlId), Failure>
     where
         F: Future<Output = Result<Response, Failure>>,
     {
         let Crawler { settings, stats, .. } = &*self.crawler;
-        let (file, limit) = (path.clone(), settings.download_maxsize.0);
-        let kept = tokio::task::spawn_blocking(move || Entry::read(&file, limit)).await.ok().flatten();
-        let replay = |entry: Entry| Response {
-            request: request.clone(),
-            status: entry.status,
-            headers: entry.headers,
-            body: entry.body,
+        let (files, asked, limit) = (slots.clone(), asking.clone(), settings.download_maxsize.0);
+        let kept = tokio::task::spawn_blocking(move || files.read(&asked, limit)).await.ok().flatten();
+        let replay = |Entry { status, headers, body, variant, .. }| {
+            (
+                Response { request: request.clone(), status, headers, body },
+                variant.map_or(CrawlId(0), |variant| variant.crawl),
+            )
         };
         let kept = match kept {
             Some(entry) if settings.httpcache_ignore_missing || self.is_fresh(&entry, purpose) => {
@@ -129,11 +153,12 @@ impl Cache {
             let pairs = [(ETAG, IF_NONE_MATCH), (LAST_MODIFIED, IF_MODIFIED_SINCE)];
             pairs.into_iter().filter_map(|(mark, condition)| Some((condition, entry.headers.get(mark)?.clone())))
         });
+        let mut headers = asking.headers.clone();
         headers.extend(validators);
         let response = match (download(headers).await, kept) {
             (Ok(unchanged @ Response { status: 304, .. }), Some(entry)) => {
                 stats.increment("httpcache/revalidate");
-                replay(updated(entry, &unchanged.headers))
+                replay(updated(entry, &unchanged.headers)).0
             }
             // RFC 9309 lets the last rules stand while the file cannot be had.
             (Err(_) | Ok(Response { status: 500.., .. }), Some(entry)) if purpose == Purpose::Robots => {
@@ -147,9 +172,9 @@ impl Cache {
         // That a site has no robots.txt is an answer, and a crawl without a network needs it.
         let is_answer = matches!((response.status, purpose), (200..=205 | 301..=303 | 307 | 308, _) | (404 | 410 | 401 | 403, Purpose::Robots));
         if is_answer && !settings.retry_http_codes.contains(&response.status) {
-            self.store(path, &response).await;
+            self.store(slots, asking, &response).await;
         }
-        Ok(response)
+        Ok((response, self.crawl))
     }
 
     fn is_fresh(&self, entry: &Entry, purpose: Purpose) -> bool {
@@ -160,15 +185,23 @@ impl Cache {
             && (purpose == Purpose::Page || age < robots::KEPT)
     }
 
-    async fn store(&self, path: PathBuf, response: &Response) {
+    async fn store(&self, slots: Slots, asking: Arc<Asking>, response: &Response) {
+        let settings = &self.crawler.settings;
+        let stale_before = match settings.httpcache_expiration_secs {
+            _ if settings.httpcache_revalidate => Some(self.opened),
+            Duration::ZERO => None,
+            lifetime => self.opened.checked_sub(lifetime),
+        };
+        let stale_before = stale_before.unwrap_or(SystemTime::UNIX_EPOCH);
         let entry = Entry {
             stored: SystemTime::now(),
             status: response.status,
             headers: response.headers.clone(),
             body: response.body.clone(),
+            variant: Some(asking.variant(&response.headers)),
         };
         let request = format!("{} {}", response.request.options.method, Shown(response.url()));
-        match tokio::task::spawn_blocking(move || entry.write(&path, request))
+        match tokio::task::spawn_blocking(move || slots.write(&entry, request, &asking, stale_before))
             .await
             .unwrap_or_else(|panic| Err(panic.into()))
         {

@@ -1,0 +1,73 @@
+//! The files that hold the responses to one request: a file for each variant, numbered with no gaps.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
+
+use super::entry::{Entry, Unread};
+use super::variant::{Asking, Fit};
+
+/// Past this many variants, the oldest goes.
+const MAX_VARIANTS: usize = 32;
+
+#[derive(Clone)]
+pub struct Slots {
+    /// The file of the first variant.
+    pub first: PathBuf,
+}
+
+impl Slots {
+    fn path(&self, slot: usize) -> PathBuf {
+        if slot == 0 { self.first.clone() } else { self.first.with_added_extension(slot.to_string()) }
+    }
+
+    /// Each file that there is, with its head unless that is damaged.
+    fn stored(&self) -> impl Iterator<Item = (PathBuf, Option<Unread>)> {
+        (0..MAX_VARIANTS).map_while(|slot| {
+            let path = self.path(slot);
+            let unread = Unread::of(std::fs::File::open(&path).ok()?);
+            Some((path, unread))
+        })
+    }
+
+    /// The response that suits the request best, if any does and its body is within `limit`.
+    pub fn read(&self, asking: &Asking, limit: usize) -> Option<Entry> {
+        let fits = self.stored().filter_map(|(_, unread)| unread).map(|unread| (asking.fit(&unread.entry), unread));
+        let (_, best) =
+            fits.filter(|(fit, _)| asking.accepts(*fit)).max_by_key(|(fit, unread)| (*fit, unread.entry.stored))?;
+        best.with_body(limit)
+    }
+
+    /// Puts the entry in the place of one that it supersedes, or else beside the others.
+    ///
+    /// Another session's entry is superseded if it was stored before `stale_before`. A crawl that logs
+    /// in afresh each night would otherwise add a copy of the site each night.
+    pub fn write(&self, entry: &Entry, request: String, asking: &Asking, stale_before: SystemTime) -> io::Result<()> {
+        static CHOOSING: Mutex<()> = Mutex::new(());
+        let file = entry.write_beside(&self.first, request)?;
+        let _choosing = CHOOSING.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut count, mut superseded, mut oldest) = (0, Vec::new(), Vec::new());
+        for (path, unread) in self.stored() {
+            count += 1;
+            match unread.map(|Unread { entry: old, .. }| (asking.fit(&old), old.stored)) {
+                Some((fit @ (Fit::Exact | Fit::SameSession | Fit::Unknown), stored)) => {
+                    superseded.push((fit, stored, path))
+                }
+                Some((fit @ Fit::OtherSession, stored)) if stored < stale_before => {
+                    superseded.push((fit, stored, path))
+                }
+                Some((Fit::OtherSession | Fit::OtherHeaders, stored)) => oldest.push((stored, path)),
+                None => superseded.push((Fit::OtherHeaders, SystemTime::UNIX_EPOCH, path)),
+            }
+        }
+        let path = (superseded.into_iter().max().map(|(.., path)| path))
+            .or(oldest.into_iter().min().filter(|_| count == MAX_VARIANTS).map(|(_, path)| path))
+            .unwrap_or_else(|| self.path(count));
+        file.persist(path).map(drop).map_err(|failed| failed.error)
+    }
+
+    pub fn remove(&self) {
+        self.stored().for_each(|(path, _)| _ = std::fs::remove_file(path));
+    }
+}
