@@ -30,12 +30,9 @@ impl Queued {
     }
 
     fn bytes(&self) -> usize {
-        let options = &self.request.options;
-        size_of::<Admitted>()
-            + 64
-            + self.request.url.as_str().len()
-            + options.body.len()
-            + options.state.as_ref().map_or(0, |state| state.get().len())
+        let Request { url, options, redirects, .. } = &**self.request;
+        let redirects: usize = redirects.iter().map(|url| size_of_val(url) + url.as_str().len()).sum();
+        size_of::<Admitted>() + 64 + url.as_str().len() + redirects + options.heap_bytes()
     }
 }
 
@@ -194,5 +191,37 @@ impl RequestQueue for Fifo {
 
     fn next_number(&self) -> Option<u64> {
         self.front.front().map(Queued::number).or(self.runs.front().map(|run| run.first_number))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::http::Options;
+
+    #[test]
+    fn every_part_of_a_request_counts_towards_the_bound() {
+        const SIZE: usize = 64 << 10;
+        let long = "A".repeat(SIZE);
+        let with = |options| {
+            let options = serde_json::from_str::<Options>(&json!(options).to_string()).unwrap();
+            Request { options: options.into(), ..Request::get("http://a.example/") }
+        };
+        let far = Request::get(&format!("http://a.example/{long}"));
+        let parts =
+            ["method", "callback", "errback", "cookie_jar", "state", "errback_state"].map(|part| json!({part: long}));
+        let lists = ["headers", "cookies"].map(|part| json!({part: [["a", long]]}));
+        let others = [json!({"accept_statuses": vec![404; SIZE / 2]}), json!({"body": long.repeat(2)})];
+        let redirected = Request { redirects: vec![far.url.clone()], ..with(json!({})) };
+        for request in parts.into_iter().chain(lists).chain(others).map(with).chain([redirected, far]) {
+            let mut queue = Spill::default().queue();
+            let request = Arc::new(Admitted::unchecked(request));
+            for number in 0..2 * (MEMORY_BYTES / SIZE) as u64 {
+                queue.push(Queued { request: request.clone(), number }).unwrap();
+            }
+            assert!(Arc::strong_count(&request) < MEMORY_BYTES / SIZE + 4, "{:.100}", request.to_json());
+        }
     }
 }

@@ -17,6 +17,7 @@ use crate::crawler::{
     SignalKind, SpiderMiddleware, Transaction, Verdict,
 };
 use crate::http::{Failure, Item, Request, Response};
+use crate::select::Spent;
 
 struct Opened {
     hooks: Hooks,
@@ -188,14 +189,22 @@ impl SpiderMiddleware for WasmComponent {
                 response.map_or_else(|| "about:blank".parse().expect("a valid URL"), |response| response.url().clone()),
                 Arc::default(),
             );
+            // A changed request has a copy of what the middleware never saw, such as the spider's state.
+            let (limits, mut copied) = (self.pool.setup.limits, 0);
             let outgoing = |view: RequestView| {
-                let original = view.index.and_then(|index| output.requests.get(index));
-                Ok(Outgoing {
-                    declined: original.is_some_and(|original| original.declined),
-                    request: view.applied_to(original.map_or(&blank, |original| &original.request))?,
-                })
+                let found = view.index.and_then(|index| output.requests.get(index));
+                let original = found.map_or(&blank, |found| &found.request);
+                let request = view.applied_to(original).map_err(Fault::new)?;
+                copied += request.url.as_str().len();
+                if !Arc::ptr_eq(&request.options, &original.options) {
+                    copied += request.options.heap_bytes();
+                }
+                if copied > limits.memory.0 {
+                    return Err(Fault::new(format!("{}: {}", self.name, limits.fault(&Spent::Memory.into()))));
+                }
+                Ok(Outgoing { declined: found.is_some_and(|found| found.declined), request })
             };
-            output.requests = views.into_iter().map(outgoing).collect::<Result<_, String>>().map_err(Fault::new)?;
+            output.requests = views.into_iter().map(outgoing).collect::<Result<_, Fault>>()?;
         }
         Ok(())
     }

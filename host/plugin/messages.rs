@@ -70,7 +70,12 @@ impl RequestView {
         url.set_fragment(None);
         let method = Options::parse(&json!({ "method": self.method }).to_string(), Vec::new())?.method;
         let body = self.body.map_or_else(|| original.options.body.clone(), Into::into);
-        let options = Arc::new(Options { method, headers: self.headers, body, ..Options::clone(&original.options) });
+        let old = &original.options;
+        let options = if (&method, &self.headers, &body) == (&old.method, &old.headers, &old.body) {
+            old.clone()
+        } else {
+            Arc::new(Options { method, headers: self.headers, body, ..Options::clone(old) })
+        };
         Ok(Request { url, options, priority: self.priority, ..original.clone() })
     }
 }

@@ -16,8 +16,9 @@ use crate::select::{Budget, Error, Hit, Page, Spent, Tree};
 
 impl Call {
     fn options(&self, json: &str, body: Vec<u8>) -> Result<Result<Arc<Options>, String>> {
-        self.budget.keep(size_of::<Options>() + 2 * json.len() + body.len())?;
-        Ok(Options::parse(json, body).and_then(|mut options| {
+        // JSON of many small parts takes many times its size once it is parsed.
+        self.budget.fits(8 * json.len())?;
+        let options = Options::parse(json, body).and_then(|mut options| {
             let details = &self.setup.details;
             options.cookie_jar = options.cookie_jar.or_else(|| self.cookie_jar.clone());
             if self.is_start && options.callback.is_none() && options.role.is_none() {
@@ -31,7 +32,9 @@ impl Call {
                 Some(name) => Err(format!("a request goes to `{name}`, but the spider has no callback of that name")),
                 None => Ok(Arc::new(options)),
             }
-        }))
+        });
+        self.budget.keep(size_of::<Options>() + options.as_deref().map_or(0, Options::heap_bytes))?;
+        Ok(options)
     }
 
     /// An absolute URL spares building the tree to look for a `<base>`.
