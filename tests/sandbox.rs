@@ -86,3 +86,12 @@ fn a_spiders_text_cannot_forge_a_line_or_drive_the_terminal() {
     let run = run.logs(r"WARNING: one\n2030").logs(r"INFO: printed \u{1b}]0;title\u{7}");
     assert!(!(run.log + &run.out).contains(|c: char| c.is_control() && c != '\n'));
 }
+
+#[test]
+fn a_limit_on_address_space_leaves_the_walls_standing() {
+    let (site, folder) = (Site::new(), Folder::with(&["rogue"]));
+    let paths = ["/hog", "/recurse-with-big-frames", "/after"];
+    site.page("/", &paths).pages(&paths);
+    let run = folder.run_after("ulimit -v 4000000", &format!("crawl rogue {}", site.url("/")));
+    run.exits(3).titled(&["/", "/after"]).logs("PLUGIN_MEMORY_LIMIT").logs("stack overflow");
+}

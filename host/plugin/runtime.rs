@@ -20,6 +20,16 @@ pub struct Runtime {
     linker: Linker<Sandbox>,
 }
 
+/// Whether `ulimit -v` leaves too little for the 4 GiB that wasmtime reserves for each instance.
+fn is_address_space_scarce() -> bool {
+    const AMPLE_FOR_A_CORE: u64 = 64 << 30;
+    #[cfg(unix)]
+    if let Ok((limit, _)) = rlimit::Resource::AS.get() {
+        return limit / AMPLE_FOR_A_CORE < std::thread::available_parallelism().map_or(1, usize::from) as u64;
+    }
+    false
+}
+
 impl Runtime {
     /// Compiled code is kept by content in `cache`, and is read from nowhere else.
     pub fn new(cache: Option<&Path>) -> Result<Self> {
@@ -29,6 +39,10 @@ impl Runtime {
             .max_wasm_stack(WASM_STACK)
             .async_stack_size(FIBER_STACK)
             .wasm_backtrace_max_frames(None);
+        if is_address_space_scarce() {
+            // Compiled code then checks every access, where it otherwise leaves that to unmapped pages.
+            config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(32 << 20);
+        }
         // A cache that cannot be made costs only time.
         config.cache(cache.and_then(|folder| Cache::new(CacheConfig::new().with_directory(folder).clone()).ok()));
         let engine = Engine::new(&config)?;
