@@ -136,3 +136,32 @@ fn each_of_the_doctors_findings_has_its_cure() {
         assert!(run.out.contains(finding), "{finding} is not in {}", run.out);
     }
 }
+
+#[test]
+fn a_build_adds_to_the_authors_rustflags_wherever_they_are_set() {
+    for (config, variable) in [
+        ("build.rustflags = ['--cfg', 'mine']", None),
+        ("target.wasm32-unknown-unknown.rustflags = '--cfg mine'", None),
+        ("target.'cfg(target_family = \"wasm\")'.rustflags = ['--cfg=mine']", None),
+        ("", Some("--cfg mine")),
+    ] {
+        let folder = Folder::with(&[]);
+        let package = |name: &str| format!("package = {{ name = '{name}', edition = '2021' }}\n");
+        let needs = format!("dependencies.digits.path = '{}'\n[workspace]", folder.path("digits").display());
+        folder.write(".cargo/config.toml", config);
+        folder.write("plugins/tiny/Cargo.toml", package("tiny") + &needs);
+        folder
+            .write("plugins/tiny/src/lib.rs", "#[no_mangle] extern \"C\" fn pick(n: usize) -> u8 { digits::pick(n) }");
+        folder.write("digits/Cargo.toml", package("digits"));
+        folder.write("digits/src/lib.rs", "#[cfg(mine)] pub fn pick(n: usize) -> u8 { [3, 1, 4][n] }");
+        let (mut build, home) = (folder.command("build"), std::env::home_dir().unwrap());
+        for (name, usual) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
+            build.env(name, std::env::var_os(name).unwrap_or(home.join(usual).into()));
+        }
+        build.env("HOME", folder.path("")).env_remove("RUSTFLAGS").envs(variable.map(|flags| ("RUSTFLAGS", flags)));
+        let log = Run::of(build.output().unwrap()).log;
+        let module =
+            std::fs::read(folder.path(".wasmcrawl/target/wasm32-unknown-unknown/plugin/tiny.wasm")).expect(&log);
+        assert!(String::from_utf8_lossy(&module).contains("~/digits/src/lib.rs"), "{config} {variable:?}");
+    }
+}

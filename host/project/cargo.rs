@@ -23,11 +23,7 @@ pub fn build(folder: &Path, target_folder: &Path, stamp: &str) -> Result<Built> 
     let mut cargo = Command::new("cargo");
     cargo.current_dir(folder).args(["rustc", "--lib", "--crate-type=cdylib", "--target", TARGET, "--profile=plugin"]);
     cargo.args(PROFILE.map(|setting| format!("--config=profile.plugin.{setting}")));
-    // A plugin is handed to others, and its panic messages would give away the author's home folder.
-    let hidden = std::env::home_dir()
-        .filter(|home| home.parent().is_some())
-        .map(|home| format!("--remap-path-prefix={}=~", home.display()));
-    cargo.args(hidden.map(|flag| format!("--config=target.{TARGET}.rustflags={}", toml::Value::from(vec![flag]))));
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", rustflags(folder).context("cannot read cargo's configuration")?);
     cargo.arg("--message-format=json-render-diagnostics").arg("--target-dir").arg(std::path::absolute(target_folder)?);
     cargo.args((!std::io::stderr().is_terminal()).then_some("--quiet"));
     // Errors and panics then name the file as it is seen from the project's root.
@@ -51,6 +47,17 @@ pub fn build(folder: &Path, target_folder: &Path, stamp: &str) -> Result<Built> 
     let component =
         component.context("it is not a component; a crate that needs JavaScript or WASI cannot be part of a plugin")?;
     Ok(Built { component, inputs: inputs(&std::fs::read_to_string(module.with_extension("d"))?) })
+}
+
+/// The author's flags, and one of ours. cargo takes them from one place only, so they are joined here.
+fn rustflags(folder: &Path) -> Result<String> {
+    let config = cargo_config2::Config::load_with_cwd(folder.canonicalize()?)?;
+    let mut flags = config.rustflags(TARGET)?.unwrap_or_default();
+    // A plugin is handed to others, and its panic messages would give away the author's home folder.
+    // The last prefix that matches counts, so the author's own stay in force.
+    let home = std::env::home_dir().filter(|home| home.parent().is_some());
+    flags.flags.splice(..0, home.map(|home| format!("--remap-path-prefix={}=~", home.display())));
+    Ok(flags.encode()?)
 }
 
 /// The files after the colon in a Makefile rule, where a space in a name has a backslash.
