@@ -9,6 +9,7 @@ mod databases;
 mod docs;
 mod engine;
 mod expectations;
+mod failover;
 mod feeds;
 mod generated;
 mod jobs;

@@ -53,6 +53,23 @@ impl Redis {
             .query(&mut redis::Client::open(self.url()).unwrap().get_connection().unwrap())
             .unwrap()
     }
+
+    /// Asks again until the answer holds `text`.
+    pub fn wait_until(&self, words: &str, text: &str) {
+        let began = std::time::Instant::now();
+        while !format!("{:?}", self.command::<redis::Value>(words)).contains(text) {
+            assert!(began.elapsed() < std::time::Duration::from_secs(120), "{words} never gave {text}");
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+    }
+
+    /// Waits until this replica has all that its primary now has.
+    pub fn catch_up_with(&self, primary: &Self) {
+        self.wait_until("INFO replication", "master_link_status:up");
+        let mark = format!("mark-{}", primary.command::<u32>("INCR marks"));
+        primary.command::<()>(&format!("SET {mark} 1"));
+        self.wait_until("KEYS mark-*", &mark);
+    }
 }
 
 impl Drop for Redis {

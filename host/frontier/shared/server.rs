@@ -1,13 +1,14 @@
 //! The connection to the server that holds a job, and the job's keys.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use redis::aio::MultiplexedConnection;
 use redis::{
     AsyncConnectionConfig, Client, Cmd, FromRedisValue, InfoDict, RedisError, RedisResult, Script, TlsCertificates,
+    Value,
 };
 use url::Url;
 
@@ -40,14 +41,18 @@ const KEYS: [&str; 21] = [
 ];
 const SYNC_SOURCE: &str = include_str!("sync.lua");
 static SYNC: LazyLock<Script> = LazyLock::new(|| Script::new(SYNC_SOURCE));
+/// How often a cluster is asked for its nodes.
+const NODES_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Server {
     pub job: String,
     /// Its host and port.
     pub shown: String,
     url: Url,
-    /// The node that a cluster has said the job is on.
-    node: Option<Url>,
+    /// The URL's node and those that it has named. The first is in use, and goes last when it fails.
+    nodes: VecDeque<Url>,
+    /// When to ask for the nodes again. It is `None` for a server that does not tell.
+    nodes_due: Option<Instant>,
     roots: Option<Vec<u8>>,
     connection: Option<MultiplexedConnection>,
     pub max_memory: Option<u64>,
@@ -72,14 +77,25 @@ impl Server {
             .map(|path| std::fs::read(path).with_context(|| format!("REDIS_CA_FILE {}", path.display())))
             .transpose()?;
         let shown = format!("{}:{}", url.host_str().unwrap_or_default(), url.port().unwrap_or(6379));
-        let mut server = Self { job: job.into(), shown, url, node: None, roots, connection: None, max_memory: None };
+        let (nodes, nodes_due) = ([url.clone()].into(), Some(Instant::now()));
+        let mut server =
+            Self { job: job.into(), shown, url, nodes, nodes_due, roots, connection: None, max_memory: None };
         server.meta().await.map_err(|error| anyhow!("cannot use the Redis server at {}: {error}", server.shown))?;
         Ok(server)
     }
 
     /// Refuses a server that may drop the job's keys, and warns of one that a restart would empty.
     pub async fn check(&mut self, log: &Log) -> Result<()> {
-        let info: InfoDict = self.query(&redis::cmd("INFO")).await?;
+        let info: InfoDict = match self.query(&redis::cmd("INFO")).await {
+            Err(error) if !may_pass(&error) => {
+                log.warn(format_args!(
+                    "the Redis server at {} does not let this user run INFO, so make sure yourself that it has `maxmemory-policy noeviction` and `appendonly yes`, or allow `+info`",
+                    self.shown
+                ));
+                return Ok(());
+            }
+            info => info?,
+        };
         let policy: String = info.get("maxmemory_policy").unwrap_or_default();
         // The `volatile-` policies take only keys that expire, and a job has none.
         ensure!(
@@ -107,7 +123,7 @@ impl Server {
     }
 
     async fn open(&self) -> RedisResult<MultiplexedConnection> {
-        let url = self.node.as_ref().unwrap_or(&self.url).as_str();
+        let url = self.nodes[0].as_str();
         let client = match self.roots.clone() {
             Some(roots) => Client::build_with_tls(url, TlsCertificates { client_tls: None, root_cert: Some(roots) }),
             None => Client::open(url),
@@ -121,38 +137,81 @@ impl Server {
     async fn attempt<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
-            None => self.open().await.inspect_err(|_| self.node = None)?,
+            None => self.open().await.inspect_err(|_| self.nodes.rotate_left(1))?,
         };
         let result = command.query_async(&mut connection).await;
+        // A node that is cut off from the rest of its cluster still answers.
+        if result.as_ref().is_err_and(|error| error.is_io_error() || error.code() == Some("CLUSTERDOWN")) {
+            self.nodes.rotate_left(1);
+        }
         self.connection = result.as_ref().err().is_none_or(|error| !may_pass(error)).then_some(connection);
         result
     }
 
-    /// Follows a cluster to the job's node, and loads the script if the server has lost it.
+    /// The URL, with another host and port. An empty host is the one that was asked.
+    fn node_at(&self, host: &str, port: u16) -> Option<Url> {
+        let mut node = self.nodes[0].clone();
+        if !host.is_empty() {
+            node.set_host(Some(&if host.contains(':') { format!("[{host}]") } else { host.into() })).ok()?;
+        }
+        node.set_port(Some(port)).ok().map(|()| node)
+    }
+
+    fn move_to(&mut self, node: Url) {
+        self.nodes.retain(|other| *other != node);
+        self.nodes.push_front(node);
+        self.connection = None;
+    }
+
+    /// Learns a cluster's nodes, since one that has died cannot say which has taken its place.
+    async fn learn_nodes(&mut self) {
+        let ranges: Vec<Vec<Value>> = match self.attempt(redis::cmd("CLUSTER").arg("SLOTS")).await {
+            Ok(ranges) => ranges,
+            Err(error) => return self.nodes_due = self.nodes_due.filter(|_| may_pass(&error)),
+        };
+        // A range is its first slot, its last and its nodes, each of which starts with a host and a port.
+        let node = |node: &Value| {
+            let (host, port): (Option<String>, u16) =
+                redis::from_redis_value(Value::Array(node.as_sequence()?.get(..2)?.into())).ok()?;
+            self.node_at(&host.unwrap_or_default(), port)
+        };
+        let mut others: BTreeSet<_> = ranges.iter().flat_map(|range| range.iter().skip(2)).filter_map(node).collect();
+        others.insert(self.url.clone());
+        others.remove(&self.nodes[0]);
+        self.nodes.truncate(1);
+        self.nodes.extend(others);
+        self.nodes_due = Some(Instant::now() + NODES_INTERVAL);
+    }
+
+    /// The server that this one has become a replica of.
+    async fn primary(&mut self) -> Option<Url> {
+        let info: InfoDict = self.attempt(redis::cmd("INFO").arg("replication")).await.ok()?;
+        self.node_at(&info.get::<String>("master_host")?, info.get("master_port")?)
+    }
+
+    /// Follows the job to the node that has it, and loads the script if the server has lost it.
     pub async fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
+        if self.connection.is_some() && self.nodes_due.is_some_and(|due| due <= Instant::now()) {
+            self.learn_nodes().await;
+        }
         for _ in 0..3 {
-            match self.attempt(command).await {
-                Err(error) if error.code() == Some("NOSCRIPT") => {
-                    self.attempt::<()>(redis::cmd("SCRIPT").arg("LOAD").arg(SYNC_SOURCE)).await?
+            let error = match self.attempt(command).await {
+                Ok(value) => return Ok(value),
+                Err(error) => error,
+            };
+            let node = match error.code() {
+                Some("NOSCRIPT") => {
+                    self.attempt::<()>(redis::cmd("SCRIPT").arg("LOAD").arg(SYNC_SOURCE)).await?;
+                    continue;
                 }
-                Err(error) if error.code() == Some("MOVED") => {
-                    let (host, port) =
-                        error.redirect_node().and_then(|(address, _)| address.rsplit_once(':')).unwrap_or_default();
-                    let mut node = self.url.clone();
-                    // An empty host is the one that was asked.
-                    _ = (
-                        node.set_host(
-                            Some(&if host.contains(':') { format!("[{host}]") } else { host.into() })
-                                .filter(|host| !host.is_empty())
-                                .map(String::as_str)
-                                .or(self.url.host_str()),
-                        ),
-                        node.set_port(port.parse().ok()),
-                    );
-                    self.node = Some(node);
-                }
-                result => return result,
-            }
+                Some("MOVED") => error
+                    .redirect_node()
+                    .and_then(|(address, _)| address.rsplit_once(':'))
+                    .and_then(|(host, port)| self.node_at(host, port.parse().ok()?)),
+                Some("READONLY") => self.primary().await,
+                _ => None,
+            };
+            self.move_to(node.ok_or(error)?);
         }
         self.attempt(command).await
     }
