@@ -2,10 +2,10 @@
 
 import { running } from "./globals.js";
 import { HOOKS, call } from "./hooks.js";
-import { host } from "./host.js";
+import { declarations, host } from "./host.js";
 import { parse, stringify } from "./json.js";
 import { Component, Spider } from "./plugin.js";
-import { each, send, snakeCase } from "./request.js";
+import { each, send, settled, snakeCase } from "./request.js";
 import { Response, failureOf, ruleOf } from "./response.js";
 
 /** The message, with the author's file and line. The compiler shows plugins/ as the root. @param {any} error */
@@ -36,10 +36,39 @@ function methodsOf(plugin) {
   return [...new Set(names)].filter((name) => !["constructor", "init", "start"].includes(name));
 }
 
+const SCRAPYS_NAMES = {
+  allowed_domains: "allowedDomains",
+  custom_settings: "settings",
+  customSettings: "settings",
+  should_follow: "shouldFollow",
+  sitemap_follow: "sitemapFollow",
+  sitemap_rules: "sitemapRules",
+};
+
+/** What a spider declares, by the manifest's names. @param {any} spider @returns {Record<string, any>} */
+function declarationsOf(spider) {
+  for (const [wrong, right] of Object.entries(SCRAPYS_NAMES)) {
+    if (wrong in spider && !(right in spider)) throw new TypeError(`${wrong} would have no effect: write ${right}`);
+  }
+  const { allowedDomains = [] } = spider;
+  if (!Array.isArray(allowedDomains)) throw new TypeError("allowedDomains must be an array");
+  return {
+    allowed_domains: allowedDomains,
+    settings: spider.settings ?? {},
+    namespaces: spider.namespaces ?? {},
+    rules: spider.rules?.map(ruleOf) ?? [],
+    sitemap_rules: spider.sitemapRules?.map(ruleOf) ?? [],
+    sitemap_follow: ruleOf({ allow: spider.sitemapFollow ?? [] }).allow,
+    may_leave_domains: spider.mayLeaveDomains ?? false,
+    stateless: spider.stateless ?? false,
+  };
+}
+
 /** @param {any} plugin */
 function describe(plugin) {
   const isSpider = plugin instanceof Spider;
-  const { name = "", allowedDomains = [], ...declared } = /** @type {any} */ (plugin);
+  const { name = "", ...declared } = /** @type {any} */ (plugin);
+  const { allowed_domains: allowedDomains = [], ...spiders } = isSpider ? declarationsOf(plugin) : {};
   const methods = methodsOf(plugin);
   const taken = Object.entries((isSpider ? declared.arguments : declared.settings) ?? {});
   const details = {
@@ -53,15 +82,9 @@ function describe(plugin) {
     ...(isSpider && {
       start_urls: declared.startUrls,
       callbacks: methods.filter((method) => !Object.hasOwn(HOOKS, method)),
-      settings: declared.settings,
-      namespaces: declared.namespaces,
-      rules: declared.rules?.map(ruleOf),
-      sitemap_rules: declared.sitemapRules?.map(ruleOf),
-      sitemap_follow: ruleOf({ allow: declared.sitemapFollow ?? [] }).allow,
-      may_leave_domains: declared.mayLeaveDomains,
+      ...spiders,
     }),
   };
-  if (!Array.isArray(allowedDomains)) throw new TypeError("allowedDomains must be an array");
   return { kind: isSpider ? "spider" : "component", name, allowedDomains, details: stringify(details) };
 }
 
@@ -80,8 +103,11 @@ function typed(name, value, usual) {
   }
 }
 
-function* startUrls() {
-  for (let skip = 0, batch; (batch = host.startUrls(BigInt(skip), 256)).length; skip += batch.length) yield* batch;
+/** The operator's URLs, or else the spider's own as they now are. @param {any} spider @returns {Iterable<string>} */
+function startUrls(spider) {
+  if (typeof spider.startUrls === "string") throw new TypeError("startUrls must be an array");
+  const operators = host.operatorsUrls();
+  return (operators.length ? operators : (spider.startUrls ?? []))[Symbol.iterator]();
 }
 
 /** Runs while the plugin is built. @param {any} Plugin the default export of main.js */
@@ -89,7 +115,11 @@ export function exportsOf(Plugin) {
   if (!(Plugin?.prototype instanceof Spider || Plugin?.prototype instanceof Component)) {
     throw new TypeError("main.js must have `export default class … extends Spider`, or `extends Component`");
   }
-  const description = describe(new Plugin());
+  const sample = new Plugin();
+  const [description, builtMethods] = [describe(sample), methodsOf(sample)];
+  const isSpider = description.kind === "spider";
+  /** What the host has been told, each part as JSON. @type {Map<string, string>} */
+  const told = new Map();
   /** @type {any} */
   let plugin;
   /** The start requests that are still to come, and how many have gone. @type {{ requests: Iterator<unknown>, taken: number } | null} */
@@ -98,13 +128,38 @@ export function exportsOf(Plugin) {
   function create() {
     running.now = true;
     plugin = new Plugin();
-    const isSpider = description.kind === "spider";
+    if (isSpider) changes();
     const values = (isSpider ? plugin.arguments : plugin.settings) ?? {};
     for (const name of Object.keys(values)) {
       const text = host.argument(name);
       if (text !== null) values[name] = typed(name, isSpider ? text : parse(text), values[name]);
     }
-    return plugin.init?.() !== false;
+    const takesPart = settled(plugin.init?.()) !== false;
+    const late = methodsOf(plugin).find((name) => Object.hasOwn(HOOKS, name) && !builtMethods.includes(name));
+    if (late) throw new TypeError(`${late} would never be called: make it a method of the class`);
+    amend();
+    return takesPart;
+  }
+
+  /** The parts of what the spider declares that differ from the last time. */
+  function changes() {
+    const changed = Object.entries(declarationsOf(plugin)).filter(([name, now]) => stringify(now) !== told.get(name));
+    for (const [name, now] of changed) told.set(name, stringify(now));
+    return changed;
+  }
+
+  /** The host takes a spider's changes to what it declares during `init`, and refuses them later. */
+  function amend() {
+    const changed = isSpider ? changes() : [];
+    if (changed.length) declarations.amend(stringify(Object.fromEntries(changed)));
+  }
+
+  /** @param {string} hook @param {string} input */
+  function callHook(hook, input) {
+    if (hook === "init") return String(create());
+    const answer = call(plugin, methods[hook], input);
+    if (hook === "spider_opened") amend();
+    return answer;
   }
 
   /** @param {string} name @param {unknown} event @param {string} state */
@@ -117,11 +172,12 @@ export function exportsOf(Plugin) {
     const kept =
       starts && starts.taken <= skip
         ? starts
-        : { requests: each(plugin.start(startUrls()))[Symbol.iterator](), taken: 0 };
+        : { requests: each(plugin.start(startUrls(plugin)))[Symbol.iterator](), taken: 0 };
     starts = null;
     for (let next; kept.taken < Number(skip) + limit && !(next = kept.requests.next()).done; kept.taken++) {
       if (kept.taken >= skip) send(next.value);
     }
+    amend();
     starts = kept;
     return Math.max(kept.taken - Number(skip), 0);
   }
@@ -136,7 +192,7 @@ export function exportsOf(Plugin) {
       errback: reported((name, state, failure) => handle(name, failureOf(JSON.parse(failure)), state)),
     },
     hooks: {
-      call: reported((hook, input) => (hook === "init" ? String(create()) : call(plugin, methods[hook], input))),
+      call: reported(callHook),
     },
   };
 }

@@ -1,4 +1,4 @@
-// What QuickJS lacks and spiders expect: URL, URLSearchParams and console.
+// What QuickJS lacks and spiders expect: URL, URLSearchParams, console and fresh random numbers.
 
 import { host, urls } from "./host.js";
 import { stringify } from "./json.js";
@@ -167,5 +167,9 @@ const logger =
   };
 
 const [debug, info, warn, error] = ["debug", "info", "warning", "error"].map(logger);
+
+// The engine's own generator is part of the snapshot, and would give every run the same numbers.
+const { random } = Math;
+Math.random = () => (running.now ? host.random() : random());
 
 Object.assign(globalThis, { URL, URLSearchParams, console: { debug, log: info, info, warn, error } });

@@ -3,7 +3,7 @@
 import { output } from "./host.js";
 import { parse, stringify } from "./json.js";
 import { Drop } from "./plugin.js";
-import { each, send } from "./request.js";
+import { Request, each, send, settled } from "./request.js";
 import { Response, failureOf } from "./response.js";
 
 /** @typedef {(...given: any[]) => any} Method */
@@ -11,20 +11,36 @@ import { Response, failureOf } from "./response.js";
 /** @param {any} view */
 const shown = (view) => ({ ...view, headers: Object.fromEntries(view.headers) });
 
-/** @param {any} request */
-const viewOf = (request) => ({
-  method: "GET",
-  priority: 0,
-  ...request,
-  headers: Object.entries(request.headers ?? {}).map(([name, value]) => [name, String(value)]),
-});
+/** @param {object} [headers] */
+const pairsOf = (headers) => Object.entries(headers ?? {}).map(([name, value]) => [name, String(value)]);
 
-/** @param {any} result */
-function action(result) {
-  if (result?.respond)
-    return { respond: { status: 200, body: "", ...result.respond, headers: viewOf(result.respond).headers } };
-  return result?.reschedule ? { reschedule: viewOf(result.reschedule) } : {};
+/** The host takes no more than this from a middleware, so what else it has set is refused. @param {any} request */
+function viewOf(request) {
+  if (request instanceof Request) throw new TypeError("a middleware's request is a plain object, such as { url }");
+  const { url, method = "GET", headers, body, priority = 0, depth, retries, index, ...others } = request;
+  for (const name of Object.keys(others)) {
+    const cure = CURES.get(name) ?? "it can set url, method, headers, body and priority";
+    throw new TypeError(`a middleware cannot set a request's ${name}; ${cure}`);
+  }
+  return { url, method, headers: pairsOf(headers), body, priority, depth, retries, index };
 }
+
+const CURES = new Map([
+  ["proxy", "the operator sets PROXIES"],
+  ["cookies", "set headers.cookie"],
+]);
+
+/** A method may also hand back what it was given. @param {any} result @param {unknown[]} given */
+function action(result, ...given) {
+  if (result?.respond)
+    return { respond: { status: 200, body: "", ...result.respond, headers: pairsOf(result.respond.headers) } };
+  if (result?.reschedule) return { reschedule: viewOf(result.reschedule) };
+  if (!(result instanceof Object) || given.includes(result)) return {};
+  throw new TypeError("a downloader middleware changes the request in place, or returns { reschedule } or { respond }");
+}
+
+/** @type {(method: Method, ...given: unknown[]) => object} */
+const decide = (method, ...given) => action(method(...given), ...given);
 
 /** @param {string[]} names @returns {(method: Method, given: any) => void} */
 const signal =
@@ -39,14 +55,17 @@ export const HOOKS = {
   processItem: (method, item) => output.item(stringify(method(item) ?? item)),
   processRequest(method, given) {
     const request = shown(given.request);
-    return { ...action(method(request)), request: viewOf(request) };
+    return { ...decide(method, request), request: viewOf(request) };
   },
-  processResponse: (method, { request, url, status }) => action(method(shown(request), new Response(url, status))),
-  processFailure: (method, { request, failure }) => action(method(shown(request), failureOf(failure))),
+  processResponse: (method, { request, url, status }) => decide(method, shown(request), new Response(url, status)),
+  processFailure: (method, { request, failure }) => decide(method, shown(request), failureOf(failure)),
   processInput: (method, { url, status }) => void method(new Response(url, status)),
   processOutput(method, { url, status, items, requests }) {
     const produced = { items, requests: requests.map(shown) };
-    method(status ? new Response(url, status) : null, produced);
+    const result = method(status ? new Response(url, status) : null, produced);
+    if (result instanceof Object && ![produced, produced.items, produced.requests].includes(result)) {
+      throw new TypeError("processOutput changes output.items and output.requests, and returns nothing");
+    }
     return { items: produced.items, requests: produced.requests.map(viewOf) };
   },
   engineStarted: signal(),
@@ -66,7 +85,7 @@ export const HOOKS = {
 /** @param {any} plugin @param {string} name @param {string} input */
 export function call(plugin, name, input) {
   try {
-    const answer = HOOKS[name](plugin[name].bind(plugin), parse(input));
+    const answer = HOOKS[name]((...given) => settled(plugin[name](...given)), parse(input));
     return answer === undefined ? "" : stringify(answer);
   } catch (error) {
     if (error instanceof Drop) return stringify({ drop: error.message });

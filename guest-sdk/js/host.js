@@ -1,5 +1,6 @@
 // The host's interfaces, which wit/plugin.wit describes.
 
+export { default as declarations } from "wasmcrawl:plugin/declarations@0.1.0";
 export { default as document } from "wasmcrawl:plugin/document@0.1.0";
 export { default as extract } from "wasmcrawl:plugin/extract@0.1.0";
 export { default as forms } from "wasmcrawl:plugin/forms@0.1.0";

@@ -164,7 +164,7 @@ export class Spider {
   /** Lets callbacks run on all cores, each core with an instance of its own. */
   stateless?: boolean;
 
-  /** Runs once `arguments` has its values. */
+  /** Runs once `arguments` has its values. It may narrow `allowedDomains`, and set `startUrls` and the rules. */
   init?(): void;
   /** The first requests, in the same order each time. `urls` are the operator's, or else `startUrls`. */
   start(urls: Iterable<string>): Iterable<Request>;

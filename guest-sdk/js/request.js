@@ -93,10 +93,15 @@ export function send(value) {
   else if (value != null) output.item(stringify(value));
 }
 
-/** What a callback gave, whether it returned it or yielded it. @param {any} result @returns {Iterable<unknown>} */
-export function each(result) {
+/** Refuses the result of an `async` method. @param {any} result */
+export function settled(result) {
   if (result instanceof Promise || result?.[Symbol.asyncIterator]) {
     throw new TypeError("there is nothing to wait for in the sandbox; take out `async`, and yield requests");
   }
-  return result?.[Symbol.iterator] ? result : [result];
+  return result;
+}
+
+/** What a callback gave, whether it returned it or yielded it. @param {any} result @returns {Iterable<unknown>} */
+export function each(result) {
+  return settled(result)?.[Symbol.iterator] ? result : [result];
 }

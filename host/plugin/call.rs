@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
@@ -13,7 +13,7 @@ use super::limits::Limits;
 use super::manifest::Details;
 use crate::clock::Deadline;
 use crate::crawler::{Log, Output, Stats, Store, Transaction};
-use crate::http::{Request, Response};
+use crate::http::{Domain, Request, Response};
 use crate::select::data::csv;
 use crate::select::xpath::Bindings;
 use crate::select::{Budget, Error, Page, Queries, Spent, TBODY_ADVICE};
@@ -25,20 +25,25 @@ pub struct Inputs {
     pub arguments: BTreeMap<String, Option<String>>,
     /// If there are none, the manifest's are used.
     pub start_urls: Vec<String>,
-    /// A time to tell it in place of the real one, in milliseconds since the Unix epoch.
+    /// A time to tell it in place of the real one, in milliseconds since the Unix epoch. It also seeds
+    /// its random numbers.
     pub time: Option<u64>,
 }
 
-/// What every call into one plugin may know.
+/// What every call into one plugin may know. An instance that amends its manifest gets a copy.
+#[derive(Clone)]
 pub struct Setup {
     pub limits: Limits,
     pub log: Log,
     pub store: Store,
-    pub inputs: Inputs,
+    pub inputs: Arc<Inputs>,
     pub details: Details,
     pub bindings: Bindings,
-    pub counter: Option<Counter>,
-    tbody_advice: Once,
+    pub allowed_domains: Vec<Domain>,
+    /// The domains of the instance that started first, which the gate keeps to.
+    pub first_domains: Arc<OnceLock<Vec<Domain>>>,
+    pub counter: Option<Arc<Counter>>,
+    tbody_advice: Arc<Once>,
 }
 
 /// Where a plugin's own stats go: under its prefix, so that it cannot forge the host's.
@@ -51,11 +56,13 @@ pub struct Counter {
 impl Setup {
     pub fn new(limits: Limits, log: Log, store: Store, inputs: Inputs, details: Details) -> Self {
         let bindings = Bindings { namespaces: details.namespaces.clone(), ..Bindings::default() };
-        Self { limits, log, store, inputs, details, bindings, counter: None, tbody_advice: Once::new() }
+        let (allowed_domains, first_domains, counter) = Default::default();
+        let (inputs, tbody_advice) = (Arc::new(inputs), Arc::new(Once::new()));
+        Self { limits, log, store, inputs, details, bindings, allowed_domains, first_domains, counter, tbody_advice }
     }
 
     pub fn counting_in(self, stats: Arc<Stats>, prefix: String) -> Self {
-        Self { counter: Some(Counter { stats, prefix, keys: Mutex::default() }), ..self }
+        Self { counter: Some(Arc::new(Counter { stats, prefix, keys: Mutex::default() })), ..self }
     }
 }
 
@@ -69,12 +76,14 @@ pub struct Call {
     pub cookie_jar: Option<String>,
     pub documents: Documents,
     pub csv_readers: Vec<csv::Rows>,
+    pub is_init: bool,
     pub is_start: bool,
     pub output: Output,
     /// The plugin's store, once the call has touched it.
     pub transaction: Option<Transaction>,
     /// Kept for the life of the instance.
     pub queries: Queries,
+    pub random: fastrand::Rng,
 }
 
 impl Call {
@@ -88,10 +97,12 @@ impl Call {
             cookie_jar: None,
             documents: Documents::default(),
             csv_readers: Vec::new(),
+            is_init: true,
             is_start: false,
             output: Output::default(),
             transaction: None,
             queries: Queries::default(),
+            random: setup.inputs.time.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
             setup,
         }
     }
@@ -103,7 +114,7 @@ impl Call {
         self.log.reset();
         self.page = response.map(|response| Page::new(response.clone(), self.setup.limits.unpacked.0));
         self.cookie_jar = request.and_then(|request| request.options.cookie_jar.clone());
-        self.is_start = false;
+        (self.is_init, self.is_start) = (false, false);
     }
 
     /// Frees the call's documents, and hands over its output.

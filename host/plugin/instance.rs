@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower, ResourceTable, TypedFunc};
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
-use wasmtime_wasi::{HostWallClock, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{Deterministic, HostWallClock, WasiCtx, WasiCtxView, WasiView};
 
 use super::call::{Call, Setup};
 use crate::crawler::Fault;
@@ -107,11 +107,15 @@ impl Instance {
     /// The time that this takes counts against the first call.
     pub async fn new(plugin: &InstancePre<Sandbox>, setup: Arc<Setup>) -> Result<Self, Fault> {
         let limits = setup.limits;
-        let call = Call::new(setup);
+        let mut call = Call::new(setup);
         // No files, environment, arguments or input: a WASI context starts with none.
         let mut wasi = WasiCtx::builder();
         if let Some(time) = call.setup.inputs.time {
             wasi.wall_clock(Stopped(Duration::from_millis(time)));
+            // The bytes go round. Their count is odd, so that reads of one size do not soon repeat.
+            let mut bytes = vec![0; (1 << 16) + 1];
+            call.random.fill(&mut bytes);
+            wasi.secure_random(Deterministic::new(bytes));
         }
         let wasi = wasi
             .allow_tcp(false)

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::Url;
 use wasmtime::component::{ComponentType, Lift};
 
+use crate::clock::Deadline;
 use crate::crawler::SignalKind;
 use crate::http::{Domain, Role};
 use crate::select::links::{Filter, Rule};
@@ -16,6 +18,7 @@ use crate::settings::{Layer, Source};
 use crate::suggest::did_you_mean;
 
 const MAX_BYTES: usize = 16 << 20;
+const CHECK_TIME: Duration = Duration::from_secs(10);
 
 /// The `description` record in `wit/`, not yet checked.
 #[derive(Debug, ComponentType, Lift, Serialize, Deserialize)]
@@ -135,18 +138,26 @@ impl Details {
             .clone()
     }
 
-    fn check(&self) -> Result<(), String> {
+    /// Patterns can be slow to compile, so it gives up at `deadline`.
+    pub(super) fn check(&self, deadline: Deadline) -> Result<(), String> {
+        let callbacks: HashSet<&str> = self.callbacks.iter().map(String::as_str).collect();
         let rules = || self.rules.iter().chain(&self.sitemap_rules);
         let named = rules()
             .filter_map(|rule| rule.callback.as_deref())
             .chain(self.sitemap_rules.iter().any(|rule| rule.callback.is_none()).then_some("parse"));
-        if let Some(name) = named.into_iter().find(|name| !self.has_callback(name)) {
+        if let Some(name) = named.into_iter().find(|name| !callbacks.contains(name)) {
             return Err(format!("a rule goes to `{name}`, but the spider has no callback of that name"));
         }
-        let checked = rules()
-            .try_for_each(Rule::check)
-            .and_then(|()| self.sitemap_follow.iter().try_for_each(|pattern| check_pattern(pattern)));
-        checked.map_err(|error| format!("a rule has a {error}"))
+        let faulty = |error| format!("a rule has a {error}");
+        for pattern in rules().flat_map(|rule| rule.allow.iter().chain(&rule.deny)).chain(&self.sitemap_follow) {
+            if deadline.has_passed() {
+                return Err("its rules have more patterns than can be compiled in time".into());
+            }
+            check_pattern(pattern).map_err(faulty)?;
+        }
+        rules()
+            .try_for_each(|rule| Rule { allow: Vec::new(), deny: Vec::new(), ..rule.clone() }.check())
+            .map_err(faulty)
     }
 }
 
@@ -172,6 +183,10 @@ pub fn check_name(name: &str) -> Result<(), String> {
     }
 }
 
+pub(super) fn parse_domains(entries: &[String]) -> Result<Vec<Domain>, String> {
+    entries.iter().map(|entry| entry.parse().map_err(|problem| format!("allowed_domains: {problem}"))).collect()
+}
+
 impl Description {
     pub fn check(&self) -> Result<Manifest, String> {
         if self.details.len() + self.allowed_domains.iter().map(|entry| entry.len() + 1).sum::<usize>() > MAX_BYTES {
@@ -181,11 +196,10 @@ impl Description {
             ));
         }
         check_name(&self.name)?;
-        let allowed_domains = self.allowed_domains.iter().map(|entry| entry.parse()).collect::<Result<_, _>>();
-        let allowed_domains = allowed_domains.map_err(|problem| format!("allowed_domains: {problem}"))?;
+        let allowed_domains = parse_domains(&self.allowed_domains)?;
         let details: Details =
             serde_json::from_str(&self.details).map_err(|error| format!("its manifest is malformed: {error}"))?;
-        details.check()?;
+        details.check((Instant::now() + CHECK_TIME).into())?;
         let kind = match self.kind.as_str() {
             "spider" => Kind::Spider,
             "component" => Kind::of_component(&details)?,

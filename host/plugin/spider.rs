@@ -29,6 +29,10 @@ impl Exports for Functions {
     async fn open(instance: &mut Instance) -> Result<Self, Fault> {
         let init: TypedFunc<(), Answer<()>> = instance.function("spider", "init")?;
         instance.run(init, ()).await?.0.map_err(Fault::new)?;
+        let Setup { allowed_domains, first_domains, .. } = &*instance.call().setup;
+        if first_domains.get_or_init(|| allowed_domains.clone()) != allowed_domains {
+            return Err(Fault::new("it has started again with other allowed_domains than at first"));
+        }
         Ok(Self {
             start: instance.function("spider", "start")?,
             callback: instance.function("spider", "callback")?,
@@ -99,13 +103,14 @@ async fn call<T>(
 impl WasmSpider {
     pub fn new(loader: &Loader, plugin: &Plugin, crawler: &Crawler, inputs: Inputs) -> anyhow::Result<Self> {
         let (code, details) = (loader.code(plugin)?, &plugin.manifest.details);
-        let setup = Setup::new(
+        let mut setup = Setup::new(
             Limits::of(&crawler.settings),
             crawler.log.clone(),
             crawler.store("spider"),
             inputs,
             details.clone(),
         );
+        setup.allowed_domains = plugin.manifest.allowed_domains.clone();
         let setup = Arc::new(setup.counting_in(crawler.stats.clone(), "spider".into()));
         let starts = Pool::new(code.clone(), setup.clone(), false);
         let callbacks = if details.stateless { Pool::new(code, setup, true) } else { starts.clone() };

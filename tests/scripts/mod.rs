@@ -1,5 +1,7 @@
 //! What is particular to Python and to JavaScript. `sdk.rs` has what all the languages share.
 
+mod declarations;
+
 use crate::support::*;
 
 fn idioms(language: Language) -> (Site, Run) {

@@ -110,7 +110,8 @@ def _own_classes(plugin: type[Plugin]) -> list[type]:
     return [base for base in plugin.__mro__ if base is not object and not base.__module__.startswith("wasmcrawl.")]
 
 
-def _read_but_never_set(plugin: type[Plugin]) -> set[str]:
+def attributes(plugin: type[Plugin]) -> tuple[set[str], set[str]]:
+    """The attributes that the class's own code reads, and those that it sets."""
     read, written = set[str](), set[str]()
     for base in _own_classes(plugin):
         classes = (node for node in ast.walk(_syntax(inspect.getfile(base))) if isinstance(node, ast.ClassDef))
@@ -122,7 +123,7 @@ def _read_but_never_set(plugin: type[Plugin]) -> set[str]:
                     read.add(name)
                 case ast.Call(ast.Attribute(ast.Name("kwargs"), "get" | "pop"), [ast.Constant(str(name)), *_]):
                     read.add(name)
-    return read - written - set(dir(plugin)) - {"settings"}
+    return read, written
 
 
 def parameters(plugin: type[Plugin]) -> dict[str, inspect.Parameter]:
@@ -135,7 +136,8 @@ def arguments(plugin: type[Plugin]) -> dict[str, bool]:
     """Each argument, and whether it is required."""
     plain: tuple[type, ...] = (str, int, float, type(None))
     plain += (list, tuple, dict) if issubclass(plugin, Component) else ()
-    found = dict.fromkeys(sorted(_read_but_never_set(plugin)), False)
+    read, written = attributes(plugin)
+    found = dict.fromkeys(sorted(read - written - set(dir(plugin)) - {"settings"}), False)
     for base in _own_classes(plugin):
         found |= {name: True for name in inspect.get_annotations(base) if not hasattr(plugin, name)}
         found |= {name: False for name, value in vars(base).items() if isinstance(value, plain)}

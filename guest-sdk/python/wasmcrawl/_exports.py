@@ -16,7 +16,7 @@ from wit_world import exports
 from wit_world.exports.manifest import Description
 from wit_world.imports import host
 
-from . import _build, _hooks, spiders
+from . import _build, _declared, _hooks, spiders
 from ._json import dumps, whole
 from ._output import read_state, send, send_all
 from .exceptions import NotConfigured
@@ -60,9 +60,10 @@ class _Loaded:
     def __init__(self) -> None:
         self.kind, self.main = _build.load()
         self.arguments, self.parameters = _build.arguments(self.kind), _build.parameters(self.kind)
-        self.hooks = {
-            hook: method for method, hook in _hooks.HOOKS.items() if callable(getattr(self.kind, method, None))
-        }
+        self.read, _ = _build.attributes(self.kind)
+        _declared.refuse_unsupported(self.kind, self.read)
+        self.hooks = _hooks.of(self.kind)
+        self.declared = _declared.of(self.kind, self.kind) if issubclass(self.kind, spiders.Spider) else {}
         self.default = getattr(self.kind, "_default", {})
         self.description = self._describe(self.kind)
         self.instance: Any = None
@@ -75,18 +76,11 @@ class _Loaded:
         details = {"hooks": list(self.hooks), "arguments": arguments, "stateless": kind.stateless}
         if not issubclass(kind, spiders.Spider):
             return Description("component", kind.name, [], dumps(details))
-        urls = getattr(kind, kind._starts)
-        for name, value in (("allowed_domains", kind.allowed_domains), (kind._starts, urls)):
-            if isinstance(value, str):
-                raise TypeError(f"{name} must be a list, not a str")
-        details |= kind._rules() | {
-            "start_urls": [] if isinstance(urls, property) else list(urls),
+        details |= self.declared | {
+            "start_urls": _declared.listed(kind, kind._starts),
             "callbacks": _build.callbacks(kind, self.main),
-            "settings": kind.custom_settings or {},
-            "namespaces": dict(kind.namespaces),
-            "may_leave_domains": kind.may_leave_domains,
         }
-        return Description("spider", kind.name, list(kind.allowed_domains), dumps(details))
+        return Description("spider", kind.name, details.pop("allowed_domains"), dumps(details))
 
     def _setting(self, name: str, text: str) -> Any:
         """One from the command line is text that may stand for a number or a list."""
@@ -107,6 +101,15 @@ class _Loaded:
         vars(self.instance).update({name: value for name, value in given.items() if name not in self.parameters})
         takes_any = self.kind.__init__.__code__.co_flags & inspect.CO_VARKEYWORDS
         self.instance.__init__(**{name: value for name, value in given.items() if takes_any or name in self.parameters})
+        _declared.refuse_unsupported(self.instance, self.read)
+        for hook, method in _hooks.of(self.instance).items():
+            if hook not in self.hooks:
+                raise TypeError(f"{method} would never be called: make it a method of the class")
+
+    def amend(self) -> None:
+        """The host takes a spider's changes to what it declares during `init`, and refuses them later."""
+        if self.declared:
+            _declared.amend(self.instance, self.declared)
 
     def handler(self, name: str) -> Any:
         return getattr(self.instance, name, None) or getattr(self.main, name)
@@ -145,6 +148,7 @@ class Spider(exports.Spider):
             # A subclass, since the attribute may be a property.
             spider.__class__ = type(_plugin.kind.__name__, (_plugin.kind,), {spider._starts: urls})
             vars(spider).pop(spider._starts, None)
+        _plugin.amend()
 
     @_reported
     def start(self, skip: int, limit: int) -> int:
@@ -154,6 +158,7 @@ class Spider(exports.Spider):
         for request in itertools.islice(requests, skip - taken, skip - taken + limit):
             send(request, _plugin.default)
             sent += 1
+        _plugin.amend()
         Spider._starts = requests, skip + sent
         return sent
 
@@ -171,7 +176,10 @@ class Hooks(exports.Hooks):
     @_reported
     def call(self, hook: str, input: str) -> str:
         if hook != "init":
-            return _hooks.call(getattr(_plugin.instance, _plugin.hooks[hook]), hook, input, _plugin.default)
+            answer = _hooks.call(getattr(_plugin.instance, _plugin.hooks[hook]), hook, input, _plugin.default)
+            if hook == "spider_opened":
+                _plugin.amend()
+            return answer
         try:
             _plugin.create()
         except NotConfigured:

@@ -9,12 +9,12 @@ from typing import Any
 from wit_world.imports import output
 
 from ._json import dumps
-from ._output import send_all
+from ._output import cookie_pairs, meta_options, send_all
 from .component import Reply
 from .exceptions import DropItem, IgnoreRequest
 from .request import Request
 from .response import Failure, Response
-from .spiders import each
+from .spiders import awaited, each
 
 #: Each signal, with what its method is given.
 SIGNALS = {
@@ -43,6 +43,11 @@ HOOKS = {name: name for name in (*SIGNALS, "should_follow", "process_item", "pro
 }
 
 
+def of(plugin: Any) -> dict[str, str]:
+    """The hooks that a class or an instance has, each with the name of its method."""
+    return {hook: method for method, hook in HOOKS.items() if callable(getattr(plugin, method, None))}
+
+
 @cache
 def _parameters(method: Any) -> list[str]:
     return list(inspect.signature(method).parameters)
@@ -51,7 +56,7 @@ def _parameters(method: Any) -> list[str]:
 def _invoke(method: Any, *given: Any) -> Any:
     """A method may take fewer values than there are, and Scrapy's take the spider too."""
     names = _parameters(method)
-    return method(*given[: len(names) - 1], spider=None) if "spider" in names else method(*given[: len(names)])
+    return awaited(method(*given[: len(names) - 1], spider=None) if "spider" in names else method(*given[: len(names)]))
 
 
 def _request(view: dict[str, Any]) -> Request:
@@ -62,10 +67,29 @@ def _request(view: dict[str, Any]) -> Request:
 
 
 def _view(request: Request, originals: list[dict[str, Any]]) -> dict[str, Any]:
+    """The host takes no more than this from a middleware, so what else it has set is refused."""
+    unreachable = meta_options(request.meta) | {"callback": request.callback, "errback": request.errback}
+    for name, value in (unreachable | {"cookies": request.cookies}).items():
+        if value:
+            raise ValueError(f"this middleware cannot set a request's {name}; the spider can")
     is_unseen = request._index is not None and originals[request._index]["body"] is None and not request.body
     body = None if is_unseen else request.body.decode()
     facts = {"url": request.url, "method": request.method, "headers": request.headers.pairs, "body": body}
     return facts | {"priority": request.priority, "index": request._index}
+
+
+def _with_cookie_header(request: Request) -> Request:
+    """A downloader middleware's cookies are for this try, and stay out of the jar."""
+    if not request.cookies:
+        return request
+    cookies = dict(cookie_pairs(request.cookies))
+    if any(";" in name + value for name, value in cookies.items()):
+        raise ValueError("a cookie cannot hold a `;`")
+    given = (pair.strip() for header in request.headers.getlist("cookie") for pair in header.decode().split(";"))
+    kept = [pair for pair in given if pair.partition("=")[0] not in cookies]
+    request = request.replace(cookies={})
+    request.headers["cookie"] = "; ".join([*kept, *map("=".join, cookies.items())])
+    return request
 
 
 def _download_hook(method: Any, hook: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -79,8 +103,10 @@ def _download_hook(method: Any, hook: str, given: dict[str, Any]) -> dict[str, A
     if isinstance(result, Reply):
         return {"respond": {"status": result.status, "headers": list(result.headers.items()), "body": result.body}}
     if isinstance(result, Request):
-        return {"reschedule": _view(result, originals)}
-    return {"request": _view(request, originals)} if hook == "process_request" else {}
+        return {"reschedule": _view(_with_cookie_header(result), originals)}
+    if result is not None and not isinstance(result, Response):
+        raise TypeError(f"{method.__name__} returned a {type(result).__name__}, and not a Request, a Reply or None")
+    return {"request": _view(_with_cookie_header(request), originals)} if hook == "process_request" else {}
 
 
 def _answer(method: Any, hook: str, given: Any, default: Mapping[str, str]) -> Any:
@@ -90,7 +116,7 @@ def _answer(method: Any, hook: str, given: Any, default: Mapping[str, str]) -> A
             raise TypeError("process_item must return the item, or raise DropItem")
         output.item(dumps(item))
     elif hook == "should_follow":
-        return [bool(method(url)) for url in given]
+        return [bool(awaited(method(url))) for url in given]
     elif hook in SIGNALS:
         send_all(_invoke(method, *(given[name] for name in SIGNALS[hook])), default)
     elif hook == "process_input":

@@ -8,10 +8,25 @@ from typing import Any
 from wit_world.imports import output
 
 from ._json import dumps, is_plain, whole
-from .request import Request
+from .headers import text
+from .request import Cookies, Request
 from .spiders import each, name_of
 
 _FLAGS = ("dont_redirect", "dont_retry", "dont_cache", "allow_offsite")
+
+_NO_SERVICE = "there is no browser or scraping service behind the downloader"
+_AUTHENTICATION = "give the request an Authorization header"
+
+#: The keys of `meta` that would say in Scrapy where a request goes or what it gives away, each with the cure.
+_REFUSED = {
+    "bindaddress": "the operator chooses the route, with PROXIES",
+    "download_slot": "the pace is kept for each host",
+    "dont_merge_cookies": 'give the request a jar of its own, with meta["cookiejar"]',
+    "dont_obey_robotstxt": "the operator sets ROBOTSTXT_OBEY",
+    "referrer_policy": "give the request a Referer header, or set REFERER_ENABLED",
+    "http_user": _AUTHENTICATION,
+    "http_pass": _AUTHENTICATION,
+} | dict.fromkeys(("playwright", "splash", "zyte_api", "zyte_api_automap", "impersonate"), _NO_SERVICE)
 
 
 def _state(request: Request) -> dict[str, Any]:
@@ -28,6 +43,31 @@ def read_state(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
     return state, state.pop("__meta__", {})
 
 
+def cookie_pairs(cookies: Cookies) -> list[tuple[str, str]]:
+    if isinstance(cookies, Mapping):
+        return [(text(name), text(value)) for name, value in cookies.items()]
+    for cookie in cookies:
+        for key in cookie.keys() - {"name", "value"}:
+            if cookie[key] and (key, cookie[key]) != ("path", "/"):
+                raise ValueError(f"a request's cookie is for all of its host, and cannot have {key!r}")
+    return [(text(cookie["name"]), text(cookie["value"])) for cookie in cookies]
+
+
+def meta_options(meta: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that the keys of `meta` stand for."""
+    if "proxy" in meta:
+        raise ValueError("a request cannot choose its proxy; the operator sets PROXIES")
+    for key in _REFUSED.keys() & meta.keys():
+        if meta[key]:
+            raise ValueError(f"meta[{key!r}] would have no effect: {_REFUSED[key]}")
+    accepted = range(300, 600) if meta.get("handle_httpstatus_all") else meta.get("handle_httpstatus_list", ())
+    return {flag: bool(meta.get(flag)) for flag in _FLAGS} | {
+        "accept_statuses": list(accepted),
+        "timeout": meta.get("download_timeout"),
+        "cookie_jar": str(meta.get("cookiejar", "")),
+    }
+
+
 def _options(request: Request, default: Mapping[str, str]) -> dict[str, Any]:
     options: dict[str, Any] = {
         "callback": request.callback and name_of(request.callback),
@@ -35,7 +75,7 @@ def _options(request: Request, default: Mapping[str, str]) -> dict[str, Any]:
         "role": request._role,
         "method": request.method != "GET" and request.method,
         "headers": request.headers.pairs,
-        "cookies": [(name, str(value)) for name, value in request.cookies.items()],
+        "cookies": request.cookies and cookie_pairs(request.cookies),
         "priority": request.priority,
         "dont_filter": request.dont_filter,
     }
@@ -44,13 +84,8 @@ def _options(request: Request, default: Mapping[str, str]) -> dict[str, Any]:
     if request.cb_kwargs or request.meta:
         options["state"] = _state(request)
         options["errback_state"] = request.errback and options["state"]
-    if meta := request.meta:
-        if "proxy" in meta:
-            raise ValueError("a request cannot choose its proxy; the operator sets PROXIES")
-        options |= {flag: bool(meta.get(flag)) for flag in _FLAGS}
-        accepted = range(300, 600) if meta.get("handle_httpstatus_all") else meta.get("handle_httpstatus_list", ())
-        options |= {"accept_statuses": list(accepted), "timeout": meta.get("download_timeout")}
-        options["cookie_jar"] = str(meta.get("cookiejar", ""))
+    if request.meta:
+        options |= meta_options(request.meta)
     return {name: value for name, value in options.items() if value}
 
 

@@ -18,6 +18,8 @@ class Headers(MutableMapping[Any, Any]):
             self.appendlist(name, value)
 
     def appendlist(self, name: str | bytes, value: object) -> None:
+        if value is None and text(name).lower() in ("authorization", "cookie", "referer"):
+            raise ValueError(f"None cannot keep the host from adding {text(name)}; leave it out or give it a value")
         values = value if isinstance(value, list) else [] if value is None else [value]
         self.pairs += [(text(name).lower(), text(one)) for one in values]
 

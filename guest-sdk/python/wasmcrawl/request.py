@@ -13,7 +13,13 @@ if TYPE_CHECKING:
     from .response import Response
 
 Handler = Callable[..., Any]
+#: Names with their values, or a list of `{"name": …, "value": …}`.
+Cookies = Mapping[Any, Any] | list[Mapping[str, Any]]
 FormData = Mapping[str, Any] | Iterable[tuple[str, Any]]
+
+
+def _copied(cookies: Any) -> Cookies:
+    return list(cookies) if isinstance(cookies, list) and isinstance(cookies[0], Mapping) else dict(cookies)
 
 
 class Request:
@@ -37,7 +43,7 @@ class Request:
         method: str = "GET",
         headers: HeadersLike | None = None,
         body: str | bytes | None = None,
-        cookies: Mapping[str, Any] | None = None,
+        cookies: Cookies | None = None,
         meta: Mapping[str, Any] | None = None,
         priority: int = 0,
         dont_filter: bool = False,
@@ -50,7 +56,8 @@ class Request:
         self.callback, self.errback = callback, errback
         self.method, self.headers = method.upper(), Headers(headers)
         self.body = body.encode() if isinstance(body, str) else body or b""
-        self.cookies, self.meta, self.cb_kwargs = dict(cookies or ()), dict(meta or ()), dict(cb_kwargs or ())
+        self.cookies: Any = _copied(cookies) if cookies else {}
+        self.meta, self.cb_kwargs = dict(meta or ()), dict(cb_kwargs or ())
         self.priority, self.dont_filter = priority, dont_filter
 
     @property
@@ -67,7 +74,7 @@ class Request:
         for name, value in changes.items():
             getattr(self, name)
             setattr(other, name, value)
-        other.headers = Headers(other.headers)
+        other.headers, other.cookies = Headers(other.headers), _copied(other.cookies or {})
         other.body = other.body.encode() if isinstance(other.body, str) else other.body
         return other
 

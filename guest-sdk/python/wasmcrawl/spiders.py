@@ -25,7 +25,7 @@ class Spider(Plugin):
     It may have `should_follow(url)`, `spider_opened()`, `spider_idle()` and `closed(reason)`.
     """
 
-    #: Each with its subdomains. Empty allows every public host.
+    #: Each with its subdomains. Empty allows every public host. `__init__` may narrow them.
     allowed_domains: Sequence[str] = ()
     #: The URLs on the command line take their place.
     start_urls: Sequence[str] = ()
@@ -51,8 +51,9 @@ class Spider(Plugin):
     def start_requests(self) -> Iterable[Request]:
         return map(Request, getattr(self, self._starts))
 
-    @classmethod
-    def _rules(cls) -> dict[str, Any]:
+    @staticmethod
+    def _rules(spider: Any) -> dict[str, Any]:
+        """The manifest's rules for the class, or for its instance."""
         return {}
 
 
@@ -81,9 +82,12 @@ class CrawlSpider(Spider):
     def parse_start_url(self, response: Response) -> Any:
         return ()
 
-    @classmethod
-    def _rules(cls) -> dict[str, Any]:
-        return {"rules": [rule._rule for rule in cls.rules]}
+    def _compile_rules(self) -> None:
+        """Scrapy's spiders call this after they have set `rules` in `__init__`. Here they need not."""
+
+    @staticmethod
+    def _rules(spider: Any) -> dict[str, Any]:
+        return {"rules": [] if isinstance(spider.rules, property) else [rule._rule for rule in spider.rules]}
 
 
 class SitemapSpider(Spider):
@@ -94,10 +98,10 @@ class SitemapSpider(Spider):
     sitemap_follow: Patterns = ()
     _starts = "sitemap_urls"
 
-    @classmethod
-    def _rules(cls) -> dict[str, Any]:
-        rules = [{"allow": patterns(pattern), "callback": name_of(callback)} for pattern, callback in cls.sitemap_rules]
-        return {"sitemap_rules": rules, "sitemap_follow": patterns(cls.sitemap_follow)}
+    @staticmethod
+    def _rules(spider: Any) -> dict[str, Any]:
+        rules = [{"allow": patterns(allow), "callback": name_of(callback)} for allow, callback in spider.sitemap_rules]
+        return {"sitemap_rules": rules, "sitemap_follow": patterns(spider.sitemap_follow)}
 
 
 def each(result: Any) -> Iterator[Any]:
@@ -114,6 +118,11 @@ def each(result: Any) -> Iterator[Any]:
         yield from result
     else:
         yield result
+
+
+def awaited(result: Any) -> Any:
+    """What a method returned, whether or not it is `async`."""
+    return _finished(result) if hasattr(result, "__await__") else result
 
 
 def _finished(awaitable: Any) -> Any:

@@ -1,4 +1,4 @@
-//! The `host` interface: the log, the time, stats, arguments and start URLs.
+//! The `host` interface: the log, the time, random numbers, stats, arguments and start URLs.
 
 use std::sync::PoisonError;
 use std::time::SystemTime;
@@ -32,6 +32,10 @@ impl Host for Call {
             .unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)))
     }
 
+    fn random(&mut self) -> Result<f64> {
+        Ok(self.random.f64())
+    }
+
     fn argument(&mut self, name: String) -> Result<Result<Option<String>, String>> {
         Ok(self
             .setup
@@ -45,7 +49,7 @@ impl Host for Call {
     fn count(&mut self, key: String, amount: u64) -> Result<()> {
         const MAX_KEYS: usize = 10_000;
         const MAX_LENGTH: usize = 300;
-        let Some(Counter { stats, prefix, keys }) = &self.setup.counter else { return Ok(()) };
+        let Some(Counter { stats, prefix, keys }) = self.setup.counter.as_deref() else { return Ok(()) };
         let mut keys = keys.lock().unwrap_or_else(PoisonError::into_inner);
         if !keys.contains(&key) && (key.len() > MAX_LENGTH || keys.len() == MAX_KEYS) {
             return Err(Fault::new(format!(

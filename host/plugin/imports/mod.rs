@@ -3,6 +3,7 @@
 //! An `Err` from any of these functions is a trap. Whatever a function keeps or does on a plugin's
 //! behalf is charged to the call's budget.
 
+mod declarations;
 mod document;
 mod extract;
 mod forms;

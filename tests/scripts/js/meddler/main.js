@@ -11,6 +11,10 @@ export default class Meddler extends Component {
     request.headers["x-saw"] = Object.keys(request.headers).length;
     request.url = request.url.split("/move?").at(-1);
     if (request.url.endsWith("/host")) request.headers.host = "elsewhere";
+    if (request.url.endsWith("/cookie")) request.headers.cookie = "a=mine";
+    if (request.url.endsWith("/proxy")) request.proxy = "http://localhost:1";
+    if (request.url.endsWith("/jar")) request.cookieJar = "other";
+    if (request.url.endsWith("/stray")) return { ...request, url: "/" };
     if (request.url.endsWith("/drop")) throw new Drop("as asked");
     if (request.url.endsWith("/made")) return page("made");
   }

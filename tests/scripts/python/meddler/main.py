@@ -6,12 +6,20 @@ from wasmcrawl import Component, IgnoreRequest, Reply
 class Meddler(Component):
     name = "meddler"
 
-    def process_request(self, request, spider):
+    async def process_request(self, request, spider):
         request.headers["X-Saw"] = len(request.headers)
         if "/move?" in request.url:
             return request.replace(url=request.url.partition("/move?")[2])
         if request.url.endswith("/host"):
             request.headers["Host"] = "elsewhere"
+        if request.url.endswith("/cookie"):
+            request.cookies["a"] = "mine"
+        if request.url.endswith("/proxy"):
+            request.meta["proxy"] = "http://localhost:1"
+        if request.url.endswith("/jar"):
+            request.meta["cookiejar"] = 1
+        if request.url.endswith("/stray"):
+            return {"url": "/"}
         if request.url.endswith("/drop"):
             raise IgnoreRequest
         return Reply("<title>made</title>") if request.url.endswith("/made") else None

@@ -1,0 +1,73 @@
+//! The `declarations` interface: a spider's changes to its manifest, which never widen its scope.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use url::Url;
+
+use super::answer;
+use super::wit::declarations::Host;
+use crate::http::{Domain, Domains};
+use crate::plugin::call::{Call, Setup};
+use crate::plugin::manifest::parse_domains;
+use crate::select::Error;
+use crate::select::links::Rule;
+
+#[derive(Deserialize)]
+struct Changes {
+    allowed_domains: Option<Vec<String>>,
+    rules: Option<Vec<Rule>>,
+    sitemap_rules: Option<Vec<Rule>>,
+    sitemap_follow: Option<Vec<String>>,
+    namespaces: Option<BTreeMap<String, String>>,
+}
+
+const AMENDABLE: [&str; 5] = ["allowed_domains", "rules", "sitemap_rules", "sitemap_follow", "namespaces"];
+
+fn narrowed(declared: &[Domain], entries: &[String]) -> Result<Vec<Domain>, String> {
+    let (domains, allowed) = (parse_domains(entries)?, declared.iter().cloned().collect::<Domains>());
+    let is_outside = |domain: &&Domain| !Url::parse(&format!("http://{domain}/")).is_ok_and(|url| allowed.allow(&url));
+    let added = match domains.iter().find(is_outside) {
+        Some(domain) => domain.to_string(),
+        None if domains.is_empty() && !declared.is_empty() => "every host".into(),
+        None => return Ok(domains),
+    };
+    Err(format!(
+        "a spider may only narrow the allowed_domains of its class, and it adds {added}; list that in the class, or list none there"
+    ))
+}
+
+impl Call {
+    fn amended(&self, json: &str) -> Result<Setup, Error> {
+        for name in self.parse_json::<BTreeMap<String, IgnoredAny>>(json)?.keys() {
+            if !AMENDABLE.contains(&name.as_str()) {
+                return Err(Error::invalid(format_args!("a spider cannot change its {name}; set that in the class")));
+            }
+            if !self.is_init {
+                return Err(Error::invalid(format_args!(
+                    "a spider cannot change its {name} once it has started; set that in `__init__` or `init`"
+                )));
+            }
+        }
+        let Changes { allowed_domains, rules, sitemap_rules, sitemap_follow, namespaces } = self.parse_json(json)?;
+        let mut setup = Setup::clone(&self.setup);
+        if let Some(entries) = allowed_domains {
+            setup.allowed_domains = narrowed(&setup.allowed_domains, &entries).map_err(Error::Invalid)?;
+        }
+        let details = &mut setup.details;
+        rules.into_iter().for_each(|rules| details.rules = rules);
+        sitemap_rules.into_iter().for_each(|rules| details.sitemap_rules = rules);
+        sitemap_follow.into_iter().for_each(|patterns| details.sitemap_follow = patterns);
+        namespaces.into_iter().for_each(|namespaces| setup.bindings.namespaces = namespaces);
+        details.check(self.budget.deadline()).map_err(Error::Invalid)?;
+        Ok(setup)
+    }
+}
+
+impl Host for Call {
+    fn amend(&mut self, changes: String) -> wasmtime::Result<Result<(), String>> {
+        answer(self.amended(&changes).map(|setup| self.setup = Arc::new(setup)))
+    }
+}
