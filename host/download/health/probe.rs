@@ -66,9 +66,14 @@ impl Downloader {
 
     async fn fails(&self, probe: Request, evidence: &mut Evidence, permit: &mut Permit, gate: Gate<'_>) -> bool {
         let Ok(probe) = gate(probe) else { return false };
+        let is_down = self.health.state().outages.contains_key(&*origin(&probe.url));
         let result = self.send_probe(probe, permit).await;
         let Observation::Suspect(symptom) = Observation::of(&result, &self.crawler.settings) else { return false };
         evidence.not_before = evidence.not_before.max(result.as_ref().ok().and_then(retry::asked_wait).map(not_before));
+        // A site that comes back from one fault often shows a maintenance page first.
+        if is_down && evidence.probe == Probe::Page {
+            evidence.symptom = symptom.clone();
+        }
         match (&symptom, result) {
             (Symptom::Unreachable | Symptom::ServerError, _) => true,
             (Symptom::Redirect(_), Ok(response)) if symptom == evidence.symptom => {
@@ -117,6 +122,7 @@ impl Downloader {
         // A request that was in flight may have ended the outage meanwhile.
         if let Some(outage) = state.outages.get_mut(&*origin) {
             outage.schedule_probe(max_wait);
+            outage.evidence.symptom = evidence.symptom.clone();
             health.park(state, &origin, evidence);
         }
     }

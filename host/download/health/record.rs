@@ -20,6 +20,8 @@ const RETRY_WEIGHT: u32 = 25;
 const FLAKY: u32 = 2 * RETRY_WEIGHT + 1;
 /// No more requests than this are sent a second time in vain to an origin that refuses many pages.
 const MAX_SECOND_TRIES: u32 = 64;
+/// For this long after an outage, a refusal may be the last of it.
+const UNSTEADY: Duration = Duration::from_secs(5);
 /// A page is no use as a probe if its URL and headers take more memory than this.
 const MAX_PROBE_BYTES: usize = 8 << 10;
 const LATEST_PAGE_AGE: Duration = Duration::from_secs(1);
@@ -94,7 +96,8 @@ impl Origin {
 
     /// Returns whether a request that was refused at this time is to be sent once more.
     pub fn grant_second_try(&mut self, ended: Instant) -> bool {
-        let is_granted = self.last_refusals >= Some(ended) && self.second_tries < MAX_SECOND_TRIES;
+        let is_unsteady = self.last_refusals >= Some(ended) || self.recovered.is_some_and(|end| ended < end + UNSTEADY);
+        let is_granted = is_unsteady && self.second_tries < MAX_SECOND_TRIES;
         self.second_tries += u32::from(is_granted);
         is_granted
     }
