@@ -1,65 +1,115 @@
 //! The rules in a robots.txt, by RFC 9309, with `Crawl-delay`.
 
+mod agent;
+#[cfg(test)]
+mod protego;
+
 use std::time::Duration;
 
 use url::{Position, Url};
 
+use self::agent::Agent;
+
 const MAX_CRAWL_DELAY: f64 = 24.0 * 3600.0;
+/// A URL that would take more searching than this, some tens of milliseconds, counts as forbidden.
+const MAX_SEARCHED_BYTES: usize = 64 << 20;
 
 /// The rules for one crawler.
 #[derive(Debug, Default)]
 pub struct Rules {
     /// Longest first, and of two as long the allowing one first, so the first match decides.
     patterns: Vec<(Vec<u8>, bool)>,
+    /// How many of the patterns search the whole of a path.
+    wildcards: usize,
     pub crawl_delay: Duration,
 }
 
-/// The name that a `User-Agent` starts with, such as `wasmcrawl` in `wasmcrawl/0.1`.
-fn product_token(agent: &[u8]) -> &[u8] {
-    let agent = agent.trim_ascii_start();
-    &agent[..agent.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte)).count()]
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Key {
+    UserAgent,
+    Allow,
+    Disallow,
+    CrawlDelay,
+}
+
+/// The keys, with the misspellings that other crawlers read too.
+const KEYS: [(&str, Key); 12] = [
+    ("user-agent", Key::UserAgent),
+    ("useragent", Key::UserAgent),
+    ("user agent", Key::UserAgent),
+    ("allow", Key::Allow),
+    ("disallow", Key::Disallow),
+    ("dissallow", Key::Disallow),
+    ("dissalow", Key::Disallow),
+    ("disalow", Key::Disallow),
+    ("diasllow", Key::Disallow),
+    ("disallaw", Key::Disallow),
+    ("crawl-delay", Key::CrawlDelay),
+    ("crawl delay", Key::CrawlDelay),
+];
+
+/// Takes off white space, with the no-break spaces that text from a web page brings along.
+fn trimmed(mut text: &[u8]) -> &[u8] {
+    const NO_BREAK: &[u8] = "\u{A0}".as_bytes();
+    loop {
+        text = text.trim_ascii();
+        match text.strip_prefix(NO_BREAK).or_else(|| text.strip_suffix(NO_BREAK)) {
+            Some(shorter) => text = shorter,
+            None => return text,
+        }
+    }
+}
+
+/// A line's key and value. White space will do in place of the colon.
+fn directive(line: &[u8]) -> Option<(Key, &[u8])> {
+    let line = trimmed(&line[..memchr::memchr(b'#', line).unwrap_or(line.len())]);
+    KEYS.iter().find_map(|(name, key)| {
+        let (_, rest) =
+            line.split_at_checked(name.len()).filter(|(start, _)| start.eq_ignore_ascii_case(name.as_bytes()))?;
+        let value = trimmed(rest);
+        let is_set_off = value.is_empty() || value.len() < rest.len();
+        value.strip_prefix(b":").or(is_set_off.then_some(value)).map(|value| (*key, trimmed(value)))
+    })
 }
 
 impl Rules {
+    /// The rules of the groups that fit a `User-Agent` best.
     pub fn parse(text: &[u8], agent: &[u8]) -> Self {
-        let token = product_token(agent);
-        // The groups that name the crawler, and those for `*`.
-        let (mut own, mut common) = (None::<Self>, Self::default());
-        let (mut in_own, mut in_common, mut past_agents) = (false, false, false);
+        let (agent, mut rules) = (Agent::new(agent), Self::default());
+        // How well the groups fit whose rules have been taken, and how well the present one does.
+        let (mut best, mut present, mut past_agents) = (None, None, false);
         let text = text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text);
-        for line in text.split(|byte| b"\r\n".contains(byte)) {
-            let line = &line[..memchr::memchr(b'#', line).unwrap_or(line.len())];
-            let Some(colon) = memchr::memchr(b':', line) else { continue };
-            let (key, value) = (line[..colon].trim_ascii().to_ascii_lowercase(), line[colon + 1..].trim_ascii());
-            if key == b"user-agent" {
-                if std::mem::take(&mut past_agents) {
-                    (in_own, in_common) = (false, false);
+        for (key, value) in text.split(|byte| b"\r\n".contains(byte)).filter_map(directive) {
+            if key == Key::UserAgent {
+                present = if past_agents { agent.fit(value) } else { present.max(agent.fit(value)) };
+                if present > best {
+                    (best, rules) = (present, Self::default());
                 }
-                in_common |= value.first() == Some(&b'*');
-                if !token.is_empty() && product_token(value).eq_ignore_ascii_case(token) {
-                    in_own = true;
-                    own.get_or_insert_default();
-                }
-                continue;
+            } else if present.is_some() && present == best {
+                rules.add(key, value);
             }
-            // The RFC lets no other line end a group. But those who give each crawler its own
+            // The RFC lets only a rule end a group. But those who give each crawler its own
             // delay mean it to, and a crawler that reads it otherwise takes on another's ban.
-            past_agents |= matches!(key.as_slice(), b"allow" | b"disallow" | b"crawl-delay");
-            for rules in own.as_mut().filter(|_| in_own).into_iter().chain(in_common.then_some(&mut common)) {
-                rules.add(&key, value);
-            }
+            past_agents = key != Key::UserAgent;
         }
-        let mut rules = own.unwrap_or(common);
         rules.patterns.sort_by_key(|(pattern, allow)| std::cmp::Reverse((pattern.len(), *allow)));
         rules
     }
 
-    fn add(&mut self, key: &[u8], value: &[u8]) {
+    fn add(&mut self, key: Key, value: &[u8]) {
         match key {
-            b"allow" | b"disallow" if !value.is_empty() => {
-                self.patterns.push((normalized(value, true), key == b"allow"))
+            Key::Allow | Key::Disallow if !value.is_empty() => {
+                let pattern = normalized(value, true);
+                // A folder's index page is the folder.
+                if key == Key::Allow
+                    && let Some(folder) = pattern.strip_suffix(b"/index.html")
+                {
+                    self.patterns.push(([folder, b"/$"].concat(), true));
+                }
+                self.wildcards += usize::from(pattern.contains(&b'*'));
+                self.patterns.push((pattern, key == Key::Allow));
             }
-            b"crawl-delay" => {
+            Key::CrawlDelay => {
                 let seconds = str::from_utf8(value)
                     .ok()
                     .and_then(|text| text.parse::<f64>().ok())
@@ -67,7 +117,7 @@ impl Rules {
                 self.crawl_delay =
                     self.crawl_delay.max(Duration::from_secs_f64(seconds.unwrap_or(0.0).min(MAX_CRAWL_DELAY)));
             }
-            _ => {}
+            Key::Allow | Key::Disallow | Key::UserAgent => {}
         }
     }
 
@@ -81,7 +131,8 @@ impl Rules {
             return true;
         }
         let path = normalized(url[Position::BeforePath..Position::AfterQuery].as_bytes(), false);
-        self.patterns.iter().find(|(pattern, _)| matches(pattern, &path)).is_none_or(|(_, allow)| *allow)
+        self.wildcards * path.len() <= MAX_SEARCHED_BYTES
+            && self.patterns.iter().find(|(pattern, _)| matches(pattern, &path)).is_none_or(|(_, allow)| *allow)
     }
 }
 
@@ -140,6 +191,13 @@ mod tests {
     }
 
     #[test]
+    fn a_rule_may_be_misspelled_or_lack_its_colon() {
+        let text = "Useragent *\nDisallow /a:b\nDissallow: /c\nDisallow:\u{A0}/d\nDisallowed: /e\nDisallow: /f\nAllow: /f/index.html";
+        let paths = ["/a:b", "/c", "/d", "/e", "/f/", "/f/g"];
+        assert_eq!(paths.map(|path| allowed(text, path)), [false, false, false, true, true, false]);
+    }
+
+    #[test]
     fn the_longest_pattern_wins_and_allow_wins_a_tie() {
         let text = "\u{FEFF}User-agent: *\r\nAllow: /a/b\r\nDisallow: /a\r\nDisallow: /t\r\nAllow: /t\r\nDisallow: /*.pdf$\r\nDisallow: /r";
         let paths = ["/a/x", "/a/b/c", "/t", "/x.pdf", "/x.pdf?1", "/robots.txt"];
@@ -152,6 +210,12 @@ mod tests {
             "User-agent: *\nDisallow: /%7eann\nDisallow: /größe\nDisallow: /a%2Fb\nDisallow: /x%2Ay\nDisallow: /p$q";
         let paths = ["/~ann", "/gr%c3%b6%c3%9fe", "/a%2fb", "/x*y", "/p$q", "/a/b", "/xzy"];
         assert_eq!(paths.map(|path| allowed(text, path)), [false, false, false, false, false, true, true]);
+    }
+
+    #[test]
+    fn a_long_url_is_not_searched_for_each_of_very_many_wildcards() {
+        let text = format!("User-agent: *\n{}", "Disallow: /*ab\n".repeat(10_000));
+        assert_eq!([100, 10_000].map(|length| allowed(&text, &format!("/{}", "a".repeat(length)))), [true, false]);
     }
 
     #[test]
