@@ -86,6 +86,26 @@ fn sitemaps_are_found_from_robots_txt_in_every_form() {
 }
 
 #[test]
+fn sitemap_follow_chooses_among_the_entries_of_an_index_and_not_of_robots_txt() {
+    let site = Site::new();
+    site.robots("Sitemap: /index.xml");
+    let index = "<sitemapindex><sitemap><loc>/shops.xml</loc></sitemap><sitemap><loc>/blog.xml</loc></sitemap>";
+    site.raw("/index.xml", reply(200, &[], index));
+    site.raw("/shops.xml", reply(200, &[], "<urlset><url><loc>/1</loc></url></urlset>")).pages(&["/1"]);
+    crawl("choosy", &site.url("/robots.txt")).ok().titled(&["/1"]);
+    assert!(site.hits_on("/blog.xml").is_empty());
+}
+
+#[test]
+fn json_is_utf8_whatever_charset_the_server_puts_on_everything() {
+    let site = Site::new();
+    site.json("/", json!({"results": [{"id": 1, "url": "/item"}]}));
+    site.raw("/item", reply(200, &["Content-Type: application/json; charset=ISO-8859-1"], r#"{"name": "Thé, 5 €"}"#));
+    let items = crawl("api", &format!("{} -a token=t", site.url("/"))).ok().items();
+    assert_eq!(items, [json!({"id": 1, "detail": {"name": "Thé, 5 €"}})]);
+}
+
+#[test]
 fn a_sitemap_may_have_all_of_its_fifty_thousand_urls() {
     let site = Site::new();
     let entries: String = (0..50_000).map(|n| format!("<url><loc>/stores/{n}</loc></url>")).collect();

@@ -4,6 +4,7 @@
 
 mod address;
 pub mod compression;
+mod content_type;
 mod domains;
 mod failure;
 mod fingerprint;
@@ -17,6 +18,7 @@ mod request;
 mod response;
 
 pub use address::{Grant, Grants, Reach, is_localhost, needs_grant};
+pub use content_type::{ContentType, Media};
 pub use domains::{Domain, Domains};
 pub use failure::{Cause, Failure, Refusal};
 pub use fingerprint::Fingerprint;
@@ -26,4 +28,4 @@ pub use options::{Headers, Options, Role};
 pub use proxy_url::ProxyUrl;
 pub use referer::Referer;
 pub use request::{Admitted, Request};
-pub use response::{Media, Response};
+pub use response::Response;

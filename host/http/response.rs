@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use ::http::header::{CONTENT_TYPE, HeaderMap};
+use ::http::header::HeaderMap;
 use bytes::Bytes;
 use url::Url;
 
-use super::Admitted;
+use super::{Admitted, ContentType, Media};
 
 /// Its body is whole and decompressed.
 #[derive(Clone, Debug)]
@@ -18,36 +18,17 @@ pub struct Response {
     pub body: Bytes,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Media {
-    Html,
-    Json,
-    Xml,
-    Other,
-}
-
 impl Response {
     pub fn url(&self) -> &Url {
         &self.request.url
     }
 
-    /// Of several, the last counts, as in browsers.
+    /// The `Content-Type` that counts. Of several it is the last that names a type, as in browsers.
     pub fn content_type(&self) -> &[u8] {
-        self.headers.get_all(CONTENT_TYPE).iter().next_back().map_or(&[], |value| value.as_bytes())
+        ContentType::of(&self.headers).value
     }
 
     pub(crate) fn media(&self) -> Media {
-        let essence = self.content_type().split(|&byte| byte == b';').next().unwrap_or_default().trim_ascii();
-        let ends_with =
-            |end: &[u8]| essence.len() >= end.len() && essence[essence.len() - end.len()..].eq_ignore_ascii_case(end);
-        if ends_with(b"json") {
-            Media::Json
-        } else if essence.is_empty() || ends_with(b"/html") || ends_with(b"/xhtml+xml") {
-            Media::Html
-        } else if ends_with(b"xml") {
-            Media::Xml
-        } else {
-            Media::Other
-        }
+        ContentType::of(&self.headers).media()
     }
 }

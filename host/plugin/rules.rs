@@ -39,7 +39,9 @@ impl Call {
                 linker(page, rule.callback.as_ref(), Role::of_rule(rule.callback.is_some(), rule.follow), &self.budget);
             for (hit, url) in rule.links(page, &self.setup.bindings, &self.queries, &self.budget)? {
                 if taken.insert(hit.node) {
-                    linker.add(Ok(url), Some((page.tree(&self.budget)?, hit)), &mut self.output)?;
+                    let tree = page.tree(&self.budget)?;
+                    tree.charge(hit.node, &self.budget)?;
+                    linker.add(Ok(url), Some((tree, hit)), &mut self.output)?;
                 }
             }
         }
@@ -50,7 +52,11 @@ impl Call {
         let Some(page) = &self.page else { return Ok(()) };
         let (details, budget) = (&self.setup.details, &self.budget);
         let filter = |allow, deny| Filter::new(allow, deny, &self.queries, budget);
-        let maps = [(filter(&details.sitemap_follow, &[])?, linker(page, None, Some(Role::Sitemap), budget))];
+        let entries = sitemap::entries(page, budget)?;
+        // A robots.txt mostly names an index, which must be read to find the sitemaps that are wanted.
+        let followed =
+            if entries.iter().any(|entry| entry.is_in_robots_txt) { &[][..] } else { &details.sitemap_follow };
+        let maps = [(filter(followed, &[])?, linker(page, None, Some(Role::Sitemap), budget))];
         let pages = details.sitemap_rules.iter().map(|rule| {
             Ok((
                 filter(&rule.allow, &rule.deny)?,
@@ -59,13 +65,12 @@ impl Call {
         });
         let pages = pages.collect::<Result<Vec<_>, Error>>()?;
 
-        let entries = sitemap::entries(page, budget)?;
         if entries.is_empty() {
             self.setup.log.warn(format_args!("{} lists no pages and no sitemaps", Shown(page.response.url())));
         }
         for entry in &entries {
+            let url = page.response.url().join(&entry.url).or(Err(entry.url.as_str()));
             for (filter, linker) in if entry.is_sitemap { &maps[..] } else { &pages } {
-                let url = page.response.url().join(&entry.url).or(Err(entry.url.as_str()));
                 if filter.passes(url.as_ref().map_or(&entry.url, |url| url.as_str()), budget)? {
                     linker.add(url, None, &mut self.output)?;
                     break;

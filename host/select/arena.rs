@@ -2,7 +2,7 @@
 
 use super::names::Name;
 use super::tree::{Kind, NOWHERE, Node, NodeId, Span, Tree};
-use super::{Budget, Spent};
+use super::{Budget, Spent, steps_for};
 
 /// A place for a node: in `parent`, ahead of `before`, or last if that is `NOWHERE`.
 #[derive(Clone, Copy)]
@@ -22,6 +22,7 @@ impl Tree {
     /// A tree of the document node alone, whose source is the text with `\n` for every line break.
     pub(super) fn start(text: &str, budget: &Budget) -> Result<Self, Spent> {
         u32::try_from(text.len() + 1).map_err(|_| Spent::Memory).and_then(|_| budget.fits(text.len()))?;
+        budget.work(steps_for(text.len()))?;
         let has_return = memchr::memchr(b'\r', text.as_bytes()).is_some();
         let mut tree = Self {
             source: if has_return { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.to_owned() },

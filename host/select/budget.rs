@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::clock::Deadline;
 
 /// Reading the clock costs about as much as twenty steps, so it is read this seldom.
-const STEPS_BETWEEN_CLOCK_READS: usize = 4096;
+const STEPS_BETWEEN_CLOCK_READS: u64 = 4096;
 
 /// Which part of a budget ran out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -17,17 +17,31 @@ pub enum Spent {
     Memory,
 }
 
+/// The steps that one pass over this much text takes.
+#[inline]
+pub const fn steps_for(bytes: usize) -> usize {
+    bytes / 16
+}
+
 #[derive(Debug)]
 pub struct Budget {
     deadline: Deadline,
     bytes: Cell<usize>,
-    steps: Cell<usize>,
+    steps: Cell<u64>,
+    /// The count of steps past which the clock is read again.
+    next_read: Cell<u64>,
     late: Cell<bool>,
 }
 
 impl Budget {
     pub fn new(deadline: impl Into<Deadline>, bytes: usize) -> Self {
-        Self { deadline: deadline.into(), bytes: Cell::new(bytes), steps: Cell::new(0), late: Cell::new(false) }
+        Self {
+            deadline: deadline.into(),
+            bytes: Cell::new(bytes),
+            steps: Cell::new(0),
+            next_read: Cell::new(STEPS_BETWEEN_CLOCK_READS),
+            late: Cell::new(false),
+        }
     }
 
     pub fn deadline(&self) -> Deadline {
@@ -41,9 +55,9 @@ impl Budget {
     /// Counts work, where a step is about one node visited. Once it fails it always fails.
     #[inline]
     pub fn work(&self, steps: usize) -> Result<(), Spent> {
-        self.steps.set(self.steps.get() + steps);
-        if self.steps.get() > STEPS_BETWEEN_CLOCK_READS {
-            self.steps.set(0);
+        self.steps.set(self.steps.get() + steps as u64);
+        if self.steps.get() > self.next_read.get() {
+            self.next_read.set(self.steps.get() + STEPS_BETWEEN_CLOCK_READS);
             self.late.set(self.deadline.has_passed());
         }
         if self.late.get() { Err(Spent::Time) } else { Ok(()) }
@@ -72,5 +86,9 @@ impl Budget {
 impl Budget {
     pub fn ample() -> Self {
         Self::new(Instant::now() + Duration::from_secs(3600), 1 << 30)
+    }
+
+    pub fn steps_in_all(&self) -> u64 {
+        self.steps.get()
     }
 }

@@ -86,10 +86,12 @@ impl Rule {
             if self.within_css.is_empty() && self.within_xpath.is_empty() { vec![Hit::DOCUMENT] } else { Vec::new() };
         for query in &self.within_css {
             regions.extend(queries.css(query, tree, Hit::DOCUMENT, budget)?);
+            budget.fits(size_of_val(regions.as_slice()))?;
         }
         for query in &self.within_xpath {
             if let Found::Hits(hits) = queries.xpath(query, bindings, tree, Hit::DOCUMENT, budget)? {
                 regions.extend(hits);
+                budget.fits(size_of_val(regions.as_slice()))?;
             }
         }
         regions.sort();
@@ -100,10 +102,15 @@ impl Rule {
         for region in regions {
             let range = covered.max(region.node)..tree.node(region.node).end;
             covered = covered.max(range.end);
+            budget.work(1 + range.len())?;
             for id in range.filter(|&id| matches!(tree.node(id).name, tag::A | tag::AREA)) {
-                let Some(href) = tree.attribute(id, "href") else { continue };
-                budget.work(16 + href.len() + domains.len())?;
-                let Ok(mut url) = page.resolve(&href, budget) else { continue };
+                let Some(href) = tree.charged_attribute(id, "href", budget)? else { continue };
+                budget.work(domains.len())?;
+                let mut url = match page.resolve(&href, budget) {
+                    Ok(url) => url,
+                    Err(Error::Invalid(_)) => continue,
+                    Err(spent @ Error::Spent(_)) => return Err(spent),
+                };
                 url.set_fragment(None);
                 if matches!(url.scheme(), "http" | "https")
                     && (domains.is_empty() || domains.iter().any(|domain| domain.covers(&url)))

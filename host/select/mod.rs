@@ -10,12 +10,15 @@ pub mod data;
 pub mod encoding;
 mod error;
 pub mod form;
+#[cfg(test)]
+mod growth;
 pub mod html;
 pub mod links;
 mod names;
 mod page;
 mod pattern;
 mod queries;
+pub mod refresh;
 mod serialize;
 mod tokenizer;
 mod tree;
@@ -23,7 +26,7 @@ pub mod visible;
 pub mod xml;
 pub mod xpath;
 
-pub use budget::{Budget, Spent};
+pub use budget::{Budget, Spent, steps_for};
 pub use error::Error;
 pub use page::Page;
 pub use pattern::check_pattern;

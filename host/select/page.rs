@@ -8,14 +8,15 @@ use bytes::Bytes;
 use encoding_rs::Encoding;
 use url::Url;
 
-use super::{Budget, Error, Tree, encoding, html, xml};
+use super::{Budget, Error, Tree, encoding, html, steps_for, xml};
 use crate::http::compression::{self, Fault};
-use crate::http::{Media, Referer, Response, link};
+use crate::http::{ContentType, Media, Referer, Response, link};
 
 pub struct Page {
     pub response: Response,
     /// The most bytes that a gzip file may unpack to.
     limit: usize,
+    pub media: Media,
     content: OnceCell<Result<Bytes, Error>>,
     encoding: OnceCell<&'static Encoding>,
     tree: OnceCell<Tree>,
@@ -26,6 +27,7 @@ pub struct Page {
 impl Page {
     pub fn new(response: Response, limit: usize) -> Self {
         Self {
+            media: response.media(),
             response,
             limit,
             content: OnceCell::new(),
@@ -56,6 +58,12 @@ impl Page {
         Ok(self.encoding().decode_with_bom_removal(self.content()?).0)
     }
 
+    /// The text is decoded anew each time, so whatever may ask for it many times in one step pays.
+    pub fn charged_text(&self, budget: &Budget) -> Result<Cow<'_, str>, Error> {
+        budget.work(steps_for(self.content()?.len()))?;
+        self.text()
+    }
+
     pub fn tree(&self, budget: &Budget) -> Result<&Tree, Error> {
         if let Some(tree) = self.tree.get() {
             return Ok(tree);
@@ -63,33 +71,44 @@ impl Page {
         let text = self.text()?;
         let tree = if let Some(start) = xml::after_warning(&text) {
             xml::parse(&text[start..], budget)?
-        } else if xml::is_xml(&text, self.response.media()) {
+        } else if xml::is_xml(&text, self.media) {
             xml::parse(&text, budget)?
+        } else if self.is_served_as_xml() {
+            html::parse_xhtml(&text, budget)?
         } else {
             html::parse(&text, budget)?
         };
         Ok(self.tree.get_or_init(|| tree))
     }
 
+    /// Whether the page, if it is a web page, is XHTML.
+    pub fn is_served_as_xml(&self) -> bool {
+        self.media == Media::Xml || ContentType::of(&self.response.headers).is_xhtml()
+    }
+
     /// What the page's links are relative to.
     pub fn base(&self, budget: &Budget) -> Result<&Url, Error> {
-        if self.base.get().is_none() && self.response.media() == Media::Html {
-            let declared = self
-                .tree(budget)?
-                .base()
-                .and_then(|href| link::resolve(Some(self.response.url()), &href, self.encoding()).ok());
-            self.base.get_or_init(|| declared.filter(|base| !base.cannot_be_a_base()));
+        if self.base.get().is_none() && matches!(self.media, Media::Html | Media::Xml) {
+            let declared = self.tree(budget)?.base().and_then(|href| self.as_base(&href));
+            self.base.get_or_init(|| declared);
         }
         Ok(self.base.get().and_then(Option::as_ref).unwrap_or(self.response.url()))
     }
 
+    /// Where a `<base>` with this `href` points, if links can be relative to that.
+    pub fn as_base(&self, href: &str) -> Option<Url> {
+        link::resolve(Some(self.response.url()), href, self.encoding()).ok().filter(|base| !base.cannot_be_a_base())
+    }
+
     /// The encoding of the queries in the page's links.
     pub fn link_encoding(&self) -> &'static Encoding {
-        if self.response.media() == Media::Html { self.encoding() } else { encoding_rs::UTF_8 }
+        if self.media == Media::Html { self.encoding() } else { encoding_rs::UTF_8 }
     }
 
     pub fn resolve(&self, href: &str, budget: &Budget) -> Result<Url, Error> {
-        let url = link::resolve(Some(self.base(budget)?), href, self.link_encoding());
+        let base = self.base(budget)?;
+        budget.work(16 + href.len() + steps_for(base.as_str().len()))?;
+        let url = link::resolve(Some(base), href, self.link_encoding());
         url.map_err(|error| Error::invalid(format_args!("{href:?} is not a valid link: {error}")))
     }
 

@@ -3,11 +3,15 @@
 //! A search cannot be interrupted, and at worst takes the pattern's size times the text's length.
 //! One that might not end in time is run on a DFA alone, which gives up where it would be slow.
 
+use std::convert::Infallible;
+use std::fmt::Display;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use regex_automata::util::captures::Captures;
 use regex_automata::{Input, hybrid, meta, nfa::thompson};
+use regex_syntax::ast::{self, Ast, ClassSetItem};
+use regex_syntax::hir::translate::Translator;
 use regex_syntax::hir::{Hir, HirKind};
 
 use super::{Budget, Error, Spent};
@@ -24,13 +28,77 @@ pub struct Pattern {
     dfa: OnceLock<Option<hybrid::regex::Regex>>,
 }
 
+/// Counts what makes a pattern slow to read, which cannot be interrupted. A class such as `\w`
+/// has hundreds of ranges, and where case is ignored each of its characters is visited, once for
+/// each bracket around it.
+#[derive(Default)]
+struct Classes {
+    ignores_case: bool,
+    depth: usize,
+    named: usize,
+    characters: usize,
+}
+
+impl Classes {
+    const ALL: usize = char::MAX as usize;
+
+    fn add_named(&mut self, visits: usize) {
+        self.named += 1;
+        self.characters += visits * Self::ALL;
+    }
+
+    fn are_too_many(&self) -> bool {
+        self.named > 1000 || self.ignores_case && self.characters > 100 * Self::ALL
+    }
+}
+
+impl ast::Visitor for Classes {
+    type Output = Self;
+    type Err = Infallible;
+
+    fn finish(self) -> Result<Self, Infallible> {
+        Ok(self)
+    }
+
+    fn visit_pre(&mut self, part: &Ast) -> Result<(), Infallible> {
+        let ignores_case = |flags: &ast::Flags| flags.flag_state(ast::Flag::CaseInsensitive) == Some(true);
+        match part {
+            Ast::Flags(set) => self.ignores_case |= ignores_case(&set.flags),
+            Ast::Group(group) => self.ignores_case |= group.flags().is_some_and(ignores_case),
+            Ast::ClassUnicode(_) => self.add_named(1),
+            Ast::ClassPerl(_) => self.add_named(0),
+            Ast::ClassBracketed(_) => self.depth = 1,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn visit_class_set_item_pre(&mut self, item: &ClassSetItem) -> Result<(), Infallible> {
+        match item {
+            ClassSetItem::Range(range) => {
+                self.characters += self.depth * (range.end.c as usize - range.start.c as usize)
+            }
+            ClassSetItem::Unicode(_) | ClassSetItem::Perl(_) => self.add_named(self.depth),
+            ClassSetItem::Ascii(class) if class.negated => self.add_named(self.depth),
+            ClassSetItem::Bracketed(inner) => {
+                self.characters += usize::from(inner.negated) * self.depth * Self::ALL;
+                self.depth += 1;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
 fn parse(source: &str) -> Result<Hir, Error> {
     Error::check_length(LANGUAGE, source)?;
-    regex_syntax::parse(source).map_err(|error| match &error {
-        regex_syntax::Error::Parse(error) => Error::at(LANGUAGE, source, error.span().start.offset, error.kind()),
-        regex_syntax::Error::Translate(error) => Error::at(LANGUAGE, source, error.span().start.offset, error.kind()),
-        _ => Error::invalid(error),
-    })
+    let at = |span: &ast::Span, problem: &dyn Display| Error::at(LANGUAGE, source, span.start.offset, problem);
+    let written = ast::parse::Parser::new().parse(source).map_err(|error| at(error.span(), error.kind()))?;
+    let Ok(classes) = ast::visit(&written, Classes::default());
+    if classes.are_too_many() {
+        return Err(at(written.span(), &"it has too many large classes of characters"));
+    }
+    Translator::new().translate(source, &written).map_err(|error| at(error.span(), error.kind()))
 }
 
 /// Finds mistakes without the cost of compiling.
@@ -145,6 +213,14 @@ mod tests {
         let budget = Budget::new(Instant::now() + Duration::from_secs(30), usize::MAX);
         assert_eq!(extract(r"id=([0-9]{1,900})", &text, &budget).unwrap(), ["7"]);
         assert_eq!(extract("a[ab]{900}c", &text, &budget), Err(Spent::Time));
+    }
+
+    #[test]
+    fn a_pattern_that_would_be_slow_to_read_is_refused_unread() {
+        for slow in [r"(?i)\p{Any}".repeat(5000), r"(?i:[\x00-\x{10FFFF}])".repeat(2000), r"\w".repeat(30_000)] {
+            assert!(check_pattern(&slow).unwrap_err().to_string().contains("too many large classes"));
+        }
+        assert_eq!(check_pattern(&r"(?i)[a-z\d][^/]\w".repeat(20)), Ok(()));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::css::Css;
 use super::names::tag;
 use super::pattern::Pattern;
 use super::xpath::{Bindings, XPath};
-use super::{Budget, Error, Hit, Tree};
+use super::{Budget, Error, Hit, Spent, Tree, steps_for};
 
 /// Past about this much memory, the compiled queries of one kind are forgotten.
 const KEPT_BYTES: usize = 16 << 20;
@@ -39,13 +39,16 @@ impl<T> Compiled<T> {
     fn get(
         &self,
         query: &str,
+        budget: &Budget,
         compile: impl FnOnce(&str) -> Result<T, Error>,
         extra: impl FnOnce(&T) -> usize,
     ) -> Result<Arc<T>, Error> {
+        budget.work(1 + steps_for(query.len()))?;
         let (all, bytes) = &mut *self.0.borrow_mut();
         if let Some(compiled) = all.get(query) {
             return Ok(compiled.clone());
         }
+        budget.work(query.len())?;
         let compiled = Arc::new(compile(query)?);
         if *bytes > KEPT_BYTES {
             (*all, *bytes) = Default::default();
@@ -67,9 +70,9 @@ pub struct Queries {
 
 impl Queries {
     pub fn css(&self, query: &str, tree: &Tree, scope: Hit, budget: &Budget) -> Result<Vec<Hit>, Error> {
-        let hits = self.css.get(query, Css::compile, |_| 0)?.select(tree, scope, budget)?;
+        let hits = self.css.get(query, budget, Css::compile, |_| 0)?.select(tree, scope, budget)?;
         if hits.is_empty() {
-            self.look_for_tbody(query, tree, scope);
+            self.look_for_tbody(query, tree, scope, budget)?;
         }
         Ok(hits)
     }
@@ -82,9 +85,10 @@ impl Queries {
         scope: Hit,
         budget: &Budget,
     ) -> Result<Found, Error> {
-        let found = self.xpaths.get(query, XPath::compile, |_| 0)?.evaluate(tree, scope, bindings, self, budget)?;
+        let found =
+            self.xpaths.get(query, budget, XPath::compile, |_| 0)?.evaluate(tree, scope, bindings, self, budget)?;
         if matches!(&found, Found::Hits(hits) if hits.is_empty()) {
-            self.look_for_tbody(query, tree, scope);
+            self.look_for_tbody(query, tree, scope, budget)?;
         }
         Ok(found)
     }
@@ -92,14 +96,17 @@ impl Queries {
     pub fn pattern(&self, source: &str, budget: &Budget) -> Result<Arc<Pattern>, Error> {
         let compile = |source: &str| budget.work(1 << 16).map_err(Error::from).and_then(|()| Pattern::compile(source));
         // A pattern's caches grow as it is used.
-        self.patterns.get(source, compile, |pattern| pattern.bytes() + (128 << 10))
+        self.patterns.get(source, budget, compile, |pattern| pattern.bytes() + (128 << 10))
     }
 
-    fn look_for_tbody(&self, query: &str, tree: &Tree, scope: Hit) {
-        if !tree.xml && names_row_as_child(query) && tree.subtree(scope.node).any(|id| tree.node(id).name == tag::TBODY)
-        {
-            self.missed_tbody.set(Some(query.to_owned()));
+    fn look_for_tbody(&self, query: &str, tree: &Tree, scope: Hit, budget: &Budget) -> Result<(), Spent> {
+        if !tree.xml && names_row_as_child(query) {
+            budget.work(tree.subtree(scope.node).len())?;
+            if tree.subtree(scope.node).any(|id| tree.node(id).name == tag::TBODY) {
+                self.missed_tbody.set(Some(query.to_owned()));
+            }
         }
+        Ok(())
     }
 }
 

@@ -33,7 +33,7 @@ pub fn markup(tree: &Tree, root: NodeId, budget: &Budget) -> Result<String, Spen
         while let Some(ended) = open.pop_if(|open| tree.node(*open).end == id + 1) {
             out.extend(["</", tree.name(ended), ">"]);
         }
-        budget.work(1 + node.data.range().len())?;
+        tree.charge(id, budget)?;
         budget.fits(out.len())?;
     }
     Ok(out)

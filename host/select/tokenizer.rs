@@ -24,6 +24,10 @@ pub enum Lexeme {
     Eof,
 }
 
+/// The rest of a tag's attributes are dropped. Each takes up to eight times its length in memory,
+/// and no budget is asked until the tag has ended.
+const MAX_ATTRIBUTES: usize = 1 << 16;
+
 const SPACE: u8 = 1;
 const ENDS_TAG_NAME: u8 = 2;
 const ENDS_ATTRIBUTE_NAME: u8 = 4;
@@ -91,14 +95,18 @@ impl Tokenizer {
         Self { at: 0, xml: true }
     }
 
+    pub fn place(&self) -> usize {
+        self.at
+    }
+
     #[inline]
     fn starts_name(&self, byte: u8) -> bool {
         byte.is_ascii_alphabetic() || self.xml && (byte == b'_' || !byte.is_ascii())
     }
 
-    /// `in_foreign` says whether the current node is SVG or MathML, where CDATA sections exist.
+    /// `has_cdata` says whether CDATA sections exist here, as they do in XML, SVG and MathML.
     #[inline]
-    pub fn next(&mut self, page: &[u8], attributes: &mut Vec<Attribute>, in_foreign: bool) -> Lexeme {
+    pub fn next(&mut self, page: &[u8], attributes: &mut Vec<Attribute>, has_cdata: bool) -> Lexeme {
         loop {
             let at = self.at;
             return match page[at..] {
@@ -112,7 +120,7 @@ impl Tokenizer {
                 [b'<', b'/', _, ..] => Lexeme::Comment(self.up_to(page, at + 2, b">")),
                 [b'<', b'?', ..] if self.xml => Lexeme::Instruction(self.up_to(page, at + 2, b"?>")),
                 [b'<', b'?', ..] => Lexeme::Comment(self.up_to(page, at + 1, b">")),
-                [b'<', b'!', ..] => self.declaration(page, at + 2, in_foreign),
+                [b'<', b'!', ..] => self.declaration(page, at + 2, has_cdata),
                 _ => self.text(page),
             };
         }
@@ -162,19 +170,22 @@ impl Tokenizer {
                     return Lexeme::Start { name, attributes: Span::new(first, attributes.len()), self_closing };
                 }
                 [b'/', ..] => at += 1,
-                _ => at = attribute(page, at, attributes),
+                _ => {
+                    at = attribute(page, at, attributes);
+                    attributes.truncate(first + MAX_ATTRIBUTES);
+                }
             }
         }
     }
 
-    fn declaration(&mut self, page: &[u8], at: usize, in_foreign: bool) -> Lexeme {
+    fn declaration(&mut self, page: &[u8], at: usize, has_cdata: bool) -> Lexeme {
         let rest = &page[at..];
         if rest.starts_with(b"--") {
             self.comment(page, at + 2)
         } else if starts_with(rest, "doctype") {
             let end = if self.xml { super::xml::doctype_end(page, at) } else { at + 7 };
             Lexeme::Doctype(Span { start: at as u32 + 7, ..self.up_to(page, end, b">") })
-        } else if in_foreign && rest.starts_with(b"[CDATA[") {
+        } else if has_cdata && rest.starts_with(b"[CDATA[") {
             Lexeme::Cdata(self.up_to(page, at + 7, b"]]>"))
         } else {
             Lexeme::Comment(self.up_to(page, at, b">"))

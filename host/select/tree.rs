@@ -11,7 +11,7 @@ use htmlize::Context;
 
 use super::html::spelling;
 use super::names::{Name, Names, tag};
-use super::{Budget, Spent};
+use super::{Budget, Spent, steps_for};
 
 pub type NodeId = u32;
 pub const NOWHERE: NodeId = u32::MAX;
@@ -165,13 +165,43 @@ impl Tree {
     }
 
     /// Whether the nearest `lang` is this language or a variety of it.
-    pub(super) fn is_in_language(&self, id: NodeId, wanted: &str) -> bool {
-        let found = self
-            .self_and_ancestors(id)
-            .find_map(|id| self.attribute(id, "xml:lang").or_else(|| self.attribute(id, "lang")));
-        found.is_some_and(|found| {
-            format!("{found}-").to_ascii_lowercase().starts_with(&format!("{wanted}-").to_ascii_lowercase())
-        })
+    pub(super) fn is_in_language(&self, id: NodeId, wanted: &str, budget: &Budget) -> Result<bool, Spent> {
+        for id in self.self_and_ancestors(id) {
+            self.charge(id, budget)?;
+            if let Some(found) = self.attribute(id, "xml:lang").or_else(|| self.attribute(id, "lang")) {
+                return Ok(found.split_at_checked(wanted.len()).is_some_and(|(language, variety)| {
+                    language.eq_ignore_ascii_case(wanted) && (variety.is_empty() || variety.starts_with('-'))
+                }));
+            }
+        }
+        Ok(false)
+    }
+
+    /// Charges for reading all of one node: its text, or its name and its attributes.
+    ///
+    /// A page chooses how large those are, so whatever may read one node many times calls this first.
+    #[inline]
+    pub fn charge(&self, id: NodeId, budget: &Budget) -> Result<(), Spent> {
+        let node = self.node(id);
+        budget.work(
+            1 + match node.kind {
+                Kind::Html | Kind::Svg | Kind::MathMl | Kind::Xml => {
+                    node.data.range().len()
+                        + steps_for(self.names.text(node.name).len() + self.written_bytes(node.data))
+                }
+                Kind::JoinedText => steps_for(self.joined[node.data.start as usize].len()),
+                Kind::Text | Kind::RawText | Kind::Comment | Kind::Instruction | Kind::Doctype | Kind::Document => {
+                    steps_for(node.data.range().len())
+                }
+            },
+        )
+    }
+
+    /// The length of the names and the values of a range of attributes, as the page writes them.
+    #[inline]
+    pub(super) fn written_bytes(&self, attributes: Span) -> usize {
+        let bytes = |attribute: &Attribute| attribute.name.range().len() + attribute.value.range().len();
+        self.attributes[attributes.range()].iter().map(bytes).sum()
     }
 
     pub fn attribute_hits(&self, id: NodeId) -> impl Iterator<Item = Hit> {
@@ -209,11 +239,14 @@ impl Tree {
     }
 
     /// All the text in and under a node.
-    pub(super) fn text_within(&self, id: NodeId) -> Cow<'_, str> {
-        let mut pieces = self.subtree(id).filter(|&id| self.node(id).is_text()).map(|id| self.text(id));
-        let mut whole = pieces.next().unwrap_or_default();
-        pieces.for_each(|piece| whole.to_mut().push_str(&piece));
-        whole
+    pub(super) fn text_within(&self, id: NodeId, budget: &Budget) -> Result<Cow<'_, str>, Spent> {
+        budget.work(self.subtree(id).len())?;
+        let mut whole = Cow::Borrowed("");
+        for id in self.subtree(id).filter(|&id| self.node(id).is_text()) {
+            self.charge(id, budget)?;
+            if whole.is_empty() { whole = self.text(id) } else { whole.to_mut().push_str(&self.text(id)) }
+        }
+        Ok(whole)
     }
 
     /// The place of the first attribute in `attributes` with this name. In HTML its case is ignored.
@@ -232,6 +265,21 @@ impl Tree {
     pub fn attribute(&self, id: NodeId, name: &str) -> Option<Cow<'_, str>> {
         let node = Some(self.node(id)).filter(|node| node.is_element())?;
         self.find_attribute(node.data, name).map(|place| self.attribute_value(place))
+    }
+
+    /// An attribute, at the price of finding and decoding it alone.
+    #[inline]
+    pub(super) fn charged_attribute(
+        &self,
+        id: NodeId,
+        name: &str,
+        budget: &Budget,
+    ) -> Result<Option<Cow<'_, str>>, Spent> {
+        let Some(node) = Some(self.node(id)).filter(|node| node.is_element()) else { return Ok(None) };
+        let place = self.find_attribute(node.data, name);
+        let written = place.map_or(0, |place| self.attributes[place as usize].value.range().len());
+        budget.work(1 + node.data.range().len() + steps_for(written))?;
+        Ok(place.map(|place| self.attribute_value(place)))
     }
 
     #[inline]

@@ -29,7 +29,7 @@ pub fn text(tree: &Tree, hit: Hit, budget: &Budget) -> Result<String, Spent> {
         }
         let node = tree.node(id);
         let verbatim = open.last().is_some_and(|(.., verbatim)| *verbatim);
-        budget.work(1 + node.data.range().len() / 8)?;
+        tree.charge(id, budget)?;
         if node.is_text() && verbatim {
             add(&tree.text(id), &mut gap, &mut out);
         } else if node.is_text() {

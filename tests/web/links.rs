@@ -38,6 +38,23 @@ fn a_pages_encoding_decides_its_text_and_its_queries() {
 }
 
 #[test]
+fn a_page_is_read_under_an_untidy_type_and_as_xhtml() {
+    let site = Site::new();
+    let home = html("home", &["twice", "/xhtml", "/xml", "/notice", "/declared"]) + "<base href=/dir/>";
+    site.raw("/", reply(200, &["Content-Type: text/html, charset=utf-8"], home));
+    let types = ["Content-Type: text/html; charset=iso-8859-15", "Content-Type: text/html"];
+    site.raw("/dir/twice", reply(200, &types, b"<title>5 \xA4</title>"));
+    let xhtml = |to| {
+        format!("<html><head><script src='/a.js'/><base href='/dir/'/></head><body><a href='{to}'/></body></html>")
+    };
+    site.raw("/xhtml", reply(200, &["Content-Type: application/xhtml+xml"], xhtml("a")));
+    site.raw("/xml", reply(200, &["Content-Type: text/xml"], xhtml("b"))).pages(&["/dir/a", "/dir/b"]);
+    site.raw("/notice", reply(200, &[], "<div>Notice: <title>notice</title></div><feedback-form></feedback-form>"));
+    site.raw("/declared", reply(200, &[], "<?xml version='1.0'?><HEAD><TITLE>declared</TITLE>"));
+    crawl("tree", &site.url("/")).ok().titled(&["home", "5 €", "/dir/a", "/dir/b", "notice", "declared"]);
+}
+
+#[test]
 fn the_referer_follows_the_pages_policy() {
     let (site, other) = (Site::new(), Site::new());
     let hidden = "<a href=/hidden rel='nofollow noreferrer'></a>";

@@ -1,6 +1,6 @@
 //! robots.txt: fetching it for each origin, keeping it, and judging requests by it.
 
-mod rules;
+pub(crate) mod rules;
 mod store;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

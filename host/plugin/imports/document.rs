@@ -13,7 +13,7 @@ use super::wit::document::{Host, Node};
 use crate::crawler::Fault;
 use crate::plugin::call::Call;
 use crate::select::xpath::Bindings;
-use crate::select::{Budget, Error, Found, Hit, Spent, Tree, html, visible, xml};
+use crate::select::{Budget, Error, Found, Hit, Spent, Tree, html, steps_for, visible, xml};
 
 const FIRST_OTHER: u32 = 1 << 31;
 /// The high half of a value's number.
@@ -56,10 +56,11 @@ fn number(first: u32, hit: Hit) -> Node {
 impl Call {
     pub(super) fn locate(&self, node: Node) -> Result<Located<'_>> {
         let forged = || Fault::new("it used a node that is not from this call").into();
-        self.budget.work(1)?;
         let place = node as u32;
         if node >= VALUE {
-            return self.documents.values.get(place as usize).map(|text| Located::Value(text)).ok_or_else(forged);
+            let text = self.documents.values.get(place as usize).ok_or_else(forged)?;
+            self.budget.work(1 + steps_for(text.len()))?;
+            return Ok(Located::Value(text));
         }
         let others = &self.documents.others;
         let (first, tree) = match others[..others.partition_point(|(first, _)| *first <= place)].last() {
@@ -67,7 +68,12 @@ impl Call {
             None => (0, self.page()?.tree(&self.budget)?),
         };
         let hit = Hit { node: place - first, attribute: ((node >> 32) as u32).checked_sub(1) };
-        tree.holds(hit).then_some(Located::In { tree, hit, first }).ok_or_else(forged)
+        if !tree.holds(hit) {
+            return Err(forged());
+        }
+        // One call may name a large node any number of times.
+        tree.charge(hit.node, &self.budget)?;
+        Ok(Located::In { tree, hit, first })
     }
 
     fn query(
@@ -100,7 +106,6 @@ impl Call {
             let string = string(self.locate(node)?)?;
             bytes += string.len();
             self.budget.fits(bytes)?;
-            self.budget.work(string.len() / 16)?;
             strings.push(string);
         }
         Ok(strings)

@@ -24,7 +24,11 @@ impl Host for Call {
         };
         let mut found = Vec::new();
         for node in nodes {
-            let text = if node == 0 { self.page()?.text()? } else { self.locate(node)?.value(&self.budget)? };
+            let text = if node == 0 {
+                self.page()?.charged_text(&self.budget)?
+            } else {
+                self.locate(node)?.value(&self.budget)?
+            };
             pattern.extract(&text, &self.budget, &mut found)?;
         }
         Ok(Ok(found))

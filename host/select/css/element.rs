@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use selectors::OpaqueElement;
-use selectors::attr::{AttrSelectorOperation, CaseSensitivity, NamespaceConstraint};
+use selectors::attr::{AttrSelectorOperation, AttrSelectorOperator, CaseSensitivity, NamespaceConstraint};
 use selectors::bloom::BloomFilter;
 use selectors::context::MatchingContext;
 use selectors::matching::ElementSelectorFlags;
@@ -35,9 +35,7 @@ impl<'a> Element<'a> {
 
     #[inline]
     fn attribute(&self, name: &str) -> Option<Cow<'a, str>> {
-        self.search.budget.work(self.node().data.range().len()).ok()?;
-        let value = self.search.tree.attribute(self.id, name)?;
-        self.search.budget.work(value.len() / 16).ok().map(|()| value)
+        self.search.tree.charged_attribute(self.id, name, self.search.budget).ok()?
     }
 
     /// The first element from `id` on. When time is up there are none, which ends the match.
@@ -71,10 +69,7 @@ impl<'a> Element<'a> {
 
     fn contains(&self, needle: &str) -> bool {
         let Search { tree, budget, .. } = self.search;
-        budget.work(tree.subtree(self.id).len()).is_ok() && {
-            let text = tree.text_within(self.id);
-            budget.work(text.len() / 16).is_ok() && text.contains(needle)
-        }
+        tree.text_within(self.id, budget).is_ok_and(|text| text.contains(needle))
     }
 }
 
@@ -129,7 +124,17 @@ impl selectors::Element for Element<'_> {
         name: &Word,
         operation: &AttrSelectorOperation<&Word>,
     ) -> bool {
-        self.attribute(&name.text).is_some_and(|value| operation.eval_str(&value))
+        self.attribute(&name.text).is_some_and(|value| match operation {
+            // The crate's own search takes the value's length times the word's.
+            AttrSelectorOperation::WithValue {
+                operator: AttrSelectorOperator::Substring,
+                case_sensitivity: CaseSensitivity::AsciiCaseInsensitive,
+                value: word,
+            } if (1..=value.len()).contains(&word.text.len()) => {
+                value.to_ascii_lowercase().contains(&word.text.to_ascii_lowercase())
+            }
+            _ => operation.eval_str(&value),
+        })
     }
 
     fn has_id(&self, id: &Word, _: CaseSensitivity) -> bool {
@@ -152,7 +157,7 @@ impl selectors::Element for Element<'_> {
             PseudoClass::Link => self.is_link(),
             PseudoClass::Contains(needle) => self.contains(needle),
             PseudoClass::Lang(wanted) => {
-                self.search.budget.work(32).is_ok() && self.search.tree.is_in_language(self.id, wanted)
+                self.search.tree.is_in_language(self.id, wanted, self.search.budget) == Ok(true)
             }
             PseudoClass::Never => false,
         }
@@ -163,8 +168,9 @@ impl selectors::Element for Element<'_> {
     }
 
     fn is_empty(&self) -> bool {
-        let tree = self.search.tree;
-        !tree.children(self.id).any(|child| tree.node(child).is_element() || tree.node(child).is_text())
+        let Search { tree, budget, .. } = self.search;
+        let mut children = tree.children(self.id).take_while(|_| budget.work(1).is_ok()).map(|child| tree.node(child));
+        !children.any(|child| child.is_element() || child.is_text())
     }
 
     fn is_root(&self) -> bool {

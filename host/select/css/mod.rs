@@ -91,15 +91,14 @@ impl Part {
                 && matches_selector(&self.selector, 0, None, Element { search, id }, &mut context)
             {
                 taken_up_to = if self.deep { node.end } else { 0 };
-                budget.work(node.data.range().len())?;
-                self.take(tree, id, hits);
+                self.take(tree, id, hits, budget)?;
             }
         }
         // A match that ran out of time was cut short, so its answer must not be used.
         budget.work(0)
     }
 
-    fn take(&self, tree: &Tree, id: NodeId, hits: &mut Vec<Hit>) {
+    fn take(&self, tree: &Tree, id: NodeId, hits: &mut Vec<Hit>, budget: &Budget) -> Result<(), Spent> {
         let is_text = |id: &NodeId| tree.node(*id).is_text();
         match &self.take {
             Take::Element => hits.push(Hit::node(id)),
@@ -107,10 +106,15 @@ impl Part {
             Take::Text => hits.extend(tree.children(id).filter(is_text).map(Hit::node)),
             Take::Attribute(name) => {
                 let owners = if self.deep { tree.subtree(id) } else { id..id + 1 };
-                hits.extend(owners.filter(|&node| tree.node(node).is_element()).filter_map(|node| {
-                    tree.find_attribute(tree.node(node).data, name).map(|place| Hit { node, attribute: Some(place) })
-                }));
+                for node in owners.filter(|&node| tree.node(node).is_element()) {
+                    let attributes = tree.node(node).data;
+                    budget.work(attributes.range().len())?;
+                    hits.extend(
+                        tree.find_attribute(attributes, name).map(|place| Hit { node, attribute: Some(place) }),
+                    );
+                }
             }
         }
+        Ok(())
     }
 }

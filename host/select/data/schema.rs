@@ -1,11 +1,16 @@
 //! schema.org data from JSON-LD and microdata, and OpenGraph tags.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use foldhash::{HashMap, HashSet};
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::literal::Reader;
+use super::literal::{Dialect, Reader};
 use crate::select::names::tag;
 use crate::select::tree::NodeId;
-use crate::select::{Budget, Error, Hit, Page, Tree, visible};
+use crate::select::{Budget, Error, Hit, Page, Spent, Tree, visible};
 
 const MAX_MICRODATA_DEPTH: usize = 32;
 
@@ -32,32 +37,47 @@ fn is_of_type(object: &Map<String, Value>, wanted: &str) -> bool {
 pub fn objects(page: &Page, wanted: &str, nested: bool, budget: &Budget) -> Result<Vec<Value>, Error> {
     let tree = page.tree(budget)?;
     let mut found = Vec::new();
+    budget.work(tree.nodes.len())?;
     for id in tree.subtree(0).filter(|&id| tree.node(id).name == tag::SCRIPT) {
         if tree.attribute(id, "type").is_some_and(|kind| kind.to_ascii_lowercase().contains("ld+json")) {
-            json_ld(&tree.text_within(id), budget)?
+            json_ld(&tree.text_within(id, budget)?, budget)?
                 .iter()
                 .try_for_each(|block| gather(block, wanted, nested, budget, &mut found))?;
         }
     }
     if found.is_empty() {
-        let microdata = Microdata { page, tree, budget };
-        // An item that is a property belongs to the item around it, if there is one.
-        let is_owned = |id| {
-            tree.attribute(id, "itemprop").is_some()
-                && tree.self_and_ancestors(id).skip(1).any(|outer| microdata.is_item(outer))
-        };
-        for id in tree.subtree(0).filter(|&id| microdata.is_item(id) && !is_owned(id)) {
-            gather(&microdata.item(id, 0)?, wanted, nested, budget, &mut found)?;
+        let microdata = Microdata { page, tree, budget, by_id: OnceCell::new() };
+        // One past the last node that is inside an item.
+        let mut covered = 0;
+        for id in tree.subtree(0) {
+            if microdata.is_item(id)? {
+                // An item that is a property belongs to the item around it, if there is one.
+                if id >= covered || tree.attribute(id, "itemprop").is_none() {
+                    gather(&microdata.item(id, 0)?, wanted, nested, budget, &mut found)?;
+                }
+                covered = covered.max(tree.node(id).end);
+            }
         }
     }
     Ok(found)
 }
 
+/// A template may have escaped all of the quotes for HTML, or only those that it filled in.
+fn unescaped(text: &str) -> Cow<'_, str> {
+    let is_json = |text: &str| serde_json::from_str::<IgnoredAny>(text).is_ok();
+    if !text.contains('&') || is_json(text) {
+        return text.into();
+    }
+    let plain = htmlize::unescape(text);
+    let has_quotes = |text: &str| text.contains('"');
+    let is_escaped = !has_quotes(text) && (has_quotes(&plain) || !text.contains('\'')) || is_json(&plain);
+    if is_escaped { plain } else { text.into() }
+}
+
 /// The values in one script. What is broken is left out, and spares the page's other scripts.
 fn json_ld(text: &str, budget: &Budget) -> Result<Vec<Value>, Error> {
-    let is_escaped = !text.contains('"') && text.contains("&quot;");
-    let text = if is_escaped { htmlize::unescape(text) } else { text.into() };
-    let mut reader = Reader::new(&text, budget);
+    let text = unescaped(text);
+    let mut reader = Reader::new(&text, Dialect::Json, budget);
     let mut blocks = Vec::new();
     while matches!(reader.peek(), Some('{' | '[')) {
         match reader.value(0) {
@@ -70,15 +90,18 @@ fn json_ld(text: &str, budget: &Budget) -> Result<Vec<Value>, Error> {
     Ok(blocks)
 }
 
+fn copy(value: &Value, budget: &Budget) -> Result<Value, Spent> {
+    let size = value.to_string().len();
+    budget.work(size / 8).and_then(|()| budget.keep(4 * size)).map(|()| value.clone())
+}
+
 fn gather(value: &Value, wanted: &str, nested: bool, budget: &Budget, found: &mut Vec<Value>) -> Result<(), Error> {
     let inner: Vec<&Value> = match value {
         Value::Array(values) => values.iter().collect(),
         Value::Object(object) => {
             if is_of_type(object, wanted) && (object.contains_key("@type") || !nested && !object.contains_key("@graph"))
             {
-                let size = value.to_string().len();
-                budget.work(size / 8).and_then(|()| budget.keep(4 * size))?;
-                found.push(value.clone());
+                found.push(copy(value, budget)?);
             }
             object.iter().filter(|(key, _)| nested || *key == "@graph").map(|(_, inner)| inner).collect()
         }
@@ -91,39 +114,73 @@ struct Microdata<'a> {
     page: &'a Page,
     tree: &'a Tree,
     budget: &'a Budget,
+    /// The first element with each ID, once an `itemref` has asked for one.
+    by_id: OnceCell<Result<HashMap<Cow<'a, str>, NodeId>, Spent>>,
 }
 
 impl Microdata<'_> {
-    /// Sites leave out `itemscope` as often as not.
-    fn is_item(&self, id: NodeId) -> bool {
-        ["itemscope", "itemtype"].iter().any(|name| self.tree.attribute(id, name).is_some())
+    /// Sites leave out `itemscope` as often as not. This pays for any other look at the node too.
+    fn is_item(&self, id: NodeId) -> Result<bool, Spent> {
+        self.tree.charge(id, self.budget)?;
+        Ok(["itemscope", "itemtype"].iter().any(|name| self.tree.attribute(id, name).is_some()))
+    }
+
+    fn with_id(&self, wanted: &str) -> Result<Option<NodeId>, Spent> {
+        let by_id = self.by_id.get_or_init(|| {
+            let mut by_id = HashMap::default();
+            for id in self.tree.subtree(0) {
+                if let Some(name) = self.tree.charged_attribute(id, "id", self.budget)? {
+                    self.budget.keep(size_of::<Value>() + name.len())?;
+                    by_id.entry(name).or_insert(id);
+                }
+            }
+            Ok(by_id)
+        });
+        Ok(by_id.as_ref().map_err(|spent| *spent)?.get(wanted).copied())
+    }
+
+    /// A property that is given again becomes a list.
+    fn add(&self, object: &mut Map<String, Value>, name: &str, value: Value) -> Result<(), Spent> {
+        self.budget.work(1)?;
+        self.budget.keep(4 * size_of::<Value>() + name.len() + value.as_str().map_or(0, str::len))?;
+        match object.get_mut(name) {
+            None => _ = object.insert(name.into(), value),
+            Some(Value::Array(values)) => values.push(value),
+            Some(first) => *first = Value::Array(vec![first.take(), value]),
+        }
+        Ok(())
     }
 
     /// An item in the shape that JSON-LD would give it.
     fn item(&self, id: NodeId, depth: usize) -> Result<Value, Error> {
         let tree = self.tree;
-        let words = |id, name| {
-            tree.attribute(id, name).unwrap_or_default().split_ascii_whitespace().map(String::from).collect::<Vec<_>>()
-        };
+        let attribute = |id, name| tree.attribute(id, name).unwrap_or_default();
         let mut object = Map::new();
-        words(id, "itemtype").iter().for_each(|name| add(&mut object, "@type", short(name).into()));
-        object.extend(tree.attribute(id, "itemid").map(|url| ("@id".into(), url.into())));
+        for name in attribute(id, "itemtype").split_ascii_whitespace() {
+            self.add(&mut object, "@type", short(name).into())?;
+        }
+        tree.attribute(id, "itemid").map_or(Ok(()), |url| self.add(&mut object, "@id", url.into()))?;
 
         let mut ranges = Vec::from_iter(Some(id + 1..tree.node(id).end));
-        for wanted in words(id, "itemref") {
-            self.budget.work(tree.nodes.len())?;
-            let referred =
-                tree.subtree(0).find(|&other| tree.attribute(other, "id").is_some_and(|found| found == wanted));
-            ranges.extend(referred.map(|other| tree.subtree(other)).filter(|range| !range.contains(&id)));
+        let mut referred = HashSet::default();
+        for wanted in attribute(id, "itemref").split_ascii_whitespace() {
+            let other = self.with_id(wanted)?.filter(|&other| referred.insert(other));
+            ranges.extend(other.map(|other| tree.subtree(other)).filter(|range| !range.contains(&id)));
         }
         for mut range in ranges {
             while let Some(inner) = range.next() {
-                self.budget.work(1)?;
-                for name in words(inner, "itemprop") {
-                    add(&mut object, short(&name), self.property(inner, depth)?);
-                }
-                if self.is_item(inner) {
+                if self.is_item(inner)? {
                     range.start = tree.node(inner).end;
+                }
+                let names = attribute(inner, "itemprop");
+                let mut names = names.split_ascii_whitespace().peekable();
+                let Some(value) = names.peek().map(|_| self.property(inner, depth)).transpose()? else { continue };
+                while let Some(name) = names.next() {
+                    if names.peek().is_none() {
+                        self.add(&mut object, short(name), value)?;
+                        break;
+                    }
+                    self.add(&mut object, short(name), copy(&value, self.budget)?)?;
                 }
             }
         }
@@ -132,8 +189,7 @@ impl Microdata<'_> {
 
     fn property(&self, id: NodeId, depth: usize) -> Result<Value, Error> {
         let tree = self.tree;
-        self.budget.keep(4 * size_of::<Value>())?;
-        if self.is_item(id) && depth < MAX_MICRODATA_DEPTH {
+        if self.is_item(id)? && depth < MAX_MICRODATA_DEPTH {
             return self.item(id, depth + 1);
         }
         let url = |name| {
@@ -148,19 +204,7 @@ impl Microdata<'_> {
             "time" => tree.attribute(id, "datetime"),
             _ => None,
         });
-        let text =
-            given.map_or_else(|| visible::text(tree, Hit::node(id), self.budget), |text| Ok(text.trim().into()))?;
-        self.budget.keep(text.len())?;
-        Ok(text.into())
-    }
-}
-
-/// A property that is given again becomes a list.
-fn add(object: &mut Map<String, Value>, name: &str, value: Value) {
-    match object.get_mut(name) {
-        None => _ = object.insert(name.into(), value),
-        Some(Value::Array(values)) => values.push(value),
-        Some(first) => *first = Value::Array(vec![first.take(), value]),
+        Ok(given.map_or_else(|| visible::text(tree, Hit::node(id), self.budget), |text| Ok(text.trim().into()))?.into())
     }
 }
 
@@ -194,6 +238,10 @@ mod tests {
             format!("{{\"@graph\": [{{\"@type\": \"WebSite\"}}, {shop}]}}"),
             format!("{{\"@type\": \"WebSite\"}},\n{shop}}}"),
             shop.replace('"', "&quot;"),
+            shop.replace('"', "&#34;"),
+            shop.replace('"', "&#x22;"),
+            shop.replace('"', "&#39;"),
+            shop.replace("\"a\"", "&#34;a&#34;"),
             shop.replace('"', "'"),
         ];
         for block in blocks {
@@ -202,6 +250,13 @@ mod tests {
             );
             assert_eq!(of(&page, "Store", false), json!([{"@type": "Store", "name": "a"}]), "{block}");
         }
+    }
+
+    #[test]
+    fn references_in_good_json_stay_and_a_leading_zero_is_not_octal() {
+        let block = |json: &str| of(&format!("<script type=application/ld+json>{json}</script>"), "", false);
+        assert_eq!(block(r#"{"a": "&quot;,&quot;b&quot;:&quot;"}"#), json!([{"a": "&quot;,&quot;b&quot;:&quot;"}]));
+        assert_eq!(block(r#"{"zip": 01234}"#), json!([{"zip": 1234}]));
     }
 
     #[test]

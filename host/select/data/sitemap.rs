@@ -13,18 +13,23 @@ pub struct Entry {
     pub lastmod: Option<String>,
     /// It names a further sitemap, not a page.
     pub is_sitemap: bool,
+    #[serde(skip)]
+    pub is_in_robots_txt: bool,
 }
 
 /// The content decides what the page is. Its name and its type are too often wrong.
 pub fn entries(page: &Page, budget: &Budget) -> Result<Vec<Entry>, Error> {
-    let text = page.text()?;
+    let text = page.charged_text(budget)?;
     let mut entries = Vec::new();
-    let mut add = |entry: Entry| budget.keep(size_of::<Entry>() + entry.url.len()).map(|()| entries.push(entry));
+    let mut add = |entry: Entry| {
+        budget.work(1)?;
+        budget.keep(size_of::<Entry>() + entry.url.len()).map(|()| entries.push(entry))
+    };
     // A script's warning may come ahead of the XML.
     if let Some(start) = ["<urlset", "<sitemapindex"]
         .iter()
         .find_map(|root| text.find(root))
-        .filter(|_| !text.trim_start().starts_with('<') || !xml::is_xml(&text, page.response.media()))
+        .filter(|_| !text.trim_start().starts_with('<') || !xml::is_xml(&text, page.media))
     {
         in_xml(&xml::parse(&text[start..], budget)?).try_for_each(add)?;
     } else if text.trim_start().starts_with('<') {
@@ -36,13 +41,14 @@ pub fn entries(page: &Page, budget: &Budget) -> Result<Vec<Entry>, Error> {
 }
 
 fn in_line(line: &str) -> Option<Entry> {
-    let (key, value) = line.trim().split_once(':')?;
-    let (url, is_sitemap) = match key.trim_end().to_ascii_lowercase().as_str() {
-        "sitemap" => (value.split('#').next()?, true),
-        "http" | "https" => (line, false),
+    let (key, value) = line.trim().split_once([':', ' ', '\t'])?;
+    let (url, is_sitemap) = match key.to_ascii_lowercase().as_str() {
+        "sitemap" | "sitemaps" | "site-map" => (value.trim_start().trim_start_matches(':').split('#').next()?, true),
+        "http" | "https" if value.starts_with('/') => (line, false),
         _ => return None,
     };
-    Some(Entry { url: url.trim().into(), lastmod: None, is_sitemap }).filter(|entry| !entry.url.is_empty())
+    Some(Entry { url: url.trim().into(), lastmod: None, is_sitemap, is_in_robots_txt: is_sitemap })
+        .filter(|entry| !entry.url.is_empty())
 }
 
 fn in_xml(tree: &Tree) -> impl Iterator<Item = Entry> {
@@ -71,8 +77,9 @@ fn in_xml(tree: &Tree) -> impl Iterator<Item = Entry> {
             }
             _ => return None,
         };
-        let in_index = local_name(tree.name(tree.node(id).parent)) == "sitemapindex";
-        Some(Entry { url, lastmod, is_sitemap: in_index || local_name(name) == "sitemap" })
+        let above = tree.name(tree.node(id).parent).strip_suffix("sitemapindex");
+        let in_index = above.is_some_and(|prefix| prefix.is_empty() || prefix.ends_with(':'));
+        Some(Entry { url, lastmod, is_sitemap: in_index || local_name(name) == "sitemap", is_in_robots_txt: false })
     })
 }
 
@@ -93,6 +100,7 @@ mod tests {
     #[test]
     fn each_kind_of_list_is_told_by_its_content() {
         assert_eq!(urls("User-agent: *\r\nSITEMAP : /a.xml # main\rSitemap:\n# Sitemap: /old.xml"), ["map /a.xml"]);
+        assert_eq!(urls("Sitemap http://a/1.xml\nSite-map:/2.xml\nHTTP error"), ["map http://a/1.xml", "map /2.xml"]);
         assert_eq!(urls("\u{FEFF}http://a/1 \r\n\r\nnote\nHTTPS://a/2?x=1&y"), ["http://a/1", "HTTPS://a/2?x=1&y"]);
         assert_eq!(
             urls(

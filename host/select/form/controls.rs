@@ -40,15 +40,28 @@ impl<'a> Owners<'a> {
     pub fn controls_of(&self, form: NodeId, budget: &Budget) -> Result<Vec<NodeId>, Spent> {
         let tree = self.tree;
         let mut controls = Vec::new();
-        for id in tree.subtree(0).filter(|&id| {
-            tree.node(id).kind == Kind::Html && matches!(tree.node(id).name, INPUT | BUTTON | SELECT | TEXTAREA)
-        }) {
-            budget.work(tree.self_and_ancestors(id).count())?;
-            let is_inert = tree
-                .self_and_ancestors(id)
-                .any(|outer| tree.node(outer).name == TEMPLATE || tree.name(outer) == "datalist");
-            if self.form_of(id) == Some(form) && !is_inert && !is_disabled(tree, id) {
-                controls.push(id);
+        // What is still to be walked, the next part last.
+        let mut parts = Vec::from_iter(Some(tree.subtree(0)));
+        while let Some(mut part) = parts.pop() {
+            while let Some(id) = part.next() {
+                let node = tree.node(id);
+                budget.work(1)?;
+                if node.kind != Kind::Html {
+                    continue;
+                }
+                if node.name == TEMPLATE || tree.name(id) == "datalist" {
+                    part.start = node.end;
+                } else if node.name == FIELDSET && has(tree, id, "disabled") {
+                    // A disabled `fieldset` disables all that is in it but its first `legend`.
+                    parts.push(node.end..part.end);
+                    let legend = tree.children(id).find(|&child| tree.name(child) == "legend");
+                    part = legend.map_or(0..0, |legend| tree.subtree(legend));
+                } else if matches!(node.name, INPUT | BUTTON | SELECT | TEXTAREA) {
+                    budget.work(tree.self_and_ancestors(id).count())?;
+                    if self.form_of(id) == Some(form) && !has(tree, id, "disabled") {
+                        controls.push(id);
+                    }
+                }
             }
         }
         Ok(controls)
@@ -57,19 +70,6 @@ impl<'a> Owners<'a> {
 
 fn has(tree: &Tree, id: NodeId, name: &str) -> bool {
     tree.attribute(id, name).is_some()
-}
-
-/// A disabled `fieldset` disables all that is in it but its first `legend`.
-fn is_disabled(tree: &Tree, id: NodeId) -> bool {
-    let in_legend = |fieldset| {
-        tree.children(fieldset)
-            .find(|&child| tree.name(child) == "legend")
-            .is_some_and(|legend| tree.subtree(legend).contains(&id))
-    };
-    has(tree, id, "disabled")
-        || tree
-            .self_and_ancestors(id)
-            .any(|outer| tree.node(outer).name == FIELDSET && has(tree, outer, "disabled") && !in_legend(outer))
 }
 
 fn kind(tree: &Tree, id: NodeId) -> String {
@@ -126,8 +126,8 @@ pub fn fields(
             "checkbox" if is_checked(id) => vec![value.unwrap_or("on".into())],
             "radio" if radios.get(&Some(name.clone())) == Some(&id) => vec![value.unwrap_or("on".into())],
             "submit" | "image" | "reset" | "button" | "checkbox" | "radio" => continue,
-            "select" => chosen_options(tree, id),
-            "textarea" => vec![tree.text_within(id).into()],
+            "select" => chosen_options(tree, id, budget)?,
+            "textarea" => vec![tree.text_within(id, budget)?.into()],
             "hidden" if name.eq_ignore_ascii_case("_charset_") => vec![encoding.name().into()],
             "hidden" => vec![value.unwrap_or_default()],
             "email" | "url" => vec![value.unwrap_or_default().replace(['\r', '\n'], "").trim_ascii().into()],
@@ -141,6 +141,7 @@ pub fn fields(
         for value in values {
             // Encoding may make each byte several.
             budget.keep(size_of::<Field>() + 16 * (name.len() + value.len()))?;
+            budget.work(name.len() + value.len())?;
             fields.push(Field { name: name.clone(), value: Content::Text(value) });
         }
         fields.extend(
@@ -152,24 +153,33 @@ pub fn fields(
     Ok(fields)
 }
 
-fn chosen_options(tree: &Tree, select: NodeId) -> Vec<String> {
-    let options = || tree.subtree(select).filter(|&id| tree.node(id).name == OPTION);
-    let is_enabled = |&id: &NodeId| {
-        !has(tree, id, "disabled")
-            && !Some(tree.node(id).parent)
-                .is_some_and(|group| tree.node(group).name == OPTGROUP && has(tree, group, "disabled"))
-    };
-    let mut chosen: Vec<_> = options().filter(|&id| has(tree, id, "selected")).collect();
+fn chosen_options(tree: &Tree, select: NodeId, budget: &Budget) -> Result<Vec<String>, Spent> {
+    let is_disabled = |id| Ok::<_, Spent>(tree.charged_attribute(id, "disabled", budget)?.is_some());
+    let (mut options, mut group) = (Vec::new(), (select, false));
+    budget.work(tree.subtree(select).len())?;
+    for id in tree.subtree(select).filter(|&id| tree.node(id).name == OPTION) {
+        let parent = tree.node(id).parent;
+        if parent != group.0 {
+            group = (parent, tree.node(parent).name == OPTGROUP && is_disabled(parent)?);
+        }
+        tree.charge(id, budget)?;
+        options.push((id, !group.1 && !has(tree, id, "disabled")));
+    }
+    let mut chosen: Vec<_> = options.iter().filter(|(id, _)| has(tree, *id, "selected")).collect();
     if !has(tree, select, "multiple") {
         let is_dropdown = tree
             .attribute(select, "size")
             .and_then(|size| size.trim().parse::<u32>().ok())
             .is_none_or(|size| size <= 1);
-        chosen = chosen.pop().or_else(|| options().find(is_enabled).filter(|_| is_dropdown)).into_iter().collect();
+        let first_enabled = || options.iter().find(|(_, is_enabled)| *is_enabled).filter(|_| is_dropdown);
+        chosen = chosen.pop().or_else(first_enabled).into_iter().collect();
     }
-    let value = |id| {
-        tree.attribute(id, "value")
-            .map_or_else(|| tree.text_within(id).split_ascii_whitespace().collect::<Vec<_>>().join(" "), String::from)
+    let value = |&(id, _): &(NodeId, bool)| {
+        let value = match tree.attribute(id, "value") {
+            Some(value) => value.into(),
+            None => tree.text_within(id, budget)?.split_ascii_whitespace().collect::<Vec<_>>().join(" "),
+        };
+        budget.keep(value.len()).map(|()| value)
     };
-    chosen.into_iter().filter(is_enabled).map(value).collect()
+    chosen.into_iter().filter(|(_, is_enabled)| *is_enabled).map(value).collect()
 }

@@ -100,6 +100,7 @@ pub struct Builder {
     pub foster_parenting: bool,
     pub quirks: bool,
     pub has_nul: bool,
+    pub xhtml: bool,
     /// Where a line feed is to be dropped: just after `<pre>` or `<listing>`.
     pub skip_line_feed: bool,
     /// Steps taken by searches whose length the stack's depth does not bound.
@@ -121,6 +122,7 @@ impl Builder {
             frameset_ok: true,
             foster_parenting: false,
             quirks: false,
+            xhtml: false,
             skip_line_feed: false,
             steps: 0,
         }
@@ -132,11 +134,15 @@ impl Builder {
             if self.stack.len() > MAX_DEPTH && matches!(token, Token::Start(_)) {
                 self.close_current();
             }
+            let first_new = self.tree.node_count();
             self.dispatch(token);
+            if self.xhtml {
+                self.close_if_self_closing(token, first_new);
+            }
             if matches!(token, Token::Eof) {
                 break;
             }
-            budget.work(1 + std::mem::take(&mut self.steps))?;
+            budget.work(1 + self.stack.len() / 16 + std::mem::take(&mut self.steps))?;
             budget.fits(self.tree.bytes())?;
         }
         self.tree.finish(budget)
@@ -144,9 +150,9 @@ impl Builder {
 
     #[inline]
     fn next_token(&mut self) -> Token {
-        let in_foreign = self.current().is(FOREIGN);
+        let has_cdata = self.current().is(FOREIGN) | self.xhtml;
         let skip_line_feed = std::mem::take(&mut self.skip_line_feed);
-        match self.tokenizer.next(self.tree.source.as_bytes(), &mut self.tree.attributes, in_foreign) {
+        match self.tokenizer.next(self.tree.source.as_bytes(), &mut self.tree.attributes, has_cdata) {
             Lexeme::Start { name, attributes, self_closing } => {
                 Token::Start(Tag { name: self.name(name), attributes, self_closing })
             }
@@ -168,7 +174,7 @@ impl Builder {
 
     /// Closes the current node as its end tag would, which keeps the mode true to the stack.
     #[cold]
-    fn close_current(&mut self) {
+    pub fn close_current(&mut self) {
         let depth = self.stack.len();
         self.dispatch(Token::End(self.tree.node(self.current().id).name));
         self.stack.truncate(depth - 1);

@@ -7,6 +7,7 @@ use super::builder::{Builder, Open, Tag};
 use crate::select::arena::Place;
 use crate::select::names::category::{SCOPE, SPECIAL};
 use crate::select::names::{Name, tag};
+use crate::select::steps_for;
 use crate::select::tree::{Kind, NOWHERE, NodeId, Span};
 
 impl Builder {
@@ -50,12 +51,12 @@ impl Builder {
 
     /// The "Noah's Ark clause": at most three equal elements are active.
     fn forget_third_twin(&mut self, element: Tag) {
-        let count = element.attributes.range().len();
+        let steps = |attributes: Span| 1 + attributes.range().len() + steps_for(self.tree.written_bytes(attributes));
         let namesakes = || self.active().filter(|&(_, id)| self.tree.node(id).name == element.name);
         if namesakes().nth(2).is_none() {
             return;
         }
-        let steps: usize = namesakes().map(|(_, id)| count + self.tree.node(id).data.range().len()).sum();
+        let steps: usize = namesakes().map(|(_, id)| steps(self.tree.node(id).data)).sum();
         let wanted = self.sorted_attributes(element.attributes);
         let third = namesakes().filter(|&(_, id)| self.sorted_attributes(self.tree.node(id).data) == wanted).nth(2);
         self.steps += steps;

@@ -9,14 +9,16 @@ use crate::select::tree::Attribute;
 const RAW_TEXT: [&str; 9] =
     ["script", "style", "title", "textarea", "xmp", "iframe", "noembed", "noframes", "plaintext"];
 
-pub struct Meta<'a> {
+pub struct Tag<'a> {
     page: &'a [u8],
     attributes: &'a [Attribute],
+    /// All of the page that comes ahead of it.
+    pub ahead: &'a [u8],
     /// It is inside `noscript` or `template`, where a browser that runs scripts does not act on it.
     pub inert: bool,
 }
 
-impl<'a> Meta<'a> {
+impl<'a> Tag<'a> {
     pub fn attribute(&self, name: &str) -> Option<Cow<'a, [u8]>> {
         let found = self
             .attributes
@@ -32,23 +34,45 @@ impl<'a> Meta<'a> {
     }
 }
 
-/// The first answer that `look` gives for a `<meta>` of the page. `in_raw_text` also finds those
-/// that are only the text of a script, as the standard's "prescan" does.
-pub fn find_meta<T>(page: &[u8], in_raw_text: bool, mut look: impl FnMut(&Meta<'_>) -> Option<T>) -> Option<T> {
+/// How a page is cut into tags.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scan {
+    Html,
+    /// An element such as `<script/>` may close itself.
+    Xhtml,
+    /// The standard's "prescan" also finds tags that are only the text of a script.
+    Prescan,
+}
+
+/// The first answer that `look` gives for a `<meta>` of the page.
+pub fn find_meta<T>(page: &[u8], scan: Scan, look: impl FnMut(&Tag<'_>) -> Option<T>) -> Option<T> {
+    find(page, scan, tag::META, look)
+}
+
+/// The `href` of the first `<base>` that has one.
+pub fn base(page: &[u8], scan: Scan) -> Option<Vec<u8>> {
+    find(page, scan, tag::BASE, |base| base.attribute("href").map(Cow::into_owned))
+}
+
+fn find<T>(page: &[u8], scan: Scan, wanted: Name, mut look: impl FnMut(&Tag<'_>) -> Option<T>) -> Option<T> {
     let mut tokenizer = Tokenizer::default();
     let mut attributes = Vec::new();
-    let mut inert_depth = 0_usize;
+    let (mut inert_depth, mut foreign_depth) = (0_usize, 0_usize);
     loop {
         attributes.clear();
-        match tokenizer.next(page, &mut attributes, false) {
-            Lexeme::Start { name, .. } => match Name::known(&page[name.range()]) {
-                Some(tag::META) => {
-                    if let Some(found) = look(&Meta { page, attributes: &attributes, inert: inert_depth > 0 }) {
+        let is_like_xml = scan == Scan::Xhtml || foreign_depth > 0;
+        match tokenizer.next(page, &mut attributes, is_like_xml) {
+            Lexeme::Start { name, self_closing, .. } => match Name::known(&page[name.range()]) {
+                Some(known) if known == wanted => {
+                    let ahead = &page[..name.start as usize];
+                    if let Some(found) = look(&Tag { page, ahead, attributes: &attributes, inert: inert_depth > 0 }) {
                         return Some(found);
                     }
                 }
+                Some(tag::SVG) => foreign_depth += usize::from(!self_closing),
+                _ if self_closing && is_like_xml => {}
                 Some(tag::NOSCRIPT | tag::TEMPLATE) => inert_depth += 1,
-                _ if in_raw_text => {}
+                _ if scan == Scan::Prescan => {}
                 _ => {
                     if let Some(raw) =
                         RAW_TEXT.iter().find(|raw| page[name.range()].eq_ignore_ascii_case(raw.as_bytes()))
@@ -57,9 +81,11 @@ pub fn find_meta<T>(page: &[u8], in_raw_text: bool, mut look: impl FnMut(&Meta<'
                     }
                 }
             },
-            Lexeme::End { name } if matches!(Name::known(&page[name.range()]), Some(tag::NOSCRIPT | tag::TEMPLATE)) => {
-                inert_depth = inert_depth.saturating_sub(1);
-            }
+            Lexeme::End { name } => match Name::known(&page[name.range()]) {
+                Some(tag::NOSCRIPT | tag::TEMPLATE) => inert_depth = inert_depth.saturating_sub(1),
+                Some(tag::SVG) => foreign_depth = foreign_depth.saturating_sub(1),
+                _ => {}
+            },
             Lexeme::Eof => return None,
             _ => {}
         }

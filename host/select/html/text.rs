@@ -98,7 +98,7 @@ impl Builder {
 
     /// Inserts characters that are not one span of the source, joining them to the text before.
     #[cold]
-    fn insert_string(&mut self, string: String) {
+    pub fn insert_string(&mut self, string: String) {
         if string.is_empty() {
             return;
         }
@@ -140,6 +140,9 @@ impl Builder {
 
     /// Inserts an element whose content is not markup, with that content.
     pub fn insert_with_raw_text(&mut self, element: Tag) {
+        if self.xhtml {
+            return self.insert_with_xml_text(element);
+        }
         self.insert(element);
         let tree = &mut self.tree;
         let span = self.tokenizer.raw_text(tree.source.as_bytes(), tree.names.text(element.name), &mut tree.attributes);

@@ -2,18 +2,26 @@
 
 use std::borrow::Cow;
 
+use super::FEED_ROOTS;
+
 /// Where a feed starts that has a script's warning ahead of it.
 pub fn after_warning(text: &str) -> Option<usize> {
     let start = text[..text.floor_char_boundary(4096)].trim_start();
     let is_warning =
         !start.starts_with('<') || ["<br", "<b>", "<div", "<font", "<pre"].iter().any(|tag| start.starts_with(tag));
     let start = is_warning.then(|| &text[..text.floor_char_boundary(16_384)])?;
-    let at =
-        ["<?xml ", "<rss", "<feed", "<urlset", "<sitemapindex"].iter().filter_map(|root| start.find(root)).min()?;
-    ["Warning", "Notice", "Deprecated"].iter().any(|word| start[..at].contains(word)).then_some(at)
+    let opens_root = |(at, _): &(usize, _)| {
+        let name = start[at + 1..].split([' ', '\t', '\r', '\n', '>', '<']).next().unwrap_or_default();
+        FEED_ROOTS.contains(&super::local_name(name))
+    };
+    let (root, _) = start.match_indices('<').find(opens_root)?;
+    let at = start[..root].rfind("<?xml ").unwrap_or(root);
+    let is_heading =
+        |word| start[..at].split(word).skip(1).any(|after| after.trim_start_matches("</b>").starts_with(':'));
+    ["Warning", "Notice", "Deprecated", "Strict Standards"].into_iter().any(is_heading).then_some(at)
 }
 
-/// Closes each comment, CDATA section and attribute value that was left open.
+/// Closes each comment, instruction, CDATA section and attribute value that was left open.
 pub fn closed(text: &str) -> Cow<'_, str> {
     let (mut additions, mut at, mut element) = (Vec::new(), 0, "");
     while let Some(offset) = text[at..].find('<') {
@@ -23,7 +31,11 @@ pub fn closed(text: &str) -> Cow<'_, str> {
             section(rest, ["<!--", "-->"], element)
         } else if rest.starts_with("![CDATA[") {
             section(rest, ["<![CDATA[", "]]>"], element)
-        } else if rest.starts_with(char::is_alphabetic) {
+        } else if rest.starts_with('?') {
+            instruction(rest)
+        } else if rest.starts_with("!DOCTYPE") {
+            (super::doctype_end(rest.as_bytes(), 0), None)
+        } else if rest.starts_with(|c: char| c.is_alphabetic() || c == '_') {
             element = rest.split([' ', '\t', '\r', '\n', '/', '>', '<']).next().unwrap_or_default();
             tag(rest)
         } else {
@@ -57,10 +69,23 @@ fn section(rest: &str, [opener, closer]: [&'static str; 2], element: &str) -> Pi
     }
 }
 
+/// It is open if another starts, or the text ends, before it is closed. Word leaves such in HTML.
+fn instruction(rest: &str) -> Piece {
+    let inside = rest.find("<?").map_or(rest, |next| &rest[..next]);
+    match (inside.find("?>"), inside.find(['<', '>'])) {
+        (Some(end), _) => (end, None),
+        (None, Some(end)) => (end, Some(if inside[end..].starts_with('>') { "?" } else { "?>" })),
+        (None, None) => (inside.len(), None),
+    }
+}
+
 /// A value is open if it runs past a `>`, and what would be its closing quote opens another value.
 fn tag(rest: &str) -> Piece {
     let mut at = 0;
-    while let Some(offset) = rest[at..].find(['"', '\'', '>']) {
+    loop {
+        let Some(offset) = memchr::memchr3(b'"', b'\'', b'>', &rest.as_bytes()[at..]) else {
+            return (rest.len(), None);
+        };
         at += offset + 1;
         let quote = match rest.as_bytes()[at - 1] {
             b'>' => break,

@@ -1,29 +1,29 @@
 //! XML as feeds and sitemaps really are. A mistake costs at most the element that holds it, and
 //! nothing outside the text is ever read.
 
+mod entities;
 mod mend;
 
 use std::borrow::Cow;
 
-use foldhash::HashMap;
 use memchr::memmem;
 
 pub use self::mend::after_warning;
 use super::arena::Place;
 use super::html::MAX_DEPTH;
-use super::names::Name;
+use super::names::{Name, tag};
 use super::tokenizer::{Lexeme, Tokenizer};
 use super::tree::{Kind, NOWHERE, NodeId, Span};
 use super::{Budget, Error, Hit, Tree};
 use crate::http::Media;
 
-/// A document's own entities may add this much text, and ten times the document's size.
-const ENTITY_BYTES: usize = 1 << 20;
+const FEED_ROOTS: [&str; 5] = ["rss", "feed", "RDF", "urlset", "sitemapindex"];
 const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
 
 /// Servers mislabel feeds as HTML and error pages as XML, so the first element decides where it can.
 pub fn is_xml(text: &str, media: Media) -> bool {
     let (page, mut tokenizer) = (text.as_bytes(), Tokenizer::default());
+    let mut has_html_doctype = false;
     let declared = text.trim_start().starts_with("<?xml");
     loop {
         match tokenizer.next(page, &mut Vec::new(), false) {
@@ -33,14 +33,20 @@ pub fn is_xml(text: &str, media: Media) -> bool {
                     .get(..4)
                     .is_some_and(|name| name.eq_ignore_ascii_case(b"html")) =>
             {
-                return false;
+                has_html_doctype = true;
             }
             Lexeme::Start { name, .. } => {
                 let name = local_name(&text[name.range()]);
-                let is_feed = ["rss", "feed", "RDF", "urlset", "sitemapindex"].contains(&name);
-                return is_feed || (declared || media == Media::Xml) && !name.eq_ignore_ascii_case("html");
+                // A web page may start with a declaration and leave out its outer tags.
+                let starts_page = |known| {
+                    known == tag::HTML
+                        || media == Media::Html
+                            && matches!(known, tag::HEAD | tag::BODY | tag::META | tag::TITLE | tag::DIV)
+                };
+                let is_page = has_html_doctype || Name::known(name.as_bytes()).is_some_and(starts_page);
+                return FEED_ROOTS.contains(&name) || (declared || media == Media::Xml) && !is_page;
             }
-            Lexeme::Eof => return declared || media == Media::Xml,
+            Lexeme::Eof => return !has_html_doctype && (declared || media == Media::Xml),
             _ => {}
         }
     }
@@ -60,7 +66,7 @@ impl Tree {
             None if hit.attribute.is_some() => return None,
             None => "xmlns".into(),
         };
-        let within_budget = |id: &NodeId| budget.work(1 + self.node(*id).data.range().len()).is_ok();
+        let within_budget = |id: &NodeId| self.charge(*id, budget).is_ok();
         self.self_and_ancestors(hit.node).take_while(within_budget).find_map(|id| self.attribute(id, &declaration))
     }
 }
@@ -69,24 +75,16 @@ struct Parser<'a> {
     tree: Tree,
     page: &'a str,
     open: Vec<NodeId>,
-    entities: HashMap<&'a str, String>,
-    entity_bytes_left: usize,
 }
 
 pub fn parse(text: &str, budget: &Budget) -> Result<Tree, Error> {
-    let mut tree = Tree::start(&mend::closed(text), budget)?;
+    let mut tree = Tree::start(&entities::expanded(&mend::closed(text), budget)?, budget)?;
     tree.xml = true;
     // Decoded text is added to the end of the tree's source, so the page is read from a copy.
     let page = tree.source.clone();
-    let mut parser = Parser {
-        tree,
-        page: &page,
-        open: vec![0],
-        entities: HashMap::default(),
-        entity_bytes_left: ENTITY_BYTES + 10 * page.len(),
-    };
+    let mut parser = Parser { tree, page: &page, open: vec![0] };
     let mut tokenizer = Tokenizer::for_xml();
-    while parser.step(&mut tokenizer)? {
+    while parser.step(&mut tokenizer) {
         budget.work(1 + parser.open.len() / 8)?;
         budget.fits(parser.tree.bytes() + page.len())?;
         u32::try_from(parser.tree.source.len()).map_err(|_| super::Spent::Memory)?;
@@ -94,9 +92,9 @@ pub fn parse(text: &str, budget: &Budget) -> Result<Tree, Error> {
     Ok(parser.tree.finish(budget)?)
 }
 
-impl<'a> Parser<'a> {
+impl Parser<'_> {
     /// Takes one token. Returns false at the end.
-    fn step(&mut self, tokenizer: &mut Tokenizer) -> Result<bool, Error> {
+    fn step(&mut self, tokenizer: &mut Tokenizer) -> bool {
         let page = self.page;
         match tokenizer.next(page.as_bytes(), &mut self.tree.attributes, true) {
             Lexeme::Start { name, attributes, self_closing } => {
@@ -105,7 +103,7 @@ impl<'a> Parser<'a> {
                     let spaced = Some(&page[value.range()])
                         .filter(|text| text.contains(['\t', '\n']))
                         .map(|text| text.replace(['\t', '\n'], " "));
-                    let decoded = self.decode(spaced.as_deref().unwrap_or(&page[value.range()]))?;
+                    let decoded = decode(spaced.as_deref().unwrap_or(&page[value.range()]));
                     self.tree.attributes[place].value = decoded.or(spaced).map_or(value, |text| self.keep(&text));
                 }
                 self.open.truncate(MAX_DEPTH);
@@ -120,7 +118,7 @@ impl<'a> Parser<'a> {
             }
             Lexeme::Text(_) | Lexeme::Cdata(_) if self.open.len() == 1 => {}
             Lexeme::Text(span) => {
-                let decoded = self.decode(&page[span.range()])?;
+                let decoded = decode(&page[span.range()]);
                 let span = decoded.map_or(span, |text| self.keep(&text));
                 self.add_text(span);
             }
@@ -128,10 +126,10 @@ impl<'a> Parser<'a> {
             Lexeme::Comment(span) => _ = self.append(Kind::Comment, Name::NONE, span),
             Lexeme::Instruction(span) if page[span.range()].split_ascii_whitespace().next() == Some("xml") => {}
             Lexeme::Instruction(span) => _ = self.append(Kind::Instruction, Name::NONE, span),
-            Lexeme::Doctype(span) => self.declare_entities(&page[span.range()])?,
-            Lexeme::Eof => return Ok(false),
+            Lexeme::Doctype(_) => {}
+            Lexeme::Eof => return false,
         }
-        Ok(true)
+        true
     }
 
     fn append(&mut self, kind: Kind, name: Name, data: Span) -> NodeId {
@@ -154,43 +152,24 @@ impl<'a> Parser<'a> {
             self.append(Kind::RawText, Name::NONE, span);
         }
     }
+}
 
-    /// Only entities whose text is in the doctype itself are known. The others stay as written.
-    fn declare_entities(&mut self, doctype: &'a str) -> Result<(), Error> {
-        for declaration in doctype.split("<!ENTITY").skip(1) {
-            let Some((name, rest)) = declaration.trim_start().split_once(char::is_whitespace) else { continue };
-            let mut rest = rest.trim_start().chars();
-            if let Some((text, _)) =
-                rest.next().filter(|quote| "\"'".contains(*quote)).and_then(|quote| rest.as_str().split_once(quote))
-            {
-                let text = self.decode(text)?.unwrap_or_else(|| text.into());
-                self.entities.entry(name).or_insert(text);
-            }
+/// `None` if there is no `&`. HTML's names are known too, and an `&` that starts no reference stays.
+fn decode(text: &str) -> Option<String> {
+    let (plain, rest) = text.split_once('&')?;
+    let mut out = plain.to_owned();
+    for piece in rest.split('&') {
+        let (name, after) = piece.split_once(';').unwrap_or(("", piece));
+        let reference = format!("&{name};");
+        if htmlize::ENTITIES.contains_key(reference.as_bytes())
+            || name.starts_with('#') && name[1..].bytes().all(|byte| byte.is_ascii_alphanumeric())
+        {
+            out.extend([&htmlize::unescape(&reference), after]);
+        } else {
+            out.extend(["&", piece]);
         }
-        Ok(())
     }
-
-    /// `None` if there is no `&`. HTML's names are known too, and an `&` that starts no reference stays.
-    fn decode(&mut self, text: &str) -> Result<Option<String>, Error> {
-        let Some((plain, rest)) = text.split_once('&') else { return Ok(None) };
-        let mut out = plain.to_owned();
-        for piece in rest.split('&') {
-            let (name, after) = piece.split_once(';').unwrap_or(("", piece));
-            let reference = format!("&{name};");
-            if let Some(own) = self.entities.get(name) {
-                let too_much = || Error::invalid("the document's entities expand to more than ten times its size");
-                self.entity_bytes_left = self.entity_bytes_left.checked_sub(own.len()).ok_or_else(too_much)?;
-                out.extend([own, after]);
-            } else if htmlize::ENTITIES.contains_key(reference.as_bytes())
-                || name.starts_with('#') && name[1..].bytes().all(|byte| byte.is_ascii_alphanumeric())
-            {
-                out.extend([&htmlize::unescape(&reference), after]);
-            } else {
-                out.extend(["&", piece]);
-            }
-        }
-        Ok(Some(out))
-    }
+    Some(out)
 }
 
 /// Where a doctype that starts at `from` ends. Its declarations hold `>`, and its strings anything.
@@ -276,11 +255,41 @@ mod tests {
     }
 
     #[test]
+    fn an_entity_may_hold_markup_or_one_that_is_declared_later() {
+        let doctype = "<!DOCTYPE r [<!-- <!ENTITY q 'no'> --><!ENTITY p \"<p a='&q;'/>\"><!ENTITY q '&#34;&#38;#60;'><!ENTITY amp '&#38;#38;'>]>";
+        assert_eq!(
+            rewritten(&format!("{doctype}<r b=\"&q;\">&p;&amp;<![CDATA[&p;]]></r>")),
+            "<r b=\"&quot;&lt;\"><p a=\"&quot;&lt;\"/>&amp;&amp;p;</r>"
+        );
+        assert!(parse("<!DOCTYPE r [<!ENTITY a '&a;'>]><r>&a;</r>", &Budget::ample()).is_err());
+    }
+
+    #[test]
+    fn an_instruction_that_is_left_open_spares_the_rest() {
+        assert_eq!(
+            rewritten("<?xml version='1.0'><r><i><?xml:namespace o /></i><i>2</i></r>"),
+            "<r><i><?xml:namespace o /?></i><i>2</i></r>"
+        );
+    }
+
+    #[test]
+    fn a_page_that_only_mentions_a_warning_or_a_feed_is_no_feed() {
+        for page in [
+            "<div class=Notice><feed></feed></div>",
+            "<div>Notice: <feedback-form>",
+            "<b>Warning</b>: <?xml version='1.0'?><svg>",
+        ] {
+            assert_eq!(after_warning(page), None, "{page}");
+        }
+    }
+
+    #[test]
     fn the_first_element_overrules_the_label() {
         assert!(
             is_xml("\n<!-- by a tool --><s:urlset>", Media::Html)
                 && is_xml("<?xml version='1.0'?><stock>", Media::Other)
         );
+        assert!(is_xml("<!DOCTYPE html><feed>", Media::Html) && !is_xml("<?xml version='1.0'?><head>", Media::Html));
         assert!(is_xml("<stock>", Media::Xml) && !is_xml("<stock>", Media::Html));
         assert!(!is_xml("<?xml version='1.0'?><!DOCTYPE html><p>", Media::Xml) && !is_xml("<HTML>", Media::Xml));
     }

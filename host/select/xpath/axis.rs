@@ -130,7 +130,7 @@ impl<'a> Matcher<'a> {
             Test::Node => node.kind != Kind::Doctype,
             Test::Name(_) if hit.attribute.is_some() != self.takes_attributes || !node.is_element() => false,
             Test::Name(name) if name == "*" => true,
-            Test::Name(_) if self.prefixed.is_some() => self.matches_prefixed(hit),
+            Test::Name(_) if self.prefixed.is_some() => self.can_afford(hit) && self.matches_prefixed(hit),
             Test::Name(_) if !self.takes_attributes => Some(node.name) == self.name,
             Test::Name(name) => {
                 name_of(tree, hit) == *name || !tree.xml && name_of(tree, hit).eq_ignore_ascii_case(name)
@@ -139,9 +139,15 @@ impl<'a> Matcher<'a> {
             Test::Text => node.is_text(),
             Test::Comment => node.kind == Kind::Comment,
             Test::Instruction(target) => {
-                node.kind == Kind::Instruction && target.as_ref().is_none_or(|target| name_of(tree, hit) == *target)
+                node.kind == Kind::Instruction
+                    && target.as_ref().is_none_or(|target| self.can_afford(hit) && name_of(tree, hit) == *target)
             }
         }
+    }
+
+    /// Charges for a look at a node's name. An attribute's has been charged with its axis.
+    fn can_afford(&self, hit: Hit) -> bool {
+        hit.attribute.is_some() || self.evaluator.tree.charge(hit.node, self.evaluator.budget).is_ok()
     }
 
     fn matches_prefixed(&self, hit: Hit) -> bool {

@@ -1,10 +1,10 @@
 //! Evaluating operators and paths.
 
 use super::axis::{Axis, Matcher};
-use super::syntax::{Expression, Form, Operator, Start, Step};
+use super::syntax::{Expression, Form, Operator, Start, Step, Test};
 use super::value::Value;
 use super::{Bindings, LANGUAGE};
-use crate::select::{Budget, Error, Hit, Queries, Tree};
+use crate::select::{Budget, Error, Hit, Queries, Tree, steps_for};
 
 pub struct Evaluator<'a> {
     pub source: &'a str,
@@ -32,14 +32,18 @@ impl Evaluator<'_> {
     }
 
     pub fn value(&self, expression: &Expression, context: Context) -> Result<Value, Error> {
-        self.budget.work(1)?;
+        let value = self.unpaid_value(expression, context)?;
+        // Whatever takes a text reads it about once.
+        self.budget.work(1 + if let Value::Text(text) = &value { steps_for(text.len()) } else { 0 })?;
+        Ok(value)
+    }
+
+    fn unpaid_value(&self, expression: &Expression, context: Context) -> Result<Value, Error> {
         Ok(match &expression.form {
             Form::Text(text) => Value::Text(text.clone()),
             Form::Number(number) => Value::Number(*number),
             Form::Variable(name) => match self.bindings.variables.get(name) {
-                Some(serde_json::Value::String(text)) => {
-                    self.budget.work(text.len() / 16).map(|()| Value::Text(text.clone()))?
-                }
+                Some(serde_json::Value::String(text)) => Value::Text(text.clone()),
                 Some(serde_json::Value::Number(number)) => Value::Number(number.as_f64().unwrap_or(f64::NAN)),
                 Some(serde_json::Value::Bool(truth)) => Value::Boolean(*truth),
                 _ => return Err(self.error(expression, "this variable was given no string, number or boolean")),
@@ -96,6 +100,7 @@ impl Evaluator<'_> {
     }
 
     fn step(&self, from: &[Hit], step: &Step) -> Result<Vec<Hit>, Error> {
+        self.budget.work(1 + if let Test::Name(name) = &step.test { steps_for(name.len()) } else { 0 })?;
         let matcher = Matcher::new(self, step.axis, &step.test);
         // `[1]` needs no look at the rest of the axis.
         let wanted = match step.predicates.first().map(|predicate| &predicate.form) {
@@ -112,6 +117,11 @@ impl Evaluator<'_> {
                 covered = self.tree.node(hit.node).end;
             }
             let mut visited = 1;
+            if step.axis == Axis::Attribute {
+                self.tree.charge(hit.node, self.budget)?;
+            } else if step.axis == Axis::Namespace {
+                self.tree.self_and_ancestors(hit.node).try_for_each(|id| self.tree.charge(id, self.budget))?;
+            }
             let found = step
                 .axis
                 .from(self.tree, hit)
@@ -135,6 +145,9 @@ impl Evaluator<'_> {
     fn filter(&self, mut hits: Vec<Hit>, predicates: &[Expression]) -> Result<Vec<Hit>, Error> {
         for predicate in predicates {
             let (size, mut kept) = (hits.len(), 0);
+            if size == 0 {
+                break;
+            }
             for position in 1..=size {
                 let hit = hits[position - 1];
                 let passes = match self.value(predicate, Context { hit, position, size })? {

@@ -7,7 +7,7 @@ use super::evaluate::{Context, Evaluator};
 use super::syntax::Expression;
 use super::value::Value;
 use crate::select::xml::local_name;
-use crate::select::{Error, Hit};
+use crate::select::{Error, Hit, steps_for};
 use crate::suggest::did_you_mean;
 
 macro_rules! functions {
@@ -94,7 +94,8 @@ impl Evaluator<'_> {
         let nodes =
             || arguments.first().map_or_else(|| Ok(vec![context.hit]), |argument| self.nodes(argument, context));
         let of_first = |name: &dyn Fn(Hit) -> String| {
-            Ok::<_, Error>(Value::Text(nodes()?.first().map(|&hit| name(hit)).unwrap_or_default()))
+            let named = nodes()?.first().map(|&hit| tree.charge(hit.node, self.budget).map(|()| name(hit)));
+            Ok::<_, Error>(Value::Text(named.transpose()?.unwrap_or_default()))
         };
         Ok(match function {
             Function::Last => Value::Number(context.size as f64),
@@ -138,7 +139,7 @@ impl Evaluator<'_> {
             Function::Boolean => Value::Boolean(value(0)?.boolean()),
             Function::Not => Value::Boolean(!value(0)?.boolean()),
             Function::True | Function::False => Value::Boolean(function == Function::True),
-            Function::Lang => Value::Boolean(tree.is_in_language(context.hit.node, &string(0)?)),
+            Function::Lang => Value::Boolean(tree.is_in_language(context.hit.node, &string(0)?, self.budget)?),
             Function::Number => Value::Number(number(0)?),
             Function::Sum => {
                 Value::Number(self.numbers(Value::Nodes(nodes()?))?.into_iter().fold(0.0, |sum, number| sum + number))
@@ -147,12 +148,12 @@ impl Evaluator<'_> {
             Function::Ceiling => Value::Number(number(0)?.ceil()),
             Function::Round => Value::Number(round(number(0)?)),
             Function::HasClass => {
-                let classes = tree.attribute(context.hit.node, "class").unwrap_or_default();
-                self.budget.work(arguments.len() * classes.len() / 16)?;
-                let wanted = (0..arguments.len()).map(string).collect::<Result<Vec<_>, _>>()?;
-                Value::Boolean(
-                    wanted.iter().all(|wanted| classes.split_ascii_whitespace().any(|class| class == wanted)),
-                )
+                let classes = tree.charged_attribute(context.hit.node, "class", self.budget)?.unwrap_or_default();
+                Value::Boolean((0..arguments.len()).try_fold(true, |has_all, at| {
+                    let wanted = string(at)?;
+                    self.budget.work(steps_for(classes.len()))?;
+                    Ok::<_, Error>(has_all && classes.split_ascii_whitespace().any(|class| class == wanted))
+                })?)
             }
             Function::Difference => {
                 let (mut all, others) = (nodes()?, self.nodes(&arguments[1], context)?);
@@ -175,12 +176,13 @@ impl Evaluator<'_> {
     fn with_ids(&self, value: Value) -> Result<Vec<Hit>, Error> {
         let texts = self.strings(value)?;
         let mut wanted: foldhash::HashSet<&str> = texts.iter().flat_map(|text| text.split_ascii_whitespace()).collect();
-        self.budget.work(self.tree.nodes.len() + self.tree.attributes.len())?;
-        Ok(self
-            .tree
-            .subtree(0)
-            .filter(|&id| self.tree.attribute(id, "id").is_some_and(|found| wanted.remove(&*found)))
-            .map(Hit::node)
-            .collect())
+        self.budget.work(self.tree.nodes.len())?;
+        let mut hits = Vec::new();
+        for id in self.tree.subtree(0) {
+            if self.tree.charged_attribute(id, "id", self.budget)?.is_some_and(|found| wanted.remove(&*found)) {
+                hits.push(Hit::node(id));
+            }
+        }
+        Ok(hits)
     }
 }

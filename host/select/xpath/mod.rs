@@ -51,7 +51,12 @@ impl XPath {
         queries: &Queries,
         budget: &Budget,
     ) -> Result<Found, Error> {
-        let root = || tree.children(0).find(|&id| tree.node(id).is_element()).map(Hit::node);
+        let root = || {
+            tree.children(0)
+                .take_while(|_| budget.work(1).is_ok())
+                .find(|&id| tree.node(id).is_element())
+                .map(Hit::node)
+        };
         let hit = (scope == Hit::DOCUMENT).then(root).flatten().unwrap_or(scope);
         let evaluator = Evaluator { source: &self.source, tree, bindings, queries, budget };
         let value = evaluator.value(&self.expression, Context { hit, position: 1, size: 1 })?;

@@ -46,7 +46,10 @@ fn format_number(number: f64) -> String {
 impl<'a> Evaluator<'a> {
     pub fn string_value(&self, hit: Hit) -> Result<Cow<'a, str>, Spent> {
         let tree = self.tree;
-        let text = match (hit.attribute, tree.node(hit.node).kind) {
+        if hit.attribute.is_some() || !tree.node(hit.node).is_element() {
+            tree.charge(hit.node, self.budget)?;
+        }
+        Ok(match (hit.attribute, tree.node(hit.node).kind) {
             (Some(place), _) => tree.attribute_value(place),
             (None, Kind::Comment) => tree.text(hit.node),
             (None, Kind::Instruction) => tree
@@ -55,9 +58,8 @@ impl<'a> Evaluator<'a> {
                 .map_or("", |(_, data)| data.trim_start())
                 .to_owned()
                 .into(),
-            _ => self.budget.work(tree.subtree(hit.node).len()).map(|()| tree.text_within(hit.node))?,
-        };
-        self.budget.work(1 + text.len() / 16).map(|()| text)
+            _ => tree.text_within(hit.node, self.budget)?,
+        })
     }
 
     pub fn string(&self, value: Value) -> Result<String, Spent> {

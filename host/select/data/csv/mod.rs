@@ -3,6 +3,7 @@
 
 mod reading;
 
+use std::borrow::Cow;
 use std::io::Cursor;
 
 use csv::{ReaderBuilder, StringRecord};
@@ -10,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use self::reading::Reading;
-use crate::select::{Budget, Error};
+use crate::select::{Budget, Error, steps_for};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_COLUMNS: usize = 16_384;
@@ -50,22 +51,29 @@ fn extent(record: &StringRecord) -> usize {
 
 /// The line that a record starts on. The reader's position is from before any blank lines.
 fn line(record: &StringRecord, text: &str) -> u64 {
-    record
-        .position()
-        .map_or(0, |at| at.line() + text[at.byte() as usize..].bytes().take_while(|&byte| byte == b'\n').count() as u64)
+    record.position().map_or(0, |at| {
+        at.line()
+            + text[at.byte() as usize..]
+                .bytes()
+                .take_while(|byte| b"\r\n".contains(byte))
+                .filter(|&byte| byte == b'\n')
+                .count() as u64
+    })
 }
 
 impl Rows {
     pub fn new(text: &str, layout: &Layout, budget: &Budget) -> Result<Self, Error> {
         budget.keep(text.len())?;
+        budget.work(steps_for(text.len()))?;
         let start = text.trim_start().get(..5).unwrap_or_default().to_ascii_lowercase();
         if ["<!doc", "<html", "pk\u{3}\u{4}"].iter().any(|other| start.starts_with(other)) {
             return Err(Error::invalid("the body is a web page or a workbook, not CSV"));
         }
-        let mut text = format!("{}\n{END}", text.trim_end_matches('\u{1A}').replace("\r\n", "\n").replace('\r', "\n"));
+        // Lines are counted by their line feeds, which an old Mac's file has none of.
+        let text = if text.contains('\n') { text.into() } else { Cow::from(text.replace('\r', "\n")) };
+        let mut text = format!("{}\n{END}", text.trim_end_matches('\u{1A}'));
         // Excel's own way to name the separator. The line is blanked so that the others keep their numbers.
-        let named =
-            text.split('\n').next().and_then(|line| line.trim_matches('"').strip_prefix("sep=")?.chars().next());
+        let named = text.lines().next().and_then(|line| line.trim_matches('"').strip_prefix("sep=")?.chars().next());
         if named.is_some() {
             text.drain(..text.find('\n').unwrap_or(0));
         }
@@ -74,7 +82,7 @@ impl Rows {
             Some(_) => return Err(Error::invalid("a CSV separator must be an ASCII character")),
             None => SEPARATORS.into(),
         };
-        let Some(mut reading) = Reading::best(&text, &separators, layout)? else {
+        let Some(mut reading) = Reading::best(&text, &separators, layout, budget)? else {
             return Ok(Self {
                 records: reader(Cursor::default(), b',').into_records(),
                 separator: b',',
@@ -89,6 +97,7 @@ impl Rows {
         }
         if layout.columns.is_none() && layout.header_line.is_none() {
             reading.check_header(&text)?;
+            reading.check_single_column(&separators)?;
         }
         let mut records = reader(Cursor::new(text), separator).into_records();
         if layout.columns.is_none() {
@@ -101,7 +110,7 @@ impl Rows {
     /// The next row, as an object with a text for each column.
     pub fn next(&mut self, budget: &Budget) -> Result<Option<Value>, Error> {
         while let Some(record) = self.records.next().transpose().map_err(Error::invalid)? {
-            budget.work(self.names.len() + record.as_slice().len() / 16)?;
+            budget.work(self.names.len() + record.len() + steps_for(record.as_slice().len()))?;
             let line = || line(&record, self.records.reader().get_ref().get_ref());
             let reader = self.records.reader();
             let written = &reader.get_ref().get_ref()
@@ -135,7 +144,7 @@ impl Rows {
 fn swallows_rows(record: &str, separator: u8) -> bool {
     let pieces: Vec<_> = record.split('"').collect();
     let ends_cell = |after: &str| {
-        after.trim_start_matches(' ').bytes().next().is_none_or(|next| next == separator || next == b'\n')
+        after.trim_start_matches(' ').bytes().next().is_none_or(|next| next == separator || b"\r\n".contains(&next))
     };
     pieces[1..].as_chunks().0.iter().any(|[inside, after]| inside.contains('\n') && !ends_cell(after))
 }
@@ -179,6 +188,7 @@ mod tests {
             "sku\tprice\r007\t1,50\r008\t2,00\r",
             "sep=|\nsku|price\n007|1,50\n008|2,00",
             "Price list;;\nMay;;\n;;\n sku ;price;\n007;1,50;\n008;2,00;",
+            "Prices\nMay\n\nsku;price;\n007;1,50\n008;2,00",
             "Prices\n\nsku, price\n007, \"1,50\"\n008, \"2,00\"",
             "# by a tool, today\nsku;price\n007;1,50\n008;2,00",
         ] {
@@ -199,6 +209,8 @@ mod tests {
             read("sku,2024,\n1,a,x\n2,b,y", json!({})).unwrap().0[0],
             json!({"sku": "1", "2024": "a", "column_3": "x"})
         );
+        let rows = json!([{"a": "1\r\n2", "b": "x"}, {"a": "3", "b": "y\r"}, {"a": "4", "b": "z"}]);
+        assert_eq!(read("a,b\r\n\"1\r\n2\",x\r\n\r\n5,6,7\r\n3,\"y\r\"\r\n4,z\r\n", json!({})), Ok((rows, vec![5])));
         assert_eq!(read("", json!({})).unwrap().0, json!([]));
     }
 
@@ -223,6 +235,12 @@ mod tests {
                 "line 1 does not look like a header",
                 json!({"columns": ["x", "y"]}),
                 json!({"x": "Tea", "y": "1.50"}),
+            ),
+            (
+                "Rates\nid,year,rate,note\na,1,2\nb,3,4\nc,5,6",
+                "most of its rows",
+                json!({"header_line": 2}),
+                json!({"id": "a", "year": "1", "rate": "2", "note": ""}),
             ),
             (
                 "1,2\n3,4",

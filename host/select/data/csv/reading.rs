@@ -3,7 +3,7 @@
 use csv::StringRecord;
 
 use super::{END, Layout, extent, line, reader};
-use crate::select::Error;
+use crate::select::{Budget, Error, Spent, steps_for};
 
 const SAMPLE_ROWS: usize = 200;
 const MAX_TITLE_ROWS: usize = 20;
@@ -23,16 +23,19 @@ pub struct Reading {
 }
 
 impl Reading {
-    fn of(text: &str, separator: u8, layout: &Layout) -> Option<Self> {
-        let mut reading = Self::as_written(text, separator, layout)?;
+    fn of(text: &str, separator: u8, layout: &Layout, budget: &Budget) -> Result<Option<Self>, Spent> {
+        pay_for_reading(text, separator, budget)?;
+        let Some(mut reading) = Self::as_written(text, separator, layout) else { return Ok(None) };
         if reading.header.len() > 1 && reading.header.iter().skip(1).all(|cell| cell.starts_with(' ')) {
             let text = unspaced(text, separator);
-            reading = Self { unspaced: Some(text.clone()), ..Self::as_written(&text, separator, layout)? };
+            pay_for_reading(&text, separator, budget)?;
+            let Some(again) = Self::as_written(&text, separator, layout) else { return Ok(None) };
+            reading = Self { unspaced: Some(text), ..again };
         }
         // What looked like titles were rows of one column, unless most of what follows fits.
         let titles_hold =
             reading.titles == 0 || reading.wider > 0 || reading.fitting > 1 && 2 * reading.fitting > reading.rows.len();
-        titles_hold.then_some(reading)
+        Ok(titles_hold.then_some(reading))
     }
 
     fn as_written(text: &str, separator: u8, layout: &Layout) -> Option<Self> {
@@ -50,15 +53,17 @@ impl Reading {
             unspaced: None,
             titles,
             rows: rows.into(),
-            fitting: 1 + rows.iter().filter(|row| row.len() == header.len()).count(),
+            fitting: 1 + rows.iter().filter(|row| (extent(header)..=header.len()).contains(&row.len())).count(),
             wider: rows.iter().filter(|row| extent(row) > extent(header)).count(),
             header: header.clone(),
         })
     }
 
-    pub fn best(text: &str, separators: &[u8], layout: &Layout) -> Result<Option<Self>, Error> {
-        let mut readings: Vec<_> =
-            separators.iter().filter_map(|&separator| Self::of(text, separator, layout)).collect();
+    pub fn best(text: &str, separators: &[u8], layout: &Layout, budget: &Budget) -> Result<Option<Self>, Error> {
+        let mut readings: Vec<_> = separators
+            .iter()
+            .filter_map(|&separator| Self::of(text, separator, layout, budget).transpose())
+            .collect::<Result<_, _>>()?;
         let rank = |reading: &Self| (reading.header.len() > 1, reading.fitting, extent(&reading.header));
         readings.sort_by_key(|reading| std::cmp::Reverse(rank(reading)));
         if let [first, second, ..] = readings.as_slice()
@@ -76,6 +81,21 @@ impl Reading {
     /// Columns after the last name count if most rows fill them. If few do, those rows' cells have shifted.
     pub fn width(&self) -> usize {
         if 2 * self.wider > self.rows.len() { self.header.len() } else { extent(&self.header) }
+    }
+
+    /// Refuses to read as one column what is a table under titles that were not recognised.
+    pub fn check_single_column(&self, separators: &[u8]) -> Result<(), Error> {
+        let splits_most = |separator: &&u8| {
+            let splits = |row: &&StringRecord| row[0].matches(char::from(**separator)).nth(1).is_some();
+            **separator != self.separator && 2 * self.rows.iter().filter(splits).count() > self.rows.len() + 1
+        };
+        match separators.iter().find(splits_most).filter(|_| self.header.len() == 1) {
+            None => Ok(()),
+            Some(&separator) => Err(ambiguous(format_args!(
+                "{:?} splits most of its rows but not its header; give the header's line, or the separator",
+                char::from(separator)
+            ))),
+        }
     }
 
     /// Refuses a header that may be a title or a row of data.
@@ -104,6 +124,29 @@ impl Reading {
             Ok(())
         }
     }
+}
+
+/// A cell takes many times its separator's one byte, and the reader cannot be stopped within a row.
+/// So where the file could have too many for the budget, they are counted first.
+fn pay_for_reading(text: &str, separator: u8, budget: &Budget) -> Result<(), Spent> {
+    const CELL_BYTES: usize = 4 * size_of::<usize>();
+    budget.work(steps_for(text.len()))?;
+    if budget.fits(CELL_BYTES * text.len()).is_ok() {
+        return Ok(());
+    }
+    let mut reader = csv_core::ReaderBuilder::new().delimiter(separator).build();
+    let (mut rest, mut cells, mut widest) = (text.as_bytes(), 0, 0);
+    let (mut content, mut ends) = ([0; 4096], [0; 256]);
+    while !rest.is_empty() {
+        let (result, read, _, ended) = reader.read_record(rest, &mut content, &mut ends);
+        (rest, cells) = (&rest[read..], cells + ended);
+        widest = widest.max(cells);
+        if result == csv_core::ReadRecordResult::Record {
+            cells = 0;
+        }
+        budget.work(1 + steps_for(read))?;
+    }
+    budget.fits(CELL_BYTES * text.len().min(SAMPLE_ROWS * widest))
 }
 
 fn ambiguous(problem: std::fmt::Arguments<'_>) -> Error {
