@@ -36,7 +36,10 @@ pub fn grown(template: &str, bytes: usize) -> String {
 fn page(content_type: &str, bytes: &[u8]) -> Page {
     let request = Arc::new(Admitted::by_the_gate(Request::new(URL.clone(), Arc::default())));
     let headers = content_type.parse().map(|value| (::http::header::CONTENT_TYPE, value)).into_iter().collect();
-    Page::new(Response { request, status: 200, headers, body: bytes.to_vec().into() }, MEMORY)
+    Page::new(
+        Response { request, status: 200, headers, body: bytes.to_vec().into(), extent: Default::default() },
+        MEMORY,
+    )
 }
 
 fn show(tree: &Tree, hits: Vec<Hit>, budget: &Budget) -> Result<(), Error> {

@@ -56,7 +56,10 @@ impl Downloader {
         if let Some((_, handler)) = self.handlers.iter().find(|(scheme, _)| scheme == request.url.scheme()) {
             let Reply { status, headers, body } = timer.limit(handler.download(request, headers)).await??;
             stats.add("downloader/response_bytes", body.len());
-            return Ok((Response { request: request.clone(), status, headers, body }, timer.elapsed()));
+            return Ok((
+                Response { request: request.clone(), status, headers, body, extent: Default::default() },
+                timer.elapsed(),
+            ));
         }
         let reply = timer.head(self.transport.send(request, headers, way)).await??;
         let latency = timer.elapsed();

@@ -146,7 +146,16 @@ impl Transport {
 /// The response without its body, and what to read the body from.
 pub fn split(request: Arc<Admitted>, mut reply: reqwest::Response) -> (Response, reqwest::Response) {
     let headers = std::mem::take(reply.headers_mut());
-    (Response { request, status: reply.status().as_u16(), headers, body: Default::default() }, reply)
+    (
+        Response {
+            request,
+            status: reply.status().as_u16(),
+            headers,
+            body: Default::default(),
+            extent: Default::default(),
+        },
+        reply,
+    )
 }
 
 /// An error and all that caused it. `io::Error::source` skips the error that it wraps.

@@ -14,7 +14,7 @@ pub enum Obtained {
 }
 
 fn response(request: &Arc<Admitted>, Reply { status, headers, body }: Reply) -> Response {
-    Response { request: request.clone(), status, headers, body }
+    Response { request: request.clone(), status, headers, body, extent: Default::default() }
 }
 
 /// The headers and cookies that middlewares added for this try are taken off again. They may be secrets,

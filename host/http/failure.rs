@@ -48,6 +48,10 @@ pub enum Cause {
     HostDown,
     /// This machine lacked something, such as a file descriptor or room on a disk.
     Machine,
+    /// TLS failed for a reason other than the certificate, such as having no cipher in common.
+    Handshake,
+    /// A file for the files pipeline is over `FILES_MAXSIZE`.
+    FileTooLarge,
     Refused(Refusal),
 }
 
@@ -87,6 +91,7 @@ impl Cause {
             Self::Dns => ("dns", "failed/dns", "host name not found", "DNS_TIMEOUT"),
             Self::Connect => ("connect", "failed/connect", "could not connect", "RETRY_TIMES"),
             Self::Tls => ("tls", "failed/tls", "TLS failed", "DOWNLOAD_CA_FILE"),
+            Self::Handshake => ("tls", "failed/tls", "TLS failed", ""),
             Self::Proxy => ("proxy", "failed/proxy", "no way through the proxy", "PROXIES"),
             Self::LongWait => {
                 ("long_wait", "failed/long_wait", "the site asks for too long a wait", "DOWNLOAD_MAX_WAIT")
@@ -95,6 +100,7 @@ impl Cause {
             Self::BrokenReply => ("broken_reply", "failed/broken_reply", "reply cut off or malformed", "RETRY_TIMES"),
             Self::Undecodable => ("undecodable", "failed/undecodable", "body could not be decompressed", "RETRY_TIMES"),
             Self::TooLarge => ("too_large", "failed/too_large", "body too large", "DOWNLOAD_MAXSIZE"),
+            Self::FileTooLarge => ("too_large", "failed/too_large", "file too large", "FILES_MAXSIZE"),
             Self::TooManyRedirects => {
                 ("too_many_redirects", "failed/too_many_redirects", "too many redirects", "REDIRECT_MAX_TIMES")
             }

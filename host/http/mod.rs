@@ -28,4 +28,4 @@ pub use options::{Headers, Options, Role};
 pub use proxy_url::ProxyUrl;
 pub use referer::Referer;
 pub use request::{Admitted, Request};
-pub use response::Response;
+pub use response::{Extent, Response};

@@ -16,6 +16,18 @@ pub struct Response {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Bytes,
+    pub(crate) extent: Extent,
+}
+
+/// How much of a response's body its `body` holds.
+#[derive(Clone, Debug, Default)]
+pub enum Extent {
+    #[default]
+    Whole,
+    /// The reply ended too soon, and `DOWNLOAD_FAIL_ON_DATALOSS` is off.
+    CutShort,
+    /// It holds nothing, because the body is a large file that waits in `FILES_STORE` for its name.
+    OnDisk(Arc<tempfile::NamedTempFile>),
 }
 
 impl Response {

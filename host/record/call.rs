@@ -70,6 +70,7 @@ impl Call {
             status,
             headers,
             body,
+            extent: Default::default(),
         });
         match (&self.failure, response) {
             (Some((cause, detail)), response) => {

@@ -123,7 +123,13 @@ impl Page {
         let request =
             Arc::new(crate::http::Admitted::by_the_gate(crate::http::Request::get("http://a.example/dir/page?old")));
         Self::new(
-            Response { request, status: 200, headers: Default::default(), body: body.to_owned().into() },
+            Response {
+                request,
+                status: 200,
+                headers: Default::default(),
+                body: body.to_owned().into(),
+                extent: Default::default(),
+            },
             usize::MAX,
         )
     }

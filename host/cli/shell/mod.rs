@@ -151,5 +151,6 @@ fn read(path: &Path, limit: usize) -> Result<Response> {
         status: 200,
         headers,
         body: std::fs::read(path)?.into(),
+        extent: Default::default(),
     })
 }

@@ -22,7 +22,7 @@ use self::variant::Asking;
 use super::{Purpose, robots};
 use crate::crawler::Crawler;
 use crate::http::link::Shown;
-use crate::http::{Admitted, Cause, Failure, Fingerprint, Request, Response};
+use crate::http::{Admitted, Cause, Extent, Failure, Fingerprint, Request, Response};
 
 const MAX_REDIRECTING_URLS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 
@@ -132,7 +132,7 @@ impl Cache {
         let kept = tokio::task::spawn_blocking(move || files.read(&asked, limit)).await.ok().flatten();
         let replay = |Entry { status, headers, body, variant, .. }| {
             (
-                Response { request: request.clone(), status, headers, body },
+                Response { request: request.clone(), status, headers, body, extent: Extent::Whole },
                 variant.map_or(CrawlId(0), |variant| variant.crawl),
             )
         };
@@ -171,7 +171,10 @@ impl Cache {
         };
         // That a site has no robots.txt is an answer, and a crawl without a network needs it.
         let is_answer = matches!((response.status, purpose), (200..=205 | 301..=303 | 307 | 308, _) | (404 | 410 | 401 | 403, Purpose::Robots));
-        if is_answer && !settings.retry_http_codes.contains(&response.status) {
+        if is_answer
+            && matches!(response.extent, Extent::Whole)
+            && !settings.retry_http_codes.contains(&response.status)
+        {
             self.store(slots, asking, &response).await;
         }
         Ok((response, self.crawl))

@@ -9,7 +9,13 @@ const HOME: &str = "http://a.example/";
 
 fn response(request: Request, cookies: &[&[u8]]) -> Response {
     let headers = cookies.iter().map(|header| (SET_COOKIE, HeaderValue::from_bytes(header).unwrap())).collect();
-    Response { request: Arc::new(Admitted::unchecked(request)), status: 200, headers, body: Default::default() }
+    Response {
+        request: Arc::new(Admitted::unchecked(request)),
+        status: 200,
+        headers,
+        body: Default::default(),
+        extent: Default::default(),
+    }
 }
 
 fn header(cookies: &Cookies, request: &Request) -> String {
