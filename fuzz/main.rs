@@ -8,6 +8,8 @@
 
 #[path = "../host/clock.rs"]
 mod clock;
+#[path = "../host/download/transport/framing.rs"]
+mod framing;
 #[path = "../host/http/mod.rs"]
 mod http;
 #[path = "../host/download/robots/rules/mod.rs"]
@@ -27,6 +29,10 @@ static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_TARGET").
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let grown = str::from_utf8(bytes).ok().map(|template| targets::grown(template, RUN_BYTES));
+    if *TARGET == "reply" {
+        let reply = grown.as_ref().map_or(bytes, String::as_bytes);
+        return assert_eq!(framing::read_in_pieces(reply, 3), framing::read_in_pieces(reply, usize::MAX));
+    }
     let budget = select::Budget::new(Instant::now() + Duration::from_secs(1), targets::MEMORY);
     _ = targets::run(&TARGET, grown.as_ref().map_or(bytes, String::as_bytes), &budget);
 });

@@ -11,6 +11,7 @@ mod engine;
 mod expectations;
 mod failover;
 mod feeds;
+mod files;
 mod generated;
 mod jobs;
 mod library;

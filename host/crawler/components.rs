@@ -45,7 +45,8 @@ pub trait DownloaderMiddleware: Send + Sync {
         Ok(Action::Continue)
     }
 
-    /// Is called before retries and redirects are decided.
+    /// Is called before retries and redirects are decided. The response for a file of more than 4 MiB
+    /// that goes to `FILES_STORE` has an empty body.
     async fn process_response(&self, _response: &Response) -> Result<Action, Fault> {
         Ok(Action::Continue)
     }
@@ -100,12 +101,13 @@ pub struct ItemContext {
     /// The page that the items came from.
     pub page: Option<Url>,
     pub(crate) transactions: Vec<Transaction>,
+    /// A fault of this machine that a built-in pipeline has met. It ends the crawl, and a job keeps the item.
+    pub(crate) fatal: Option<anyhow::Error>,
 }
 
 impl ItemContext {
     /// A pipeline's store, which stays locked until the request is committed. What a pipeline
-    /// changes for an item is undone if it then fails on that item. Take it for every item
-    /// or for none, so that no two requests wait for each other's stores.
+    /// changes for an item is undone if it then fails on that item.
     pub async fn store(&mut self, store: &Store) -> &mut Transaction {
         let transaction = self.take(store).await;
         self.transactions.push(transaction);

@@ -1,36 +1,56 @@
 //! Reading a body whole, within the limits on time, size and the memory of all bodies together.
+//!
+//! A body that is large or slow goes to disk as it comes. It takes room in the shared pool only once
+//! it is whole, so no server can keep another's body waiting.
 
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::spool::{Handle, Place, Spool};
 use super::timer::Timer;
-use super::transport;
-use crate::http::compression::{self, Fault};
-use crate::http::{Cause, Failure, Response};
+use super::transport::{Incoming, Progress};
+use crate::http::compression::{self, Fault, Layer, Rules};
+use crate::http::{Cause, Extent, Failure, Response};
 use crate::settings::{Settings, Size};
 
-/// Every request in work may hold this much. A larger body waits for room in the shared pool.
+/// Every request that has a concurrency slot may hold this much.
 const OWN_BYTES: usize = 4 << 20;
+/// A stalled try may hold this much, and so may one whose body is going to disk.
+const BUFFER_BYTES: usize = 64 << 10;
+/// A try that holds more than that looks this often whether it has stalled.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// A file's time limit starts again each time that this much has come.
+const FILE_STRIDE: usize = 1 << 20;
 /// The pool is counted in units of this size.
-const UNIT: usize = 1 << 20;
-const POOL_UNITS: usize = 256;
+const UNIT: usize = 64 << 10;
+const POOL_BYTES: usize = 256 << 20;
 
-/// What becomes of a body that is too large.
+/// What a body is read for, which decides its limit and where it may go.
 #[derive(Clone, Copy)]
-pub enum Limit {
-    Refuse(Size),
-    Truncate(Size),
+pub enum Kind {
+    Page,
+    /// It is for the files pipeline.
+    File,
+    /// Only about this much of it is wanted.
+    Start(Size),
 }
 
 pub struct Bodies {
     pool: Arc<Semaphore>,
+    page_limit: Size,
+    file_limit: Size,
+    files_store: Option<PathBuf>,
+    fails_on_dataloss: bool,
 }
 
-/// A large body, which gives its room back when its last user lets go.
+/// A body that gives its room back when its last user lets go.
 struct Pooled {
-    bytes: Bytes,
+    bytes: Vec<u8>,
     _room: OwnedSemaphorePermit,
 }
 
@@ -46,75 +66,175 @@ fn units(bytes: usize) -> u32 {
 
 impl Bodies {
     pub fn new(settings: &Settings) -> Self {
-        Self { pool: Arc::new(Semaphore::new(POOL_UNITS.max(units(settings.download_maxsize.0) as usize))) }
+        Self {
+            pool: Arc::new(Semaphore::new(units(POOL_BYTES.max(settings.download_maxsize.0)) as usize)),
+            page_limit: settings.download_maxsize,
+            file_limit: settings.files_maxsize,
+            files_store: settings.files_store.clone(),
+            fails_on_dataloss: settings.download_fail_on_dataloss,
+        }
     }
 
-    /// Room is taken for the most that the body can need, and none is held while waiting, so two bodies never wait for each
-    /// other. The wait is not the server's fault, so it is not on the clock.
-    async fn room(&self, bytes: usize, timer: &mut Timer<'_>) -> OwnedSemaphorePermit {
-        timer.off_the_clock(self.pool.clone().acquire_many_owned(units(bytes))).await.expect("the pool is never closed")
-    }
-
-    /// Adds the bytes that came over the network to `received`.
-    pub async fn read(
-        &self,
-        head: &Response,
-        mut reply: reqwest::Response,
-        limit: Limit,
-        timer: &mut Timer<'_>,
-        received: &mut usize,
-    ) -> Result<Bytes, Failure> {
-        let (Limit::Refuse(size) | Limit::Truncate(size)) = limit;
-        let too_large = || Failure::new(Cause::TooLarge, format_args!("it is over {size}"));
-        let declared = reply.content_length().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
-        if declared > Some(size.0) && matches!(limit, Limit::Refuse(_)) {
-            return Err(too_large());
-        }
-        let mut raw = Vec::with_capacity(declared.unwrap_or(0).min(OWN_BYTES));
-        let (mut room, mut allowed) = (None, size.0.min(OWN_BYTES));
-        // Such a body ends where its connection does. Browsers do not ask for TLS to end first.
-        let ends_with_connection = reply.version() < http::Version::HTTP_2
-            && declared.is_none()
-            && !head.headers.contains_key(http::header::TRANSFER_ENCODING);
-        while raw.len() <= size.0 {
-            let chunk = match timer.limit(reply.chunk()).await? {
-                Ok(Some(chunk)) => chunk,
-                Ok(None) => break,
-                Err(error) if ends_with_connection && transport::is_unannounced_close(&error) => break,
-                Err(error) => return Err(transport::failure(&error)),
-            };
-            *received += chunk.len();
-            if room.is_none() && raw.len() + chunk.len() > OWN_BYTES {
-                allowed = declared.unwrap_or(size.0).min(size.0);
-                room = Some(self.room(allowed, timer).await);
-            }
-            raw.extend_from_slice(&chunk);
-        }
-        let whole = raw.len() <= size.0;
-        if !whole && matches!(limit, Limit::Refuse(_)) {
-            return Err(too_large());
-        }
-
-        let raw = Bytes::from(raw);
-        let mut decoded = compression::decode(head, &raw, allowed);
-        if allowed < size.0 && matches!(decoded, Err(Fault::TooLarge(_))) {
-            drop(room);
-            room = Some(self.room(size.0, timer).await);
-            decoded = compression::decode(head, &raw, size.0);
-        }
-        let bytes = match (decoded, limit) {
-            (Ok(bytes), _) => bytes,
-            (Err(Fault::TooLarge(start)), Limit::Truncate(_)) => start.into(),
-            (Err(Fault::CutOff(start)), Limit::Truncate(_)) if !whole => start.into(),
-            (Err(Fault::TooLarge(_)), _) => return Err(too_large()),
-            (Err(Fault::CutOff(_)), _) => {
-                return Err(Failure::new(Cause::BrokenReply, "the compressed body ends too soon"));
-            }
-            (Err(Fault::Corrupt(problem)), _) => return Err(Failure::new(Cause::Undecodable, problem)),
+    pub fn reader<'a>(&'a self, head: &'a Response, kind: Kind) -> Reader<'a> {
+        let (limit, place) = match (kind, &self.files_store) {
+            (Kind::File, Some(folder)) => (self.file_limit, Place::Store(folder.clone())),
+            (Kind::Page | Kind::File, _) => (self.page_limit, Place::Temporary),
+            (Kind::Start(limit), _) => (limit, Place::Temporary),
         };
-        Ok(match room.and_then(|mut room| room.split(room.num_permits().min(units(bytes.len()) as usize))) {
-            Some(kept) => Bytes::from_owner(Pooled { bytes, _room: kept }),
-            None => bytes,
+        Reader { bodies: self, head, kind, limit, place, declared: None, spool: None, buffer: Vec::new(), received: 0 }
+    }
+}
+
+/// How the bytes of a body stopped coming.
+enum End {
+    /// Its length or its framing shows that they are all there.
+    Marked,
+    Closed,
+    OverLimit,
+    Broken(Failure),
+}
+
+/// The reading of one body.
+pub struct Reader<'a> {
+    bodies: &'a Bodies,
+    head: &'a Response,
+    kind: Kind,
+    limit: Size,
+    place: Place,
+    declared: Option<usize>,
+    /// What has come is in the spool, if there is one, and then in the buffer.
+    spool: Option<Spool>,
+    buffer: Vec<u8>,
+    /// The bytes that have come over the network.
+    pub received: usize,
+}
+
+impl Reader<'_> {
+    /// `new_timer` gives a file its time limit again, as long as it keeps coming.
+    pub async fn read<'t>(
+        &mut self,
+        mut incoming: Incoming<'_>,
+        timer: &mut Timer<'t>,
+        new_timer: impl Fn() -> Timer<'t>,
+    ) -> Result<(Bytes, Extent), Failure> {
+        let end = self.receive(&mut incoming, timer, new_timer).await?;
+        if let End::Marked = end {
+            incoming.close();
+        } else {
+            drop(incoming);
+        }
+        let rules = Rules { limit: self.limit.0, may_end_at_flush: matches!(end, End::Marked) };
+        if self.spool.is_none() {
+            let raw = Bytes::from(std::mem::take(&mut self.buffer));
+            match compression::decode(self.head, &raw, Rules { limit: rules.limit.min(OWN_BYTES), ..rules }) {
+                Err(Fault::TooLarge(_)) if rules.limit > OWN_BYTES => self.buffer = raw.into(),
+                decoded => return self.judge(decoded, end),
+            }
+        }
+        Box::pin(self.finish_on_disk(end, rules, timer)).await
+    }
+
+    async fn receive<'t>(
+        &mut self,
+        incoming: &mut Incoming<'_>,
+        timer: &mut Timer<'t>,
+        new_timer: impl Fn() -> Timer<'t>,
+    ) -> Result<End, Failure> {
+        let may_truncate = matches!(self.kind, Kind::Start(_));
+        self.declared = incoming.length().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        if self.declared > Some(self.limit.0) && !may_truncate {
+            return Err(self.too_large());
+        }
+        let allowance = if self.declared > Some(OWN_BYTES) { BUFFER_BYTES } else { OWN_BYTES };
+        self.buffer.reserve_exact(self.declared.unwrap_or(0).min(allowance));
+        loop {
+            let allowance = if timer.is_stalled() || self.spool.is_some() { BUFFER_BYTES } else { allowance };
+            if self.buffer.len() > allowance {
+                self.spool = Some(Box::pin(self.spill()).await?);
+            }
+            let before = self.buffer.len();
+            let next = incoming.read(&mut self.buffer);
+            let next = timer.limit(async {
+                match before {
+                    ..=BUFFER_BYTES => next.await,
+                    _ => tokio::time::timeout(LOOK_EVERY, next).await.unwrap_or(Ok(Progress::More)),
+                }
+            });
+            let (progress, strides) = (next.await?, self.received / FILE_STRIDE);
+            self.received += self.buffer.len() - before;
+            if matches!(self.kind, Kind::File) && self.received / FILE_STRIDE > strides {
+                *timer = new_timer();
+            }
+            match progress {
+                _ if self.received > self.limit.0 && may_truncate => return Ok(End::OverLimit),
+                _ if self.received > self.limit.0 => return Err(self.too_large()),
+                Ok(Progress::More) => {}
+                Ok(Progress::Ended) => return Ok(End::Marked),
+                Ok(Progress::Closed) => return Ok(End::Closed),
+                Err(failure) => return Ok(End::Broken(failure)),
+            }
+        }
+    }
+
+    fn on_disk<T: Send + 'static, W: FnOnce() -> io::Result<T> + Send + 'static>(
+        &self,
+        work: W,
+    ) -> impl Future<Output = Result<T, Failure>> + use<T, W> {
+        let (task, place) = (tokio::task::spawn_blocking(work), self.place.clone());
+        async move { task.await.unwrap_or_else(|panic| Err(panic.into())).map_err(|error| place.failure(&error)) }
+    }
+
+    /// Empties the buffer into the spool, and returns that.
+    async fn spill(&mut self) -> Result<Spool, Failure> {
+        let buffer = std::mem::replace(&mut self.buffer, Vec::with_capacity(2 * BUFFER_BYTES));
+        let (spool, place) = (self.spool.take(), self.place.clone());
+        self.on_disk(move || {
+            let mut spool = spool.map_or_else(|| Spool::new(place), Ok)?;
+            spool.write_all(&buffer).map(|()| spool)
         })
+        .await
+    }
+
+    async fn finish_on_disk(
+        &mut self,
+        end: End,
+        rules: Rules,
+        timer: &mut Timer<'_>,
+    ) -> Result<(Bytes, Extent), Failure> {
+        let (raw, head) = (self.spill().await?, self.head.clone());
+        let decoded = self.on_disk(move || Ok(compression::decode(&head, &raw, rules))).await?;
+        let (spool, extent) = self.judge(decoded, end)?;
+        // A small file is shown to the middlewares and the cache, however slowly it came.
+        if let (Handle::Named(file), true) = (&spool.handle, spool.size() > OWN_BYTES) {
+            return Ok((Bytes::new(), Extent::OnDisk(file.clone())));
+        }
+        // No room is held while waiting for room, so two bodies never wait for each other.
+        let room = self.bodies.pool.clone().acquire_many_owned(units(spool.size().min(self.limit.0)));
+        let room = timer.off_the_clock(room).await.expect("the pool is never closed");
+        let bytes = self.on_disk(move || spool.to_vec()).await?;
+        Ok((Bytes::from_owner(Pooled { bytes, _room: room }), extent))
+    }
+
+    fn judge<B: Layer>(&self, decoded: Result<B, Fault<B>>, end: End) -> Result<(B, Extent), Failure> {
+        let takes_part = matches!(self.kind, Kind::Page) && !self.bodies.fails_on_dataloss;
+        match (decoded, end) {
+            (Ok(body), End::Marked | End::Closed | End::OverLimit) | (Err(Fault::CutOff(body)), End::OverLimit) => {
+                Ok((body, Extent::Whole))
+            }
+            // The server gave the length from before compression.
+            (Ok(body), End::Broken(_)) if self.declared == Some(body.size()) => Ok((body, Extent::Whole)),
+            (Err(Fault::TooLarge(start)), _) if matches!(self.kind, Kind::Start(_)) => Ok((start, Extent::Whole)),
+            (Err(Fault::TooLarge(_)), _) => Err(self.too_large()),
+            (Ok(part) | Err(Fault::CutOff(part)), _) if takes_part => Ok((part, Extent::CutShort)),
+            (Err(Fault::Corrupt(error)), _) if error.raw_os_error().is_some() => Err(self.place.failure(&error)),
+            (_, End::Broken(failure)) => Err(failure),
+            (Err(Fault::CutOff(_)), _) => Err(Failure::new(Cause::BrokenReply, "the compressed body ends too soon")),
+            (Err(Fault::Corrupt(error)), _) => Err(Failure::new(Cause::Undecodable, error)),
+        }
+    }
+
+    fn too_large(&self) -> Failure {
+        let cause = if let Place::Store(_) = self.place { Cause::FileTooLarge } else { Cause::TooLarge };
+        Failure::new(cause, format_args!("it is over {}", self.limit))
     }
 }

@@ -4,81 +4,153 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::HeaderMap;
+use url::Url;
 
-use super::body::Limit;
+use super::body::Kind;
 use super::timer::{Timeouts, Timer};
-use super::transport::{self, Way};
+use super::tls::Refused;
+use super::transport::{Error, Way};
 use super::{Downloader, Purpose, redirect, robots};
 use crate::crawler::{Crawler, Reply};
-use crate::http::{Admitted, Cause, Failure, Response};
+use crate::http::link::Shown;
+use crate::http::{Admitted, Cause, Extent, Failure, ProxyUrl, Request, Response};
+use crate::items::pipelines::files;
+
+/// A site that this many proxies cannot reach is taken to be down.
+const MAX_TUNNELS: usize = 3;
+/// A server may leave out this many certificates.
+const MAX_ISSUERS: usize = 4;
+
+/// What is wanted of a reply beyond its head, if it is a success.
+type Wanted = Option<Kind>;
+
+fn wanted(request: &Request, purpose: Purpose) -> Wanted {
+    match purpose {
+        Purpose::Page if files::is_for_file(request) => Some(Kind::File),
+        Purpose::Page => Some(Kind::Page),
+        Purpose::Robots => Some(Kind::Start(robots::MAX_SIZE)),
+        Purpose::Probe => None,
+    }
+}
 
 impl Downloader {
-    /// Returns the response, and how long its head took to come. Each proxy is tried in turn.
+    /// Returns the response, and how long its head took to come.
     pub(super) async fn exchange(
         &self,
-        request: &Arc<Admitted>,
-        mut headers: HeaderMap,
-        purpose: Purpose,
-        timeouts: Timeouts,
-    ) -> Result<(Response, Duration), Failure> {
-        let Crawler { settings, log, .. } = &*self.crawler;
-        let reach = self.grants.reach(&request.url);
-        let mut proxies = self.proxies.for_url(&request.url).into_iter();
-        loop {
-            let proxy = proxies.next();
-            let way = Way { reach: &reach, proxy: proxy.map(|proxy| &proxy.url), trust: &self.trust };
-            let sent = if proxies.len() > 0 { headers.clone() } else { std::mem::take(&mut headers) };
-            let result = self.exchange_by(way, request, sent, purpose, timeouts).await;
-            let Some(proxy) = proxy else { break result };
-            let outcome = result.as_ref().map(|(response, _)| response.status).map_err(|failure| failure.cause);
-            if !matches!(outcome, Ok(502..=504) | Err(Cause::Proxy | Cause::Timeout | Cause::BrokenReply)) {
-                proxy.worked();
-            } else if let Some(rest) = proxy.failed().filter(|_| settings.proxies.len() > 1) {
-                log.warn(format_args!("the proxy {} failed, and rests for {} s", proxy.url, rest.as_secs()));
-            }
-            // The site has not seen the request, so another proxy's try is not a retry.
-            if outcome != Err(Cause::Proxy) || proxies.len() == 0 {
-                break result;
-            }
-        }
-    }
-
-    async fn exchange_by(
-        &self,
-        way: Way<'_>,
         request: &Arc<Admitted>,
         headers: HeaderMap,
         purpose: Purpose,
         timeouts: Timeouts,
     ) -> Result<(Response, Duration), Failure> {
-        let Crawler { settings, stats, .. } = &*self.crawler;
-        let mut timer = Timer::start(timeouts, &self.stalls);
         if let Some((_, handler)) = self.handlers.iter().find(|(scheme, _)| scheme == request.url.scheme()) {
+            let mut timer = Timer::start(timeouts, &self.stalls);
             let Reply { status, headers, body } = timer.limit(handler.download(request, headers)).await??;
-            stats.add("downloader/response_bytes", body.len());
-            return Ok((
-                Response { request: request.clone(), status, headers, body, extent: Default::default() },
-                timer.elapsed(),
-            ));
+            self.crawler.stats.add("downloader/response_bytes", body.len());
+            let response = Response { request: request.clone(), status, headers, body, extent: Extent::Whole };
+            return Ok((response, timer.elapsed()));
         }
-        let reply = timer.head(self.transport.send(request, headers, way)).await??;
-        let latency = timer.elapsed();
-        let (mut response, body) = transport::split(request.clone(), reply);
-        let limit = if purpose == Purpose::Robots {
-            Limit::Truncate(robots::MAX_SIZE)
-        } else {
-            Limit::Refuse(settings.download_maxsize)
+        let mut issuers = 0..MAX_ISSUERS;
+        loop {
+            let issuer = match self.through_proxies(request, &headers, wanted(request, purpose), timeouts).await {
+                Ok(reply) => return Ok(reply),
+                Err(Error::MissingIssuer(issuer)) if issuers.next().is_some() => issuer,
+                Err(error) => return Err(error.into()),
+            };
+            let learned = self.trust.issuers.learn(&issuer, self.fetch_issuer(&issuer, timeouts));
+            Box::pin(learned).await.map_err(|failure| without_issuer(&issuer, failure))?;
+        }
+    }
+
+    /// Tries the proxies in turn, for as long as the site has not seen the request.
+    pub(super) async fn through_proxies(
+        &self,
+        request: &Arc<Admitted>,
+        headers: &HeaderMap,
+        wanted: Wanted,
+        timeouts: Timeouts,
+    ) -> Result<(Response, Duration), Error> {
+        let (mut proxies, mut tunnels) = (self.proxies.for_url(&request.url).into_iter(), 1..MAX_TUNNELS);
+        loop {
+            let proxy = proxies.next();
+            let result = self.by(proxy.map(|proxy| &proxy.url), request, headers, wanted, timeouts).await;
+            let Some(proxy) = proxy else { return result };
+            for (proxy, rest) in
+                self.proxies.report(proxy, request.host(), result.as_ref().map(|(reply, _)| reply.status))
+            {
+                self.crawler.log.warn(format_args!("the proxy {proxy} failed, and rests for {} s", rest.as_secs()));
+            }
+            let goes_on = match &result {
+                Err(Error::Failed(failure)) => failure.cause == Cause::Proxy,
+                Err(Error::NoTunnel(_)) => tunnels.next().is_some(),
+                Err(Error::MissingIssuer(_)) | Ok(_) => false,
+            };
+            if !goes_on || proxies.len() == 0 {
+                return result;
+            }
+        }
+    }
+
+    async fn by(
+        &self,
+        proxy: Option<&ProxyUrl>,
+        request: &Arc<Admitted>,
+        headers: &HeaderMap,
+        wanted: Wanted,
+        timeouts: Timeouts,
+    ) -> Result<(Response, Duration), Error> {
+        let Crawler { settings, stats, log, .. } = &*self.crawler;
+        let connect_timeout = settings.download_connect_timeout.seconds();
+        let way = Way { reach: &self.grants.reach(&request.url), proxy, trust: &self.trust, connect_timeout };
+        let abandon_if_hung = |failure: &Failure| {
+            if failure.cause == Cause::Timeout {
+                self.transport.abandon(&request.url, way);
+            }
         };
-        let mut received: usize =
-            response.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
+        let new_timer = || Timer::start(timeouts, &self.stalls);
+        let mut timer = new_timer();
+        let (status, headers, incoming) =
+            timer.head(self.transport.send(request, headers.clone(), way)).await.inspect_err(abandon_if_hung)??;
+        let latency = timer.elapsed();
+        let mut received: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
+        let mut response =
+            Response { request: request.clone(), status, headers, body: Default::default(), extent: Extent::Whole };
+
         // A redirect counts whatever becomes of its body.
-        if purpose != Purpose::Probe && !redirect::is_followed(&response, settings) {
+        if let Some(kind) = wanted.filter(|_| !redirect::is_followed(&response, settings)) {
+            let kind = if matches!(kind, Kind::File) && !(200..300).contains(&status) { Kind::Page } else { kind };
+            let mut reader = self.bodies.reader(&response, kind);
+            let read = reader.read(incoming, &mut timer, new_timer).await.inspect_err(abandon_if_hung);
+            received += reader.received;
             // An error's status and headers count whatever becomes of its body too.
-            let is_error = response.status >= 400 && !redirect::is_asked_for(&response, settings);
-            let read = self.bodies.read(&response, body, limit, &mut timer, &mut received).await;
-            response.body = if is_error { read.unwrap_or_default() } else { read? };
+            let is_error = status >= 400 && !redirect::is_asked_for(&response, settings);
+            (response.body, response.extent) = if is_error { read.unwrap_or_default() } else { read? };
+        } else {
+            incoming.close();
+        }
+        if let Extent::CutShort = response.extent {
+            stats.increment("downloader/response_dataloss_count");
+            log.debug(format_args!("the body of {} was cut short", Shown(&request.url)));
         }
         stats.add("downloader/response_bytes", received);
         Ok((response, latency))
+    }
+}
+
+fn without_issuer(issuer: &Url, failure: Failure) -> Failure {
+    match failure.cause {
+        Cause::Machine => failure,
+        _ => Failure::new(
+            Cause::Tls,
+            format_args!("the certificate's issuer is not known, and {} did not give it: {failure}", Shown(issuer)),
+        ),
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Failed(failure) | Error::NoTunnel(failure) => failure,
+            Error::MissingIssuer(issuer) => Refused::MissingIssuer(issuer).into(),
+        }
     }
 }

@@ -12,6 +12,8 @@ pub mod dns;
 mod exchange;
 mod headers;
 pub mod health;
+mod issuer;
+mod machine;
 mod network;
 pub mod pace;
 mod proxy;
@@ -19,6 +21,7 @@ pub mod redirect;
 mod refresh;
 pub mod retry;
 pub mod robots;
+mod spool;
 mod stalls;
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,7 @@
 //! Proxies: those in `PROXIES` in turn, or else the environment's. A request that should go through
 //! a proxy never goes without one.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -9,43 +10,66 @@ use anyhow::{Result, anyhow};
 use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
-use crate::http::ProxyUrl;
+use super::transport::Error;
+use crate::http::{Cause, Failure, ProxyUrl};
 
 const FIRST_REST: Duration = Duration::from_secs(10);
 const LONGEST_REST: Duration = Duration::from_secs(600);
+/// A proxy rests once others have been this often where it failed, with no success of its own between.
+const MAX_OUTDONE: u32 = 2;
+const DOUBTED_HOSTS: usize = 16;
 
 pub struct Proxy {
     pub url: ProxyUrl,
-    /// Until when it rests, and for how long that was. Cleared by a success.
-    rest: Mutex<Option<(Instant, Duration)>>,
+    record: Mutex<Record>,
+}
+
+/// How a proxy has done since its last success.
+#[derive(Default)]
+struct Record {
+    /// Until when it rests, and for how long that was.
+    rest: Option<(Instant, Duration)>,
+    /// The latest hosts that it did not reach, which may be their fault.
+    unreached: VecDeque<String>,
+    /// How many of those another proxy has reached since.
+    outdone: u32,
+}
+
+impl Record {
+    fn is_resting(&self) -> bool {
+        self.rest.is_some_and(|(until, _)| until > Instant::now())
+    }
+
+    /// Returns the length of its rest, if it was not resting already.
+    fn put_to_rest(&mut self) -> Option<Duration> {
+        if self.is_resting() {
+            return None;
+        }
+        let length = self.rest.map_or(FIRST_REST, |(_, last)| LONGEST_REST.min(2 * last));
+        self.rest = Some((Instant::now() + length, length));
+        Some(length)
+    }
+
+    fn did_not_reach(&mut self, host: &str) {
+        self.unreached.truncate(DOUBTED_HOSTS - 1);
+        self.unreached.push_front(host.into());
+    }
+
+    /// Returns the length of its rest, if that begins now.
+    fn another_reached(&mut self, host: &str) -> Option<Duration> {
+        self.unreached.remove(self.unreached.iter().position(|unreached| unreached == host)?);
+        self.outdone += 1;
+        if self.outdone >= MAX_OUTDONE { self.put_to_rest() } else { None }
+    }
 }
 
 impl Proxy {
     fn new(url: ProxyUrl) -> Self {
-        Self { url, rest: Mutex::default() }
+        Self { url, record: Mutex::default() }
     }
 
-    fn rest(&self) -> MutexGuard<'_, Option<(Instant, Duration)>> {
-        self.rest.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn resting_until(&self) -> Option<Instant> {
-        self.rest().map(|(until, _)| until).filter(|until| *until > Instant::now())
-    }
-
-    pub fn worked(&self) {
-        *self.rest() = None;
-    }
-
-    /// Returns the length of its rest, if it was not resting already.
-    pub fn failed(&self) -> Option<Duration> {
-        if self.resting_until().is_some() {
-            return None;
-        }
-        let mut rest = self.rest();
-        let length = rest.map_or(FIRST_REST, |(_, last)| LONGEST_REST.min(2 * last));
-        *rest = Some((Instant::now() + length, length));
-        Some(length)
+    fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -96,12 +120,41 @@ impl Proxies {
             let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
             return proxy.iter().filter(|_| !self.unless_excepted.as_ref().is_some_and(excepted)).collect();
         }
-        let mut ready: Vec<_> = self.listed.iter().filter(|proxy| proxy.resting_until().is_none()).collect();
+        let mut ready: Vec<_> = self.listed.iter().filter(|proxy| !proxy.record().is_resting()).collect();
         if ready.is_empty() {
             ready.extend(&self.listed);
         }
         let first = self.turn.fetch_add(1, Ordering::Relaxed) % ready.len();
         ready.rotate_left(first);
         ready
+    }
+
+    /// Takes note of the status or the error that a request to a host came to. Returns the proxies
+    /// that begin to rest because of it, each with the length of its rest.
+    pub fn report<'a>(
+        &'a self,
+        proxy: &'a Proxy,
+        host: &str,
+        result: Result<u16, &Error>,
+    ) -> Vec<(&'a ProxyUrl, Duration)> {
+        let mut resting = Vec::new();
+        match result {
+            _ if self.listed.len() < 2 => {}
+            Err(Error::Failed(Failure { cause: Cause::Proxy, .. })) => {
+                resting.extend(proxy.record().put_to_rest().map(|rest| (&proxy.url, rest)));
+            }
+            Ok(502..=504)
+            | Err(Error::NoTunnel(_))
+            | Err(Error::Failed(Failure { cause: Cause::Timeout | Cause::Connect | Cause::BrokenReply, .. })) => {
+                proxy.record().did_not_reach(host);
+            }
+            Err(Error::Failed(_) | Error::MissingIssuer(_)) => {}
+            Ok(_) => {
+                *proxy.record() = Record::default();
+                let outdone = |other: &'a Proxy| Some((&other.url, other.record().another_reached(host)?));
+                resting.extend(self.listed.iter().filter_map(outdone));
+            }
+        }
+        resting
     }
 }

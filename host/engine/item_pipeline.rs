@@ -9,8 +9,10 @@ use url::Url;
 
 use super::visit::{Outcome, Parts};
 use crate::crawler::{Event, Fault, ItemContext, Signal, SignalKind, Verdict, shortened};
+use crate::frontier::job::Failed;
 use crate::http::link::Shown;
 use crate::http::{Failure, Item, Options, Request, Response, Role};
+use crate::items::pipelines::files;
 
 /// An item that waits for a download. It travels as that request's state, so it holds no lease, and
 /// a job keeps it as it keeps any request.
@@ -21,63 +23,90 @@ struct Parked {
     url: Url,
 }
 
-type Fetched<'a> = (Url, Result<&'a Response, &'a Failure>);
+/// What the items of one request are piped with.
+struct Run<'a> {
+    parent: Option<&'a Request>,
+    context: ItemContext,
+    outcome: &'a mut Outcome,
+}
 
 impl Parts {
     /// Takes the items of one call through the pipelines.
     pub(super) async fn pipe_all(&self, items: Vec<Item>, parent: Option<&Request>, outcome: &mut Outcome) {
-        let mut context = ItemContext { page: parent.map(|parent| parent.url.clone()), ..ItemContext::default() };
-        for item in items {
-            self.pipe(item, 0, None, parent, &mut context, outcome).await;
-        }
-        outcome.commit.stores.extend(context.transactions);
+        let context = ItemContext { page: parent.map(|parent| parent.url.clone()), ..ItemContext::default() };
+        self.pipe(items, 0, Run { parent, context, outcome }).await;
     }
 
     /// Goes on with the item that a download was for.
     pub async fn unpark(&self, request: &Request, result: Result<&Response, &Failure>) -> Outcome {
-        let (mut outcome, mut context) = (Outcome::default(), ItemContext::default());
+        let mut outcome = Outcome::default();
         let parked = request.options.state.as_ref().and_then(|state| serde_json::from_str::<Parked>(state.get()).ok());
-        if let Some((Ok(item), pipeline, url)) =
+        let Some((Ok(item), name, url)) =
             parked.map(|parked| (Item::parse(parked.item.get().into()), parked.pipeline, parked.url))
-        {
+        else {
+            return outcome;
+        };
+        let is_file = name == files::NAME;
+        // The item went on when its file first failed, so now only the file is wanted.
+        let has_gone_on = is_file && request.errback_has_run;
+        match self.pipelines.iter().position(|(known, _)| *known == name) {
+            Some(stage) => {
+                let mut run = Run { parent: Some(request), context: ItemContext::default(), outcome: &mut outcome };
+                let item = if has_gone_on { files::of_one(&url) } else { item };
+                let verdict = self.pipelines[stage].1.fetched(&item, &url, result, &mut run.context).await;
+                let goes_on = !has_gone_on && run.context.fatal.is_none();
+                let kept = if goes_on { self.obey(verdict, item, stage, &mut run).await } else { None };
+                self.pipe(kept.into_iter().collect(), stage + 1, run).await;
+            }
+            None if has_gone_on || is_file && files::is_batch(&item) => outcome.fatal = Some(files::no_store()),
             // If a job goes on without the pipeline, the item goes on as it is.
-            let stage = self.pipelines.iter().position(|(name, _)| *name == pipeline).unwrap_or(self.pipelines.len());
-            self.pipe(item, stage, Some((url, result)), Some(request), &mut context, &mut outcome).await;
+            None => outcome.commit.items.push(item),
         }
-        outcome.commit.stores = context.transactions;
+        outcome.commit.failed = (result.err().filter(|_| is_file))
+            .map(|failure| Failed { cause: failure.cause.about().name, message: failure.to_string() });
         outcome
     }
 
-    async fn pipe(
+    /// All the items pass one pipeline before any meets the next. So every request locks the
+    /// pipelines' stores in one order, and no two wait for each other.
+    async fn pipe(&self, mut items: Vec<Item>, first_stage: usize, mut run: Run<'_>) {
+        for (stage, (_, pipeline)) in self.pipelines.iter().enumerate().skip(first_stage) {
+            let mut kept = Vec::with_capacity(items.len());
+            for item in items {
+                let verdict = pipeline.process_item(&item, &mut run.context).await;
+                kept.extend(self.obey(verdict, item, stage, &mut run).await);
+            }
+            items = kept;
+        }
+        run.outcome.commit.items.extend(items);
+        run.outcome.commit.stores.extend(run.context.transactions);
+        run.outcome.fatal = run.outcome.fatal.take().or(run.context.fatal);
+    }
+
+    /// Does what a pipeline has decided of an item. Returns the item if it goes on to the next.
+    async fn obey(
         &self,
+        mut verdict: Result<Verdict, Fault>,
         mut item: Item,
-        mut stage: usize,
-        mut fetched: Option<Fetched<'_>>,
-        parent: Option<&Request>,
-        context: &mut ItemContext,
-        outcome: &mut Outcome,
-    ) {
-        let mut refused: Option<(Url, Failure)> = None;
-        while let Some((name, pipeline)) = self.pipelines.get(stage) {
-            let verdict = match (fetched.take(), refused.take()) {
-                (Some((url, result)), _) => pipeline.fetched(&item, &url, result, context).await,
-                (_, Some((url, failure))) => pipeline.fetched(&item, &url, Err(&failure), context).await,
-                _ => pipeline.process_item(&item, context).await,
-            };
+        stage: usize,
+        Run { parent, context, outcome }: &mut Run<'_>,
+    ) -> Option<Item> {
+        let (name, pipeline) = &self.pipelines[stage];
+        loop {
             context.transactions.iter_mut().for_each(|transaction| transaction.settle(verdict.is_ok()));
             match verdict {
-                Ok(Verdict::Keep(kept)) => (item, stage) = (kept, stage + 1),
+                Ok(Verdict::Keep(kept)) => return Some(kept),
                 Ok(Verdict::Fetch(parked, url)) => {
-                    match self.admit(parking(&parked, name, &url, parent), false, false, outcome) {
-                        Some(refusal) => (item, refused) = (parked, Some((url, refusal.into()))),
-                        None => return,
-                    }
+                    let refusal = self.admit(parking(&parked, name, &url, *parent), false, false, outcome)?;
+                    verdict = pipeline.fetched(&parked, &url, Err(&refusal.into()), context).await;
+                    item = parked;
+                    continue;
                 }
-                Ok(Verdict::Drop(reason)) => return self.dropped(item, name, reason, context),
-                Err(fault) => return self.item_failed(item, name, fault, outcome),
+                Ok(Verdict::Drop(reason)) => self.dropped(item, name, reason, context),
+                Err(fault) => self.item_failed(item, name, fault, outcome),
             }
+            return None;
         }
-        outcome.commit.items.push(item);
     }
 
     fn dropped(&self, item: Item, pipeline: &str, reason: String, context: &ItemContext) {
@@ -114,6 +143,7 @@ fn parking(item: &Item, pipeline: &str, url: &Url, parent: Option<&Request>) -> 
     });
     let options = Options {
         role: Some(Role::ForItem),
+        callback: Some(pipeline.into()),
         state: parked.and_then(|parked| serde_json::value::to_raw_value(&parked)).ok(),
         // This counts only for a spider that may leave its domains.
         allow_offsite: true,

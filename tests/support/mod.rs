@@ -1,6 +1,8 @@
+mod codings;
 mod feeds;
 mod folder;
 mod language;
+mod odd_tls;
 mod postgres;
 mod redis;
 mod secure;
@@ -8,9 +10,11 @@ mod site;
 
 pub use self::postgres::*;
 pub use self::redis::*;
+pub use codings::*;
 pub use feeds::*;
 pub use folder::*;
 pub use language::*;
+pub use odd_tls::*;
 pub use secure::*;
 pub use serde_json::{Value, json};
 pub use site::*;

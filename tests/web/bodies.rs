@@ -1,23 +1,7 @@
-use std::io::{Read, Write};
+use std::io::Write;
 use std::time::Duration;
 
-use flate2::Compression;
-use flate2::read::{DeflateEncoder, GzEncoder, ZlibEncoder};
-
 use crate::support::*;
-
-fn pack(coding: &str, bytes: &[u8]) -> Vec<u8> {
-    let mut packer: Box<dyn Read> = match coding {
-        "gzip" => Box::new(GzEncoder::new(bytes, Compression::fast())),
-        "zlib" => Box::new(ZlibEncoder::new(bytes, Compression::fast())),
-        "raw" => Box::new(DeflateEncoder::new(bytes, Compression::fast())),
-        "br" => Box::new(brotli::CompressorReader::new(bytes, 4096, 1, 20)),
-        _ => Box::new(zstd::stream::read::Encoder::new(bytes, 1).unwrap()),
-    };
-    let mut packed = Vec::new();
-    packer.read_to_end(&mut packed).unwrap();
-    packed
-}
 
 /// The title comes last, so only a whole page has it.
 fn long_page(title: &str) -> Vec<u8> {
@@ -156,4 +140,53 @@ fn a_reply_that_drips_for_ever_times_out() {
         .exits(1)
         .counts("retry/max_reached", 1)
         .logs("(see DOWNLOAD_TIMEOUT)");
+}
+
+#[test]
+fn sloppy_status_lines_lengths_chunks_and_streams_are_read_at_the_first_try() {
+    let page = long_page("whole");
+    let (gzip, length) = (pack("gzip", &page), page.len());
+    let framed = |head: String, body: &[u8]| vec![[head.as_bytes(), body].concat()];
+    let mut cases: Vec<_> =
+        ["HTTP/1.1  200 OK", "HTTP/1.1 200: OK", "HTTP/1.1 200OK", "\r\nhttp/1.1 200", "HTTP/1.1 OK"]
+            .map(|line| framed(format!("{line}\r\n\r\n"), &page))
+            .into();
+    let chunked = [format!("{length:x}\n").as_bytes(), &page, b"\n0\n"].concat();
+    cases.extend([
+        framed(format!("HTTP/1.1 200\r\nContent-Length: {length};\r\n\r\n"), &page),
+        framed("HTTP/1.1 200\r\nContent-Length: -1\r\n\r\n".into(), &page),
+        framed("HTTP/1.1 200\r\nTransfer-Encoding: chunked\r\n\r\n".into(), &chunked),
+        framed("HTTP/1.0 200\r\nTransfer-Encoding: chunked\r\n\r\n".into(), &chunked),
+        framed("HTTP/1.0 200\r\nTransfer-Encoding: chunked\r\n\r\n".into(), &page),
+        framed(format!("HTTP/1.1 200\r\nContent-Encoding: gzip\r\nContent-Length: {length}\r\n\r\n"), &gzip),
+        vec![coded("gzip", &pack("flushed", &page))],
+    ]);
+    all_whole(cases).counts("retry/count", 0);
+}
+
+#[test]
+fn a_body_that_may_be_cut_short_is_passed_on_only_on_request_and_is_never_cached() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    let page = [html("cut", &[]).into_bytes(), long_page("")].concat();
+    let (plain, gzip) = (reply(200, &[], &page), pack("gzip", &page));
+    site.page("/", &["/length", "/chunks", "/stream", "/flushed"])
+        .raw("/length", plain[..plain.len() - 7].to_vec())
+        .raw("/chunks", [b"HTTP/1.1 200\r\nTransfer-Encoding: chunked\r\n\r\nffff\r\n", &page[..]].concat())
+        .raw("/stream", coded("gzip", &gzip[..gzip.len() / 2]))
+        .raw("/flushed", [b"HTTP/1.1 200\r\nContent-Encoding: gzip\r\n\r\n", &pack("flushed", &page)[..]].concat());
+    let words = format!("tree {} -s RETRY_ENABLED=false -s HTTPCACHE_ENABLED=true", site.url("/"));
+    let lenient = folder.crawl(&format!("{words} -s DOWNLOAD_FAIL_ON_DATALOSS=false")).ok();
+    lenient.titled(&["/", "cut", "cut", "cut", "cut"]).counts("downloader/response_dataloss_count", 4);
+    folder.crawl(&words).ok().titled(&["/"]).counts("failed/broken_reply", 4);
+}
+
+#[test]
+fn large_bodies_do_not_wait_for_the_room_that_undelivered_signals_hold() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree", "deadlinks"]));
+    // No callback reads an error's body, which keeps the test quick.
+    site.page("/", &["/large?1", "/large?2", "/large?3", "/large?4", "/large?5", "/large?6", "/last"])
+        .raw("/large", reply(410, &["Content-Encoding: zstd"], pack("zstd", &vec![0; 60 << 20])))
+        .pages(&["/last"]);
+    let words = format!("tree {} -s EXTENSIONS=deadlinks -s CLOSESPIDER_ITEMCOUNT=2", site.url("/"));
+    folder.crawl(&words).ok().titled(&["/", "/last"]).counts("downloader/response_status_count/410", 6);
 }

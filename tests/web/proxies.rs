@@ -1,5 +1,5 @@
-use std::io::Write;
-use std::net::TcpStream;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 
 use crate::support::*;
 
@@ -74,11 +74,8 @@ fn https_goes_through_a_tunnel() {
     let (site, proxy, folder) = (SecureSite::new("h2"), Site::new(), Folder::with(&["tree"]));
     let port = site.port;
     proxy.stream(&format!("localhost:{port}"), move |_, client| {
-        let mut server = TcpStream::connect(("127.0.0.1", port)).unwrap();
         client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-        let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
-        std::thread::spawn(move || std::io::copy(&mut from, &mut to));
-        _ = std::io::copy(&mut server, client);
+        relay(client, port);
     });
     folder.write("ca.pem", &site.authority_pem);
     let run = folder
@@ -95,4 +92,58 @@ fn a_private_address_is_refused_behind_a_proxy_too() {
     proxy.raw(&site.url("/"), page("/", &[&other.url("/")]));
     crawl("tree", &format!("{} -s PROXIES={}", site.url("/"), proxy.url(""))).ok().counts("refused/private_address", 1);
     assert_eq!(proxy.hits().len(), 2);
+}
+
+/// Joins a client to a port on loopback, until the server closes.
+fn relay(client: &mut TcpStream, port: u16) {
+    let mut server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
+    std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+    _ = std::io::copy(&mut server, client);
+    _ = client.shutdown(std::net::Shutdown::Both);
+}
+
+#[test]
+fn a_socks_proxy_gets_its_password_and_the_name_or_the_address() {
+    let (site, listener) = (Site::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (port, proxy) = (site.pages(&["/"]).port, listener.local_addr().unwrap());
+    let targets: [(_, &[u8]); 2] = [("socks5h", b"\x03\x09localhost"), ("socks5", b"\x01\x7F\0\0\x01")];
+    std::thread::spawn(move || {
+        for ((_, target), mut client) in targets.into_iter().zip(listener.incoming().flatten()) {
+            let connect = [b"\x05\x01\0", target, &port.to_be_bytes()].concat();
+            let talk: [(&[u8], &[u8]); 3] = [
+                (b"\x05\x02\0\x02", b"\x05\x02"),
+                (b"\x01\x03ann\x03p@s", b"\x01\0"),
+                (&connect, b"\x05\0\0\x01\0\0\0\0\0\0"),
+            ];
+            for (expected, answer) in talk {
+                let mut heard = vec![0; expected.len()];
+                client.read_exact(&mut heard).unwrap();
+                assert_eq!(heard, expected);
+                client.write_all(answer).unwrap();
+            }
+            relay(&mut client, port);
+        }
+    });
+    for (scheme, _) in targets {
+        let words = format!("{} -s PROXIES={scheme}://ann:p%40s@{proxy} -s ROBOTSTXT_OBEY=false", site.url("/"));
+        crawl("tree", &words).ok().titled(&["/"]);
+    }
+    assert!(site.hits().iter().all(|hit| hit.header("proxy-authorization").is_none()));
+}
+
+#[test]
+fn a_dead_site_puts_no_proxy_to_rest_and_a_proxy_that_alone_fails_rests() {
+    let (site, dead) = (Site::new(), format!("127.0.0.1:{}", closed_port()));
+    let proxies = [(); 3].map(|()| proxy("sound", &site));
+    let list = Vec::from_iter(proxies.iter().map(|proxy| proxy.url(""))).join(",");
+    let settings = format!("-s PROXIES={list} -s ROBOTSTXT_OBEY=false -s CONCURRENT_REQUESTS=1");
+    proxies.iter().for_each(|proxy| _ = proxy.raw(&dead, status(502)).raw(&format!("http://{dead}/"), status(502)));
+    let run = crawl("tree", &format!("https://{dead}/ http://{dead}/ {} {settings}", site.url("/")));
+    assert!(!run.titled(&["sound"; 7]).log.contains(" rests "));
+    assert!(proxies.iter().all(|proxy| !proxy.hits_on(&dead).is_empty()));
+
+    proxies[1].raw(&site.url("/p"), status(502));
+    let run = crawl("tree", &format!("{} {settings}", site.url("/"))).ok().titled(&["sound"; 7]);
+    assert_eq!(run.logs(&format!("{} failed, and rests", proxies[1].url(""))).log.matches(" rests ").count(), 1);
 }

@@ -23,8 +23,6 @@ impl FromCrawler for Dedupe {
 #[async_trait]
 impl ItemPipeline for Dedupe {
     async fn process_item(&self, item: &Item, context: &mut ItemContext) -> Result<Verdict, Fault> {
-        // It is taken for every item, so that all requests lock the pipelines' stores in one order.
-        let seen = context.store(&self.seen).await;
         let mut fields = item.fields();
         let mut key: Value = self.fields.iter().map(|name| fields.remove(name).unwrap_or_default()).collect();
         // Items that lack their key are not thereby the same.
@@ -33,6 +31,7 @@ impl ItemPipeline for Dedupe {
         }
         key.sort_all_objects();
         let key = blake3::hash(key.to_string().as_bytes()).to_hex()[..32].to_owned();
+        let seen = context.store(&self.seen).await;
         if seen.get(&key).is_some() {
             return Ok(Verdict::Drop(format!("an earlier item has the same {}", self.fields.join(" and "))));
         }

@@ -1,7 +1,7 @@
 //! The built-in item pipelines. Each declines unless its setting is given.
 
 mod dedupe;
-mod files;
+pub mod files;
 mod validate;
 
 use std::sync::Arc;
@@ -20,5 +20,5 @@ fn build<P: FromCrawler + ItemPipeline + 'static>(
 pub const BUILT_IN: [(&str, &str, Build); 3] = [
     ("validate", "ITEM_SCHEMA", build::<validate::Validate>),
     ("dedupe", "DEDUPE_FIELDS", build::<dedupe::Dedupe>),
-    ("files", "FILES_STORE", build::<files::Files>),
+    (files::NAME, "FILES_STORE", build::<files::Files>),
 ];

@@ -1,0 +1,339 @@
+//! Carrying a request to its server and the reply back, over connections that are used again.
+//!
+//! A request is sent a second time here only if its server cannot have acted on it, or its method is safe.
+
+mod connect;
+mod framing;
+mod http1;
+mod http2;
+mod pool;
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_LENGTH, HeaderMap, HeaderValue, PROXY_AUTHORIZATION, TRANSFER_ENCODING,
+};
+use lru::LruCache;
+use tokio::io::{AsyncRead, AsyncWrite};
+use url::{Position, Url};
+
+use self::connect::Connector;
+use self::pool::Pool;
+use super::dns::Dns;
+use super::tls::Trust;
+use crate::http::{Admitted, Cause, Failure, ProxyUrl, Reach, is_localhost};
+use crate::settings::Settings;
+
+/// A request gets at most this many new connections in one try.
+const MAX_RESENDS: usize = 3;
+const ROUTES_WITH_QUIRKS: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
+
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+pub type Stream = Box<dyn Duplex>;
+
+pub struct Transport {
+    pub(super) dns: Arc<Dns>,
+    pool: Pool,
+    quirks: Mutex<LruCache<Route, Quirks>>,
+}
+
+/// How one request is to be sent.
+#[derive(Clone, Copy)]
+pub struct Way<'a> {
+    pub reach: &'a Reach,
+    pub proxy: Option<&'a ProxyUrl>,
+    pub trust: &'a Trust,
+    pub connect_timeout: Duration,
+}
+
+/// All that requests must have in common to share a connection. The address and the certificate are
+/// checked only when it is made, so the grants and the trust are part of it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Route {
+    origin: String,
+    reach: Reach,
+    proxy: Option<ProxyUrl>,
+    trust: u128,
+}
+
+impl Route {
+    fn new(url: &Url, way: Way<'_>) -> Self {
+        let origin = [url.scheme(), "://", host_and_port(url)].concat();
+        Self { origin, reach: way.reach.clone(), proxy: way.proxy.cloned(), trust: way.trust.digest }
+    }
+}
+
+/// What has been found out about a server that cannot take the usual connection.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Quirks {
+    needs_http1: bool,
+    has_old_tls: bool,
+}
+
+enum Connection {
+    Http1(Stream),
+    Http2(http2::Handle),
+}
+
+/// Why a request got no reply.
+pub enum Error {
+    Failed(Failure),
+    /// The proxy works, but gave no way to the site. Either may be at fault, and nothing was sent.
+    NoTunnel(Failure),
+    /// The server left out a certificate, which is said to be at this URL. Nothing was sent.
+    MissingIssuer(Box<Url>),
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+/// How a request fared on one connection, which decides whether it may go on another.
+enum Setback {
+    /// The server has not acted on it.
+    Unread(Failure),
+    /// The connection ended with no reply.
+    Dropped(Failure),
+    /// The server declines HTTP/2, or breaks its rules.
+    NeedsHttp1(Failure),
+    Malformed(Failure),
+}
+
+impl From<Setback> for Failure {
+    fn from(setback: Setback) -> Self {
+        use Setback::*;
+        let (Unread(failure) | Dropped(failure) | NeedsHttp1(failure) | Malformed(failure)) = setback;
+        failure
+    }
+}
+
+fn broken(problem: impl std::fmt::Display) -> Failure {
+    Failure::new(Cause::BrokenReply, problem)
+}
+
+fn host_and_port(url: &Url) -> &str {
+    &url[Position::BeforeHost..Position::BeforePath]
+}
+
+/// Returns the user and the password that are written in a URL.
+fn credentials(url: &Url) -> Option<[Vec<u8>; 2]> {
+    let written = [url.username(), url.password().unwrap_or_default()];
+    (written != ["", ""]).then(|| written.map(|part| percent_encoding::percent_decode_str(part).collect()))
+}
+
+fn basic_authorization(url: &Url) -> Option<HeaderValue> {
+    let mut value =
+        HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(credentials(url)?.join(&b':')))).ok()?;
+    value.set_sensitive(true);
+    Some(value)
+}
+
+pub fn open_files_limit() -> usize {
+    #[cfg(unix)]
+    if let Ok((limit, _)) = rlimit::Resource::NOFILE.get() {
+        return limit.try_into().unwrap_or(usize::MAX);
+    }
+    usize::MAX
+}
+
+impl Way<'_> {
+    /// Returns the proxy if it is asked for the page itself, and not for a tunnel.
+    fn forwarding_proxy(&self, url: &Url) -> Option<&ProxyUrl> {
+        self.proxy.filter(|proxy| url.scheme() == "http" && proxy.0.scheme().starts_with("http"))
+    }
+
+    /// Adds the headers that follow from the request's URL, its body and its proxy.
+    fn complete(&self, headers: &mut HeaderMap, request: &Admitted) {
+        let (url, options) = (&request.url, &request.options);
+        headers.entry(ACCEPT).or_insert(HeaderValue::from_static("*/*"));
+        if let Some(value) = basic_authorization(url) {
+            headers.entry(AUTHORIZATION).or_insert(value);
+        }
+        if let Some(value) = self.forwarding_proxy(url).and_then(|proxy| basic_authorization(&proxy.0)) {
+            headers.insert(PROXY_AUTHORIZATION, value);
+        }
+        [TRANSFER_ENCODING, CONTENT_LENGTH].iter().for_each(|name| _ = headers.remove(name));
+        if !options.body.is_empty() || matches!(options.method.as_str(), "POST" | "PUT" | "PATCH") {
+            headers.insert(CONTENT_LENGTH, options.body.len().into());
+        }
+    }
+}
+
+impl Transport {
+    pub fn new(dns: Dns, settings: &Settings) -> Self {
+        let most_idle = settings.concurrent_requests.get().saturating_mul(4).max(1024).min(open_files_limit() / 3);
+        Self {
+            dns: Arc::new(dns),
+            pool: Pool::new(most_idle),
+            quirks: Mutex::new(LruCache::sparse(ROUTES_WITH_QUIRKS)),
+        }
+    }
+
+    fn quirks(&self) -> MutexGuard<'_, LruCache<Route, Quirks>> {
+        self.quirks.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Sends a request and waits for the head of its reply.
+    pub(super) async fn send(
+        &self,
+        request: &Admitted,
+        mut headers: HeaderMap,
+        way: Way<'_>,
+    ) -> Result<(u16, HeaderMap, Incoming<'_>), Error> {
+        let url = &request.url;
+        // The gate has already judged addresses and `localhost`.
+        if let Some(name) = url
+            .domain()
+            .filter(|name| way.proxy.is_some_and(|proxy| !proxy.hides_lookups()) && is_localhost(name).is_none())
+        {
+            Box::pin(self.dns.check_for_proxy(name, way.reach)).await?;
+        }
+        way.complete(&mut headers, request);
+        let (route, is_safe) = (Route::new(url, way), request.options.method.is_safe());
+        let (mut pooled, mut resends) = (self.pool.take(&route), 0..MAX_RESENDS);
+        let (status, headers, source) = loop {
+            let is_new = pooled.is_none();
+            let connection = match pooled.take() {
+                Some(connection) => connection,
+                None => Box::pin(self.connect(url, &route, way)).await?,
+            };
+            let sent = match connection {
+                Connection::Http1(stream) => send_by_http1(stream, request, &headers, way).await,
+                Connection::Http2(handle) => {
+                    self.send_by_http2(handle, request, &headers, is_new.then_some(&route)).await
+                }
+            };
+            let setback = match sent {
+                Ok(reply) => break reply,
+                Err(setback) => self.learn_from(setback, &route),
+            };
+            let may_resend = match setback {
+                Setback::Unread(_) => true,
+                // The server may have closed an idle connection while the request was on its way.
+                Setback::Dropped(_) => is_safe && !is_new,
+                Setback::NeedsHttp1(_) => is_safe,
+                Setback::Malformed(_) => false,
+            };
+            if !may_resend || resends.next().is_none() {
+                return Err(Failure::from(setback).into());
+            }
+        };
+        match way.forwarding_proxy(url) {
+            Some(proxy) if status == 407 => Err(connect::wants_password(proxy)),
+            _ => Ok((status, headers, Incoming { transport: self, route, source })),
+        }
+    }
+
+    /// A new connection comes with its route. It is shared only once this request is on it, so that a
+    /// server which takes few requests on each connection takes this one.
+    async fn send_by_http2(
+        &self,
+        handle: http2::Handle,
+        request: &Admitted,
+        headers: &HeaderMap,
+        new_on: Option<&Route>,
+    ) -> Result<(u16, HeaderMap, Source), Setback> {
+        let to_share = new_on.map(|route| (route.clone(), Connection::Http2(handle.clone())));
+        let sent = http2::send(handle, request, headers).await?;
+        to_share.into_iter().for_each(|(route, connection)| self.pool.put(route, connection));
+        sent.reply().await.map(|(status, headers, body)| (status, headers, Source::Http2(body)))
+    }
+
+    async fn connect(&self, url: &Url, route: &Route, way: Way<'_>) -> Result<Connection, Error> {
+        let known = self.quirks().get(route).copied().unwrap_or_default();
+        let mut quirks = known;
+        let opened = Connector::new(self, way).open(url, &mut quirks).await;
+        if quirks != known {
+            self.quirks().put(route.clone(), quirks);
+        }
+        if let Err(Error::Failed(Failure { cause: Cause::Machine, .. })) = opened {
+            self.pool.close_all();
+        }
+        opened
+    }
+
+    fn learn_from(&self, setback: Setback, route: &Route) -> Setback {
+        if let Setback::NeedsHttp1(_) = setback {
+            self.quirks().get_or_insert_mut(route.clone(), Quirks::default).needs_http1 = true;
+            self.pool.close(route);
+        }
+        setback
+    }
+
+    /// Gives no more requests to the connections that there are for a URL, because one of them has hung.
+    pub(super) fn abandon(&self, url: &Url, way: Way<'_>) {
+        self.pool.close(&Route::new(url, way));
+    }
+}
+
+async fn send_by_http1(
+    stream: Stream,
+    request: &Admitted,
+    headers: &HeaderMap,
+    way: Way<'_>,
+) -> Result<(u16, HeaderMap, Source), Setback> {
+    let (url, options) = (&request.url, &request.options);
+    let (host, path) = (host_and_port(url), &url[Position::BeforePath..Position::AfterQuery]);
+    let whole = way.forwarding_proxy(url).map(|_| format!("http://{host}{path}"));
+    let target = whole.as_deref().unwrap_or(path);
+    let message = http1::Message { method: &options.method, target, host, headers, body: &options.body };
+    http1::send(stream, message).await.map(|(head, body)| (head.status, head.headers, Source::Http1(body)))
+}
+
+/// A body on its way. If it is dropped and not closed, its connection is not used again.
+pub struct Incoming<'a> {
+    transport: &'a Transport,
+    route: Route,
+    source: Source,
+}
+
+enum Source {
+    Http1(http1::Body),
+    Http2(http2::Body),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Progress {
+    More,
+    /// The body has ended where its length or its framing says.
+    Ended,
+    /// The body has ended with its connection, so nothing shows that it is whole.
+    Closed,
+}
+
+impl Incoming<'_> {
+    /// Returns the length that the reply declares. Ask before any of the body is read.
+    pub fn length(&self) -> Option<u64> {
+        match &self.source {
+            Source::Http1(body) => body.length(),
+            Source::Http2(body) => body.length,
+        }
+    }
+
+    /// Adds what comes next to `body`. Nothing is lost if the future is dropped.
+    pub async fn read(&mut self, body: &mut Vec<u8>) -> Result<Progress, Failure> {
+        match &mut self.source {
+            Source::Http1(source) => source.read(body).await,
+            Source::Http2(source) => {
+                source.read(body).await.map_err(|setback| self.transport.learn_from(setback, &self.route).into())
+            }
+        }
+    }
+
+    /// Gives the connection back for another request, if it can take one.
+    pub fn close(self) {
+        if let Source::Http1(body) = self.source
+            && let Some(stream) = body.into_idle()
+        {
+            self.transport.pool.put(self.route, Connection::Http1(stream));
+        }
+    }
+}
