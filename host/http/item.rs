@@ -1,8 +1,7 @@
 //! An item: one JSON object, kept as text so that key order and numbers stay as the spider wrote them.
 
 use serde::Serialize;
-use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 /// One JSON object.
@@ -22,39 +21,39 @@ fn may_have_reserved_key(json: &[u8]) -> bool {
         .any(|at| matches!(json[at..], [b'$', b's', b'e', b'r', ..] | [b'\\', b'u', b'0', b'0', b'2'..=b'7', ..]))
 }
 
-/// An object's members, with their values not yet parsed.
-struct Members;
-
-impl<'de> Visitor<'de> for Members {
-    type Value = Vec<(String, &'de RawValue)>;
-
-    fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Self::Value, M::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect()
-    }
-}
-
-/// Parses JSON in which every key is only a key. `depth` is how deep it may still nest.
-fn parse_value(json: &RawValue, depth: u8) -> serde_json::Result<Value> {
-    let inner = |json| parse_value(json, depth.checked_sub(1).ok_or_else(|| Error::custom("it nests too deeply"))?);
-    match json.get().as_bytes() {
-        [b'{', ..] => {
-            let members = serde_json::Deserializer::from_str(json.get()).deserialize_map(Members)?;
-            members.into_iter().map(|(key, json)| Ok((key, inner(json)?))).collect()
+/// Puts `_` ahead of every key.
+fn with_marked_keys(json: &str) -> String {
+    let (mut marked, mut copied, mut opened, mut is_escaped) = (String::new(), 0, None, false);
+    for (at, byte) in json.bytes().enumerate() {
+        if byte == b'"' && !is_escaped {
+            match opened.take() {
+                None => opened = Some(at + 1),
+                Some(start) if json[at + 1..].trim_ascii_start().starts_with(':') => {
+                    marked.extend([&json[copied..start], "_"]);
+                    copied = start;
+                }
+                Some(_) => {}
+            }
         }
-        [b'[', ..] => serde_json::from_str::<Vec<&RawValue>>(json.get())?.into_iter().map(inner).collect(),
-        _ => serde_json::from_str(json.get()),
+        is_escaped = byte == b'\\' && !is_escaped;
+    }
+    marked + &json[copied..]
+}
+
+fn with_unmarked_keys(value: Value) -> Value {
+    match value {
+        Value::Object(members) => {
+            members.into_iter().map(|(key, value)| (key[1..].to_owned(), with_unmarked_keys(value))).collect()
+        }
+        Value::Array(values) => values.into_iter().map(with_unmarked_keys).collect(),
+        plain => plain,
     }
 }
 
+/// Parses JSON in which every key is only a key.
 fn value_of(json: &str) -> serde_json::Result<Value> {
-    /// As deep as serde_json goes.
-    const DEPTH: u8 = 127;
     if may_have_reserved_key(json.as_bytes()) {
-        parse_value(serde_json::from_str(json)?, DEPTH)
+        serde_json::from_str(&with_marked_keys(json)).map(with_unmarked_keys)
     } else {
         serde_json::from_str(json)
     }
@@ -127,8 +126,13 @@ mod tests {
     fn keys_that_serde_json_reserves_are_only_keys() {
         for key in ["$serde_json::private::Number", "$serde_json::private::RawValue"] {
             for text in ["k", "12"] {
-                let json = format!(r#"{{"{key}":"{text}","a":[{{"{key}":"{text}"}},1.50]}}"#);
-                for spelling in [json.clone(), json.replace('$', r"\u0024"), json.replace("se", r"s\u0065")] {
+                let json = format!(r#"{{"{key}":"{text}","é\\":[{{"{key}":"{text}"}},1.50,"\":",{{"":"\\"}}]}}"#);
+                for spelling in [
+                    json.clone(),
+                    json.replace('$', r"\u0024"),
+                    json.replace("se", r"s\u0065"),
+                    json.replace("\":[", "\" :["),
+                ] {
                     assert_eq!(Value::Object(Item::parse(spelling).unwrap().fields()).to_string(), json);
                 }
             }
