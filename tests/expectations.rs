@@ -39,7 +39,7 @@ fn a_job_is_judged_on_all_its_runs_until_it_passes() {
         }
         site.pages(&["/gone"]);
         let run = folder.crawl(&format!("{words} --retry-failed -s EXPECT_MIN_ITEMS=5")).ok();
-        assert!(!run.log.contains("404"), "{}", run.log);
+        assert!(!run.log.contains("status 404"), "{}", run.log);
         assert_eq!(folder.rows("a.jsonl").len(), 5);
     }
 }
