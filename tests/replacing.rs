@@ -157,3 +157,22 @@ fn a_table_keeps_its_definition_and_its_rows_too_if_the_new_ones_break_a_rule() 
     assert_eq!(server.sql("SELECT count(*), has_table_privilege('reader', 'items', 'SELECT') FROM names"), ["3|t"]);
     assert_eq!(folder.sqlite("a.sqlite").query_row("SELECT count(*) FROM names", [], |row| row.get(0)), Ok(3));
 }
+
+#[test]
+fn a_null_stays_null_in_a_column_that_has_a_default() {
+    let (folder, server) = (Folder::with(&["probe"]), Postgres::start());
+    server.sql("CREATE TABLE items (title text, stock boolean DEFAULT true, shop text NOT NULL DEFAULT 'ours')");
+    let site = serve(&[json!({"title": "a", "stock": null, "shop": null}), json!({"title": "b"})]);
+    folder.crawl(&format!("probe {} -O {}", site.url("/0"), server.url("items"))).ok();
+    assert_eq!(server.sql("SELECT * FROM items ORDER BY title"), ["a||ours", "b|t|ours"]);
+}
+
+#[test]
+fn a_job_that_goes_on_with_append_keeps_all_that_the_feed_held() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    let words = format!("tree {}", site.page("/", &["/a"]).pages(&["/a"]).url("/"));
+    folder.crawl(&format!("{words} -o a.jsonl")).ok();
+    folder.crawl(&format!("{words} -s JOBDIR=job -O a.jsonl -s EXPECT_MIN_ITEMS=3")).exits(4);
+    folder.crawl(&format!("{words} -s JOBDIR=job -o a.jsonl")).ok();
+    assert_eq!(folder.rows("a.jsonl").len(), 4);
+}

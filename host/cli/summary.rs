@@ -26,12 +26,13 @@ pub fn show(crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duratio
         Reason::Failed => "failed".into(),
     };
     let items = stats.count(Stats::SCRAPED);
-    let holder = |feed: String| match report.withheld.iter().find(|withheld| withheld.feed == feed) {
-        Some(withheld) => withheld.aside.clone(),
-        None => Some(feed),
+    let holder = |feed: &Feed| {
+        let (name, Some(withheld)) = (feed.to_string(), &report.withheld) else {
+            return (!feed.replace).then(|| feed.to_string());
+        };
+        withheld.iter().find(|withheld| withheld.feed == name).map_or(Some(name), |withheld| withheld.aside.clone())
     };
-    let files: Vec<_> =
-        feeds.iter().filter(|feed| feed.place != Place::Stdout).map(Feed::to_string).filter_map(holder).collect();
+    let files: Vec<_> = feeds.iter().filter(|feed| feed.place != Place::Stdout).filter_map(holder).collect();
     let headline = format!(
         "{verb} after {:.1} s: {} ({}), {}{}",
         elapsed.as_secs_f64(),

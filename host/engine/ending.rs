@@ -82,13 +82,14 @@ pub struct Report {
     pub missed: BTreeMap<Cause, Missed>,
     /// A line for each way in which the result is incomplete, or below what was expected.
     pub shortfalls: Vec<String>,
-    pub(crate) withheld: Vec<Withheld>,
+    /// It is not there if the feeds were not closed in good order.
+    pub(crate) withheld: Option<Vec<Withheld>>,
 }
 
 impl Report {
     pub(crate) fn of(reason: Reason, stats: Arc<Stats>) -> Self {
         stats.finish(reason.name());
-        Self { reason, stats, error: None, missed: BTreeMap::new(), shortfalls: Vec::new(), withheld: Vec::new() }
+        Self { reason, stats, error: None, missed: BTreeMap::new(), shortfalls: Vec::new(), withheld: None }
     }
 }
 
@@ -139,8 +140,8 @@ impl Engine {
             self.wait_until_settled().await?;
             self.announce(signal, answer).await?;
             self.wait_until_settled().await?;
-            // Its items may wait for files.
-            if self.ending.is_none() && !self.parts.pipelines.is_empty() && self.frontier.waiting() > 0 {
+            // Its items may wait for files, and a shared job may have been given more.
+            if self.ending.is_none() && self.frontier.waiting() > 0 {
                 self.work(stop).await?;
                 self.frontier.offer(0);
             }
@@ -178,6 +179,9 @@ impl Engine {
                 settings.download_max_wait.as_secs_f64()
             ));
         }
+        if matches!(self.keeping, Keeping::Collector(_)) && self.ending.is_none() && self.frontier.waiting() > 0 {
+            lines.push("the job was given more to do as this worker was closing".into());
+        }
         // Of a shared job's workers, only the collector sees all the items.
         if !matches!((&self.frontier, &self.keeping), (Frontier::Shared(_), Keeping::Nothing)) {
             lines.extend(expect::of_items(settings, &crawler.stats));
@@ -210,13 +214,13 @@ impl Engine {
             || crawler.stats.errors() > 0 && crawler.stats.count(Stats::SCRAPED) == 0;
         let closing = Closing { is_good: passes && !is_broken, finishes_job: passes && is_whole };
         let (mut reason, error, withheld) = match self.writer.close(closing).await {
-            Closed::Whole(withheld) => (reason, self.error, withheld),
-            Closed::ReaderGone => (Reason::PipeClosed, None, Vec::new()),
-            Closed::Failed(error) => (Reason::Failed, Some(error), Vec::new()),
+            Closed::Whole(withheld) => (reason, self.error, Some(withheld)),
+            Closed::ReaderGone => (Reason::PipeClosed, None, None),
+            Closed::Failed(error) => (Reason::Failed, Some(error), None),
         };
         if closing.is_good {
             let kept = |Withheld { feed, .. }: &Withheld| format!("no item came, so {feed} keeps its old content");
-            shortfalls.extend(withheld.iter().map(kept));
+            shortfalls.extend(withheld.iter().flatten().map(kept));
         }
         if matches!(reason, Reason::Finished | Reason::Limit(_)) && !shortfalls.is_empty() {
             reason = Reason::Incomplete;

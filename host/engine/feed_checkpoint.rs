@@ -26,6 +26,8 @@ pub struct FeedCheckpoint {
     records: Option<u64>,
     /// A Parquet file that the job has written names the job. Version 0.1.0 did not do that.
     names_job: bool,
+    /// The run that last opened it had `-O`.
+    replaces: bool,
     /// The way to it from the job's folder, by which it is known when both have been moved.
     way: Option<PathBuf>,
 }
@@ -102,7 +104,10 @@ impl FeedCheckpoint {
     pub fn recover(job: &Job, feed: &mut Feed, context: &FeedContext) -> Result<()> {
         let Some(known) = Self::of(job, feed)? else { return Ok(()) };
         if let Some(path) = appended_file(feed) {
-            if known.closed.is_some() || item_count(job)? == known.had {
+            // A run that gathered its items beside the file has left that as it was.
+            let is_untouched =
+                known.replaces && path.canonicalize().is_ok_and(|real| real.with_added_extension("partial").exists());
+            if is_untouched || known.closed.is_some() || item_count(job)? == known.had {
                 return Ok(());
             }
             let (before, mut skip) = (known.before.map(|copy| job.path().join(copy)), known.had);
@@ -142,6 +147,7 @@ impl FeedCheckpoint {
             had: old.map_or(0, |path| known.items_in(path, feed)),
             fields: Some(feed.fields.clone()),
             names_job: known.names_job,
+            replaces: feed.replace,
             ..Self::default()
         };
         checkpoint.save(job, feed)

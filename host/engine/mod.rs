@@ -144,7 +144,8 @@ impl Engine {
         };
         match stop.now.run_until_cancelled(crawl).await {
             Some(result) => result.unwrap_or_else(|error| self.fail(error)),
-            None => _ = self.ending.get_or_insert(Reason::Shutdown),
+            None if self.ending == Some(Reason::Failed) => {}
+            None => self.ending = Some(Reason::Shutdown),
         }
         self.close().await
     }

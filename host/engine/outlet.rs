@@ -235,7 +235,7 @@ impl Outlet {
             }
             withheld.push(Withheld { feed, aside: None });
         }
-        let is_finished = closing.finishes_job && result.is_ok();
+        let is_finished = closing.finishes_job && result.is_ok() && withheld.is_empty();
         job.map_or(Ok(()), |job| job.close(is_finished)).and(result).map(|()| withheld)
     }
 }

@@ -3,7 +3,7 @@
 //! With `-O`, the items gather in a table beside one that has rows. A good result replaces those rows
 //! in one transaction, so the table keeps its definition, indexes, grants and views.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::spool::Spool;
 use super::{Delivery, Feed, FeedContext, Quality, Sink};
@@ -126,6 +126,10 @@ impl<D: Database> Sink for TableFeed<D> {
         transaction(&mut self.database, |database| match &mut self.mode {
             Mode::Append => append(database, job, items),
             Mode::Fill => {
+                ensure!(
+                    !is_first || !database.has_rows()?,
+                    "it was empty when the crawl began, and another is writing to it now"
+                );
                 // A job's count may be left from before the table was emptied.
                 if is_first && let Some(job) = job {
                     database.forget_job(job)?;

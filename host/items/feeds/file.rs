@@ -88,11 +88,18 @@ pub fn swap(new: &Path, mut old: &File, path: &Path) -> io::Result<Swapped> {
     match std::fs::rename(new, path) {
         // A file that is mounted on its own, as in a container, can only be written over.
         Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
-            old.set_len(0)?;
-            old.rewind()?;
-            io::copy(&mut File::open(new)?, &mut old)?;
-            old.sync_data()?;
-            std::fs::remove_file(new).map(|()| Swapped::OldWithNewContent)
+            // Until that is done, the only whole copy has a name that nothing cleans up.
+            let whole = path.with_added_extension("whole");
+            std::fs::rename(new, &whole)?;
+            let mut write_over = || {
+                old.set_len(0)?;
+                old.rewind()?;
+                io::copy(&mut File::open(&whole)?, &mut old)?;
+                old.sync_data()
+            };
+            write_over()
+                .map_err(|error| io::Error::other(format!("{error}; its content is in {}", whole.display())))?;
+            std::fs::remove_file(whole).map(|()| Swapped::OldWithNewContent)
         }
         Err(error) => Err(error),
         Ok(()) => {

@@ -60,7 +60,8 @@ pub fn completed(mut parameters: Parameters) -> Result<Parameters> {
     for (setting, value) in SESSION.into_iter().filter_map(|(setting, own)| Some((setting, variable(own)?))) {
         *parameters.entry("options".into()).or_default() += &format!(" -c {setting}={}", value.replace(' ', "\\ "));
     }
-    parameters.retain(|_, value| !value.is_empty());
+    // An empty `sslmode` is a mistake that would otherwise lift the environment's.
+    parameters.retain(|name, value| !value.is_empty() || name == "sslmode");
     Ok(parameters)
 }
 

@@ -35,6 +35,7 @@ pub struct Column {
     pub name: String,
     pub sql_type: String,
     pub has_default: bool,
+    pub is_nullable: bool,
     /// For a column of ours that could not be widened, the values that it holds exactly.
     pub only: Option<Type>,
     is_ours: bool,
@@ -53,13 +54,16 @@ pub struct Layout<'a> {
 impl<'a> Layout<'a> {
     pub fn read(session: &'a mut Session, table: &'a str) -> Result<Self> {
         let query = "SELECT attname::text, format_type(atttypid, atttypmod), col_description(attrelid, attnum),
-                atthasdef OR attidentity <> '', attgenerated <> ''
+                atthasdef OR attidentity <> '', attgenerated <> '', NOT attnotnull
             FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0";
         let column = |row: &postgres::Row| {
             let (name, sql_type): (String, String) = (row.get(0), row.get(1));
             let is_ours = row.get::<_, Option<String>>(2) == Some(comment(&sql_type));
-            let (has_default, is_generated) = (row.get(3), row.get(4));
-            (name.clone(), Column { name: quoted(&name), sql_type, has_default, only: None, is_ours, is_generated })
+            let (has_default, is_generated, is_nullable) = (row.get(3), row.get(4), row.get(5));
+            (
+                name.clone(),
+                Column { name: quoted(&name), sql_type, has_default, is_nullable, only: None, is_ours, is_generated },
+            )
         };
         let present = session.query(query, &[table])?.iter().map(column).collect();
         Ok(Self { session, table, present, claimed: HashSet::default() })
@@ -74,14 +78,26 @@ impl<'a> Layout<'a> {
         let column = quoted(name);
         self.session.execute(&self.alter(&format!("ADD COLUMN {column} {sql_type}"), &column, sql_type))?;
         let sql_type = sql_type.into();
-        let column =
-            Column { name: column, sql_type, has_default: false, only: None, is_ours: true, is_generated: false };
+        let column = Column {
+            name: column,
+            sql_type,
+            has_default: false,
+            is_nullable: true,
+            only: None,
+            is_ours: true,
+            is_generated: false,
+        };
         self.present.insert(name.into(), column.clone());
         Ok(column)
     }
 
     pub fn overflow(&mut self) -> Result<Column> {
         self.present.get(OVERFLOW).cloned().map_or_else(|| self.add(OVERFLOW, "json"), Ok)
+    }
+
+    /// Returns whether a field has a column where a null differs from no value.
+    pub fn has_default(&self, field: &str) -> bool {
+        self.present.get(&column_name(field, false)).is_some_and(|column| column.has_default)
     }
 
     /// Finds, adds or widens a field's column, unless it can have none.

@@ -212,7 +212,7 @@ impl Database for Postgres {
         let name = self.create(table)?;
         let (mut layout, mut columns) = (Layout::read(&mut self.session, &name)?, Columns::new());
         for (field, kind) in needs {
-            if kind != Type::Unknown {
+            if kind != Type::Unknown || layout.has_default(&field) {
                 columns.extend(layout.fit(&field, kind)?.map(|column| (field, column)));
             } else if self.untyped.len() < MAX_COLUMNS {
                 self.untyped.insert(field);
@@ -220,7 +220,9 @@ impl Database for Postgres {
         }
         for row in &mut rows {
             row.spill(|field, value| {
-                let Some(column) = columns.get(field).filter(|_| !value.is_null()) else { return true };
+                let Some(column) = columns.get(field).filter(|column| !value.is_null() || column.is_nullable) else {
+                    return true;
+                };
                 column.only.is_some_and(|kind| kind.widened(Type::of(value)) != kind)
             });
         }
