@@ -197,7 +197,8 @@ impl Database for Sqlite {
     }
 
     fn has_rows(&mut self) -> Result<bool> {
-        Ok(self.connection.query_row("SELECT EXISTS (SELECT 1 FROM items)", [], |row| row.get(0))?)
+        Ok(self.has_table("items")?
+            && self.connection.query_row("SELECT EXISTS (SELECT 1 FROM items)", [], |row| row.get(0))?)
     }
 
     /// Others may be writing too, so the columns are read afresh in each transaction.

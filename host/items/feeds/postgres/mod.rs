@@ -191,7 +191,8 @@ impl Database for Postgres {
     }
 
     fn has_rows(&mut self) -> Result<bool> {
-        self.session.is_true(&format!("EXISTS (SELECT FROM {})", self.table), &[])
+        Ok(!self.is_missing(&self.table.clone())?
+            && self.session.is_true(&format!("EXISTS (SELECT FROM {})", self.table), &[])?)
     }
 
     fn insert(&mut self, table: Table, items: &[Item]) -> Result<()> {
