@@ -14,7 +14,7 @@ use lru::LruCache;
 use serde_json::json;
 
 pub use self::cookie::name_and_value;
-use self::cookie::{Cookie, Received};
+use self::cookie::{Cookie, Domain, Received};
 use crate::crawler::Change;
 use crate::http::{Request, Response};
 
@@ -52,8 +52,19 @@ struct Entry {
     is_from_spider: bool,
 }
 
-fn identity(cookie: &Cookie) -> [&str; 3] {
-    [&cookie.name, cookie.domain.name(), &cookie.path]
+/// A cookie for a host alone and one for its subdomains too are two cookies, so the latter's domain has a dot.
+fn identity(cookie: &Cookie) -> [String; 3] {
+    let domain = match &cookie.domain {
+        Domain::HostOnly(name) => name.clone(),
+        Domain::Suffix(name) => format!(".{name}"),
+    };
+    [cookie.name.clone(), domain, cookie.path.clone()]
+}
+
+impl Entry {
+    fn is(&self, other: &[String; 3]) -> bool {
+        self.cookie.name == other[0] && identity(&self.cookie) == *other
+    }
 }
 
 pub fn site(request: &Request) -> Site {
@@ -63,7 +74,7 @@ pub fn site(request: &Request) -> Site {
 
 fn bytes((jar, domain): &Site, entries: &[Entry]) -> usize {
     let each = |Entry { cookie, .. }: &Entry| {
-        2 * size_of::<Entry>() + cookie.value.len() + identity(cookie).map(str::len).iter().sum::<usize>()
+        2 * size_of::<Entry>() + cookie.name.len() + cookie.value.len() + cookie.domain.name().len() + cookie.path.len()
     };
     128 + jar.len() + domain.len() + entries.iter().map(each).sum::<usize>()
 }
@@ -108,9 +119,9 @@ impl Jars {
 
     /// Adds or replaces a cookie, and drops those that have expired or have to make room.
     fn set(&mut self, site: &Site, mut new: Entry) {
-        let (now, own) = (Timestamp::now(), identity(&new.cookie).map(String::from));
+        let (now, own) = (Timestamp::now(), identity(&new.cookie));
         let dropped = self.edit(site, |entries| {
-            match entries.iter_mut().find(|old| identity(&old.cookie) == own) {
+            match entries.iter_mut().find(|old| old.is(&own)) {
                 Some(old) => *old = Entry { place: old.place, ..new },
                 None => {
                     new.place = entries.iter().map(|entry| entry.place + 1).max().unwrap_or(0);
@@ -126,7 +137,7 @@ impl Jars {
             dropped
         });
         if let Some(changed) = &mut self.changed {
-            let dropped = dropped.iter().map(|entry| identity(&entry.cookie).map(String::from));
+            let dropped = dropped.iter().map(|entry| identity(&entry.cookie));
             changed.extend(dropped.chain([own]).map(|identity| (site.clone(), identity)));
         }
     }
@@ -167,7 +178,7 @@ impl Cookies {
     pub fn changes(&self) -> Vec<Change> {
         let Jars { sites, changed, .. } = &mut *self.jars();
         let change = |key: Key| {
-            let found = sites.peek(&key.0).into_iter().flatten().find(|entry| identity(&entry.cookie) == key.1);
+            let found = sites.peek(&key.0).into_iter().flatten().find(|entry| entry.is(&key.1));
             let json = found.map(|entry| json!((entry.place, &entry.cookie)).to_string());
             (COOKIE_STORE.into(), json!(key).to_string(), json)
         };
@@ -178,15 +189,20 @@ impl Cookies {
     pub fn apply(&self, changes: impl IntoIterator<Item = (String, Option<String>)>) -> anyhow::Result<()> {
         let mut jars = self.jars();
         for (key, json) in changes {
-            let key: Key = serde_json::from_str(&key)?;
+            let stored: Key = serde_json::from_str(&key)?;
             let found: Option<(u64, Cookie)> = json.as_deref().map(serde_json::from_str).transpose()?;
+            let key = found.as_ref().map_or_else(|| stored.clone(), |(_, cookie)| (stored.0.clone(), identity(cookie)));
             if jars.changed.as_ref().is_none_or(|changed| !changed.contains(&key)) {
                 let new = found.map(|(place, cookie)| Entry { place, ..jars.entry(cookie) });
                 jars.edit(&key.0, |entries| {
-                    let old = entries.extract_if(.., |old| identity(&old.cookie) == key.1).next();
+                    let old = entries.extract_if(.., |old| old.is(&key.1)).next();
                     // A worker is told of its own changes too.
                     entries.extend(new.map(|new| old.filter(|old| old.cookie == new.cookie).unwrap_or(new)));
                 });
+            }
+            // A job may have the cookie under a domain without its dot, and is then told to move it.
+            if let Some(changed) = jars.changed.as_mut().filter(|_| key != stored) {
+                changed.extend([stored, key]);
             }
         }
         Ok(())

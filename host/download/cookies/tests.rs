@@ -57,6 +57,11 @@ fn a_cookie_goes_to_its_domain_and_never_to_a_public_suffix() {
 }
 
 #[test]
+fn deleting_a_hosts_cookie_spares_the_domains_of_the_same_name() {
+    assert_eq!(sent(HOME, &["s=old", "s=new; Domain=a.example", "s=; Max-Age=0"], HOME), "s=new");
+}
+
+#[test]
 fn longer_paths_come_first_and_then_older_cookies() {
     let headers = ["b=1; Path=/", "a=1; Path=/", "near=1", "b=2; Path=/", "other=1; Path=/dir/p"];
     assert_eq!(sent("http://a.example/dir/page", &headers, "http://a.example/dir/page"), "near=1; b=2; a=1");
@@ -168,9 +173,17 @@ fn the_cookies_of_a_job_of_format_1_are_read() {
         stored("b", "b=1; Secure", json!("SessionEnd")),
         stored("c", "c=1", json!({"AtUtc": "2001-01-01T00:00:00Z"})),
     ];
-    let cookies = Cookies::of_a_job(kept.into()).unwrap();
+    let mut kept = BTreeMap::from(kept);
+    let cookies = Cookies::of_a_job(kept.clone()).unwrap();
     let sent = [HOME, "https://www.a.example/"].map(|url| header(&cookies, &Request::get(url)));
     assert_eq!(sent, ["a=\u{C3}\u{A0}", "a=\u{C3}\u{A0}; b=1"]);
+
+    cookies.take_from(&response(Request::get(HOME), &[b"a=; Domain=a.example; Max-Age=0"]));
+    for (_, key, json) in cookies.changes() {
+        kept.remove(&key);
+        kept.extend(json.map(|json| (key, json)));
+    }
+    assert_eq!(header(&Cookies::of_a_job(kept).unwrap(), &Request::get("https://a.example/")), "b=1");
 }
 
 #[test]
