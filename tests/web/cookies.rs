@@ -60,8 +60,10 @@ fn each_request_has_its_own_cookie_on_every_try_and_hop() {
         site.pages(&["/b"]);
         crawl("probe", &format!("{} {settings}", site.url("/"))).ok();
         let hits = site.hits();
-        let sent = hits.iter().filter_map(|hit| Some((hit.path.split_once('?')?.1, hit.header("cookie")?)));
-        assert_eq!(sent.filter(|(n, cookie)| *cookie == format!("n={n}")).count(), 90, "{settings}");
+        let sent: Vec<_> =
+            hits.iter().filter_map(|hit| Some((hit.path.split_once('?')?.1, hit.header("cookie")))).collect();
+        let are_right = sent.iter().all(|(n, cookie)| *cookie == Some(&format!("n={n}")));
+        assert!(are_right && sent.len() >= 90, "{settings} {sent:?}");
     }
 }
 
