@@ -35,6 +35,14 @@ fn stored(folder: &Folder) -> Vec<(String, usize)> {
     sized.map(|(name, size)| (name.into_string().unwrap(), size as usize)).collect()
 }
 
+fn wait_until_stored(folder: &Folder, bytes: usize) {
+    let began = Instant::now();
+    while stored(folder).iter().all(|&(_, size)| size < bytes) {
+        assert!(began.elapsed() < PATIENCE);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
 /// Returns what each of an item's files holds, or why it failed.
 fn contents(folder: &Folder, item: &Value) -> Vec<String> {
     let content = |file: &Value| match file["path"].as_str() {
@@ -91,12 +99,9 @@ fn a_file_is_on_disk_as_it_comes_and_what_a_kill_leaves_is_cleared() {
         _ = stream.write_all(&start);
         hang(hit, stream);
     });
-    let (mut crawl, began) = (folder.spawn(&format!("crawl {words}")), Instant::now());
+    let mut crawl = folder.spawn(&format!("crawl {words}"));
     site.wait_for("/film");
-    while stored(&folder).iter().all(|&(_, size)| size < 2 * MIB) {
-        assert!(began.elapsed() < PATIENCE);
-        std::thread::sleep(Duration::from_millis(5));
-    }
+    wait_until_stored(&folder, 2 * MIB);
     crawl.kill().unwrap();
     crawl.wait().unwrap();
 
@@ -104,6 +109,37 @@ fn a_file_is_on_disk_as_it_comes_and_what_a_kill_leaves_is_cleared() {
     folder.crawl(&words).ok();
     assert!(contents(&folder, &only_item(&folder)) == [film]);
     assert_eq!(stored(&folder).len(), 1);
+}
+
+#[test]
+fn a_small_body_that_stalls_leaves_memory_and_is_still_whole() {
+    let ((site, words), folder) = (site_with(["/slow"]), Arc::new(project(&[], "")));
+    let (text, shared) = (text_of(MIB), folder.clone());
+    let whole = reply(200, &[], &text);
+    site.stream("/slow", move |_, stream| {
+        stream.write_all(&whole[..MIB / 2]).unwrap();
+        wait_until_stored(&shared, MIB / 4);
+        stream.write_all(&whole[MIB / 2..]).unwrap();
+    });
+    folder.crawl(&format!("{words} -O a.jsonl -s RETRY_ENABLED=false")).ok();
+    assert!(contents(&folder, &only_item(&folder)) == [text]);
+    assert_eq!(stored(&folder).len(), 1);
+}
+
+#[test]
+fn a_large_file_waits_out_a_store_that_is_away_and_uses_no_try() {
+    let ((site, words), folder) = (site_with(["/large"]), Arc::new(project(&[], "")));
+    let (text, shared) = (text_of(5 * MIB), folder.clone());
+    let whole = reply(200, &[], &text);
+    // The first request finds the store gone, and the second finds it back.
+    site.answer("/large", move |_| {
+        let store = shared.path("files");
+        std::fs::remove_dir(&store).or_else(|_| std::fs::create_dir(&store)).unwrap();
+        whole.clone()
+    });
+    folder.crawl(&format!("{words} -O a.jsonl -s RETRY_ENABLED=false")).ok();
+    assert!(contents(&folder, &only_item(&folder)) == [text]);
+    assert_eq!(site.hits_on("/large").len(), 2);
 }
 
 #[test]
