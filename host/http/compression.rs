@@ -12,6 +12,7 @@ pub const ACCEPTED: &str = "gzip, deflate, br, zstd";
 const MAX_LAYERS: usize = 5;
 const GZIP: &[u8] = b"\x1F\x8B\x08";
 const ZSTD: &[u8] = b"\x28\xB5\x2F\xFD";
+const ZLIB_HEADER_BYTES: i64 = 2;
 /// RFC 9659 allows 8 MiB. Some servers use more.
 const ZSTD_WINDOW_LOG: u32 = 26;
 /// A flush of a deflate stream ends with this empty block.
@@ -81,6 +82,8 @@ impl Layer for Bytes {
 pub enum Coding {
     Gzip,
     Zlib,
+    /// The data of a zlib stream, without a look at the checksum after it.
+    ZlibData,
     RawDeflate,
     Brotli,
     Zstd,
@@ -154,7 +157,12 @@ fn undo_doubtful<B: Layer>(label: Coding, body: &B, rules: Rules) -> Result<B, F
     let unmarked = matches!(label, Coding::RawDeflate | Coding::Brotli).then_some(label);
     let mut first_fault = None;
     for coding in is_zlib(body.start()).then_some(Coding::Zlib).into_iter().chain(unmarked) {
-        match body.undo(coding, rules) {
+        let undone = match body.undo(coding, rules) {
+            // As with gzip, data that is whole counts even if its checksum was left off.
+            Err(Fault::CutOff(_)) if coding == Coding::Zlib => body.undo(Coding::ZlibData, rules),
+            undone => undone,
+        };
+        match undone {
             // Text can pass for a short stream with much left over.
             Ok(decoded) if is_text(body) && !(is_text(&decoded) && 2 * decoded.size() + 16 >= body.size()) => {}
             Ok(decoded) => return Ok(decoded),
@@ -204,6 +212,10 @@ impl<'a> Output<'a> {
                     self.drain(frame)?;
                 }
                 Coding::Zlib => return self.inflate(Decompress::new(true), &mut input, |_| {}),
+                Coding::ZlibData => {
+                    input.seek_relative(ZLIB_HEADER_BYTES)?;
+                    return self.inflate(Decompress::new(false), &mut input, |_| {});
+                }
                 Coding::RawDeflate => return self.inflate(Decompress::new(false), &mut input, |_| {}),
                 Coding::Brotli => return self.brotli(input),
             }

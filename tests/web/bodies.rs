@@ -61,8 +61,9 @@ fn every_coding_is_undone_however_it_is_stacked_or_labelled() {
 fn members_are_joined_and_what_follows_them_is_ignored() {
     let page = long_page("whole");
     let in_two = |coding| [pack(coding, &page[..99]), pack(coding, &page[99..]), b"<!-- cached -->".to_vec()].concat();
-    let gzip = pack("gzip", &page);
+    let (gzip, zlib) = (pack("gzip", &page), pack("zlib", &page));
     all_whole(vec![
+        vec![coded("deflate", &zlib[..zlib.len() - 4])],
         vec![coded("gzip", &in_two("gzip"))],
         vec![coded("zstd", &in_two("zstd"))],
         vec![coded("gzip", &gzip[..gzip.len() - 8])],
@@ -157,6 +158,7 @@ fn sloppy_status_lines_lengths_chunks_and_streams_are_read_at_the_first_try() {
         framed("HTTP/1.1 200\r\nContent-Length: -1\r\n\r\n".into(), &page),
         framed("HTTP/1.1 200\r\nTransfer-Encoding: chunked\r\n\r\n".into(), &chunked),
         framed("HTTP/1.0 200\r\nTransfer-Encoding: chunked\r\n\r\n".into(), &chunked),
+        framed("HTTP/1.0 200\r\nTransfer-Encoding: chunked\r\n\r\n ".into(), &chunked),
         framed("HTTP/1.0 200\r\nTransfer-Encoding: chunked\r\n\r\n".into(), &page),
         framed(format!("HTTP/1.1 200\r\nContent-Encoding: gzip\r\nContent-Length: {length}\r\n\r\n"), &gzip),
         vec![coded("gzip", &pack("flushed", &page))],

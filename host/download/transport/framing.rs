@@ -192,7 +192,9 @@ impl Framing {
                     0 => Self::ChunkEnd,
                     left => Self::ChunkData(left),
                 },
-                Self::PerhapsChunked(length) if !input[0].is_ascii_hexdigit() => Self::of_length(length),
+                Self::PerhapsChunked(length) if !input[0].is_ascii_hexdigit() && input[0] != b' ' => {
+                    Self::of_length(length)
+                }
                 Self::PerhapsChunked(length) => match first_line(input) {
                     Ok(None) => break,
                     Ok(Some(line)) if size(line, 16).is_some() => Self::ChunkSize,
