@@ -19,7 +19,7 @@ use crate::frontier::{ByHost, Frontier, Local, Seen, Spill};
 use crate::http::link::same_origin;
 use crate::http::{Domain, Grant};
 use crate::items::feeds::Feed;
-use crate::plugin::{Inputs, Kind, Manifest, WasmSpider};
+use crate::plugin::{Inputs, Kind, WasmSpider};
 use crate::settings::Resolved;
 
 /// A crawl whose parts are built. Nothing has been sent or written.
@@ -56,7 +56,7 @@ impl Crawl {
         let mut settings = resolved.settings();
         let (typed, listed) = self.urls.split_at(self.urls.len() - self.project.listed_urls);
         settings.allow_private_hosts.extend(Grant::of_starts(typed, listed));
-        let hosts = self.urls.chunk_by(same_origin).filter_map(|urls| Domain::of(&urls[0])).collect();
+        let hosts: Vec<_> = self.urls.chunk_by(same_origin).filter_map(|urls| Domain::of(&urls[0])).collect();
         let credentials = Credentials::new(&settings, &mut self.urls)?;
         let start_urls: Vec<String> = self.urls.iter().map(|url| url.to_string()).collect();
         let arguments = manifest
@@ -90,16 +90,26 @@ impl Crawl {
             ));
         }
 
-        let scope = scope(manifest, &self.domains, hosts)?;
+        let mut scope = Scope {
+            domains: Vec::new(),
+            may_leave_domains: manifest.is_some_and(|manifest| manifest.details.may_leave_domains),
+        };
         let spider = match (&plugin, native) {
             (Some(plugin), _) => {
-                Box::new(WasmSpider::new(&loader, plugin, &crawler, Inputs { arguments, start_urls, time: None })?) as _
+                let spider = WasmSpider::new(&loader, plugin, &crawler, Inputs { arguments, start_urls, time: None })?;
+                scope.domains =
+                    spider.allowed_domains().await.with_context(|| format!("the spider {name} could not start"))?;
+                Box::new(spider) as _
             }
             (None, native) => starting_from(
                 self.urls,
                 build(native.into_iter().collect(), &crawler)?.pop().context("there is no spider")?,
             ),
         };
+        for domain in &self.domains {
+            scope.domains.push(domain.parse().map_err(anyhow::Error::msg)?);
+        }
+        scope.add_hosts(hosts.into_iter());
 
         let Replacements {
             scheduling,
@@ -175,18 +185,6 @@ impl Crawl {
         };
         Ok(Plan { parts, feeds, frontier, job, keeping, streams, network, time, is_done })
     }
-}
-
-fn scope(manifest: Option<&Manifest>, domains: &[String], operators_hosts: Vec<Domain>) -> Result<Scope> {
-    let mut scope = Scope {
-        domains: manifest.map(|manifest| manifest.allowed_domains.clone()).unwrap_or_default(),
-        may_leave_domains: manifest.is_some_and(|manifest| manifest.details.may_leave_domains),
-    };
-    for domain in domains {
-        scope.domains.push(domain.parse().map_err(anyhow::Error::msg)?);
-    }
-    scope.add_hosts(operators_hosts.into_iter());
-    Ok(scope)
 }
 
 fn local_frontier(crawler: &Arc<Crawler>, Scheduling { dupe_filter, scheduler, queues }: Scheduling) -> Result<Local> {

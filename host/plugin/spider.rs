@@ -13,8 +13,8 @@ use super::limits::Limits;
 use super::messages;
 use super::pool::{Answer, Exports, Hooks, Pool, Subject};
 use super::{Loader, Plugin};
-use crate::crawler::{Crawler, Fault, Listener, Output, Signal, SignalKind, Spider};
-use crate::http::{Failure, Request, Response};
+use crate::crawler::{Crawler, Fault, Listener, Output, Signal, SignalKind, Spider, Transaction};
+use crate::http::{Domain, Failure, Request, Response};
 
 const SHOULD_FOLLOW: &str = "should_follow";
 
@@ -117,6 +117,19 @@ impl WasmSpider {
         let spider = Self { has_link_filter: details.has_hook(SHOULD_FOLLOW), callbacks, starts };
         crawler.signals.connect(Arc::new(spider.clone()));
         Ok(spider)
+    }
+
+    /// The manifest's domains, or those that the spider narrows them to as it starts.
+    pub async fn allowed_domains(&self) -> Result<Vec<Domain>, Fault> {
+        if !self.starts.imports("declarations") {
+            return Ok(self.starts.setup.allowed_domains.clone());
+        }
+        let (domains, output) = call(&self.starts, Subject::default(), async |instance, _| {
+            Ok(Ok(instance.call().setup.allowed_domains.clone()))
+        })
+        .await?;
+        output.stores.into_iter().for_each(Transaction::commit);
+        Ok(domains)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use crate::support::*;
 
+const OPEN: &str = "-s ALLOW_PRIVATE_HOSTS=localhost,127.0.0.1";
+
 macro_rules! in_each_script {
     ($($test:ident,)*) => {
         in_each_language!(python PYTHON $($test)*);
@@ -10,6 +12,7 @@ macro_rules! in_each_script {
 }
 
 in_each_script! {
+    domains_rules_and_start_urls_may_be_set_as_a_spider_starts,
     a_change_that_would_widen_the_scope_or_do_nothing_is_refused,
     random_numbers_differ_between_runs_but_not_between_checks,
     what_a_middleware_sets_is_sent_or_refused,
@@ -22,6 +25,17 @@ fn site() -> Site {
         .raw("/away", redirect(302, &site.url_on("127.0.0.1", "/c")))
         .pages(&["/a", "/b", "/c", "/unwanted"]);
     site
+}
+
+fn domains_rules_and_start_urls_may_be_set_as_a_spider_starts(language: Language) {
+    let (site, folder, server) = (site(), language.with(&["shifty"]), Redis::start(""));
+    let words = format!("shifty {OPEN} -a begin={}", site.url("/"));
+    for storage in ["", "-s JOBDIR=job", &format!("-s REDIS_URL={} -o -", server.url())] {
+        folder.crawl(&format!("{words} {storage}")).ok().titled(&["/a"]).counts("offsite/filtered", 2);
+    }
+    assert!(site.hits().iter().all(|hit| hit.header("host").unwrap().starts_with("localhost")));
+    let other = format!("shifty {OPEN} -a domains=127.0.0.1 {}", site.url("/"));
+    folder.crawl(&other).ok().titled(&["/a", "/b", "/c"]);
 }
 
 fn a_change_that_would_widen_the_scope_or_do_nothing_is_refused(language: Language) {
