@@ -30,9 +30,10 @@ impl Queued {
     }
 
     fn bytes(&self) -> usize {
-        let Request { url, options, redirects, .. } = &**self.request;
+        let Request { url, options, redirects, referer, .. } = &**self.request;
         let redirects: usize = redirects.iter().map(|url| size_of_val(url) + url.as_str().len()).sum();
-        size_of::<Admitted>() + 64 + url.as_str().len() + redirects + options.heap_bytes()
+        let referer = referer.as_ref().map_or(0, |referer| referer.heap_bytes());
+        size_of::<Admitted>() + 64 + url.as_str().len() + redirects + referer + options.heap_bytes()
     }
 }
 
@@ -214,8 +215,10 @@ mod tests {
             ["method", "callback", "errback", "cookie_jar", "state", "errback_state"].map(|part| json!({part: long}));
         let lists = ["headers", "cookies"].map(|part| json!({part: [["a", long]]}));
         let others = [json!({"accept_statuses": vec![404; SIZE / 2]}), json!({"body": long.repeat(2)})];
+        let referer = serde_json::from_value(json!({"page": far.url})).unwrap();
+        let referred = Request { referer, ..with(json!({})) };
         let redirected = Request { redirects: vec![far.url.clone()], ..with(json!({})) };
-        for request in parts.into_iter().chain(lists).chain(others).map(with).chain([redirected, far]) {
+        for request in parts.into_iter().chain(lists).chain(others).map(with).chain([referred, redirected, far]) {
             let mut queue = Spill::default().queue();
             let request = Arc::new(Admitted::unchecked(request));
             for number in 0..2 * (MEMORY_BYTES / SIZE) as u64 {

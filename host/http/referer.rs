@@ -72,6 +72,11 @@ impl Referer {
         Some(Self { page, policy: Policy::of(redirect).unwrap_or(self.policy) })
     }
 
+    /// About how much memory it holds beyond its own size.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.page.as_str().len()
+    }
+
     pub fn origin(&self) -> Option<HeaderValue> {
         self.page.origin().ascii_serialization().try_into().ok()
     }
