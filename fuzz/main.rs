@@ -8,6 +8,8 @@
 
 #[path = "../host/clock.rs"]
 mod clock;
+#[path = "../host/download/cookies/cookie.rs"]
+mod cookie;
 #[path = "../host/download/transport/framing.rs"]
 mod framing;
 #[path = "../host/http/mod.rs"]
@@ -33,6 +35,19 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let reply = grown.as_ref().map_or(bytes, String::as_bytes);
         return assert_eq!(framing::read_in_pieces(reply, 3), framing::read_in_pieces(reply, usize::MAX));
     }
+    if *TARGET == "cookie" {
+        return a_job_keeps_the_cookie(grown.as_ref().map_or(bytes, String::as_bytes));
+    }
     let budget = select::Budget::new(Instant::now() + Duration::from_secs(1), targets::MEMORY);
     _ = targets::run(&TARGET, grown.as_ref().map_or(bytes, String::as_bytes), &budget);
 });
+
+fn a_job_keeps_the_cookie(bytes: &[u8]) {
+    // No header holds a control character.
+    let header: Vec<u8> = bytes.iter().copied().filter(|&byte| byte == b'\t' || byte >= b' ').collect();
+    let received = cookie::Received { now: jiff::Timestamp::UNIX_EPOCH, server_time: None };
+    if let Some(read) = cookie::Cookie::parse(&header, &"http://a.example/dir/".parse().expect("a URL"), received) {
+        let kept: cookie::Cookie = serde_json::from_value(serde_json::json!(read)).expect("a job reads its cookies");
+        assert_eq!(kept, read);
+    }
+}
