@@ -227,3 +227,33 @@ fn a_job_that_goes_on_replays_the_session_that_it_began() {
     folder.crawl(&job).ok();
     assert_eq!(lost_and_repeated(&folder.rows("a.jsonl"), "title", 20), (0, 0));
 }
+
+#[test]
+fn a_quiet_login_tells_users_apart_also_after_a_form_that_is_the_same_for_all() {
+    let (site, folder) = (Site::new(), Folder::with(&["probe"]));
+    let orders = |order: Value| json!({"item": {}, "requests": [order]}).to_string();
+    site.answer("/enter", move |hit| {
+        reply(200, &[&format!("Set-Cookie: sid={}", hit.body)], orders(json!({"url": "/consent", "method": "POST"})))
+    });
+    site.raw("/consent", reply(303, &["Location: /me", "Set-Cookie: agreed=1"], ""));
+    site.answer("/me", |hit| reply(200, &[], json!({"item": {"title": hit.header("cookie")}}).to_string()));
+    for name in ["ann", "bob", "ann"] {
+        site.raw(
+            &format!("/{name}"),
+            reply(200, &[], orders(json!({"url": "/enter", "method": "POST", "body": name}))),
+        );
+        let run = folder.crawl(&format!("probe {} -s HTTPCACHE_ENABLED=true", site.url(&format!("/{name}"))));
+        run.ok().titled(&[&format!("sid={name}; agreed=1")]);
+    }
+    assert_eq!(site.hits_on("/me").len(), 2);
+}
+
+#[test]
+fn a_cached_robots_txt_gives_nobody_the_session_that_came_with_it() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.raw("/robots.txt", reply(404, &["Set-Cookie: sid=ann"], "")).pages(&["/a", "/b"]);
+    for path in ["/a", "/b"] {
+        folder.crawl(&format!("tree {} -s HTTPCACHE_ENABLED=true", site.url(path))).ok();
+    }
+    assert_eq!((site.hits_on("/robots.txt").len(), site.hits_on("/b")[0].header("cookie")), (1, None));
+}

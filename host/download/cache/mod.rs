@@ -129,7 +129,11 @@ impl Cache {
     {
         let Crawler { settings, stats, .. } = &*self.crawler;
         let (files, asked, limit) = (slots.clone(), asking.clone(), settings.download_maxsize.0);
-        let kept = tokio::task::spawn_blocking(move || files.read(&asked, limit)).await.ok().flatten();
+        let mut kept = tokio::task::spawn_blocking(move || files.read(&asked, limit)).await.ok().flatten();
+        // All users share robots.txt, so it must not hand one's session to another.
+        if let (Some(entry), Purpose::Robots) = (&mut kept, purpose) {
+            entry.headers.remove(SET_COOKIE);
+        }
         let replay = |Entry { status, headers, body, variant, .. }| {
             (
                 Response { request: request.clone(), status, headers, body, extent: Extent::Whole },

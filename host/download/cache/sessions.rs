@@ -17,6 +17,7 @@ use crate::http::link::{is_secret_header, is_secret_pair};
 use crate::http::{Request, Response};
 
 const MAX_COOKIES: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
+const MAX_LOGINS: usize = 16;
 
 /// A hash of something that may be secret. It stays in memory.
 pub type Digest = [u8; 32];
@@ -47,8 +48,23 @@ struct Source {
     crawl: Option<CrawlId>,
     /// The given cookie that it is, or has taken the place of.
     given: Option<Digest>,
-    login: Option<Digest>,
+    /// The requests that may have been logins, in order. A later one need not have replaced the user.
+    logins: Vec<Digest>,
     credentials: BTreeSet<Digest>,
+}
+
+impl Source {
+    /// Past the limit, the first and the latest are kept.
+    fn after(mut self, login: Option<Digest>) -> Self {
+        if let Some(login) = login {
+            self.logins.retain(|known| *known != login);
+            self.logins.push(login);
+        }
+        if self.logins.len() > MAX_LOGINS {
+            self.logins.remove(MAX_LOGINS / 2);
+        }
+        self
+    }
 }
 
 /// The sources of the cookies that this crawl has been handed.
@@ -76,11 +92,16 @@ fn credentials(headers: &HeaderMap) -> BTreeSet<Digest> {
 /// Whether the site may take the client for another user from here on. A wrong yes costs only downloads.
 fn may_be_login(response: &Response) -> bool {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new("(?i-u)passw|pwd|log.?[io]n|sign.?in|user.?name|e-?mail|authenticat|session")
-            .expect("a valid pattern")
+        Regex::new(
+            r"(?i-u)passw|pwd|log.?[io]n|sign.?in|user.?name|e-?mail|authenticat|session|api.?key|\b(pass|o?auth)\b",
+        )
+        .expect("a valid pattern")
     });
-    let request = &response.request;
-    let begins_session = (300..400).contains(&response.status) && cookies::set_by(response).next().is_some();
+    static NAMES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(?i-u)sid|sess|auth|jwt|user|login").expect("a valid pattern"));
+    let (request, is_redirect) = (&response.request, (300..400).contains(&response.status));
+    // A load balancer sets a cookie on every response, and that is no session.
+    let begins_session = cookies::set_by(response).any(|cookie| is_redirect || NAMES.is_match(cookie.name.as_bytes()));
     if request.options.method.is_safe() {
         begins_session && request.url.query_pairs().any(|(name, value)| is_secret_pair(&name, &value))
     } else {
@@ -108,7 +129,7 @@ impl Sessions {
             identity.cookies.insert(key);
             identity.given_cookies.extend(source.crawl.is_none().then_some(key));
             identity.cookie_crawls.extend(source.crawl);
-            identity.user.extend(source.credentials.into_iter().chain(source.given).chain(source.login));
+            identity.user.extend(source.credentials.into_iter().chain(source.given).chain(source.logins));
             // The spider has chosen this value, even if the site has once set the same.
             identity.user.extend(own.iter().any(|(name, _)| name == name_and_value(&pair).0).then_some(key));
         }
@@ -126,15 +147,14 @@ impl Sessions {
             let replaced = sent.iter().find(|pair| name_and_value(pair).0 == cookie.name);
             let earlier = replaced.map(|pair| self.source(cookie_key(request, pair)));
             let earlier = earlier.or_else(|| self.0.get(&key).cloned()).unwrap_or_default();
-            let credentials = Some(credentials(headers)).filter(|all| !all.is_empty()).unwrap_or(earlier.credentials);
-            let source =
-                Source { crawl: Some(crawl), given: earlier.given, login: login.or(earlier.login), credentials };
-            self.0.put(key, source);
+            let credentials =
+                Some(credentials(headers)).filter(|all| !all.is_empty()).unwrap_or_else(|| earlier.credentials.clone());
+            self.0.put(key, Source { crawl: Some(crawl), credentials, ..earlier }.after(login));
         }
         // A site may keep the session's cookie, and change whom it stands for.
         for pair in sent.iter().filter(|_| may_be_login(response)) {
             let key = cookie_key(request, pair);
-            let source = Source { login, ..self.source(key) };
+            let source = self.source(key).after(login);
             self.0.put(key, source);
         }
     }

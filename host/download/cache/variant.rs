@@ -100,7 +100,9 @@ impl Asking {
             Fit::OtherHeaders
         } else if own.cookies == stored.cookies && (own.user == stored.user || knows_other_sources) {
             Fit::Exact
-        } else if own.user == stored.user && (is_replay || !varies_by.contains(COOKIE.as_str())) {
+        } else if own.user == stored.user
+            && (is_replay || !varies_by.contains(COOKIE.as_str()) && !is_private(response))
+        {
             Fit::SameSession
         } else {
             Fit::OtherSession
