@@ -1,13 +1,12 @@
 //! Looking up host names, and keeping connections to the addresses that a request may reach.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use lru::LruCache;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
@@ -97,6 +96,14 @@ impl Dns {
         answer.addresses.get_or_init(lookup).await.clone()
     }
 
+    /// Returns those of a name's addresses that are in reach, of which there is at least one.
+    pub async fn in_reach(&self, host: &str, reach: &Reach) -> Result<Vec<IpAddr>, Failure> {
+        let mut addresses = self.addresses(host, self.timeout, false).await?;
+        let first = addresses[0];
+        addresses.retain(|&address| reach.includes(address));
+        if addresses.is_empty() { Err(private(host, first)) } else { Ok(addresses) }
+    }
+
     /// A proxy looks the name up for itself and may use any address, so none that is known here
     /// may be out of reach.
     pub async fn check_for_proxy(&self, host: &str, reach: &Reach) -> Result<(), Failure> {
@@ -110,34 +117,4 @@ impl Dns {
 
 fn private(host: &str, address: IpAddr) -> Failure {
     Failure::new(Cause::Refused(Refusal::Private), format_args!("{host} is at {address}"))
-}
-
-/// A failure on its way up through reqwest's errors.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Carried(pub Failure);
-
-/// Gives reqwest only the addresses in reach, so the address that was checked is the one used.
-#[derive(Clone)]
-pub struct Guarded {
-    pub dns: Arc<Dns>,
-    pub reach: Reach,
-}
-
-impl Resolve for Guarded {
-    fn resolve(&self, name: Name) -> Resolving {
-        let Self { dns, reach } = self.clone();
-        Box::pin(async move {
-            let all = dns.addresses(name.as_str(), dns.timeout, false).await.map_err(Carried)?;
-            let usable: Vec<_> = all
-                .iter()
-                .filter(|&&address| reach.includes(address))
-                .map(|&address| SocketAddr::new(address, 0))
-                .collect();
-            if usable.is_empty() {
-                return Err(Carried(private(name.as_str(), all[0])).into());
-            }
-            Ok(Box::new(usable.into_iter()) as Addrs)
-        })
-    }
 }

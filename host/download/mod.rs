@@ -1,4 +1,4 @@
-//! Getting one response. Each policy has its own file; reqwest only carries the bytes.
+//! Getting one response. Each policy has its own file; `transport` only carries the bytes.
 //!
 //! Nothing here follows a redirect or retries by itself: it says what should be requested next,
 //! and the engine takes that through the gate.

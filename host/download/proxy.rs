@@ -94,7 +94,7 @@ impl Proxies {
                 .find_map(|name| Some((environment(&name)?, name)))
                 .filter(|(value, _)| !value.trim().is_empty())
         };
-        // reqwest would pass over a value that it cannot read, and connect directly.
+        // A value that cannot be read is an error, or requests would go directly.
         let proxy = |name| {
             let found = variable(name).or_else(|| variable("all_proxy"));
             found

@@ -30,10 +30,10 @@ pub enum Observation {
 
 impl Observation {
     pub fn of(result: &Result<Response, Failure>, settings: &Settings) -> Self {
-        use Cause::{BrokenReply, Connect, Dns, Proxy, Timeout, Tls};
+        use Cause::{BrokenReply, Connect, Dns, Handshake, Proxy, Timeout, Tls};
         let response = match result {
             Ok(response) => response,
-            Err(Failure { cause: Timeout | Dns | Connect | Tls | Proxy | BrokenReply, .. }) => {
+            Err(Failure { cause: Timeout | Dns | Connect | Tls | Handshake | Proxy | BrokenReply, .. }) => {
                 return Self::Suspect(Symptom::Unreachable);
             }
             Err(_) => return Self::Neutral,

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use http::header::{HeaderMap, PROXY_AUTHORIZATION};
-use reqwest::dns::Resolve;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio_socks::TargetAddr;
 use tokio_socks::tcp::Socks5Stream;
@@ -15,7 +14,6 @@ use url::{Host, Url};
 
 use super::{Connection, Error, Quirks, Stream, Transport, Way, basic_authorization, credentials, http1, http2};
 use crate::clock::Deadline;
-use crate::download::dns::{Carried, Guarded};
 use crate::download::machine;
 use crate::download::tls::{Offer, Refused};
 use crate::http::{Cause, Failure, ProxyUrl, Reach};
@@ -137,10 +135,7 @@ impl<'a> Connector<'a> {
         if let Some(address) = literal(url) {
             return Ok(vec![address]);
         }
-        let guarded = Guarded { dns: self.transport.dns.clone(), reach: reach.clone() };
-        let name = url.host_str().unwrap_or_default().parse().map_err(|error| Failure::new(Cause::Dns, error))?;
-        let found = guarded.resolve(name).await.map(|found| found.map(|address| address.ip()).collect());
-        let found = found.map_err(|error| error.downcast::<Carried>().map_or(Cause::Dns.into(), |carried| carried.0));
+        let found = self.transport.dns.in_reach(url.host_str().unwrap_or_default(), reach).await;
         // A resolver that could not open a socket says only that it found nothing.
         found.map_err(|failure| TcpSocket::new_v4().err().as_ref().and_then(machine::shortage).unwrap_or(failure))
     }
