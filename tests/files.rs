@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use wasmcrawl::{
-    Crawl, Failure, Fault, Item, ItemContext, ItemPipeline, Listener, Output, Response, Signal, SignalKind, Spider,
-    Url, Verdict, async_trait,
+    Action, Crawl, DownloaderMiddleware, Failure, Fault, Item, ItemContext, ItemPipeline, Listener, Output, Request,
+    Response, Signal, SignalKind, Spider, Url, Verdict, async_trait,
 };
 
 use crate::support::*;
@@ -272,6 +272,27 @@ async fn an_item_from_spider_closed_gets_its_files() {
     let mut running = measuring(&site, &folder).extension(|_| Ok(Some(Closing(url)))).stream().await.unwrap();
     let [_, last] = [running.next().await, running.next().await].map(|item| item.unwrap().fields());
     assert_eq!(contents(&folder, &last.into()), ["report"]);
+}
+
+/// Sends a new request for `/mirror` in the place of one for `/report`.
+struct Mirroring;
+
+#[async_trait]
+impl DownloaderMiddleware for Mirroring {
+    async fn process_request(&self, request: &mut Request) -> Result<Action, Fault> {
+        let mirror = Request::from(request.url.join("/mirror").unwrap());
+        Ok(if request.url.path() == "/report" { Action::Reschedule(mirror.into()) } else { Action::Continue })
+    }
+}
+
+#[tokio::test]
+async fn an_item_waits_for_the_request_that_a_middleware_sends_in_the_place_of_its_files() {
+    let (site, folder) = (Site::new(), Folder::empty());
+    let url = site.raw("/mirror", reply(200, &[], "mirrored")).url("/report");
+    let crawl = measuring(&site, &folder).extension(|_| Ok(Some(Closing(url))));
+    let mut running = crawl.downloader_middleware(|_| Ok(Some(Mirroring))).stream().await.unwrap();
+    let [_, last] = [running.next().await, running.next().await].map(|item| item.unwrap().fields());
+    assert_eq!(contents(&folder, &last.into()), ["mirrored"]);
 }
 
 /// Gives an item for each page, and parks it for the length of `/large`.

@@ -155,7 +155,13 @@ impl Parts {
     }
 
     async fn reschedule(&self, from: &Request, to: Request) -> Outcome {
-        match redirect::hop(from, to.url, to.options, &self.crawler.settings) {
+        let mut options = to.options;
+        // A middleware's new request must not lose the item that waits for this one.
+        if from.is_for_item() {
+            let (own, waiting) = (Arc::make_mut(&mut options), &from.options);
+            (own.role, own.callback, own.state) = (waiting.role, waiting.callback.clone(), waiting.state.clone());
+        }
+        match redirect::hop(from, to.url, options, &self.crawler.settings) {
             Ok(hop) => self.redirect(Request { referer: from.referer.clone(), ..hop }).await,
             Err(failure) => self.fail(from, failure).await,
         }
