@@ -147,8 +147,15 @@ impl Reader<'_> {
         }
         let allowance = if self.declared > Some(OWN_BYTES) { BUFFER_BYTES } else { OWN_BYTES };
         self.buffer.reserve_exact(self.declared.unwrap_or(0).min(allowance));
+        let mut has_disk = true;
         loop {
-            let allowance = if timer.is_stalled() || self.spool.is_some() { BUFFER_BYTES } else { allowance };
+            // A page that is only slow can do without a temporary folder, which a container may lack.
+            if timer.is_stalled() && has_disk && self.spool.is_none() && self.buffer.len() > BUFFER_BYTES {
+                let place = self.place.clone();
+                self.spool = Box::pin(self.on_disk(move || Spool::new(place))).await.ok();
+                has_disk = self.spool.is_some();
+            }
+            let allowance = if self.spool.is_some() { BUFFER_BYTES } else { allowance };
             if self.buffer.len() > allowance {
                 self.spool = Some(Box::pin(self.spill()).await?);
             }

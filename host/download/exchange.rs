@@ -21,15 +21,11 @@ const MAX_TUNNELS: usize = 3;
 /// A server may leave out this many certificates.
 const MAX_ISSUERS: usize = 4;
 
-/// What is wanted of a reply beyond its head, if it is a success.
-type Wanted = Option<Kind>;
-
-fn wanted(request: &Request, purpose: Purpose) -> Wanted {
+fn wanted(request: &Request, purpose: Purpose) -> Kind {
     match purpose {
-        Purpose::Page if files::is_for_file(request) => Some(Kind::File),
-        Purpose::Page => Some(Kind::Page),
-        Purpose::Robots => Some(Kind::Start(robots::MAX_SIZE)),
-        Purpose::Probe => None,
+        Purpose::Page if files::is_for_file(request) => Kind::File,
+        Purpose::Page => Kind::Page,
+        Purpose::Robots => Kind::Start(robots::MAX_SIZE),
     }
 }
 
@@ -57,7 +53,7 @@ impl Downloader {
                 Err(error) => return Err(error.into()),
             };
             let learned = self.trust.issuers.learn(&issuer, self.fetch_issuer(&issuer, timeouts));
-            Box::pin(learned).await.map_err(|failure| without_issuer(&issuer, failure))?;
+            Box::pin(self.idle(learned)).await.map_err(|failure| without_issuer(&issuer, failure))?;
         }
     }
 
@@ -66,7 +62,7 @@ impl Downloader {
         &self,
         request: &Arc<Admitted>,
         headers: &HeaderMap,
-        wanted: Wanted,
+        wanted: Kind,
         timeouts: Timeouts,
     ) -> Result<(Response, Duration), Error> {
         let (mut proxies, mut tunnels) = (self.proxies.for_url(&request.url).into_iter(), 1..MAX_TUNNELS);
@@ -95,7 +91,7 @@ impl Downloader {
         proxy: Option<&ProxyUrl>,
         request: &Arc<Admitted>,
         headers: &HeaderMap,
-        wanted: Wanted,
+        wanted: Kind,
         timeouts: Timeouts,
     ) -> Result<(Response, Duration), Error> {
         let Crawler { settings, stats, log, .. } = &*self.crawler;
@@ -116,8 +112,8 @@ impl Downloader {
             Response { request: request.clone(), status, headers, body: Default::default(), extent: Extent::Whole };
 
         // A redirect counts whatever becomes of its body.
-        if let Some(kind) = wanted.filter(|_| !redirect::is_followed(&response, settings)) {
-            let kind = if matches!(kind, Kind::File) && !(200..300).contains(&status) { Kind::Page } else { kind };
+        if !redirect::is_followed(&response, settings) {
+            let kind = if matches!(wanted, Kind::File) && !(200..300).contains(&status) { Kind::Page } else { wanted };
             let mut reader = self.bodies.reader(&response, kind);
             let read = reader.read(incoming, &mut timer, new_timer).await.inspect_err(abandon_if_hung);
             received += reader.received;
@@ -137,13 +133,16 @@ impl Downloader {
 }
 
 fn without_issuer(issuer: &Url, failure: Failure) -> Failure {
-    match failure.cause {
-        Cause::Machine => failure,
-        _ => Failure::new(
-            Cause::Tls,
-            format_args!("the certificate's issuer is not known, and {} did not give it: {failure}", Shown(issuer)),
-        ),
-    }
+    let cause = match failure.cause {
+        Cause::Machine => return failure,
+        // These may pass, so the request is tried again.
+        Cause::Timeout | Cause::BrokenReply | Cause::Status(429 | 500..) => Cause::Connect,
+        _ => Cause::Tls,
+    };
+    Failure::new(
+        cause,
+        format_args!("the certificate's issuer is not known, and {} did not give it: {failure}", Shown(issuer)),
+    )
 }
 
 impl From<Error> for Failure {

@@ -25,7 +25,7 @@ impl Downloader {
         let mut url = url.clone();
         for _ in 0..MAX_HOPS {
             let request = Arc::new(self.admit_issuer(url)?);
-            let (response, _) = self.through_proxies(&request, &headers, Some(Kind::Start(MAX_SIZE)), timeouts).await?;
+            let (response, _) = self.through_proxies(&request, &headers, Kind::Start(MAX_SIZE), timeouts).await?;
             url = match (response.status, response.headers.get(LOCATION)) {
                 (200, _) => return Ok(response.body),
                 (300..400, Some(to)) => {

@@ -60,8 +60,6 @@ pub type Gate<'a> = &'a (dyn Fn(Request) -> Result<Admitted, Failure> + Sync);
 pub enum Purpose {
     Page,
     Robots,
-    /// The request only finds out whether its host works, so its body is not read.
-    Probe,
 }
 
 pub struct Downloader {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::visit::Parts;
 use crate::crawler::{Action, Fault, Reply};
 use crate::download::pace::Permit;
-use crate::http::{Admitted, Cause, Failure, Request, Response};
+use crate::http::{Admitted, Cause, Extent, Failure, Request, Response};
 
 pub enum Obtained {
     Result(Result<Response, Failure>),
@@ -63,7 +63,14 @@ impl Parts {
             };
             match action {
                 Action::Continue => {}
-                Action::Respond(reply) => result = Ok(response(&request, reply)),
+                Action::Respond(reply) => {
+                    // A large file shows no body, so a reply with none stands for that file.
+                    let on_disk = result
+                        .ok()
+                        .map(|old| old.extent)
+                        .filter(|extent| matches!(extent, Extent::OnDisk(_)) && reply.body.is_empty());
+                    result = Ok(Response { extent: on_disk.unwrap_or_default(), ..response(&request, reply) });
+                }
                 Action::Reschedule(other) => return Ok(instead(*other, leased, &request)),
                 Action::Drop(reason) => return dropped(reason),
             }

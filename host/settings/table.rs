@@ -90,7 +90,7 @@ settings! {
     /// The seconds that one try may take, from the lookup to the last byte.
     download_timeout: Positive = "180", SpiderLower;
     /// The seconds that making a connection may take, with its lookup and TLS.
-    download_connect_timeout: Positive = "30", Operator;
+    download_connect_timeout: Positive = "20", Operator;
     /// The seconds that robots.txt, or the first try of a GET, waits for its reply to begin. Retries get all of `DOWNLOAD_TIMEOUT`.
     download_first_byte_timeout: Positive = "30", Operator;
     /// Fails a body that may be cut short. Without it, the callback gets what came.

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use http::header::{HeaderMap, PROXY_AUTHORIZATION};
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio_socks::TargetAddr;
 use tokio_socks::tcp::Socks5Stream;
@@ -20,6 +21,8 @@ use crate::http::{Cause, Failure, ProxyUrl, Reach};
 
 /// An address gets this long before the next is tried beside it, as RFC 8305 advises.
 const HEAD_START: Duration = Duration::from_millis(250);
+/// A router forgets a connection that is quiet, as one is while a slow page is being made.
+const KEEPALIVE: Duration = Duration::from_secs(15);
 const SOCKS_PORT: u16 = 1080;
 
 fn port(url: &Url) -> u16 {
@@ -90,7 +93,8 @@ impl<'a> Connector<'a> {
             Err(Refused::Handshake(first)) if offer != Offer::OldCiphers => {
                 let stream = self.reach(url).await?;
                 let second = self.in_time(self.way.trust.secure(stream, url, Offer::OldCiphers)).await?;
-                quirks.has_old_tls = second.is_ok();
+                // A reset may have been the network's doing, so only a refusal in TLS itself is remembered.
+                quirks.has_old_tls = second.is_ok() && first.cause == Cause::Handshake;
                 second.map_err(
                     |second| if let Refused::Handshake(_) = second { Refused::Handshake(first) } else { second },
                 )
@@ -193,7 +197,11 @@ fn in_alternating_families(mut addresses: Vec<IpAddr>) -> Vec<IpAddr> {
 }
 
 async fn dial(address: SocketAddr) -> Result<TcpStream, Failure> {
-    let stream = TcpStream::connect(address).await.and_then(|stream| stream.set_nodelay(true).map(|()| stream));
+    let stream = TcpStream::connect(address).await.and_then(|stream| {
+        stream.set_nodelay(true)?;
+        let keepalive = TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE);
+        SockRef::from(&stream).set_tcp_keepalive(&keepalive).map(|()| stream)
+    });
     stream.map_err(|error| match error.kind() {
         // For IPv6 this mostly means that the machine has no such address.
         io::ErrorKind::AddrNotAvailable if address.is_ipv4() => machine::no_ports(&error),

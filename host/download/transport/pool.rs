@@ -79,7 +79,11 @@ impl Pool {
         let idle = routes.get_or_insert_mut(route, || Idle { http1: Vec::new(), http2: None, used: now });
         *count -= idle.count();
         match connection {
-            Connection::Http1(stream) => idle.http1.push((stream, now)),
+            Connection::Http1(stream) => {
+                // The route has gone over to HTTP/1, so its HTTP/2 connection has ended.
+                idle.http2 = None;
+                idle.http1.push((stream, now));
+            }
             Connection::Http2(handle) => idle.http2 = Some(handle),
         }
         idle.used = now;
