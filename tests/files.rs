@@ -330,3 +330,23 @@ async fn another_pipeline_gets_a_large_body_in_memory() {
     let crawl = measuring(&site, &folder).item_pipeline(|_| Ok(Some(Measuring)));
     assert_eq!(crawl.stream().await.unwrap().next().await.unwrap().fields()["bytes"], 5 * MIB);
 }
+
+/// Answers with each response as it is shown.
+struct Repeating;
+
+#[async_trait]
+impl DownloaderMiddleware for Repeating {
+    async fn process_response(&self, response: &Response) -> Result<Action, Fault> {
+        let Response { status, headers, body, .. } = response.clone();
+        Ok(Action::Respond(Reply { status, headers, body }))
+    }
+}
+
+#[tokio::test]
+async fn a_large_file_is_kept_when_a_middleware_answers_with_what_it_was_shown() {
+    let (site, folder) = (Site::new(), Folder::empty());
+    let url = site.raw("/large", reply(200, &[], text_of(5 * MIB))).url("/large");
+    let crawl = measuring(&site, &folder).extension(|_| Ok(Some(Closing(url))));
+    crawl.downloader_middleware(|_| Ok(Some(Repeating))).run().await.unwrap();
+    assert_eq!(stored(&folder).into_iter().map(|(_, bytes)| bytes).collect::<Vec<_>>(), [5 * MIB]);
+}
