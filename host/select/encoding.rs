@@ -32,7 +32,7 @@ fn decide(body: &[u8], content_type: ContentType<'_>, domain: Option<&str>) -> &
 }
 
 /// Many APIs answer with the type of a web page.
-fn starts_as_json(body: &[u8]) -> bool {
+pub fn starts_as_json(body: &[u8]) -> bool {
     let [b'{' | b'[', rest @ ..] = body.trim_ascii_start() else { return false };
     matches!(rest.trim_ascii_start(), [b'"' | b'{' | b'[', ..])
 }

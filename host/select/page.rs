@@ -81,6 +81,10 @@ impl Page {
         Ok(self.tree.get_or_init(|| tree))
     }
 
+    pub fn starts_as_json(&self) -> bool {
+        self.content().is_ok_and(|content| encoding::starts_as_json(content))
+    }
+
     /// Whether the page, if it is a web page, is XHTML.
     pub fn is_served_as_xml(&self) -> bool {
         self.media == Media::Xml || ContentType::of(&self.response.headers).is_xhtml()

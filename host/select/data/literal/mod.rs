@@ -38,7 +38,7 @@ enum Place {
 
 /// Looks in a page's scripts, or in the whole body if it is not HTML.
 pub fn in_page(page: &Page, marker: &str, budget: &Budget) -> Candidate {
-    if page.media == Media::Html {
+    if page.media == Media::Html && !page.starts_as_json() {
         find(page.tree(budget)?, Hit::DOCUMENT, marker, budget)
     } else {
         after(&page.charged_text(budget)?, marker, budget)

@@ -110,3 +110,8 @@ fn keys_and_patterns_are_read_as_javascript_reads_them() {
         json!({"0.5": "/^[^/]+$/", "16": 8, "a": "A", "[b + 1]": 1, "c": 2, "get": "get d() {}", "...e": "...e"});
     assert_eq!(found.unwrap().unwrap(), expected.to_string());
 }
+
+#[test]
+fn json_that_is_served_as_a_web_page_is_searched_whole() {
+    assert_eq!(in_page(&Page::of(r#"{"shop": [7]}"#), "shop", &Budget::ample()), Ok(Some(json!([7]))));
+}
