@@ -76,8 +76,9 @@ fn instructions(lengths: &[usize]) -> Vec<f64> {
 fn a_parser_charges_steps_in_proportion_to_its_input() {
     let mut faults = Vec::new();
     for case in all_cases().iter().filter(|case| case.cost == Cost::Linear) {
-        // Only what grows too fast at first is tried at the greater length.
-        if [1000, 20_000].into_iter().map(|bytes| steps(case, bytes)).all(|[short, long]| long > LINEAR * short) {
+        // Only what grows too fast at first is tried at the greater lengths.
+        if [1000, 20_000, 60_000].into_iter().map(|bytes| steps(case, bytes)).all(|[short, long]| long > LINEAR * short)
+        {
             faults.push(format!("{} {:?}", case.target, case.template));
         }
     }
