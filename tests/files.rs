@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use wasmcrawl::{
-    Action, Crawl, DownloaderMiddleware, Failure, Fault, Item, ItemContext, ItemPipeline, Listener, Output, Request,
-    Response, Signal, SignalKind, Spider, Url, Verdict, async_trait,
+    Action, Crawl, DownloaderMiddleware, Failure, Fault, Item, ItemContext, ItemPipeline, Listener, Output, Reply,
+    Request, Response, Signal, SignalKind, Spider, Url, Verdict, async_trait,
 };
 
 use crate::support::*;
