@@ -67,7 +67,7 @@ pub fn next(from: &Request, response: &Response, settings: &Settings) -> Option<
         to.map_err(|error| Failure::new(Cause::Refused(Refusal::BadUrl), format_args!("its Location header: {error}")));
     let request = to.and_then(|url| hop(from, url, options, settings)).map(|hop| Request {
         referer: referer.map(Arc::new),
-        after: from.after.or((becomes_get && !method.is_safe()).then(|| Fingerprint::of(from))),
+        after: from.after.or((becomes_get && !method.is_safe()).then(|| Fingerprint::with_session(from))),
         brings_cookie: response.headers.contains_key(SET_COOKIE),
         ..hop
     });

@@ -1,5 +1,7 @@
 //! What makes two requests the same: method, canonical URL, body and cookie jar.
 
+use std::borrow::Cow;
+
 use url::{Position, Url};
 
 use super::Request;
@@ -10,6 +12,15 @@ pub struct Fingerprint(pub [u8; 16]);
 
 impl Fingerprint {
     pub fn of(request: &Request) -> Self {
+        Self::with_path(request, &without_session(request.url.path()))
+    }
+
+    /// Also tells apart the sessions that are named in URLs, whose pages may be private.
+    pub(crate) fn with_session(request: &Request) -> Self {
+        Self::with_path(request, request.url.path())
+    }
+
+    fn with_path(request: &Request, path: &str) -> Self {
         let options = &request.options;
         let mut text = Vec::with_capacity(request.url.as_str().len() + 16);
         text.extend(options.method.as_str().bytes());
@@ -22,15 +33,24 @@ impl Fingerprint {
             }
         }
         text.push(b' ');
-        write_canonical(&request.url, &mut text);
+        write_canonical(&request.url, path, &mut text);
         Self(*blake3::hash(&text).as_bytes().first_chunk().expect("a hash has 32 bytes"))
     }
 }
 
+/// A servlet writes `;jsessionid=…` into its links until its cookie comes back. The page is the same.
+fn without_session(path: &str) -> Cow<'_, str> {
+    const NAME: &str = ";jsessionid=";
+    let is_session = |at: &usize| path[*at..].get(..NAME.len()).is_some_and(|name| name.eq_ignore_ascii_case(NAME));
+    let Some(start) = memchr::memchr_iter(b';', path.as_bytes()).find(is_session) else { return path.into() };
+    let value = &path[start + NAME.len()..];
+    [&path[..start], &value[value.find([';', '/', '&']).unwrap_or(value.len())..]].concat().into()
+}
+
 /// The canonical form is only compared; the URL is sent as it was written.
-fn write_canonical(url: &Url, out: &mut Vec<u8>) {
+fn write_canonical(url: &Url, path: &str, out: &mut Vec<u8>) {
     out.extend(url[..Position::BeforePath].bytes());
-    write_unescaped(url.path(), out);
+    write_unescaped(path, out);
     let mut pairs: Vec<Vec<u8>> = (url.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty()))
         .map(|pair| {
             let mut unescaped = Vec::with_capacity(pair.len());
@@ -86,6 +106,8 @@ mod tests {
             ("/p", ":80/x/../p?"),
             ("/a%2fb", "/a%2Fb"),
             ("/?a[]=1", "/?a%5B%5D=1"),
+            ("/a.do?b", "/a.do;jsessionid=5F2A.node1?b"),
+            ("/a;v=1/b", "/a;JSESSIONID=1;v=1/b"),
         ] {
             assert_eq!(of(a), of(b), "{a} {b}");
         }
@@ -93,7 +115,7 @@ mod tests {
 
     #[test]
     fn different_urls_are_never_merged() {
-        let paths = "/p /p/ /P //p /p?a /p?a= /p?a=1&a=2 /p?a=2&a=1 /p?a=1%26a=2 /a/b /a%2Fb /a%252Fb /?q=a+b /?q=a%2Bb /?q=%E9 /?q=%E8 /p%3Fa";
+        let paths = "/p /p/ /P //p /p?a /p?a= /p?a=1&a=2 /p?a=2&a=1 /p?a=1%26a=2 /a/b /a%2Fb /a%252Fb /?q=a+b /?q=a%2Bb /?q=%E9 /?q=%E8 /p%3Fa /p;v=1 /p;v=2 /p?;jsessionid=1";
         let distinct: std::collections::HashSet<_> = paths.split(' ').map(of).collect();
         assert_eq!(distinct.len(), paths.split(' ').count());
     }

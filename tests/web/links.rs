@@ -55,6 +55,18 @@ fn a_page_is_read_under_an_untidy_type_and_as_xhtml() {
 }
 
 #[test]
+fn a_session_in_a_link_makes_no_second_page_and_shares_no_cached_one() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.raw("/", redirect(302, "/;jsessionid=1")).page("/;jsessionid=1", &["/a;jsessionid=1"]);
+    site.page("/a;jsessionid=1", &["/a", "/"]).pages(&["/a", "/a;jsessionid=2"]);
+    let crawl = |path| folder.crawl(&format!("tree {} -s HTTPCACHE_ENABLED=true", site.url(path))).ok();
+    for _ in 0..2 {
+        crawl("/").titled(&["/;jsessionid=1", "/a;jsessionid=1"]);
+    }
+    crawl("/a;jsessionid=2").titled(&["/a;jsessionid=2"]);
+}
+
+#[test]
 fn the_referer_follows_the_pages_policy() {
     let (site, other) = (Site::new(), Site::new());
     let hidden = "<a href=/hidden rel='nofollow noreferrer'></a>";

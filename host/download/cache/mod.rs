@@ -71,7 +71,7 @@ impl Cache {
 
     pub fn forget_redirects_to(&self, request: &Request) {
         for url in &request.redirects {
-            let key = Fingerprint::of(&Request { url: url.clone(), ..request.clone() });
+            let key = Fingerprint::with_session(&Request { url: url.clone(), ..request.clone() });
             let rounds = self.redirected().peek(&key).copied().unwrap_or(0);
             (0..rounds).for_each(|round| self.slots(key, round, Purpose::Page).remove());
         }
@@ -98,7 +98,7 @@ impl Cache {
                 self.sessions().identify(request, &headers)
             };
             let asking = Asking { crawl: self.crawl, headers: headers.clone(), identity, is_offline };
-            let key = request.fingerprint();
+            let key = Fingerprint::with_session(request);
             let round = self.redirected().get(&key).copied().unwrap_or(0);
             let answer =
                 self.answer_from(self.slots(key, round, purpose), request, asking.into(), purpose, download).await?;

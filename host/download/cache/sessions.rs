@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::download::cookies::{self, name_and_value};
 use crate::http::link::{is_secret_header, is_secret_pair};
-use crate::http::{Request, Response};
+use crate::http::{Fingerprint, Request, Response};
 
 const MAX_COOKIES: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 const MAX_LOGINS: usize = 16;
@@ -139,7 +139,7 @@ impl Sessions {
     /// Notes the cookies of a response, which `crawl` downloaded, to a request with these headers.
     pub fn learn(&mut self, headers: &HeaderMap, response: &Response, crawl: CrawlId) {
         let request = &response.request;
-        let login = may_be_login(response).then(|| request.fingerprint()).or(request.after);
+        let login = may_be_login(response).then(|| Fingerprint::with_session(request)).or(request.after);
         let login = login.map(|fingerprint| digest([&fingerprint.0[..]]));
         let sent = cookies::pairs_in(headers);
         for cookie in cookies::set_by(response) {
