@@ -10,14 +10,14 @@
 mod clock;
 #[path = "../host/download/cookies/cookie.rs"]
 mod cookie;
+#[path = "../host/document/mod.rs"]
+mod document;
 #[path = "../host/download/transport/framing.rs"]
 mod framing;
-#[path = "../host/http/mod.rs"]
-mod http;
+#[path = "../host/model/mod.rs"]
+mod model;
 #[path = "../host/download/robots/rules/mod.rs"]
 mod robots;
-#[path = "../host/select/mod.rs"]
-mod select;
 #[path = "../host/suggest.rs"]
 mod suggest;
 mod targets;
@@ -38,7 +38,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if *TARGET == "cookie" {
         return a_job_keeps_the_cookie(grown.as_ref().map_or(bytes, String::as_bytes));
     }
-    let budget = select::Budget::new(Instant::now() + Duration::from_secs(1), targets::MEMORY);
+    let budget = document::Budget::new(Instant::now() + Duration::from_secs(1), targets::MEMORY);
     _ = targets::run(&TARGET, grown.as_ref().map_or(bytes, String::as_bytes), &budget);
 });
 

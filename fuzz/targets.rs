@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock};
 use url::Url;
 
 use super::robots::Rules;
-use crate::http::{Admitted, Request, Response, link};
-use crate::select::data::{csv, literal, schema, sitemap};
-use crate::select::links::Rule;
-use crate::select::{Budget, Error, Found, Hit, Page, Queries, Tree, form, html, refresh, visible, xml};
+use crate::document::data::{csv, literal, schema, sitemap};
+use crate::document::links::Rule;
+use crate::document::{Budget, Error, Found, Hit, Page, Queries, Tree, form, html, refresh, visible, xml};
+use crate::model::{Admitted, Request, Response, link};
 
 pub const MEMORY: usize = 256 << 20;
 static URL: LazyLock<Url> = LazyLock::new(|| "http://a.example/dir/page?old".parse().expect("a URL"));
@@ -35,7 +35,7 @@ pub fn grown(template: &str, bytes: usize) -> String {
 
 fn page(content_type: &str, bytes: &[u8]) -> Page {
     let request = Arc::new(Admitted::by_the_gate(Request::new(URL.clone(), Arc::default())));
-    let headers = content_type.parse().map(|value| (::http::header::CONTENT_TYPE, value)).into_iter().collect();
+    let headers = content_type.parse().map(|value| (http::header::CONTENT_TYPE, value)).into_iter().collect();
     Page::new(
         Response { request, status: 200, headers, body: bytes.to_vec().into(), extent: Default::default() },
         MEMORY,

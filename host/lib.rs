@@ -18,32 +18,34 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+mod builder;
 #[doc(hidden)]
 pub mod cli;
 mod clock;
-mod crawl;
-mod crawler;
+mod context;
+mod document;
 mod download;
 mod engine;
+mod feeds;
 mod frontier;
-mod http;
-mod items;
+mod job;
+mod model;
+mod pipelines;
 mod plugin;
 mod project;
 mod record;
-mod select;
 mod settings;
 mod suggest;
 
 // It is the binary's, and the library leaves the choice of allocator to its user.
 use mimalloc as _;
 
-pub use ::http::{HeaderMap, Method};
 pub use async_trait::async_trait;
+pub use http::{HeaderMap, Method};
 pub use url::Url;
 
-pub use self::crawl::{Crawl, Document, Running};
-pub use self::crawler::{
+pub use self::builder::{Crawl, Document, Running};
+pub use self::context::{
     Action, Crawler, DownloaderMiddleware, Event, Fault, FromCrawler, ItemContext, ItemPipeline, Listener, Log,
     LogFormatter, Outgoing, Output, Reply, Signal, SignalKind, Signals, Spider, SpiderMiddleware, Stats, Store,
     Transaction, Verdict,
@@ -52,14 +54,15 @@ pub use self::download::dns::{Lookup, Resolver};
 pub use self::download::{DownloadHandler, Network};
 pub use self::engine::{Missed, Reason, Report, Stop};
 pub use self::frontier::{DupeFilter, Queued, RequestQueue, Scheduler};
-pub use self::http::{Admitted, Cause, Failure, Fingerprint, Headers, Item, Options, Refusal, Request, Response};
+pub use self::model::{Admitted, Cause, Failure, Fingerprint, Headers, Item, Options, Refusal, Request, Response};
 pub use self::settings::Settings;
 
 /// The tree that a page is parsed to, printed in the format of html5lib's tests.
 #[doc(hidden)]
 pub fn html_outline(page: &str) -> String {
-    let budget = select::Budget::new(std::time::Instant::now() + std::time::Duration::from_secs(60), usize::MAX);
-    select::html::parse(page, &budget).map_or_else(|spent| spent.to_string(), |tree| select::html::outline::of(&tree))
+    let budget = document::Budget::new(std::time::Instant::now() + std::time::Duration::from_secs(60), usize::MAX);
+    document::html::parse(page, &budget)
+        .map_or_else(|spent| spent.to_string(), |tree| document::html::outline::of(&tree))
 }
 
 /// Property tests draw the same cases on every run. `PROPTEST_CASES` asks for more of them.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::console;
 use super::workspace::{Overrides, Workspace};
-use crate::crawler::Log;
+use crate::context::Log;
 use crate::project::Source;
 use crate::suggest::did_you_mean;
 

@@ -8,7 +8,7 @@ use similar::TextDiff;
 use super::launch;
 use super::summary::counted;
 use super::workspace::{Overrides, Workspace};
-use crate::crawler::{Log, Printable};
+use crate::context::{Log, Printable};
 use crate::plugin::Plugin;
 use crate::record::{Recording, Replay};
 

@@ -10,7 +10,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use indicatif::ProgressBar;
 use log::{Level, LevelFilter, Metadata, Record};
 
-use crate::crawler::{Log, Printable};
+use crate::context::{Log, Printable};
 use crate::settings::Settings;
 
 /// Those of the spiders that log to a file.

@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 
 use super::summary::counted;
 use super::workspace::{Overrides, Workspace, component_names};
-use crate::crawler::Printable;
+use crate::context::Printable;
 use crate::download;
-use crate::engine::{Gate, Scope};
-use crate::http::link::Shown;
-use crate::http::{Cause, Grant, Refusal, Request};
+use crate::download::gate::{Gate, Scope};
+use crate::model::link::Shown;
+use crate::model::{Cause, Grant, Refusal, Request};
 use crate::plugin::{Index, Kind, Plugin};
 use crate::project::{self, Language, Project, toolchain};
 

@@ -9,8 +9,8 @@ use url::Url;
 
 use super::launch::{self, Flags};
 use super::workspace::Workspace;
-use crate::crawler::{Fault, Output, Printable, Spider};
-use crate::http::{Options, Request, Response};
+use crate::context::{Fault, Output, Printable, Spider};
+use crate::model::{Options, Request, Response};
 use crate::plugin::Plugin;
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             writeln!(out, "{name}: {}", Printable(String::from_utf8_lossy(value.as_bytes())))
         })?;
     } else if out.is_terminal() {
-        let text = crate::select::encoding::of(&response, &response.body).decode(&response.body).0;
+        let text = crate::document::encoding::of(&response, &response.body).decode(&response.body).0;
         text.lines().try_for_each(|line| writeln!(out, "{}", Printable(line.replace('\t', "    "))))?;
     } else {
         out.write_all(&response.body)?;

@@ -8,8 +8,8 @@ use url::Url;
 
 use super::workspace::{Overrides, Workspace};
 use super::{Usage, console};
-use crate::crawler::Log;
-use crate::http::{Domain, Grant, needs_grant};
+use crate::context::Log;
+use crate::model::{Domain, Grant, needs_grant};
 use crate::plugin::check_name;
 use crate::project::{Language, NewSpider, Project, Source, TEMPLATES, write_file};
 use crate::settings::ProjectFile;

@@ -5,10 +5,10 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::workspace::{Overrides, Workspace};
-use crate::crawler::Printable;
-use crate::http::terminal_safe_json;
+use crate::context::Printable;
+use crate::document::links::Rule;
+use crate::model::terminal_safe_json;
 use crate::plugin::{Kind, Plugin};
-use crate::select::links::Rule;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]

@@ -9,10 +9,10 @@ use indicatif::HumanBytes;
 use super::summary::counted;
 use super::workspace::{Overrides, Workspace};
 use super::{Usage, console, launch};
-use crate::crawler::{Printable, Stats};
-use crate::frontier::job::{Failure, Job};
-use crate::frontier::shared::SharedJob;
-use crate::http::link::Shown;
+use crate::context::{Printable, Stats};
+use crate::frontier::redis::SharedJob;
+use crate::job::folder::{Failure, Job};
+use crate::model::link::Shown;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]

@@ -8,10 +8,10 @@ use url::Url;
 
 use super::workspace::{Overrides, Workspace};
 use super::{Usage, console, pairs};
-use crate::crawl::{Crawl, Plan, Surroundings};
-use crate::crawler::{Crawler, Fault, Output, Spider};
+use crate::builder::{Crawl, Plan, Surroundings};
+use crate::context::{Crawler, Fault, Output, Spider};
 use crate::engine::{Report, Stop};
-use crate::http::{Request, Response};
+use crate::model::{Request, Response};
 use crate::plugin::{Inputs, Plugin, WasmSpider};
 
 /// The flags of every command that runs a spider.

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 
 use super::workspace::{Overrides, Workspace};
-use crate::crawler::Log;
+use crate::context::Log;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
 use super::console;
-use crate::crawler::{Crawler, Stats};
+use crate::context::{Crawler, Stats};
 
 const REDRAW: Duration = Duration::from_millis(100);
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Usage;
 use super::workspace::{Overrides, Workspace};
-use crate::crawler::Printable;
+use crate::context::Printable;
 use crate::settings::{self, TABLE, Who};
 
 #[derive(clap::Args)]

@@ -7,9 +7,9 @@ use clap::builder::styling::Style;
 use indicatif::{HumanBytes, HumanCount};
 
 use super::console;
-use crate::crawler::{Crawler, Printable, Stats};
+use crate::context::{Crawler, Printable, Stats};
 use crate::engine::{Reason, Report};
-use crate::items::feeds::{Feed, Place};
+use crate::feeds::{Feed, Place};
 
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })

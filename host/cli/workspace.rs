@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use super::Usage;
-use crate::crawler::Log;
-use crate::items::pipelines::BUILT_IN;
+use crate::context::Log;
+use crate::pipelines::BUILT_IN;
 use crate::plugin::{Index, Kind, Loader, Manifest, Plugin};
 use crate::project::{self, Project, Source};
 use crate::settings::{self, Layer, ProjectFile, Resolved, Settings};

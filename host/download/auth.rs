@@ -6,8 +6,8 @@ use http::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::http::link::same_origin;
-use crate::http::{Domain, Request};
+use crate::model::link::same_origin;
+use crate::model::{Domain, Request};
 use crate::settings::Settings;
 
 enum Realm {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::http::{Cause, Failure, Request};
+use crate::model::{Cause, Failure, Request};
 use crate::settings::Settings;
 
 /// The least delay after a sign of strain.

@@ -14,8 +14,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::spool::{Handle, Place, Spool};
 use super::timer::Timer;
 use super::transport::{Incoming, Progress};
-use crate::http::compression::{self, Fault, Layer, Rules};
-use crate::http::{Cause, Extent, Failure, Response};
+use crate::model::compression::{self, Fault, Layer, Rules};
+use crate::model::{Cause, Extent, Failure, Response};
 use crate::settings::{Settings, Size};
 
 /// Every request that has a concurrency slot may hold this much.

@@ -10,7 +10,7 @@ use lru::LruCache;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
-use crate::http::{Cause, Failure, Reach, Refusal, is_localhost};
+use crate::model::{Cause, Failure, Reach, Refusal, is_localhost};
 use crate::settings::Settings;
 
 /// Behind a proxy this machine may have no DNS at all, so its answer is not waited for long.

@@ -11,10 +11,10 @@ use super::timer::{Timeouts, Timer};
 use super::tls::Refused;
 use super::transport::{Error, Way};
 use super::{Downloader, Purpose, redirect, robots};
-use crate::crawler::{Crawler, Reply};
-use crate::http::link::Shown;
-use crate::http::{Admitted, Cause, Extent, Failure, ProxyUrl, Request, Response};
-use crate::items::pipelines::files;
+use crate::context::{Crawler, Reply};
+use crate::model::link::Shown;
+use crate::model::{Admitted, Cause, Extent, Failure, ProxyUrl, Request, Response};
+use crate::pipelines::files;
 
 /// A site that this many proxies cannot reach is taken to be down.
 const MAX_TUNNELS: usize = 3;

@@ -2,13 +2,13 @@
 
 use http::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue, ORIGIN, REFERER, USER_AGENT};
 
-use crate::http::Request;
+use crate::model::Request;
 use crate::settings::Settings;
 
 pub fn of(request: &Request, settings: &Settings) -> HeaderMap {
     let mut headers = HeaderMap::with_capacity(8);
     headers.insert(USER_AGENT, settings.user_agent.clone());
-    headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(crate::http::compression::ACCEPTED));
+    headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(crate::model::compression::ACCEPTED));
     let left_origin = request.has_left_origin();
     for chosen in [&settings.default_request_headers.0, &request.options.headers.0] {
         for name in chosen.keys().filter(|name| !left_origin || crosses_origins(name)) {

@@ -12,7 +12,7 @@ use url::Url;
 use super::Downloader;
 use super::body::Kind;
 use super::timer::Timeouts;
-use crate::http::{Admitted, Cause, Domains, Failure, Refusal, link};
+use crate::model::{Admitted, Cause, Domains, Failure, Refusal, link};
 use crate::settings::Size;
 
 const MAX_SIZE: Size = Size(64 << 10);

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use crate::http::{Cause, Failure};
+use crate::model::{Cause, Failure};
 
 fn lacks(error: &io::Error, cure: impl std::fmt::Display) -> Failure {
     Failure::new(Cause::Machine, format_args!("{error}; {cure}"))

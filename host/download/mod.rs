@@ -6,14 +6,16 @@
 pub mod auth;
 mod autothrottle;
 mod body;
-mod cache;
 mod cookies;
 pub mod dns;
 mod exchange;
+pub mod gate;
 mod headers;
 pub mod health;
+mod httpcache;
 mod issuer;
 mod machine;
+pub mod middleware;
 mod network;
 pub mod pace;
 mod proxy;
@@ -38,10 +40,10 @@ use http::HeaderMap;
 
 use self::auth::Credentials;
 use self::body::Bodies;
-use self::cache::Cache;
 pub use self::cookies::COOKIE_STORE;
 use self::cookies::Cookies;
 use self::health::Health;
+use self::httpcache::Cache;
 pub use self::network::{DownloadHandler, Network};
 use self::pace::Permit;
 use self::proxy::Proxies;
@@ -49,9 +51,9 @@ use self::stalls::Stalls;
 use self::timer::Timeouts;
 use self::tls::Trust;
 pub use self::transport::Transport;
-use crate::crawler::{Change, Crawler, Event};
-use crate::http::link::Shown;
-use crate::http::{Admitted, Cause, Failure, Grants, Request, Response};
+use crate::context::{Change, Crawler, Event};
+use crate::model::link::Shown;
+use crate::model::{Admitted, Cause, Failure, Grants, Request, Response};
 
 /// The gate, as it applies to the requests that the downloader makes of its own accord.
 pub type Gate<'a> = &'a (dyn Fn(Request) -> Result<Admitted, Failure> + Sync);

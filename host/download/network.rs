@@ -8,8 +8,8 @@ use http::HeaderMap;
 use super::Transport;
 use super::dns::{Dns, Resolver, SystemResolver};
 use super::pace::Pace;
-use crate::crawler::Reply;
-use crate::http::{Failure, Request};
+use crate::context::Reply;
+use crate::model::{Failure, Request};
 use crate::settings::{Resolved, Settings};
 
 /// The DNS cache, the connections and each host's pace.

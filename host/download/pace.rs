@@ -8,7 +8,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::Instant;
 
 use super::autothrottle;
-use crate::http::{Failure, HostPace, Request};
+use crate::model::{Failure, HostPace, Request};
 use crate::settings::Settings;
 
 /// A host that has been quiet this long is forgotten.

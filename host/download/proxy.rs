@@ -11,7 +11,7 @@ use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
 use super::transport::Error;
-use crate::http::{Cause, Failure, ProxyUrl};
+use crate::model::{Cause, Failure, ProxyUrl};
 
 const FIRST_REST: Duration = Duration::from_secs(10);
 const LONGEST_REST: Duration = Duration::from_secs(600);

@@ -8,7 +8,7 @@ use http::header::{LOCATION, SET_COOKIE};
 use url::Url;
 
 use super::refresh;
-use crate::http::{Cause, Failure, Fingerprint, Options, Referer, Refusal, Request, Response, link};
+use crate::model::{Cause, Failure, Fingerprint, Options, Referer, Refusal, Request, Response, link};
 use crate::settings::Settings;
 
 /// As in Scrapy, a hop goes ahead of the requests that were its equals.

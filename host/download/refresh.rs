@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::http::Response;
-use crate::select::refresh::soonest;
+use crate::document::refresh::soonest;
+use crate::model::Response;
 use crate::settings::Settings;
 
 /// When and where the response refreshes to, if that is another web page and soon enough.

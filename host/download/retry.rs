@@ -6,7 +6,7 @@ use http::header::{DATE, RETRY_AFTER};
 use jiff::Timestamp;
 
 use super::redirect;
-use crate::http::{Cause, Failure, Request, Response};
+use crate::model::{Cause, Failure, Request, Response};
 use crate::settings::Settings;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use tempfile::NamedTempFile;
 
 use super::machine;
-use crate::http::Failure;
-use crate::http::compression::{self, Coding, Fault, Layer, Output, Rules};
-use crate::items::pipelines::files;
+use crate::model::Failure;
+use crate::model::compression::{self, Coding, Fault, Layer, Output, Rules};
+use crate::pipelines::files;
 
 #[derive(Clone)]
 pub enum Place {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::dns::{Dns, Lookup, Resolver};
 use super::pace::Pace;
 use super::*;
-use crate::http::{Refusal, Request};
+use crate::model::{Refusal, Request};
 
 /// Knows every name but `unknown.test`, never answers for `silent.test`, and records each question.
 #[derive(Default)]

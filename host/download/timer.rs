@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::stalls::{Stall, Stalls};
 use crate::clock::Deadline;
-use crate::http::{Cause, Failure};
+use crate::model::{Cause, Failure};
 
 /// How long a try may take.
 #[derive(Clone, Copy)]

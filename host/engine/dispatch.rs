@@ -8,7 +8,7 @@ use super::{Ended, Engine};
 use crate::download::health::Clearance;
 use crate::download::pace::Permit;
 use crate::frontier::{Frontier, Lease, Turn};
-use crate::http::Failure;
+use crate::model::Failure;
 
 /// More start requests are taken while there is room for work, in case they are for other hosts,
 /// until this many requests wait.

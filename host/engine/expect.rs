@@ -1,6 +1,6 @@
 //! The `EXPECT_*` settings: health gates that a crawl must pass for its result to count as good.
 
-use crate::crawler::Stats;
+use crate::context::Stats;
 use crate::settings::{CountOrShare, Settings};
 
 /// How a crawl's requests have ended, over all its runs and workers.

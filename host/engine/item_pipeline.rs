@@ -8,11 +8,11 @@ use serde_json::value::RawValue;
 use url::Url;
 
 use super::visit::{Outcome, Parts};
-use crate::crawler::{Event, Fault, ItemContext, Signal, SignalKind, Verdict, shortened};
-use crate::frontier::job::Failed;
-use crate::http::link::Shown;
-use crate::http::{Failure, Item, Options, Request, Response, Role};
-use crate::items::pipelines::files;
+use crate::context::{Event, Fault, ItemContext, Signal, SignalKind, Verdict, shortened};
+use crate::frontier::journal::Failed;
+use crate::model::link::Shown;
+use crate::model::{Failure, Item, Options, Request, Response, Role};
+use crate::pipelines::files;
 
 /// An item that waits for a download. It travels as that request's state, so it holds no lease, and
 /// a job keeps it as it keeps any request.

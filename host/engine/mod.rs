@@ -1,20 +1,15 @@
 //! The loop: it leases requests as hosts get their turns, starts a visit for each, and commits what
 //! the visits return. It alone changes the frontier and writes items.
 
+mod closespider;
 mod dispatch;
-mod ending;
 mod expect;
-mod feed_checkpoint;
-mod gate;
-mod gather;
+mod failure_log;
 mod item_pipeline;
-mod limits;
-mod middleware;
-mod misses;
-mod outlet;
+mod shutdown;
+mod spider_output;
 mod starts;
 mod visit;
-mod writer;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -28,20 +23,17 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
 
-pub use self::ending::{Reason, Report, Stop};
-pub use self::feed_checkpoint::FeedCheckpoint;
-pub use self::gate::{Gate, Scope};
-use self::limits::Tally;
-pub use self::misses::Missed;
-pub use self::misses::Misses;
-pub use self::outlet::{Destinations, Outlet, Withheld};
+use self::closespider::Tally;
+pub use self::failure_log::{Missed, Misses};
+pub use self::shutdown::{Reason, Report, Stop};
 use self::starts::StartReader;
 use self::visit::Outcome;
 pub use self::visit::Parts;
-pub use self::writer::Writer;
-use crate::crawler::{Changes, Event, Fault, Signal, SignalKind};
+use crate::context::{Changes, Event, Fault, Signal, SignalKind};
 use crate::download::pace::{Pace, Waker};
-use crate::frontier::job::{Journal, Progress};
+use crate::feeds::set::Withheld;
+use crate::feeds::writer::Writer;
+use crate::frontier::journal::{Journal, Progress};
 use crate::frontier::{Frontier, Lease, Settled};
 
 /// A job's group of commits is written once it would change this many rows.

@@ -4,8 +4,8 @@
 //! that count again. If its digest differs, it offers all of its start requests, and the job takes those that are new.
 
 use super::visit::{Outcome, Parts};
-use crate::crawler::{Fault, Output};
-use crate::frontier::job::Progress;
+use crate::context::{Fault, Output};
+use crate::frontier::journal::Progress;
 use crate::frontier::{Starts, start_key};
 
 const BATCH: u32 = 1024;

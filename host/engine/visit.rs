@@ -8,22 +8,22 @@ use std::time::Instant;
 use log::Level;
 use url::Url;
 
-use super::gate::Gate;
-use super::middleware::Obtained;
-use super::misses::{Fate, Miss, Misses};
-use crate::crawler::{
+use super::failure_log::{Fate, Miss, Misses};
+use crate::context::{
     Crawler, DownloaderMiddleware, Event, Fault, ItemPipeline, Output, Signal, SignalKind, Spider, SpiderMiddleware,
 };
+use crate::download::gate::Gate;
 use crate::download::health::{Attempt, origin};
+use crate::download::middleware::Obtained;
 use crate::download::pace::Permit;
 use crate::download::redirect::{self, Hop};
 use crate::download::retry::Verdict;
 use crate::download::robots::Robots;
 use crate::download::{Downloader, Purpose};
-use crate::frontier::job::Failed;
+use crate::frontier::journal::Failed;
 use crate::frontier::{Commit, Lease};
-use crate::http::link::Shown;
-use crate::http::{Admitted, Cause, Failure, Request, Response};
+use crate::model::link::Shown;
+use crate::model::{Admitted, Cause, Failure, Request, Response};
 
 /// The parts that every visit uses.
 pub struct Parts {

@@ -3,12 +3,9 @@
 //! A request leaves the frontier only by a lease, and a lease ends only by one [`Commit`]. Nothing
 //! here touches a site or a plugin.
 
-pub mod job;
+pub mod journal;
 mod local;
-mod queue;
-mod scheduler;
-mod seen;
-pub mod shared;
+pub mod redis;
 #[cfg(test)]
 mod tests;
 
@@ -17,14 +14,14 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use self::job::{Failed, Journal, Progress};
+use self::journal::{Failed, Journal, Progress};
 pub use self::local::Local;
-pub use self::queue::{Queued, RequestQueue, Spill};
-pub use self::scheduler::{ByHost, NewQueue, Scheduler};
-pub use self::seen::{DupeFilter, Seen};
-use self::shared::Shared;
-use crate::crawler::{Change, Crawler, Signal, SignalKind, Transaction};
-use crate::http::{Admitted, Fingerprint, HostPace, Item, Request};
+pub use self::local::dupefilter::{DupeFilter, Seen};
+pub use self::local::queue::{Queued, RequestQueue, Spill};
+pub use self::local::scheduler::{ByHost, NewQueue, Scheduler};
+use self::redis::Shared;
+use crate::context::{Change, Crawler, Signal, SignalKind, Transaction};
+use crate::model::{Admitted, Fingerprint, HostPace, Item, Request};
 
 /// A request that is in work.
 #[derive(Debug)]

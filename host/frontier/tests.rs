@@ -10,10 +10,10 @@ use serde_json::json;
 use tokio::runtime::{Builder, Runtime};
 
 use self::server::Redis;
-use super::job::{Identity, Job, Resume};
-use super::shared::SharedJob;
+use super::redis::SharedJob;
 use super::*;
-use crate::http::Request;
+use crate::job::folder::{Identity, Job, Resume};
+use crate::model::Request;
 
 enum Store {
     Memory,
@@ -223,7 +223,7 @@ fn a_hop_that_fails_does_not_take_those_behind_it_along() {
 #[test]
 fn requests_come_back_whole_and_in_order() {
     let options = "{\"method\": \"POST\", \"state\": {\"a\":\n1}, \"headers\": [[\"x\", \"é\"]], \"timeout\": 1.5}";
-    let options = Arc::new(crate::http::Options::parse(options, vec![0xFF; 40_000]).unwrap());
+    let options = Arc::new(crate::model::Options::parse(options, vec![0xFF; 40_000]).unwrap());
     let all = || {
         (0..150).map(|n| Request { options: options.clone(), depth: 3, ..get(&format!("{}/{n}", ["a", "b"][n % 2])) })
     };

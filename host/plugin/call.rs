@@ -12,11 +12,11 @@ use super::imports::Documents;
 use super::limits::Limits;
 use super::manifest::Details;
 use crate::clock::Deadline;
-use crate::crawler::{Log, Output, Stats, Store, Transaction};
-use crate::http::{Domain, Request, Response};
-use crate::select::data::csv;
-use crate::select::xpath::Bindings;
-use crate::select::{Budget, Error, Page, Queries, Spent, TBODY_ADVICE};
+use crate::context::{Log, Output, Stats, Store, Transaction};
+use crate::document::data::csv;
+use crate::document::xpath::Bindings;
+use crate::document::{Budget, Error, Page, Queries, Spent, TBODY_ADVICE};
+use crate::model::{Domain, Request, Response};
 
 /// What the operator gives a spider.
 #[derive(Default)]

@@ -12,12 +12,12 @@ use super::manifest::Details;
 use super::messages::{self, Decision, RequestView};
 use super::pool::{Exports, Hooks, Pool, Subject};
 use super::{Loader, Plugin};
-use crate::crawler::{
+use crate::context::{
     Action, Crawler, DownloaderMiddleware, Fault, ItemContext, ItemPipeline, Listener, Log, Outgoing, Output, Signal,
     SignalKind, SpiderMiddleware, Transaction, Verdict,
 };
-use crate::http::{Failure, Item, Request, Response};
-use crate::select::Spent;
+use crate::document::Spent;
+use crate::model::{Failure, Item, Request, Response};
 
 struct Opened {
     hooks: Hooks,

@@ -11,7 +11,7 @@ use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
-use crate::crawler::{Fault, Log, shortened};
+use crate::context::{Fault, Log, shortened};
 
 /// A line counts as this many bytes more than its text, for its time and its name.
 const LINE_BYTES: usize = 64;

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 use url::Url;
 
 use super::{Kind, Loader, Plugin};
-use crate::crawler::Printable;
+use crate::context::Printable;
 use crate::suggest::did_you_mean;
 
 #[derive(Default)]

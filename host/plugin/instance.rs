@@ -8,8 +8,8 @@ use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{Deterministic, HostWallClock, WasiCtx, WasiCtxView, WasiView};
 
 use super::call::{Call, Setup};
-use crate::crawler::Fault;
-use crate::select::Spent;
+use crate::context::Fault;
+use crate::document::Spent;
 use crate::settings::Size;
 
 const PACKAGE: &str = "wasmcrawl:plugin";

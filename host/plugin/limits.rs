@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use wasmtime::Trap;
 
-use crate::crawler::Fault;
-use crate::select::{self, Spent};
+use crate::context::Fault;
+use crate::document::{self, Spent};
 use crate::settings::{Settings, Size};
 
 #[derive(Clone, Copy, Debug)]
@@ -30,17 +30,17 @@ impl Limits {
             return fault.clone();
         }
         let extraction = error
-            .downcast_ref::<select::Error>()
+            .downcast_ref::<document::Error>()
             .cloned()
             .or_else(|| error.downcast_ref::<Spent>().map(|&spent| spent.into()));
         Fault::new(match (extraction, error.downcast_ref::<Trap>()) {
-            (Some(select::Error::Spent(Spent::Time)), _) => {
+            (Some(document::Error::Spent(Spent::Time)), _) => {
                 format!("it ran past its time limit of {} s (PLUGIN_TIMEOUT)", self.time.as_secs_f64())
             }
-            (Some(select::Error::Spent(Spent::Memory)), _) => {
+            (Some(document::Error::Spent(Spent::Memory)), _) => {
                 format!("its output and queries passed the memory limit of {} (PLUGIN_MEMORY_LIMIT)", self.memory)
             }
-            (Some(select::Error::Invalid(problem)), _) => problem,
+            (Some(document::Error::Invalid(problem)), _) => problem,
             (_, Some(Trap::StackOverflow)) => "stack overflow".into(),
             // Rust keeps most of its stack in linear memory, at the bottom.
             (_, Some(Trap::MemoryOutOfBounds)) => "memory access out of bounds, most often a stack overflow".into(),

@@ -16,7 +16,7 @@ use super::limits::Limits;
 use super::manifest::{Description, Manifest};
 use super::manifest_cache::{self, Entry, ManifestCache};
 use super::runtime::Runtime;
-use crate::crawler::{Log, Printable, shortened};
+use crate::context::{Log, Printable, shortened};
 use crate::settings::{Settings, Size};
 
 /// Every command waits for a manifest that never comes, so the wait is short.

@@ -10,10 +10,10 @@ use url::Url;
 use wasmtime::component::{ComponentType, Lift};
 
 use crate::clock::Deadline;
-use crate::crawler::SignalKind;
-use crate::http::{Domain, Role};
-use crate::select::links::{Filter, Rule};
-use crate::select::{Budget, Queries, check_pattern};
+use crate::context::SignalKind;
+use crate::document::links::{Filter, Rule};
+use crate::document::{Budget, Queries, check_pattern};
+use crate::model::{Domain, Role};
 use crate::settings::{Layer, Source};
 use crate::suggest::did_you_mean;
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::crawler::{Reply, Signal};
-use crate::http::{Failure, Headers, Item, Options, Request};
+use crate::context::{Reply, Signal};
+use crate::model::{Failure, Headers, Item, Options, Request};
 
 pub fn failure(request: &Request, failure: &Failure) -> Value {
     let status = failure.response.as_ref().map(|response| response.status);

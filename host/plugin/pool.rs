@@ -7,8 +7,8 @@ use wasmtime::component::{InstancePre, TypedFunc};
 
 use super::call::Setup;
 use super::instance::{self, Instance, Sandbox};
-use crate::crawler::{Fault, Output, Transaction};
-use crate::http::{Request, Response};
+use crate::context::{Fault, Output, Transaction};
+use crate::model::{Request, Response};
 
 pub type Answer<T> = (Result<T, String>,);
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::call::Call;
 use super::imports::Linker;
-use crate::http::link::Shown;
-use crate::http::{Options, Role};
-use crate::select::data::sitemap;
-use crate::select::links::Filter;
-use crate::select::{Budget, Error, Page};
+use crate::document::data::sitemap;
+use crate::document::links::Filter;
+use crate::document::{Budget, Error, Page};
+use crate::model::link::Shown;
+use crate::model::{Options, Role};
 
 fn linker<'a>(page: &'a Page, callback: Option<&String>, role: Option<Role>, budget: &'a Budget) -> Linker<'a> {
     let options = Options {

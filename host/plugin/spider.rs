@@ -13,8 +13,8 @@ use super::limits::Limits;
 use super::messages;
 use super::pool::{Answer, Exports, Hooks, Pool, Subject};
 use super::{Loader, Plugin};
-use crate::crawler::{Crawler, Fault, Listener, Output, Signal, SignalKind, Spider, Transaction};
-use crate::http::{Domain, Failure, Request, Response};
+use crate::context::{Crawler, Fault, Listener, Output, Signal, SignalKind, Spider, Transaction};
+use crate::model::{Domain, Failure, Request, Response};
 
 const SHOULD_FOLLOW: &str = "should_follow";
 

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-use crate::crawler::Log;
+use crate::context::Log;
 
 pub struct Compiler {
     pub name: &'static str,

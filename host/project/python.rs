@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::compiler::{Compiler, run};
 use super::{Project, write_file};
-use crate::crawler::Log;
+use crate::context::Log;
 
 /// The version that componentize-py embeds.
 const PYTHON: &str = "3.14";

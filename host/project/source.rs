@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::{Language, Project, cargo, javascript, python, sdk, write_file};
-use crate::crawler::Log;
+use crate::context::Log;
 
 /// `plugins/NAME/`, which builds to `plugins/NAME.wasm`.
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use url::Url;
 
 use super::{Language, Project, Source, sdk, write_file};
-use crate::http::Domain;
+use crate::model::Domain;
 
 pub struct Template {
     pub name: &'static str,

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 
 use super::{Language, javascript, python};
-use crate::crawler::Log;
+use crate::context::Log;
 
 pub const TARGET: &str = "wasm32-unknown-unknown";
 pub const NO_RUST: &str = "a Rust spider needs cargo and rustc on PATH; install Rust from https://rustup.rs";

@@ -8,9 +8,9 @@ use http::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::crawler::{Fault, Output, Spider};
-use crate::http::link::is_secret_header;
-use crate::http::{Admitted, Cause, Failure, Options, Request, Response};
+use crate::context::{Fault, Output, Spider};
+use crate::model::link::is_secret_header;
+use crate::model::{Admitted, Cause, Failure, Options, Request, Response};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Call {

@@ -13,8 +13,8 @@ use url::Url;
 
 use super::secrets::Secrets;
 use super::{Call, VERSION, read_json, to_json};
-use crate::crawler::{Fault, Output, Spider};
-use crate::http::{Failure, Request, Response};
+use crate::context::{Fault, Output, Spider};
+use crate::model::{Failure, Request, Response};
 use crate::plugin::Argument;
 
 /// A broken callback fails on every page, and a few of them are enough to mend it.

@@ -32,5 +32,5 @@ fn read_json<T: serde::de::DeserializeOwned>(path: &std::path::Path) -> anyhow::
 }
 
 fn to_json(value: &impl serde::Serialize) -> anyhow::Result<String> {
-    Ok(crate::http::terminal_safe_json(serde_json::to_string_pretty(value)?) + "\n")
+    Ok(crate::model::terminal_safe_json(serde_json::to_string_pretty(value)?) + "\n")
 }

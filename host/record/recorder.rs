@@ -13,8 +13,8 @@ use url::Url;
 use super::Call;
 use super::recording::{Recording, Replay, Shape, shape};
 use super::secrets::Secrets;
-use crate::crawler::{Action, DownloaderMiddleware, Fault, Log, Output, Spider};
-use crate::http::{Failure, Request, Response};
+use crate::context::{Action, DownloaderMiddleware, Fault, Log, Output, Spider};
+use crate::model::{Failure, Request, Response};
 use crate::plugin::Argument;
 use crate::settings::Settings;
 

@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use super::shown::output_as_json;
 use super::{Call, VERSION, read_json, to_json};
-use crate::crawler::{Fault, Output, Spider};
-use crate::http::link::Shown;
+use crate::context::{Fault, Output, Spider};
+use crate::model::link::Shown;
 
 const HEAD: &str = "recording.json";
 /// Of a spider's start requests, only this many are compared.

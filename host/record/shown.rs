@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::secrets::Secrets;
-use crate::crawler::{Fault, Output};
-use crate::http::Request;
-use crate::http::link::is_secret_header;
+use crate::context::{Fault, Output};
+use crate::model::Request;
+use crate::model::link::is_secret_header;
 
 /// Its URL, and whatever else is not the default.
 pub fn request_as_json(request: &Request) -> Value {

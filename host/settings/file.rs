@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use toml_edit::{Array, DocumentMut, Item, Table};
 
 use super::{Layer, Source, TABLE};
-use crate::http::Grant;
+use crate::model::Grant;
 
 const MAX_BYTES: u64 = 4 << 20;
 const SPIDERS: &str = "spiders";

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::value::{FromValue, HIDDEN, entries, table, text};
-use crate::http::link::{Shown, is_secret_name};
+use crate::model::link::{Shown, is_secret_name};
 
 #[derive(Clone, Debug)]
 pub struct Feeds(pub Vec<FeedSetting>);

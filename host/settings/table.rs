@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::nested::{Components, Feeds};
 use super::share::{CountOrShare, FieldShares};
 use super::value::{Encoding, FromValue, Positive, RedisUrl, Secret, Size};
-use crate::http::{Domain, Grant, Headers, ProxyUrl};
+use crate::model::{Domain, Grant, Headers, ProxyUrl};
 
 /// Who may set a setting. The operator always may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

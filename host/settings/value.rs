@@ -10,8 +10,8 @@ use log::LevelFilter;
 use serde_json::{Map, Value};
 use url::Url;
 
-use crate::http::link::{Shown, is_secret_header};
-use crate::http::{Domain, Grant, Headers, ProxyUrl};
+use crate::model::link::{Shown, is_secret_header};
+use crate::model::{Domain, Grant, Headers, ProxyUrl};
 
 /// Large enough for any real delay, and small enough to add to any instant.
 const MAX_NUMBER: f64 = 1e9;

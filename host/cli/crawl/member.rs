@@ -7,16 +7,16 @@ use anyhow::Result;
 use url::Url;
 
 use super::Arguments;
+use crate::builder::Plan;
 use crate::cli::signals::Signals;
 use crate::cli::summary::{self, counted};
 use crate::cli::workspace::Workspace;
 use crate::cli::{CALLBACK_FAILED, INCOMPLETE, Usage, check, console, launch, progress};
-use crate::crawl::Plan;
-use crate::crawler::{Crawler, Log, Stats};
+use crate::context::{Crawler, Log, Stats};
 use crate::download::Network;
 use crate::engine::Reason;
-use crate::frontier::job::Resume;
-use crate::items::feeds::{Feed, Format, Place};
+use crate::feeds::{Feed, Format, Place};
+use crate::job::folder::Resume;
 use crate::plugin::Plugin;
 use crate::record::{FailureSaver, Recorder, Tape};
 

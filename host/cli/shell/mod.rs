@@ -17,9 +17,9 @@ use super::launch::{self, Flags};
 use super::summary::counted;
 use super::workspace::Workspace;
 use super::{console, fetch};
-use crate::crawler::Printable;
-use crate::http::link::Shown;
-use crate::http::{Admitted, Request, Response, terminal_safe_json};
+use crate::context::Printable;
+use crate::model::link::Shown;
+use crate::model::{Admitted, Request, Response, terminal_safe_json};
 
 /// At a terminal, more results than this are only counted.
 const SHOWN_RESULTS: usize = 50;

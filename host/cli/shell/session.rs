@@ -6,12 +6,12 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use crate::crawler::Log;
-use crate::http::Response;
-use crate::select::data::{csv, literal, schema, sitemap};
-use crate::select::links::Rule;
-use crate::select::xpath::Bindings;
-use crate::select::{Budget, Error, Found, Hit, Page, Queries, TBODY_ADVICE, visible};
+use crate::context::Log;
+use crate::document::data::{csv, literal, schema, sitemap};
+use crate::document::links::Rule;
+use crate::document::xpath::Bindings;
+use crate::document::{Budget, Error, Found, Hit, Page, Queries, TBODY_ADVICE, visible};
+use crate::model::Response;
 use crate::settings::Settings;
 use crate::suggest::did_you_mean;
 

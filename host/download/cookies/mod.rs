@@ -15,8 +15,8 @@ use serde_json::json;
 
 pub use self::cookie::name_and_value;
 use self::cookie::{Cookie, Domain, Received};
-use crate::crawler::Change;
-use crate::http::{Request, Response};
+use crate::context::Change;
+use crate::model::{Request, Response};
 
 /// Past these limits, the cookie or the site that is longest unused goes.
 const MAX_PER_SITE: usize = 180;

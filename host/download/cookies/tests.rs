@@ -3,7 +3,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 
 use super::*;
-use crate::http::{Admitted, Options};
+use crate::model::{Admitted, Options};
 
 const HOME: &str = "http://a.example/";
 

@@ -12,7 +12,7 @@ use crate::clock::Deadline;
 use crate::download::pace::Permit;
 use crate::download::retry::{self, Tries, Verdict};
 use crate::download::{Downloader, Gate, Purpose};
-use crate::http::{Cause, Failure, Request, Response};
+use crate::model::{Cause, Failure, Request, Response};
 
 const LEAST_PATIENCE: Duration = Duration::from_millis(50);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(365 * 24 * 3600);

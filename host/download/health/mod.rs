@@ -26,8 +26,8 @@ use self::record::Origin;
 pub use self::stored::HEALTH_STORE;
 use self::symptom::Symptom;
 use crate::clock::Deadline;
-use crate::crawler::Crawler;
-use crate::http::{Cause, Failure, Request};
+use crate::context::Crawler;
+use crate::model::{Cause, Failure, Request};
 
 const MAX_ORIGINS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 /// The wait between two probes is a quarter of the outage so far, within these bounds.

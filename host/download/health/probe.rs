@@ -12,7 +12,7 @@ use super::symptom::{Observation, Symptom, is_same_page};
 use super::{Evidence, Probe, origin};
 use crate::download::pace::Permit;
 use crate::download::{Downloader, Gate, Purpose, redirect, retry};
-use crate::http::{Admitted, Failure, Request, Response};
+use crate::model::{Admitted, Failure, Request, Response};
 
 const MAX_HOPS: usize = 5;
 /// The network is down if this many of the origins that have worked cannot be reached.

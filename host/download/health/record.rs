@@ -10,7 +10,7 @@ use super::symptom::{Symptom, is_same_page, place};
 use super::{Attempt, Health, Probe};
 use crate::download::Purpose;
 use crate::download::retry::Tries;
-use crate::http::{Options, Request, Response};
+use crate::model::{Options, Request, Response};
 
 /// This many symptoms in a row call for a probe at once.
 const STREAK: u32 = 3;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Health, State};
-use crate::crawler::Change;
-use crate::http::Request;
+use crate::context::Change;
+use crate::model::Request;
 
 /// The name of the job's store that has an entry for each origin.
 pub const HEALTH_STORE: &str = "hosts";

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::download::redirect;
-use crate::http::{Cause, Failure, Response};
+use crate::model::{Cause, Failure, Response};
 use crate::settings::Settings;
 
 /// A result that every page of a site gives during some kind of outage. One page may give it for reasons of its own.

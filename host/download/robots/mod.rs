@@ -15,7 +15,7 @@ use super::health::{Attempt, origin};
 use super::pace::Permit;
 use super::retry::Verdict;
 use super::{Downloader, Gate, Purpose, redirect};
-use crate::http::{Cause, Failure, Refusal, Response};
+use crate::model::{Cause, Failure, Refusal, Response};
 use crate::settings::{Settings, Size};
 
 /// RFC 9309 asks for at least 500 KiB, five redirects, and a fresh copy each day.

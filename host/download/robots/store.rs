@@ -9,7 +9,7 @@ use lru::LruCache;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::rules::Rules;
-use crate::http::Failure;
+use crate::model::Failure;
 
 const MAX_BYTES: usize = 48 << 20;
 

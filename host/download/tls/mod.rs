@@ -18,7 +18,7 @@ use url::Url;
 pub use self::verifier::Issuers;
 use self::verifier::{MissingIssuer, Verifier};
 use super::transport::Stream;
-use crate::http::{Cause, Failure};
+use crate::model::{Cause, Failure};
 use crate::settings::Settings;
 
 /// The system's roots, and what the operator adds to them.

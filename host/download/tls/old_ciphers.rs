@@ -14,7 +14,7 @@ use tokio_openssl::SslStream;
 use super::Refused;
 use super::verifier::Verifier;
 use crate::download::transport::Stream;
-use crate::http::{Cause, Failure};
+use crate::model::{Cause, Failure};
 
 const CIPHERS: &str = "HIGH:!aNULL:!eNULL:!PSK:!SRP:@SECLEVEL=1";
 /// These are OpenSSL's `SSL_OP_LEGACY_SERVER_CONNECT` and `SSL_OP_IGNORE_UNEXPECTED_EOF`, which the crate does not name.

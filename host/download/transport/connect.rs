@@ -17,7 +17,7 @@ use super::{Connection, Error, Quirks, Stream, Transport, Way, basic_authorizati
 use crate::clock::Deadline;
 use crate::download::machine;
 use crate::download::tls::{Offer, Refused};
-use crate::http::{Cause, Failure, ProxyUrl, Reach};
+use crate::model::{Cause, Failure, ProxyUrl, Reach};
 
 /// An address gets this long before the next is tried beside it, as RFC 8305 advises.
 const HEAD_START: Duration = Duration::from_millis(250);

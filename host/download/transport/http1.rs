@@ -9,7 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::framing::{Framing, Head, HeadReader};
 use super::{Progress, Setback, Stream, broken};
-use crate::http::Failure;
+use crate::model::Failure;
 
 const BUFFER_BYTES: usize = 32 << 10;
 

@@ -8,7 +8,7 @@ use url::Position;
 
 use super::framing::MAX_HEAD_BYTES;
 use super::{Progress, Setback, Stream, broken};
-use crate::http::{Cause, Failure, Refusal, Request};
+use crate::model::{Cause, Failure, Refusal, Request};
 
 const STREAM_WINDOW: u32 = 2 << 20;
 const CONNECTION_WINDOW: u32 = 5 << 20;

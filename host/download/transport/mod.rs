@@ -24,7 +24,7 @@ use self::connect::Connector;
 use self::pool::Pool;
 use super::dns::Dns;
 use super::tls::Trust;
-use crate::http::{Admitted, Cause, Failure, ProxyUrl, Reach, is_localhost};
+use crate::model::{Admitted, Cause, Failure, ProxyUrl, Reach, is_localhost};
 use crate::settings::Settings;
 
 /// A request gets at most this many new connections in one try.

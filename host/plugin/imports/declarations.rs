@@ -9,11 +9,11 @@ use url::Url;
 
 use super::answer;
 use super::wit::declarations::Host;
-use crate::http::{Domain, Domains};
+use crate::document::Error;
+use crate::document::links::Rule;
+use crate::model::{Domain, Domains};
 use crate::plugin::call::{Call, Setup};
 use crate::plugin::manifest::parse_domains;
-use crate::select::Error;
-use crate::select::links::Rule;
 
 #[derive(Deserialize)]
 struct Changes {

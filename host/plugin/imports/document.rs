@@ -10,10 +10,10 @@ use wasmtime::Result;
 
 use super::answer;
 use super::wit::document::{Host, Node};
-use crate::crawler::Fault;
+use crate::context::Fault;
+use crate::document::xpath::Bindings;
+use crate::document::{Budget, Error, Found, Hit, Spent, Tree, html, steps_for, visible, xml};
 use crate::plugin::call::Call;
-use crate::select::xpath::Bindings;
-use crate::select::{Budget, Error, Found, Hit, Spent, Tree, html, steps_for, visible, xml};
 
 const FIRST_OTHER: u32 = 1 << 31;
 /// The high half of a value's number.

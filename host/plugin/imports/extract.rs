@@ -7,11 +7,11 @@ use super::answer;
 use super::document::Located;
 use super::wit::document::Node;
 use super::wit::extract::Host;
-use crate::http::link::Shown;
+use crate::document::Error;
+use crate::document::data::{csv, literal, schema, sitemap};
+use crate::document::links::Rule;
+use crate::model::link::Shown;
 use crate::plugin::call::Call;
-use crate::select::Error;
-use crate::select::data::{csv, literal, schema, sitemap};
-use crate::select::links::Rule;
 
 /// Rows go to the plugin about this many bytes at a time.
 const CSV_BATCH_BYTES: usize = 256 << 10;

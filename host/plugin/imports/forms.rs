@@ -7,10 +7,10 @@ use super::answer;
 use super::document::Located;
 use super::wit::document::Node;
 use super::wit::forms::{Field, Host, Submission};
-use crate::http::link;
+use crate::document::form::{self, Content, Enctype};
+use crate::document::{Error, Spent};
+use crate::model::link;
 use crate::plugin::call::Call;
-use crate::select::form::{self, Content, Enctype};
-use crate::select::{Error, Spent};
 
 impl Call {
     fn fields(&self, fields: Vec<Field>) -> Result<Vec<form::Field>, Spent> {

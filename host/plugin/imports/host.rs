@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use wasmtime::Result;
 
 use super::wit::host::{Host, Level};
-use crate::crawler::Fault;
+use crate::context::Fault;
 use crate::plugin::call::{Call, Counter};
 
 impl Host for Call {

@@ -16,7 +16,7 @@ mod urls;
 pub use document::Documents;
 pub use output::Linker;
 
-use crate::select::Error;
+use crate::document::Error;
 
 pub mod bindings {
     wasmtime::component::bindgen!({

@@ -9,10 +9,10 @@ use wasmtime::Result;
 use super::document::Located;
 use super::wit::document::Node;
 use super::wit::output::Host;
-use crate::crawler::{Outgoing, Output};
-use crate::http::{Item, Options, Referer, Request, link};
+use crate::context::{Outgoing, Output};
+use crate::document::{Budget, Error, Hit, Page, Spent, Tree};
+use crate::model::{Item, Options, Referer, Request, link};
 use crate::plugin::call::Call;
-use crate::select::{Budget, Error, Hit, Page, Spent, Tree};
 
 impl Call {
     fn options(&self, json: &str, body: Vec<u8>) -> Result<Result<Arc<Options>, String>> {

@@ -5,9 +5,9 @@ use wasmtime::Result;
 
 use super::answer;
 use super::wit::response::Host;
-use crate::crawler::Fault;
+use crate::context::Fault;
+use crate::document::Page;
 use crate::plugin::call::Call;
-use crate::select::Page;
 
 impl Call {
     pub(super) fn page(&self) -> Result<&Page> {

@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 use wasmtime::Result;
 
 use super::wit::store::Host;
-use crate::crawler::{Fault, Transaction};
+use crate::context::{Fault, Transaction};
 use crate::plugin::call::Call;
 
 impl Call {

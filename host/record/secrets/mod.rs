@@ -17,8 +17,8 @@ use url::{Url, form_urlencoded};
 
 pub use self::scrubber::Scrubber;
 use self::scrubber::stand_in;
-use crate::http::link::{is_secret_header, is_secret_name, is_secret_pair};
-use crate::http::{Request, Response};
+use crate::model::link::{is_secret_header, is_secret_name, is_secret_pair};
+use crate::model::{Request, Response};
 use crate::plugin::Argument;
 
 /// Shorter text is too likely to be an ordinary word elsewhere on a page.
@@ -190,7 +190,7 @@ mod tests {
     fn scrubbed(given: &str, page: &[u8]) -> String {
         let mut secrets = Secrets::default();
         secrets.add(given);
-        secrets.learn_from_response(&Response { body: page.to_vec().into(), ..crate::select::Page::of("").response });
+        secrets.learn_from_response(&Response { body: page.to_vec().into(), ..crate::document::Page::of("").response });
         String::from_utf8_lossy(&secrets.scrubber().body(&page.to_vec().into())).into()
     }
 

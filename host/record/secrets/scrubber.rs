@@ -8,7 +8,7 @@ use aho_corasick::AhoCorasick;
 use bytes::Bytes;
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::http::compression;
+use crate::model::compression;
 
 const MAX_UNPACKED: usize = 1 << 30;
 

@@ -1,0 +1,199 @@
+//! Building every part of a crawl from its crawler.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::native::starting_from;
+use super::parts::{Replacements, Scheduling, build};
+use super::plugins::Plugins;
+use super::{Crawl, Origin};
+use crate::context::{Crawler, FromCrawler, Listener};
+use crate::download::auth::Credentials;
+use crate::download::gate::{Gate, Scope};
+use crate::download::robots::Robots;
+use crate::download::{self, Downloader, Network};
+use crate::engine::{Keeping, Parts};
+use crate::feeds::Feed;
+use crate::frontier::{ByHost, Frontier, Local, Seen, Spill};
+use crate::job::folder::Job;
+use crate::job::{Opened, Opening, Storage, resume};
+use crate::model::link::same_origin;
+use crate::model::{Domain, Grant};
+use crate::plugin::{Inputs, Kind, WasmSpider};
+use crate::settings::Resolved;
+
+/// A crawl whose parts are built. Nothing has been sent or written.
+pub struct Plan {
+    pub parts: Parts,
+    pub feeds: Vec<Feed>,
+    pub(super) frontier: Frontier,
+    pub(super) job: Option<Job>,
+    pub(super) keeping: Keeping,
+    pub(super) streams: bool,
+    pub(super) network: Network,
+    pub(super) time: jiff::Timestamp,
+    /// It is a job that has finished, and whose feeds have all its items.
+    pub is_done: bool,
+}
+
+impl Crawl {
+    pub(crate) async fn plan(mut self) -> Result<Plan> {
+        let (layers, loader) = (self.layers()?, self.loader()?);
+        for file in &self.component_files {
+            self.project.components.push(loader.load(file).await?);
+        }
+        let (name, plugin, native) = match self.origin {
+            Origin::File(path) => {
+                loader.load(&path).await.map(|plugin| (plugin.manifest.name.clone(), Some(plugin), None))?
+            }
+            Origin::Plugin(plugin) => (plugin.manifest.name.clone(), Some(*plugin), None),
+            Origin::Native(name, build) => (name, None, Some(build)),
+        };
+        crate::plugin::check_name(&name).map_err(anyhow::Error::msg)?;
+        let manifest = plugin.as_ref().map(|plugin| &plugin.manifest);
+        ensure!(manifest.is_none_or(|manifest| manifest.kind == Kind::Spider), "{name} is a component, not a spider");
+        let resolved = Resolved::new(layers.iter().chain(manifest.map(|manifest| &manifest.layer)));
+        let mut settings = resolved.settings();
+        let (typed, listed) = self.urls.split_at(self.urls.len() - self.project.listed_urls);
+        settings.allow_private_hosts.extend(Grant::of_starts(typed, listed));
+        let hosts: Vec<_> = self.urls.chunk_by(same_origin).filter_map(|urls| Domain::of(&urls[0])).collect();
+        let credentials = Credentials::new(&settings, &mut self.urls)?;
+        let start_urls: Vec<String> = self.urls.iter().map(|url| url.to_string()).collect();
+        let arguments = manifest
+            .map(|manifest| manifest.arguments(&self.arguments))
+            .transpose()
+            .map_err(anyhow::Error::msg)?
+            .unwrap_or_default();
+
+        let effective_urls =
+            manifest.filter(|_| start_urls.is_empty()).map_or(&start_urls, |manifest| &manifest.details.start_urls);
+        ensure!(
+            settings.redis_url.is_none() || !self.replacements.scheduling.is_replaced(),
+            "with REDIS_URL the server is the duplicate filter and the scheduler"
+        );
+        let (time, streams) = (jiff::Timestamp::now(), self.streams);
+        let opening = Opening {
+            resume: self.resume,
+            build: plugin.as_ref().map_or("", |plugin| &plugin.hash),
+            start_urls: effective_urls,
+            arguments: &arguments,
+            streams,
+            time,
+        };
+        let Opened { storage, crawler, cookies } =
+            opening.open(Crawler::new(&name, settings, self.project.stats)).await?;
+        let feeds = opening.feeds(&crawler, &storage)?;
+        let settings = &crawler.settings;
+        for setting in resolved.overruled {
+            crawler.log.warn(format_args!(
+                "the spider's own {setting} is ignored: a spider may only be slower or stricter than the operator"
+            ));
+        }
+
+        let mut scope = Scope {
+            domains: Vec::new(),
+            may_leave_domains: manifest.is_some_and(|manifest| manifest.details.may_leave_domains),
+        };
+        let spider = match (&plugin, native) {
+            (Some(plugin), _) => {
+                let spider = WasmSpider::new(&loader, plugin, &crawler, Inputs { arguments, start_urls, time: None })?;
+                scope.domains =
+                    spider.allowed_domains().await.with_context(|| format!("the spider {name} could not start"))?;
+                Box::new(spider) as _
+            }
+            (None, native) => starting_from(
+                self.urls,
+                build(native.into_iter().collect(), &crawler)?.pop().context("there is no spider")?,
+            ),
+        };
+        for domain in &self.domains {
+            scope.domains.push(domain.parse().map_err(anyhow::Error::msg)?);
+        }
+        scope.add_hosts(hosts.into_iter());
+
+        let Replacements {
+            scheduling,
+            log_formatter,
+            downloader_middleware,
+            spider_middleware,
+            item_pipeline,
+            extension,
+            handlers,
+        } = self.replacements;
+        build(log_formatter, &crawler)?.pop().into_iter().for_each(|formatter| crawler.log.format_with(formatter));
+        let handlers = handlers
+            .into_iter()
+            .filter_map(|(scheme, factory)| factory(&crawler).map(|handler| Some((scheme, handler?))).transpose())
+            .collect::<Result<Vec<_>>>()?;
+        let network = self.network.unwrap_or_else(|| Network::of(settings));
+        let surroundings = download::Surroundings {
+            transport: network.transport.clone(),
+            credentials,
+            cache_folder: settings
+                .httpcache_dir
+                .clone()
+                .unwrap_or_else(|| self.project.scratch.unwrap_or(".wasmcrawl".into()).join("httpcache"))
+                .join(&name),
+            environment: if self.project.ignore_proxies { |_| None } else { |name| std::env::var(name).ok() },
+            cookies,
+            handlers,
+        };
+        let plugins = Plugins { offered: &self.project.components, loader: &loader, crawler: &crawler };
+        let mut parts = Parts {
+            gate: Gate::new(scope, settings)
+                .with_schemes(surroundings.handlers.iter().map(|(scheme, _)| scheme.clone())),
+            downloader: Downloader::new(crawler.clone(), surroundings)?,
+            robots: settings
+                .robotstxt_obey
+                .then(|| Robots::new(settings, &Resolved::new(&layers).settings().user_agent)),
+            spider,
+            downloader_middlewares: plugins
+                .all(&settings.downloader_middlewares, Kind::DownloaderMiddleware)
+                .await?
+                .map(|part| Box::new(part) as _)
+                .chain(build(downloader_middleware, &crawler)?)
+                .collect(),
+            spider_middlewares: plugins
+                .all(&settings.spider_middlewares, Kind::SpiderMiddleware)
+                .await?
+                .map(|part| Box::new(part) as _)
+                .chain(build(spider_middleware, &crawler)?)
+                .collect(),
+            pipelines: plugins.pipelines(build(item_pipeline, &crawler)?).await?,
+            crawler: crawler.clone(),
+            earlier_misses: None,
+        };
+        // A component plugin connects to the signals that it hears as it is built.
+        plugins.all(&settings.extensions, Kind::Extension).await?.for_each(drop);
+        build(extension, &crawler)?
+            .into_iter()
+            .for_each(|listener: Box<dyn Listener>| crawler.signals.connect(listener.into()));
+
+        let mut local = local_frontier(&crawler, scheduling)?;
+        let mut is_done = matches!(storage, Storage::Finished);
+        let (frontier, keeping, job) = match storage {
+            Storage::Temporary | Storage::Finished => (Frontier::Local(local.into()), Keeping::Nothing, None),
+            Storage::Folder(mut job, changes) => {
+                is_done =
+                    resume::take_up(&mut job, &mut local, &mut parts, self.resume, plugin.as_ref(), !feeds.is_empty())?;
+                (Frontier::Local(local.into()), Keeping::Job(changes), Some(*job))
+            }
+            Storage::Server(shared, own) => {
+                let keeping = own.as_ref().map_or(Keeping::Nothing, |own| Keeping::Collector(own.path().into()));
+                (Frontier::Shared(shared), keeping, own.map(|own| *own))
+            }
+        };
+        Ok(Plan { parts, feeds, frontier, job, keeping, streams, network, time, is_done })
+    }
+}
+
+fn local_frontier(crawler: &Arc<Crawler>, Scheduling { dupe_filter, scheduler, queues }: Scheduling) -> Result<Local> {
+    let seen = match build(dupe_filter, crawler)?.pop() {
+        Some(seen) => seen,
+        None => Box::new(Seen::from_crawler(crawler)?.context("there is no duplicate filter")?),
+    };
+    let spill = Spill::default();
+    let built_in = || Box::new(ByHost::new(queues.unwrap_or_else(|| Box::new(move || spill.queue())))) as _;
+    Ok(Local::new(crawler.clone(), seen, build(scheduler, crawler)?.pop().unwrap_or_else(built_in)))
+}

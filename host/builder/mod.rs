@@ -1,0 +1,158 @@
+//! The library's front: describing a crawl, and running it in the caller's runtime.
+
+mod assemble;
+mod native;
+mod parts;
+mod plugins;
+mod running;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+use url::Url;
+
+pub use self::assemble::Plan;
+pub use self::native::Document;
+use self::parts::{Factory, Replacements};
+pub use self::running::Running;
+use crate::context::{Crawler, Spider, Stats};
+use crate::download::Network;
+use crate::engine::{Report, Stop};
+use crate::job::folder::Resume;
+use crate::plugin::{Loader, Plugin};
+use crate::settings::{Layer, Resolved, Source};
+
+enum Origin {
+    File(PathBuf),
+    Plugin(Box<Plugin>),
+    Native(String, Factory<dyn Spider>),
+}
+
+/// One spider's crawl, not yet started.
+///
+/// It reads no `wasmcrawl.toml`, installs no signal handler or logger, and logs through the `log`
+/// crate. Mistakes in what it is given are reported when it starts.
+#[must_use]
+pub struct Crawl {
+    origin: Origin,
+    urls: Vec<Url>,
+    domains: Vec<String>,
+    arguments: Vec<(String, String)>,
+    settings: Vec<(String, Value)>,
+    component_files: Vec<PathBuf>,
+    replacements: Replacements,
+    network: Option<Network>,
+    streams: bool,
+    pub(crate) resume: Resume,
+    pub(crate) project: Surroundings,
+}
+
+/// What the command line knows of a crawl beyond what the library's callers say.
+#[derive(Default)]
+pub struct Surroundings {
+    pub layers: Vec<Layer>,
+    pub loader: Option<Arc<Loader>>,
+    pub components: Vec<Plugin>,
+    pub scratch: Option<PathBuf>,
+    pub stats: Arc<Stats>,
+    pub ignore_proxies: bool,
+    /// How many of the last start URLs are from a list.
+    pub listed_urls: usize,
+}
+
+impl Crawl {
+    fn of(origin: Origin) -> Self {
+        let (urls, domains, arguments, settings, component_files, replacements, network, resume, project) =
+            Default::default();
+        Self {
+            origin,
+            urls,
+            domains,
+            arguments,
+            settings,
+            component_files,
+            replacements,
+            network,
+            streams: false,
+            resume,
+            project,
+        }
+    }
+
+    /// A crawl by the spider in a `.wasm` file.
+    pub fn plugin(path: impl AsRef<Path>) -> Self {
+        Self::of(Origin::File(path.as_ref().into()))
+    }
+
+    pub(crate) fn loaded(plugin: Plugin) -> Self {
+        Self::of(Origin::Plugin(plugin.into()))
+    }
+
+    /// A crawl by a spider in Rust, which runs outside the sandbox but inside the gate.
+    pub fn native<S: Spider + 'static>(
+        name: &str,
+        build: impl FnOnce(&Arc<Crawler>) -> Result<S> + Send + 'static,
+    ) -> Self {
+        Self::of(Origin::Native(name.into(), Box::new(|crawler| Ok(Some(Box::new(build(crawler)?) as _)))))
+    }
+
+    /// A URL to start from in place of the spider's own. Its host joins the spider's domains, and
+    /// its host and port are granted.
+    pub fn start_url(mut self, url: Url) -> Self {
+        self.urls.push(url);
+        self
+    }
+
+    /// Adds to the spider's `allowed_domains`.
+    pub fn allowed_domain(mut self, domain: impl Into<String>) -> Self {
+        self.domains.push(domain.into());
+        self
+    }
+
+    /// As `-a name=value`.
+    pub fn argument(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.arguments.push((name.into(), value.into()));
+        self
+    }
+
+    /// As `-s NAME=value`.
+    pub fn set(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.settings.push((name.into(), value.into()));
+        self
+    }
+
+    /// Offers a component plugin, for settings such as `ITEM_PIPELINES` to name.
+    pub fn component_plugin(mut self, path: impl AsRef<Path>) -> Self {
+        self.component_files.push(path.as_ref().into());
+        self
+    }
+
+    /// Shares the DNS cache, the connections and each host's pace with other crawls.
+    pub fn network(mut self, network: &Network) -> Self {
+        self.network = Some(network.clone());
+        self
+    }
+
+    /// Runs to the end. Items go to the `FEEDS`, if there are any.
+    pub async fn run(self) -> Result<Report> {
+        self.plan().await?.start(|| Box::new(std::io::stdout()), Stop::default()).await?.finish().await
+    }
+
+    /// Starts the crawl, and gives its items as a stream too. It goes only as fast as they are taken.
+    pub async fn stream(self) -> Result<Running> {
+        Self { streams: true, ..self }.plan().await?.start(|| Box::new(std::io::stdout()), Stop::default()).await
+    }
+
+    fn layers(&self) -> Result<Vec<Layer>> {
+        let own = Layer::new(Source::CommandLine, self.settings.clone()).map_err(anyhow::Error::msg)?;
+        Ok(self.project.layers.iter().cloned().chain([own]).collect())
+    }
+
+    fn loader(&self) -> Result<Arc<Loader>> {
+        let new =
+            || Ok(Arc::new(Loader::new(&Resolved::new(&self.layers()?).settings(), crate::project::cache_folder())));
+        self.project.loader.clone().map_or_else(new, Ok)
+    }
+}

@@ -1,0 +1,134 @@
+//! Signals: news of a crawl, for whoever has connected to hear it.
+//!
+//! They are queued as they happen and delivered in that order, one at a time. One that nobody
+//! hears is never made.
+
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use url::Url;
+
+use super::{Fault, Output};
+use crate::model::{Item, Request, Response};
+
+macro_rules! signals {
+    ($($(#[$doc:meta])* $text:literal $name:ident $(($($field:ty),*))?,)*) => {
+        /// News of a crawl, under Scrapy's names.
+        #[derive(Clone, Debug)]
+        #[non_exhaustive]
+        pub enum Signal { $($(#[$doc])* $name $(($($field),*))?,)* }
+
+        /// The kinds of [`Signal`], to connect to.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum SignalKind { $($name,)* }
+
+        impl Signal {
+            pub fn kind(&self) -> SignalKind {
+                match self { $(Self::$name { .. } => SignalKind::$name,)* }
+            }
+        }
+
+        impl SignalKind {
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            /// Such as `spider_idle`.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$name => $text,)* }
+            }
+        }
+    };
+}
+
+signals! {
+    "engine_started" EngineStarted,
+    "engine_stopped" EngineStopped,
+    "spider_opened" SpiderOpened,
+    /// Nothing waits or is in work. A request in answer keeps the crawl open.
+    "spider_idle" SpiderIdle,
+    /// With the value of the stat `finish_reason`. Items in answer are still written.
+    "spider_closed" SpiderClosed(&'static str),
+    "spider_error" SpiderError(Url, Fault),
+    "request_scheduled" RequestScheduled(Box<Request>),
+    /// By the gate or as a duplicate, with the name of the cause.
+    "request_dropped" RequestDropped(Box<Request>, &'static str),
+    "response_received" ResponseReceived(Response),
+    "item_scraped" ItemScraped(Item),
+    /// With the pipeline's reason.
+    "item_dropped" ItemDropped(Item, String),
+    "item_error" ItemError(Item, Fault),
+}
+
+/// An extension, or any other part that hears signals. Its requests pass the gate, and its items
+/// the pipelines.
+#[async_trait]
+pub trait Listener: Send + Sync {
+    /// Is asked once, on connecting.
+    fn hears(&self) -> Vec<SignalKind>;
+
+    async fn hear(&self, signal: &Signal) -> Result<Output, Fault>;
+}
+
+fn bit(kind: SignalKind) -> u16 {
+    1 << kind as u16
+}
+
+/// Where listeners connect.
+#[derive(Default)]
+pub struct Signals {
+    heard: AtomicU16,
+    inner: Mutex<Inner>,
+}
+
+#[derive(Default)]
+struct Inner {
+    listeners: Vec<(u16, Arc<dyn Listener>)>,
+    queued: Vec<Signal>,
+}
+
+impl Signals {
+    fn inner(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn connect(&self, listener: Arc<dyn Listener>) {
+        let kinds = listener.hears().into_iter().fold(0, |kinds, kind| kinds | bit(kind));
+        self.inner().listeners.push((kinds, listener));
+        self.heard.fetch_or(kinds, Ordering::Relaxed);
+    }
+
+    /// Listeners may hold the crawler that holds them, so they are let go when the crawl ends.
+    pub(crate) fn disconnect_all(&self) {
+        self.heard.store(0, Ordering::Relaxed);
+        *self.inner() = Inner::default();
+    }
+
+    #[inline]
+    pub(crate) fn send(&self, kind: SignalKind, signal: impl FnOnce() -> Signal) {
+        if self.heard.load(Ordering::Relaxed) & bit(kind) != 0 {
+            self.inner().queued.push(signal());
+        }
+    }
+
+    pub(crate) fn announce(&self, signal: Signal) {
+        self.send(signal.kind(), || signal);
+    }
+
+    pub(crate) fn queued(&self) -> usize {
+        if self.heard.load(Ordering::Relaxed) == 0 { 0 } else { self.inner().queued.len() }
+    }
+
+    /// Each queued signal with each of its listeners, in order.
+    pub(crate) fn take(&self) -> Vec<(Signal, Vec<Arc<dyn Listener>>)> {
+        let Inner { listeners, queued } = &mut *self.inner();
+        let of = |kind| {
+            listeners.iter().filter(|(kinds, _)| kinds & bit(kind) != 0).map(|(_, listener)| listener.clone()).collect()
+        };
+        queued
+            .drain(..)
+            .map(|signal| (of(signal.kind()), signal))
+            .map(|(listeners, signal)| (signal, listeners))
+            .collect()
+    }
+}

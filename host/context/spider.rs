@@ -1,0 +1,81 @@
+//! What the engine asks of a spider, and what a spider gives back.
+
+use async_trait::async_trait;
+use url::Url;
+
+use super::Transaction;
+use crate::model::{Failure, Item, Request, Response};
+
+/// Callbacks run side by side. A request says which is meant, in `options.callback` and `options.state`.
+#[async_trait]
+pub trait Spider: Send + Sync {
+    /// The start requests after the first `skip`, and how many they count as. Fewer than `limit`
+    /// means that there are no more.
+    async fn start(&self, _skip: u64, _limit: u32) -> Result<(u32, Output), Fault> {
+        Ok((0, Output::default()))
+    }
+
+    async fn callback(&self, response: &Response) -> Result<Output, Fault>;
+
+    /// Is called only for a request that names an errback.
+    async fn errback(&self, _request: &Request, _failure: &Failure) -> Result<Output, Fault> {
+        Ok(Output::default())
+    }
+
+    /// Is asked about each redirect.
+    async fn should_follow(&self, _url: &Url) -> Result<bool, Fault> {
+        Ok(true)
+    }
+}
+
+/// All that a successful call asks the engine to do.
+#[derive(Debug, Default)]
+pub struct Output {
+    pub items: Vec<Item>,
+    pub requests: Vec<Outgoing>,
+    /// Links that are not URLs.
+    pub(crate) bad_links: Vec<String>,
+    pub(crate) stores: Vec<Transaction>,
+}
+
+/// A request on its way to the gate.
+#[derive(Debug)]
+pub struct Outgoing {
+    pub request: Request,
+    /// The spider's `should_follow` said no.
+    pub(crate) declined: bool,
+}
+
+impl Output {
+    pub fn request(&mut self, request: impl Into<Request>) {
+        self.requests.push(Outgoing { request: request.into(), declined: false });
+    }
+
+    pub fn item(&mut self, item: impl serde::Serialize) -> Result<(), Fault> {
+        Item::new(&item).map(|item| self.items.push(item)).map_err(Fault::new)
+    }
+
+    pub(crate) fn extend(&mut self, other: Self) {
+        self.items.extend(other.items);
+        self.requests.extend(other.requests);
+        self.bad_links.extend(other.bad_links);
+        self.stores.extend(other.stores);
+    }
+}
+
+/// Why a call failed. Its text may come from a plugin, so it must be escaped before it is shown.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Fault(String);
+
+impl Fault {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(super::shortened(message.into()))
+    }
+}
+
+impl From<anyhow::Error> for Fault {
+    fn from(error: anyhow::Error) -> Self {
+        Self::new(format!("{error:#}"))
+    }
+}

@@ -1,0 +1,166 @@
+//! Finding a JavaScript literal in a page's scripts, to read it as JSON. No code is run.
+//!
+//! Beyond JSON it takes comments, any quotes, bare keys, trailing commas, hex numbers, `undefined`,
+//! a minifier's `!0`, joined strings and `JSON.parse("…")`. Other code becomes a string of its text.
+
+#[cfg(test)]
+mod node;
+mod reader;
+mod scalars;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::borrow::Cow;
+use std::cell::Cell;
+
+use serde_json::{Map, Value};
+
+pub use self::reader::{Dialect, Reader};
+use self::tokens::{Kind, Tokens, is_word};
+use crate::document::names::tag;
+use crate::document::{Budget, Error, Hit, Page, Tree, steps_for};
+use crate::model::Media;
+
+type Candidate = Result<Option<Value>, Error>;
+
+/// Each place where the marker stands may be read to the script's end and give nothing. The search
+/// ends once it has read the script this many times.
+const MAX_READINGS: usize = 16;
+
+/// Where in a script a marker stands. One in a comment never counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Code,
+    /// A script may hold another in a string. That counts only where no code has the marker.
+    String,
+}
+
+/// Looks in a page's scripts, or in the whole body if it is not HTML.
+pub fn in_page(page: &Page, marker: &str, budget: &Budget) -> Candidate {
+    if page.media == Media::Html && !page.starts_as_json() {
+        find(page.tree(budget)?, Hit::DOCUMENT, marker, budget)
+    } else {
+        after(&page.charged_text(budget)?, marker, budget)
+    }
+}
+
+/// The literal that follows `marker` in one of the scripts in or under `scope`.
+pub fn find(tree: &Tree, scope: Hit, marker: &str, budget: &Budget) -> Candidate {
+    if !tree.node(scope.node).is_element() && scope != Hit::DOCUMENT || scope.attribute.is_some() {
+        return after(&tree.value(scope, budget)?, marker, budget);
+    }
+    budget.work(tree.subtree(scope.node).len())?;
+    let scripts = tree.subtree(scope.node).filter(|&id| tree.node(id).name == tag::SCRIPT);
+    among(scripts.map(|id| Ok(tree.text_within(id, budget)?)), marker, budget)
+}
+
+/// With an empty marker, the script's first object or array.
+pub fn after(script: &str, marker: &str, budget: &Budget) -> Candidate {
+    among(std::iter::once(Ok(script.into())), marker, budget)
+}
+
+fn among<'a>(
+    scripts: impl Iterator<Item = Result<Cow<'a, str>, Error>> + Clone,
+    marker: &str,
+    budget: &Budget,
+) -> Candidate {
+    let at = |place| best(scripts.clone().map(|script| in_script(&script?, marker, place, budget)));
+    let found = at(Place::Code).transpose().or_else(|| at(Place::String).transpose()).transpose();
+    // A reader that ran out of time may have stopped short.
+    budget.work(0)?;
+    found
+}
+
+/// The first value with something in it. Scripts often say `data = data || {}` before they fill it.
+fn best(candidates: impl Iterator<Item = Candidate>) -> Candidate {
+    let mut fallback = Ok(None);
+    for candidate in candidates {
+        match candidate {
+            Ok(None) => {}
+            Err(Error::Spent(_)) => return candidate,
+            Ok(Some(ref value))
+                if !(value.is_null()
+                    || value.as_object().is_some_and(Map::is_empty)
+                    || value.as_array().is_some_and(Vec::is_empty)) =>
+            {
+                return candidate;
+            }
+            _ if fallback.is_ok() => fallback = candidate,
+            _ => {}
+        }
+    }
+    fallback
+}
+
+fn in_script(script: &str, marker: &str, place: Place, budget: &Budget) -> Candidate {
+    budget.work(1 + steps_for(script.len()))?;
+    if marker.is_empty() {
+        let start = first_bracket(script, place, budget)?;
+        return start.map(|at| Reader::new(&script[at..], Dialect::Script, budget).value(0)).transpose();
+    }
+    // The search for a long marker takes as long to set up.
+    if marker.len() > script.len() {
+        return Ok(None);
+    }
+    let whole_word = |at: usize| !(marker.starts_with(is_word) && script[..at].ends_with(is_word));
+    let (mut tokens, mut kind) = (Tokens::of_any(script), Kind::Blank);
+    let read = Cell::new(0);
+    let places = script.match_indices(marker).take_while(|_| read.get() <= MAX_READINGS * script.len());
+    best(places.filter(|(at, _)| whole_word(*at)).map(|(at, _)| {
+        // A marker may start with white space, and its first other character tells its place.
+        let first = at + marker.len() - marker.trim_start().len().max(1);
+        while tokens.at <= first {
+            kind = tokens.next().map_or(Kind::Blank, |(kind, _)| kind);
+            budget.work(1)?;
+        }
+        let end = at + marker.len();
+        let found_in = match kind {
+            Kind::Blank if marker.trim_start().starts_with(['/', '<']) && end >= tokens.at => Place::Code,
+            Kind::Blank => return Ok(None),
+            // A string that ends with the marker is a key.
+            Kind::Quoted if end + 1 >= tokens.at => Place::Code,
+            Kind::Quoted | Kind::Unclosed => Place::String,
+            Kind::Word | Kind::Sign => Place::Code,
+        };
+        if found_in != place {
+            return Ok(None);
+        }
+        let is_complete = marker.trim_end().ends_with(['=', ':', '(', ',']);
+        let text = script[end..].strip_prefix(['"', '\'', '`']).filter(|_| !is_complete).unwrap_or(&script[end..]);
+        let mut reader = Reader::new(text, Dialect::Script, budget);
+        let found = if is_complete || gives_value(&mut reader) { reader.operand() } else { Ok(None) };
+        read.set(read.get() + reader.read);
+        found
+    }))
+}
+
+/// Reads the sign that assigns or passes a value to a name or a key.
+fn gives_value(reader: &mut Reader<'_>) -> bool {
+    reader.eat("]");
+    ["=", ":", "("].iter().any(|sign| reader.eat(sign))
+}
+
+/// Where the first object or array starts. The brackets of an index or a function's body are neither.
+fn first_bracket(script: &str, place: Place, budget: &Budget) -> Result<Option<usize>, Error> {
+    let (mut tokens, mut last) = (Tokens::of_any(script), "");
+    loop {
+        let (at, is_index) =
+            (tokens.at, tokens.follows_operand() && !script[..tokens.at].ends_with(char::is_whitespace));
+        let Some((kind, token)) = tokens.next() else { return Ok(None) };
+        budget.work(1)?;
+        let found = match (place, kind) {
+            (_, Kind::Blank) => continue,
+            (Place::Code, _) if token == "JSON" && script[at..].starts_with("JSON.parse(") => {
+                script[at + "JSON.parse(".len()..].trim_start().starts_with(['"', '\'', '`']).then_some(0)
+            }
+            (Place::Code, _) => (token == "{" && last != ")" || token == "[" && !is_index).then_some(0),
+            (Place::String, Kind::Quoted | Kind::Unclosed) => token.find(['{', '[']),
+            (Place::String, Kind::Word | Kind::Sign) => None,
+        };
+        if let Some(offset) = found {
+            return Ok(Some(at + offset));
+        }
+        last = token;
+    }
+}

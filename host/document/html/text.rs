@@ -1,0 +1,160 @@
+//! Inserting characters, and telling white space from the rest without decoding a whole run.
+
+use std::borrow::Cow;
+
+use htmlize::Context;
+
+use super::builder::{Builder, Tag, Text};
+use crate::document::names::{Name, tag};
+use crate::document::tree::{Kind, NOWHERE, Span, without_nul};
+
+impl Text {
+    fn split_at(self, length: usize) -> (Self, Self) {
+        let middle = self.span.start + length as u32;
+        (
+            Self { span: Span { end: middle, ..self.span }, ..self },
+            Self { span: Span { start: middle, ..self.span }, ..self },
+        )
+    }
+}
+
+/// The white space that `bytes` starts with, written out or as a reference, and its length.
+#[inline]
+fn leading_space(bytes: &[u8], kind: Kind) -> Option<(u8, usize)> {
+    match *bytes.first()? {
+        byte if byte.is_ascii_whitespace() => Some((byte, 1)),
+        b'&' if kind == Kind::Text => space_reference(bytes),
+        _ => None,
+    }
+}
+
+fn space_reference(bytes: &[u8]) -> Option<(u8, usize)> {
+    let (radix, start) = match bytes {
+        [_, b'#', b'x' | b'X', ..] => (16, 3),
+        [_, b'#', ..] => (10, 2),
+        _ if bytes.starts_with(b"&Tab;") => return Some((b'\t', 5)),
+        _ if bytes.starts_with(b"&NewLine;") => return Some((b'\n', 9)),
+        _ => return None,
+    };
+    let end = start + bytes[start..].iter().take_while(|&&byte| char::from(byte).is_digit(radix)).count();
+    let byte = u8::from_str_radix(str::from_utf8(&bytes[start..end]).ok()?, radix).ok()?;
+    byte.is_ascii_whitespace().then_some((byte, end + usize::from(bytes.get(end) == Some(&b';'))))
+}
+
+impl Builder {
+    #[inline]
+    fn bytes(&self, text: Text) -> &[u8] {
+        &self.tree.source.as_bytes()[text.span.range()]
+    }
+
+    /// The white space at the start of a run, and the rest.
+    pub fn split_space(&self, text: Text) -> (Text, Text) {
+        let bytes = self.bytes(text);
+        let mut at = 0;
+        while let Some((_, length)) = leading_space(&bytes[at..], text.kind) {
+            at += length;
+        }
+        text.split_at(at)
+    }
+
+    /// Whether a run holds only white space and NULs.
+    pub fn is_blank(&self, mut text: Text) -> bool {
+        loop {
+            text = self.split_space(text).1;
+            match self.bytes(text).first() {
+                Some(0) => text = text.split_at(1).1,
+                other => return other.is_none(),
+            }
+        }
+    }
+
+    pub fn after_line_feed(&self, text: Text) -> Text {
+        match leading_space(self.bytes(text), text.kind) {
+            Some((b'\n', length)) => text.split_at(length).1,
+            _ => text,
+        }
+    }
+
+    /// The characters of a run, NULs included.
+    fn characters(&self, text: Text) -> Cow<'_, str> {
+        let written = &self.tree.source[text.span.range()];
+        if text.kind == Kind::Text { htmlize::unescape_in(written, Context::General) } else { Cow::Borrowed(written) }
+    }
+
+    #[inline]
+    pub fn insert_text(&mut self, text: Text) {
+        if text.span.is_empty() {
+            return;
+        }
+        let place = self.place_in(self.current());
+        let previous = self.tree.ahead_of(place);
+        if previous != NOWHERE && self.tree.node(previous).is_text() {
+            self.insert_string(without_nul(self.characters(text)).into_owned());
+        } else {
+            let id = self.tree.create(text.kind, Name::NONE, text.span);
+            self.tree.attach(id, place);
+        }
+    }
+
+    /// Inserts characters that are not one span of the source, joining them to the text before.
+    #[cold]
+    pub fn insert_string(&mut self, string: String) {
+        if string.is_empty() {
+            return;
+        }
+        let mut id = self.tree.ahead_of(self.place_in(self.current()));
+        if id == NOWHERE || !self.tree.node(id).is_text() {
+            id = self.insert_node(Kind::RawText, Name::NONE, Span::default());
+        }
+        self.tree.join_text(id, &string);
+    }
+
+    /// Inserts a run less its NULs, which HTML elements drop.
+    #[inline]
+    pub fn insert_text_without_nul(&mut self, text: Text) {
+        if self.has_nul && self.bytes(text).contains(&0) {
+            self.insert_string(self.characters(text).replace('\0', ""));
+        } else {
+            self.insert_text(text);
+        }
+    }
+
+    #[inline]
+    pub fn text_in_body(&mut self, text: Text) {
+        if self.has_nul && self.bytes(text).iter().all(|&byte| byte == 0) {
+            return;
+        }
+        self.reconstruct_formatting();
+        self.insert_text_without_nul(text);
+        self.frameset_ok = self.frameset_ok && self.is_blank(text);
+    }
+
+    /// Around a frameset only white space is kept.
+    pub fn insert_only_spaces(&mut self, text: Text, reconstruct: bool) {
+        let spaces: String = self.characters(text).chars().filter(char::is_ascii_whitespace).collect();
+        if reconstruct && !spaces.is_empty() {
+            self.reconstruct_formatting();
+        }
+        self.insert_string(spaces);
+    }
+
+    /// Inserts an element whose content is not markup, with that content.
+    pub fn insert_with_raw_text(&mut self, element: Tag) {
+        if self.xhtml {
+            return self.insert_with_xml_text(element);
+        }
+        self.insert(element);
+        let tree = &mut self.tree;
+        let span = self.tokenizer.raw_text(tree.source.as_bytes(), tree.names.text(element.name), &mut tree.attributes);
+        let text = match element.name {
+            tag::TEXTAREA => self.after_line_feed(Text { kind: Kind::Text, span }),
+            tag::TITLE => Text { kind: Kind::Text, span },
+            _ => Text { kind: Kind::RawText, span },
+        };
+        if element.name == tag::PLAINTEXT && !span.is_empty() {
+            self.reconstruct_formatting();
+        }
+        self.insert_text(text);
+        self.stack.pop();
+    }
+}

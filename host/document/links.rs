@@ -1,0 +1,132 @@
+//! Link rules: which of a page's links, or a sitemap's URLs, a rule takes.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::css::Css;
+use super::names::tag;
+use super::pattern::{Pattern, check_pattern};
+use super::xpath::{Bindings, XPath};
+use super::{Budget, Error, Found, Hit, Page, Queries, Spent};
+use crate::model::Domain;
+
+/// Links to files with these endings are not pages.
+const FILES: &str = "7z bz2 gz rar tar tgz xz zip zst apk bin deb dmg exe iso msi rpm css js rss \
+    ai avif bmp eps gif heic ico jpeg jpg png psd svg tif tiff webp woff woff2 \
+    aac aiff flac m4a mid mp3 ogg wav wma 3gp avi flv m4v mkv mov mp4 mpeg mpg swf webm wmv \
+    doc docx epub odg odp ods odt pdf pps ppt pptx ps rtf xls xlsm xlsx";
+
+/// Its JSON form is part of the plugin interface: see `wit/plugin.wit`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rule {
+    pub allow: Vec<String>,
+    pub deny: Vec<String>,
+    pub domains: Vec<String>,
+    pub within_css: Vec<String>,
+    pub within_xpath: Vec<String>,
+    /// Takes links to files such as PDFs and images too.
+    pub files: bool,
+    pub callback: Option<String>,
+    pub follow: bool,
+}
+
+/// A rule's patterns, compiled.
+pub struct Filter {
+    allow: Vec<Arc<Pattern>>,
+    deny: Vec<Arc<Pattern>>,
+}
+
+impl Filter {
+    pub fn new(allow: &[String], deny: &[String], queries: &Queries, budget: &Budget) -> Result<Self, Error> {
+        let compiled = |source: &String| {
+            queries.pattern(source, budget).and_then(|pattern| Ok(budget.keep(pattern.bytes()).map(|()| pattern)?))
+        };
+        Ok(Self {
+            allow: allow.iter().map(compiled).collect::<Result<_, _>>()?,
+            deny: deny.iter().map(compiled).collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub fn passes(&self, url: &str, budget: &Budget) -> Result<bool, Spent> {
+        let any = |patterns: &[Arc<Pattern>]| {
+            patterns.iter().try_fold(false, |found, pattern| Ok(found || pattern.is_match(url, budget)?))
+        };
+        Ok((self.allow.is_empty() || any(&self.allow)?) && !any(&self.deny)?)
+    }
+}
+
+impl Rule {
+    fn domains(&self) -> Result<Vec<Domain>, Error> {
+        self.domains
+            .iter()
+            .map(|domain| domain.parse().map_err(|problem| Error::invalid(format_args!("bad domain: {problem}"))))
+            .collect()
+    }
+
+    pub fn check(&self) -> Result<(), Error> {
+        self.allow.iter().chain(&self.deny).try_for_each(|pattern| check_pattern(pattern))?;
+        self.domains()?;
+        self.within_css.iter().try_for_each(|query| Css::compile(query).map(drop))?;
+        self.within_xpath.iter().try_for_each(|query| XPath::compile(query).map(drop))
+    }
+
+    /// The page's `a` and `area` elements that the rule takes, each with its URL less the fragment.
+    pub fn links(
+        &self,
+        page: &Page,
+        bindings: &Bindings,
+        queries: &Queries,
+        budget: &Budget,
+    ) -> Result<Vec<(Hit, Url)>, Error> {
+        let tree = page.tree(budget)?;
+        let mut regions =
+            if self.within_css.is_empty() && self.within_xpath.is_empty() { vec![Hit::DOCUMENT] } else { Vec::new() };
+        for query in &self.within_css {
+            regions.extend(queries.css(query, tree, Hit::DOCUMENT, budget)?);
+            budget.fits(size_of_val(regions.as_slice()))?;
+        }
+        for query in &self.within_xpath {
+            if let Found::Hits(hits) = queries.xpath(query, bindings, tree, Hit::DOCUMENT, budget)? {
+                regions.extend(hits);
+                budget.fits(size_of_val(regions.as_slice()))?;
+            }
+        }
+        regions.sort();
+
+        let filter = Filter::new(&self.allow, &self.deny, queries, budget)?;
+        let domains = self.domains()?;
+        let (mut links, mut covered) = (Vec::new(), 0);
+        for region in regions {
+            let range = covered.max(region.node)..tree.node(region.node).end;
+            covered = covered.max(range.end);
+            budget.work(1 + range.len())?;
+            for id in range.filter(|&id| matches!(tree.node(id).name, tag::A | tag::AREA)) {
+                let Some(href) = tree.charged_attribute(id, "href", budget)? else { continue };
+                budget.work(domains.len())?;
+                let mut url = match page.resolve(&href, budget) {
+                    Ok(url) => url,
+                    Err(Error::Invalid(_)) => continue,
+                    Err(spent @ Error::Spent(_)) => return Err(spent),
+                };
+                url.set_fragment(None);
+                if matches!(url.scheme(), "http" | "https")
+                    && (domains.is_empty() || domains.iter().any(|domain| domain.covers(&url)))
+                    && (self.files || !is_file(&url))
+                    && filter.passes(url.as_str(), budget)?
+                {
+                    budget.keep(size_of::<(Hit, Url)>() + url.as_str().len())?;
+                    links.push((Hit::node(id), url));
+                }
+            }
+        }
+        Ok(links)
+    }
+}
+
+fn is_file(url: &Url) -> bool {
+    let ending = url.path().rsplit_once('.').map_or("", |(_, ending)| ending);
+    (2..=5).contains(&ending.len()) && FILES.split(' ').any(|known| known.eq_ignore_ascii_case(ending))
+}

@@ -1,0 +1,306 @@
+//! XML as feeds and sitemaps really are. A mistake costs at most the element that holds it, and
+//! nothing outside the text is ever read.
+
+mod entities;
+mod repair;
+
+use std::borrow::Cow;
+
+use memchr::memmem;
+
+pub use self::repair::after_warning;
+use super::arena::Place;
+use super::html::MAX_DEPTH;
+use super::names::{Name, tag};
+use super::tokenizer::{Lexeme, Tokenizer};
+use super::tree::{Kind, NOWHERE, NodeId, Span};
+use super::{Budget, Error, Hit, Tree};
+use crate::model::Media;
+
+const FEED_ROOTS: [&str; 5] = ["rss", "feed", "RDF", "urlset", "sitemapindex"];
+const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
+
+/// Servers mislabel feeds as HTML and error pages as XML, so the first element decides where it can.
+pub fn is_xml(text: &str, media: Media) -> bool {
+    let (page, mut tokenizer) = (text.as_bytes(), Tokenizer::default());
+    let mut has_html_doctype = false;
+    let declared = text.trim_start().starts_with("<?xml");
+    loop {
+        match tokenizer.next(page, &mut Vec::new(), false) {
+            Lexeme::Doctype(span)
+                if page[span.range()]
+                    .trim_ascii_start()
+                    .get(..4)
+                    .is_some_and(|name| name.eq_ignore_ascii_case(b"html")) =>
+            {
+                has_html_doctype = true;
+            }
+            Lexeme::Start { name, .. } => {
+                let name = local_name(&text[name.range()]);
+                // A web page may start with a declaration and leave out its outer tags.
+                let starts_page = |known| {
+                    known == tag::HTML
+                        || media == Media::Html
+                            && matches!(known, tag::HEAD | tag::BODY | tag::META | tag::TITLE | tag::DIV)
+                };
+                let is_page = has_html_doctype || Name::known(name.as_bytes()).is_some_and(starts_page);
+                return FEED_ROOTS.contains(&name) || (declared || media == Media::Xml) && !is_page;
+            }
+            Lexeme::Eof => return !has_html_doctype && (declared || media == Media::Xml),
+            _ => {}
+        }
+    }
+}
+
+pub fn local_name(qualified: &str) -> &str {
+    qualified.split_once(':').map_or(qualified, |(_, local)| local)
+}
+
+impl Tree {
+    /// The namespace of an element or an attribute, if its prefix is declared.
+    pub(super) fn namespace(&self, hit: Hit, budget: &Budget) -> Option<Cow<'_, str>> {
+        let declaration = match self.qualified_name(hit).split_once(':') {
+            _ if !self.xml => return None,
+            Some(("xml", _)) => return Some(XML_NAMESPACE.into()),
+            Some((prefix, _)) => format!("xmlns:{prefix}"),
+            None if hit.attribute.is_some() => return None,
+            None => "xmlns".into(),
+        };
+        let within_budget = |id: &NodeId| self.charge(*id, budget).is_ok();
+        self.self_and_ancestors(hit.node).take_while(within_budget).find_map(|id| self.attribute(id, &declaration))
+    }
+}
+
+struct Parser<'a> {
+    tree: Tree,
+    page: &'a str,
+    open: Vec<NodeId>,
+}
+
+pub fn parse(text: &str, budget: &Budget) -> Result<Tree, Error> {
+    let mut tree = Tree::start(&entities::expanded(&repair::closed(text), budget)?, budget)?;
+    tree.xml = true;
+    // Decoded text is added to the end of the tree's source, so the page is read from a copy.
+    let page = tree.source.clone();
+    let mut parser = Parser { tree, page: &page, open: vec![0] };
+    let mut tokenizer = Tokenizer::for_xml();
+    while parser.step(&mut tokenizer) {
+        budget.work(1 + parser.open.len() / 8)?;
+        budget.fits(parser.tree.bytes() + page.len())?;
+        u32::try_from(parser.tree.source.len()).map_err(|_| super::Spent::Memory)?;
+    }
+    Ok(parser.tree.finish(budget)?)
+}
+
+impl Parser<'_> {
+    /// Takes one token. Returns false at the end.
+    fn step(&mut self, tokenizer: &mut Tokenizer) -> bool {
+        let page = self.page;
+        match tokenizer.next(page.as_bytes(), &mut self.tree.attributes, true) {
+            Lexeme::Start { name, attributes, self_closing } => {
+                for place in attributes.range() {
+                    let value = self.tree.attributes[place].value;
+                    let spaced = Some(&page[value.range()])
+                        .filter(|text| text.contains(['\t', '\n']))
+                        .map(|text| text.replace(['\t', '\n'], " "));
+                    let decoded = decode(spaced.as_deref().unwrap_or(&page[value.range()]));
+                    self.tree.attributes[place].value = decoded.or(spaced).map_or(value, |text| self.keep(&text));
+                }
+                self.open.truncate(MAX_DEPTH);
+                let name = self.tree.names.intern(&page[name.range()]);
+                let id = self.append(Kind::Xml, name, attributes);
+                self.open.extend((!self_closing).then_some(id));
+            }
+            Lexeme::End { name } => {
+                let name = self.tree.names.find(&page[name.range()]);
+                let position = self.open.iter().rposition(|&id| Some(self.tree.node(id).name) == name);
+                self.open.truncate(position.unwrap_or(usize::MAX));
+            }
+            Lexeme::Text(_) | Lexeme::Cdata(_) if self.open.len() == 1 => {}
+            Lexeme::Text(span) => {
+                let decoded = decode(&page[span.range()]);
+                let span = decoded.map_or(span, |text| self.keep(&text));
+                self.add_text(span);
+            }
+            Lexeme::Cdata(span) => self.add_text(span),
+            Lexeme::Comment(span) => _ = self.append(Kind::Comment, Name::NONE, span),
+            Lexeme::Instruction(span) if page[span.range()].split_ascii_whitespace().next() == Some("xml") => {}
+            Lexeme::Instruction(span) => _ = self.append(Kind::Instruction, Name::NONE, span),
+            Lexeme::Doctype(_) => {}
+            Lexeme::Eof => return false,
+        }
+        true
+    }
+
+    fn append(&mut self, kind: Kind, name: Name, data: Span) -> NodeId {
+        let id = self.tree.create(kind, name, data);
+        self.tree.attach(id, Place::last_in(self.open[self.open.len() - 1]));
+        id
+    }
+
+    fn keep(&mut self, text: &str) -> Span {
+        self.tree.source.push_str(text);
+        Span::new(self.tree.source.len() - text.len(), self.tree.source.len())
+    }
+
+    fn add_text(&mut self, span: Span) {
+        let last = self.tree.node(self.open[self.open.len() - 1]).last_child;
+        if last != NOWHERE && self.tree.node(last).is_text() {
+            let text = self.tree.source[span.range()].to_owned();
+            self.tree.join_text(last, &text);
+        } else if !span.is_empty() {
+            self.append(Kind::RawText, Name::NONE, span);
+        }
+    }
+}
+
+/// `None` if there is no `&`. HTML's names are known too, and an `&` that starts no reference stays.
+fn decode(text: &str) -> Option<String> {
+    let (plain, rest) = text.split_once('&')?;
+    let mut out = plain.to_owned();
+    for piece in rest.split('&') {
+        let (name, after) = piece.split_once(';').unwrap_or(("", piece));
+        let reference = format!("&{name};");
+        if htmlize::ENTITIES.contains_key(reference.as_bytes())
+            || name.starts_with('#') && name[1..].bytes().all(|byte| byte.is_ascii_alphanumeric())
+        {
+            out.extend([&htmlize::unescape(&reference), after]);
+        } else {
+            out.extend(["&", piece]);
+        }
+    }
+    Some(out)
+}
+
+/// Where a doctype that starts at `from` ends. Its declarations hold `>`, and its strings anything.
+pub(super) fn doctype_end(page: &[u8], from: usize) -> usize {
+    let (mut at, mut in_subset) = (from, false);
+    while let Some(&byte) = page.get(at) {
+        let skip_to =
+            |end: &[u8]| memmem::find(&page[at + 1..], end).map_or(page.len(), |offset| at + offset + end.len());
+        match byte {
+            b'"' | b'\'' => at = skip_to(&[byte]),
+            b'<' if page[at..].starts_with(b"<!--") => at = skip_to(b"-->"),
+            b'[' | b']' => in_subset = byte == b'[',
+            b'>' if !in_subset => return at,
+            _ => {}
+        }
+        at += 1;
+    }
+    page.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn rewritten(text: &str) -> String {
+        parse(text, &Budget::ample()).unwrap().value(Hit::DOCUMENT, &Budget::ample()).unwrap().into()
+    }
+
+    #[test]
+    fn names_keep_their_case_and_nothing_is_implied() {
+        let text = "<?xml version='1.0'?>\n<_R><link>a</link><Title A='1\n2' a='&#10;'/><é><?php a > b ?><script><b/></script></é></_R>";
+        assert_eq!(
+            rewritten(text),
+            "<_R><link>a</link><Title A=\"1 2\" a=\"\n\"/><é><?php a > b ?><script><b/></script></é></_R>"
+        );
+    }
+
+    #[test]
+    fn a_mistake_spares_the_rest() {
+        let text =
+            "<r><i>Q&A ?a=1&copy=2&reg 5&nbsp;kg &notit; 1 < 2</i><i>x<br>y</i></b><i><![CDATA[<&amp;]]>z</i><i>cut";
+        let expected = "<r><i>Q&amp;A ?a=1&amp;copy=2&amp;reg 5\u{A0}kg &amp;notit; 1 &lt; 2</i><i>x<br>y</br></i><i>&lt;&amp;amp;z</i><i>cut</i></r>";
+        assert_eq!(rewritten(text), expected);
+    }
+
+    #[test]
+    fn what_is_left_open_ends_with_its_element() {
+        let whole = "<i a=\"1>\"><!--<t></t>--><t>z</t></i>";
+        for (open, closed) in [
+            ("<t>x <!-- y</t>", "<t>x <!-- y--></t>"),
+            ("<t><![CDATA[<b>y</t>", "<t>&lt;b&gt;y</t>"),
+            ("<m url=\"/x/>", "<m url=\"/x\"/>"),
+        ] {
+            for after in ["", &whole.replace('z', "<![CDATA[z]]>")] {
+                let expected = format!("<r><i>{closed}</i><i>2</i>{}</r>", if after.is_empty() { "" } else { whole });
+                assert_eq!(rewritten(&format!("<r><i>{open}</i><i>2</i>{after}</r>")), rewritten(&expected));
+            }
+        }
+    }
+
+    #[test]
+    fn a_warning_ahead_of_a_feed_is_passed_over() {
+        for warning in ["Notice: x in a.php\n", "<br /><b>Warning</b>: x"] {
+            let page = crate::document::Page::of(&format!("{warning}<rss><link><![CDATA[a]]></link></rss>"));
+            assert_eq!(
+                page.tree(&Budget::ample()).unwrap().value(Hit::DOCUMENT, &Budget::ample()).unwrap(),
+                "<rss><link>a</link></rss>"
+            );
+        }
+    }
+
+    #[test]
+    fn only_entities_in_the_doctype_are_expanded_and_only_so_far() {
+        let doctype = "<!DOCTYPE r SYSTEM 'r.dtd' [<!-- it's ] --><!ENTITY a 'x>]'><!ENTITY b \"&a;&a;\"><!ENTITY f SYSTEM 'file:///note'>]>";
+        assert_eq!(rewritten(&format!("{doctype}<r v='&a;'>&b;&f;</r>")), "<r v=\"x&gt;]\">x&gt;]x&gt;]&amp;f;</r>");
+        let laughs: String =
+            (1..30).map(|n| format!("<!ENTITY e{n} '{}'>", format!("&e{};", n - 1).repeat(10))).collect();
+        let error =
+            parse(&format!("<!DOCTYPE r [<!ENTITY e0 'ha'>{laughs}]><r>&e29;</r>"), &Budget::ample()).unwrap_err();
+        assert!(error.to_string().contains("entities expand"));
+    }
+
+    #[test]
+    fn an_entity_may_hold_markup_or_one_that_is_declared_later() {
+        let doctype = "<!DOCTYPE r [<!-- <!ENTITY q 'no'> --><!ENTITY p \"<p a='&q;'/>\"><!ENTITY q '&#34;&#38;#60;'><!ENTITY amp '&#38;#38;'>]>";
+        assert_eq!(
+            rewritten(&format!("{doctype}<r b=\"&q;\">&p;&amp;<![CDATA[&p;]]></r>")),
+            "<r b=\"&quot;&lt;\"><p a=\"&quot;&lt;\"/>&amp;&amp;p;</r>"
+        );
+        assert!(parse("<!DOCTYPE r [<!ENTITY a '&a;'>]><r>&a;</r>", &Budget::ample()).is_err());
+    }
+
+    #[test]
+    fn an_instruction_that_is_left_open_spares_the_rest() {
+        assert_eq!(
+            rewritten("<?xml version='1.0'><r><i><?xml:namespace o /></i><i>2</i></r>"),
+            "<r><i><?xml:namespace o /?></i><i>2</i></r>"
+        );
+    }
+
+    #[test]
+    fn a_page_that_only_mentions_a_warning_or_a_feed_is_no_feed() {
+        for page in [
+            "<div class=Notice><feed></feed></div>",
+            "<div>Notice: <feedback-form>",
+            "<b>Warning</b>: <?xml version='1.0'?><svg>",
+        ] {
+            assert_eq!(after_warning(page), None, "{page}");
+        }
+    }
+
+    #[test]
+    fn the_first_element_overrules_the_label() {
+        assert!(
+            is_xml("\n<!-- by a tool --><s:urlset>", Media::Html)
+                && is_xml("<?xml version='1.0'?><stock>", Media::Other)
+        );
+        assert!(is_xml("<!DOCTYPE html><feed>", Media::Html) && !is_xml("<?xml version='1.0'?><head>", Media::Html));
+        assert!(is_xml("<stock>", Media::Xml) && !is_xml("<stock>", Media::Html));
+        assert!(!is_xml("<?xml version='1.0'?><!DOCTYPE html><p>", Media::Xml) && !is_xml("<HTML>", Media::Xml));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(500))]
+
+        #[test]
+        fn whatever_is_read_reads_back_the_same(text in r#"(<a>|</a>|<b x="|<b>|</b>|<c/>|">|&amp;|&|&#65;|<!\[CDATA\[|\]\]>|<!DOCTYPE a \[|<!ENTITY|é|< | ){0,16}"#) {
+            let once = rewritten(&text);
+            prop_assert_eq!(rewritten(&once), once);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Evaluating operators and paths.
+
+use super::axis::{Axis, Matcher};
+use super::syntax::{Expression, Form, Operator, Start, Step, Test};
+use super::value::Value;
+use super::{Bindings, LANGUAGE};
+use crate::document::{Budget, Error, Hit, Queries, Tree, steps_for};
+
+pub struct Evaluator<'a> {
+    pub source: &'a str,
+    pub tree: &'a Tree,
+    pub bindings: &'a Bindings,
+    pub queries: &'a Queries,
+    pub budget: &'a Budget,
+}
+
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub hit: Hit,
+    pub position: usize,
+    pub size: usize,
+}
+
+pub fn in_document_order(hits: &mut Vec<Hit>) {
+    hits.sort();
+    hits.dedup();
+}
+
+impl Evaluator<'_> {
+    pub fn error(&self, expression: &Expression, problem: impl std::fmt::Display) -> Error {
+        Error::at(LANGUAGE, self.source, expression.at, problem)
+    }
+
+    pub fn value(&self, expression: &Expression, context: Context) -> Result<Value, Error> {
+        let value = self.unpaid_value(expression, context)?;
+        // Whatever takes a text reads it about once.
+        self.budget.work(1 + if let Value::Text(text) = &value { steps_for(text.len()) } else { 0 })?;
+        Ok(value)
+    }
+
+    fn unpaid_value(&self, expression: &Expression, context: Context) -> Result<Value, Error> {
+        Ok(match &expression.form {
+            Form::Text(text) => Value::Text(text.clone()),
+            Form::Number(number) => Value::Number(*number),
+            Form::Variable(name) => match self.bindings.variables.get(name) {
+                Some(serde_json::Value::String(text)) => Value::Text(text.clone()),
+                Some(serde_json::Value::Number(number)) => Value::Number(number.as_f64().unwrap_or(f64::NAN)),
+                Some(serde_json::Value::Bool(truth)) => Value::Boolean(*truth),
+                _ => return Err(self.error(expression, "this variable was given no string, number or boolean")),
+            },
+            Form::Negated(signs, operand) => {
+                Value::Number(self.number(self.value(operand, context)?)? * if signs % 2 == 0 { 1.0 } else { -1.0 })
+            }
+            Form::Call(function, arguments) => self.call(*function, arguments, context)?,
+            Form::Chain(first, rest) if rest[0].0 == Operator::Union => {
+                let mut hits = self.nodes(first, context)?;
+                for (_, operand) in rest {
+                    hits.extend(self.nodes(operand, context)?);
+                    self.budget.work(hits.len())?;
+                    in_document_order(&mut hits);
+                }
+                Value::Nodes(hits)
+            }
+            Form::Chain(first, rest) => {
+                rest.iter().try_fold(self.value(first, context)?, |left, (operator, right)| {
+                    self.apply(*operator, left, right, context)
+                })?
+            }
+            Form::Path(start, steps) => {
+                let hits = match start {
+                    Start::Root => vec![Hit::DOCUMENT],
+                    Start::Context => vec![context.hit],
+                    Start::Filtered(inner, predicates) => self.filter(self.nodes(inner, context)?, predicates)?,
+                };
+                Value::Nodes(steps.iter().try_fold(hits, |hits, step| self.step(&hits, step))?)
+            }
+        })
+    }
+
+    pub fn nodes(&self, expression: &Expression, context: Context) -> Result<Vec<Hit>, Error> {
+        match self.value(expression, context)? {
+            Value::Nodes(hits) => Ok(hits),
+            _ => Err(self.error(expression, "nodes are needed here, not a value")),
+        }
+    }
+
+    fn apply(&self, operator: Operator, left: Value, right: &Expression, context: Context) -> Result<Value, Error> {
+        let right = || self.value(right, context);
+        let arithmetic: fn(f64, f64) -> f64 = match operator {
+            Operator::Or => return Ok(Value::Boolean(left.boolean() || right()?.boolean())),
+            Operator::And => return Ok(Value::Boolean(left.boolean() && right()?.boolean())),
+            Operator::Add => |a, b| a + b,
+            Operator::Subtract => |a, b| a - b,
+            Operator::Multiply => |a, b| a * b,
+            Operator::Divide => |a, b| a / b,
+            Operator::Modulo => |a, b| a % b,
+            _ => return Ok(Value::Boolean(self.compare(operator, left, right()?)?)),
+        };
+        Ok(Value::Number(arithmetic(self.number(left)?, self.number(right()?)?)))
+    }
+
+    fn step(&self, from: &[Hit], step: &Step) -> Result<Vec<Hit>, Error> {
+        self.budget.work(1 + if let Test::Name(name) = &step.test { steps_for(name.len()) } else { 0 })?;
+        let matcher = Matcher::new(self, step.axis, &step.test);
+        // `[1]` needs no look at the rest of the axis.
+        let wanted = match step.predicates.first().map(|predicate| &predicate.form) {
+            Some(Form::Number(position)) => *position as usize,
+            _ => usize::MAX,
+        };
+        let is_downward = matches!(step.axis, Axis::Descendant | Axis::DescendantOrSelf) && step.predicates.is_empty();
+        let (mut hits, mut covered, mut tidy_at) = (Vec::new(), 0, 1 << 16);
+        for &hit in from {
+            if is_downward && hit.attribute.is_none() {
+                if hit.node < covered {
+                    continue;
+                }
+                covered = self.tree.node(hit.node).end;
+            }
+            let mut visited = 1;
+            if step.axis == Axis::Attribute {
+                self.tree.charge(hit.node, self.budget)?;
+            } else if step.axis == Axis::Namespace {
+                self.tree.self_and_ancestors(hit.node).try_for_each(|id| self.tree.charge(id, self.budget))?;
+            }
+            let found = step
+                .axis
+                .from(self.tree, hit)
+                .inspect(|_| visited += 1)
+                .filter(|&hit| matcher.matches(hit))
+                .take(wanted)
+                .collect();
+            self.budget.work(visited)?;
+            hits.extend(self.filter(found, &step.predicates)?);
+            // Many nodes can share most of an axis, so repeats are dropped along the way.
+            if hits.len() > tidy_at {
+                in_document_order(&mut hits);
+                tidy_at = tidy_at.max(2 * hits.len());
+                self.budget.fits(2 * size_of_val(hits.as_slice()))?;
+            }
+        }
+        in_document_order(&mut hits);
+        Ok(hits)
+    }
+
+    fn filter(&self, mut hits: Vec<Hit>, predicates: &[Expression]) -> Result<Vec<Hit>, Error> {
+        for predicate in predicates {
+            let (size, mut kept) = (hits.len(), 0);
+            if size == 0 {
+                break;
+            }
+            for position in 1..=size {
+                let hit = hits[position - 1];
+                let passes = match self.value(predicate, Context { hit, position, size })? {
+                    Value::Number(number) => number == position as f64,
+                    other => other.boolean(),
+                };
+                hits[kept] = hit;
+                kept += usize::from(passes);
+            }
+            hits.truncate(kept);
+        }
+        Ok(hits)
+    }
+}

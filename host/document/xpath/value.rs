@@ -1,0 +1,140 @@
+//! XPath's four types, and how each becomes another.
+
+use std::borrow::Cow;
+
+use super::evaluate::Evaluator;
+use super::syntax::Operator;
+use crate::document::tree::Kind;
+use crate::document::{Hit, Spent};
+
+#[derive(Debug)]
+pub enum Value {
+    /// In document order, each once.
+    Nodes(Vec<Hit>),
+    Text(String),
+    Number(f64),
+    Boolean(bool),
+}
+
+impl Value {
+    pub fn boolean(&self) -> bool {
+        match self {
+            Self::Nodes(hits) => !hits.is_empty(),
+            Self::Text(text) => !text.is_empty(),
+            Self::Number(number) => *number != 0.0 && !number.is_nan(),
+            Self::Boolean(truth) => *truth,
+        }
+    }
+}
+
+pub fn parse_number(text: &str) -> f64 {
+    let text = text.trim_ascii();
+    let is_plain = !text.starts_with('+') && text.bytes().all(|byte| byte.is_ascii_digit() || b".-+eE".contains(&byte));
+    text.parse().ok().filter(|_| is_plain).unwrap_or(f64::NAN)
+}
+
+/// A fraction has 15 significant digits, as in libxml2, so that a sum of prices reads as one.
+fn format_number(number: f64) -> String {
+    match number {
+        f64::INFINITY => "Infinity".into(),
+        f64::NEG_INFINITY => "-Infinity".into(),
+        _ if number.fract() == 0.0 => (number + 0.0).to_string(),
+        _ => format!("{number:.14e}").parse().unwrap_or(number).to_string(),
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn string_value(&self, hit: Hit) -> Result<Cow<'a, str>, Spent> {
+        let tree = self.tree;
+        if hit.attribute.is_some() || !tree.node(hit.node).is_element() {
+            tree.charge(hit.node, self.budget)?;
+        }
+        Ok(match (hit.attribute, tree.node(hit.node).kind) {
+            (Some(place), _) => tree.attribute_value(place),
+            (None, Kind::Comment) => tree.text(hit.node),
+            (None, Kind::Instruction) => tree
+                .text(hit.node)
+                .split_once(char::is_whitespace)
+                .map_or("", |(_, data)| data.trim_start())
+                .to_owned()
+                .into(),
+            _ => tree.text_within(hit.node, self.budget)?,
+        })
+    }
+
+    pub fn string(&self, value: Value) -> Result<String, Spent> {
+        Ok(match value {
+            Value::Nodes(hits) => {
+                hits.first().map(|&hit| self.string_value(hit)).transpose()?.unwrap_or_default().into()
+            }
+            Value::Text(text) => text,
+            Value::Number(number) => format_number(number),
+            Value::Boolean(truth) => truth.to_string(),
+        })
+    }
+
+    pub fn number(&self, value: Value) -> Result<f64, Spent> {
+        Ok(match value {
+            Value::Number(number) => number,
+            Value::Boolean(truth) => truth.into(),
+            other => parse_number(&self.string(other)?),
+        })
+    }
+
+    /// With nodes on a side, a comparison holds if it does for any of them.
+    pub fn compare(&self, operator: Operator, left: Value, right: Value) -> Result<bool, Spent> {
+        let is_equality = matches!(operator, Operator::Equal | Operator::NotEqual);
+        let either = |is: fn(&Value) -> bool| is(&left) || is(&right);
+        let has_boolean = either(|value| matches!(value, Value::Boolean(_)));
+        if has_boolean && (is_equality || either(|value| matches!(value, Value::Nodes(_)))) {
+            return Ok(holds(operator, left.boolean(), right.boolean()));
+        }
+        if is_equality && !either(|value| matches!(value, Value::Number(_))) {
+            let (left, right) = (self.strings(left)?, self.strings(right)?);
+            return Ok(match (operator, left.as_slice(), right.as_slice()) {
+                (_, [one], many) | (_, many, [one]) => many.iter().any(|other| holds(operator, one, other)),
+                (Operator::Equal, ..) => {
+                    left.iter().collect::<foldhash::HashSet<_>>().intersection(&right.iter().collect()).next().is_some()
+                }
+                _ => !left.is_empty() && !right.is_empty() && left.iter().chain(&right).any(|text| *text != left[0]),
+            });
+        }
+        let (left, right) = (self.numbers(left)?, self.numbers(right)?);
+        for number in left {
+            self.budget.work(right.len())?;
+            if right.iter().any(|&other| holds(operator, number, other)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn strings(&self, value: Value) -> Result<Vec<Cow<'a, str>>, Spent> {
+        let Value::Nodes(hits) = value else { return Ok(vec![self.string(value)?.into()]) };
+        let mut bytes = 0;
+        let within_budget = |hit| {
+            let text = self.string_value(hit)?;
+            bytes += text.len();
+            self.budget.fits(bytes).map(|()| text)
+        };
+        hits.into_iter().map(within_budget).collect()
+    }
+
+    pub fn numbers(&self, value: Value) -> Result<Vec<f64>, Spent> {
+        match value {
+            Value::Nodes(hits) => hits.into_iter().map(|hit| Ok(parse_number(&self.string_value(hit)?))).collect(),
+            other => Ok(vec![self.number(other)?]),
+        }
+    }
+}
+
+fn holds<T: PartialOrd>(operator: Operator, left: T, right: T) -> bool {
+    match operator {
+        Operator::Equal => left == right,
+        Operator::Less => left < right,
+        Operator::LessOrEqual => left <= right,
+        Operator::Greater => left > right,
+        Operator::GreaterOrEqual => left >= right,
+        _ => left != right,
+    }
+}

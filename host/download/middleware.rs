@@ -1,0 +1,80 @@
+//! A download, with the downloader middlewares around it.
+
+use std::sync::Arc;
+
+use crate::context::{Action, Fault, Reply};
+use crate::download::pace::Permit;
+use crate::engine::Parts;
+use crate::model::{Admitted, Cause, Extent, Failure, Request, Response};
+
+pub enum Obtained {
+    Result(Result<Response, Failure>),
+    /// A middleware wants this request in the place of the leased one.
+    Instead(Box<Request>),
+}
+
+fn response(request: &Arc<Admitted>, Reply { status, headers, body }: Reply) -> Response {
+    Response { request: request.clone(), status, headers, body, extent: Default::default() }
+}
+
+/// The headers and cookies that middlewares added for this try are taken off again. They may be secrets,
+/// which a job would keep, and the middlewares see the new request in its turn.
+fn instead(mut other: Request, leased: &Request, edited: &Request) -> Obtained {
+    let (own, added, options) = (&leased.options, &edited.options, Arc::make_mut(&mut other.options));
+    for name in added.headers.0.keys() {
+        if options.headers.0.get_all(name) == added.headers.0.get_all(name) {
+            options.headers.0.remove(name);
+            own.headers.0.get_all(name).iter().for_each(|value| _ = options.headers.0.append(name, value.clone()));
+        }
+    }
+    options.cookies.retain(|cookie| own.cookies.contains(cookie) || !added.cookies.contains(cookie));
+    Obtained::Instead(other.into())
+}
+
+impl Parts {
+    pub async fn through_middlewares(&self, leased: &Arc<Admitted>, permit: &mut Permit) -> Result<Obtained, Fault> {
+        let dropped = |reason| Ok(Obtained::Result(Err(Failure::new(Cause::Dropped, reason))));
+        let (mut edited, mut reply) = (Request::clone(leased), None);
+        for middleware in &self.downloader_middlewares {
+            match middleware.process_request(&mut edited).await? {
+                Action::Continue => continue,
+                Action::Respond(given) => reply = Some(given),
+                Action::Reschedule(other) => return Ok(instead(*other, leased, &edited)),
+                Action::Drop(reason) => return dropped(reason),
+            }
+            break;
+        }
+        // Another URL has its own host's pace and its own line in robots.txt.
+        if edited.url != leased.url && reply.is_none() {
+            return Ok(instead(edited.clone(), leased, &edited));
+        }
+        let request = match self.gate.admit(edited, false) {
+            Ok(request) => Arc::new(request),
+            Err((refusal, _)) => return Ok(Obtained::Result(Err(refusal.into()))),
+        };
+        let mut result = match reply {
+            Some(reply) => Ok(response(&request, reply)),
+            None => self.downloader.fetch(&request, permit).await,
+        };
+        for middleware in self.downloader_middlewares.iter().rev() {
+            let action = match &result {
+                Ok(response) => middleware.process_response(response).await?,
+                Err(failure) => middleware.process_failure(&request, failure).await?,
+            };
+            match action {
+                Action::Continue => {}
+                Action::Respond(reply) => {
+                    // A large file shows no body, so a reply with none stands for that file.
+                    let on_disk = result
+                        .ok()
+                        .map(|old| old.extent)
+                        .filter(|extent| matches!(extent, Extent::OnDisk(_)) && reply.body.is_empty());
+                    result = Ok(Response { extent: on_disk.unwrap_or_default(), ..response(&request, reply) });
+                }
+                Action::Reschedule(other) => return Ok(instead(*other, leased, &request)),
+                Action::Drop(reason) => return dropped(reason),
+            }
+        }
+        Ok(Obtained::Result(result))
+    }
+}

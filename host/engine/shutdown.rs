@@ -1,0 +1,258 @@
+//! How a crawl ends.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use tokio_util::sync::CancellationToken;
+
+use super::{Answer, Engine, Keeping, Missed, Withheld, expect};
+use crate::context::{Signal, Stats};
+use crate::feeds::set::Closing;
+use crate::feeds::writer::Closed;
+use crate::frontier::Frontier;
+use crate::job::folder::Job;
+use crate::model::Cause;
+
+const LEAVING: Duration = Duration::from_secs(5);
+
+/// Ends a crawl from outside.
+#[derive(Clone, Debug, Default)]
+pub struct Stop {
+    pub(crate) gently: CancellationToken,
+    pub(crate) now: CancellationToken,
+}
+
+impl Stop {
+    /// Finishes what is in flight, and starts nothing more.
+    pub fn gently(&self) {
+        self.gently.cancel();
+    }
+
+    /// Drops what is in flight too. What was committed is still written.
+    pub fn now(&self) {
+        self.now.cancel();
+    }
+
+    /// One that stops when this does, but not the other way round.
+    pub(crate) fn child(&self) -> Self {
+        Self { gently: self.gently.child_token(), now: self.now.child_token() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    Finished,
+    /// It ran to its end, but its result is not good. [`Report::shortfalls`] says why.
+    Incomplete,
+    /// A `CLOSESPIDER_*` setting, named in lower case.
+    Limit(&'static str),
+    Shutdown,
+    /// The reader of the items went away.
+    PipeClosed,
+    Failed,
+}
+
+impl Reason {
+    /// The value of the stat `finish_reason`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Incomplete => "incomplete",
+            Self::Limit(name) => name,
+            Self::Shutdown => "shutdown",
+            Self::PipeClosed => "pipe_closed",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+/// How a crawl ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Report {
+    pub reason: Reason,
+    /// The counts as they stood at the end.
+    pub stats: Arc<Stats>,
+    /// Why the crawl failed, if it did.
+    pub(crate) error: Option<anyhow::Error>,
+    /// What was not fetched.
+    pub missed: BTreeMap<Cause, Missed>,
+    /// A line for each way in which the result is incomplete, or below what was expected.
+    pub shortfalls: Vec<String>,
+    /// It is not there if the feeds were not closed in good order.
+    pub(crate) withheld: Option<Vec<Withheld>>,
+}
+
+impl Report {
+    pub(crate) fn of(reason: Reason, stats: Arc<Stats>) -> Self {
+        stats.finish(reason.name());
+        Self { reason, stats, error: None, missed: BTreeMap::new(), shortfalls: Vec::new(), withheld: None }
+    }
+}
+
+impl Engine {
+    pub(super) fn fail(&mut self, error: anyhow::Error) {
+        self.ending = Some(Reason::Failed);
+        self.error.get_or_insert(error);
+    }
+
+    /// Returns how many requests were not waited for any longer.
+    fn postponed(&self) -> u64 {
+        self.frontier.postponed().unwrap_or_else(|| self.misses.postponed())
+    }
+
+    /// Returns whether the crawl has run out of requests, with none left for a later run.
+    fn is_whole(&self) -> bool {
+        self.ending.is_none()
+            && self.frontier.waiting() == 0
+            && self.frontier.progress().starts_done
+            && self.postponed() == 0
+    }
+
+    fn reason(&self) -> Reason {
+        match self.ending {
+            None | Some(Reason::Limit(_)) if self.postponed() > 0 => Reason::Incomplete,
+            ending => ending.unwrap_or(Reason::Finished),
+        }
+    }
+
+    /// Does all of the ending that calls a plugin. A crawl that is stopped at once goes without.
+    pub(super) async fn last_words(&mut self, stop: &Stop) -> Result<()> {
+        let progress = self.frontier.progress();
+        if matches!(self.reason(), Reason::Finished | Reason::Limit(_)) && !progress.any_usable {
+            self.fail(match (self.ending, progress.start_cursor) {
+                (Some(limit), _) => anyhow!(
+                    "{} was reached before any start request got a usable response",
+                    limit.name().to_ascii_uppercase()
+                ),
+                (None, 0) => anyhow!("the spider has no start requests; give it a URL to start from"),
+                (None, _) => anyhow!("no start request got a usable response"),
+            });
+        }
+        let answer = if self.is_whole() { Answer::Due } else { Answer::Early };
+        self.has_closed = true;
+        self.frontier.offer(0);
+        self.release_parked_items().await?;
+        for signal in [Signal::SpiderClosed(self.reason().name()), Signal::EngineStopped] {
+            self.wait_until_settled().await?;
+            self.announce(signal, answer).await?;
+            self.wait_until_settled().await?;
+            // Its items may wait for files, and a shared job may have been given more.
+            if self.ending.is_none() && self.frontier.waiting() > 0 {
+                self.work(stop).await?;
+                self.frontier.offer(0);
+            }
+            self.release_parked_items().await?;
+        }
+        self.wait_until_settled().await
+    }
+
+    /// Without a job to keep them, items that wait for downloads go on without.
+    async fn release_parked_items(&mut self) -> Result<()> {
+        let parts = self.parts.clone();
+        if self.ending.is_none() || parts.crawler.settings.is_job() || parts.pipelines.is_empty() {
+            return Ok(());
+        }
+        while let Frontier::Local(local) = &mut self.frontier {
+            let mut parked = Vec::new();
+            local.drain(|request| parked.extend(request.is_for_item().then_some(request)))?;
+            if parked.is_empty() {
+                break;
+            }
+            for request in parked {
+                self.commit(None, parts.unpark(&request, Err(&Cause::Stopped.into())).await)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns a line for each way in which the result is not good.
+    fn shortfalls(&self) -> Vec<String> {
+        let crawler = &self.parts.crawler;
+        let (settings, mut lines) = (&crawler.settings, Vec::new());
+        if let postponed @ 1.. = self.postponed() {
+            lines.push(format!(
+                "{postponed} of the requests were not fetched, since their hosts stayed away or asked for a wait past DOWNLOAD_MAX_WAIT, which is {} s",
+                settings.download_max_wait.as_secs_f64()
+            ));
+        }
+        if matches!(self.keeping, Keeping::Collector(_)) && self.ending.is_none() && self.frontier.waiting() > 0 {
+            lines.push("the job was given more to do as this worker was closing".into());
+        }
+        // Of a shared job's workers, only the collector sees all the items.
+        if !matches!((&self.frontier, &self.keeping), (Frontier::Shared(_), Keeping::Nothing)) {
+            lines.extend(expect::of_items(settings, &crawler.stats));
+        }
+        let (failed, delivered) = (self.misses.failed(), self.frontier.progress().delivered);
+        lines.extend(expect::of_requests(settings, expect::Requests { failed, total: failed + delivered }));
+        lines
+    }
+
+    pub(super) async fn close(mut self) -> Report {
+        self.tasks.shutdown().await;
+        self.frontier.offer(0);
+        self.flush().await;
+        let (crawler, reason, is_whole) = (self.parts.crawler.clone(), self.reason(), self.is_whole());
+        crawler.signals.disconnect_all();
+        let has_run_its_course = matches!(reason, Reason::Finished | Reason::Incomplete | Reason::Limit(_));
+        if has_run_its_course {
+            self.writer.sync().await;
+        }
+        if let (Frontier::Shared(shared), true) = (&self.frontier, has_run_its_course) {
+            match shared.failures().await {
+                Ok(failures) => self.misses.replace_listed(&failures),
+                Err(error) => crawler.log.warn(format_args!("only this worker's failures are counted: {error:#}")),
+            }
+        }
+        let mut shortfalls = if has_run_its_course { self.shortfalls() } else { Vec::new() };
+        let passes = has_run_its_course && shortfalls.is_empty();
+        // Start requests that failed part of the way leave pages out, as do callbacks that all failed.
+        let is_broken = self.ending.is_none() && !is_whole
+            || crawler.stats.errors() > 0 && crawler.stats.count(Stats::SCRAPED) == 0;
+        let closing = Closing { is_good: passes && !is_broken, finishes_job: passes && is_whole };
+        let (mut reason, error, withheld) = match self.writer.close(closing).await {
+            Closed::Whole(withheld) => (reason, self.error, Some(withheld)),
+            Closed::ReaderGone => (Reason::PipeClosed, None, None),
+            Closed::Failed(error) => (Reason::Failed, Some(error), None),
+        };
+        if closing.is_good {
+            let kept = |Withheld { feed, .. }: &Withheld| format!("no item came, so {feed} keeps its old content");
+            shortfalls.extend(withheld.iter().flatten().map(kept));
+        }
+        if matches!(reason, Reason::Finished | Reason::Limit(_)) && !shortfalls.is_empty() {
+            reason = Reason::Incomplete;
+        }
+        if let Frontier::Shared(shared) = &mut self.frontier {
+            let has_delivered = is_whole && reason == Reason::Finished;
+            // A worker that cannot say that it leaves is missed when its leases run out.
+            if let Ok(Ok(totals)) = tokio::time::timeout(LEAVING, shared.leave(has_delivered)).await {
+                totals.into_iter().for_each(|(key, count)| crawler.stats.set(&format!("job/{key}"), count));
+                if let (Keeping::Collector(folder), true) = (&self.keeping, has_delivered) {
+                    Job::remove(folder);
+                }
+            }
+        }
+        shortfalls.iter().for_each(|line| crawler.log.error(format_args!("{line}")));
+        Report {
+            error,
+            shortfalls,
+            withheld,
+            missed: self.misses.by_cause(),
+            ..Report::of(reason, crawler.stats.clone())
+        }
+    }
+
+    async fn wait_until_settled(&mut self) -> Result<()> {
+        while self.frontier.is_unsettled() {
+            let news = self.frontier.news().await?;
+            self.settle(news)?;
+            if self.writer.is_due(tokio::time::Instant::now()) {
+                self.flush().await;
+            }
+        }
+        Ok(())
+    }
+}

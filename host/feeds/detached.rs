@@ -1,0 +1,81 @@
+//! A feed that others can hold up for ever, such as a pipe or a database. It runs on a thread of its
+//! own, so that a forced stop can leave it behind and still close the other feeds.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tokio_util::sync::CancellationToken;
+
+use super::{Delivery, Quality, Sink};
+use crate::model::Item;
+
+/// After a forced stop, a call gets at least this long, and at most twice as long.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// The error of a feed that was left behind.
+#[derive(Debug, thiserror::Error)]
+#[error("it did not answer, and the crawl was told to quit")]
+pub struct Stalled;
+
+type Slot = Option<Box<dyn Sink>>;
+type Call = Box<dyn FnOnce(&mut Slot) + Send>;
+
+pub struct Detached {
+    calls: mpsc::Sender<Call>,
+    forced_stop: CancellationToken,
+    holds_back: bool,
+    job_items: u64,
+}
+
+impl Detached {
+    pub fn open(
+        forced_stop: CancellationToken,
+        open: impl FnOnce() -> Result<Box<dyn Sink>> + Send + 'static,
+    ) -> Result<Self> {
+        let (calls, received) = mpsc::channel::<Call>();
+        std::thread::Builder::new().name("feed".into()).spawn(move || {
+            let mut slot = None;
+            received.into_iter().for_each(|call| call(&mut slot));
+        })?;
+        let detached = Self { calls, forced_stop, holds_back: false, job_items: 0 };
+        let (holds_back, job_items) = detached.call(|slot| {
+            let sink = slot.insert(open()?);
+            Ok((sink.holds_back(), sink.job_items()))
+        })?;
+        Ok(Self { holds_back, job_items, ..detached })
+    }
+
+    fn call<T: Send + 'static>(&self, work: impl FnOnce(&mut Slot) -> Result<T> + Send + 'static) -> Result<T> {
+        let (reply, replied) = mpsc::channel();
+        _ = self.calls.send(Box::new(move |slot| _ = reply.send(work(slot))));
+        loop {
+            let is_last_wait = self.forced_stop.is_cancelled();
+            match replied.recv_timeout(GRACE) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Timeout) if is_last_wait => return Err(Stalled.into()),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Err(anyhow!("the thread that writes it has died")),
+            }
+        }
+    }
+}
+
+impl Sink for Detached {
+    fn write(&mut self, items: &[Item]) -> Result<()> {
+        let items = items.to_vec();
+        self.call(move |slot| slot.as_mut().context("it is closed")?.write(&items))
+    }
+
+    fn holds_back(&self) -> bool {
+        self.holds_back
+    }
+
+    fn job_items(&self) -> u64 {
+        self.job_items
+    }
+
+    fn close(self: Box<Self>, quality: Quality) -> Result<Delivery> {
+        self.call(move |slot| slot.take().context("it is closed")?.close(quality))
+    }
+}

@@ -1,0 +1,265 @@
+//! PostgreSQL: the table that the URL's `table` names, or `items`. Columns are added and widened as
+//! the items need.
+
+mod address;
+mod connect;
+mod defaults;
+mod layout;
+mod ledger;
+mod session;
+mod tls;
+mod verifier;
+
+use anyhow::{Context, Result};
+use indexmap::{IndexMap, IndexSet};
+use postgres::error::SqlState;
+use serde_json::Value;
+
+pub use self::address::Address;
+use self::connect::Connector;
+use self::layout::{Column, Layout};
+use self::ledger::Ledger;
+use self::session::Session;
+use super::Feed;
+use super::columns::{self, MAX_COLUMNS, OverflowNotice, Row, Type, column_name, quoted};
+use super::database::{Database, PARTIAL_PREFIX, Table};
+use crate::context::Log;
+use crate::model::Item;
+
+/// A row has 8,160 bytes, and a value of up to 24 cannot be stored outside it. So many values always fit.
+const VALUES_THAT_FIT: usize = 250;
+
+/// Each field's column.
+type Columns = IndexMap<String, Column>;
+
+pub struct Postgres {
+    session: Session,
+    /// The names of the tables, as SQL.
+    table: String,
+    partial: String,
+    ledger: Ledger,
+    /// Fields that are named or have been null. Their type may yet show, so they get their columns last.
+    untyped: IndexSet<String>,
+    notice: OverflowNotice,
+    /// It is taken when a NUL is first met.
+    nul_log: Option<Log>,
+}
+
+/// One writer at a time, so that two crawls never both add a column. It also waits out the last
+/// transaction of a crawl that was killed.
+fn take_turn(session: &mut Session, table: &str) -> Result<()> {
+    session.query("SELECT pg_advisory_xact_lock(hashtext('wasmcrawl'), hashtext($1))", &[table]).map(drop)
+}
+
+fn text(value: &Value) -> Option<String> {
+    columns::text(value).map(|text| text.replace('\0', "␀"))
+}
+
+/// Rows are sent in runs that fill the same columns with a default, so that a field which is missing gets that.
+fn copy(session: &mut Session, table: &str, columns: &Columns, overflow: Option<&Column>, rows: &[Row]) -> Result<()> {
+    let with_default: Vec<_> =
+        columns.iter().filter(|(_, column)| column.has_default).map(|(field, _)| field).collect();
+    let are_alike = |a: &Row, b: &Row| {
+        with_default.iter().all(|&field| a.fields.contains_key(field) == b.fields.contains_key(field))
+    };
+    for rows in rows.chunk_by(are_alike) {
+        let (fields, names): (Vec<_>, Vec<_>) =
+            columns.iter().filter(|(field, column)| !column.has_default || rows[0].fields.contains_key(*field)).unzip();
+        let names: Vec<_> = names.into_iter().chain(overflow).map(|column| column.name.as_str()).collect();
+        let line = |row: &Row| {
+            let escaped = |text: String| {
+                text.replace('\\', "\\\\").replace('\n', "\\n").replace('\r', "\\r").replace('\t', "\\t")
+            };
+            let cells = fields.iter().map(|&field| row.fields.get(field).and_then(text));
+            let cells = cells.chain(overflow.map(|_| row.overflow()));
+            cells.map(|cell| cell.map_or("\\N".into(), escaped)).collect::<Vec<_>>().join("\t")
+        };
+        if names.is_empty() {
+            session.execute(&format!("INSERT INTO {table} SELECT FROM generate_series(1, {})", rows.len()))?;
+        } else {
+            session.copy(&format!("COPY {table} ({}) FROM STDIN", names.join(",")), rows.iter().map(line))?;
+        }
+    }
+    Ok(())
+}
+
+/// Writes the rows. What the server finds not to fit is moved to the overflow column, for another try.
+fn store(layout: &mut Layout<'_>, columns: &Columns, rows: &mut [Row]) -> Result<()> {
+    let (mut are_narrowed, mut are_checked) = (false, false);
+    loop {
+        let overflow = rows.iter().any(Row::has_overflow).then(|| layout.overflow()).transpose()?;
+        let table = layout.table;
+        let Err(refusal) = layout.session.attempt(|session| copy(session, table, columns, overflow.as_ref(), rows))?
+        else {
+            return Ok(());
+        };
+        if refusal.code == SqlState::PROGRAM_LIMIT_EXCEEDED && !std::mem::replace(&mut are_narrowed, true) {
+            for row in rows.iter_mut() {
+                let mut values = 0..;
+                row.spill(|_, value| !value.is_null() && values.next() >= Some(VALUES_THAT_FIT));
+            }
+        } else if !std::mem::replace(&mut are_checked, true) {
+            for (field, column) in columns.iter().filter(|(_, column)| column.sql_type != "text") {
+                let texts = rows.iter().filter_map(|row| row.fields.get(field).and_then(text)).collect();
+                let misfits = layout.misfits(column, &texts)?;
+                for row in rows.iter_mut() {
+                    if row.fields.get(field).and_then(text).is_some_and(|text| misfits.contains(&text)) {
+                        row.spill(|own, _| own == field);
+                    }
+                }
+            }
+        } else {
+            return Err(refusal.into());
+        }
+    }
+}
+
+impl Postgres {
+    pub fn open(address: &Address, feed: &Feed, log: &Log) -> Result<Self> {
+        let mut session = Session::open(Connector::new(address, log)?)?;
+        let names = address.schema.iter().chain([&address.table]);
+        let table = names.map(|name| quoted(name)).collect::<Vec<_>>().join(".");
+        let find =
+            "SELECT coalesce((SELECT nspname::text FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
+            WHERE pg_class.oid = to_regclass($1)), nullif($2, ''), current_schema())";
+        let schema = session.value::<String>(find, &[&table, address.schema.as_deref().unwrap_or_default()])?;
+        let schema =
+            schema.context("the role has no schema to make the table in; name one as in table=schema.items")?;
+
+        // A role that may not add to the table's schema may have one of its own.
+        let partial = if session
+            .is_true("has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = $1", &[&schema])?
+        {
+            format!(
+                "{}.{}",
+                quoted(&schema),
+                quoted(&column_name(&format!("{PARTIAL_PREFIX}{}", address.table), false))
+            )
+        } else {
+            quoted(&column_name(&format!("{PARTIAL_PREFIX}{schema}_{}", address.table), false))
+        };
+        Ok(Self {
+            ledger: Ledger::new(&mut session, &quoted(&schema), &table)?,
+            session,
+            table,
+            partial,
+            untyped: feed.fields.iter().cloned().collect(),
+            notice: OverflowNotice::new(feed, log),
+            nul_log: Some(log.clone()),
+        })
+    }
+
+    fn is_missing(&mut self, table: &str) -> Result<bool> {
+        self.session.is_true("to_regclass($1) IS NULL", &[table])
+    }
+
+    /// Makes the table if it is missing, and returns its name.
+    fn create(&mut self, table: Table) -> Result<String> {
+        let name = self.name(table).to_owned();
+        // `IF NOT EXISTS` would need the right to create tables even where this one exists.
+        if self.is_missing(&name)? {
+            self.execute(&format!("CREATE TABLE {name} ()"))?;
+            if table == Table::Feed {
+                self.ledger.forget_all(&mut self.session)?;
+            }
+        }
+        Ok(name)
+    }
+}
+
+impl Database for Postgres {
+    fn begin(&mut self) -> Result<()> {
+        self.session.begin()?;
+        take_turn(&mut self.session, &self.table)
+    }
+
+    fn execute(&mut self, statement: &str) -> Result<()> {
+        self.session.execute(statement)
+    }
+
+    fn name(&self, table: Table) -> &str {
+        match table {
+            Table::Feed => &self.table,
+            Table::Partial => &self.partial,
+        }
+    }
+
+    fn try_writing(&mut self) -> Result<()> {
+        self.execute("SET LOCAL lock_timeout = '10s'")?;
+        let table = self.create(Table::Feed)?;
+        self.execute(&format!("INSERT INTO {table} SELECT WHERE false"))
+    }
+
+    fn has_rows(&mut self) -> Result<bool> {
+        Ok(!self.is_missing(&self.table.clone())?
+            && self.session.is_true(&format!("EXISTS (SELECT FROM {})", self.table), &[])?)
+    }
+
+    fn insert(&mut self, table: Table, items: &[Item]) -> Result<()> {
+        let mut rows: Vec<_> = items.iter().map(Row::of).collect();
+        let mut needs: IndexMap<&str, Type> =
+            self.untyped.iter().map(|field| (field.as_str(), Type::Unknown)).collect();
+        for (field, value) in rows.iter().flat_map(|row| &row.fields) {
+            let kind = needs.entry(field).or_default();
+            *kind = kind.widened(Type::of(value));
+            if value.as_str().is_some_and(|text| text.contains('\0'))
+                && let Some(log) = self.nul_log.take()
+            {
+                log.warn(format_args!("PostgreSQL cannot hold the character NUL, so each is written as ␀"));
+            }
+        }
+        let needs: Vec<_> = needs.into_iter().map(|(field, kind)| (field.to_owned(), kind)).collect();
+
+        let name = self.create(table)?;
+        let (mut layout, mut columns) = (Layout::read(&mut self.session, &name)?, Columns::new());
+        for (field, kind) in needs {
+            if kind != Type::Unknown || layout.has_default(&field) {
+                columns.extend(layout.fit(&field, kind)?.map(|column| (field, column)));
+            } else if self.untyped.len() < MAX_COLUMNS {
+                self.untyped.insert(field);
+            }
+        }
+        for row in &mut rows {
+            row.spill(|field, value| {
+                let Some(column) = columns.get(field).filter(|column| !value.is_null() || column.is_nullable) else {
+                    return true;
+                };
+                column.only.is_some_and(|kind| kind.widened(Type::of(value)) != kind)
+            });
+        }
+        store(&mut layout, &columns, &mut rows)?;
+        rows.iter().for_each(|row| self.notice.mind(row));
+        Ok(())
+    }
+
+    fn complete(&mut self) -> Result<()> {
+        let name = self.create(Table::Feed)?;
+        let mut layout = Layout::read(&mut self.session, &name)?;
+        // A role that may not add columns loses only nulls.
+        let is_owner = "pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass($1)";
+        if layout.session.is_true(is_owner, &[&name])? {
+            self.untyped.iter().try_for_each(|field| layout.fit(field, Type::Unknown).map(drop))?;
+        }
+        Ok(())
+    }
+
+    /// `TRUNCATE` would keep readers out until the end, and show an older transaction no rows at all.
+    fn clear(&mut self) -> Result<()> {
+        let table = self.create(Table::Feed)?;
+        self.execute(&format!("DELETE FROM {table}"))?;
+        self.ledger.forget_all(&mut self.session)
+    }
+
+    fn join_job(&mut self, job: &str) -> Result<u64> {
+        let items = self.ledger.join(&mut self.session, job)?;
+        Ok(if self.is_missing(&self.table.clone())? { 0 } else { items })
+    }
+
+    fn count_for_job(&mut self, job: &str, items: usize) -> Result<()> {
+        self.ledger.add(&mut self.session, job, items)
+    }
+
+    fn forget_job(&mut self, job: &str) -> Result<()> {
+        self.ledger.forget(&mut self.session, job)
+    }
+}

@@ -1,0 +1,154 @@
+//! Repairing a file that a job was appending to when it was killed, with all that others have added since.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use foldhash::HashMap;
+
+use super::records::Records;
+use super::target::{Target, decompressed};
+use super::text::Text;
+use super::{Feed, FeedContext, Format, Quality, Sink, file, open, open_in_place, parquet, xml};
+use crate::context::Log;
+
+/// How many items are carried over in one write.
+const BATCH: usize = 1000;
+
+/// Makes the feed's file again from `before`, a copy of what it held when the job's run began, and
+/// from the items that `fill` writes. It is replaced in one step, so this can be stopped at any instant.
+pub fn rebuild(
+    feed: &Feed,
+    path: &Path,
+    before: Option<&Path>,
+    context: &FeedContext,
+    fill: impl FnOnce(&mut dyn Sink) -> Result<()>,
+) -> Result<()> {
+    let old = file::open_locked(path)?;
+    let path = path.canonicalize()?;
+    let new = file::hidden(&path, "rebuilt");
+    let mut content = file::open_beside(&old, &new)?;
+    content.set_len(0)?;
+    before.map(|copy| io::copy(&mut File::open(copy)?, &mut content)).transpose()?;
+    let rebuilt = feed.at(&new);
+    let mut sink = open(&rebuilt, context)?;
+    fill(&mut *sink)?;
+    sink.close(Quality::Good)?;
+
+    // Version 0.1.0 set the file aside under this name while it made it again.
+    let torn = path.with_added_extension("torn");
+    for version in [&torn, &path].into_iter().filter(|version| version.exists()) {
+        if carry_over(version, &new, &rebuilt, context)? == Carried::NotAll {
+            let kept = earlier_version(&path, &context.log);
+            std::fs::copy(version, kept)?;
+        }
+    }
+    file::swap(&new, &old, &path)?;
+    _ = std::fs::remove_file(torn);
+    Ok(())
+}
+
+#[derive(PartialEq, Eq)]
+enum Carried {
+    All,
+    NotAll,
+}
+
+/// Appends to the feed `rebuilt`, whose file is `new`, the items that only `old` has.
+fn carry_over(old: &Path, new: &Path, rebuilt: &Feed, context: &FeedContext) -> Result<Carried> {
+    // The last bytes before damage to compressed data can decode to anything.
+    let is_damaged = rebuilt.compression.is_some()
+        && io::copy(&mut decompressed(File::open(old)?, rebuilt.compression)?, &mut io::sink()).is_err();
+    let mut theirs = match Records::open(old, rebuilt) {
+        Err(_) if is_damaged => return Ok(Carried::All),
+        opened => opened?,
+    };
+    let next = |theirs: &mut Records| match theirs.next() {
+        Some(Err(_)) if is_damaged => Ok(None),
+        record => record.transpose(),
+    };
+    let mut ours = Records::open(new, rebuilt)?;
+    let (mut found, first_missing) = loop {
+        match (next(&mut theirs)?, ours.next().transpose()?) {
+            (None, _) => return Ok(Carried::All),
+            (found, own) if found == own => {}
+            differing => break differing,
+        }
+    };
+    let mut carried = Carried::All;
+    if found.as_ref().zip(first_missing.as_ref()).is_some_and(|(found, own)| own.starts_with(found)) {
+        found = next(&mut theirs)?;
+        // The write was cut off here. But half a row of CSV looks like a row, unless the file ends in it.
+        if rebuilt.format == Format::Csv && (found.is_some() || !is_damaged && ends_a_line(old, rebuilt)?) {
+            carried = Carried::NotAll;
+        }
+    }
+    let mut remaining = HashMap::<_, u64>::default();
+    for record in first_missing.into_iter().map(Ok).chain(ours) {
+        *remaining.entry(blake3::hash(&record?)).or_default() += 1;
+    }
+
+    let mut sink = match rebuilt.format {
+        Format::Xml => Box::new(Text::open(Target::open(rebuilt, context.stdout)?, xml::VERBATIM)?),
+        Format::JsonLines | Format::Json | Format::Csv | Format::Parquet | Format::Sqlite => {
+            open_in_place(rebuilt, context)?
+        }
+    };
+    let mut items = Vec::new();
+    while let Some(record) = found {
+        match (remaining.get_mut(&blake3::hash(&record)), theirs.item(&record)) {
+            (Some(count @ 1..), _) => *count -= 1,
+            (_, Some(item)) if !is_damaged => items.push(item),
+            _ => {
+                carried = Carried::NotAll;
+                break;
+            }
+        }
+        if items.len() == BATCH {
+            sink.write(&std::mem::take(&mut items))?;
+        }
+        found = next(&mut theirs)?;
+    }
+    if !items.is_empty() {
+        sink.write(&items)?;
+    }
+    sink.close(Quality::Good)?;
+    Ok(carried)
+}
+
+fn ends_a_line(path: &Path, feed: &Feed) -> io::Result<bool> {
+    let last = BufReader::new(decompressed(File::open(path)?, feed.compression)?).bytes().last();
+    Ok(last.transpose()? == Some(b'\n'))
+}
+
+/// A free name for a version of the file that holds what the job cannot keep in it. The log is told.
+fn earlier_version(path: &Path, log: &Log) -> PathBuf {
+    let mut names =
+        (jiff::Timestamp::now().as_second()..).map(|time| path.with_added_extension(format!("before-{time}")));
+    let kept = names.find(|name| !name.exists()).unwrap_or_default();
+    log.warn(format_args!(
+        "{} held what this job did not write; that version is kept as {}",
+        path.display(),
+        kept.display()
+    ));
+    kept
+}
+
+/// Moves a Parquet file out of the way of a job that writes it whole in each run, unless that job wrote it.
+pub fn spare_foreign_parquet(path: &Path, context: &FeedContext) -> Result<()> {
+    if path.metadata().is_ok_and(|found| found.len() > 0)
+        && parquet::Footer::of(path).and_then(|footer| footer.job) != context.job
+    {
+        let (_lock, path) = (file::open_locked(path)?, path.canonicalize()?);
+        std::fs::rename(&path, earlier_version(&path, &context.log))?;
+    }
+    Ok(())
+}
+
+/// How many records a file holds, if appending to it can make it smaller. That takes new columns or compression.
+pub fn count_records(path: &Path, feed: &Feed) -> Option<u64> {
+    let may_shrink = feed.format == Format::Csv || feed.compression.is_some();
+    let records = may_shrink.then(|| Records::open(path, feed).ok())??;
+    Some(records.map_while(Result::ok).count() as u64)
+}

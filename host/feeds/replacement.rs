@@ -1,0 +1,71 @@
+//! `-O` for a file. The items gather in `NAME.partial`, which takes the file's place once the result is good.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::file::Leftover;
+use super::{Delivery, Feed, FeedContext, Quality, Sink, file, open_in_place, records};
+use crate::model::Item;
+
+pub struct Replacement {
+    sink: Box<dyn Sink>,
+    feed: Feed,
+    /// The file's own name, past any links.
+    path: PathBuf,
+    /// The old content, which stays locked. With none to keep, the items go straight to the file.
+    old: Option<File>,
+    partial: Leftover,
+    has_items: bool,
+}
+
+impl Replacement {
+    pub fn open(path: &Path, feed: &Feed, context: &FeedContext) -> Result<Self> {
+        let has_content = path.metadata().is_ok_and(|found| found.len() > 0);
+        let old = has_content.then(|| file::open_locked(path)).transpose()?;
+        let path = path.canonicalize().unwrap_or_else(|_| path.into());
+        let partial = Leftover(path.with_added_extension("partial"));
+        let sink = match &old {
+            None => open_in_place(feed, context)?,
+            Some(old) => {
+                file::open_beside(old, &partial.0)?;
+                context.log.info(format_args!(
+                    "{feed} is replaced when the crawl has ended well; until then the items gather in {}",
+                    partial.0.display()
+                ));
+                open_in_place(&feed.at(&partial.0), context)?
+            }
+        };
+        Ok(Self { sink, feed: feed.clone(), path, partial, old, has_items: false })
+    }
+}
+
+impl Sink for Replacement {
+    fn write(&mut self, items: &[Item]) -> Result<()> {
+        self.has_items |= !items.is_empty();
+        self.sink.write(items)
+    }
+
+    fn holds_back(&self) -> bool {
+        self.sink.holds_back()
+    }
+
+    fn close(self: Box<Self>, quality: Quality) -> Result<Delivery> {
+        let Self { sink, feed, path, old, partial, has_items } = *self;
+        let Some(old) = old else {
+            let delivery = sink.close(quality)?;
+            if quality == Quality::Good {
+                _ = std::fs::remove_file(&partial.0);
+            }
+            return Ok(delivery);
+        };
+        if quality == Quality::Partial || !has_items && records::holds_items(&path, &feed) {
+            sink.close(Quality::Partial)?;
+            return Ok(Delivery::Withheld(has_items.then(|| partial.0.display().to_string())));
+        }
+        sink.close(Quality::Good)?;
+        file::swap(&partial.0, &old, &path).with_context(|| format!("the new items are in {}", partial.0.display()))?;
+        Ok(Delivery::Delivered)
+    }
+}

@@ -1,0 +1,123 @@
+//! The thread that takes groups of commits, so that a slow disk or reader stalls no download.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+use super::set::{Closing, Outlet, Withheld};
+use crate::frontier::journal::Journal;
+use crate::model::Item;
+
+/// A group is handed over once its items have this many bytes, or its first commit is this old.
+const GROUP_BYTES: usize = 256 << 10;
+const GROUP_AGE: Duration = Duration::from_millis(50);
+const GROUPS_QUEUED: usize = 4;
+
+enum Message {
+    Group(Option<Box<Journal>>, Vec<Item>),
+    /// Is answered once all that came before it is written.
+    Sync(oneshot::Sender<()>),
+    Close(Closing),
+}
+
+/// How the feeds ended.
+pub enum Closed {
+    Whole(Vec<Withheld>),
+    /// The reader of the only feed went away.
+    ReaderGone,
+    Failed(anyhow::Error),
+}
+
+pub struct Writer {
+    sender: mpsc::Sender<Message>,
+    closed: oneshot::Receiver<Closed>,
+    items: Vec<Item>,
+    bytes: usize,
+    due: Option<Instant>,
+    is_abandoned: bool,
+}
+
+/// A place in the queue for one group.
+pub struct Room(mpsc::OwnedPermit<Message>);
+
+impl Writer {
+    pub async fn open(open: impl FnOnce() -> Result<Outlet> + Send + 'static) -> Result<Self> {
+        let (sender, receiver) = mpsc::channel(GROUPS_QUEUED);
+        let ((report_open, opened), (report_closed, closed)) = (oneshot::channel(), oneshot::channel());
+        std::thread::Builder::new().name("feeds".into()).spawn(move || match open() {
+            Ok(outlet) => _ = (report_open.send(Ok(())), report_closed.send(write_all(outlet, receiver))),
+            Err(error) => _ = report_open.send(Err(error)),
+        })?;
+        opened.await??;
+        Ok(Self { sender, closed, items: Vec::new(), bytes: 0, due: None, is_abandoned: false })
+    }
+
+    /// Adds a commit's items, if any, to the group.
+    pub fn add(&mut self, items: Vec<Item>) {
+        self.bytes += items.iter().map(|item| item.json().len()).sum::<usize>();
+        self.items.extend(items);
+        self.due.get_or_insert_with(|| Instant::now() + GROUP_AGE);
+    }
+
+    pub fn due(&self) -> Option<Instant> {
+        self.due
+    }
+
+    pub fn is_due(&self, now: Instant) -> bool {
+        self.bytes >= GROUP_BYTES || self.due.is_some_and(|due| due <= now)
+    }
+
+    /// Waits while the feeds are behind, which is what slows the crawl to their speed. There is no
+    /// room once the thread has ended, and `stopped` and `close` then say why.
+    pub async fn room(&mut self) -> Option<Room> {
+        let room = self.sender.clone().reserve_owned().await.ok().filter(|_| !self.is_abandoned);
+        (self.bytes, self.due) = (0, None);
+        room.map(Room)
+    }
+
+    pub fn flush(&mut self, room: Room, journal: Option<Journal>) {
+        room.0.send(Message::Group(journal.map(Box::new), std::mem::take(&mut self.items)));
+    }
+
+    /// Writes no further group.
+    pub fn abandon(&mut self) {
+        self.is_abandoned = true;
+    }
+
+    /// Resolves when no more can be written.
+    pub async fn stopped(&self) {
+        self.sender.closed().await;
+    }
+
+    /// Waits until the groups so far are written, and so are counted in the stats.
+    pub async fn sync(&self) {
+        let (sender, written) = oneshot::channel();
+        _ = self.sender.send(Message::Sync(sender)).await;
+        _ = written.await;
+    }
+
+    pub async fn close(self, closing: Closing) -> Closed {
+        _ = self.sender.send(Message::Close(closing)).await;
+        self.closed.await.unwrap_or_else(|_| Closed::Failed(anyhow!("the thread that writes the feeds has died")))
+    }
+}
+
+fn write_all(mut outlet: Outlet, mut receiver: mpsc::Receiver<Message>) -> Closed {
+    let closing = loop {
+        match receiver.blocking_recv() {
+            Some(Message::Group(journal, items)) => match outlet.commit(journal.map(|journal| *journal), &items) {
+                Err(error) => break Err(Closed::Failed(error)),
+                Ok(()) if outlet.is_unread() => break Err(Closed::ReaderGone),
+                Ok(()) => {}
+            },
+            Some(Message::Sync(written)) => _ = written.send(()),
+            Some(Message::Close(closing)) => break Ok(closing),
+            None => break Ok(Closing::default()),
+        }
+    };
+    drop(receiver);
+    let closed = outlet.close(closing.as_ref().copied().unwrap_or_default());
+    closing.err().unwrap_or_else(|| closed.map_or_else(Closed::Failed, Closed::Whole))
+}

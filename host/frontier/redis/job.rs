@@ -1,0 +1,175 @@
+//! A job on a server as a whole: making it, looking at it, adding to it and deleting it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use url::Url;
+
+use super::message::Arguments;
+use super::server::Server;
+use super::sync_task::Link;
+use crate::context::Crawler;
+use crate::frontier::Commit;
+use crate::job::folder::{Failure, Identity};
+use crate::model::{Admitted, Request};
+use crate::settings::Settings;
+
+const FORMAT: &str = "1";
+const CREATE: &str = "if redis.call('EXISTS', KEYS[1]) == 0 then redis.call('HSET', KEYS[1], unpack(ARGV)) end";
+
+pub struct SharedJob {
+    pub(super) server: Server,
+    meta: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Worker {
+    #[serde(skip)]
+    pub id: String,
+    pub process: u32,
+    pub pages: u64,
+    pub collects: bool,
+}
+
+impl SharedJob {
+    /// The job need not exist.
+    pub async fn find(settings: &Settings, name: &str) -> Result<Self> {
+        ensure!(
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c)),
+            "{name:?} cannot be a job's name: use letters, digits, `.`, `-` and `_`"
+        );
+        Self { server: Server::connect(settings, name).await?, meta: BTreeMap::new() }.read().await
+    }
+
+    pub(super) async fn read(mut self) -> Result<Self> {
+        self.meta = self.server.meta().await?;
+        let format = self.fact("format");
+        ensure!(
+            !self.exists() || format == FORMAT,
+            "{self} is of format {format}, from a newer wasmcrawl than this one, which reads format {FORMAT}"
+        );
+        Ok(self)
+    }
+
+    pub fn exists(&self) -> bool {
+        !self.meta.is_empty()
+    }
+
+    pub fn fact(&self, name: &str) -> &str {
+        self.meta.get(name).map_or("", String::as_str)
+    }
+
+    pub fn number(&self, name: &str) -> u64 {
+        self.fact(name).parse().unwrap_or(0)
+    }
+
+    pub fn identity(&self) -> Result<Identity> {
+        serde_json::from_str(self.fact("identity")).with_context(|| format!("{self} is damaged"))
+    }
+
+    /// Nothing waits or is in work.
+    pub fn is_finished(&self) -> bool {
+        self.number("pending") == 0 && self.number("starts_done") == 1
+    }
+
+    /// Makes the job, unless another worker has.
+    pub async fn create(mut self, identity: &Identity, build: &str) -> Result<Self> {
+        let fields = [
+            ("format", FORMAT),
+            ("id", &identity.id),
+            ("identity", &serde_json::to_string(identity)?),
+            ("build", build),
+        ];
+        self.server.query::<()>(redis::cmd("EVAL").arg((CREATE, 1, self.server.key("meta"), &fields))).await?;
+        self.read().await
+    }
+
+    pub async fn check_server(&mut self, log: &crate::context::Log) -> Result<()> {
+        self.server.check(log).await
+    }
+
+    pub async fn set_build(&mut self, build: &str) -> Result<()> {
+        Ok(self.server.query(self.server.on("HSET", "meta").arg(("build", build))).await?)
+    }
+
+    /// The bytes of the items that no collector has taken.
+    pub fn backlog(&self) -> u64 {
+        self.number("item_bytes").saturating_sub(self.number("collected_bytes"))
+    }
+
+    pub async fn has_working_collector(&mut self) -> Result<bool> {
+        Ok(self.workers().await?.iter().any(|worker| worker.id == self.fact("collecting")))
+    }
+
+    /// Gives up on the items that the collector has taken, so that another may take the rest.
+    pub async fn forget_collector(&mut self) -> Result<()> {
+        ensure!(!self.has_working_collector().await?, "the collector of {self} is at work");
+        let delivered = ("delivered", self.fact("collected").to_owned());
+        if !delivered.1.is_empty() {
+            self.server.query::<()>(self.server.on("HSET", "meta").arg(delivered)).await?;
+        }
+        Ok(())
+    }
+
+    /// Those whose leases have not run out.
+    pub async fn workers(&mut self) -> Result<Vec<Worker>> {
+        let (seconds, micros): (u64, u64) = self.server.query(&redis::cmd("TIME")).await?;
+        let live: Vec<String> = self
+            .server
+            .query(self.server.on("ZRANGEBYSCORE", "workers").arg((seconds * 1000 + micros / 1000, "+inf")))
+            .await?;
+        let about: BTreeMap<String, String> = self.server.query(&self.server.on("HGETALL", "about")).await?;
+        let worker = |id: &String| about.get(id).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        Ok(live.iter().map(|id| Worker { id: id.clone(), ..worker(id) }).collect())
+    }
+
+    /// The counts of all its workers together.
+    pub async fn stats(&mut self) -> Result<BTreeMap<String, u64>> {
+        Ok(self.server.query(&self.server.on("HGETALL", "stats")).await?)
+    }
+
+    pub async fn failures(&mut self) -> Result<Vec<Failure>> {
+        let entries: Vec<String> = self.server.query(self.server.on("LRANGE", "failed").arg((0, -1))).await?;
+        let failure = |entry: &String| {
+            let (json, cause, message): (String, _, _) = serde_json::from_str(entry)?;
+            Ok(Failure { request: Request::from_json(&json)?, cause, message })
+        };
+        entries.iter().map(failure).collect()
+    }
+
+    /// The operation that makes the requests that failed wait again. Of several workers', one counts.
+    pub(super) async fn retry(&mut self) -> Result<Arguments> {
+        // Each passes the gate when it is leased.
+        let requests: Vec<_> =
+            self.failures().await?.into_iter().map(|failure| Admitted::unchecked(failure.again())).collect();
+        Ok(Arguments::of("retry").with(self.number("retried")).list(&requests, Arguments::request))
+    }
+
+    /// Adds requests like the job's first. Returns how many had not been seen. Each passes the gate of the worker that leases it.
+    pub async fn add(self, urls: Vec<Url>, settings: Settings) -> Result<usize> {
+        let options = serde_json::from_str(self.fact("template"))
+            .map(Arc::new)
+            .with_context(|| format!("{self} has not started yet"))?;
+        let requests =
+            urls.into_iter().map(|url| Admitted::unchecked(Request::new(url, Arc::clone(&options)))).collect();
+        let (id, crawler) = (self.fact("id").into(), Crawler::new("", settings, Arc::default()));
+        let mut link = Link::new(self.server, id, Arc::default(), Arc::new(crawler));
+        link.mailbox.post(Arguments::commit("", None, &Commit { requests, ..Commit::default() }, &[]), None, None);
+        let answers = link.round(Some(Arguments::of("leave"))).await?.reply.answers;
+        Ok(answers.first().map_or(0, |digits| digits.matches('1').count()))
+    }
+
+    pub async fn delete(mut self) -> Result<Self> {
+        self.server.query::<()>(redis::cmd("UNLINK").arg(self.server.keys())).await?;
+        self.read().await
+    }
+}
+
+impl std::fmt::Display for SharedJob {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "the job {} at {}", self.server.job, self.server.shown)
+    }
+}

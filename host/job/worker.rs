@@ -1,0 +1,105 @@
+//! Becoming a worker of a job on a Redis server.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use crate::context::{Crawler, Log};
+use crate::feeds::Feed;
+use crate::frontier::redis::{Collector, Mailbox, ONE_COLLECTOR, Shared, SharedJob, UNCOLLECTED};
+use crate::job::folder::{Collected, Identity, Job, Resume};
+use crate::settings::Settings;
+
+/// A fact in a collector's folder: an earlier collector has taken them.
+const LACKS_FIRST_ITEMS: &str = "lacks_first_items";
+
+/// Finds or makes the job, and refuses a crawl that is not the same as its other workers'.
+pub async fn open(
+    settings: &Settings,
+    resume: Resume,
+    spider: &str,
+    build: &str,
+    start_urls: &[String],
+    arguments: &impl Serialize,
+) -> Result<SharedJob> {
+    let mut job = SharedJob::find(settings, &settings.redis_job.replace("%(name)s", spider)).await?;
+    job.check_server(&Log::of(spider).down_to(settings.log_level)).await?;
+    if resume == Resume::Restart {
+        ensure!(
+            job.workers().await?.is_empty(),
+            "{job} has workers, so it cannot be restarted; stop them, and give --restart only to the first that you start"
+        );
+        job = job.delete().await?;
+    }
+    job = job.create(&Identity::new(spider, start_urls, arguments)?, build).await?;
+    job.identity()?.check(spider, start_urls, arguments, "REDIS_JOB").with_context(|| format!("cannot join {job}"))?;
+    if job.fact("build") != build {
+        let may_replace = resume == Resume::RetryFailed && job.workers().await?.is_empty();
+        ensure!(
+            may_replace,
+            "{job} runs another build of {spider}; copy that .wasm file here, or stop all its workers and start this one with --retry-failed"
+        );
+        job.set_build(build).await?;
+    }
+    Ok(job)
+}
+
+/// Where a collector keeps the items until its feeds are whole: in `JOBDIR`, or beside its first file.
+fn folder(job: &SharedJob, crawler: &Crawler, feeds: &[Feed]) -> PathBuf {
+    let beside =
+        feeds.iter().filter_map(Feed::path).filter_map(Path::parent).find(|folder| !folder.starts_with("/dev"));
+    let place = crawler.settings.jobdir.as_deref().or(beside).unwrap_or(Path::new(""));
+    place.join(format!("wasmcrawl-collector-{:.8}", job.fact("id")))
+}
+
+/// Joins the job, as its collector if there are feeds, and then with a folder. `None` means that nothing is left to do.
+pub async fn join(
+    job: SharedJob,
+    mailbox: Arc<Mailbox>,
+    crawler: &Arc<Crawler>,
+    resume: Resume,
+    feeds: Option<&[Feed]>,
+) -> Result<Option<(Shared, Option<Job>)>> {
+    // A job that never got a page would otherwise have nothing left to try.
+    let retries = resume == Resume::RetryFailed || job.is_finished() && job.number("any_usable") == 0;
+    let path = feeds.map(|feeds| folder(&job, crawler, feeds));
+    let is_new = !path.as_deref().is_some_and(Job::is_in);
+    let is_delivered = job.fact("last_item") == job.fact("delivered");
+    if job.is_finished() && !retries && (feeds.is_none() || is_new && is_delivered && !job.fact("collector").is_empty())
+    {
+        if job.backlog() > 0 {
+            crawler.log.warn(format_args!("{job} has already finished, but {UNCOLLECTED}"));
+        } else {
+            crawler.log.info(format_args!("{job} has already finished; --restart begins again"));
+        }
+        return Ok(None);
+    }
+    let own = path.as_ref().map(|path| Job::open(path, Resume::GoOn, &crawler.name, &[], &job.fact("id"))).transpose();
+    let own = own.with_context(|| format!("a job has one collector; if that is another process, {ONE_COLLECTOR}"))?;
+    crawler.log.info(format_args!(
+        "joining {job}{}",
+        if own.is_some() { " as its collector" } else { "; its items go to the worker that has -o or -O" }
+    ));
+    let collector = own.as_ref().zip(feeds).map(|(own, feeds)| collector(&job, own, feeds)).transpose();
+    let joined = async { Shared::join(job, mailbox, crawler.clone(), collector?, retries).await }.await;
+    if let (Err(_), Some(path), true) = (&joined, path, is_new) {
+        Job::remove(&path);
+    }
+    Ok(Some((joined?, own)))
+}
+
+fn collector(job: &SharedJob, own: &Job, feeds: &[Feed]) -> Result<Collector> {
+    // The server drops each item that the folder has, so the folder must not lose one.
+    own.wait_for_disk()?;
+    let lacks_first_items = own.fact(LACKS_FIRST_ITEMS)?.unwrap_or(!job.fact("delivered").is_empty());
+    own.set_fact(LACKS_FIRST_ITEMS, &lacks_first_items)?;
+    ensure!(
+        !lacks_first_items || feeds.iter().all(|feed| !feed.replace),
+        "the earlier items of {job} have been collected, and -O would replace them; use -o"
+    );
+    let from_server = Collected { id: job.fact("collected").into(), bytes: job.number("collected_bytes") };
+    let read = Some(own.progress.collected.clone()).filter(|read| !read.id.is_empty()).unwrap_or(from_server);
+    Ok(Collector { id: own.identity.id.clone(), read, count: own.counts()?[2] })
+}

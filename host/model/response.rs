@@ -1,0 +1,46 @@
+//! A response whose body is whole and decompressed.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::HeaderMap;
+use url::Url;
+
+use super::{Admitted, ContentType, Media};
+
+/// Its body is whole and decompressed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Response {
+    pub request: Arc<Admitted>,
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+    pub(crate) extent: Extent,
+}
+
+/// How much of a response's body its `body` holds.
+#[derive(Clone, Debug, Default)]
+pub enum Extent {
+    #[default]
+    Whole,
+    /// The reply ended too soon, and `DOWNLOAD_FAIL_ON_DATALOSS` is off.
+    CutShort,
+    /// It holds nothing, because the body is a large file that waits in `FILES_STORE` for its name.
+    OnDisk(Arc<tempfile::NamedTempFile>),
+}
+
+impl Response {
+    pub fn url(&self) -> &Url {
+        &self.request.url
+    }
+
+    /// The `Content-Type` that counts. Of several it is the last that names a type, as in browsers.
+    pub fn content_type(&self) -> &[u8] {
+        ContentType::of(&self.headers).value
+    }
+
+    pub(crate) fn media(&self) -> Media {
+        ContentType::of(&self.headers).media()
+    }
+}
