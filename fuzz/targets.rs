@@ -103,7 +103,7 @@ pub fn run(target: &str, bytes: &[u8], budget: &Budget) -> Result<(), Error> {
         }
         "url" => {
             if let Ok(url) = link::resolve(Some(&URL), text, encoding_rs::SHIFT_JIS) {
-                link::Shown(&url).to_string();
+                link::Redacted(&url).to_string();
                 Admitted::by_the_gate(Request::new(url, Arc::default()));
             }
         }

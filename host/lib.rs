@@ -47,12 +47,12 @@ pub use url::Url;
 pub use self::builder::{Crawl, Document, Running};
 pub use self::context::{
     Action, Crawler, DownloaderMiddleware, Event, Fault, FromCrawler, ItemContext, ItemPipeline, Listener, Log,
-    LogFormatter, Outgoing, Output, Reply, Signal, SignalKind, Signals, Spider, SpiderMiddleware, Stats, Store,
+    LogFormatter, Outgoing, Output, Reply, Signal, SignalKind, Signals, Spider, SpiderMiddleware, Stats, Stop, Store,
     Transaction, Verdict,
 };
 pub use self::download::dns::{Lookup, Resolver};
 pub use self::download::{DownloadHandler, Network};
-pub use self::engine::{Missed, Reason, Report, Stop};
+pub use self::engine::{Missed, Reason, Report};
 pub use self::frontier::{DupeFilter, Queued, RequestQueue, Scheduler};
 pub use self::model::{Admitted, Cause, Failure, Fingerprint, Headers, Item, Options, Refusal, Request, Response};
 pub use self::settings::Settings;

@@ -4,20 +4,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::components::{Replacements, Scheduling, build};
 use super::native::starting_from;
-use super::parts::{Replacements, Scheduling, build};
 use super::plugins::Plugins;
-use super::{Crawl, Origin};
+use super::{Crawl, SpiderSource};
 use crate::context::{Crawler, FromCrawler, Listener};
 use crate::download::auth::Credentials;
-use crate::download::gate::{Gate, Scope};
-use crate::download::robots::Robots;
-use crate::download::{self, Downloader, Network};
-use crate::engine::{Keeping, Parts};
-use crate::feeds::Feed;
-use crate::frontier::{ByHost, Frontier, Local, Seen, Spill};
-use crate::job::folder::Job;
-use crate::job::{Opened, Opening, Storage, resume};
+use crate::download::{DownloaderConfig, Fetcher, FetcherConfig, Network, Scope};
+use crate::engine::Components;
+use crate::feeds::{self, Feed};
+use crate::frontier::{ByHost, LocalFrontier, Seen, Spill};
+use crate::job::{Opening, Resumed, Resuming};
 use crate::model::link::same_origin;
 use crate::model::{Domain, Grant};
 use crate::plugin::{Inputs, Kind, WasmSpider};
@@ -25,16 +22,18 @@ use crate::settings::Resolved;
 
 /// A crawl whose parts are built. Nothing has been sent or written.
 pub struct Plan {
-    pub parts: Parts,
+    pub components: Components,
     pub feeds: Vec<Feed>,
-    pub(super) frontier: Frontier,
-    pub(super) job: Option<Job>,
-    pub(super) keeping: Keeping,
+    pub(super) resumed: Resumed,
     pub(super) streams: bool,
-    pub(super) network: Network,
     pub(super) time: jiff::Timestamp,
-    /// It is a job that has finished, and whose feeds have all its items.
-    pub is_done: bool,
+}
+
+impl Plan {
+    /// Returns whether the crawl is a job that has finished, and whose feeds have all its items.
+    pub fn is_done(&self) -> bool {
+        self.resumed.is_done
+    }
 }
 
 impl Crawl {
@@ -44,11 +43,11 @@ impl Crawl {
             self.project.components.push(loader.load(file).await?);
         }
         let (name, plugin, native) = match self.origin {
-            Origin::File(path) => {
+            SpiderSource::File(path) => {
                 loader.load(&path).await.map(|plugin| (plugin.manifest.name.clone(), Some(plugin), None))?
             }
-            Origin::Plugin(plugin) => (plugin.manifest.name.clone(), Some(*plugin), None),
-            Origin::Native(name, build) => (name, None, Some(build)),
+            SpiderSource::Plugin(plugin) => (plugin.manifest.name.clone(), Some(*plugin), None),
+            SpiderSource::Native(name, build) => (name, None, Some(build)),
         };
         crate::plugin::check_name(&name).map_err(anyhow::Error::msg)?;
         let manifest = plugin.as_ref().map(|plugin| &plugin.manifest);
@@ -73,17 +72,19 @@ impl Crawl {
             "with REDIS_URL the server is the duplicate filter and the scheduler"
         );
         let (time, streams) = (jiff::Timestamp::now(), self.streams);
+        let crawler = Crawler::new(&name, settings, self.project.stats);
+        let named = feeds::named(&crawler, time)?;
         let opening = Opening {
             resume: self.resume,
             build: plugin.as_ref().map_or("", |plugin| &plugin.hash),
             start_urls: effective_urls,
             arguments: &arguments,
-            streams,
-            time,
+            collecting: (streams || !named.is_empty()).then(|| feeds::collecting(&named)),
         };
-        let Opened { storage, crawler, cookies } =
-            opening.open(Crawler::new(&name, settings, self.project.stats)).await?;
-        let feeds = opening.feeds(&crawler, &storage)?;
+        let mut job = opening.open(crawler).await?;
+        let crawler = job.crawler.clone();
+        let feeds =
+            job.folder().map_or(Ok(named), |(folder, resume)| feeds::to_write(&crawler, folder, resume, time))?;
         let settings = &crawler.settings;
         for setting in resolved.overruled {
             crawler.log.warn(format_args!(
@@ -126,9 +127,8 @@ impl Crawl {
             .into_iter()
             .filter_map(|(scheme, factory)| factory(&crawler).map(|handler| Some((scheme, handler?))).transpose())
             .collect::<Result<Vec<_>>>()?;
-        let network = self.network.unwrap_or_else(|| Network::of(settings));
-        let surroundings = download::Surroundings {
-            transport: network.transport.clone(),
+        let downloader = DownloaderConfig {
+            network: self.network.unwrap_or_else(|| Network::of(settings)),
             credentials,
             cache_folder: settings
                 .httpcache_dir
@@ -136,24 +136,20 @@ impl Crawl {
                 .unwrap_or_else(|| self.project.scratch.unwrap_or(".wasmcrawl".into()).join("httpcache"))
                 .join(&name),
             environment: if self.project.ignore_proxies { |_| None } else { |name| std::env::var(name).ok() },
-            cookies,
+            cookies: job.cookies.take(),
             handlers,
         };
         let plugins = Plugins { offered: &self.project.components, loader: &loader, crawler: &crawler };
-        let mut parts = Parts {
-            gate: Gate::new(scope, settings)
-                .with_schemes(surroundings.handlers.iter().map(|(scheme, _)| scheme.clone())),
-            downloader: Downloader::new(crawler.clone(), surroundings)?,
-            robots: settings
-                .robotstxt_obey
-                .then(|| Robots::new(settings, &Resolved::new(&layers).settings().user_agent)),
+        let middlewares = plugins
+            .all(&settings.downloader_middlewares, Kind::DownloaderMiddleware)
+            .await?
+            .map(|part| Box::new(part) as _)
+            .chain(build(downloader_middleware, &crawler)?)
+            .collect();
+        let operators_agent = Resolved::new(&layers).settings().user_agent;
+        let components = Components {
+            fetcher: Fetcher::new(crawler.clone(), FetcherConfig { scope, operators_agent, middlewares, downloader })?,
             spider,
-            downloader_middlewares: plugins
-                .all(&settings.downloader_middlewares, Kind::DownloaderMiddleware)
-                .await?
-                .map(|part| Box::new(part) as _)
-                .chain(build(downloader_middleware, &crawler)?)
-                .collect(),
             spider_middlewares: plugins
                 .all(&settings.spider_middlewares, Kind::SpiderMiddleware)
                 .await?
@@ -162,7 +158,6 @@ impl Crawl {
                 .collect(),
             pipelines: plugins.pipelines(build(item_pipeline, &crawler)?).await?,
             crawler: crawler.clone(),
-            earlier_misses: None,
         };
         // A component plugin connects to the signals that it hears as it is built.
         plugins.all(&settings.extensions, Kind::Extension).await?.for_each(drop);
@@ -170,30 +165,25 @@ impl Crawl {
             .into_iter()
             .for_each(|listener: Box<dyn Listener>| crawler.signals.connect(listener.into()));
 
-        let mut local = local_frontier(&crawler, scheduling)?;
-        let mut is_done = matches!(storage, Storage::Finished);
-        let (frontier, keeping, job) = match storage {
-            Storage::Temporary | Storage::Finished => (Frontier::Local(local.into()), Keeping::Nothing, None),
-            Storage::Folder(mut job, changes) => {
-                is_done =
-                    resume::take_up(&mut job, &mut local, &mut parts, self.resume, plugin.as_ref(), !feeds.is_empty())?;
-                (Frontier::Local(local.into()), Keeping::Job(changes), Some(*job))
-            }
-            Storage::Server(shared, own) => {
-                let keeping = own.as_ref().map_or(Keeping::Nothing, |own| Keeping::Collector(own.path().into()));
-                (Frontier::Shared(shared), keeping, own.map(|own| *own))
-            }
+        let resuming = Resuming {
+            fetcher: &components.fetcher,
+            has_callback: &|name| manifest.is_none_or(|manifest| manifest.details.has_callback(name)),
+            has_feeds: !feeds.is_empty(),
         };
-        Ok(Plan { parts, feeds, frontier, job, keeping, streams, network, time, is_done })
+        let resumed = job.resume(local_frontier(&crawler, scheduling)?, &resuming)?;
+        Ok(Plan { components, feeds, resumed, streams, time })
     }
 }
 
-fn local_frontier(crawler: &Arc<Crawler>, Scheduling { dupe_filter, scheduler, queues }: Scheduling) -> Result<Local> {
+fn local_frontier(
+    crawler: &Arc<Crawler>,
+    Scheduling { dupe_filter, scheduler, queues }: Scheduling,
+) -> Result<LocalFrontier> {
     let seen = match build(dupe_filter, crawler)?.pop() {
         Some(seen) => seen,
         None => Box::new(Seen::from_crawler(crawler)?.context("there is no duplicate filter")?),
     };
     let spill = Spill::default();
     let built_in = || Box::new(ByHost::new(queues.unwrap_or_else(|| Box::new(move || spill.queue())))) as _;
-    Ok(Local::new(crawler.clone(), seen, build(scheduler, crawler)?.pop().unwrap_or_else(built_in)))
+    Ok(LocalFrontier::new(crawler.clone(), seen, build(scheduler, crawler)?.pop().unwrap_or_else(built_in)))
 }

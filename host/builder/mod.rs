@@ -1,8 +1,8 @@
 //! The library's front: describing a crawl, and running it in the caller's runtime.
 
 mod assemble;
+mod components;
 mod native;
-mod parts;
 mod plugins;
 mod running;
 
@@ -14,17 +14,17 @@ use serde_json::Value;
 use url::Url;
 
 pub use self::assemble::Plan;
+use self::components::{Factory, Replacements};
 pub use self::native::Document;
-use self::parts::{Factory, Replacements};
 pub use self::running::Running;
-use crate::context::{Crawler, Spider, Stats};
+use crate::context::{Crawler, Spider, Stats, Stop};
 use crate::download::Network;
-use crate::engine::{Report, Stop};
-use crate::job::folder::Resume;
+use crate::engine::Report;
+use crate::model::Resume;
 use crate::plugin::{Loader, Plugin};
 use crate::settings::{Layer, Resolved, Source};
 
-enum Origin {
+enum SpiderSource {
     File(PathBuf),
     Plugin(Box<Plugin>),
     Native(String, Factory<dyn Spider>),
@@ -36,7 +36,7 @@ enum Origin {
 /// crate. Mistakes in what it is given are reported when it starts.
 #[must_use]
 pub struct Crawl {
-    origin: Origin,
+    origin: SpiderSource,
     urls: Vec<Url>,
     domains: Vec<String>,
     arguments: Vec<(String, String)>,
@@ -63,7 +63,7 @@ pub struct Surroundings {
 }
 
 impl Crawl {
-    fn of(origin: Origin) -> Self {
+    fn of(origin: SpiderSource) -> Self {
         let (urls, domains, arguments, settings, component_files, replacements, network, resume, project) =
             Default::default();
         Self {
@@ -83,11 +83,11 @@ impl Crawl {
 
     /// A crawl by the spider in a `.wasm` file.
     pub fn plugin(path: impl AsRef<Path>) -> Self {
-        Self::of(Origin::File(path.as_ref().into()))
+        Self::of(SpiderSource::File(path.as_ref().into()))
     }
 
     pub(crate) fn loaded(plugin: Plugin) -> Self {
-        Self::of(Origin::Plugin(plugin.into()))
+        Self::of(SpiderSource::Plugin(plugin.into()))
     }
 
     /// A crawl by a spider in Rust, which runs outside the sandbox but inside the gate.
@@ -95,7 +95,7 @@ impl Crawl {
         name: &str,
         build: impl FnOnce(&Arc<Crawler>) -> Result<S> + Send + 'static,
     ) -> Self {
-        Self::of(Origin::Native(name.into(), Box::new(|crawler| Ok(Some(Box::new(build(crawler)?) as _)))))
+        Self::of(SpiderSource::Native(name.into(), Box::new(|crawler| Ok(Some(Box::new(build(crawler)?) as _)))))
     }
 
     /// A URL to start from in place of the spider's own. Its host joins the spider's domains, and

@@ -11,11 +11,12 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
 use super::Plan;
-use crate::context::Stats;
-use crate::engine::{Engine, Reason, Report, Stop};
-use crate::feeds::set::{Destinations, Outlet};
-use crate::feeds::writer::Writer;
+use crate::context::{Stats, Stop};
+use crate::engine::{Engine, FailureLog, Reason, Report};
+use crate::feeds::set::{FeedSet, FeedSetConfig};
+use crate::feeds::writer::FeedWriter;
 use crate::feeds::{Delivery, Quality, Sink, Stdout};
+use crate::job::Resumed;
 use crate::model::Item;
 
 const ITEMS_AHEAD: usize = 256;
@@ -60,18 +61,20 @@ pub struct Running {
 impl Plan {
     /// Opens the feeds and starts the engine.
     pub(crate) async fn start(self, stdout: Stdout, stop: Stop) -> Result<Running> {
-        let Self { parts, feeds, frontier, job, keeping, streams, network, time, is_done } = self;
-        let crawler = parts.crawler.clone();
+        let Self { components, feeds, resumed: Resumed { job, frontier, folder, is_done }, streams, time } = self;
+        let crawler = components.crawler.clone();
         let (stats, (sender, items)) = (crawler.stats.clone(), mpsc::channel(ITEMS_AHEAD));
         let (is_busy, feeds_are_busy) = watch::channel(false);
         let task = if is_done {
             crawler.signals.disconnect_all();
             tokio::spawn(std::future::ready(Report::of(Reason::Finished, stats.clone())))
         } else {
-            let stream = streams.then(|| Box::new(ItemStream { sender, waits_for_reader: job.is_some() }) as _);
-            let destinations = Destinations { feeds, stdout, stream, stop: stop.clone(), is_busy };
-            let writer = Writer::open(move || Outlet::open(crawler, job, destinations, time)).await?;
-            tokio::spawn(Engine::new(parts, frontier, keeping, network.pace, writer).run(stop.clone()))
+            let mut failures = FailureLog::new(crawler.clone());
+            folder.iter().try_for_each(|folder| failures.restore(folder))?;
+            let stream = streams.then(|| Box::new(ItemStream { sender, waits_for_reader: folder.is_some() }) as _);
+            let config = FeedSetConfig { feeds, stdout, stream, stop: stop.clone(), is_busy };
+            let writer = FeedWriter::open(move || FeedSet::open(crawler, folder, config, time)).await?;
+            tokio::spawn(Engine::new(components, frontier, job, failures, writer).run(stop.clone()))
         };
         Ok(Running { items, task, stats, feeds_are_busy, _stop_when_dropped: stop.now.clone().drop_guard(), stop })
     }

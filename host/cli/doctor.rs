@@ -8,8 +8,8 @@ use super::summary::counted;
 use super::workspace::{Overrides, Workspace, component_names};
 use crate::context::Printable;
 use crate::download;
-use crate::download::gate::{Gate, Scope};
-use crate::model::link::Shown;
+use crate::download::{Gate, Purpose, Scope};
+use crate::model::link::Redacted;
 use crate::model::{Cause, Grant, Refusal, Request};
 use crate::plugin::{Index, Kind, Plugin};
 use crate::project::{self, Language, Project, toolchain};
@@ -67,7 +67,7 @@ pub async fn run() -> Result<()> {
         Err(error) => findings
             .problem(format_args!("{error:#}"), "mend the file; `wasmcrawl settings --explain` lists the settings"),
         Ok(workspace) => {
-            if let Err(error) = download::check_surroundings(&workspace.settings(None).settings()) {
+            if let Err(error) = download::check_proxies_and_trust(&workspace.settings(None).settings()) {
                 findings.problem(format_args!("{error:#}"), "correct it, or unset it");
             }
             match project {
@@ -119,13 +119,16 @@ fn examine_spider(workspace: &Workspace, index: &Index, plugin: &Plugin, finding
             "run `wasmcrawl build`, or correct the name in wasmcrawl.toml",
         );
     }
-    let gate =
-        Gate::new(Scope { domains: manifest.allowed_domains.clone(), may_leave_domains: false }, &resolved.settings());
+    let gate = Gate::new(
+        Scope { domains: manifest.allowed_domains.clone(), may_leave_domains: false },
+        Vec::new(),
+        &resolved.settings(),
+    );
     let refused = manifest.details.start_urls.iter().find_map(|text| match text.parse() {
         Ok(url) => gate
-            .admit(Request::new(url, Default::default()), false)
+            .admit(Request::new(url, Default::default()), Purpose::Page)
             .err()
-            .map(|(refusal, request)| (refusal, Shown(&request.url).to_string(), Grant::of(&request.url))),
+            .map(|(refusal, request)| (refusal, Redacted(&request.url).to_string(), Grant::of(&request.url))),
         Err(_) => Some((Refusal::BadUrl, text.clone(), None)),
     });
     if let Some((refusal, url, grant)) = refused {

@@ -56,7 +56,7 @@ pub async fn one_response(
     no_redirect: bool,
 ) -> Result<Response> {
     let mut plan = launch::trial(workspace, plugin, &url, flags).await?;
-    let request = launch::request_for(&*plan.parts.spider, &url).await?;
+    let request = launch::request_for(&*plan.components.spider, &url).await?;
     let statuses = request.options.accept_statuses.iter().copied().chain([300, 304]).chain(400..1000).collect();
     let options = Options {
         accept_statuses: statuses,
@@ -65,7 +65,7 @@ pub async fn one_response(
         ..Options::clone(&request.options)
     };
     let caught = Arc::new(Mutex::new(None));
-    plan.parts.spider =
+    plan.components.spider =
         Box::new(Catcher { request: Request { options: Arc::new(options), ..request }, caught: caught.clone() });
     launch::run_quietly(plan).await?;
     caught.lock().unwrap_or_else(PoisonError::into_inner).take().context("there was no response")

@@ -10,9 +10,10 @@ use super::summary::counted;
 use super::workspace::{Overrides, Workspace};
 use super::{Usage, console, launch};
 use crate::context::{Printable, Stats};
-use crate::frontier::redis::SharedJob;
-use crate::job::folder::{Failure, Job};
-use crate::model::link::Shown;
+use crate::frontier::redis::RedisJob;
+use crate::job::folder::{JobCounts, JobFolder};
+use crate::model::FailedRequest;
+use crate::model::link::Redacted;
 use crate::settings::Settings;
 
 #[derive(clap::Args)]
@@ -38,13 +39,13 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     let settings = Workspace::open(&arguments.overrides)?.settings_of(&arguments.job);
-    if settings.redis_url.is_some() && !Job::is_in(Path::new(&arguments.job)) {
+    if settings.redis_url.is_some() && !JobFolder::is_in(Path::new(&arguments.job)) {
         return shared(&arguments, settings).await;
     }
     if arguments.delete || arguments.forget_collector || !arguments.add.is_empty() {
         Err(Usage("--add, --delete and --forget-collector are for a job on a Redis server; set REDIS_URL".into()))?;
     }
-    let job = Job::inspect(Path::new(&arguments.job))?;
+    let job = JobFolder::inspect(Path::new(&arguments.job))?;
     if arguments.failed {
         job.each_failure(show_failure)
     } else {
@@ -53,7 +54,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
 }
 
 async fn shared(arguments: &Arguments, settings: Settings) -> Result<()> {
-    let mut job = SharedJob::find(&settings, &arguments.job).await?;
+    let mut job = RedisJob::find(&settings, &arguments.job).await?;
     ensure!(job.exists(), "{job} does not exist");
     if arguments.delete {
         console::line(&format!("Deleted {}", job.delete().await?));
@@ -86,7 +87,11 @@ async fn shared(arguments: &Arguments, settings: Settings) -> Result<()> {
     show(
         &job.identity()?.spider,
         job.is_finished(),
-        [job.number("pending"), failures.len() as u64, stats.get(Stats::SCRAPED).copied().unwrap_or(0)],
+        JobCounts {
+            waiting: job.number("pending"),
+            failed: failures.len() as u64,
+            items: stats.get(Stats::SCRAPED).copied().unwrap_or(0),
+        },
     )?;
     writeln!(out, "Items not yet collected: {}", HumanBytes(job.backlog()))?;
     for worker in job.workers().await? {
@@ -102,7 +107,7 @@ async fn shared(arguments: &Arguments, settings: Settings) -> Result<()> {
     Ok(stats.iter().try_for_each(|(key, count)| writeln!(out, "{count:>12}  {}", Printable(key)))?)
 }
 
-fn show(spider: &str, has_finished: bool, [waiting, failed, items]: [u64; 3]) -> Result<()> {
+fn show(spider: &str, has_finished: bool, JobCounts { waiting, failed, items }: JobCounts) -> Result<()> {
     let (state, mut out) = (if has_finished { "has finished" } else { "is not finished" }, std::io::stdout());
     writeln!(
         out,
@@ -117,12 +122,12 @@ fn show(spider: &str, has_finished: bool, [waiting, failed, items]: [u64; 3]) ->
     Ok(())
 }
 
-fn show_failure(Failure { request, cause, message }: Failure) -> Result<()> {
+fn show_failure(FailedRequest { request, cause, message }: FailedRequest) -> Result<()> {
     Ok(writeln!(
         std::io::stdout(),
         "{}\t{}\t{}\t{}",
         request.options.method,
-        Shown(&request.url),
+        Redacted(&request.url),
         Printable(cause),
         Printable(message)
     )?)

@@ -9,8 +9,8 @@ use url::Url;
 use super::workspace::{Overrides, Workspace};
 use super::{Usage, console, pairs};
 use crate::builder::{Crawl, Plan, Surroundings};
-use crate::context::{Crawler, Fault, Output, Spider};
-use crate::engine::{Report, Stop};
+use crate::context::{Crawler, Fault, Output, Spider, Stop};
+use crate::engine::Report;
 use crate::model::{Request, Response};
 use crate::plugin::{Inputs, Plugin, WasmSpider};
 
@@ -85,7 +85,7 @@ pub async fn trial(workspace: &Workspace, plugin: Option<&Plugin>, url: &Url, fl
     let crawl = crawl(workspace, plugin, std::slice::from_ref(url), &flags.arguments()?).await?;
     let unused = ["FEEDS", "JOBDIR", "REDIS_URL", "ITEM_PIPELINES", "FILES_STORE", "EXTENSIONS"];
     let plan = unused.into_iter().fold(crawl, |crawl, name| crawl.set(name, "")).plan().await?;
-    plan.parts.crawler.signals.disconnect_all();
+    plan.components.crawler.signals.disconnect_all();
     Ok(plan)
 }
 

@@ -14,7 +14,7 @@ use super::summary::counted;
 use super::workspace::Workspace;
 use super::{CALLBACK_FAILED, Usage};
 use crate::context::{Fault, Log, Output, Spider};
-use crate::model::link::Shown;
+use crate::model::link::Redacted;
 use crate::model::{Failure, Options, Request, Response, terminal_safe_json};
 use crate::plugin::Plugin;
 use crate::record::{SavedFailure, request_as_json};
@@ -48,7 +48,7 @@ pub async fn run(arguments: Arguments) -> Result<u8> {
     let url = launch::url(&arguments.target)?;
     let plugin = arguments.flags.spider_if_any(&workspace, &url).await?;
     let mut plan = launch::trial(&workspace, plugin.as_ref(), &url, &arguments.flags).await?;
-    let mut first = launch::request_for(&*plan.parts.spider, &url).await?;
+    let mut first = launch::request_for(&*plan.components.spider, &url).await?;
     if let Some(callback) = callback(plugin.as_ref(), arguments.callback, &url)? {
         first.options =
             Arc::new(Options { callback: Some(callback), role: None, state: None, ..Options::clone(&first.options) });
@@ -56,7 +56,7 @@ pub async fn run(arguments: Arguments) -> Result<u8> {
     if arguments.state.is_some() {
         first.options = Arc::new(Options { state: arguments.state, ..Options::clone(&first.options) });
     }
-    plan.parts.spider = Box::new(Showing { spider: plan.parts.spider, first, levels: arguments.depth });
+    plan.components.spider = Box::new(Showing { spider: plan.components.spider, first, levels: arguments.depth });
     Ok(if launch::run_quietly(plan).await?.stats.errors() > 0 { CALLBACK_FAILED } else { 0 })
 }
 
@@ -88,7 +88,7 @@ async fn again(workspace: &Workspace, file: &Path, flags: &Flags) -> Result<u8> 
             Log::of(&plugin.manifest.name).error(format_args!(
                 "{} failed on {}: {fault}",
                 call.handler(),
-                Shown(&call.url)
+                Redacted(&call.url)
             ));
             Ok(CALLBACK_FAILED)
         }
@@ -99,7 +99,7 @@ fn show(handler: &str, url: &Url, output: &Output) -> std::io::Result<()> {
     let mut out = std::io::stdout().lock();
     let requests: Vec<_> = output.requests.iter().filter(|outgoing| !outgoing.declined).collect();
     let (items, count) = (counted(output.items.len() as u64, "item"), counted(requests.len() as u64, "request"));
-    writeln!(out, "# {} on {}: {items}, {count}", handler.escape_debug(), Shown(url))?;
+    writeln!(out, "# {} on {}: {items}, {count}", handler.escape_debug(), Redacted(url))?;
     output.items.iter().try_for_each(|item| writeln!(out, "item {}", item.json()))?;
     requests.iter().try_for_each(|outgoing| {
         writeln!(out, "request {}", terminal_safe_json(request_as_json(&outgoing.request).to_string()))

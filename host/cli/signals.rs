@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
 
 use super::console;
-use crate::engine::Stop;
+use crate::context::Stop;
 
 const INTERRUPTED: u8 = 130;
 

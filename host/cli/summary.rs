@@ -9,7 +9,7 @@ use indicatif::{HumanBytes, HumanCount};
 use super::console;
 use crate::context::{Crawler, Printable, Stats};
 use crate::engine::{Reason, Report};
-use crate::feeds::{Feed, Place};
+use crate::feeds::Feed;
 
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
@@ -32,7 +32,7 @@ pub fn show(crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duratio
         };
         withheld.iter().find(|withheld| withheld.feed == name).map_or(Some(name), |withheld| withheld.aside.clone())
     };
-    let files: Vec<_> = feeds.iter().filter(|feed| feed.place != Place::Stdout).filter_map(holder).collect();
+    let files: Vec<_> = feeds.iter().filter(|feed| !feed.is_standard_output()).filter_map(holder).collect();
     let headline = format!(
         "{verb} after {:.1} s: {} ({}), {}{}",
         elapsed.as_secs_f64(),

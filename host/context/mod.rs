@@ -5,6 +5,7 @@ mod logging;
 mod signals;
 mod spider;
 mod stats;
+mod stop;
 mod store;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ pub use self::logging::{Event, Log, LogFormatter, Printable, shortened};
 pub use self::signals::{Listener, Signal, SignalKind, Signals};
 pub use self::spider::{Fault, Outgoing, Output, Spider};
 pub use self::stats::Stats;
+pub use self::stop::Stop;
 pub use self::store::{Change, Changes, Keeper, Store, Transaction, Update, Version};
 use crate::settings::Settings;
 

@@ -78,17 +78,17 @@ fn bit(kind: SignalKind) -> u16 {
 #[derive(Default)]
 pub struct Signals {
     heard: AtomicU16,
-    inner: Mutex<Inner>,
+    inner: Mutex<SignalsState>,
 }
 
 #[derive(Default)]
-struct Inner {
+struct SignalsState {
     listeners: Vec<(u16, Arc<dyn Listener>)>,
     queued: Vec<Signal>,
 }
 
 impl Signals {
-    fn inner(&self) -> MutexGuard<'_, Inner> {
+    fn inner(&self) -> MutexGuard<'_, SignalsState> {
         self.inner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -101,7 +101,7 @@ impl Signals {
     /// Listeners may hold the crawler that holds them, so they are let go when the crawl ends.
     pub(crate) fn disconnect_all(&self) {
         self.heard.store(0, Ordering::Relaxed);
-        *self.inner() = Inner::default();
+        *self.inner() = SignalsState::default();
     }
 
     #[inline]
@@ -121,7 +121,7 @@ impl Signals {
 
     /// Each queued signal with each of its listeners, in order.
     pub(crate) fn take(&self) -> Vec<(Signal, Vec<Arc<dyn Listener>>)> {
-        let Inner { listeners, queued } = &mut *self.inner();
+        let SignalsState { listeners, queued } = &mut *self.inner();
         let of = |kind| {
             listeners.iter().filter(|(kinds, _)| kinds & bit(kind) != 0).map(|(_, listener)| listener.clone()).collect()
         };

@@ -46,9 +46,15 @@ pub struct Outgoing {
     pub(crate) declined: bool,
 }
 
+impl From<Request> for Outgoing {
+    fn from(request: Request) -> Self {
+        Self { request, declined: false }
+    }
+}
+
 impl Output {
     pub fn request(&mut self, request: impl Into<Request>) {
-        self.requests.push(Outgoing { request: request.into(), declined: false });
+        self.requests.push(Outgoing::from(request.into()));
     }
 
     pub fn item(&mut self, item: impl serde::Serialize) -> Result<(), Fault> {

@@ -10,10 +10,10 @@ use serde_json::Value;
 
 /// A crawl's counts, under Scrapy's keys.
 #[derive(Debug)]
-pub struct Stats(Mutex<Inner>);
+pub struct Stats(Mutex<StatsState>);
 
 #[derive(Debug)]
-struct Inner {
+struct StatsState {
     began: Instant,
     counts: HashMap<String, u64>,
     facts: BTreeMap<String, Value>,
@@ -22,7 +22,7 @@ struct Inner {
 impl Default for Stats {
     fn default() -> Self {
         let facts = [("start_time".into(), Timestamp::now().to_string().into())].into();
-        Self(Mutex::new(Inner {
+        Self(Mutex::new(StatsState {
             began: Instant::now(),
             counts: [(Self::SCRAPED.into(), 0)].into_iter().collect(),
             facts,
@@ -37,7 +37,7 @@ impl Stats {
     /// The counts of the callbacks and components that failed.
     pub(crate) const ERRORS: [&str; 3] = ["spider_exceptions/count", "item_error_count", "component_errors/count"];
 
-    fn lock(&self) -> MutexGuard<'_, Inner> {
+    fn lock(&self) -> MutexGuard<'_, StatsState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -9,7 +9,7 @@ use encoding_rs::Encoding;
 use url::Url;
 
 use super::{Budget, Error, Tree, encoding, html, steps_for, xml};
-use crate::model::compression::{self, Fault};
+use crate::model::compression::{self, DecodeError};
 use crate::model::{ContentType, Media, Referer, Response, link};
 
 pub struct Page {
@@ -42,9 +42,11 @@ impl Page {
     fn content(&self) -> Result<&Bytes, Error> {
         let unpack = || {
             compression::unpack(&self.response.body, self.limit).map_err(|fault| match fault {
-                Fault::TooLarge(_) => Error::invalid("the compressed file holds more than DOWNLOAD_MAXSIZE"),
-                Fault::CutOff(_) => Error::invalid("the compressed file ends too soon"),
-                Fault::Corrupt(problem) => Error::invalid(format_args!("the compressed file is corrupt: {problem}")),
+                DecodeError::TooLarge(_) => Error::invalid("the compressed file holds more than DOWNLOAD_MAXSIZE"),
+                DecodeError::CutOff(_) => Error::invalid("the compressed file ends too soon"),
+                DecodeError::Corrupt(problem) => {
+                    Error::invalid(format_args!("the compressed file is corrupt: {problem}"))
+                }
             })
         };
         self.content.get_or_init(unpack).as_ref().map_err(Error::clone)

@@ -11,10 +11,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::spool::{Handle, Place, Spool};
+use super::spool::{Spool, SpoolFile, SpoolFolder};
 use super::timer::Timer;
-use super::transport::{Incoming, Progress};
-use crate::model::compression::{self, Fault, Layer, Rules};
+use super::transport::{BodyProgress, Incoming};
+use crate::model::compression::{self, CodedBody, DecodeError, DecodeLimits};
 use crate::model::{Cause, Extent, Failure, Response};
 use crate::settings::{Settings, Size};
 
@@ -32,7 +32,7 @@ const POOL_BYTES: usize = 256 << 20;
 
 /// What a body is read for, which decides its limit and where it may go.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum BodyKind {
     Page,
     /// It is for the files pipeline.
     File,
@@ -75,13 +75,23 @@ impl Bodies {
         }
     }
 
-    pub fn reader<'a>(&'a self, head: &'a Response, kind: Kind) -> Reader<'a> {
+    pub fn reader<'a>(&'a self, head: &'a Response, kind: BodyKind) -> BodyReader<'a> {
         let (limit, place) = match (kind, &self.files_store) {
-            (Kind::File, Some(folder)) => (self.file_limit, Place::Store(folder.clone())),
-            (Kind::Page | Kind::File, _) => (self.page_limit, Place::Temporary),
-            (Kind::Start(limit), _) => (limit, Place::Temporary),
+            (BodyKind::File, Some(folder)) => (self.file_limit, SpoolFolder::Store(folder.clone())),
+            (BodyKind::Page | BodyKind::File, _) => (self.page_limit, SpoolFolder::Temporary),
+            (BodyKind::Start(limit), _) => (limit, SpoolFolder::Temporary),
         };
-        Reader { bodies: self, head, kind, limit, place, declared: None, spool: None, buffer: Vec::new(), received: 0 }
+        BodyReader {
+            bodies: self,
+            head,
+            kind,
+            limit,
+            place,
+            declared: None,
+            spool: None,
+            buffer: Vec::new(),
+            received: 0,
+        }
     }
 }
 
@@ -95,12 +105,12 @@ enum End {
 }
 
 /// The reading of one body.
-pub struct Reader<'a> {
+pub struct BodyReader<'a> {
     bodies: &'a Bodies,
     head: &'a Response,
-    kind: Kind,
+    kind: BodyKind,
     limit: Size,
-    place: Place,
+    place: SpoolFolder,
     declared: Option<usize>,
     /// What has come is in the spool, if there is one, and then in the buffer.
     spool: Option<Spool>,
@@ -109,7 +119,7 @@ pub struct Reader<'a> {
     pub received: usize,
 }
 
-impl Reader<'_> {
+impl BodyReader<'_> {
     /// `new_timer` gives a file its time limit again, as long as it keeps coming.
     pub async fn read<'t>(
         &mut self,
@@ -123,11 +133,11 @@ impl Reader<'_> {
         } else {
             drop(incoming);
         }
-        let rules = Rules { limit: self.limit.0, may_end_at_flush: matches!(end, End::Marked) };
+        let rules = DecodeLimits { limit: self.limit.0, may_end_at_flush: matches!(end, End::Marked) };
         if self.spool.is_none() {
             let raw = Bytes::from(std::mem::take(&mut self.buffer));
-            match compression::decode(self.head, &raw, Rules { limit: rules.limit.min(OWN_BYTES), ..rules }) {
-                Err(Fault::TooLarge(_)) if rules.limit > OWN_BYTES => self.buffer = raw.into(),
+            match compression::decode(self.head, &raw, DecodeLimits { limit: rules.limit.min(OWN_BYTES), ..rules }) {
+                Err(DecodeError::TooLarge(_)) if rules.limit > OWN_BYTES => self.buffer = raw.into(),
                 decoded => return self.judge(decoded, end),
             }
         }
@@ -140,7 +150,7 @@ impl Reader<'_> {
         timer: &mut Timer<'t>,
         new_timer: impl Fn() -> Timer<'t>,
     ) -> Result<End, Failure> {
-        let may_truncate = matches!(self.kind, Kind::Start(_));
+        let may_truncate = matches!(self.kind, BodyKind::Start(_));
         self.declared = incoming.length().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         if self.declared > Some(self.limit.0) && !may_truncate {
             return Err(self.too_large());
@@ -164,20 +174,20 @@ impl Reader<'_> {
             let next = timer.limit(async {
                 match before {
                     ..=BUFFER_BYTES => next.await,
-                    _ => tokio::time::timeout(LOOK_EVERY, next).await.unwrap_or(Ok(Progress::More)),
+                    _ => tokio::time::timeout(LOOK_EVERY, next).await.unwrap_or(Ok(BodyProgress::More)),
                 }
             });
             let (progress, strides) = (next.await?, self.received / FILE_STRIDE);
             self.received += self.buffer.len() - before;
-            if matches!(self.kind, Kind::File) && self.received / FILE_STRIDE > strides {
+            if matches!(self.kind, BodyKind::File) && self.received / FILE_STRIDE > strides {
                 *timer = new_timer();
             }
             match progress {
                 _ if self.received > self.limit.0 && may_truncate => return Ok(End::OverLimit),
                 _ if self.received > self.limit.0 => return Err(self.too_large()),
-                Ok(Progress::More) => {}
-                Ok(Progress::Ended) => return Ok(End::Marked),
-                Ok(Progress::Closed) => return Ok(End::Closed),
+                Ok(BodyProgress::More) => {}
+                Ok(BodyProgress::Ended) => return Ok(End::Marked),
+                Ok(BodyProgress::Closed) => return Ok(End::Closed),
                 Err(failure) => return Ok(End::Broken(failure)),
             }
         }
@@ -205,14 +215,14 @@ impl Reader<'_> {
     async fn finish_on_disk(
         &mut self,
         end: End,
-        rules: Rules,
+        rules: DecodeLimits,
         timer: &mut Timer<'_>,
     ) -> Result<(Bytes, Extent), Failure> {
         let (raw, head) = (self.spill().await?, self.head.clone());
         let decoded = self.on_disk(move || Ok(compression::decode(&head, &raw, rules))).await?;
         let (spool, extent) = self.judge(decoded, end)?;
         // A small file is shown to the middlewares and the cache, however slowly it came.
-        if let (Handle::Named(file), true) = (&spool.handle, spool.size() > OWN_BYTES) {
+        if let (SpoolFile::Named(file), true) = (&spool.handle, spool.size() > OWN_BYTES) {
             return Ok((Bytes::new(), Extent::OnDisk(file.clone())));
         }
         // No room is held while waiting for room, so two bodies never wait for each other.
@@ -222,26 +232,29 @@ impl Reader<'_> {
         Ok((Bytes::from_owner(Pooled { bytes, _room: room }), extent))
     }
 
-    fn judge<B: Layer>(&self, decoded: Result<B, Fault<B>>, end: End) -> Result<(B, Extent), Failure> {
-        let takes_part = matches!(self.kind, Kind::Page) && !self.bodies.fails_on_dataloss;
+    fn judge<B: CodedBody>(&self, decoded: Result<B, DecodeError<B>>, end: End) -> Result<(B, Extent), Failure> {
+        let takes_part = matches!(self.kind, BodyKind::Page) && !self.bodies.fails_on_dataloss;
         match (decoded, end) {
-            (Ok(body), End::Marked | End::Closed | End::OverLimit) | (Err(Fault::CutOff(body)), End::OverLimit) => {
-                Ok((body, Extent::Whole))
-            }
+            (Ok(body), End::Marked | End::Closed | End::OverLimit)
+            | (Err(DecodeError::CutOff(body)), End::OverLimit) => Ok((body, Extent::Whole)),
             // The server gave the length from before compression.
             (Ok(body), End::Broken(_)) if self.declared == Some(body.size()) => Ok((body, Extent::Whole)),
-            (Err(Fault::TooLarge(start)), _) if matches!(self.kind, Kind::Start(_)) => Ok((start, Extent::Whole)),
-            (Err(Fault::TooLarge(_)), _) => Err(self.too_large()),
-            (Ok(part) | Err(Fault::CutOff(part)), _) if takes_part => Ok((part, Extent::CutShort)),
-            (Err(Fault::Corrupt(error)), _) if error.raw_os_error().is_some() => Err(self.place.failure(&error)),
+            (Err(DecodeError::TooLarge(start)), _) if matches!(self.kind, BodyKind::Start(_)) => {
+                Ok((start, Extent::Whole))
+            }
+            (Err(DecodeError::TooLarge(_)), _) => Err(self.too_large()),
+            (Ok(part) | Err(DecodeError::CutOff(part)), _) if takes_part => Ok((part, Extent::CutShort)),
+            (Err(DecodeError::Corrupt(error)), _) if error.raw_os_error().is_some() => Err(self.place.failure(&error)),
             (_, End::Broken(failure)) => Err(failure),
-            (Err(Fault::CutOff(_)), _) => Err(Failure::new(Cause::BrokenReply, "the compressed body ends too soon")),
-            (Err(Fault::Corrupt(error)), _) => Err(Failure::new(Cause::Undecodable, error)),
+            (Err(DecodeError::CutOff(_)), _) => {
+                Err(Failure::new(Cause::BrokenReply, "the compressed body ends too soon"))
+            }
+            (Err(DecodeError::Corrupt(error)), _) => Err(Failure::new(Cause::Undecodable, error)),
         }
     }
 
     fn too_large(&self) -> Failure {
-        let cause = if let Place::Store(_) = self.place { Cause::FileTooLarge } else { Cause::TooLarge };
+        let cause = if let SpoolFolder::Store(_) = self.place { Cause::FileTooLarge } else { Cause::TooLarge };
         Failure::new(cause, format_args!("it is over {}", self.limit))
     }
 }

@@ -35,14 +35,14 @@ impl Resolver for SystemResolver {
 }
 
 /// One lookup, which all who ask meanwhile share.
-struct Answer {
+struct SharedLookup {
     asked: Instant,
     addresses: OnceCell<Result<Vec<IpAddr>, Failure>>,
 }
 
 pub struct Dns {
     resolver: Arc<dyn Resolver>,
-    cache: Option<Mutex<LruCache<String, Arc<Answer>>>>,
+    cache: Option<Mutex<LruCache<String, Arc<SharedLookup>>>>,
     max_age: Duration,
     timeout: Duration,
     /// The name that was last found.
@@ -76,7 +76,7 @@ impl Dns {
         if let Some(loopback) = is_localhost(host) {
             return Ok(loopback.to_vec());
         }
-        let fresh = || Arc::new(Answer { asked: Instant::now(), addresses: OnceCell::new() });
+        let fresh = || Arc::new(SharedLookup { asked: Instant::now(), addresses: OnceCell::new() });
         let answer = self.cache.as_ref().map_or_else(fresh, |cache| {
             let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
             let answer = cache.get_or_insert_mut_ref(host, fresh);

@@ -1,10 +1,10 @@
-//! A download, with the downloader middlewares around it.
+//! The downloader middlewares, around one download.
 
 use std::sync::Arc;
 
+use super::pace::DownloadSlot;
+use super::{Fetcher, Purpose};
 use crate::context::{Action, Fault, Reply};
-use crate::download::pace::Permit;
-use crate::engine::Parts;
 use crate::model::{Admitted, Cause, Extent, Failure, Request, Response};
 
 pub enum Obtained {
@@ -31,11 +31,15 @@ fn instead(mut other: Request, leased: &Request, edited: &Request) -> Obtained {
     Obtained::Instead(other.into())
 }
 
-impl Parts {
-    pub async fn through_middlewares(&self, leased: &Arc<Admitted>, permit: &mut Permit) -> Result<Obtained, Fault> {
+impl Fetcher {
+    pub(super) async fn through_middlewares(
+        &self,
+        leased: &Arc<Admitted>,
+        slot: &mut DownloadSlot,
+    ) -> Result<Obtained, Fault> {
         let dropped = |reason| Ok(Obtained::Result(Err(Failure::new(Cause::Dropped, reason))));
         let (mut edited, mut reply) = (Request::clone(leased), None);
-        for middleware in &self.downloader_middlewares {
+        for middleware in &self.middlewares {
             match middleware.process_request(&mut edited).await? {
                 Action::Continue => continue,
                 Action::Respond(given) => reply = Some(given),
@@ -48,15 +52,15 @@ impl Parts {
         if edited.url != leased.url && reply.is_none() {
             return Ok(instead(edited.clone(), leased, &edited));
         }
-        let request = match self.gate.admit(edited, false) {
+        let request = match self.admit(edited) {
             Ok(request) => Arc::new(request),
             Err((refusal, _)) => return Ok(Obtained::Result(Err(refusal.into()))),
         };
         let mut result = match reply {
             Some(reply) => Ok(response(&request, reply)),
-            None => self.downloader.fetch(&request, permit).await,
+            None => self.download(&request, Purpose::Page, slot).await,
         };
-        for middleware in self.downloader_middlewares.iter().rev() {
+        for middleware in self.middlewares.iter().rev() {
             let action = match &result {
                 Ok(response) => middleware.process_response(response).await?,
                 Err(failure) => middleware.process_failure(&request, failure).await?,

@@ -22,14 +22,14 @@ pub struct Pace(Mutex<Hosts>);
 
 #[derive(Default)]
 struct Hosts {
-    slots: HashMap<Arc<str>, Slot>,
+    states: HashMap<Arc<str>, HostState>,
     sweep_at: usize,
 }
 
 #[derive(Default)]
-struct Slot {
+struct HostState {
     open: usize,
-    /// While any permit holds the host, no other turn starts.
+    /// While any slot holds the host, no other turn starts.
     holds: usize,
     last_start: Option<Instant>,
     /// The last turn was for robots.txt. A browser would not ask for that, so autothrottle lets the first page follow at once.
@@ -44,7 +44,7 @@ struct Slot {
     waiting: Vec<Waker>,
 }
 
-impl Slot {
+impl HostState {
     fn throttle(&self, settings: &Settings) -> Duration {
         if settings.autothrottle_enabled {
             self.throttle.unwrap_or(settings.autothrottle_start_delay)
@@ -77,35 +77,37 @@ impl Pace {
         given: Option<HostPace>,
         settings: &Settings,
         waker: &Waker,
-    ) -> Result<Permit, Option<Instant>> {
+    ) -> Result<DownloadSlot, Option<Instant>> {
         let now = Instant::now();
         let mut hosts = self.hosts();
-        if hosts.slots.len() > hosts.sweep_at {
-            hosts.slots.retain(|_, slot| {
-                slot.open > 0 || slot.holds > 0 || slot.next_start(settings).is_some_and(|next| now < next + REMEMBERED)
+        if hosts.states.len() > hosts.sweep_at {
+            hosts.states.retain(|_, state| {
+                state.open > 0
+                    || state.holds > 0
+                    || state.next_start(settings).is_some_and(|next| now < next + REMEMBERED)
             });
-            hosts.sweep_at = 2 * hosts.slots.len() + 1024;
+            hosts.sweep_at = 2 * hosts.states.len() + 1024;
         }
-        let slot = hosts.slots.entry(host.clone()).or_default();
-        slot.throttle = given.and_then(|given| given.throttle).or(slot.throttle);
-        let busy =
-            slot.holds > 0 || given.is_none() && slot.open >= share.min(settings.concurrent_requests_per_domain.get());
+        let state = hosts.states.entry(host.clone()).or_default();
+        state.throttle = given.and_then(|given| given.throttle).or(state.throttle);
+        let busy = state.holds > 0
+            || given.is_none() && state.open >= share.min(settings.concurrent_requests_per_domain.get());
         let later =
-            if given.is_some() { slot.paused_until } else { slot.next_start(settings) }.filter(|&next| next > now);
+            if given.is_some() { state.paused_until } else { state.next_start(settings) }.filter(|&next| next > now);
         if busy || later.is_some() {
-            if !slot.waiting.iter().any(|known| known.same_channel(waker)) {
-                slot.waiting.push(waker.clone());
+            if !state.waiting.iter().any(|known| known.same_channel(waker)) {
+                state.waiting.push(waker.clone());
             }
             return Err(later.filter(|_| !busy));
         }
-        slot.open += 1;
-        slot.after_robots = false;
-        slot.jitter = 0.5 + fastrand::f64();
-        Ok(Permit {
+        state.open += 1;
+        state.after_robots = false;
+        state.jitter = 0.5 + fastrand::f64();
+        Ok(DownloadSlot {
             pace: self.clone(),
             host: host.clone(),
             began: now,
-            unused: Some(slot.last_start.replace(now)),
+            unused: Some(state.last_start.replace(now)),
             is_open: true,
             holds: false,
             is_trial: false,
@@ -114,18 +116,18 @@ impl Pace {
 
     /// What is known of a host, after a turn that began at `since`.
     pub fn of(&self, host: &str, since: Instant) -> HostPace {
-        let of = |slot: &Slot| HostPace {
-            has_sent: slot.last_start >= Some(since),
-            throttle: slot.throttle,
-            crawl_delay: slot.crawl_delay,
-            pause: slot.paused_until.map(|until| until.saturating_duration_since(Instant::now())).unwrap_or_default(),
+        let of = |state: &HostState| HostPace {
+            has_sent: state.last_start >= Some(since),
+            throttle: state.throttle,
+            crawl_delay: state.crawl_delay,
+            pause: state.paused_until.map(|until| until.saturating_duration_since(Instant::now())).unwrap_or_default(),
         };
-        self.hosts().slots.get(host).map(of).unwrap_or_default()
+        self.hosts().states.get(host).map(of).unwrap_or_default()
     }
 }
 
 /// One turn at a host. A turn that sends nothing does not delay the next.
-pub struct Permit {
+pub struct DownloadSlot {
     pace: Arc<Pace>,
     host: Arc<str>,
     pub began: Instant,
@@ -136,29 +138,29 @@ pub struct Permit {
     is_trial: bool,
 }
 
-impl Permit {
-    fn with_slot<T>(&self, act: impl FnOnce(&mut Slot) -> T) -> T {
-        let slots = &mut self.pace.hosts().slots;
-        match slots.get_mut(&self.host) {
-            Some(slot) => act(slot),
-            None => act(slots.entry(self.host.clone()).or_default()),
+impl DownloadSlot {
+    fn with_state<T>(&self, act: impl FnOnce(&mut HostState) -> T) -> T {
+        let states = &mut self.pace.hosts().states;
+        match states.get_mut(&self.host) {
+            Some(state) => act(state),
+            None => act(states.entry(self.host.clone()).or_default()),
         }
     }
 
     /// Keeps further turns from starting until this one ends. It is for robots.txt and for probes.
     pub fn hold_host(&mut self) {
         let is_new = !std::mem::replace(&mut self.holds, true);
-        self.with_slot(|slot| (slot.holds, slot.after_robots) = (slot.holds + usize::from(is_new), true));
+        self.with_state(|state| (state.holds, state.after_robots) = (state.holds + usize::from(is_new), true));
     }
 
     pub fn obey_crawl_delay(&self, delay: Duration) {
         if !delay.is_zero() {
-            self.with_slot(|slot| slot.crawl_delay = slot.crawl_delay.max(delay));
+            self.with_state(|state| state.crawl_delay = state.crawl_delay.max(delay));
         }
     }
 
     pub fn pause_host(&self, wait: Duration) {
-        self.with_slot(|slot| slot.paused_until = slot.paused_until.max(Some(Instant::now() + wait)));
+        self.with_state(|state| state.paused_until = state.paused_until.max(Some(Instant::now() + wait)));
     }
 
     /// Marks the turn as one at a host that is known to be down, whose failure is no reason to slow it.
@@ -180,31 +182,31 @@ impl Permit {
 
     /// Returns the soonest time at which the host's next turn may start.
     pub(super) fn next_start(&self, settings: &Settings) -> Instant {
-        self.with_slot(|slot| slot.next_start(settings)).map_or_else(Instant::now, |next| next.max(Instant::now()))
+        self.with_state(|state| state.next_start(settings)).map_or_else(Instant::now, |next| next.max(Instant::now()))
     }
 
-    /// Returns a permit for another host, which has yet to take a turn.
+    /// Returns a slot for another host, which has yet to take a turn.
     pub(super) fn for_host(&self, host: &str) -> Self {
         let (pace, host, began) = (self.pace.clone(), host.into(), Instant::now());
         Self { pace, host, began, unused: None, is_open: false, holds: false, is_trial: false }
     }
 
     /// Waits for the host's next turn, ahead of all requests, and holds the host for it.
-    pub(super) async fn take_turn_for_probe(&mut self, settings: &Settings) {
+    pub(super) async fn wait_to_probe(&mut self, settings: &Settings) {
         self.hold_host();
         let (waker, mut woken) = unbounded_channel();
         loop {
-            let wait = self.with_slot(|slot| {
-                let (others, now) = (slot.open - usize::from(self.is_open), Instant::now());
-                if let Some(next) = slot.next_start(settings).filter(|&next| next > now) {
+            let wait = self.with_state(|state| {
+                let (others, now) = (state.open - usize::from(self.is_open), Instant::now());
+                if let Some(next) = state.next_start(settings).filter(|&next| next > now) {
                     return Err(Some(next));
                 } else if others >= settings.concurrent_requests_per_domain.get() {
-                    slot.waiting.push(waker.clone());
+                    state.waiting.push(waker.clone());
                     return Err(None);
                 }
-                (slot.open, slot.last_start) = (others + 1, Some(now));
+                (state.open, state.last_start) = (others + 1, Some(now));
                 // A server that paces workers has not seen this turn, but is told of a pause.
-                slot.paused_until = Some(now + slot.crawl_delay);
+                state.paused_until = Some(now + state.crawl_delay);
                 Ok(())
             });
             match wait {
@@ -221,10 +223,11 @@ impl Permit {
         self.mark_sent();
         let is_fault = matches!(result, Ok((429 | 500.., _)) | Err(_));
         if settings.autothrottle_enabled && !(is_fault && self.is_trial) {
-            self.with_slot(|slot| {
-                if !is_fault || slot.slowed < Some(self.began) {
-                    slot.throttle = Some(autothrottle::next_delay(slot.throttle(settings), result, request, settings));
-                    slot.slowed = slot.slowed.max(is_fault.then(Instant::now));
+            self.with_state(|state| {
+                if !is_fault || state.slowed < Some(self.began) {
+                    state.throttle =
+                        Some(autothrottle::next_delay(state.throttle(settings), result, request, settings));
+                    state.slowed = state.slowed.max(is_fault.then(Instant::now));
                 }
             });
         }
@@ -237,19 +240,19 @@ impl Permit {
 
     fn release(&mut self, holds: usize) {
         let was_open = std::mem::take(&mut self.is_open);
-        self.with_slot(|slot| {
-            slot.open -= usize::from(was_open);
-            slot.holds -= holds;
-            if let Some(earlier) = self.unused.filter(|_| slot.last_start == Some(self.began)) {
-                slot.last_start = earlier;
+        self.with_state(|state| {
+            state.open -= usize::from(was_open);
+            state.holds -= holds;
+            if let Some(earlier) = self.unused.filter(|_| state.last_start == Some(self.began)) {
+                state.last_start = earlier;
             }
             // A crawl that has ended no longer listens.
-            slot.waiting.drain(..).for_each(|waker| _ = waker.send(self.host.clone()));
+            state.waiting.drain(..).for_each(|waker| _ = waker.send(self.host.clone()));
         });
     }
 }
 
-impl Drop for Permit {
+impl Drop for DownloadSlot {
     fn drop(&mut self) {
         self.release(usize::from(self.holds));
     }

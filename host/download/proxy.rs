@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow};
 use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
-use super::transport::Error;
+use super::transport::TransportError;
 use crate::model::{Cause, Failure, ProxyUrl};
 
 const FIRST_REST: Duration = Duration::from_secs(10);
@@ -21,12 +21,12 @@ const DOUBTED_HOSTS: usize = 16;
 
 pub struct Proxy {
     pub url: ProxyUrl,
-    record: Mutex<Record>,
+    record: Mutex<ProxyHealth>,
 }
 
 /// How a proxy has done since its last success.
 #[derive(Default)]
-struct Record {
+struct ProxyHealth {
     /// Until when it rests, and for how long that was.
     rest: Option<(Instant, Duration)>,
     /// The latest hosts that it did not reach, which may be their fault.
@@ -35,7 +35,7 @@ struct Record {
     outdone: u32,
 }
 
-impl Record {
+impl ProxyHealth {
     fn is_resting(&self) -> bool {
         self.rest.is_some_and(|(until, _)| until > Instant::now())
     }
@@ -68,7 +68,7 @@ impl Proxy {
         Self { url, record: Mutex::default() }
     }
 
-    fn record(&self) -> MutexGuard<'_, Record> {
+    fn record(&self) -> MutexGuard<'_, ProxyHealth> {
         self.record.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -135,22 +135,25 @@ impl Proxies {
         &'a self,
         proxy: &'a Proxy,
         host: &str,
-        result: Result<u16, &Error>,
+        result: Result<u16, &TransportError>,
     ) -> Vec<(&'a ProxyUrl, Duration)> {
         let mut resting = Vec::new();
         match result {
             _ if self.listed.len() < 2 => {}
-            Err(Error::Failed(Failure { cause: Cause::Proxy, .. })) => {
+            Err(TransportError::Failed(Failure { cause: Cause::Proxy, .. })) => {
                 resting.extend(proxy.record().put_to_rest().map(|rest| (&proxy.url, rest)));
             }
             Ok(502..=504)
-            | Err(Error::NoTunnel(_))
-            | Err(Error::Failed(Failure { cause: Cause::Timeout | Cause::Connect | Cause::BrokenReply, .. })) => {
+            | Err(TransportError::NoTunnel(_))
+            | Err(TransportError::Failed(Failure {
+                cause: Cause::Timeout | Cause::Connect | Cause::BrokenReply,
+                ..
+            })) => {
                 proxy.record().did_not_reach(host);
             }
-            Err(Error::Failed(_) | Error::MissingIssuer(_)) => {}
+            Err(TransportError::Failed(_) | TransportError::MissingIssuer(_)) => {}
             Ok(_) => {
-                *proxy.record() = Record::default();
+                *proxy.record() = ProxyHealth::default();
                 let outdone = |other: &'a Proxy| Some((&other.url, other.record().another_reached(host)?));
                 resting.extend(self.listed.iter().filter_map(outdone));
             }

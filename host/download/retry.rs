@@ -18,7 +18,7 @@ const MAX_EXTRA_BACKOFF: Duration = Duration::from_secs(5);
 /// A request may be cut off this often by faults that are not its own.
 const MAX_INTERRUPTIONS: u32 = 7;
 
-pub enum Verdict {
+pub enum RetryDecision {
     /// The result stands.
     Keep,
     Again(Request),
@@ -46,7 +46,12 @@ pub fn is_allowed(request: &Request, settings: &Settings) -> bool {
 }
 
 /// Decides on a result whose fault, if it has one, is the page's own.
-pub fn judge(request: &Request, result: &Result<Response, Failure>, tries: Tries, settings: &Settings) -> Verdict {
+pub fn judge(
+    request: &Request,
+    result: &Result<Response, Failure>,
+    tries: Tries,
+    settings: &Settings,
+) -> RetryDecision {
     use Cause::{BrokenReply, Connect, Dns, Proxy, Timeout, Undecodable};
     let is_transient = match result {
         // That is how some APIs say that a rate limit is used up.
@@ -57,21 +62,24 @@ pub fn judge(request: &Request, result: &Result<Response, Failure>, tries: Tries
         Err(failure) => matches!(failure.cause, Timeout | Dns | Connect | Proxy | BrokenReply | Undecodable),
     };
     if !is_transient || !is_allowed(request, settings) {
-        return Verdict::Keep;
+        return RetryDecision::Keep;
     }
     let asked = result.as_ref().ok().and_then(asked_wait).unwrap_or_default();
     let extra = request.retries.checked_sub(settings.retry_times);
     // Extra tries end where the waits that were asked for add up to too much.
     if asked.saturating_mul(extra.map_or(1, |_| request.retries + 1)) > settings.download_max_wait {
-        return Verdict::Postpone(Failure::new(Cause::LongWait, format_args!("Retry-After is {} s", asked.as_secs())));
+        return RetryDecision::Postpone(Failure::new(
+            Cause::LongWait,
+            format_args!("Retry-After is {} s", asked.as_secs()),
+        ));
     }
     let has_extra = tries == Tries::Extra && settings.retry_times > 0;
     let wait = match extra {
         None => backoff(request.retries),
         Some(extra) if has_extra && extra < EXTRA_TRIES => backoff(request.retries).min(MAX_EXTRA_BACKOFF),
-        Some(_) => return Verdict::GiveUp,
+        Some(_) => return RetryDecision::GiveUp,
     };
-    Verdict::Again(Request {
+    RetryDecision::Again(Request {
         retries: request.retries + 1,
         priority: request.priority.saturating_add(PRIORITY_ADJUST),
         not_before: Some(SystemTime::now() + wait.max(asked)),

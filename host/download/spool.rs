@@ -9,18 +9,18 @@ use tempfile::NamedTempFile;
 
 use super::machine;
 use crate::model::Failure;
-use crate::model::compression::{self, Coding, Fault, Layer, Output, Rules};
+use crate::model::compression::{self, CodedBody, Coding, DecodeError, DecodeLimits, DecodeOutput};
 use crate::pipelines::files;
 
 #[derive(Clone)]
-pub enum Place {
+pub enum SpoolFolder {
     /// A file with no name, which goes when the process does.
     Temporary,
     /// A file in `FILES_STORE`, which a rename will save.
     Store(PathBuf),
 }
 
-impl Place {
+impl SpoolFolder {
     pub fn failure(&self, error: &io::Error) -> Failure {
         match self {
             Self::Temporary => machine::unwritable(error, &std::env::temp_dir(), "TMPDIR"),
@@ -30,32 +30,32 @@ impl Place {
 }
 
 #[derive(Clone)]
-pub enum Handle {
+pub enum SpoolFile {
     Nameless(Arc<File>),
     Named(Arc<NamedTempFile>),
 }
 
 #[derive(Clone)]
 pub struct Spool {
-    place: Place,
-    pub handle: Handle,
+    place: SpoolFolder,
+    pub handle: SpoolFile,
     start: Vec<u8>,
     size: usize,
 }
 
 impl Spool {
-    pub fn new(place: Place) -> io::Result<Self> {
+    pub fn new(place: SpoolFolder) -> io::Result<Self> {
         let handle = match &place {
-            Place::Temporary => Handle::Nameless(tempfile::tempfile()?.into()),
-            Place::Store(folder) => Handle::Named(files::partial_in(folder)?.into()),
+            SpoolFolder::Temporary => SpoolFile::Nameless(tempfile::tempfile()?.into()),
+            SpoolFolder::Store(folder) => SpoolFile::Named(files::partial_in(folder)?.into()),
         };
         Ok(Self { place, handle, start: Vec::new(), size: 0 })
     }
 
     fn file(&self) -> &File {
         match &self.handle {
-            Handle::Nameless(file) => file,
-            Handle::Named(file) => file.as_file(),
+            SpoolFile::Nameless(file) => file,
+            SpoolFile::Named(file) => file.as_file(),
         }
     }
 
@@ -82,7 +82,7 @@ impl Write for Spool {
     }
 }
 
-impl Layer for Spool {
+impl CodedBody for Spool {
     fn start(&self) -> &[u8] {
         &self.start
     }
@@ -91,10 +91,10 @@ impl Layer for Spool {
         self.size
     }
 
-    fn undo(&self, coding: Coding, rules: Rules) -> Result<Self, Fault<Self>> {
-        let mut decoded = Self::new(self.place.clone()).map_err(Fault::Corrupt)?;
-        let input = BufReader::with_capacity(64 << 10, self.rewound().map_err(Fault::Corrupt)?);
-        let result = Output::onward(&mut decoded, rules).undo(coding, input);
-        Fault::check(result, decoded)
+    fn undo(&self, coding: Coding, rules: DecodeLimits) -> Result<Self, DecodeError<Self>> {
+        let mut decoded = Self::new(self.place.clone()).map_err(DecodeError::Corrupt)?;
+        let input = BufReader::with_capacity(64 << 10, self.rewound().map_err(DecodeError::Corrupt)?);
+        let result = DecodeOutput::onward(&mut decoded, rules).undo(coding, input);
+        DecodeError::check(result, decoded)
     }
 }

@@ -49,6 +49,16 @@ impl Stalls {
         self.begun.notified().await;
     }
 
+    /// Waits for something other than a download. After a while that gives up the concurrency slot too.
+    pub(super) async fn idle<T>(&self, wait: impl Future<Output = T>) -> T {
+        let mut wait = std::pin::pin!(wait);
+        if let Ok(value) = tokio::time::timeout(self.threshold(), &mut wait).await {
+            return value;
+        }
+        let _stall = self.begin();
+        wait.await
+    }
+
     pub(super) fn begin(&self) -> Stall<'_> {
         self.count.fetch_add(1, Ordering::Relaxed);
         self.begun.notify_one();

@@ -2,14 +2,15 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::dns::{Dns, Lookup, Resolver};
+use super::dns::{Lookup, Resolver};
 use super::pace::Pace;
 use super::*;
-use crate::model::{Refusal, Request};
+use crate::context::Crawler;
+use crate::model::{Admitted, Cause, Refusal, Request};
 
 /// Knows every name but `unknown.test`, never answers for `silent.test`, and records each question.
 #[derive(Default)]
@@ -52,32 +53,34 @@ fn echo(connection: &'static str) -> u16 {
 
 struct World {
     resolver: Arc<Fake>,
-    transport: Arc<Transport>,
+    network: Network,
 }
 
 impl World {
     fn new(settings: Value) -> Self {
         let resolver = Arc::new(Fake::default());
         let settings = crate::settings::tests::with(settings);
-        Self { transport: Arc::new(Transport::new(Dns::new(resolver.clone(), &settings), &settings)), resolver }
+        Self { network: Network::new(resolver.clone(), &settings), resolver }
     }
 
     /// Each call is another spider, with its own settings and the shared transport.
     async fn get(&self, url: &str, settings: &Value) -> Result<String, Cause> {
         let crawler = Arc::new(Crawler::new("test", crate::settings::tests::with(settings.clone()), Arc::default()));
-        let mut permit = Arc::new(Pace::default())
+        let mut slot = Arc::new(Pace::default())
             .ask(&"host".into(), 1, None, &crawler.settings, &tokio::sync::mpsc::unbounded_channel().0)
             .unwrap();
-        let surroundings = Surroundings {
-            transport: self.transport.clone(),
-            credentials: Credentials::default(),
-            cache_folder: PathBuf::new(),
+        let downloader = DownloaderConfig {
+            network: self.network.clone(),
+            credentials: Default::default(),
+            cache_folder: Default::default(),
             environment: |_| None,
             cookies: None,
             handlers: Vec::new(),
         };
         let request = Arc::new(Admitted::by_the_gate(Request::get(url)));
-        let result = Downloader::new(crawler, surroundings).unwrap().fetch(&request, &mut permit).await;
+        let operators_agent = crawler.settings.user_agent.clone();
+        let config = FetcherConfig { scope: Scope::default(), operators_agent, middlewares: Vec::new(), downloader };
+        let result = Fetcher::new(crawler, config).unwrap().download(&request, Purpose::Page, &mut slot).await;
         result.map(|response| String::from_utf8_lossy(&response.body).into()).map_err(|failure| failure.cause)
     }
 

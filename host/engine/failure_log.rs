@@ -9,9 +9,9 @@ use log::Level;
 use url::Url;
 
 use crate::context::{Crawler, Event};
-use crate::job::folder as job;
-use crate::model::link::Shown;
-use crate::model::{Cause, Failure, Refusal};
+use crate::job::folder::JobFolder;
+use crate::model::link::Redacted;
+use crate::model::{Cause, FailedRequest, Failure, Refusal};
 
 /// A request that was refused or failed for good.
 pub struct Miss {
@@ -42,14 +42,14 @@ pub struct Missed {
     pub example: String,
 }
 
-pub struct Misses {
+pub struct FailureLog {
     crawler: Arc<Crawler>,
     tallies: BTreeMap<(Cause, Fate), Missed>,
     /// Hashes of what has had its one log line.
     reported: HashSet<u64>,
 }
 
-impl Misses {
+impl FailureLog {
     pub fn new(crawler: Arc<Crawler>) -> Self {
         Self { crawler, tallies: BTreeMap::new(), reported: HashSet::default() }
     }
@@ -64,19 +64,26 @@ impl Misses {
         unlisted.map(|((cause, _), missed)| (*cause, missed.count, missed.example.clone())).collect()
     }
 
-    pub fn restore_unlisted(&mut self, unlisted: Vec<(Cause, u64, String)>) {
-        unlisted.into_iter().for_each(|(cause, count, example)| self.count(cause, Fate::Final, count, || example));
+    /// Takes on what the earlier runs of a job have missed.
+    pub fn restore(&mut self, job: &JobFolder) -> anyhow::Result<()> {
+        for (cause, count, example) in &job.progress.missed {
+            self.count(*cause, Fate::Final, *count, || example.clone());
+        }
+        job.each_failure(|failure| {
+            self.restore_listed(&failure);
+            Ok(())
+        })
     }
 
     /// Counts one of the failures that a job lists. Those of callbacks are counted in the stats.
-    pub fn restore_listed(&mut self, failure: &job::Failure) {
+    fn restore_listed(&mut self, failure: &FailedRequest) {
         if let Some(cause) = Cause::from_stored(&failure.cause, &failure.message) {
-            self.count(cause, Fate::Listed, 1, || Shown(&failure.request.url).to_string());
+            self.count(cause, Fate::Listed, 1, || Redacted(&failure.request.url).to_string());
         }
     }
 
     /// Takes the failures of all a job's workers in place of this one's.
-    pub fn replace_listed(&mut self, failures: &[job::Failure]) {
+    pub fn replace_listed(&mut self, failures: &[FailedRequest]) {
         self.tallies.retain(|(_, fate), _| *fate != Fate::Listed);
         failures.iter().for_each(|failure| self.restore_listed(failure));
     }
@@ -111,7 +118,7 @@ impl Misses {
     pub fn record(&mut self, Miss { url, failure, is_start, fate }: Miss) {
         let about = failure.cause.about();
         let shown = || match &url {
-            Ok(url) => Shown(url).to_string(),
+            Ok(url) => Redacted(url).to_string(),
             // Only what lies between a password and a query is sure to hold no secret.
             Err(link) => format!(
                 "\"{:.200}\"",

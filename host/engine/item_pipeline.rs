@@ -1,4 +1,4 @@
-//! Items on their way through the pipelines, and those that wait there for a download.
+//! Taking items through the item pipelines, and keeping those that wait there for a download.
 
 use std::sync::Arc;
 
@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use url::Url;
 
-use super::visit::{Outcome, Parts};
+use super::spider_output::Lineage;
+use super::visit::{Components, Outcome};
 use crate::context::{Event, Fault, ItemContext, Signal, SignalKind, Verdict, shortened};
 use crate::frontier::journal::Failed;
-use crate::model::link::Shown;
+use crate::model::link::Redacted;
 use crate::model::{Failure, Item, Options, Request, Response, Role};
 use crate::pipelines::files;
 
@@ -24,17 +25,17 @@ struct Parked {
 }
 
 /// What the items of one request are piped with.
-struct Run<'a> {
+struct PipelineRun<'a> {
     parent: Option<&'a Request>,
     context: ItemContext,
     outcome: &'a mut Outcome,
 }
 
-impl Parts {
+impl Components {
     /// Takes the items of one call through the pipelines.
     pub(super) async fn pipe_all(&self, items: Vec<Item>, parent: Option<&Request>, outcome: &mut Outcome) {
         let context = ItemContext { page: parent.map(|parent| parent.url.clone()), ..ItemContext::default() };
-        self.pipe(items, 0, Run { parent, context, outcome }).await;
+        self.pipe(items, 0, PipelineRun { parent, context, outcome }).await;
     }
 
     /// Goes on with the item that a download was for.
@@ -51,7 +52,8 @@ impl Parts {
         let has_gone_on = is_file && request.errback_has_run;
         match self.pipelines.iter().position(|(known, _)| *known == name) {
             Some(stage) => {
-                let mut run = Run { parent: Some(request), context: ItemContext::default(), outcome: &mut outcome };
+                let mut run =
+                    PipelineRun { parent: Some(request), context: ItemContext::default(), outcome: &mut outcome };
                 let item = if has_gone_on { files::of_one(&url) } else { item };
                 let verdict = self.pipelines[stage].1.fetched(&item, &url, result, &mut run.context).await;
                 let goes_on = !has_gone_on && run.context.fatal.is_none();
@@ -69,7 +71,7 @@ impl Parts {
 
     /// All the items pass one pipeline before any meets the next. So every request locks the
     /// pipelines' stores in one order, and no two wait for each other.
-    async fn pipe(&self, mut items: Vec<Item>, first_stage: usize, mut run: Run<'_>) {
+    async fn pipe(&self, mut items: Vec<Item>, first_stage: usize, mut run: PipelineRun<'_>) {
         for (stage, (_, pipeline)) in self.pipelines.iter().enumerate().skip(first_stage) {
             let mut kept = Vec::with_capacity(items.len());
             for item in items {
@@ -89,7 +91,7 @@ impl Parts {
         mut verdict: Result<Verdict, Fault>,
         mut item: Item,
         stage: usize,
-        Run { parent, context, outcome }: &mut Run<'_>,
+        PipelineRun { parent, context, outcome }: &mut PipelineRun<'_>,
     ) -> Option<Item> {
         let (name, pipeline) = &self.pipelines[stage];
         loop {
@@ -97,7 +99,8 @@ impl Parts {
             match verdict {
                 Ok(Verdict::Keep(kept)) => return Some(kept),
                 Ok(Verdict::Fetch(parked, url)) => {
-                    let refusal = self.admit(parking(&parked, name, &url, *parent), false, false, outcome)?;
+                    let refusal =
+                        self.admit(parking(&parked, name, &url, *parent).into(), Lineage::Followed, outcome)?;
                     verdict = pipeline.fetched(&parked, &url, Err(&refusal.into()), context).await;
                     item = parked;
                     continue;
@@ -115,8 +118,10 @@ impl Parts {
         crawler.stats.increment(&stat);
         // The first few say what is going on, and the summary has the count.
         let level = if crawler.stats.count(&stat) <= 5 { Level::Warn } else { Level::Debug };
-        let (from, reason) =
-            (context.page.as_ref().map(|page| format!(" from {}", Shown(page))).unwrap_or_default(), shortened(reason));
+        let (from, reason) = (
+            context.page.as_ref().map(|page| format!(" from {}", Redacted(page))).unwrap_or_default(),
+            shortened(reason),
+        );
         crawler.log.event(
             Event::Dropped(&item, &reason),
             level,

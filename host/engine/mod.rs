@@ -1,4 +1,4 @@
-//! The loop: it leases requests as hosts get their turns, starts a visit for each, and commits what
+//! The loop: it leases requests as hosts have download slots, starts a visit for each, and commits what
 //! the visits return. It alone changes the frontier and writes items.
 
 mod closespider;
@@ -13,9 +13,8 @@ mod visit;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::path::PathBuf;
 use std::pin::pin;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, anyhow, bail};
@@ -24,58 +23,35 @@ use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
 
 use self::closespider::Tally;
-pub use self::failure_log::{Missed, Misses};
-pub use self::shutdown::{Reason, Report, Stop};
+pub use self::failure_log::{FailureLog, Missed};
+pub use self::shutdown::{Reason, Report};
 use self::starts::StartReader;
+pub use self::visit::Components;
 use self::visit::Outcome;
-pub use self::visit::Parts;
-use crate::context::{Changes, Event, Fault, Signal, SignalKind};
-use crate::download::pace::{Pace, Waker};
-use crate::feeds::set::Withheld;
-use crate::feeds::writer::Writer;
-use crate::frontier::journal::{Journal, Progress};
+use crate::context::{Event, Fault, Signal, SignalKind, Stop};
+use crate::download::pace::Waker;
+use crate::feeds::writer::FeedWriter;
 use crate::frontier::{Frontier, Lease, Settled};
+use crate::job::{Job, SignalAnswer};
 
 /// A job's group of commits is written once it would change this many rows.
 const GROUP_ROWS: usize = 10_000;
 
 /// How a task ended.
-enum Ended {
-    /// With when its turn began.
-    Visit(Lease, Instant, Outcome),
-    /// The request was not sent. Its turn went to robots.txt or to a probe, or its host is down.
-    Untried(Lease, Instant),
+enum TaskEnd {
+    /// A visit has ended, whose download slot began at this time. It has no outcome if its request was not sent.
+    Visit(Lease, Instant, Option<Outcome>),
     Starts(Result<(StartReader, Outcome), Fault>),
     Signals(Outcome),
 }
 
-/// Whether the items that answer a signal belong to this run of a job.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Answer {
-    Due,
-    /// The job stays open, and the run that finishes it sends the signal again.
-    Early,
-}
-
-/// What the writer's job, if there is one, is told beyond the frontier's journal.
-#[derive(Default)]
-pub enum Keeping {
-    #[default]
-    Nothing,
-    /// What the stores have committed.
-    Job(Arc<Changes>),
-    /// Only its place in a shared job's items. Its folder goes once they are all in the feeds.
-    Collector(PathBuf),
-}
-
 pub struct Engine {
-    parts: Arc<Parts>,
-    frontier: Frontier,
-    keeping: Keeping,
-    writer: Writer,
-    misses: Misses,
-    tasks: JoinSet<Ended>,
-    pace: Arc<Pace>,
+    components: Arc<Components>,
+    frontier: Box<dyn Frontier>,
+    job: Job,
+    writer: FeedWriter,
+    failures: FailureLog,
+    tasks: JoinSet<TaskEnd>,
     waker: Waker,
     woken: UnboundedReceiver<Arc<str>>,
     /// Hosts that wait out their delay.
@@ -95,17 +71,21 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(mut parts: Parts, frontier: Frontier, keeping: Keeping, pace: Arc<Pace>, writer: Writer) -> Self {
-        let misses = parts.earlier_misses.take().unwrap_or_else(|| Misses::new(parts.crawler.clone()));
+    pub fn new(
+        components: Components,
+        frontier: Box<dyn Frontier>,
+        job: Job,
+        failures: FailureLog,
+        writer: FeedWriter,
+    ) -> Self {
         let (waker, woken) = mpsc::unbounded_channel();
         Self {
-            misses,
-            parts: Arc::new(parts),
+            failures,
+            components: Arc::new(components),
             frontier,
-            keeping,
+            job,
             writer,
             tasks: JoinSet::new(),
-            pace,
             waker,
             woken,
             alarms: BinaryHeap::new(),
@@ -121,18 +101,17 @@ impl Engine {
     }
 
     pub async fn run(mut self, stop: Stop) -> Report {
-        let (stalls, settings) = (&self.parts.downloader.stalls, &self.parts.crawler.settings);
-        if stalls.slots() < settings.concurrent_requests.get() {
-            self.parts.crawler.log.warn(format_args!(
-                "the limit on open files leaves room for {} of CONCURRENT_REQUESTS; `ulimit -n` raises it",
-                stalls.slots()
+        let (crawler, concurrency) = (&self.components.crawler, self.components.fetcher.concurrency());
+        if concurrency < crawler.settings.concurrent_requests.get() {
+            crawler.log.warn(format_args!(
+                "the limit on open files leaves room for {concurrency} of CONCURRENT_REQUESTS; `ulimit -n` raises it"
             ));
         }
         let crawl = async {
-            self.announce(Signal::EngineStarted, Answer::Due).await?;
-            self.announce(Signal::SpiderOpened, Answer::Due).await?;
+            self.announce(Signal::EngineStarted, SignalAnswer::Due).await?;
+            self.announce(Signal::SpiderOpened, SignalAnswer::Due).await?;
             self.work(&stop).await?;
-            self.last_words(&stop).await
+            self.close_spider(&stop).await
         };
         match stop.now.run_until_cancelled(crawl).await {
             Some(result) => result.unwrap_or_else(|error| self.fail(error)),
@@ -143,20 +122,19 @@ impl Engine {
     }
 
     /// Sends one of the signals that begin and end a run. A job takes the items that answer it from one run alone.
-    async fn announce(&mut self, signal: Signal, answer: Answer) -> Result<()> {
-        let (parts, kind) = (self.parts.clone(), signal.kind());
-        let is_muted = matches!(self.keeping, Keeping::Job(_))
-            && (answer == Answer::Early || self.frontier.progress().has_answer_to(kind));
-        parts.crawler.signals.announce(signal);
-        let mut outcome = parts.deliver_signals(is_muted.then_some(kind).as_slice()).await;
+    async fn announce(&mut self, signal: Signal, answer: SignalAnswer) -> Result<()> {
+        let (components, kind) = (self.components.clone(), signal.kind());
+        let is_muted = self.job.mutes(kind, answer, &*self.frontier);
+        components.crawler.signals.announce(signal);
+        let mut outcome = components.deliver_signals(is_muted.then_some(kind).as_slice()).await;
         outcome.commit.answers = (!is_muted).then_some(kind);
         self.commit(None, outcome)
     }
 
     /// Whatever it is waiting for when it is dropped, nothing that was committed is lost.
     async fn work(&mut self, stop: &Stop) -> Result<()> {
-        let parts = self.parts.clone();
-        let crawler = &parts.crawler;
+        let components = self.components.clone();
+        let crawler = &components.crawler;
         let mut gently = pin!(stop.gently.cancelled());
         let mut alarm = pin!(tokio::time::sleep(Duration::ZERO));
         loop {
@@ -166,7 +144,7 @@ impl Engine {
             }
             self.ending = self.ending.or_else(|| self.tally.limit_reached(time - self.began, &crawler.settings));
             if self.ending.is_some() {
-                parts.downloader.health.close();
+                components.fetcher.stop_waiting();
             }
             self.wake_hosts(time);
             self.start_signals();
@@ -193,7 +171,7 @@ impl Engine {
                     }
                 }
                 news = self.frontier.news() => self.settle(news?)?,
-                () = parts.downloader.stalls.begun() => {}
+                () = components.fetcher.capacity_grown() => {}
                 Some(host) = self.woken.recv() => self.frontier.wake(&host),
                 () = &mut alarm, if next_alarm.is_some() => {}
             }
@@ -203,19 +181,8 @@ impl Engine {
     /// Hands the commits so far to the writer, as one group.
     async fn flush(&mut self) {
         let Some(room) = self.writer.room().await else { return };
-        let crawler = &self.parts.crawler;
-        let progress = self.frontier.progress();
-        let journal = match &self.keeping {
-            Keeping::Nothing => None,
-            Keeping::Collector(_) => Some(Journal::at(progress)),
-            Keeping::Job(changes) => self.frontier.journal().map(std::mem::take).map(|mut journal| {
-                journal.changes = self.parts.downloader.changes();
-                journal.changes.append(&mut changes.lock().unwrap_or_else(PoisonError::into_inner));
-                journal.progress =
-                    Progress { counts: crawler.stats.counts(), missed: self.misses.unlisted(), ..progress };
-                journal
-            }),
-        };
+        let Components { crawler, fetcher, .. } = &*self.components;
+        let journal = self.job.checkpoint(&mut *self.frontier, fetcher, &crawler.stats, || self.failures.unlisted());
         self.writer.flush(room, journal);
     }
 
@@ -233,33 +200,35 @@ impl Engine {
         let host = self.alarms.peek().map(|Reverse((time, _))| *time);
         let backoff =
             self.frontier.next_due().map(|due| now + due.duration_since(SystemTime::now()).unwrap_or_default());
-        let timeout = Some(self.parts.crawler.settings.closespider_timeout)
+        let timeout = Some(self.components.crawler.settings.closespider_timeout)
             .filter(|timeout| !timeout.is_zero() && self.ending.is_none());
         let deadline = timeout.map(|timeout| self.began + timeout);
         [host, backoff].into_iter().flatten().filter(|_| self.has_room()).chain(self.writer.due()).chain(deadline).min()
     }
 
-    fn end(&mut self, ended: Result<Ended, JoinError>) -> Result<()> {
+    fn end(&mut self, ended: Result<TaskEnd, JoinError>) -> Result<()> {
         match ended.map_err(|panic| anyhow!("a bug stopped the crawl: {panic}"))? {
-            Ended::Untried(lease, began) => {
-                let lease = self.with_pace(lease, began);
-                self.frontier.release(lease)
+            TaskEnd::Visit(mut lease, began, outcome) => {
+                lease.report_pace(|host| self.components.fetcher.pace_of(host, began));
+                match outcome {
+                    Some(outcome) => self.commit(Some(lease), outcome),
+                    None => self.frontier.release(lease),
+                }
             }
-            Ended::Visit(lease, began, outcome) => self.commit(Some(self.with_pace(lease, began)), outcome),
-            Ended::Signals(outcome) => {
+            TaskEnd::Signals(outcome) => {
                 self.signals_in_work = false;
                 self.commit(None, outcome)
             }
-            Ended::Starts(Ok((reader, outcome))) => {
+            TaskEnd::Starts(Ok((reader, outcome))) => {
                 self.starts = Some(reader);
                 self.commit(None, outcome)
             }
-            Ended::Starts(Err(fault)) => {
-                self.parts.crawler.stats.increment("spider_exceptions/count");
+            TaskEnd::Starts(Err(fault)) => {
+                self.components.crawler.stats.increment("spider_exceptions/count");
                 match self.frontier.progress().start_cursor {
                     0 => self.fail(anyhow!("the spider could not start: {fault}")),
                     count => self
-                        .parts
+                        .components
                         .crawler
                         .log
                         .error(format_args!("the spider failed after {count} start requests: {fault}")),
@@ -269,29 +238,20 @@ impl Engine {
         }
     }
 
-    fn with_pace(&self, mut lease: Lease, began: Instant) -> Lease {
-        if let Frontier::Shared(_) = self.frontier {
-            lease.pace = self.pace.of(lease.request.host(), began);
-        }
-        lease
-    }
-
     fn commit(&mut self, lease: Option<Lease>, mut outcome: Outcome) -> Result<()> {
         if let Some(error) = outcome.fatal {
             return Err(error);
         }
-        if let Frontier::Shared(_) = self.frontier {
-            outcome.commit.learnt = self.parts.downloader.changes();
-        }
+        self.job.complete(&mut outcome.commit, &self.components.fetcher);
         if self.has_closed {
             outcome.commit.requests.retain(|request| request.is_for_item());
         }
         self.tally.pages += usize::from(outcome.answered);
         self.tally.errors += outcome.errors;
-        outcome.misses.into_iter().for_each(|miss| self.misses.record(miss));
+        outcome.failures.into_iter().for_each(|miss| self.failures.record(miss));
         let settled = self.frontier.commit(lease, outcome.commit);
         // A commit that fails halfway must not reach the job, and nor may anything after it.
-        if settled.is_err() && matches!(self.keeping, Keeping::Job(_)) {
+        if settled.is_err() && self.job.has_journal() {
             self.writer.abandon();
         }
         settled?.map_or(Ok(()), |settled| self.settle(settled))
@@ -300,19 +260,19 @@ impl Engine {
     fn settle(&mut self, Settled { scraped, collected, cookies, health }: Settled) -> Result<()> {
         self.tally.items += scraped.len();
         for item in &scraped {
-            self.parts.crawler.log.event(
+            self.components.crawler.log.event(
                 Event::Scraped(item),
                 log::Level::Trace,
                 format_args!("scraped {}", item.json()),
             );
-            self.parts.crawler.signals.send(SignalKind::ItemScraped, || Signal::ItemScraped(item.clone()));
+            self.components.crawler.signals.send(SignalKind::ItemScraped, || Signal::ItemScraped(item.clone()));
         }
         let items = collected.unwrap_or(scraped);
         // A job is told of a commit that has no items too.
-        if !items.is_empty() || matches!(self.keeping, Keeping::Job(_)) {
+        if !items.is_empty() || self.job.has_journal() {
             self.writer.add(items);
         }
-        health.iter().try_for_each(|(origin, json)| self.parts.downloader.health.learn(origin, json))?;
-        self.parts.downloader.take_cookies(cookies)
+        health.iter().try_for_each(|(origin, json)| self.components.fetcher.learn_health(origin, json))?;
+        self.components.fetcher.learn_cookies(cookies)
     }
 }

@@ -1,46 +1,19 @@
-//! How a crawl ends.
+//! Shutdown: why a crawl ends, its last signals, and closing its feeds and its job.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use tokio_util::sync::CancellationToken;
 
-use super::{Answer, Engine, Keeping, Missed, Withheld, expect};
-use crate::context::{Signal, Stats};
-use crate::feeds::set::Closing;
+use super::{Engine, Missed, expect};
+use crate::context::{Signal, Stats, Stop};
+use crate::feeds::set::{Closing, Withheld};
 use crate::feeds::writer::Closed;
-use crate::frontier::Frontier;
-use crate::job::folder::Job;
+use crate::frontier::Leaving;
+use crate::job::SignalAnswer;
 use crate::model::Cause;
 
-const LEAVING: Duration = Duration::from_secs(5);
-
-/// Ends a crawl from outside.
-#[derive(Clone, Debug, Default)]
-pub struct Stop {
-    pub(crate) gently: CancellationToken,
-    pub(crate) now: CancellationToken,
-}
-
-impl Stop {
-    /// Finishes what is in flight, and starts nothing more.
-    pub fn gently(&self) {
-        self.gently.cancel();
-    }
-
-    /// Drops what is in flight too. What was committed is still written.
-    pub fn now(&self) {
-        self.now.cancel();
-    }
-
-    /// One that stops when this does, but not the other way round.
-    pub(crate) fn child(&self) -> Self {
-        Self { gently: self.gently.child_token(), now: self.now.child_token() }
-    }
-}
-
+/// Why a crawl ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reason {
@@ -101,7 +74,7 @@ impl Engine {
 
     /// Returns how many requests were not waited for any longer.
     fn postponed(&self) -> u64 {
-        self.frontier.postponed().unwrap_or_else(|| self.misses.postponed())
+        self.frontier.all_postponed().unwrap_or_else(|| self.failures.postponed())
     }
 
     /// Returns whether the crawl has run out of requests, with none left for a later run.
@@ -120,7 +93,7 @@ impl Engine {
     }
 
     /// Does all of the ending that calls a plugin. A crawl that is stopped at once goes without.
-    pub(super) async fn last_words(&mut self, stop: &Stop) -> Result<()> {
+    pub(super) async fn close_spider(&mut self, stop: &Stop) -> Result<()> {
         let progress = self.frontier.progress();
         if matches!(self.reason(), Reason::Finished | Reason::Limit(_)) && !progress.any_usable {
             self.fail(match (self.ending, progress.start_cursor) {
@@ -132,7 +105,7 @@ impl Engine {
                 (None, _) => anyhow!("no start request got a usable response"),
             });
         }
-        let answer = if self.is_whole() { Answer::Due } else { Answer::Early };
+        let answer = if self.is_whole() { SignalAnswer::Due } else { SignalAnswer::Early };
         self.has_closed = true;
         self.frontier.offer(0);
         self.release_parked_items().await?;
@@ -152,18 +125,18 @@ impl Engine {
 
     /// Without a job to keep them, items that wait for downloads go on without.
     async fn release_parked_items(&mut self) -> Result<()> {
-        let parts = self.parts.clone();
-        if self.ending.is_none() || parts.crawler.settings.is_job() || parts.pipelines.is_empty() {
+        let components = self.components.clone();
+        if self.ending.is_none() || components.crawler.settings.is_job() || components.pipelines.is_empty() {
             return Ok(());
         }
-        while let Frontier::Local(local) = &mut self.frontier {
+        loop {
             let mut parked = Vec::new();
-            local.drain(|request| parked.extend(request.is_for_item().then_some(request)))?;
+            self.frontier.drain(&mut |request| parked.extend(request.is_for_item().then_some(request)))?;
             if parked.is_empty() {
                 break;
             }
             for request in parked {
-                self.commit(None, parts.unpark(&request, Err(&Cause::Stopped.into())).await)?;
+                self.commit(None, components.unpark(&request, Err(&Cause::Stopped.into())).await)?;
             }
         }
         Ok(())
@@ -171,7 +144,7 @@ impl Engine {
 
     /// Returns a line for each way in which the result is not good.
     fn shortfalls(&self) -> Vec<String> {
-        let crawler = &self.parts.crawler;
+        let crawler = &self.components.crawler;
         let (settings, mut lines) = (&crawler.settings, Vec::new());
         if let postponed @ 1.. = self.postponed() {
             lines.push(format!(
@@ -179,14 +152,11 @@ impl Engine {
                 settings.download_max_wait.as_secs_f64()
             ));
         }
-        if matches!(self.keeping, Keeping::Collector(_)) && self.ending.is_none() && self.frontier.waiting() > 0 {
-            lines.push("the job was given more to do as this worker was closing".into());
-        }
-        // Of a shared job's workers, only the collector sees all the items.
-        if !matches!((&self.frontier, &self.keeping), (Frontier::Shared(_), Keeping::Nothing)) {
+        lines.extend(self.job.shortfall(&*self.frontier).filter(|_| self.ending.is_none()));
+        if self.job.sees_all_items() {
             lines.extend(expect::of_items(settings, &crawler.stats));
         }
-        let (failed, delivered) = (self.misses.failed(), self.frontier.progress().delivered);
+        let (failed, delivered) = (self.failures.failed(), self.frontier.progress().delivered);
         lines.extend(expect::of_requests(settings, expect::Requests { failed, total: failed + delivered }));
         lines
     }
@@ -195,15 +165,13 @@ impl Engine {
         self.tasks.shutdown().await;
         self.frontier.offer(0);
         self.flush().await;
-        let (crawler, reason, is_whole) = (self.parts.crawler.clone(), self.reason(), self.is_whole());
+        let (crawler, reason, is_whole) = (self.components.crawler.clone(), self.reason(), self.is_whole());
         crawler.signals.disconnect_all();
         let has_run_its_course = matches!(reason, Reason::Finished | Reason::Incomplete | Reason::Limit(_));
         if has_run_its_course {
             self.writer.sync().await;
-        }
-        if let (Frontier::Shared(shared), true) = (&self.frontier, has_run_its_course) {
-            match shared.failures().await {
-                Ok(failures) => self.misses.replace_listed(&failures),
+            match self.frontier.all_failures().await {
+                Ok(all) => all.iter().for_each(|all| self.failures.replace_listed(all)),
                 Err(error) => crawler.log.warn(format_args!("only this worker's failures are counted: {error:#}")),
             }
         }
@@ -225,22 +193,14 @@ impl Engine {
         if matches!(reason, Reason::Finished | Reason::Limit(_)) && !shortfalls.is_empty() {
             reason = Reason::Incomplete;
         }
-        if let Frontier::Shared(shared) = &mut self.frontier {
-            let has_delivered = is_whole && reason == Reason::Finished;
-            // A worker that cannot say that it leaves is missed when its leases run out.
-            if let Ok(Ok(totals)) = tokio::time::timeout(LEAVING, shared.leave(has_delivered)).await {
-                totals.into_iter().for_each(|(key, count)| crawler.stats.set(&format!("job/{key}"), count));
-                if let (Keeping::Collector(folder), true) = (&self.keeping, has_delivered) {
-                    Job::remove(folder);
-                }
-            }
-        }
+        let leaving = if is_whole && reason == Reason::Finished { Leaving::Delivered } else { Leaving::Unfinished };
+        self.job.leave(&mut *self.frontier, leaving, &crawler.stats).await;
         shortfalls.iter().for_each(|line| crawler.log.error(format_args!("{line}")));
         Report {
             error,
             shortfalls,
             withheld,
-            missed: self.misses.by_cause(),
+            missed: self.failures.by_cause(),
             ..Report::of(reason, crawler.stats.clone())
         }
     }

@@ -1,31 +1,36 @@
 //! From a call's output to a commit: its requests through the gate, and its items through the pipelines.
 
 use super::failure_log::{Fate, Miss};
-use super::visit::{Outcome, Parts};
+use super::visit::{Components, Outcome};
 use crate::context::{Outgoing, Output, Signal, SignalKind};
-use crate::model::{Cause, Refusal, Request};
+use crate::model::{Admitted, Cause, Refusal, Request};
 
-impl Parts {
-    /// Start requests, and those that answer a signal, have no parent.
-    pub async fn gather(&self, output: Output, parent: Option<&Request>) -> Outcome {
-        let is_start = parent.is_none();
+/// Where a request comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lineage {
+    /// It is a start request, or answers a signal.
+    Start,
+    /// Another request has led to it.
+    Followed,
+}
+
+impl Components {
+    /// Turns a call's output into an outcome. Start requests, and those that answer a signal, have no parent.
+    pub async fn process_output(&self, output: Output, parent: Option<&Request>) -> Outcome {
+        let lineage = parent.map_or(Lineage::Start, |_| Lineage::Followed);
         let depth = parent.map_or(0, |parent| parent.depth.saturating_add(1));
         let demotion = self.crawler.settings.depth_priority.saturating_mul(depth.try_into().unwrap_or(i32::MAX));
         let mut outcome = Outcome::default();
-        outcome.misses.extend(output.bad_links.into_iter().map(|link| Miss {
+        outcome.failures.extend(output.bad_links.into_iter().map(|link| Miss {
             url: Err(link),
             failure: Refusal::BadUrl.into(),
-            is_start,
+            is_start: lineage == Lineage::Start,
             fate: Fate::Final,
         }));
         outcome.commit.requests.reserve(output.requests.len());
         for Outgoing { request, declined } in output.requests {
-            self.admit(
-                Request { depth, priority: request.priority.saturating_sub(demotion), ..request },
-                declined,
-                is_start,
-                &mut outcome,
-            );
+            let request = Request { depth, priority: request.priority.saturating_sub(demotion), ..request };
+            self.admit(Outgoing { request, declined }, lineage, &mut outcome);
         }
         outcome.commit.stores = output.stores;
         if self.pipelines.is_empty() {
@@ -36,19 +41,23 @@ impl Parts {
         outcome
     }
 
-    pub(super) fn admit(
+    /// Admits a request that the gate allows and that the spider's `should_follow` has not declined.
+    pub(super) fn pass_gate(
         &self,
-        request: Request,
-        declined: bool,
-        is_start: bool,
-        outcome: &mut Outcome,
-    ) -> Option<Refusal> {
-        let (refusal, request) =
-            self.gate.admit(request, declined).map(|request| outcome.commit.requests.push(request)).err()?;
+        Outgoing { request, declined }: Outgoing,
+    ) -> Result<Admitted, (Refusal, Box<Request>)> {
+        let admitted = self.fetcher.admit(request)?;
+        if declined { Err((Refusal::Declined, admitted.boxed())) } else { Ok(admitted) }
+    }
+
+    /// Adds a request to the outcome, or notes why it is refused and returns that.
+    pub(super) fn admit(&self, outgoing: Outgoing, lineage: Lineage, outcome: &mut Outcome) -> Option<Refusal> {
+        let (refusal, request) = self.pass_gate(outgoing).map(|request| outcome.commit.requests.push(request)).err()?;
+        let is_start = lineage == Lineage::Start;
         self.crawler.signals.send(SignalKind::RequestDropped, || {
             Signal::RequestDropped(request.clone(), Cause::Refused(refusal).about().name)
         });
-        outcome.misses.push(Miss { url: Ok(request.url), failure: refusal.into(), is_start, fate: Fate::Final });
+        outcome.failures.push(Miss { url: Ok(request.url), failure: refusal.into(), is_start, fate: Fate::Final });
         Some(refusal)
     }
 
@@ -71,7 +80,7 @@ impl Parts {
                 }
             }
         }
-        let outcome = self.gather(all, None).await;
+        let outcome = self.process_output(all, None).await;
         Outcome { errors: outcome.errors + errors, ..outcome }
     }
 }

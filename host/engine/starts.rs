@@ -3,7 +3,7 @@
 //! A job keeps a count and a digest of the start requests that it has. Each run and worker reads up to
 //! that count again. If its digest differs, it offers all of its start requests, and the job takes those that are new.
 
-use super::visit::{Outcome, Parts};
+use super::visit::{Components, Outcome};
 use crate::context::{Fault, Output};
 use crate::frontier::journal::Progress;
 use crate::frontier::{Starts, start_key};
@@ -27,16 +27,16 @@ fn digest(output: &Output) -> u64 {
 }
 
 impl StartReader {
-    async fn read(&mut self, parts: &Parts, limit: u32) -> Result<(u32, Output), Fault> {
-        let (count, output) = parts.spider.start(self.cursor, limit).await?;
+    async fn read(&mut self, components: &Components, limit: u32) -> Result<(u32, Output), Fault> {
+        let (count, output) = components.spider.start(self.cursor, limit).await?;
         self.cursor += u64::from(count);
-        if parts.crawler.settings.is_job() {
+        if components.crawler.settings.is_job() {
             self.digest = self.digest.wrapping_add(digest(&output));
         }
         Ok((count, output))
     }
 
-    async fn catch_up(&mut self, parts: &Parts, job: &Progress) -> Result<(), Fault> {
+    async fn catch_up(&mut self, components: &Components, job: &Progress) -> Result<(), Fault> {
         let has_lost_a_batch =
             if self.is_replaying { self.rejected != job.rejected_starts } else { self.cursor > job.start_cursor };
         if has_lost_a_batch {
@@ -45,13 +45,13 @@ impl StartReader {
         self.rejected = job.rejected_starts;
         while !self.is_replaying && self.cursor < job.start_cursor {
             let limit = (job.start_cursor - self.cursor).min(BATCH.into()) as u32;
-            if self.read(parts, limit).await?.0 < limit {
+            if self.read(components, limit).await?.0 < limit {
                 break;
             }
         }
         let differs = self.cursor != job.start_cursor || job.start_digest.is_some_and(|digest| digest != self.digest);
         if !self.is_replaying && differs {
-            parts.crawler.log.warn(format_args!(
+            components.crawler.log.warn(format_args!(
                 "the first {} start requests are not those that the job has, so all are read again and the new ones taken",
                 job.start_cursor
             ));
@@ -61,11 +61,11 @@ impl StartReader {
     }
 
     /// Returns the next batch that the job lacks, as a commit.
-    pub async fn next(&mut self, parts: &Parts, job: &Progress) -> Result<Outcome, Fault> {
-        self.catch_up(parts, job).await?;
+    pub async fn next(&mut self, components: &Components, job: &Progress) -> Result<Outcome, Fault> {
+        self.catch_up(components, job).await?;
         let from = (!self.is_replaying).then_some(self.cursor);
-        let (count, output) = self.read(parts, BATCH).await?;
-        let mut outcome = parts.gather(parts.filtered(output, None).await?, None).await;
+        let (count, output) = self.read(components, BATCH).await?;
+        let mut outcome = components.process_output(components.filtered(output, None).await?, None).await;
         outcome.commit.starts = Some(Starts { from, count, digest: self.digest, are_last: count < BATCH });
         Ok(outcome)
     }

@@ -1,49 +1,38 @@
-//! The way of one leased request, from its download to the commit that ends it.
+//! A visit takes one leased request from its fetch to the commit that ends it.
 //!
 //! Visits run side by side and change nothing: all that one finds is in the [`Outcome`] it returns.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use log::Level;
 use url::Url;
 
-use super::failure_log::{Fate, Miss, Misses};
+use super::failure_log::{Fate, Miss};
+use super::spider_output::Lineage;
 use crate::context::{
-    Crawler, DownloaderMiddleware, Event, Fault, ItemPipeline, Output, Signal, SignalKind, Spider, SpiderMiddleware,
+    Crawler, Event, Fault, ItemPipeline, Outgoing, Output, Signal, SignalKind, Spider, SpiderMiddleware,
 };
-use crate::download::gate::Gate;
-use crate::download::health::{Attempt, origin};
-use crate::download::middleware::Obtained;
-use crate::download::pace::Permit;
 use crate::download::redirect::{self, Hop};
-use crate::download::retry::Verdict;
-use crate::download::robots::Robots;
-use crate::download::{Downloader, Purpose};
+use crate::download::{Fetched, Fetcher, Reservation};
 use crate::frontier::journal::Failed;
 use crate::frontier::{Commit, Lease};
-use crate::model::link::Shown;
-use crate::model::{Admitted, Cause, Failure, Request, Response};
+use crate::model::link::Redacted;
+use crate::model::{Cause, Failure, Request, Response};
 
-/// The parts that every visit uses.
-pub struct Parts {
+/// The components that every visit uses.
+pub struct Components {
     pub crawler: Arc<Crawler>,
-    pub gate: Gate,
-    pub downloader: Downloader,
-    pub robots: Option<Robots>,
+    pub fetcher: Fetcher,
     pub spider: Box<dyn Spider>,
-    pub downloader_middlewares: Vec<Box<dyn DownloaderMiddleware>>,
     pub spider_middlewares: Vec<Box<dyn SpiderMiddleware>>,
-    /// Each with its name.
+    /// The item pipelines, each with its name.
     pub pipelines: Vec<(String, Box<dyn ItemPipeline>)>,
-    /// What the earlier runs of a job have missed. The engine takes it.
-    pub earlier_misses: Option<Misses>,
 }
 
 #[derive(Default)]
 pub struct Outcome {
     pub commit: Commit,
-    pub misses: Vec<Miss>,
+    pub failures: Vec<Miss>,
     /// The request ended in a response, of any status.
     pub answered: bool,
     /// How many callbacks and components failed.
@@ -52,52 +41,30 @@ pub struct Outcome {
     pub fatal: Option<anyhow::Error>,
 }
 
-impl Parts {
-    /// `turn` is a failure if robots.txt has already ruled the request out.
-    pub async fn visit(&self, lease: &Lease, turn: Result<Permit, Failure>) -> Outcome {
-        let (Crawler { settings, stats, log, .. }, request) = (&*self.crawler, &lease.request);
-        if lease.is_duplicate && !request.brings_cookie {
-            return duplicate(request);
+impl Components {
+    /// Returns nothing if the request was not sent, and is to wait again.
+    pub async fn visit(&self, lease: &Lease, mut reservation: Reservation) -> Option<Outcome> {
+        let request = &lease.request;
+        if lease.is_duplicate && !request.brings_cookie && reservation.is_for_request() {
+            return Some(duplicate(request));
         }
-        let mut permit = match turn {
-            Ok(permit) => permit,
-            Err(failure) => return Box::pin(self.fail(request, failure)).await,
-        };
-        let sent = Instant::now().into();
-        let result = if self.downloader_middlewares.is_empty() {
-            self.downloader.fetch(request, &mut permit).await
-        } else {
-            match Box::pin(self.through_middlewares(request, &mut permit)).await {
-                Ok(Obtained::Result(result)) => result,
-                Ok(Obtained::Instead(other)) => return Box::pin(self.reschedule(request, *other)).await,
-                Err(fault) if request.is_for_item() => Err(Failure::new(Cause::Dropped, fault)),
-                Err(fault) => return self.report("a downloader middleware", &request.url, fault),
-            }
-        };
-        let attempt = Attempt { origin: &origin(&request.url), request, purpose: Purpose::Page, result: &result, sent };
-        let verdict = self.downloader.judge(attempt, &mut permit, &|probe| self.admit_probe(probe)).await;
-        drop(permit);
-        match verdict {
-            Verdict::Keep => {}
-            Verdict::GiveUp => stats.increment("retry/max_reached"),
-            Verdict::Postpone(failure) => return Box::pin(self.postpone(request, failure)).await,
-            Verdict::Fatal(failure) => return Box::pin(self.fail(request, failure)).await,
-            Verdict::PutBack(again) => {
-                stats.increment("retry/put_back");
-                return Box::pin(self.go_on(again, false)).await;
-            }
-            Verdict::Again(again) => {
-                let failure = result.map_or_else(|failure| failure, |response| Cause::Status(response.status).into());
-                log.debug(format_args!("will try {} again: {failure}", Shown(&request.url)));
-                stats.increment("retry/count");
-                return Box::pin(self.go_on(again, false)).await;
-            }
-        }
-        let response = match result {
-            Ok(response) => response,
-            Err(failure) => return Box::pin(self.fail(request, failure)).await,
-        };
-        let refresh = match redirect::next(request, &response, settings) {
+        let fetched = self.fetcher.fetch(request, &mut reservation).await;
+        drop(reservation);
+        Some(match fetched {
+            Fetched::NotSent => return None,
+            Fetched::Response(response) => self.respond(lease, response).await,
+            Fetched::Failed(failure) => Box::pin(self.fail(request, failure)).await,
+            Fetched::Retry(again) => Box::pin(self.go_on(Outgoing::from(*again))).await,
+            Fetched::Rescheduled(other) => Box::pin(self.reschedule(request, *other)).await,
+            Fetched::Postponed(failure) => Box::pin(self.postpone(request, failure)).await,
+            Fetched::MiddlewareFailed(fault) => self.report("a downloader middleware", &request.url, fault),
+        })
+    }
+
+    /// Follows a response's redirect, or delivers it.
+    async fn respond(&self, lease: &Lease, response: Response) -> Outcome {
+        let request = &lease.request;
+        let refresh = match redirect::next(request, &response, &self.crawler.settings) {
             Some(Hop { request: Ok(hop), keeps_page: false }) => return Box::pin(self.redirect(hop)).await,
             Some(Hop { request: Err(failure), keeps_page: false }) => {
                 return Box::pin(self.fail(request, failure)).await;
@@ -113,33 +80,21 @@ impl Parts {
         let mut outcome = Outcome { answered: !request.is_for_item(), ..self.deliver(response).await };
         if let Some(onward) = onward {
             outcome.commit.next = onward.commit.next;
-            outcome.misses.extend(onward.misses);
+            outcome.failures.extend(onward.failures);
             outcome.errors += onward.errors;
         }
         outcome
     }
 
-    /// A probe stays within the operator's fence and obeys robots.txt, as far as that is known.
-    pub fn admit_probe(&self, probe: Request) -> Result<Admitted, Failure> {
-        let rules = self.robots.as_ref().and_then(|robots| robots.known(&probe.url));
-        rules.map_or(Ok(()), |rules| rules.judge(&probe.url))?;
-        // A first hop goes to an origin that the crawl has been to, perhaps with leave to go offsite.
-        Ok(if probe.redirects.is_empty() {
-            self.gate.admit_robots(probe)?
-        } else {
-            self.gate.admit(probe, false).map_err(|(refusal, _)| refusal)?
-        })
-    }
-
-    /// Is for a request whose host is not waited for any longer. A job keeps it for its next run.
-    pub async fn postpone(&self, request: &Request, failure: Failure) -> Outcome {
+    /// Ends a request whose host is not waited for any longer. A job keeps it for its next run.
+    async fn postpone(&self, request: &Request, failure: Failure) -> Outcome {
         let miss = Miss { url: Ok(request.url.clone()), failure, is_start: false, fate: Fate::Postponed };
         if self.crawler.settings.is_job() {
             let commit = Commit { is_postponed: true, ..Commit::default() };
-            return Outcome { commit, misses: vec![miss], ..Outcome::default() };
+            return Outcome { commit, failures: vec![miss], ..Outcome::default() };
         }
         let mut outcome = self.fail(request, miss.failure).await;
-        outcome.misses.last_mut().into_iter().for_each(|miss| miss.fate = Fate::Postponed);
+        outcome.failures.last_mut().into_iter().for_each(|miss| miss.fate = Fate::Postponed);
         outcome
     }
 
@@ -147,7 +102,7 @@ impl Parts {
     async fn refresh(&self, hop: Request) -> Outcome {
         let mut outcome = Outcome::default();
         match self.spider.should_follow(&hop.url).await {
-            Ok(follow) => _ = self.admit(hop, !follow, false, &mut outcome),
+            Ok(follow) => _ = self.admit(Outgoing { request: hop, declined: !follow }, Lineage::Followed, &mut outcome),
             Err(fault) => return self.report("should_follow", &hop.url, fault),
         }
         outcome.commit.next = outcome.commit.requests.pop();
@@ -169,13 +124,13 @@ impl Parts {
 
     async fn redirect(&self, hop: Request) -> Outcome {
         match if hop.is_for_item() { Ok(true) } else { self.spider.should_follow(&hop.url).await } {
-            Ok(follow) => self.go_on(hop, !follow).await,
+            Ok(follow) => self.go_on(Outgoing { request: hop, declined: !follow }).await,
             Err(fault) => self.report("should_follow", &hop.url, fault),
         }
     }
 
-    async fn go_on(&self, next: Request, declined: bool) -> Outcome {
-        match self.gate.admit(next, declined) {
+    async fn go_on(&self, next: Outgoing) -> Outcome {
+        match self.pass_gate(next) {
             Ok(next) => Outcome { commit: Commit { next: Some(next), ..Commit::default() }, ..Outcome::default() },
             Err((refusal, next)) => self.fail(&next, refusal.into()).await,
         }
@@ -211,7 +166,7 @@ impl Parts {
 
     pub async fn fail(&self, request: &Request, mut failure: Failure) -> Outcome {
         if failure.cause == Cause::Machine {
-            let error = anyhow::anyhow!("cannot download {}: {failure}", Shown(&request.url));
+            let error = anyhow::anyhow!("cannot download {}: {failure}", Redacted(&request.url));
             return Outcome { fatal: Some(error), ..Outcome::default() };
         }
         let mut outcome = match request.options.errback.as_ref().filter(|_| !request.errback_has_run) {
@@ -222,13 +177,13 @@ impl Parts {
                     .await
             }
         };
-        self.downloader.gave_up(request, failure.cause);
+        self.fetcher.note_failure(request, failure.cause);
         failure.response = None;
         // An errback that has failed is to be called again, so its failure is the one that a job lists.
         if !request.is_for_item() && outcome.commit.failed.is_none() {
             outcome.commit.failed = Some(Failed { cause: failure.cause.about().name, message: failure.to_string() });
         }
-        outcome.misses.push(Miss {
+        outcome.failures.push(Miss {
             url: Ok(request.url.clone()),
             failure,
             is_start: request.depth == 0 && !request.is_for_item(),
@@ -259,7 +214,7 @@ impl Parts {
         match called {
             Err(fault) => self.report(handler, &request.url, fault),
             Ok(output) => match self.filtered(output, response).await {
-                Ok(output) => self.gather(output, Some(request)).await,
+                Ok(output) => self.process_output(output, Some(request)).await,
                 Err(fault) => self.report("a spider middleware", &request.url, fault),
             },
         }
@@ -271,7 +226,7 @@ impl Parts {
         log.event(
             Event::SpiderError(url, &fault),
             Level::Error,
-            format_args!("{what} failed on {}: {fault}", Shown(url)),
+            format_args!("{what} failed on {}: {fault}", Redacted(url)),
         );
         let failed = Some(Failed { cause: "callback", message: format!("{what} failed: {fault}") });
         signals.send(SignalKind::SpiderError, || Signal::SpiderError(url.clone(), fault));
@@ -279,9 +234,9 @@ impl Parts {
     }
 }
 
-/// It is reported under the URL that the spider asked for.
+/// Returns the outcome of a redirect to a page that was seen. It is reported under the URL that the spider asked for.
 fn duplicate(request: &Request) -> Outcome {
-    let failure = Failure::new(Cause::RedirectedToSeen, Shown(&request.url));
+    let failure = Failure::new(Cause::RedirectedToSeen, Redacted(&request.url));
     let url = Ok(request.redirects.first().unwrap_or(&request.url).clone());
-    Outcome { misses: vec![Miss { url, failure, is_start: false, fate: Fate::Final }], ..Outcome::default() }
+    Outcome { failures: vec![Miss { url, failure, is_start: false, fate: Fate::Final }], ..Outcome::default() }
 }

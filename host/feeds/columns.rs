@@ -16,12 +16,12 @@ pub const OVERFLOW: &str = "_overflow";
 pub const MAX_COLUMNS: usize = 1500;
 
 /// An item on its way to a table.
-pub struct Row {
+pub struct TableRow {
     pub fields: Map<String, Value>,
     spilled: Map<String, Value>,
 }
 
-impl Row {
+impl TableRow {
     pub fn of(item: &Item) -> Self {
         Self { fields: item.fields(), spilled: Map::new() }
     }
@@ -55,7 +55,7 @@ impl OverflowNotice {
         Self(Some((feed.to_string(), log.clone())))
     }
 
-    pub fn mind(&mut self, row: &Row) {
+    pub fn mind(&mut self, row: &TableRow) {
         if let Some(field) = row.spilled.keys().next()
             && let Some((feed, log)) = self.0.take()
         {

@@ -14,9 +14,9 @@ const MAX_FIELDS: usize = 200;
 
 /// Each field in the order that it first came, with the items that filled it.
 #[derive(Default)]
-pub struct Fields(Vec<(String, u64)>);
+pub struct FieldStats(Vec<(String, u64)>);
 
-impl Fields {
+impl FieldStats {
     pub fn count(&mut self, items: &[Item], stats: &Stats) {
         for item in items {
             // An item is an object, so the only error is a key that is not Unicode.
@@ -27,9 +27,9 @@ impl Fields {
 }
 
 #[derive(serde::Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+struct FieldName<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'de> Visitor<'de> for &mut Fields {
+impl<'de> Visitor<'de> for &mut FieldStats {
     type Value = ();
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -37,7 +37,7 @@ impl<'de> Visitor<'de> for &mut Fields {
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<(), M::Error> {
-        while let Some((Key(name), value)) = map.next_entry::<Key<'de>, &RawValue>()? {
+        while let Some((FieldName(name), value)) = map.next_entry::<FieldName<'de>, &RawValue>()? {
             let inside = value.get().strip_prefix(['"', '[', '{']).map(|rest| &rest[..rest.len() - 1]);
             let is_blank = |text: &str| {
                 text.split("\\n").flat_map(|piece| piece.split("\\t")).all(|piece| piece.trim().is_empty())

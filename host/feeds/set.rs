@@ -8,18 +8,19 @@ use anyhow::{Context, Result, anyhow};
 use tokio::sync::watch;
 
 use super::checkpoint::{FeedCheckpoint, after, replay};
-use crate::context::{Crawler, Stats};
-use crate::engine::Stop;
-use crate::feeds::field_stats::Fields;
-use crate::feeds::{self, Delivery, Feed, FeedContext, Quality, Sink, Stalled, Stdout};
-use crate::job::folder::{Job, Journal};
+use super::destination::{Recovered, Stalled, Timing};
+use super::field_stats::FieldStats;
+use super::{Delivery, Feed, FeedContext, Projected, Quality, Sink, Stdout};
+use crate::context::{Crawler, Stats, Stop};
+use crate::frontier::journal::Journal;
+use crate::job::folder::JobFolder;
 use crate::model::Item;
 
 /// The error number of a write to a terminal that has been closed, on every Unix.
 const EIO: i32 = 5;
 
 /// Where a crawl's items go.
-pub struct Destinations {
+pub struct FeedSetConfig {
     pub feeds: Vec<Feed>,
     pub stdout: Stdout,
     pub stream: Option<Box<dyn Sink>>,
@@ -46,28 +47,22 @@ pub struct Withheld {
     pub aside: Option<String>,
 }
 
-struct Open {
+struct OpenFeed {
     sink: Box<dyn Sink>,
     /// The library's stream has none.
     feed: Option<Feed>,
     /// How many of the job's items it already has.
     skip: u64,
+    timing: Timing,
 }
 
-impl Open {
-    fn new(mut feed: Feed, job: Option<&Job>, context: &FeedContext, time: jiff::Timestamp) -> Result<Self> {
-        let Some(job) = job else { return Ok(Self { sink: feeds::open(&feed, context)?, feed: Some(feed), skip: 0 }) };
-        FeedCheckpoint::recover(job, &mut feed, context)?;
-        let sink = feeds::open(&feed, context)?;
-        let skip = FeedCheckpoint::begin(job, &feed, time.as_second())?.had + sink.job_items();
-        if feed.is_database() {
-            job.wait_for_disk()?;
-        } else if is_stream(Some(&feed)) {
-            context.log.info(format_args!(
-                "{feed} cannot be repaired after a stop, so it gets the items when the job has finished"
-            ));
-        }
-        Ok(Self { sink, feed: Some(feed), skip })
+impl OpenFeed {
+    fn new(feed: &Feed, job: Option<&JobFolder>, context: &FeedContext) -> Result<Self> {
+        let Recovered { sink, had, timing } = match job {
+            Some(job) => feed.destination.recover(feed, job, context)?,
+            None => Recovered { sink: feed.destination.open(feed, context)?, had: 0, timing: Timing::AsCommitted },
+        };
+        Ok(Self { sink: Projected::around(sink, feed), feed: Some(feed.clone()), skip: had, timing })
     }
 
     fn write(&mut self, items: &[Item]) -> Result<()> {
@@ -78,8 +73,8 @@ impl Open {
     }
 
     /// Returns what it has withheld. The job learns of a feed that has all its items.
-    fn close(mut self, job: Option<&Job>, quality: Quality) -> Result<Option<Withheld>> {
-        if let Some(job) = job.filter(|_| is_stream(self.feed.as_ref())) {
+    fn close(mut self, job: Option<&JobFolder>, quality: Quality) -> Result<Option<Withheld>> {
+        if let Some(job) = job.filter(|_| self.timing == Timing::WhenFinished) {
             job.each_batch(|items| self.write(&items))?;
         }
         let (delivery, Some(feed)) = (self.sink.close(quality)?, self.feed) else { return Ok(None) };
@@ -91,63 +86,62 @@ impl Open {
     }
 }
 
-fn is_stream(feed: Option<&Feed>) -> bool {
-    feed.is_none_or(|feed| feed.plain_file().is_none() && !feed.is_database())
-}
-
-pub struct Outlet {
+/// All the open feeds of a run, behind its job.
+pub struct FeedSet {
     crawler: Arc<Crawler>,
-    job: Option<Job>,
-    feeds: Vec<Open>,
-    /// A job's streams cannot be repaired, so they get the items when the job has finished.
-    deferred: Vec<Open>,
+    job: Option<JobFolder>,
+    feeds: Vec<OpenFeed>,
+    /// The feeds that get the items when the job has finished.
+    deferred: Vec<OpenFeed>,
     had_feeds: bool,
     /// The feeds that a forced stop has left behind.
     stalled: Vec<String>,
-    fields: Fields,
+    fields: FieldStats,
     stop: Stop,
     is_busy: watch::Sender<bool>,
 }
 
-impl Outlet {
+impl FeedSet {
     /// Opens every feed, so that one that cannot be written fails before the first request. A
     /// job's feeds are brought up to what it has committed.
     pub fn open(
         crawler: Arc<Crawler>,
-        job: Option<Job>,
-        destinations: Destinations,
+        job: Option<JobFolder>,
+        config: FeedSetConfig,
         time: jiff::Timestamp,
     ) -> Result<Self> {
-        let Destinations { feeds: named, stdout, stream, stop, is_busy } = destinations;
+        let FeedSetConfig { feeds: named, stdout, stream, stop, is_busy } = config;
         let context = FeedContext {
             stdout,
             log: crawler.log.clone(),
             job: job.as_ref().map(|job| job.identity.id.clone()),
+            time,
             forced_stop: stop.now.clone(),
         };
         let open = |feed: &Feed| {
-            Open::new(feed.clone(), job.as_ref(), &context, time).with_context(|| format!("cannot write to {feed}"))
+            OpenFeed::new(feed, job.as_ref(), &context).with_context(|| format!("cannot write to {feed}"))
         };
         let mut feeds = named.iter().map(open).collect::<Result<Vec<_>>>()?;
-        feeds.extend(stream.map(|sink| Open { sink, feed: None, skip: 0 }));
+        let timing = if job.is_some() { Timing::WhenFinished } else { Timing::AsCommitted };
+        feeds.extend(stream.map(|sink| OpenFeed { sink, feed: None, skip: 0, timing }));
         let had_feeds = !feeds.is_empty();
-        let deferred = feeds.extract_if(.., |open| job.is_some() && is_stream(open.feed.as_ref())).collect();
-        let mut outlet = Self {
+        let deferred = feeds.extract_if(.., |open| open.timing == Timing::WhenFinished).collect();
+        let mut set = Self {
             crawler,
             job: None,
             feeds,
             deferred,
             had_feeds,
             stalled: Vec::new(),
-            fields: Fields::default(),
+            fields: FieldStats::default(),
             stop,
             is_busy,
         };
         if let Some(job) = job {
-            replay(&job, &context, |items| outlet.deliver(items))?;
-            outlet.job = Some(job);
+            replay(&job, &context, |items| set.deliver(items))?;
+            set.job = Some(job);
         }
-        Ok(outlet)
+        Ok(set)
     }
 
     pub fn commit(&mut self, journal: Option<Journal>, items: &[Item]) -> Result<()> {
@@ -191,7 +185,7 @@ impl Outlet {
             error.kind() == io::ErrorKind::BrokenPipe
                 || error.raw_os_error() == Some(EIO) && self.stop.gently.is_cancelled()
         };
-        is_stream(feed) && error.downcast_ref().is_some_and(is_gone)
+        feed.is_none_or(|feed| feed.destination.has_reader()) && error.downcast_ref().is_some_and(is_gone)
     }
 
     fn has_lost_all_feeds(&self) -> bool {
@@ -236,7 +230,11 @@ impl Outlet {
             withheld.push(Withheld { feed, aside: None });
         }
         let is_finished = closing.finishes_job && result.is_ok() && withheld.is_empty();
-        job.map_or(Ok(()), |job| job.close(is_finished)).and(result).map(|()| withheld)
+        let close = |mut job: JobFolder| {
+            job.progress.finished = is_finished;
+            job.close()
+        };
+        job.map_or(Ok(()), close).and(result).map(|()| withheld)
     }
 }
 

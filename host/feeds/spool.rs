@@ -7,13 +7,13 @@ use anyhow::Result;
 
 use crate::model::Item;
 
-pub struct Spool {
+pub struct ItemSpool {
     file: File,
     /// The length of its whole lines.
     bytes: u64,
 }
 
-impl Spool {
+impl ItemSpool {
     /// What the file holds stays until the first items come.
     pub fn new(file: File) -> Self {
         Self { file, bytes: 0 }

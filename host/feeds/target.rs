@@ -9,12 +9,17 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use super::name::{Compression, Feed, Place};
-use super::{Stdout, file};
+use super::{Feed, filesystem};
 
 /// A compressed member is made again with the next items until it holds this much, so that a slow
 /// crawl compresses as well as a quick one.
 const MEMBER_BYTES: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compression {
+    Gzip,
+    Zstd,
+}
 
 pub struct Target {
     out: Out,
@@ -71,21 +76,16 @@ fn compressor<'a>(
 }
 
 impl Target {
-    pub fn open(feed: &Feed, stdout: Stdout) -> io::Result<Self> {
-        let out = match &feed.place {
-            // A device or a named pipe can be neither locked nor cut back.
-            Place::File(path) if path.metadata().is_ok_and(|found| !found.is_file()) => {
-                Out::Stream(Box::new(File::options().write(true).open(path)?))
-            }
-            Place::File(path) => {
-                let is_blank = !path.exists();
-                let file = file::open_locked(path)?;
-                Out::File(OpenFile { file, path: path.canonicalize()?, settled: None, unsettled: Vec::new(), is_blank })
-            }
-            Place::Stdout => Out::Stream(stdout()),
-            Place::Postgres(_) => return Err(io::Error::other("it is a database")),
-        };
-        Ok(Self { out, compression: feed.compression, replace: feed.replace })
+    /// Opens or makes a plain file, and locks it.
+    pub fn of_file(path: &Path, feed: &Feed) -> io::Result<Self> {
+        let is_blank = !path.exists();
+        let file = filesystem::open_locked(path)?;
+        let open = OpenFile { file, path: path.canonicalize()?, settled: None, unsettled: Vec::new(), is_blank };
+        Ok(Self { out: Out::File(open), compression: feed.compression, replace: feed.replace })
+    }
+
+    pub fn of_stream(stream: Box<dyn Write + Send>, feed: &Feed) -> Self {
+        Self { out: Out::Stream(stream), compression: feed.compression, replace: feed.replace }
     }
 
     pub fn is_stream(&self) -> bool {
@@ -141,13 +141,13 @@ impl Target {
             Out::Stream(stream) => compressor(self.compression, stream, |new| change(&mut old, new))?,
             Out::File(open) => {
                 // The feed's lock covers this name too, and one that a kill leaves behind is used again.
-                let name = TempPath::try_from_path(file::hidden(&open.path, "new"))?;
-                let new = file::open_beside(&open.file, &name)?;
+                let name = TempPath::try_from_path(filesystem::hidden(&open.path, "new"))?;
+                let new = filesystem::open_beside(&open.file, &name)?;
                 new.set_len(0)?;
-                file::lock(&new)?;
+                filesystem::lock(&new)?;
                 compressor(self.compression, &new, |new| change(&mut old, new))?;
                 new.sync_data()?;
-                if file::swap(&name, &open.file, &open.path)? == file::Swapped::New {
+                if filesystem::swap(&name, &open.file, &open.path)? == filesystem::Swapped::New {
                     open.file = new;
                 }
                 (open.settled, open.unsettled, open.is_blank) = (None, Vec::new(), false);

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::set::{Closing, Outlet, Withheld};
+use super::set::{Closing, FeedSet, Withheld};
 use crate::frontier::journal::Journal;
 use crate::model::Item;
 
@@ -15,7 +15,7 @@ const GROUP_BYTES: usize = 256 << 10;
 const GROUP_AGE: Duration = Duration::from_millis(50);
 const GROUPS_QUEUED: usize = 4;
 
-enum Message {
+enum WriterMessage {
     Group(Option<Box<Journal>>, Vec<Item>),
     /// Is answered once all that came before it is written.
     Sync(oneshot::Sender<()>),
@@ -30,8 +30,8 @@ pub enum Closed {
     Failed(anyhow::Error),
 }
 
-pub struct Writer {
-    sender: mpsc::Sender<Message>,
+pub struct FeedWriter {
+    sender: mpsc::Sender<WriterMessage>,
     closed: oneshot::Receiver<Closed>,
     items: Vec<Item>,
     bytes: usize,
@@ -40,14 +40,14 @@ pub struct Writer {
 }
 
 /// A place in the queue for one group.
-pub struct Room(mpsc::OwnedPermit<Message>);
+pub struct Room(mpsc::OwnedPermit<WriterMessage>);
 
-impl Writer {
-    pub async fn open(open: impl FnOnce() -> Result<Outlet> + Send + 'static) -> Result<Self> {
+impl FeedWriter {
+    pub async fn open(open: impl FnOnce() -> Result<FeedSet> + Send + 'static) -> Result<Self> {
         let (sender, receiver) = mpsc::channel(GROUPS_QUEUED);
         let ((report_open, opened), (report_closed, closed)) = (oneshot::channel(), oneshot::channel());
         std::thread::Builder::new().name("feeds".into()).spawn(move || match open() {
-            Ok(outlet) => _ = (report_open.send(Ok(())), report_closed.send(write_all(outlet, receiver))),
+            Ok(set) => _ = (report_open.send(Ok(())), report_closed.send(write_all(set, receiver))),
             Err(error) => _ = report_open.send(Err(error)),
         })?;
         opened.await??;
@@ -78,7 +78,7 @@ impl Writer {
     }
 
     pub fn flush(&mut self, room: Room, journal: Option<Journal>) {
-        room.0.send(Message::Group(journal.map(Box::new), std::mem::take(&mut self.items)));
+        room.0.send(WriterMessage::Group(journal.map(Box::new), std::mem::take(&mut self.items)));
     }
 
     /// Writes no further group.
@@ -94,30 +94,30 @@ impl Writer {
     /// Waits until the groups so far are written, and so are counted in the stats.
     pub async fn sync(&self) {
         let (sender, written) = oneshot::channel();
-        _ = self.sender.send(Message::Sync(sender)).await;
+        _ = self.sender.send(WriterMessage::Sync(sender)).await;
         _ = written.await;
     }
 
     pub async fn close(self, closing: Closing) -> Closed {
-        _ = self.sender.send(Message::Close(closing)).await;
+        _ = self.sender.send(WriterMessage::Close(closing)).await;
         self.closed.await.unwrap_or_else(|_| Closed::Failed(anyhow!("the thread that writes the feeds has died")))
     }
 }
 
-fn write_all(mut outlet: Outlet, mut receiver: mpsc::Receiver<Message>) -> Closed {
+fn write_all(mut set: FeedSet, mut receiver: mpsc::Receiver<WriterMessage>) -> Closed {
     let closing = loop {
         match receiver.blocking_recv() {
-            Some(Message::Group(journal, items)) => match outlet.commit(journal.map(|journal| *journal), &items) {
+            Some(WriterMessage::Group(journal, items)) => match set.commit(journal.map(|journal| *journal), &items) {
                 Err(error) => break Err(Closed::Failed(error)),
-                Ok(()) if outlet.is_unread() => break Err(Closed::ReaderGone),
+                Ok(()) if set.is_unread() => break Err(Closed::ReaderGone),
                 Ok(()) => {}
             },
-            Some(Message::Sync(written)) => _ = written.send(()),
-            Some(Message::Close(closing)) => break Ok(closing),
+            Some(WriterMessage::Sync(written)) => _ = written.send(()),
+            Some(WriterMessage::Close(closing)) => break Ok(closing),
             None => break Ok(Closing::default()),
         }
     };
     drop(receiver);
-    let closed = outlet.close(closing.as_ref().copied().unwrap_or_default());
+    let closed = set.close(closing.as_ref().copied().unwrap_or_default());
     closing.err().unwrap_or_else(|| closed.map_or_else(Closed::Failed, Closed::Whole))
 }

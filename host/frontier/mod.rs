@@ -9,19 +9,22 @@ pub mod redis;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::SystemTime;
 
 use anyhow::Result;
+use async_trait::async_trait;
 
 use self::journal::{Failed, Journal, Progress};
-pub use self::local::Local;
+pub use self::local::LocalFrontier;
 pub use self::local::dupefilter::{DupeFilter, Seen};
 pub use self::local::queue::{Queued, RequestQueue, Spill};
 pub use self::local::scheduler::{ByHost, NewQueue, Scheduler};
-use self::redis::Shared;
 use crate::context::{Change, Crawler, Signal, SignalKind, Transaction};
-use crate::model::{Admitted, Fingerprint, HostPace, Item, Request};
+use crate::download::pace::DownloadSlot;
+use crate::model::{Admitted, FailedRequest, Fingerprint, HostPace, Item, Pacing, Request};
 
 /// A request that is in work.
 #[derive(Debug)]
@@ -30,8 +33,8 @@ pub struct Lease {
     pub request: Arc<Admitted>,
     /// It is a redirect to a page that has been seen, so no callback is to get that page again.
     pub is_duplicate: bool,
-    /// For a shared frontier: what the other workers know of the host, and then what this one does.
-    pub pace: HostPace,
+    /// What the other workers know of the host, and then what this one does, if there are others.
+    pace: Option<HostPace>,
     ticket: Ticket,
 }
 
@@ -42,6 +45,11 @@ enum Ticket {
 }
 
 impl Lease {
+    /// Takes along what this worker has learnt of the host's pace, for any others that share the host.
+    pub fn report_pace(&mut self, pace_of: impl FnOnce(&str) -> HostPace) {
+        self.pace = self.pace.map(|_| pace_of(self.request.host()));
+    }
+
     fn number(&self) -> u64 {
         if let Ticket::Number(number) = self.ticket { number } else { 0 }
     }
@@ -118,128 +126,102 @@ fn count_requests<'a>(
     requests: impl Iterator<Item = (&'a Admitted, bool)>,
 ) {
     let Crawler { settings, stats, signals, .. } = crawler;
-    let (mut deepest, mut counts) = (None, [0, usize::from(next.is_some())]);
+    let (mut deepest, mut filtered, mut enqueued) = (None, 0, usize::from(next.is_some()));
     next.inspect(|next| signals.send(SignalKind::RequestScheduled, || Signal::RequestScheduled(next.boxed())));
     for (request, is_new) in requests {
-        counts[usize::from(is_new)] += 1;
         if !is_new {
+            filtered += 1;
             signals.send(SignalKind::RequestDropped, || Signal::RequestDropped(request.boxed(), "duplicate"));
             continue;
         }
         signals.send(SignalKind::RequestScheduled, || Signal::RequestScheduled(request.boxed()));
+        enqueued += 1;
         deepest = deepest.max(Some(request.depth));
         if settings.depth_stats_verbose {
             stats.increment(&format!("request_depth_count/{}", request.depth));
         }
     }
     deepest.inspect(|&depth| stats.raise_to("request_depth_max", depth.into()));
-    stats.add("dupefilter/filtered", counts[0]);
-    stats.add("scheduler/enqueued", counts[1]);
+    stats.add("dupefilter/filtered", filtered);
+    stats.add("scheduler/enqueued", enqueued);
 }
 
-pub enum Frontier {
-    Local(Box<Local>),
-    Shared(Box<Shared>),
+/// Asks for a download slot at a host.
+pub type AskForSlot<'a> = &'a mut dyn FnMut(&Arc<str>, Pacing) -> Option<DownloadSlot>;
+
+/// How a run leaves its frontier.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leaving {
+    /// The crawl has finished, and this run's feeds are whole.
+    Delivered,
+    /// Requests or items are left for another run.
+    Unfinished,
 }
 
-impl Frontier {
-    /// How many requests wait. With none, and none in work here, there is nothing left to do.
-    pub fn waiting(&self) -> usize {
-        match self {
-            Self::Local(local) => local.waiting(),
-            Self::Shared(shared) => shared.waiting(),
-        }
-    }
+/// A frontier holds a crawl's requests, in this process or on a server. The methods with defaults are
+/// those that only a frontier which several workers share has work to do in.
+#[async_trait]
+pub trait Frontier: Send {
+    /// Returns how many requests wait. With none, and none in work here, there is nothing left to do.
+    fn waiting(&self) -> usize;
 
-    pub fn progress(&self) -> Progress {
-        match self {
-            Self::Local(local) => local.progress.clone(),
-            Self::Shared(shared) => shared.progress(),
-        }
-    }
+    fn progress(&self) -> Progress;
 
-    /// Returns how many requests all the workers have left for a later run, if there are several.
-    pub fn postponed(&self) -> Option<u64> {
-        match self {
-            Self::Local(_) => None,
-            Self::Shared(shared) => Some(shared.postponed()),
-        }
-    }
+    /// Returns whether more start requests are wanted now.
+    fn takes_starts(&self) -> bool;
 
-    pub fn takes_starts(&self) -> bool {
-        match self {
-            Self::Local(local) => !local.progress.starts_done,
-            Self::Shared(shared) => shared.takes_starts(),
-        }
-    }
+    /// Returns when the next request that is backing off may go, unless the news will say.
+    fn next_due(&self) -> Option<SystemTime>;
 
-    /// When the next request that is backing off may go, unless [`news`](Self::news) will say.
-    pub fn next_due(&self) -> Option<SystemTime> {
-        if let Self::Local(local) = self { local.next_due() } else { None }
-    }
+    /// Returns the best request whose host gets a slot from `ask`. A host that does not is passed over until
+    /// [`wake`](Self::wake) names it.
+    fn lease(&mut self, ask: AskForSlot<'_>) -> Result<Option<(Lease, DownloadSlot)>>;
+
+    fn wake(&mut self, host: &str);
+
+    /// Puts a request back where it was, untried.
+    fn release(&mut self, lease: Lease) -> Result<()>;
+
+    /// Ends a lease if there is one. What does not count at once comes as news.
+    fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Result<Option<Settled>>;
+
+    /// Passes to `take` every waiting request that would end with this process, whatever its time or its host's pace.
+    fn drain(&mut self, take: &mut dyn FnMut(Arc<Admitted>)) -> Result<()>;
+
+    /// Returns what a job's folder has yet to be told, if one keeps this frontier.
+    fn journal(&mut self) -> Option<&mut Journal>;
 
     /// Says how many requests the engine can have in work.
-    pub fn offer(&mut self, capacity: usize) {
-        if let Self::Shared(shared) = self {
-            shared.offer(capacity);
-        }
+    fn offer(&mut self, _capacity: usize) {}
+
+    /// Returns whether news of this run's commits is still to come.
+    fn is_unsettled(&self) -> bool {
+        false
     }
 
-    /// The best request whose host gets a turn from `ask`. A host that does not is passed over until
-    /// [`wake`](Self::wake) names it.
-    pub fn lease<T>(&mut self, mut ask: impl FnMut(&Arc<str>, Turn) -> Option<T>) -> Result<Option<(Lease, T)>> {
-        match self {
-            Self::Local(local) => {
-                let hosts = local.hosts();
-                local.lease(|host| ask(host, Turn::Among(hosts)))
-            }
-            Self::Shared(shared) => Ok(shared.lease(|host, pace| ask(host, Turn::Given(pace)))),
-        }
+    fn poll_news(&mut self, _context: &mut Context<'_>) -> Poll<Result<Settled>> {
+        Poll::Pending
     }
 
-    pub fn wake(&mut self, host: &str) {
-        match self {
-            Self::Local(local) => local.wake(host),
-            Self::Shared(shared) => shared.wake(host),
-        }
+    /// Returns how many requests all the workers have left for a later run, unless this run's own count is the whole.
+    fn all_postponed(&self) -> Option<u64> {
+        None
     }
 
-    /// Puts a request back in its old place, untried.
-    pub fn release(&mut self, lease: Lease) -> Result<()> {
-        match self {
-            Self::Local(local) => local.release(lease)?,
-            Self::Shared(shared) => shared.release(lease),
-        }
-        Ok(())
-    }
-
-    /// Ends a lease if there is one. What does not count at once comes as [`news`](Self::news).
-    pub fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Result<Option<Settled>> {
-        match self {
-            Self::Local(local) => return local.commit(lease, commit).map(Some),
-            Self::Shared(shared) => shared.commit(lease, commit),
-        }
+    /// Returns the failures of all the workers, unless this run's own are the whole.
+    async fn all_failures(&mut self) -> Result<Option<Vec<FailedRequest>>> {
         Ok(None)
     }
 
-    pub fn is_unsettled(&self) -> bool {
-        matches!(self, Self::Shared(shared) if shared.is_unsettled())
-    }
-
-    pub async fn news(&mut self) -> Result<Settled> {
-        if let Self::Shared(shared) = self { shared.news().await } else { std::future::pending().await }
-    }
-
-    /// What a job has yet to be told, if the frontier is a job's.
-    pub fn journal(&mut self) -> Option<&mut Journal> {
-        if let Self::Local(local) = self { local.journal.as_mut() } else { None }
+    /// Gives back what this run still holds. Returns the counts of all the workers together.
+    async fn leave(&mut self, _leaving: Leaving) -> Result<BTreeMap<String, u64>> {
+        Ok(BTreeMap::new())
     }
 }
 
-/// How a host's turn is decided.
-pub enum Turn {
-    /// By the pace in this process, where this many hosts have requests.
-    Among(usize),
-    /// The server has given it.
-    Given(HostPace),
+impl dyn Frontier {
+    /// Waits for what has come to count since the last news. It loses nothing if it is dropped meanwhile.
+    pub async fn news(&mut self) -> Result<Settled> {
+        std::future::poll_fn(|context| self.poll_news(context)).await
+    }
 }

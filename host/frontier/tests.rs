@@ -10,10 +10,11 @@ use serde_json::json;
 use tokio::runtime::{Builder, Runtime};
 
 use self::server::Redis;
-use super::redis::SharedJob;
+use super::redis::{RedisFrontier, RedisJob};
 use super::*;
-use crate::job::folder::{Identity, Job, Resume};
-use crate::model::Request;
+use crate::download::pace::Pace;
+use crate::job::folder::JobFolder;
+use crate::model::{JobIdentity, Request, Resume};
 
 enum Store {
     Memory,
@@ -23,7 +24,7 @@ enum Store {
 
 /// A worker's link to its server runs only during its own calls.
 struct Worker {
-    frontier: Frontier,
+    frontier: Box<dyn Frontier>,
     store: Store,
     leased: usize,
     runtime: Runtime,
@@ -33,22 +34,26 @@ fn crawler(settings: serde_json::Value) -> Arc<Crawler> {
     Arc::new(Crawler::new("test", crate::settings::tests::with(settings), Arc::default()))
 }
 
-fn local() -> Local {
+fn local() -> LocalFrontier {
     let spill = Spill::default();
-    Local::new(crawler(json!({})), Box::new(Seen::holding(100)), Box::new(ByHost::new(Box::new(move || spill.queue()))))
+    LocalFrontier::new(
+        crawler(json!({})),
+        Box::new(Seen::holding(100)),
+        Box::new(ByHost::new(Box::new(move || spill.queue()))),
+    )
 }
 
 impl Worker {
     fn on(store: Store) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-        let frontier = match &store {
-            Store::Memory | Store::Sqlite(_) => Frontier::Local(local().into()),
+        let frontier: Box<dyn Frontier> = match &store {
+            Store::Memory | Store::Sqlite(_) => Box::new(local()),
             Store::Redis(server) => runtime.block_on(async {
                 let crawler =
                     crawler(json!({"REDIS_URL": server.url(), "REDIS_LEASE_SECS": 1, "AUTOTHROTTLE_ENABLED": false}));
-                let job = SharedJob::find(&crawler.settings, "test").await.unwrap();
-                let job = job.create(&Identity::new("test", &[], &()).unwrap(), "").await.unwrap();
-                Frontier::Shared(Shared::join(job, Arc::default(), crawler, None, false).await.unwrap().into())
+                let job = RedisJob::find(&crawler.settings, "test").await.unwrap();
+                let job = job.create(&JobIdentity::new("test", &[], &()).unwrap(), "").await.unwrap();
+                Box::new(RedisFrontier::join(job, Arc::default(), crawler, None, Resume::GoOn).await.unwrap())
             }),
         };
         let mut worker = Self { frontier, store, leased: 0, runtime };
@@ -60,12 +65,12 @@ impl Worker {
     /// A job's frontier is made again from its folder whenever nothing is leased.
     fn reopen(&mut self) {
         let (Store::Sqlite(folder), 0) = (&self.store, self.leased) else { return };
-        let (mut job, mut local) = (Job::open(folder.path(), Resume::GoOn, "test", &[], &()).unwrap(), local());
+        let (mut job, mut local) = (JobFolder::open(folder.path(), Resume::GoOn, "test", &[], &()).unwrap(), local());
         job.commit(self.frontier.journal().map(std::mem::take).unwrap_or_default(), &[]).unwrap();
         job.each_request(|(number, request)| local.restore(number, Arc::new(Admitted::by_the_gate(request)))).unwrap();
         job.each_mark(|mark, fingerprint| local.mark(mark, fingerprint).map(drop)).unwrap();
         local.journal = Some(Journal::default());
-        self.frontier = Frontier::Local(local.into());
+        self.frontier = Box::new(local);
     }
 
     /// Returns the items that came to count.
@@ -92,9 +97,11 @@ impl Worker {
         scraped
     }
 
-    fn lease_if(&mut self, has_turn: impl Fn(&str) -> bool) -> Option<Lease> {
+    fn lease_if(&mut self, has_slot: impl Fn(&str) -> bool) -> Option<Lease> {
         self.commit(None, Commit::default());
-        let lease = self.frontier.lease(|host, _| has_turn(host).then_some(())).unwrap()?.0;
+        let (settings, waker) = (crate::settings::tests::with(json!({})), tokio::sync::mpsc::unbounded_channel().0);
+        let slot = |host: &Arc<str>| Arc::new(Pace::default()).ask(host, 1, None, &settings, &waker).unwrap();
+        let lease = self.frontier.lease(&mut |host, _| has_slot(host).then(|| slot(host))).unwrap()?.0;
         self.leased += 1;
         Some(lease)
     }
@@ -147,7 +154,7 @@ fn order_is_by_priority_and_then_by_arrival_across_hosts() {
 }
 
 #[test]
-fn a_host_without_a_turn_is_passed_over_until_it_is_woken() {
+fn a_host_without_a_download_slot_is_passed_over_until_it_is_woken() {
     for mut worker in on_each_store(vec![get("slow/1"), get("slow/2"), get("quick/1")]) {
         assert_eq!(worker.lease_if(|host| host != "slow").unwrap().request.host(), "quick");
         assert!(worker.lease().is_none());

@@ -7,13 +7,22 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use crate::context::{Crawler, Log};
-use crate::feeds::Feed;
-use crate::frontier::redis::{Collector, Mailbox, ONE_COLLECTOR, Shared, SharedJob, UNCOLLECTED};
-use crate::job::folder::{Collected, Identity, Job, Resume};
+use crate::frontier::journal::Collected;
+use crate::frontier::redis::{Collector, Mailbox, ONE_COLLECTOR, RedisFrontier, RedisJob, UNCOLLECTED};
+use crate::job::folder::JobFolder;
+use crate::model::{JobIdentity, Resume};
 use crate::settings::Settings;
 
 /// A fact in a collector's folder: an earlier collector has taken them.
 const LACKS_FIRST_ITEMS: &str = "lacks_first_items";
+
+/// What a collector's job must know of its feeds.
+pub struct Collecting {
+    /// The folder of the first feed that is a file.
+    pub beside: Option<PathBuf>,
+    /// Some feed has `-O`.
+    pub replaces: bool,
+}
 
 /// Finds or makes the job, and refuses a crawl that is not the same as its other workers'.
 pub async fn open(
@@ -23,8 +32,8 @@ pub async fn open(
     build: &str,
     start_urls: &[String],
     arguments: &impl Serialize,
-) -> Result<SharedJob> {
-    let mut job = SharedJob::find(settings, &settings.redis_job.replace("%(name)s", spider)).await?;
+) -> Result<RedisJob> {
+    let mut job = RedisJob::find(settings, &settings.redis_job.replace("%(name)s", spider)).await?;
     job.check_server(&Log::of(spider).down_to(settings.log_level)).await?;
     if resume == Resume::Restart {
         ensure!(
@@ -33,7 +42,7 @@ pub async fn open(
         );
         job = job.delete().await?;
     }
-    job = job.create(&Identity::new(spider, start_urls, arguments)?, build).await?;
+    job = job.create(&JobIdentity::new(spider, start_urls, arguments)?, build).await?;
     job.identity()?.check(spider, start_urls, arguments, "REDIS_JOB").with_context(|| format!("cannot join {job}"))?;
     if job.fact("build") != build {
         let may_replace = resume == Resume::RetryFailed && job.workers().await?.is_empty();
@@ -46,26 +55,24 @@ pub async fn open(
     Ok(job)
 }
 
-/// Where a collector keeps the items until its feeds are whole: in `JOBDIR`, or beside its first file.
-fn folder(job: &SharedJob, crawler: &Crawler, feeds: &[Feed]) -> PathBuf {
-    let beside =
-        feeds.iter().filter_map(Feed::path).filter_map(Path::parent).find(|folder| !folder.starts_with("/dev"));
-    let place = crawler.settings.jobdir.as_deref().or(beside).unwrap_or(Path::new(""));
+/// Returns where a collector keeps the items until its feeds are whole: in `JOBDIR`, or beside its first file.
+fn folder(job: &RedisJob, crawler: &Crawler, feeds: &Collecting) -> PathBuf {
+    let place = crawler.settings.jobdir.as_deref().or(feeds.beside.as_deref()).unwrap_or(Path::new(""));
     place.join(format!("wasmcrawl-collector-{:.8}", job.fact("id")))
 }
 
 /// Joins the job, as its collector if there are feeds, and then with a folder. `None` means that nothing is left to do.
 pub async fn join(
-    job: SharedJob,
+    job: RedisJob,
     mailbox: Arc<Mailbox>,
     crawler: &Arc<Crawler>,
     resume: Resume,
-    feeds: Option<&[Feed]>,
-) -> Result<Option<(Shared, Option<Job>)>> {
+    feeds: Option<&Collecting>,
+) -> Result<Option<(RedisFrontier, Option<JobFolder>)>> {
     // A job that never got a page would otherwise have nothing left to try.
     let retries = resume == Resume::RetryFailed || job.is_finished() && job.number("any_usable") == 0;
     let path = feeds.map(|feeds| folder(&job, crawler, feeds));
-    let is_new = !path.as_deref().is_some_and(Job::is_in);
+    let is_new = !path.as_deref().is_some_and(JobFolder::is_in);
     let is_delivered = job.fact("last_item") == job.fact("delivered");
     if job.is_finished() && !retries && (feeds.is_none() || is_new && is_delivered && !job.fact("collector").is_empty())
     {
@@ -76,30 +83,32 @@ pub async fn join(
         }
         return Ok(None);
     }
-    let own = path.as_ref().map(|path| Job::open(path, Resume::GoOn, &crawler.name, &[], &job.fact("id"))).transpose();
+    let own =
+        path.as_ref().map(|path| JobFolder::open(path, Resume::GoOn, &crawler.name, &[], &job.fact("id"))).transpose();
     let own = own.with_context(|| format!("a job has one collector; if that is another process, {ONE_COLLECTOR}"))?;
     crawler.log.info(format_args!(
         "joining {job}{}",
         if own.is_some() { " as its collector" } else { "; its items go to the worker that has -o or -O" }
     ));
     let collector = own.as_ref().zip(feeds).map(|(own, feeds)| collector(&job, own, feeds)).transpose();
-    let joined = async { Shared::join(job, mailbox, crawler.clone(), collector?, retries).await }.await;
+    let resume = if retries { Resume::RetryFailed } else { Resume::GoOn };
+    let joined = async { RedisFrontier::join(job, mailbox, crawler.clone(), collector?, resume).await }.await;
     if let (Err(_), Some(path), true) = (&joined, path, is_new) {
-        Job::remove(&path);
+        JobFolder::remove(&path);
     }
     Ok(Some((joined?, own)))
 }
 
-fn collector(job: &SharedJob, own: &Job, feeds: &[Feed]) -> Result<Collector> {
+fn collector(job: &RedisJob, own: &JobFolder, feeds: &Collecting) -> Result<Collector> {
     // The server drops each item that the folder has, so the folder must not lose one.
     own.wait_for_disk()?;
     let lacks_first_items = own.fact(LACKS_FIRST_ITEMS)?.unwrap_or(!job.fact("delivered").is_empty());
     own.set_fact(LACKS_FIRST_ITEMS, &lacks_first_items)?;
     ensure!(
-        !lacks_first_items || feeds.iter().all(|feed| !feed.replace),
+        !lacks_first_items || !feeds.replaces,
         "the earlier items of {job} have been collected, and -O would replace them; use -o"
     );
     let from_server = Collected { id: job.fact("collected").into(), bytes: job.number("collected_bytes") };
     let read = Some(own.progress.collected.clone()).filter(|read| !read.id.is_empty()).unwrap_or(from_server);
-    Ok(Collector { id: own.identity.id.clone(), read, count: own.counts()?[2] })
+    Ok(Collector { id: own.identity.id.clone(), read, count: own.counts()?.items })
 }

@@ -24,15 +24,15 @@ pub const SNIFFED_BYTES: usize = 1024;
 
 /// `TooLarge` and `CutOff` hold what was decoded up to there.
 #[derive(Debug)]
-pub enum Fault<B = Bytes> {
+pub enum DecodeError<B = Bytes> {
     TooLarge(B),
     CutOff(B),
     /// For a body on disk, the error may be the system's.
     Corrupt(io::Error),
 }
 
-impl<B> Fault<B> {
-    /// Returns what was decoded, unless [`Output::undo`] failed.
+impl<B> DecodeError<B> {
+    /// Returns what was decoded, unless [`DecodeOutput::undo`] failed.
     pub fn check(result: io::Result<()>, decoded: B) -> Result<B, Self> {
         let Err(error) = result else { return Ok(decoded) };
         Err(match error.kind() {
@@ -44,7 +44,7 @@ impl<B> Fault<B> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Rules {
+pub struct DecodeLimits {
     /// The most bytes that a body may be decoded to.
     pub limit: usize,
     /// The body is known to be all that was sent, so a stream that was flushed and never finished lacks nothing.
@@ -52,16 +52,16 @@ pub struct Rules {
 }
 
 /// A body, in memory or on disk, with some or none of its codings undone.
-pub trait Layer: Clone {
+pub trait CodedBody: Clone {
     /// Returns at least [`SNIFFED_BYTES`] of its start, or all of it.
     fn start(&self) -> &[u8];
 
     fn size(&self) -> usize;
 
-    fn undo(&self, coding: Coding, rules: Rules) -> Result<Self, Fault<Self>>;
+    fn undo(&self, coding: Coding, rules: DecodeLimits) -> Result<Self, DecodeError<Self>>;
 }
 
-impl Layer for Bytes {
+impl CodedBody for Bytes {
     fn start(&self) -> &[u8] {
         self
     }
@@ -70,11 +70,11 @@ impl Layer for Bytes {
         self.len()
     }
 
-    fn undo(&self, coding: Coding, rules: Rules) -> Result<Self, Fault> {
+    fn undo(&self, coding: Coding, rules: DecodeLimits) -> Result<Self, DecodeError> {
         let mut output =
-            Output { held: Vec::with_capacity(rules.limit.min(4 * self.len())), passed: 0, onward: None, rules };
+            DecodeOutput { held: Vec::with_capacity(rules.limit.min(4 * self.len())), passed: 0, onward: None, rules };
         let result = output.undo(coding, Cursor::new(&self[..]));
-        Fault::check(result, output.held.into())
+        DecodeError::check(result, output.held.into())
     }
 }
 
@@ -117,7 +117,7 @@ fn looks_like_text(body: &[u8]) -> bool {
         || !body.iter().take(SNIFFED_BYTES).any(|byte| matches!(byte, 0..=8 | 0x0E..=0x1A | 0x1C..=0x1F))
 }
 
-pub fn decode<B: Layer>(head: &Response, raw: &B, rules: Rules) -> Result<B, Fault<B>> {
+pub fn decode<B: CodedBody>(head: &Response, raw: &B, rules: DecodeLimits) -> Result<B, DecodeError<B>> {
     let labels =
         head.headers.get_all(CONTENT_ENCODING).iter().flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
     let mut labels: Vec<Coding> = labels.filter_map(labelled).collect();
@@ -132,34 +132,34 @@ pub fn decode<B: Layer>(head: &Response, raw: &B, rules: Rules) -> Result<B, Fau
             {
                 body.undo(certain, rules)
             }
-            _ if is_cut_off => return Err(Fault::CutOff(body)),
+            _ if is_cut_off => return Err(DecodeError::CutOff(body)),
             _ => return Ok(body),
         };
         (body, is_cut_off) = match undone {
-            Err(Fault::CutOff(part)) => (part, true),
+            Err(DecodeError::CutOff(part)) => (part, true),
             undone => (undone?, is_cut_off),
         };
     }
-    Err(Fault::Corrupt(io::Error::other(format!("it is compressed more than {MAX_LAYERS} times over"))))
+    Err(DecodeError::Corrupt(io::Error::other(format!("it is compressed more than {MAX_LAYERS} times over"))))
 }
 
 /// What a compressed file holds. Any other body is returned as it is.
-pub fn unpack(body: &Bytes, limit: usize) -> Result<Bytes, Fault> {
-    let rules = Rules { limit, may_end_at_flush: false };
+pub fn unpack(body: &Bytes, limit: usize) -> Result<Bytes, DecodeError> {
+    let rules = DecodeLimits { limit, may_end_at_flush: false };
     (0..MAX_LAYERS).try_fold(body.clone(), |body, _| {
         by_magic(&body).map_or_else(|| Ok(body.clone()), |coding| body.undo(coding, rules))
     })
 }
 
 /// Tries the codings that have no sure mark, and then whether the body was compressed at all.
-fn undo_doubtful<B: Layer>(label: Coding, body: &B, rules: Rules) -> Result<B, Fault<B>> {
+fn undo_doubtful<B: CodedBody>(label: Coding, body: &B, rules: DecodeLimits) -> Result<B, DecodeError<B>> {
     let is_text = |body: &B| looks_like_text(body.start());
     let unmarked = matches!(label, Coding::RawDeflate | Coding::Brotli).then_some(label);
     let mut first_fault = None;
     for coding in is_zlib(body.start()).then_some(Coding::Zlib).into_iter().chain(unmarked) {
         let undone = match body.undo(coding, rules) {
             // As with gzip, data that is whole counts even if its checksum was left off.
-            Err(Fault::CutOff(_)) if coding == Coding::Zlib => body.undo(Coding::ZlibData, rules),
+            Err(DecodeError::CutOff(_)) if coding == Coding::Zlib => body.undo(Coding::ZlibData, rules),
             undone => undone,
         };
         match undone {
@@ -172,9 +172,9 @@ fn undo_doubtful<B: Layer>(label: Coding, body: &B, rules: Rules) -> Result<B, F
     if is_text(body) {
         return Ok(body.clone());
     }
-    let mislabelled = || Fault::Corrupt(io::Error::other("it is not in the coding that its header names"));
+    let mislabelled = || DecodeError::Corrupt(io::Error::other("it is not in the coding that its header names"));
     match first_fault {
-        Some(fault @ (Fault::TooLarge(_) | Fault::CutOff(_))) => Err(fault),
+        Some(fault @ (DecodeError::TooLarge(_) | DecodeError::CutOff(_))) => Err(fault),
         _ => ([Coding::Brotli, Coding::RawDeflate].into_iter().filter(|&coding| coding != label))
             .filter_map(|coding| body.undo(coding, rules).ok())
             .find(|decoded| decoded.size() > body.size() / 2 && is_text(decoded))
@@ -183,11 +183,11 @@ fn undo_doubtful<B: Layer>(label: Coding, body: &B, rules: Rules) -> Result<B, F
 }
 
 /// Where one coding is undone to: memory, or onward in steps.
-pub struct Output<'a> {
+pub struct DecodeOutput<'a> {
     held: Vec<u8>,
     passed: usize,
     onward: Option<&'a mut dyn Write>,
-    rules: Rules,
+    rules: DecodeLimits,
 }
 
 /// Reads this many bytes, or as many as there are.
@@ -196,8 +196,8 @@ fn next_bytes(input: &mut impl Read, count: u64) -> io::Result<Vec<u8>> {
     input.take(count).read_to_end(&mut bytes).map(|_| bytes)
 }
 
-impl<'a> Output<'a> {
-    pub fn onward(to: &'a mut dyn Write, rules: Rules) -> Self {
+impl<'a> DecodeOutput<'a> {
+    pub fn onward(to: &'a mut dyn Write, rules: DecodeLimits) -> Self {
         Self { held: Vec::with_capacity(STEP), passed: 0, onward: Some(to), rules }
     }
 

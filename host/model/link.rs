@@ -45,7 +45,7 @@ pub fn same_origin(a: &Url, b: &Url) -> bool {
 }
 
 /// Displays a URL without its user, its password and the query values that look like secrets.
-pub struct Shown<'a>(pub &'a Url);
+pub struct Redacted<'a>(pub &'a Url);
 
 const SECRET_PARTS: [&str; 10] =
     ["passw", "pwd", "secret", "token", "apikey", "session", "sessid", "signature", "credential", "csrf"];
@@ -70,7 +70,7 @@ pub fn is_secret_pair(name: &str, value: &str) -> bool {
         || inner_names.any(|(name, _)| is_secret_name(name))
 }
 
-impl fmt::Display for Shown<'_> {
+impl fmt::Display for Redacted<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let url = self.0;
         let mut text =
@@ -124,7 +124,7 @@ mod tests {
             .parse()
             .unwrap();
         assert_eq!(
-            Shown(&url).to_string(),
+            Redacted(&url).to_string(),
             "https://a.example/p;jsessionid=***?page=2&Access_Token=***&key=***&keyword=tea&u%5Bpass%5D=***&next=***"
         );
     }

@@ -29,7 +29,7 @@ const BATCH: &str = "wasmcrawl:batch";
 /// The name of a file that is not yet whole starts with this.
 const PARTIAL: &str = ".partial-";
 
-type Fields = Map<String, Value>;
+type ItemFields = Map<String, Value>;
 
 pub struct Files {
     folder: PathBuf,
@@ -121,7 +121,7 @@ fn list(value: Option<&Value>) -> &[Value] {
     }
 }
 
-fn add_result(fields: &mut Fields, result: Value) {
+fn add_result(fields: &mut ItemFields, result: Value) {
     match fields.entry(RESULTS).or_insert(Value::Null) {
         Value::Array(results) => results.push(result),
         none => *none = json!([result]),
@@ -133,7 +133,7 @@ fn read<T: serde::de::DeserializeOwned>(store: &Transaction, key: &str) -> Optio
 }
 
 /// Puts an item in the store, and returns its first batch.
-fn put_aside(store: &mut Transaction, fields: Fields) -> Fields {
+fn put_aside(store: &mut Transaction, fields: ItemFields) -> ItemFields {
     let item = format!("{:032x}", fastrand::u128(..));
     for (number, urls) in list(fields.get(URLS)).chunks(BATCH_SIZE).enumerate() {
         store.set(Batch { item: item.clone(), number }.key(), Some(json!(urls).to_string()));
@@ -143,13 +143,13 @@ fn put_aside(store: &mut Transaction, fields: Fields) -> Fields {
     stand_in(&first, read(store, &first.key()).unwrap_or_default())
 }
 
-fn stand_in(batch: &Batch, urls: Vec<Value>) -> Fields {
-    Fields::from_iter([(BATCH.into(), json!(batch)), (URLS.into(), urls.into()), (RESULTS.into(), json!([]))])
+fn stand_in(batch: &Batch, urls: Vec<Value>) -> ItemFields {
+    ItemFields::from_iter([(BATCH.into(), json!(batch)), (URLS.into(), urls.into()), (RESULTS.into(), json!([]))])
 }
 
 /// Takes an item out of the store, with the results of all its batches.
-fn take_back(store: &mut Transaction, last: &Batch) -> Result<Fields, Fault> {
-    let mut fields: Fields =
+fn take_back(store: &mut Transaction, last: &Batch) -> Result<ItemFields, Fault> {
+    let mut fields: ItemFields =
         read(store, &last.item).ok_or_else(|| Fault::new("the job has lost the item of these files"))?;
     store.set(last.item.clone(), None);
     for number in 0..=last.number {
@@ -162,8 +162,8 @@ fn take_back(store: &mut Transaction, last: &Batch) -> Result<Fields, Fault> {
 
 impl Files {
     /// Asks for the next file that is not on disk, or keeps the item if there is none.
-    async fn go_on(&self, mut fields: Fields, context: &mut ItemContext) -> Result<Verdict, Fault> {
-        let item = |fields: &Fields| Item::new(fields).map_err(Fault::new);
+    async fn go_on(&self, mut fields: ItemFields, context: &mut ItemContext) -> Result<Verdict, Fault> {
+        let item = |fields: &ItemFields| Item::new(fields).map_err(Fault::new);
         loop {
             if let Some(url) = self.next_wanted(&mut fields) {
                 return Ok(Verdict::Fetch(item(&fields)?, url));
@@ -182,7 +182,7 @@ impl Files {
     }
 
     /// The results are those of the first URLs. Adds any that need no download, and returns the next URL that does.
-    fn next_wanted(&self, fields: &mut Fields) -> Option<Url> {
+    fn next_wanted(&self, fields: &mut ItemFields) -> Option<Url> {
         loop {
             let written = list(fields.get(URLS)).get(list(fields.get(RESULTS)).len())?;
             let result = match written.as_str().and_then(|text| Url::parse(text).ok()) {

@@ -7,7 +7,7 @@ use super::imports::Linker;
 use crate::document::data::sitemap;
 use crate::document::links::Filter;
 use crate::document::{Budget, Error, Page};
-use crate::model::link::Shown;
+use crate::model::link::Redacted;
 use crate::model::{Options, Role};
 
 fn linker<'a>(page: &'a Page, callback: Option<&String>, role: Option<Role>, budget: &'a Budget) -> Linker<'a> {
@@ -66,7 +66,7 @@ impl Call {
         let pages = pages.collect::<Result<Vec<_>, Error>>()?;
 
         if entries.is_empty() {
-            self.setup.log.warn(format_args!("{} lists no pages and no sitemaps", Shown(page.response.url())));
+            self.setup.log.warn(format_args!("{} lists no pages and no sitemaps", Redacted(page.response.url())));
         }
         for entry in &entries {
             let url = page.response.url().join(&entry.url).or(Err(entry.url.as_str()));

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::shown::output_as_json;
 use super::{Call, VERSION, read_json, to_json};
 use crate::context::{Fault, Output, Spider};
-use crate::model::link::Shown;
+use crate::model::link::Redacted;
 
 const HEAD: &str = "recording.json";
 /// Of a spider's start requests, only this many are compared.
@@ -129,7 +129,7 @@ impl Recording {
             let body = std::fs::read(&body).with_context(|| format!("cannot read {}", body.display()))?;
             let found = entry.call.run(spider, body.into()).await;
             replay.shapes.push(shape(&found));
-            let what = format!("{} on {}", entry.call.handler(), Shown(&entry.call.url));
+            let what = format!("{} on {}", entry.call.handler(), Redacted(&entry.call.url));
             if replay.compare(what, file.clone(), &mut entry.output, output_as_json(found))? && accept {
                 std::fs::write(file, to_json(&entry)?)?;
             }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::value::{FromValue, HIDDEN, entries, table, text};
-use crate::model::link::{Shown, is_secret_name};
+use crate::model::link::{Redacted, is_secret_name};
 
 #[derive(Clone, Debug)]
 pub struct Feeds(pub Vec<FeedSetting>);
@@ -52,7 +52,10 @@ impl FromValue for Feeds {
     fn show(value: &Value) -> String {
         let shown = |name: String| {
             if name.contains("://") || name.starts_with("postgres:") {
-                Url::parse(&name).ok().filter(Url::has_authority).map_or(HIDDEN.into(), |url| Shown(&url).to_string())
+                Url::parse(&name)
+                    .ok()
+                    .filter(Url::has_authority)
+                    .map_or(HIDDEN.into(), |url| Redacted(&url).to_string())
             } else {
                 name
             }
@@ -64,9 +67,9 @@ impl FromValue for Feeds {
 
 /// Each component's name, and a table.
 #[derive(Clone, Debug)]
-pub struct Components(pub Map<String, Value>);
+pub struct ComponentTables(pub Map<String, Value>);
 
-impl FromValue for Components {
+impl FromValue for ComponentTables {
     fn from_value(value: &Value) -> Result<Self, String> {
         let tables = table(value).filter(|tables| tables.values().all(Value::is_object));
         tables.map(Self).ok_or_else(|| "expected a table for each component, written [components.NAME]".into())

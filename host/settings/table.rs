@@ -9,7 +9,7 @@ use http::HeaderValue;
 use log::LevelFilter;
 use serde_json::Value;
 
-use super::nested::{Components, Feeds};
+use super::nested::{ComponentTables, Feeds};
 use super::share::{CountOrShare, FieldShares};
 use super::value::{Encoding, FromValue, Positive, RedisUrl, Secret, Size};
 use crate::model::{Domain, Grant, Headers, ProxyUrl};
@@ -199,7 +199,7 @@ settings! {
     /// The extensions that hear the crawl's signals, by name.
     extensions: Vec<String> = "", Operator;
     /// Each component's own settings, written `[components.NAME]` or `-s NAME.key=value`.
-    components: Components = "{}", Operator;
+    components: ComponentTables = "{}", Operator;
     /// A JSON Schema file. An item that does not fit it is dropped.
     item_schema: Option<PathBuf> = "", Operator;
     /// An item is dropped if an earlier one had the same values in these fields.

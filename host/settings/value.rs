@@ -10,7 +10,7 @@ use log::LevelFilter;
 use serde_json::{Map, Value};
 use url::Url;
 
-use crate::model::link::{Shown, is_secret_header};
+use crate::model::link::{Redacted, is_secret_header};
 use crate::model::{Domain, Grant, Headers, ProxyUrl};
 
 /// Large enough for any real delay, and small enough to add to any instant.
@@ -114,7 +114,7 @@ pub struct RedisUrl(pub Url);
 
 impl fmt::Debug for RedisUrl {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}", Shown(&self.0))
+        write!(out, "{}", Redacted(&self.0))
     }
 }
 

@@ -15,8 +15,8 @@ use crate::cli::{CALLBACK_FAILED, INCOMPLETE, Usage, check, console, launch, pro
 use crate::context::{Crawler, Log, Stats};
 use crate::download::Network;
 use crate::engine::Reason;
-use crate::feeds::{Feed, Format, Place};
-use crate::job::folder::Resume;
+use crate::feeds::Feed;
+use crate::model::Resume;
 use crate::plugin::Plugin;
 use crate::record::{FailureSaver, Recorder, Tape};
 
@@ -54,14 +54,7 @@ impl Shared<'_> {
             let settings = self.workspace.settings(Some(plugin)).settings();
             for feed in settings.feeds.0.iter().filter_map(|feed| Feed::parse(feed, &[], name, Default::default()).ok())
             {
-                let is_shareable = |feed: &Feed| {
-                    feed.is_database() && !feed.replace
-                        || feed.place == Place::Stdout && feed.format == Format::JsonLines && feed.compression.is_none()
-                };
-                if let Some((_, other)) = taken.iter().find(|(earlier, _)| {
-                    (earlier.pattern == feed.pattern || earlier.place == feed.place)
-                        && !(is_shareable(earlier) && is_shareable(&feed))
-                }) {
+                if let Some((_, other)) = taken.iter().find(|(earlier, _)| earlier.clashes_with(&feed)) {
                     return Err(Usage(format!(
                         "{other} and {name} would both write to {feed}; %(name)s in its name gives each spider its own"
                     )));
@@ -129,7 +122,7 @@ impl Member {
         }
         let mut plan = crawl.plan().await?;
         if let Some(tape) = tape.clone() {
-            plan.parts.spider = Box::new(Recorder { spider: plan.parts.spider, tape });
+            plan.components.spider = Box::new(Recorder { spider: plan.components.spider, tape });
         }
         let word = if workspace.holds(&plugin) {
             name.clone()
@@ -137,20 +130,20 @@ impl Member {
             std::path::absolute(&plugin.path)?.display().to_string()
         };
         let failures = workspace.scratch().join("failures").join(name);
-        plan.parts.spider = Box::new(FailureSaver::new(plan.parts.spider, failures, word, &given, declared));
+        plan.components.spider = Box::new(FailureSaver::new(plan.components.spider, failures, word, &given, declared));
         Ok(Self {
-            after: Ended { plugin, stats, tape: tape.filter(|_| !plan.is_done), reason: Reason::Finished },
+            after: Ended { plugin, stats, tape: tape.filter(|_| !plan.is_done()), reason: Reason::Finished },
             plan,
         })
     }
 
     pub fn crawler(&self) -> Arc<Crawler> {
-        self.plan.parts.crawler.clone()
+        self.plan.components.crawler.clone()
     }
 
     pub async fn run(self, signals: Signals) -> Result<Ended> {
         let (crawler, feeds, began) = (self.crawler(), self.plan.feeds.clone(), Instant::now());
-        let is_done = self.plan.is_done;
+        let is_done = self.plan.is_done();
         let running = match self.plan.start(console::items, signals.stop.child()).await {
             Err(error) if signals.stop.now.is_cancelled() => {
                 crawler.log.warn(format_args!("{error:#}"));

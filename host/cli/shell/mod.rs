@@ -18,7 +18,7 @@ use super::summary::counted;
 use super::workspace::Workspace;
 use super::{console, fetch};
 use crate::context::Printable;
-use crate::model::link::Shown;
+use crate::model::link::Redacted;
 use crate::model::{Admitted, Request, Response, terminal_safe_json};
 
 /// At a terminal, more results than this are only counted.
@@ -132,7 +132,7 @@ impl Shell {
 }
 
 fn status(response: &Response) -> String {
-    format!("{} {} ({})", response.status, Shown(response.url()), counted(response.body.len() as u64, "byte"))
+    format!("{} {} ({})", response.status, Redacted(response.url()), counted(response.body.len() as u64, "byte"))
 }
 
 /// A file as if a server had sent it, with a type that fits its name.

@@ -9,23 +9,24 @@ use bytes::Bytes;
 use http::header::{HeaderMap, LOCATION, USER_AGENT};
 use url::Url;
 
-use super::Downloader;
-use super::body::Kind;
-use super::timer::Timeouts;
-use crate::model::{Admitted, Cause, Domains, Failure, Refusal, link};
+use super::{Download, NetworkBackend};
+use crate::download::Purpose;
+use crate::download::timer::Timeouts;
+use crate::model::{Cause, Failure, Refusal, link};
 use crate::settings::Size;
 
-const MAX_SIZE: Size = Size(64 << 10);
+pub const MAX_SIZE: Size = Size(64 << 10);
 const MAX_HOPS: usize = 4;
 
-impl Downloader {
+impl NetworkBackend {
     pub(super) async fn fetch_issuer(&self, url: &Url, timeouts: Timeouts) -> Result<Bytes, Failure> {
         let headers = HeaderMap::from_iter([(USER_AGENT, self.crawler.settings.user_agent.clone())]);
         let timeouts = Timeouts { total: timeouts.total.min(timeouts.first_byte), ..timeouts };
         let mut url = url.clone();
         for _ in 0..MAX_HOPS {
-            let request = Arc::new(self.admit_issuer(url)?);
-            let (response, _) = self.through_proxies(&request, &headers, Kind::Start(MAX_SIZE), timeouts).await?;
+            let request = Arc::new(self.gate.admit(url.into(), Purpose::Issuer).map_err(|(refusal, _)| refusal)?);
+            let download = Download { request: &request, headers: headers.clone(), purpose: Purpose::Issuer, timeouts };
+            let (response, _) = self.through_proxies(&download).await?;
             url = match (response.status, response.headers.get(LOCATION)) {
                 (200, _) => return Ok(response.body),
                 (300..400, Some(to)) => {
@@ -35,18 +36,5 @@ impl Downloader {
             };
         }
         Err(Cause::TooManyRedirects.into())
-    }
-
-    fn admit_issuer(&self, url: Url) -> Result<Admitted, Refusal> {
-        let fence: Domains = self.crawler.settings.allowed_domains.iter().cloned().collect();
-        if !matches!(url.scheme(), "http" | "https") {
-            Err(Refusal::Scheme)
-        } else if !fence.allow(&url) {
-            Err(Refusal::Fenced)
-        } else if !self.grants.reach(&url).may_include(&url) {
-            Err(Refusal::Private)
-        } else {
-            Ok(Admitted::by_the_gate(url.into()))
-        }
     }
 }

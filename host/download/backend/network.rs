@@ -1,19 +1,24 @@
-//! One request and its reply, over the network or through a handler.
+//! The backend that asks a site over HTTP, directly or through proxies.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::HeaderMap;
+use async_trait::async_trait;
 use url::Url;
 
-use super::body::Kind;
-use super::timer::{Timeouts, Timer};
-use super::tls::Refused;
-use super::transport::{Error, Way};
-use super::{Downloader, Purpose, redirect, robots};
-use crate::context::{Crawler, Reply};
-use crate::model::link::Shown;
-use crate::model::{Admitted, Cause, Extent, Failure, ProxyUrl, Request, Response};
+use super::{Backend, Download, issuer, paced};
+use crate::context::Crawler;
+use crate::download::body::{Bodies, BodyKind};
+use crate::download::gate::Gate;
+use crate::download::pace::DownloadSlot;
+use crate::download::proxy::Proxies;
+use crate::download::stalls::Stalls;
+use crate::download::timer::Timer;
+use crate::download::tls::{Refused, Trust};
+use crate::download::transport::{Route, Transport, TransportError};
+use crate::download::{Purpose, redirect, robots};
+use crate::model::link::Redacted;
+use crate::model::{Cause, Extent, Failure, ProxyUrl, Request, Response};
 use crate::pipelines::files;
 
 /// A site that this many proxies cannot reach is taken to be down.
@@ -21,54 +26,58 @@ const MAX_TUNNELS: usize = 3;
 /// A server may leave out this many certificates.
 const MAX_ISSUERS: usize = 4;
 
-fn wanted(request: &Request, purpose: Purpose) -> Kind {
+fn wanted(request: &Request, purpose: Purpose) -> BodyKind {
     match purpose {
-        Purpose::Page if files::is_for_file(request) => Kind::File,
-        Purpose::Page => Kind::Page,
-        Purpose::Robots => Kind::Start(robots::MAX_SIZE),
+        Purpose::Page if files::is_for_file(request) => BodyKind::File,
+        Purpose::Page => BodyKind::Page,
+        // A host may fail after the head of each reply, so a probe reads as much of the body as robots.txt has.
+        Purpose::Robots | Purpose::Probe => BodyKind::Start(robots::MAX_SIZE),
+        Purpose::Issuer => BodyKind::Start(issuer::MAX_SIZE),
     }
 }
 
-impl Downloader {
+pub struct NetworkBackend {
+    pub crawler: Arc<Crawler>,
+    pub transport: Arc<Transport>,
+    pub gate: Arc<Gate>,
+    pub stalls: Arc<Stalls>,
+    pub bodies: Bodies,
+    pub proxies: Proxies,
+    pub trust: Trust,
+}
+
+#[async_trait]
+impl Backend for NetworkBackend {
+    async fn download(&self, download: Download<'_>, slot: &mut DownloadSlot) -> Result<Response, Failure> {
+        paced(self.exchange(&download).await, &download, slot, &self.crawler)
+    }
+}
+
+impl NetworkBackend {
     /// Returns the response, and how long its head took to come.
-    pub(super) async fn exchange(
-        &self,
-        request: &Arc<Admitted>,
-        headers: HeaderMap,
-        purpose: Purpose,
-        timeouts: Timeouts,
-    ) -> Result<(Response, Duration), Failure> {
-        if let Some((_, handler)) = self.handlers.iter().find(|(scheme, _)| scheme == request.url.scheme()) {
-            let mut timer = Timer::start(timeouts, &self.stalls);
-            let Reply { status, headers, body } = timer.limit(handler.download(request, headers)).await??;
-            self.crawler.stats.add("downloader/response_bytes", body.len());
-            let response = Response { request: request.clone(), status, headers, body, extent: Extent::Whole };
-            return Ok((response, timer.elapsed()));
-        }
+    async fn exchange(&self, download: &Download<'_>) -> Result<(Response, Duration), Failure> {
         let mut issuers = 0..MAX_ISSUERS;
         loop {
-            let issuer = match self.through_proxies(request, &headers, wanted(request, purpose), timeouts).await {
+            let issuer = match self.through_proxies(download).await {
                 Ok(reply) => return Ok(reply),
-                Err(Error::MissingIssuer(issuer)) if issuers.next().is_some() => issuer,
+                Err(TransportError::MissingIssuer(issuer)) if issuers.next().is_some() => issuer,
                 Err(error) => return Err(error.into()),
             };
-            let learned = self.trust.issuers.learn(&issuer, self.fetch_issuer(&issuer, timeouts));
-            Box::pin(self.idle(learned)).await.map_err(|failure| without_issuer(&issuer, failure))?;
+            let learned = self.trust.issuers.learn(&issuer, self.fetch_issuer(&issuer, download.timeouts));
+            Box::pin(self.stalls.idle(learned)).await.map_err(|failure| without_issuer(&issuer, failure))?;
         }
     }
 
     /// Tries the proxies in turn, for as long as the site has not seen the request.
     pub(super) async fn through_proxies(
         &self,
-        request: &Arc<Admitted>,
-        headers: &HeaderMap,
-        wanted: Kind,
-        timeouts: Timeouts,
-    ) -> Result<(Response, Duration), Error> {
+        download: &Download<'_>,
+    ) -> Result<(Response, Duration), TransportError> {
+        let request = download.request;
         let (mut proxies, mut tunnels) = (self.proxies.for_url(&request.url).into_iter(), 1..MAX_TUNNELS);
         loop {
             let proxy = proxies.next();
-            let result = self.by(proxy.map(|proxy| &proxy.url), request, headers, wanted, timeouts).await;
+            let result = self.send(proxy.map(|proxy| &proxy.url), download).await;
             let Some(proxy) = proxy else { return result };
             for (proxy, rest) in
                 self.proxies.report(proxy, request.host(), result.as_ref().map(|(reply, _)| reply.status))
@@ -76,9 +85,9 @@ impl Downloader {
                 self.crawler.log.warn(format_args!("the proxy {proxy} failed, and rests for {} s", rest.as_secs()));
             }
             let goes_on = match &result {
-                Err(Error::Failed(failure)) => failure.cause == Cause::Proxy,
-                Err(Error::NoTunnel(_)) => tunnels.next().is_some(),
-                Err(Error::MissingIssuer(_)) | Ok(_) => false,
+                Err(TransportError::Failed(failure)) => failure.cause == Cause::Proxy,
+                Err(TransportError::NoTunnel(_)) => tunnels.next().is_some(),
+                Err(TransportError::MissingIssuer(_)) | Ok(_) => false,
             };
             if !goes_on || proxies.len() == 0 {
                 return result;
@@ -86,26 +95,25 @@ impl Downloader {
         }
     }
 
-    async fn by(
+    async fn send(
         &self,
         proxy: Option<&ProxyUrl>,
-        request: &Arc<Admitted>,
-        headers: &HeaderMap,
-        wanted: Kind,
-        timeouts: Timeouts,
-    ) -> Result<(Response, Duration), Error> {
+        download: &Download<'_>,
+    ) -> Result<(Response, Duration), TransportError> {
+        let Download { request, ref headers, purpose, timeouts } = *download;
+        let wanted = wanted(request, purpose);
         let Crawler { settings, stats, log, .. } = &*self.crawler;
         let connect_timeout = settings.download_connect_timeout.seconds();
-        let way = Way { reach: &self.grants.reach(&request.url), proxy, trust: &self.trust, connect_timeout };
+        let route = Route { reach: &self.gate.grants.reach(&request.url), proxy, trust: &self.trust, connect_timeout };
         let abandon_if_hung = |failure: &Failure| {
             if failure.cause == Cause::Timeout {
-                self.transport.abandon(&request.url, way);
+                self.transport.abandon(&request.url, route);
             }
         };
         let new_timer = || Timer::start(timeouts, &self.stalls);
         let mut timer = new_timer();
         let (status, headers, incoming) =
-            timer.head(self.transport.send(request, headers.clone(), way)).await.inspect_err(abandon_if_hung)??;
+            timer.head(self.transport.send(request, headers.clone(), route)).await.inspect_err(abandon_if_hung)??;
         let latency = timer.elapsed();
         let mut received: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
         let mut response =
@@ -113,7 +121,8 @@ impl Downloader {
 
         // A redirect counts whatever becomes of its body.
         if !redirect::is_followed(&response, settings) {
-            let kind = if matches!(wanted, Kind::File) && !(200..300).contains(&status) { Kind::Page } else { wanted };
+            let kind =
+                if matches!(wanted, BodyKind::File) && !(200..300).contains(&status) { BodyKind::Page } else { wanted };
             let mut reader = self.bodies.reader(&response, kind);
             let read = reader.read(incoming, &mut timer, new_timer).await.inspect_err(abandon_if_hung);
             received += reader.received;
@@ -125,7 +134,7 @@ impl Downloader {
         }
         if let Extent::CutShort = response.extent {
             stats.increment("downloader/response_dataloss_count");
-            log.debug(format_args!("the body of {} was cut short", Shown(&request.url)));
+            log.debug(format_args!("the body of {} was cut short", Redacted(&request.url)));
         }
         stats.add("downloader/response_bytes", received);
         Ok((response, latency))
@@ -141,15 +150,15 @@ fn without_issuer(issuer: &Url, failure: Failure) -> Failure {
     };
     Failure::new(
         cause,
-        format_args!("the certificate's issuer is not known, and {} did not give it: {failure}", Shown(issuer)),
+        format_args!("the certificate's issuer is not known, and {} did not give it: {failure}", Redacted(issuer)),
     )
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
+impl From<TransportError> for Failure {
+    fn from(error: TransportError) -> Self {
         match error {
-            Error::Failed(failure) | Error::NoTunnel(failure) => failure,
-            Error::MissingIssuer(issuer) => Refused::MissingIssuer(issuer).into(),
+            TransportError::Failed(failure) | TransportError::NoTunnel(failure) => failure,
+            TransportError::MissingIssuer(issuer) => Refused::MissingIssuer(issuer).into(),
         }
     }
 }

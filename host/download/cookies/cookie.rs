@@ -11,19 +11,19 @@ const BLANK: [char; 2] = [' ', '\t'];
 
 /// Text is held as Latin-1, so that bytes in any encoding go back as they came.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Stored", into = "Stored")]
+#[serde(from = "StoredCookie", into = "StoredCookie")]
 pub struct Cookie {
     /// It is empty if the header had only a value.
     pub name: String,
     pub value: String,
-    pub domain: Domain,
+    pub domain: CookieDomain,
     pub path: String,
     expires: Expiry,
     is_secure: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Domain {
+pub enum CookieDomain {
     HostOnly(String),
     /// The domain and its subdomains.
     Suffix(String),
@@ -42,7 +42,7 @@ pub struct Received {
     pub server_time: Option<Timestamp>,
 }
 
-impl Domain {
+impl CookieDomain {
     pub fn name(&self) -> &str {
         let (Self::HostOnly(name) | Self::Suffix(name)) = self;
         name
@@ -81,7 +81,7 @@ impl Cookie {
     /// A cookie that a spider gives, which is for all of the URL's host.
     pub fn for_host(name: &str, value: &str, url: &Url) -> Self {
         let [name, value] = [name, value].map(|text| decode_latin1(text.trim_matches(BLANK).as_bytes()).into());
-        let domain = Domain::HostOnly(url.host_str().unwrap_or_default().into());
+        let domain = CookieDomain::HostOnly(url.host_str().unwrap_or_default().into());
         Self { name, value, domain, path: "/".into(), expires: Expiry::SessionEnd, is_secure: false }
     }
 
@@ -110,7 +110,7 @@ impl Cookie {
         let cookie = Self {
             name: name.into(),
             value: value.into(),
-            domain: Domain::of(domain, url)?,
+            domain: CookieDomain::of(domain, url)?,
             path: path.filter(|path| path.starts_with('/')).unwrap_or(folder_of(url)).into(),
             expires: lifetime.map_or(Expiry::SessionEnd, |lifetime| Expiry::after(lifetime, received.now)),
             is_secure,
@@ -190,12 +190,12 @@ pub fn date(text: &str) -> Option<Timestamp> {
 
 /// A cookie as jobs keep it.
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredCookie {
     /// A `Set-Cookie` header, of which the name, the value and `Secure` count.
     raw_cookie: String,
     /// The second part is not used.
     path: (String, bool),
-    domain: Domain,
+    domain: CookieDomain,
     expires: Expiry,
 }
 
@@ -207,8 +207,8 @@ fn swap_stand_ins(text: &str) -> String {
     text.chars().map(|c| other(c).unwrap_or(c)).collect()
 }
 
-impl From<Stored> for Cookie {
-    fn from(Stored { raw_cookie, path: (path, _), domain, expires }: Stored) -> Self {
+impl From<StoredCookie> for Cookie {
+    fn from(StoredCookie { raw_cookie, path: (path, _), domain, expires }: StoredCookie) -> Self {
         let mut parts = raw_cookie.split(';');
         let (name, value) = name_and_value(parts.next().unwrap_or_default());
         let is_secure = parts.any(|part| part == " Secure");
@@ -216,7 +216,7 @@ impl From<Stored> for Cookie {
     }
 }
 
-impl From<Cookie> for Stored {
+impl From<Cookie> for StoredCookie {
     fn from(Cookie { name, value, domain, path, expires, is_secure }: Cookie) -> Self {
         let raw_cookie = swap_stand_ins(&format!("{name}={value}{}", if is_secure { "; Secure" } else { "" }));
         Self { raw_cookie, path: (path, true), domain, expires }

@@ -14,7 +14,7 @@ use lru::LruCache;
 use serde_json::json;
 
 pub use self::cookie::name_and_value;
-use self::cookie::{Cookie, Domain, Received};
+use self::cookie::{Cookie, CookieDomain, Received};
 use crate::context::Change;
 use crate::model::{Request, Response};
 
@@ -29,21 +29,21 @@ pub const COOKIE_STORE: &str = "cookies";
 type Site = (String, String);
 
 /// A site, and a cookie's name, domain and path.
-type Key = (Site, [String; 3]);
+type CookieKey = (Site, [String; 3]);
 
 pub struct Cookies(Mutex<Jars>);
 
 struct Jars {
-    sites: LruCache<Site, Vec<Entry>>,
+    sites: LruCache<Site, Vec<JarEntry>>,
     /// About how much memory `sites` takes.
     bytes: usize,
     /// Counts the times that cookies have been set or sent.
     clock: u64,
     /// For a job, the cookies that it has not been told of.
-    changed: Option<BTreeSet<Key>>,
+    changed: Option<BTreeSet<CookieKey>>,
 }
 
-struct Entry {
+struct JarEntry {
     cookie: Cookie,
     /// Its place among its site's cookies in order of creation, which is the order that they are sent in.
     place: u64,
@@ -55,13 +55,13 @@ struct Entry {
 /// A cookie for a host alone and one for its subdomains too are two cookies, so the latter's domain has a dot.
 fn identity(cookie: &Cookie) -> [String; 3] {
     let domain = match &cookie.domain {
-        Domain::HostOnly(name) => name.clone(),
-        Domain::Suffix(name) => format!(".{name}"),
+        CookieDomain::HostOnly(name) => name.clone(),
+        CookieDomain::Suffix(name) => format!(".{name}"),
     };
     [cookie.name.clone(), domain, cookie.path.clone()]
 }
 
-impl Entry {
+impl JarEntry {
     fn is(&self, other: &[String; 3]) -> bool {
         self.cookie.name == other[0] && identity(&self.cookie) == *other
     }
@@ -72,9 +72,13 @@ pub fn site(request: &Request) -> Site {
     (request.options.cookie_jar().to_owned(), registrable.unwrap_or(request.host()).to_owned())
 }
 
-fn bytes((jar, domain): &Site, entries: &[Entry]) -> usize {
-    let each = |Entry { cookie, .. }: &Entry| {
-        2 * size_of::<Entry>() + cookie.name.len() + cookie.value.len() + cookie.domain.name().len() + cookie.path.len()
+fn bytes((jar, domain): &Site, entries: &[JarEntry]) -> usize {
+    let each = |JarEntry { cookie, .. }: &JarEntry| {
+        2 * size_of::<JarEntry>()
+            + cookie.name.len()
+            + cookie.value.len()
+            + cookie.domain.name().len()
+            + cookie.path.len()
     };
     128 + jar.len() + domain.len() + entries.iter().map(each).sum::<usize>()
 }
@@ -95,7 +99,7 @@ pub fn set_by(response: &Response) -> impl Iterator<Item = Cookie> {
 
 impl Jars {
     /// Changes a site's cookies, and keeps all sites within their bound.
-    fn edit<T>(&mut self, site: &Site, act: impl FnOnce(&mut Vec<Entry>) -> T) -> T {
+    fn edit<T>(&mut self, site: &Site, act: impl FnOnce(&mut Vec<JarEntry>) -> T) -> T {
         let mut entries =
             self.sites.pop(site).inspect(|entries| self.bytes -= bytes(site, entries)).unwrap_or_default();
         let result = act(&mut entries);
@@ -112,17 +116,17 @@ impl Jars {
         result
     }
 
-    fn entry(&mut self, cookie: Cookie) -> Entry {
+    fn entry(&mut self, cookie: Cookie) -> JarEntry {
         self.clock += 1;
-        Entry { cookie, place: 0, last_used: self.clock, is_from_spider: false }
+        JarEntry { cookie, place: 0, last_used: self.clock, is_from_spider: false }
     }
 
     /// Adds or replaces a cookie, and drops those that have expired or have to make room.
-    fn set(&mut self, site: &Site, mut new: Entry) {
+    fn set(&mut self, site: &Site, mut new: JarEntry) {
         let (now, own) = (Timestamp::now(), identity(&new.cookie));
         let dropped = self.edit(site, |entries| {
             match entries.iter_mut().find(|old| old.is(&own)) {
-                Some(old) => *old = Entry { place: old.place, ..new },
+                Some(old) => *old = JarEntry { place: old.place, ..new },
                 None => {
                     new.place = entries.iter().map(|entry| entry.place + 1).max().unwrap_or(0);
                     entries.push(new);
@@ -143,7 +147,7 @@ impl Jars {
     }
 
     /// The cookies to send with a request, in order.
-    fn sent_with(&mut self, request: &Request) -> Vec<&Entry> {
+    fn sent_with(&mut self, request: &Request) -> Vec<&JarEntry> {
         let Some(entries) = self.sites.get_mut(&site(request)) else { return Vec::new() };
         let now = Timestamp::now();
         self.clock += 1;
@@ -177,7 +181,7 @@ impl Cookies {
     /// The cookies that have changed since this was last asked, each with its place.
     pub fn changes(&self) -> Vec<Change> {
         let Jars { sites, changed, .. } = &mut *self.jars();
-        let change = |key: Key| {
+        let change = |key: CookieKey| {
             let found = sites.peek(&key.0).into_iter().flatten().find(|entry| entry.is(&key.1));
             let json = found.map(|entry| json!((entry.place, &entry.cookie)).to_string());
             (COOKIE_STORE.into(), json!(key).to_string(), json)
@@ -189,11 +193,11 @@ impl Cookies {
     pub fn apply(&self, changes: impl IntoIterator<Item = (String, Option<String>)>) -> anyhow::Result<()> {
         let mut jars = self.jars();
         for (key, json) in changes {
-            let stored: Key = serde_json::from_str(&key)?;
+            let stored: CookieKey = serde_json::from_str(&key)?;
             let found: Option<(u64, Cookie)> = json.as_deref().map(serde_json::from_str).transpose()?;
             let key = found.as_ref().map_or_else(|| stored.clone(), |(_, cookie)| (stored.0.clone(), identity(cookie)));
             if jars.changed.as_ref().is_none_or(|changed| !changed.contains(&key)) {
-                let new = found.map(|(place, cookie)| Entry { place, ..jars.entry(cookie) });
+                let new = found.map(|(place, cookie)| JarEntry { place, ..jars.entry(cookie) });
                 jars.edit(&key.0, |entries| {
                     let old = entries.extract_if(.., |old| old.is(&key.1)).next();
                     // A worker is told of its own changes too.
@@ -235,7 +239,7 @@ impl Cookies {
         let mut sent: Vec<&Cookie>;
         if request.redirects.is_empty() {
             for cookie in own.iter().filter(|cookie| cookie.fits()) {
-                let entry = Entry { is_from_spider: true, ..jars.entry(cookie.clone()) };
+                let entry = JarEntry { is_from_spider: true, ..jars.entry(cookie.clone()) };
                 jars.set(&site(request), entry);
             }
             sent = jars.sent_with(request).into_iter().map(|entry| &entry.cookie).collect();

@@ -9,9 +9,9 @@ use super::record::Inquiry;
 use super::symptom::{Observation, Symptom};
 use super::{Evidence, Health, Probe};
 use crate::clock::Deadline;
-use crate::download::pace::Permit;
-use crate::download::retry::{self, Tries, Verdict};
-use crate::download::{Downloader, Gate, Purpose};
+use crate::download::pace::DownloadSlot;
+use crate::download::retry::{self, RetryDecision, Tries};
+use crate::download::{Fetcher, Purpose};
 use crate::model::{Cause, Failure, Request, Response};
 
 const LEAST_PATIENCE: Duration = Duration::from_millis(50);
@@ -86,33 +86,34 @@ impl Health {
     }
 }
 
-impl Downloader {
-    /// Notes what a try says of its host, and decides what becomes of its request. `gate` admits any probe.
-    pub async fn judge(&self, attempt: Attempt<'_>, permit: &mut Permit, gate: Gate<'_>) -> Verdict {
+impl Fetcher {
+    /// Notes what a try says of its host, and decides what becomes of its request.
+    pub(in crate::download) async fn judge(&self, attempt: Attempt<'_>, slot: &mut DownloadSlot) -> RetryDecision {
         let Attempt { request, result, .. } = attempt;
         let settings = &self.crawler.settings;
         let is_web = matches!(request.url.scheme(), "http" | "https");
         match (Observation::of(result, settings), result) {
             (_, Err(failure @ Failure { cause: Cause::Machine, .. })) => {
-                return retry::interrupted(request).map_or_else(|| Verdict::Fatal(failure.clone()), Verdict::PutBack);
+                return retry::interrupted(request)
+                    .map_or_else(|| RetryDecision::Fatal(failure.clone()), RetryDecision::PutBack);
             }
             _ if !is_web => {}
             (Observation::Healthy, Ok(response))
-                if !permit.has_sent() && self.cache.is_some() && response.status / 100 != 3 =>
+                if !slot.has_sent() && self.downloader.backends.cache().is_some() && response.status / 100 != 3 =>
             {
                 self.health.note_cached(&attempt, response);
             }
             // What a middleware makes up says nothing about a host.
-            _ if !permit.has_sent() => {}
+            _ if !slot.has_sent() => {}
             // Only the end of its redirects shows that robots.txt can be had.
             (Observation::Healthy, Ok(response))
                 if attempt.purpose == Purpose::Robots && response.status / 100 == 3 => {}
             (Observation::Healthy, Ok(response)) => self.health.note_success(&attempt, response),
             (Observation::Suspect(symptom), _) => {
-                let verdict = Box::pin(self.judge_symptom(&attempt, &symptom, permit, gate)).await;
+                let verdict = Box::pin(self.judge_symptom(&attempt, &symptom, slot)).await;
                 // The cache would otherwise answer the page with the way to a maintenance page for good.
-                if let (Verdict::PutBack(_), Symptom::Redirect(_), Some(cache), Ok(response)) =
-                    (&verdict, symptom, &self.cache, result)
+                if let (RetryDecision::PutBack(_), Symptom::Redirect(_), Some(cache), Ok(response)) =
+                    (&verdict, symptom, self.downloader.backends.cache(), result)
                 {
                     cache.forget_redirects_to(&Request {
                         redirects: vec![request.url.clone()],
@@ -126,16 +127,10 @@ impl Downloader {
         retry::judge(request, result, Tries::Usual, settings)
     }
 
-    async fn judge_symptom(
-        &self,
-        attempt: &Attempt<'_>,
-        symptom: &Symptom,
-        permit: &mut Permit,
-        gate: Gate<'_>,
-    ) -> Verdict {
+    async fn judge_symptom(&self, attempt: &Attempt<'_>, symptom: &Symptom, slot: &mut DownloadSlot) -> RetryDecision {
         let (health, settings, ended) = (&self.health, &self.crawler.settings, Instant::now());
         let Attempt { origin, request, result, purpose, .. } = *attempt;
-        let Some(suspicion) = health.note_symptom(attempt, symptom) else { return Verdict::Keep };
+        let Some(suspicion) = health.note_symptom(attempt, symptom) else { return RetryDecision::Keep };
         let verdict = retry::judge(request, result, suspicion.tries, settings);
         let park = |probe| health.park(&mut health.state(), origin, attempt.evidence(symptom, probe));
 
@@ -146,9 +141,9 @@ impl Downloader {
         }
         let may_repeat = retry::is_allowed(request, settings);
         if may_repeat && *symptom == Symptom::Unreachable && attempt.sent.has_moved() {
-            return retry::interrupted(request).map_or(verdict, Verdict::PutBack);
+            return retry::interrupted(request).map_or(verdict, RetryDecision::PutBack);
         }
-        let (was_down, has_tries) = (permit.is_trial(), matches!(verdict, Verdict::Again(_)));
+        let (was_down, has_tries) = (slot.is_trial(), matches!(verdict, RetryDecision::Again(_)));
         let blame = match (health.known_blame(attempt, symptom, ended), suspicion.probe) {
             (Some(blame), _) => blame,
             (None, None) => Blame::Page,
@@ -166,7 +161,7 @@ impl Downloader {
                 Blame::Host
             }
             (None, Some(probe)) => tokio::select! {
-                blame = self.investigate(attempt, symptom, ended, probe, permit, gate) => blame,
+                blame = self.investigate(attempt, symptom, ended, probe, slot) => blame,
                 () = health.closing.cancelled() => Blame::Unknown,
             },
         };
@@ -178,19 +173,19 @@ impl Downloader {
         match blame {
             _ if !may_repeat && purpose == Purpose::Page => verdict,
             Blame::Page if may_go_twice && health.state().origin(origin).grant_second_try(ended) => {
-                retry::interrupted(request).map_or(verdict, Verdict::PutBack)
+                retry::interrupted(request).map_or(verdict, RetryDecision::PutBack)
             }
             Blame::Page => {
-                if let (Verdict::Again(again), Some(429)) = (&verdict, attempt.status()) {
-                    permit.pause_host(again.time_to_wait());
+                if let (RetryDecision::Again(again), Some(429)) = (&verdict, attempt.status()) {
+                    slot.pause_host(again.time_to_wait());
                 }
                 verdict
             }
-            Blame::Host if was_down || purpose == Purpose::Robots => Verdict::PutBack(retry::again(request)),
+            Blame::Host if was_down || purpose == Purpose::Robots => RetryDecision::PutBack(retry::again(request)),
             // A request that is there whenever its host falls may well be the cause.
             Blame::Host => retry::interrupted(request)
-                .map_or(verdict, |again| Verdict::PutBack(Request { retries: 0, not_before: None, ..again })),
-            Blame::Unknown => Verdict::PutBack(retry::again(request)),
+                .map_or(verdict, |again| RetryDecision::PutBack(Request { retries: 0, not_before: None, ..again })),
+            Blame::Unknown => RetryDecision::PutBack(retry::again(request)),
         }
     }
 
@@ -201,18 +196,17 @@ impl Downloader {
         symptom: &Symptom,
         ended: Instant,
         probe: Probe,
-        permit: &mut Permit,
-        gate: Gate<'_>,
+        slot: &mut DownloadSlot,
     ) -> Blame {
         let (health, settings, origin) = (&self.health, &self.crawler.settings, attempt.origin);
         let (inquiry, known_blame) = (health.inquiry(origin), || health.known_blame(attempt, symptom, ended));
         // The host stays held if this turn was for its robots.txt.
-        permit.close_download();
+        slot.close_download();
         let others = async {
             loop {
                 let news = inquiry.news.notified();
                 let patience = LEAST_PATIENCE + 2 * self.stalls.latency().unwrap_or_default();
-                let quiet = permit.next_start(settings) + patience;
+                let quiet = slot.next_start(settings) + patience;
                 if known_blame().is_some()
                     || health.state().origin(origin).is_streak()
                     || tokio::time::timeout_at(quiet, news).await.is_err()
@@ -221,9 +215,9 @@ impl Downloader {
                 }
             }
         };
-        let _only_probe = self.idle(others).await;
+        let _only_probe = self.stalls.idle(others).await;
         if known_blame().is_none() && probe != Probe::Network {
-            self.idle(permit.take_turn_for_probe(settings)).await;
+            self.stalls.idle(slot.wait_to_probe(settings)).await;
         }
         if let Some(blame) = known_blame() {
             return blame;
@@ -232,8 +226,8 @@ impl Downloader {
         let is_name_unknown = matches!(attempt.result, Err(Failure { cause: Cause::Dns, .. }));
         let evidence = match probe {
             Probe::Network if is_name_unknown && !self.resolver_works().await => Some(evidence),
-            Probe::Network => (!self.network_works(ended, permit, gate).await).then_some(evidence),
-            Probe::Page | Probe::Robots | Probe::Rules => self.probe(origin, evidence, permit, gate).await,
+            Probe::Network => (!self.network_works(ended, slot).await).then_some(evidence),
+            Probe::Page | Probe::Robots | Probe::Rules => self.probe(origin, evidence, slot).await,
         };
         let state = &mut *health.state();
         if let Some(evidence) = evidence {

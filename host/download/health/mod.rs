@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use url::{Position, Url};
 
 pub use self::diagnosis::Attempt;
-use self::record::Origin;
+use self::record::OriginRecord;
 pub use self::stored::HEALTH_STORE;
 use self::symptom::Symptom;
 use crate::clock::Deadline;
@@ -60,7 +60,7 @@ pub struct Health {
 }
 
 struct State {
-    origins: LruCache<String, Origin>,
+    origins: LruCache<String, OriginRecord>,
     outages: HashMap<Box<str>, Outage>,
     /// The origins that have changed since a job last asked, if there is a job.
     changed: Option<HashSet<Box<str>>>,
@@ -110,7 +110,7 @@ pub enum Clearance {
     Send,
     /// The host is down, and this request finds out whether it is back.
     Trial,
-    /// The host is down, and is due to be [probed](super::Downloader::probe_outage).
+    /// The host is down, and is due to be probed.
     Probe,
     Wait(Duration),
     GivenUp(Failure),
@@ -140,8 +140,8 @@ impl Outage {
 }
 
 impl State {
-    fn origin(&mut self, origin: &str) -> &mut Origin {
-        self.origins.get_or_insert_mut_ref(origin, Origin::default)
+    fn origin(&mut self, origin: &str) -> &mut OriginRecord {
+        self.origins.get_or_insert_mut_ref(origin, OriginRecord::default)
     }
 
     fn mark_changed(&mut self, origin: &str) {

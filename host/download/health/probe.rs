@@ -10,8 +10,8 @@ use url::Url;
 use super::diagnosis::not_before;
 use super::symptom::{Observation, Symptom, is_same_page};
 use super::{Evidence, Probe, origin};
-use crate::download::pace::Permit;
-use crate::download::{Downloader, Gate, Purpose, redirect, retry};
+use crate::download::pace::DownloadSlot;
+use crate::download::{Fetcher, Purpose, redirect, retry};
 use crate::model::{Admitted, Failure, Request, Response};
 
 const MAX_HOPS: usize = 5;
@@ -23,14 +23,19 @@ fn robots_txt(origin: &str) -> Option<Request> {
     format!("{origin}/robots.txt").parse::<Url>().ok().map(Request::from)
 }
 
-impl Downloader {
-    async fn send_probe(&self, request: Admitted, permit: &mut Permit) -> Result<Response, Failure> {
+impl Fetcher {
+    /// Admits a probe that the gate allows, and robots.txt too as far as it is known.
+    fn admit_probe(&self, probe: Request) -> Result<Admitted, Failure> {
+        let rules = self.robots.as_ref().and_then(|robots| robots.known(&probe.url));
+        rules.map_or(Ok(()), |rules| rules.judge(&probe.url))?;
+        self.gate.admit(probe, Purpose::Probe).map_err(|(refusal, _)| refusal.into())
+    }
+
+    async fn send_probe(&self, request: Admitted, slot: &mut DownloadSlot) -> Result<Response, Failure> {
         let (request, sent) = (Arc::new(request), Instant::now());
         self.crawler.stats.increment("outage/probe_count");
-        permit.mark_sent();
-        let timeouts = self.timeouts(&request, Purpose::Robots);
-        // A host may fail after the head of each reply, so the body is read as far as that of robots.txt is.
-        let (response, _) = self.exchange(&request, self.headers(&request), Purpose::Robots, timeouts).await?;
+        slot.mark_sent();
+        let response = self.download(&request, Purpose::Probe, slot).await?;
         let mut state = self.health.state();
         state.last_reply = state.last_reply.max(Some(sent));
         Ok(response)
@@ -41,8 +46,7 @@ impl Downloader {
         &self,
         origin: &str,
         mut evidence: Evidence,
-        permit: &mut Permit,
-        gate: Gate<'_>,
+        slot: &mut DownloadSlot,
     ) -> Option<Evidence> {
         let (first, latest) = {
             let mut state = self.health.state();
@@ -53,21 +57,21 @@ impl Downloader {
             (first, latest)
         };
         let first = first.map(|page| *page).or_else(|| robots_txt(origin))?;
-        if !self.fails(first, &mut evidence, permit, gate).await {
+        if !self.fails(first, &mut evidence, slot).await {
             return None;
         }
         // The first page may be refused only because its signature or token has expired.
         if let Some(latest) = latest.filter(|_| evidence.symptom == Symptom::Forbidden) {
-            self.idle(permit.take_turn_for_probe(&self.crawler.settings)).await;
-            return self.fails(latest, &mut evidence, permit, gate).await.then_some(evidence);
+            self.stalls.idle(slot.wait_to_probe(&self.crawler.settings)).await;
+            return self.fails(latest, &mut evidence, slot).await.then_some(evidence);
         }
         Some(evidence)
     }
 
-    async fn fails(&self, probe: Request, evidence: &mut Evidence, permit: &mut Permit, gate: Gate<'_>) -> bool {
-        let Ok(probe) = gate(probe) else { return false };
+    async fn fails(&self, probe: Request, evidence: &mut Evidence, slot: &mut DownloadSlot) -> bool {
+        let Ok(probe) = self.admit_probe(probe) else { return false };
         let is_down = self.health.state().outages.contains_key(&*origin(&probe.url));
-        let result = self.send_probe(probe, permit).await;
+        let result = self.send_probe(probe, slot).await;
         let Observation::Suspect(symptom) = Observation::of(&result, &self.crawler.settings) else { return false };
         evidence.not_before = evidence.not_before.max(result.as_ref().ok().and_then(retry::asked_wait).map(not_before));
         // A site that comes back from one fault often shows a maintenance page first.
@@ -77,41 +81,41 @@ impl Downloader {
         match (&symptom, result) {
             (Symptom::Unreachable | Symptom::ServerError, _) => true,
             (Symptom::Redirect(_), Ok(response)) if symptom == evidence.symptom => {
-                !self.leads_back(response, permit, gate).await
+                !self.leads_back(response, slot).await
             }
             (Symptom::Forbidden | Symptom::Redirect(_), _) => symptom == evidence.symptom,
         }
     }
 
     /// Returns whether a redirect only passes through another page, such as one that sets a cookie.
-    async fn leads_back(&self, mut response: Response, permit: &mut Permit, gate: Gate<'_>) -> bool {
+    async fn leads_back(&self, mut response: Response, slot: &mut DownloadSlot) -> bool {
         let asked = response.url().clone();
         for _ in 0..MAX_HOPS {
             let Some(hop) = redirect::next(&response.request, &response, &self.crawler.settings) else {
                 return is_same_page(&asked, response.url());
             };
-            self.cookies.iter().for_each(|cookies| cookies.take_from(&response));
-            let Some(hop) = hop.request.ok().and_then(|hop| gate(hop).ok()) else { return false };
+            self.downloader.cookies.iter().for_each(|cookies| cookies.take_from(&response));
+            let Some(hop) = hop.request.ok().and_then(|hop| self.admit_probe(hop).ok()) else { return false };
             // Two probes that each held a turn at the other's host could wait for ever.
-            permit.close_download();
-            let mut turn = permit.for_host(hop.host());
-            self.idle(turn.take_turn_for_probe(&self.crawler.settings)).await;
-            let Ok(next) = self.send_probe(hop, &mut turn).await else { return false };
+            slot.close_download();
+            let mut other = slot.for_host(hop.host());
+            self.stalls.idle(other.wait_to_probe(&self.crawler.settings)).await;
+            let Ok(next) = self.send_probe(hop, &mut other).await else { return false };
             response = next;
         }
         false
     }
 
     /// Probes an origin that is down, and then lets its requests go on, wait longer, or be given up.
-    pub async fn probe_outage(&self, url: &Url, mut permit: Permit, gate: Gate<'_>) {
+    pub(in crate::download) async fn probe_outage(&self, url: &Url, slot: &mut DownloadSlot) {
         let (health, origin) = (&self.health, origin(url));
         let Some(evidence) = health.state().outages.get(&*origin).map(|outage| outage.evidence.clone()) else { return };
         let probed = async {
             match evidence.probe {
-                Probe::Page | Probe::Robots | Probe::Rules => self.probe(&origin, evidence, &mut permit, gate).await,
+                Probe::Page | Probe::Robots | Probe::Rules => self.probe(&origin, evidence, slot).await,
                 Probe::Network => {
-                    permit.close_download();
-                    let works = self.resolver_works().await && self.network_works(Instant::now(), &permit, gate).await;
+                    slot.close_download();
+                    let works = self.resolver_works().await && self.network_works(Instant::now(), slot).await;
                     (!works).then_some(evidence)
                 }
             }
@@ -129,7 +133,7 @@ impl Downloader {
 
     /// Returns whether a name that was found before can still be.
     pub(super) async fn resolver_works(&self) -> bool {
-        let works = self.idle(self.transport.dns.works()).await;
+        let works = self.stalls.idle(self.dns.works()).await;
         if !works {
             self.note_network_down();
         }
@@ -137,9 +141,9 @@ impl Downloader {
     }
 
     /// Returns whether any host has replied since this time, or does now. So it does if none ever has.
-    pub(super) async fn network_works(&self, since: Instant, permit: &Permit, gate: Gate<'_>) -> bool {
+    pub(super) async fn network_works(&self, since: Instant, slot: &DownloadSlot) -> bool {
         let (health, settings) = (&self.health, &self.crawler.settings);
-        let _only_probe = self.idle(health.network_probe.lock()).await;
+        let _only_probe = self.stalls.idle(health.network_probe.lock()).await;
         let has_replied = || health.state().last_reply > Some(since);
         if !has_replied() && health.state().network_down.is_some_and(|(_, found)| found > since) {
             return false;
@@ -156,15 +160,15 @@ impl Downloader {
         };
         // All other failures wait for this, so hosts that are in a pause go last.
         let soon = tokio::time::Instant::now() + Duration::from_secs(1);
-        others.sort_by_cached_key(|request| permit.for_host(request.host()).next_start(settings).max(soon));
-        for request in others.into_iter().take(NETWORK_PROBES).filter_map(|request| gate(request).ok()) {
+        others.sort_by_cached_key(|request| slot.for_host(request.host()).next_start(settings).max(soon));
+        for request in others.into_iter().take(NETWORK_PROBES).filter_map(|request| self.admit_probe(request).ok()) {
             if has_replied() {
                 break;
             }
-            let mut permit = permit.for_host(request.host());
-            self.idle(permit.take_turn_for_probe(settings)).await;
+            let mut slot = slot.for_host(request.host());
+            self.stalls.idle(slot.wait_to_probe(settings)).await;
             if !has_replied() {
-                _ = self.send_probe(request, &mut permit).await;
+                _ = self.send_probe(request, &mut slot).await;
             }
         }
         let works = has_replied() || !is_in_doubt;

@@ -29,7 +29,7 @@ const LATEST_PAGE_AGE: Duration = Duration::from_secs(1);
 const GOOD_TRIALS: u32 = 3;
 
 #[derive(Default)]
-pub struct Origin {
+pub struct OriginRecord {
     pub has_worked: bool,
     /// Its robots.txt showed no symptom, so one that it shows now is news.
     pub has_plain_robots: bool,
@@ -87,7 +87,7 @@ fn as_probe(response: &Response) -> Option<Box<Request>> {
     })
 }
 
-impl Origin {
+impl OriginRecord {
     /// Wakes the failures that wait to be explained.
     pub fn announce(&mut self) {
         self.inquiry.take_if(|inquiry| Arc::strong_count(inquiry) == 1);

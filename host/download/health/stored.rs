@@ -13,7 +13,7 @@ pub const HEALTH_STORE: &str = "hosts";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Stored {
+struct StoredHealth {
     has_worked: bool,
     has_plain_robots: bool,
     /// A page that needs headers is left out, since a middleware may have put a secret in them.
@@ -26,10 +26,10 @@ struct Stored {
 }
 
 impl State {
-    fn stored(&self, origin: &str) -> Stored {
+    fn stored(&self, origin: &str) -> StoredHealth {
         let outage = self.outages.get(origin).map(|outage| outage.evidence.clone());
-        let Some(known) = self.origins.peek(origin) else { return Stored { outage, ..Stored::default() } };
-        Stored {
+        let Some(known) = self.origins.peek(origin) else { return StoredHealth { outage, ..StoredHealth::default() } };
+        StoredHealth {
             has_worked: known.has_worked,
             has_plain_robots: known.has_plain_robots,
             page: known.page.clone().filter(|page| page.options.headers.0.is_empty()),
@@ -53,7 +53,7 @@ impl Health {
 
     /// Takes in what an earlier run or another worker has learnt of an origin.
     pub fn learn(&self, origin: &str, json: &str) -> serde_json::Result<()> {
-        let (stored, state): (Stored, _) = (serde_json::from_str(json)?, &mut *self.state());
+        let (stored, state): (StoredHealth, _) = (serde_json::from_str(json)?, &mut *self.state());
         let known = state.origin(origin);
         known.has_worked |= stored.has_worked;
         known.has_plain_robots |= stored.has_plain_robots;

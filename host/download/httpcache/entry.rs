@@ -18,7 +18,7 @@ use super::variant::Variant;
 
 const FIRST_LINE: &str = "wasmcrawl-cache 1\n";
 
-pub struct Entry {
+pub struct CacheEntry {
     pub stored: SystemTime,
     pub status: u16,
     pub headers: HeaderMap,
@@ -28,7 +28,7 @@ pub struct Entry {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Head {
+struct EntryHead {
     /// For people who look into the folder. Secrets are left out of it.
     request: String,
     stored_ms: u64,
@@ -41,7 +41,7 @@ struct Head {
 
 /// An entry whose body is still in its file.
 pub struct Unread {
-    pub entry: Entry,
+    pub entry: CacheEntry,
     body_blake3: String,
     file: BufReader<File>,
 }
@@ -52,11 +52,11 @@ impl Unread {
         let mut file = BufReader::new(file);
         let mut lines = [String::new(), String::new()];
         lines.iter_mut().try_for_each(|line| file.read_line(line).map(drop)).ok()?;
-        let head: Head = serde_json::from_str(&lines[1]).ok().filter(|_| lines[0] == FIRST_LINE)?;
+        let head: EntryHead = serde_json::from_str(&lines[1]).ok().filter(|_| lines[0] == FIRST_LINE)?;
         let header = |(name, value): &(String, String)| {
             Some((name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(&encode_latin1_lossy(value)).ok()?))
         };
-        let entry = Entry {
+        let entry = CacheEntry {
             stored: SystemTime::UNIX_EPOCH + Duration::from_millis(head.stored_ms),
             status: head.status,
             headers: head.headers.iter().map(header).collect::<Option<_>>()?,
@@ -67,18 +67,18 @@ impl Unread {
     }
 
     /// Returns `None` if the body is damaged or larger than `limit`.
-    pub fn with_body(self, limit: usize) -> Option<Entry> {
+    pub fn with_body(self, limit: usize) -> Option<CacheEntry> {
         let mut body = Vec::new();
         self.file.take(limit as u64).read_to_end(&mut body).ok()?;
-        (blake3::hash(&body).to_hex()[..] == self.body_blake3).then(|| Entry { body: body.into(), ..self.entry })
+        (blake3::hash(&body).to_hex()[..] == self.body_blake3).then(|| CacheEntry { body: body.into(), ..self.entry })
     }
 }
 
-impl Entry {
+impl CacheEntry {
     /// Writes a temporary file in the folder of `path`. It can hold cookies and private pages, so only
     /// its owner may read it.
     pub fn write_beside(&self, path: &Path, request: String) -> io::Result<NamedTempFile> {
-        let head = Head {
+        let head = EntryHead {
             request,
             stored_ms: self.stored.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
             status: self.status,

@@ -15,13 +15,13 @@ use anyhow::Context;
 use http::header::{ETAG, HeaderMap, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, RANGE, SET_COOKIE};
 use lru::LruCache;
 
-use self::entry::Entry;
-use self::sessions::{CrawlId, Identity, Sessions};
+use self::entry::CacheEntry;
+use self::sessions::{CrawlId, SessionIdentity, Sessions};
 use self::slots::Slots;
 use self::variant::Asking;
 use super::{Purpose, robots};
 use crate::context::Crawler;
-use crate::model::link::Shown;
+use crate::model::link::Redacted;
 use crate::model::{Admitted, Cause, Extent, Failure, Fingerprint, Request, Response};
 
 const MAX_REDIRECTING_URLS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
@@ -93,7 +93,7 @@ impl Cache {
         let (response, crawl) = if !request.options.dont_cache && !asks_for_less {
             // A site's rules are the same for all its users.
             let identity = if purpose == Purpose::Robots {
-                Identity::default()
+                SessionIdentity::default()
             } else {
                 self.sessions().identify(request, &headers)
             };
@@ -134,7 +134,7 @@ impl Cache {
         if let (Some(entry), Purpose::Robots) = (&mut kept, purpose) {
             entry.headers.remove(SET_COOKIE);
         }
-        let replay = |Entry { status, headers, body, variant, .. }| {
+        let replay = |CacheEntry { status, headers, body, variant, .. }| {
             (
                 Response { request: request.clone(), status, headers, body, extent: Extent::Whole },
                 variant.map_or(CrawlId(0), |variant| variant.crawl),
@@ -184,7 +184,7 @@ impl Cache {
         Ok((response, self.crawl))
     }
 
-    fn is_fresh(&self, entry: &Entry, purpose: Purpose) -> bool {
+    fn is_fresh(&self, entry: &CacheEntry, purpose: Purpose) -> bool {
         let settings = &self.crawler.settings;
         let age = entry.stored.elapsed().unwrap_or_default();
         !settings.httpcache_revalidate
@@ -200,14 +200,14 @@ impl Cache {
             lifetime => self.opened.checked_sub(lifetime),
         };
         let stale_before = stale_before.unwrap_or(SystemTime::UNIX_EPOCH);
-        let entry = Entry {
+        let entry = CacheEntry {
             stored: SystemTime::now(),
             status: response.status,
             headers: response.headers.clone(),
             body: response.body.clone(),
             variant: Some(asking.variant(&response.headers)),
         };
-        let request = format!("{} {}", response.request.options.method, Shown(response.url()));
+        let request = format!("{} {}", response.request.options.method, Redacted(response.url()));
         match tokio::task::spawn_blocking(move || slots.write(&entry, request, &asking, stale_before))
             .await
             .unwrap_or_else(|panic| Err(panic.into()))
@@ -222,7 +222,7 @@ impl Cache {
 }
 
 /// A 304's headers replace the kept ones, but for those about the body. Old cookies are not set again.
-fn updated(mut entry: Entry, news: &HeaderMap) -> Entry {
+fn updated(mut entry: CacheEntry, news: &HeaderMap) -> CacheEntry {
     let mut news = news.clone();
     entry.headers.keys().filter(|name| name.as_str().starts_with("content-")).for_each(|name| _ = news.remove(name));
     entry.headers.remove(SET_COOKIE);

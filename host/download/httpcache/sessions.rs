@@ -28,7 +28,7 @@ pub struct CrawlId(pub u64);
 
 /// Who a request is sent as.
 #[derive(Default)]
-pub struct Identity {
+pub struct SessionIdentity {
     /// Its headers that hold credentials.
     pub credentials: BTreeSet<Digest>,
     /// All its cookies.
@@ -43,7 +43,7 @@ pub struct Identity {
 
 /// Where a cookie came from.
 #[derive(Clone, Default)]
-struct Source {
+struct CookieSource {
     /// It is `None` for a cookie that no response has set.
     crawl: Option<CrawlId>,
     /// The given cookie that it is, or has taken the place of.
@@ -53,7 +53,7 @@ struct Source {
     credentials: BTreeSet<Digest>,
 }
 
-impl Source {
+impl CookieSource {
     /// Past the limit, the first and the latest are kept.
     fn after(mut self, login: Option<Digest>) -> Self {
         if let Some(login) = login {
@@ -68,7 +68,7 @@ impl Source {
 }
 
 /// The sources of the cookies that this crawl has been handed.
-pub struct Sessions(LruCache<Digest, Source>);
+pub struct Sessions(LruCache<Digest, CookieSource>);
 
 pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Digest {
     let mut hasher = blake3::Hasher::new();
@@ -114,14 +114,14 @@ impl Sessions {
         Self(LruCache::sparse(MAX_COOKIES))
     }
 
-    fn source(&mut self, key: Digest) -> Source {
-        self.0.get(&key).cloned().unwrap_or_else(|| Source { given: Some(key), ..Source::default() })
+    fn source(&mut self, key: Digest) -> CookieSource {
+        self.0.get(&key).cloned().unwrap_or_else(|| CookieSource { given: Some(key), ..CookieSource::default() })
     }
 
     /// `headers` are all those that the request is sent with.
-    pub fn identify(&mut self, request: &Request, headers: &HeaderMap) -> Identity {
+    pub fn identify(&mut self, request: &Request, headers: &HeaderMap) -> SessionIdentity {
         let credentials = credentials(headers);
-        let mut identity = Identity { user: credentials.clone(), credentials, ..Identity::default() };
+        let mut identity = SessionIdentity { user: credentials.clone(), credentials, ..SessionIdentity::default() };
         let own = &request.options.cookies;
         for pair in cookies::pairs_in(headers) {
             let key = cookie_key(request, &pair);
@@ -149,7 +149,7 @@ impl Sessions {
             let earlier = earlier.or_else(|| self.0.get(&key).cloned()).unwrap_or_default();
             let credentials =
                 Some(credentials(headers)).filter(|all| !all.is_empty()).unwrap_or_else(|| earlier.credentials.clone());
-            self.0.put(key, Source { crawl: Some(crawl), credentials, ..earlier }.after(login));
+            self.0.put(key, CookieSource { crawl: Some(crawl), credentials, ..earlier }.after(login));
         }
         // A site may keep the session's cookie, and change whom it stands for.
         for pair in sent.iter().filter(|_| may_be_login(response)) {

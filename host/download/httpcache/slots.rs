@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
-use super::entry::{Entry, Unread};
-use super::variant::{Asking, Fit};
+use super::entry::{CacheEntry, Unread};
+use super::variant::{Asking, VariantMatch};
 
 /// Past this many variants, the oldest goes.
 const MAX_VARIANTS: usize = 32;
@@ -32,7 +32,7 @@ impl Slots {
     }
 
     /// The response that suits the request best, if any does and its body is within `limit`.
-    pub fn read(&self, asking: &Asking, limit: usize) -> Option<Entry> {
+    pub fn read(&self, asking: &Asking, limit: usize) -> Option<CacheEntry> {
         let fits = self.stored().filter_map(|(_, unread)| unread).map(|unread| (asking.fit(&unread.entry), unread));
         let (_, best) =
             fits.filter(|(fit, _)| asking.accepts(*fit)).max_by_key(|(fit, unread)| (*fit, unread.entry.stored))?;
@@ -43,7 +43,13 @@ impl Slots {
     ///
     /// Another session's entry is superseded if it was stored before `stale_before`. A crawl that logs
     /// in afresh each night would otherwise add a copy of the site each night.
-    pub fn write(&self, entry: &Entry, request: String, asking: &Asking, stale_before: SystemTime) -> io::Result<()> {
+    pub fn write(
+        &self,
+        entry: &CacheEntry,
+        request: String,
+        asking: &Asking,
+        stale_before: SystemTime,
+    ) -> io::Result<()> {
         static CHOOSING: Mutex<()> = Mutex::new(());
         let file = entry.write_beside(&self.first, request)?;
         let _choosing = CHOOSING.lock().unwrap_or_else(PoisonError::into_inner);
@@ -51,14 +57,14 @@ impl Slots {
         for (path, unread) in self.stored() {
             count += 1;
             match unread.map(|Unread { entry: old, .. }| (asking.fit(&old), old.stored)) {
-                Some((fit @ (Fit::Exact | Fit::SameSession | Fit::Unknown), stored)) => {
+                Some((fit @ (VariantMatch::Exact | VariantMatch::SameSession | VariantMatch::Unknown), stored)) => {
                     superseded.push((fit, stored, path))
                 }
-                Some((fit @ Fit::OtherSession, stored)) if stored < stale_before => {
+                Some((fit @ VariantMatch::OtherSession, stored)) if stored < stale_before => {
                     superseded.push((fit, stored, path))
                 }
-                Some((Fit::OtherSession | Fit::OtherHeaders, stored)) => oldest.push((stored, path)),
-                None => superseded.push((Fit::OtherHeaders, SystemTime::UNIX_EPOCH, path)),
+                Some((VariantMatch::OtherSession | VariantMatch::OtherHeaders, stored)) => oldest.push((stored, path)),
+                None => superseded.push((VariantMatch::OtherHeaders, SystemTime::UNIX_EPOCH, path)),
             }
         }
         let path = (superseded.into_iter().max().map(|(.., path)| path))

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use http::header::{ACCEPT_ENCODING, CACHE_CONTROL, COOKIE, HeaderMap, HeaderName, VARY};
 use serde::{Deserialize, Serialize};
 
-use super::entry::Entry;
-use super::sessions::{CrawlId, Digest, Identity, digest};
+use super::entry::CacheEntry;
+use super::sessions::{CrawlId, Digest, SessionIdentity, digest};
 
 /// A request, as far as the choice among the responses for its URL goes.
 pub struct Asking {
     pub crawl: CrawlId,
     pub headers: HeaderMap,
-    pub identity: Identity,
+    pub identity: SessionIdentity,
     /// Nothing can be downloaded, so a response that no request is sure to match is better than none.
     pub is_offline: bool,
 }
@@ -32,7 +32,7 @@ pub struct Variant {
 
 /// How well a stored response suits a request, from worst to best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fit {
+pub enum VariantMatch {
     /// It is for other credentials, or for another value of a header that it varies by.
     OtherHeaders,
     /// It is for another user's cookies.
@@ -64,7 +64,7 @@ impl Asking {
     }
 
     fn salted(&self, salt: u64, varies_by: &BTreeSet<String>) -> Variant {
-        let Identity { credentials, cookies, given_cookies, user, cookie_crawls } = &self.identity;
+        let SessionIdentity { credentials, cookies, given_cookies, user, cookie_crawls } = &self.identity;
         let hash = |digests: &BTreeSet<Digest>| {
             let hash = digest([&salt.to_le_bytes()[..]].into_iter().chain(digests.iter().map(|digest| &digest[..])));
             blake3::Hash::from(hash).to_hex()[..32].to_owned()
@@ -83,11 +83,11 @@ impl Asking {
         }
     }
 
-    pub fn fit(&self, Entry { variant, headers: response, .. }: &Entry) -> Fit {
+    pub fn fit(&self, CacheEntry { variant, headers: response, .. }: &CacheEntry) -> VariantMatch {
         let varies_by = varies_by(response);
         let Some(stored) = variant else {
             let is_common = varies_by.is_empty() && self.identity.user.is_empty();
-            return if is_common { Fit::SameSession } else { Fit::Unknown };
+            return if is_common { VariantMatch::SameSession } else { VariantMatch::Unknown };
         };
         let own = self.salted(stored.salt, &varies_by);
         // In a job that goes on, and among workers, the site's cookies come with no source and count as given.
@@ -97,20 +97,20 @@ impl Asking {
             && (own.cookie_crawls == stored.cookie_crawls
                 || !is_private(response) && own.cookie_crawls.union(&stored.cookie_crawls).eq([&stored.crawl]));
         let fit = if own.headers != stored.headers {
-            Fit::OtherHeaders
+            VariantMatch::OtherHeaders
         } else if own.cookies == stored.cookies && (own.user == stored.user || knows_other_sources) {
-            Fit::Exact
+            VariantMatch::Exact
         } else if own.user == stored.user
             && (is_replay || !varies_by.contains(COOKIE.as_str()) && !is_private(response))
         {
-            Fit::SameSession
+            VariantMatch::SameSession
         } else {
-            Fit::OtherSession
+            VariantMatch::OtherSession
         };
-        if varies_by.contains("*") { fit.min(Fit::Unknown) } else { fit }
+        if varies_by.contains("*") { fit.min(VariantMatch::Unknown) } else { fit }
     }
 
-    pub fn accepts(&self, fit: Fit) -> bool {
-        fit >= if self.is_offline { Fit::Unknown } else { Fit::SameSession }
+    pub fn accepts(&self, fit: VariantMatch) -> bool {
+        fit >= if self.is_offline { VariantMatch::Unknown } else { VariantMatch::SameSession }
     }
 }

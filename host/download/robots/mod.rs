@@ -7,15 +7,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::HeaderValue;
 use url::Url;
 
-use self::store::{Entry, Store};
-use super::health::{Attempt, origin};
-use super::pace::Permit;
-use super::retry::Verdict;
-use super::{Downloader, Gate, Purpose, redirect};
-use crate::model::{Cause, Failure, Refusal, Response};
+use self::store::{RobotsEntry, RobotsStore};
+use super::fetcher::Step;
+use super::health::origin;
+use super::{Fetched, Fetcher, Purpose, Reservation, redirect};
+use crate::model::{Cause, Failure, Refusal, Request, Response};
 use crate::settings::{Settings, Size};
 
 /// RFC 9309 asks for at least 500 KiB, five redirects, and a fresh copy each day.
@@ -29,10 +29,10 @@ pub struct Robots {
     agents: Vec<HeaderValue>,
     /// What a spider says of its own requests has no bearing on these.
     settings: Settings,
-    store: Mutex<Store>,
+    store: Mutex<RobotsStore>,
 }
 
-impl Entry {
+impl RobotsEntry {
     pub fn judge(&self, url: &Url) -> Result<(), Failure> {
         let allows = self.rules.as_ref().map_err(Failure::clone)?.iter().all(|rules| rules.allow(url));
         if allows { Ok(()) } else { Err(Cause::RobotsForbidden.into()) }
@@ -60,80 +60,69 @@ impl Robots {
         }
     }
 
-    fn store(&self) -> MutexGuard<'_, Store> {
+    fn store(&self) -> MutexGuard<'_, RobotsStore> {
         self.store.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// `None` means that the origin's robots.txt must be fetched first.
-    pub fn known(&self, url: &Url) -> Option<Arc<Entry>> {
+    /// Returns the rules of a URL's origin, unless its robots.txt must be fetched first.
+    pub fn known(&self, url: &Url) -> Option<Arc<RobotsEntry>> {
         self.store().get(&origin(url), &self.agents).filter(|entry| entry.expires > Instant::now())
     }
 
-    /// Fetches the robots.txt of a URL's origin, and keeps what it says. After a fault that may pass it is still unknown.
-    pub async fn learn(&self, url: &Url, downloader: &Downloader, gate: Gate<'_>, mut permit: Permit) {
-        let (origin, log) = (origin(url), &downloader.crawler.log);
+    /// Fetches the robots.txt of a URL's origin, and keeps what it says. After a transient fault it is still unknown.
+    async fn learn(&self, url: &Url, fetcher: &Fetcher, reservation: &mut Reservation) {
+        let (origin, log) = (origin(url), &fetcher.crawler.log);
         let old = self.store().get(&origin, &self.agents).filter(|old| old.rules.is_ok());
-        let fetch = Fetch { origin: &origin, has_old_rules: old.is_some(), settings: &self.settings, downloader, gate };
-        let Some(fetched) = fetch.run(&mut permit).await.transpose() else { return };
+        reservation.step = if old.is_some() { Step::NewerRobots } else { Step::Robots };
+        let Some(fetched) = self.fetch_text(&origin, fetcher, reservation).await.transpose() else { return };
         let expires = Instant::now() + if fetched.is_ok() { KEPT } else { KEPT_IF_UNREACHABLE };
-        let forbidding = |failure| Entry { rules: Err(failure), text: Bytes::new(), expires };
+        let forbidding = |failure| RobotsEntry { rules: Err(failure), text: Bytes::new(), expires };
         let mut entry = fetched
             .or_else(|failure| old.map(|old| old.text.clone()).ok_or(failure))
-            .map_or_else(forbidding, |text| Entry::parse(text, &self.agents, expires));
+            .map_or_else(forbidding, |text| RobotsEntry::parse(text, &self.agents, expires));
         let delay = entry.crawl_delay();
         if delay > self.settings.download_max_wait {
             entry = forbidding(Failure::new(Cause::LongWait, format_args!("Crawl-delay is {} s", delay.as_secs())));
         } else if !delay.is_zero() {
             log.info(format_args!("{origin}/robots.txt asks for {} s between requests", delay.as_secs_f64()));
-            permit.obey_crawl_delay(delay);
+            reservation.slot.obey_crawl_delay(delay);
         }
         self.store().put(origin.into(), Arc::new(entry));
     }
-}
 
-struct Fetch<'a> {
-    origin: &'a str,
-    /// They stand while new ones cannot be had, so nothing need wait for those.
-    has_old_rules: bool,
-    settings: &'a Settings,
-    downloader: &'a Downloader,
-    gate: Gate<'a>,
-}
-
-impl Fetch<'_> {
     /// Returns the text, which is empty if the origin has none, or nothing if it is to be tried again. A failure forbids the whole origin.
-    async fn run(self, permit: &mut Permit) -> Result<Option<Bytes>, Failure> {
-        let Self { origin, settings, downloader, gate, .. } = self;
-        let crawler = &downloader.crawler;
+    async fn fetch_text(
+        &self,
+        origin: &str,
+        fetcher: &Fetcher,
+        reservation: &mut Reservation,
+    ) -> Result<Option<Bytes>, Failure> {
+        let crawler = &fetcher.crawler;
+        let admit = |hop: Request| fetcher.gate.admit(hop, Purpose::Robots).map_err(|(refusal, _)| refusal.into());
         let url: Url = format!("{origin}/robots.txt").parse().map_err(|_| Refusal::BadUrl)?;
-        let mut request = Arc::new(gate(downloader.health.resume_robots(origin, url.into()))?);
+        let mut request = Arc::new(admit(fetcher.health.resume_robots(origin, url.into()))?);
         loop {
             crawler.stats.increment("robotstxt/request_count");
-            let sent = Instant::now().into();
-            let result = downloader.get(&request, Purpose::Robots, permit).await;
-            let attempt = Attempt { origin, request: &request, purpose: Purpose::Robots, result: &result, sent };
-            let is_unreachable = result.as_ref().is_ok_and(|response| is_error(response.status)) || result.is_err();
-            if !(self.has_old_rules && is_unreachable) {
-                match downloader.judge(attempt, permit, gate).await {
-                    Verdict::Keep | Verdict::GiveUp => {}
-                    Verdict::Postpone(failure) | Verdict::Fatal(failure) => return Err(failure),
-                    Verdict::Again(again) | Verdict::PutBack(again) => {
-                        permit.pause_host(again.time_to_wait());
-                        downloader.health.suspend_robots(origin, &again);
-                        return Ok(None);
-                    }
+            let response = match fetcher.fetch(&request, reservation).await {
+                Fetched::Response(response) => response,
+                Fetched::Retry(again) => {
+                    reservation.slot.pause_host(again.time_to_wait());
+                    fetcher.health.suspend_robots(origin, &again);
+                    return Ok(None);
                 }
-            }
-            let response = match result {
-                Ok(response) => response,
                 // Without the network no request can trouble the site.
-                Err(Failure { cause: Cause::NotCached, .. }) => return Ok(Some(Bytes::new())),
-                Err(failure @ Failure { cause: Cause::Refused(_), .. }) => return Err(failure),
-                Err(Failure { cause, detail, .. }) => {
+                Fetched::Failed(Failure { cause: Cause::NotCached, .. }) => return Ok(Some(Bytes::new())),
+                Fetched::Postponed(failure)
+                | Fetched::Failed(failure @ Failure { cause: Cause::Refused(_) | Cause::Machine, .. }) => {
+                    return Err(failure);
+                }
+                Fetched::Failed(Failure { cause, detail, .. }) => {
                     return Err(Failure::new(cause, format_args!("{detail} (while fetching robots.txt)")));
                 }
+                // These come only of a page, since robots.txt has its slot and meets no middleware.
+                Fetched::NotSent | Fetched::Rescheduled(_) | Fetched::MiddlewareFailed(_) => return Ok(None),
             };
-            match redirect::next(&request, &response, settings).map(|hop| hop.request.and_then(gate)) {
+            match redirect::next(&request, &response, &self.settings).map(|hop| hop.request.and_then(admit)) {
                 Some(Ok(hop)) => request = Arc::new(hop),
                 Some(Err(failure)) => {
                     crawler.log.warn(format_args!(
@@ -151,7 +140,18 @@ impl Fetch<'_> {
     }
 }
 
-fn is_error(status: u16) -> bool {
+impl Fetcher {
+    /// Spends a reservation on the robots.txt of a URL's origin. The future is boxed, since it calls `fetch` in turn.
+    pub(super) fn learn_robots<'a>(&'a self, url: &'a Url, reservation: &'a mut Reservation) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            if let Some(robots) = &self.robots {
+                robots.learn(url, self, reservation).await;
+            }
+        })
+    }
+}
+
+pub(super) fn is_error(status: u16) -> bool {
     matches!(status, 429 | 500..)
 }
 

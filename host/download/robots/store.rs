@@ -13,14 +13,14 @@ use crate::model::Failure;
 
 const MAX_BYTES: usize = 48 << 20;
 
-pub struct Entry {
+pub struct RobotsEntry {
     /// There are rules for each of the crawler's names, unless the whole origin is forbidden.
     pub rules: Result<Vec<Rules>, Failure>,
     pub text: Bytes,
     pub expires: Instant,
 }
 
-impl Entry {
+impl RobotsEntry {
     pub fn parse(text: Bytes, agents: &[HeaderValue], expires: Instant) -> Self {
         Self { rules: Ok(agents.iter().map(|agent| Rules::parse(&text, agent.as_bytes())).collect()), text, expires }
     }
@@ -30,23 +30,23 @@ impl Entry {
     }
 }
 
-pub struct Store {
-    entries: LruCache<String, Arc<Entry>>,
+pub struct RobotsStore {
+    entries: LruCache<String, Arc<RobotsEntry>>,
     bytes: usize,
     older: Option<Connection>,
     /// Times on disk are in seconds from this one.
     epoch: Instant,
 }
 
-impl Default for Store {
+impl Default for RobotsStore {
     fn default() -> Self {
         Self { entries: LruCache::unbounded(), bytes: 0, older: None, epoch: Instant::now() }
     }
 }
 
-impl Store {
+impl RobotsStore {
     /// What cannot be put on disk is only fetched again, so errors there are passed over.
-    pub fn put(&mut self, origin: String, entry: Arc<Entry>) {
+    pub fn put(&mut self, origin: String, entry: Arc<RobotsEntry>) {
         self.bytes += entry.bytes();
         self.bytes -= self.entries.put(origin, entry).map_or(0, |old| old.bytes());
         while self.bytes > MAX_BYTES
@@ -60,17 +60,17 @@ impl Store {
     }
 
     /// The entry may have expired.
-    pub fn get(&mut self, origin: &str, agents: &[HeaderValue]) -> Option<Arc<Entry>> {
+    pub fn get(&mut self, origin: &str, agents: &[HeaderValue]) -> Option<Arc<RobotsEntry>> {
         if let Some(entry) = self.entries.get(origin) {
             return Some(entry.clone());
         }
         let (text, expires) = self.read(origin).ok()??;
-        let entry = Arc::new(Entry::parse(text, agents, expires));
+        let entry = Arc::new(RobotsEntry::parse(text, agents, expires));
         self.put(origin.into(), entry.clone());
         Some(entry)
     }
 
-    fn write(&mut self, origin: &str, entry: &Entry) -> anyhow::Result<()> {
+    fn write(&mut self, origin: &str, entry: &RobotsEntry) -> anyhow::Result<()> {
         let older = match self.older.take() {
             Some(older) => self.older.insert(older),
             None => {

@@ -13,7 +13,9 @@ use tokio_socks::TargetAddr;
 use tokio_socks::tcp::Socks5Stream;
 use url::{Host, Url};
 
-use super::{Connection, Error, Quirks, Stream, Transport, Way, basic_authorization, credentials, http1, http2};
+use super::{
+    Connection, Quirks, Route, Stream, Transport, TransportError, basic_authorization, credentials, http1, http2,
+};
 use crate::clock::Deadline;
 use crate::download::machine;
 use crate::download::tls::{Offer, Refused};
@@ -47,24 +49,27 @@ fn of_proxy(proxy: &ProxyUrl, failure: Failure) -> Failure {
     }
 }
 
-pub fn wants_password(proxy: &ProxyUrl) -> Error {
+pub fn wants_password(proxy: &ProxyUrl) -> TransportError {
     Failure::new(Cause::Proxy, format_args!("{proxy} wants a user and password")).into()
 }
 
-fn no_tunnel(proxy: &ProxyUrl, why: impl std::fmt::Display) -> Error {
-    Error::NoTunnel(Failure::new(Cause::Connect, format_args!("{proxy} could not or would not reach the site: {why}")))
+fn no_tunnel(proxy: &ProxyUrl, why: impl std::fmt::Display) -> TransportError {
+    TransportError::NoTunnel(Failure::new(
+        Cause::Connect,
+        format_args!("{proxy} could not or would not reach the site: {why}"),
+    ))
 }
 
 /// The making of one connection, within `DOWNLOAD_CONNECT_TIMEOUT`.
 pub struct Connector<'a> {
     transport: &'a Transport,
-    way: Way<'a>,
+    route: Route<'a>,
     deadline: Deadline,
 }
 
 impl<'a> Connector<'a> {
-    pub fn new(transport: &'a Transport, way: Way<'a>) -> Self {
-        Self { transport, way, deadline: Deadline::from(Instant::now()) + way.connect_timeout }
+    pub fn new(transport: &'a Transport, route: Route<'a>) -> Self {
+        Self { transport, route, deadline: Deadline::from(Instant::now()) + route.connect_timeout }
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
@@ -74,12 +79,12 @@ impl<'a> Connector<'a> {
                 return Ok(value);
             }
         }
-        let seconds = self.way.connect_timeout.as_secs_f64();
+        let seconds = self.route.connect_timeout.as_secs_f64();
         Err(Failure::new(Cause::Connect, format_args!("no connection in the {seconds} s of DOWNLOAD_CONNECT_TIMEOUT")))
     }
 
     /// Adds to `quirks` what it finds out about the server.
-    pub async fn open(&self, url: &Url, quirks: &mut Quirks) -> Result<Connection, Error> {
+    pub async fn open(&self, url: &Url, quirks: &mut Quirks) -> Result<Connection, TransportError> {
         let stream = self.reach(url).await?;
         if url.scheme() != "https" {
             return Ok(Connection::Http1(stream));
@@ -89,10 +94,10 @@ impl<'a> Connector<'a> {
             Quirks { needs_http1: true, .. } => Offer::Http1,
             Quirks { .. } => Offer::Http2,
         };
-        let secured = match self.in_time(self.way.trust.secure(stream, url, offer)).await? {
+        let secured = match self.in_time(self.route.trust.secure(stream, url, offer)).await? {
             Err(Refused::Handshake(first)) if offer != Offer::OldCiphers => {
                 let stream = self.reach(url).await?;
-                let second = self.in_time(self.way.trust.secure(stream, url, Offer::OldCiphers)).await?;
+                let second = self.in_time(self.route.trust.secure(stream, url, Offer::OldCiphers)).await?;
                 // A reset may have been the network's doing, so only a refusal in TLS itself is remembered.
                 quirks.has_old_tls = second.is_ok() && first.cause == Cause::Handshake;
                 second.map_err(
@@ -104,15 +109,15 @@ impl<'a> Connector<'a> {
         match secured {
             Ok((stream, http::Version::HTTP_2)) => Ok(Connection::Http2(self.in_time(http2::start(stream)).await??)),
             Ok((stream, _)) => Ok(Connection::Http1(stream)),
-            Err(Refused::MissingIssuer(issuer)) => Err(Error::MissingIssuer(issuer)),
+            Err(Refused::MissingIssuer(issuer)) => Err(TransportError::MissingIssuer(issuer)),
             Err(refused) => Err(Failure::from(refused).into()),
         }
     }
 
     /// Returns a stream that leads to the site, or to the proxy if that is to be asked for the page itself.
-    async fn reach(&self, url: &Url) -> Result<Stream, Error> {
-        let Some(proxy) = self.way.proxy else {
-            return Ok(Box::new(self.in_time(self.dial(url, self.way.reach)).await??));
+    async fn reach(&self, url: &Url) -> Result<Stream, TransportError> {
+        let Some(proxy) = self.route.proxy else {
+            return Ok(Box::new(self.in_time(self.dial(url, self.route.reach)).await??));
         };
         let stream =
             self.in_time(self.dial_proxy(proxy)).await.flatten().map_err(|failure| of_proxy(proxy, failure))?;
@@ -128,7 +133,7 @@ impl<'a> Connector<'a> {
     async fn dial_proxy(&self, proxy: &ProxyUrl) -> Result<Stream, Failure> {
         let stream = Box::new(self.dial(&proxy.0, &Reach::anywhere()).await?);
         Ok(if proxy.0.scheme() == "https" {
-            self.way.trust.secure(stream, &proxy.0, Offer::Http1).await?.0
+            self.route.trust.secure(stream, &proxy.0, Offer::Http1).await?.0
         } else {
             stream
         })
@@ -163,11 +168,11 @@ impl<'a> Connector<'a> {
         }
     }
 
-    async fn socks(&self, stream: Stream, proxy: &ProxyUrl, url: &Url) -> Result<Stream, Error> {
+    async fn socks(&self, stream: Stream, proxy: &ProxyUrl, url: &Url) -> Result<Stream, TransportError> {
         use tokio_socks::Error::*;
         let target = match url.domain().filter(|_| proxy.hides_lookups()) {
             Some(name) => TargetAddr::Domain(name.into(), port(url)),
-            None => TargetAddr::Ip((self.addresses(url, self.way.reach).await?[0], port(url)).into()),
+            None => TargetAddr::Ip((self.addresses(url, self.route.reach).await?[0], port(url)).into()),
         };
         let connected = match credentials(&proxy.0) {
             Some([user, password]) => {
@@ -209,10 +214,10 @@ async fn dial(address: SocketAddr) -> Result<TcpStream, Failure> {
     })
 }
 
-async fn tunnel(stream: Stream, proxy: &ProxyUrl, url: &Url) -> Result<Stream, Error> {
+async fn tunnel(stream: Stream, proxy: &ProxyUrl, url: &Url) -> Result<Stream, TransportError> {
     let target = &format!("{}:{}", url.host_str().unwrap_or_default(), port(url));
     let headers = &HeaderMap::from_iter(basic_authorization(&proxy.0).map(|value| (PROXY_AUTHORIZATION, value)));
-    let message = http1::Message { method: &http::Method::CONNECT, target, host: target, headers, body: &[] };
+    let message = http1::Http1Request { method: &http::Method::CONNECT, target, host: target, headers, body: &[] };
     let (head, rest) =
         http1::send(stream, message).await.map_err(|setback| no_tunnel(proxy, Failure::from(setback).detail))?;
     match head.status {

@@ -8,12 +8,12 @@ use http::header::{HOST, HeaderMap};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::framing::{Framing, Head, HeadReader};
-use super::{Progress, Setback, Stream, broken};
+use super::{BodyProgress, Setback, Stream, broken};
 use crate::model::Failure;
 
 const BUFFER_BYTES: usize = 32 << 10;
 
-pub struct Message<'a> {
+pub struct Http1Request<'a> {
     pub method: &'a Method,
     pub target: &'a str,
     pub host: &'a str,
@@ -21,7 +21,7 @@ pub struct Message<'a> {
     pub body: &'a [u8],
 }
 
-impl Message<'_> {
+impl Http1Request<'_> {
     /// `Host` comes first and names are in title case, as browsers have them.
     fn head(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(512);
@@ -49,7 +49,7 @@ impl Message<'_> {
 }
 
 /// The rest of a reply whose head has been read.
-pub struct Body {
+pub struct Http1Body {
     stream: Stream,
     input: BytesMut,
     framing: Framing,
@@ -57,7 +57,7 @@ pub struct Body {
 }
 
 /// Sends a request, and waits for the head of its reply.
-pub async fn send(mut stream: Stream, message: Message<'_>) -> Result<(Head, Body), Setback> {
+pub async fn send(mut stream: Stream, message: Http1Request<'_>) -> Result<(Head, Http1Body), Setback> {
     // A server may refuse a body with a reply, and close before it has read it all.
     let written = message.write(&mut stream).await;
     let (mut input, mut reader, mut has_begun) = (BytesMut::with_capacity(BUFFER_BYTES), HeadReader::default(), false);
@@ -81,23 +81,23 @@ pub async fn send(mut stream: Stream, message: Message<'_>) -> Result<(Head, Bod
         _ => head.framing().map_err(|malformed| Setback::Malformed(broken(malformed)))?,
     };
     let keeps_alive = written.is_ok() && head.keeps_alive();
-    Ok((head, Body { stream, input, framing, keeps_alive }))
+    Ok((head, Http1Body { stream, input, framing, keeps_alive }))
 }
 
-impl Body {
+impl Http1Body {
     /// Returns how many bytes are still to come, if the reply says.
     pub fn length(&self) -> Option<u64> {
         if let Framing::Length(left) = self.framing { Some(left) } else { None }
     }
 
     /// Adds what comes next to `body`. Nothing is lost if the future is dropped.
-    pub async fn read(&mut self, body: &mut Vec<u8>) -> Result<Progress, Failure> {
+    pub async fn read(&mut self, body: &mut Vec<u8>) -> Result<BodyProgress, Failure> {
         let before = body.len();
         self.framing.take(&mut self.input, body).map_err(broken)?;
         if self.framing.is_whole() {
-            return Ok(Progress::Ended);
+            return Ok(BodyProgress::Ended);
         } else if body.len() > before {
-            return Ok(Progress::More);
+            return Ok(BodyProgress::More);
         }
         let read = if let Framing::Length(left) = &mut self.framing {
             body.reserve((*left).min(BUFFER_BYTES as u64) as usize);
@@ -108,10 +108,10 @@ impl Body {
         };
         // Browsers do not ask that TLS ends before its connection does.
         match read.or_else(|error| if error.kind() == io::ErrorKind::UnexpectedEof { Ok(0) } else { Err(error) }) {
-            Ok(0) if self.framing == Framing::UntilClose => Ok(Progress::Closed),
+            Ok(0) if self.framing == Framing::UntilClose => Ok(BodyProgress::Closed),
             Ok(0) => Err(broken("the connection was closed before the body ended")),
-            Ok(_) if self.framing.is_whole() => Ok(Progress::Ended),
-            Ok(_) => Ok(Progress::More),
+            Ok(_) if self.framing.is_whole() => Ok(BodyProgress::Ended),
+            Ok(_) => Ok(BodyProgress::More),
             Err(error) => Err(broken(error)),
         }
     }

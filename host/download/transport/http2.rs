@@ -7,7 +7,7 @@ use http::header::{CONNECTION, CONTENT_LENGTH, HOST, TE, UPGRADE};
 use url::Position;
 
 use super::framing::MAX_HEAD_BYTES;
-use super::{Progress, Setback, Stream, broken};
+use super::{BodyProgress, Setback, Stream, broken};
 use crate::model::{Cause, Failure, Refusal, Request};
 
 const STREAM_WINDOW: u32 = 2 << 20;
@@ -16,9 +16,9 @@ const CONNECTION_WINDOW: u32 = 5 << 20;
 const STREAMS_AT_FIRST: usize = 100;
 
 /// A connection, which any number of requests share. It closes when its last handle and stream are gone.
-pub type Handle = h2::client::SendRequest<Bytes>;
+pub type Http2Connection = h2::client::SendRequest<Bytes>;
 
-pub async fn start(stream: Stream) -> Result<Handle, Failure> {
+pub async fn start(stream: Stream) -> Result<Http2Connection, Failure> {
     let handshake = h2::client::Builder::new()
         .initial_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
@@ -52,7 +52,7 @@ fn setback(error: h2::Error) -> Setback {
 /// A request that has its place on a connection.
 pub struct Sent(h2::client::ResponseFuture);
 
-pub async fn send(handle: Handle, request: &Request, headers: &HeaderMap) -> Result<Sent, Setback> {
+pub async fn send(handle: Http2Connection, request: &Request, headers: &HeaderMap) -> Result<Sent, Setback> {
     let (url, options) = (&request.url, &request.options);
     let target = ["https://", &url[Position::BeforeHost..Position::AfterQuery]].concat();
     let mut message = http::Request::new(());
@@ -76,29 +76,33 @@ pub async fn send(handle: Handle, request: &Request, headers: &HeaderMap) -> Res
 
 impl Sent {
     /// Waits for the head of the reply.
-    pub async fn reply(self) -> Result<(u16, HeaderMap, Body), Setback> {
+    pub async fn reply(self) -> Result<(u16, HeaderMap, Http2Body), Setback> {
         let (head, stream) = self.0.await.map_err(setback)?.into_parts();
         let length = head.headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
-        Ok((head.status.as_u16(), head.headers, Body { length: length.filter(|_| !stream.is_end_stream()), stream }))
+        Ok((
+            head.status.as_u16(),
+            head.headers,
+            Http2Body { length: length.filter(|_| !stream.is_end_stream()), stream },
+        ))
     }
 }
 
-pub struct Body {
+pub struct Http2Body {
     stream: RecvStream,
     pub length: Option<u64>,
 }
 
-impl Body {
+impl Http2Body {
     /// Adds what comes next to `body`. Nothing is lost if the future is dropped.
-    pub async fn read(&mut self, body: &mut Vec<u8>) -> Result<Progress, Setback> {
+    pub async fn read(&mut self, body: &mut Vec<u8>) -> Result<BodyProgress, Setback> {
         match self.stream.data().await {
             Some(Ok(data)) => {
                 body.extend_from_slice(&data);
                 _ = self.stream.flow_control().release_capacity(data.len());
-                Ok(if self.stream.is_end_stream() { Progress::Ended } else { Progress::More })
+                Ok(if self.stream.is_end_stream() { BodyProgress::Ended } else { BodyProgress::More })
             }
             Some(Err(error)) => Err(setback(error)),
-            None => Ok(Progress::Ended),
+            None => Ok(BodyProgress::Ended),
         }
     }
 }

@@ -21,7 +21,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use url::{Position, Url};
 
 use self::connect::Connector;
-use self::pool::Pool;
+use self::pool::ConnectionPool;
 use super::dns::Dns;
 use super::tls::Trust;
 use crate::model::{Admitted, Cause, Failure, ProxyUrl, Reach, is_localhost};
@@ -39,13 +39,13 @@ pub type Stream = Box<dyn Duplex>;
 
 pub struct Transport {
     pub(super) dns: Arc<Dns>,
-    pool: Pool,
-    quirks: Mutex<LruCache<Route, Quirks>>,
+    pool: ConnectionPool,
+    quirks: Mutex<LruCache<PoolKey, Quirks>>,
 }
 
 /// How one request is to be sent.
 #[derive(Clone, Copy)]
-pub struct Way<'a> {
+pub struct Route<'a> {
     pub reach: &'a Reach,
     pub proxy: Option<&'a ProxyUrl>,
     pub trust: &'a Trust,
@@ -55,17 +55,17 @@ pub struct Way<'a> {
 /// All that requests must have in common to share a connection. The address and the certificate are
 /// checked only when it is made, so the grants and the trust are part of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Route {
+struct PoolKey {
     origin: String,
     reach: Reach,
     proxy: Option<ProxyUrl>,
     trust: u128,
 }
 
-impl Route {
-    fn new(url: &Url, way: Way<'_>) -> Self {
+impl PoolKey {
+    fn new(url: &Url, route: Route<'_>) -> Self {
         let origin = [url.scheme(), "://", host_and_port(url)].concat();
-        Self { origin, reach: way.reach.clone(), proxy: way.proxy.cloned(), trust: way.trust.digest }
+        Self { origin, reach: route.reach.clone(), proxy: route.proxy.cloned(), trust: route.trust.digest }
     }
 }
 
@@ -78,11 +78,11 @@ struct Quirks {
 
 enum Connection {
     Http1(Stream),
-    Http2(http2::Handle),
+    Http2(http2::Http2Connection),
 }
 
 /// Why a request got no reply.
-pub enum Error {
+pub enum TransportError {
     Failed(Failure),
     /// The proxy works, but gave no way to the site. Either may be at fault, and nothing was sent.
     NoTunnel(Failure),
@@ -90,7 +90,7 @@ pub enum Error {
     MissingIssuer(Box<Url>),
 }
 
-impl From<Failure> for Error {
+impl From<Failure> for TransportError {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)
     }
@@ -144,7 +144,7 @@ pub fn open_files_limit() -> usize {
     usize::MAX
 }
 
-impl Way<'_> {
+impl Route<'_> {
     /// Returns the proxy if it is asked for the page itself, and not for a tunnel.
     fn forwarding_proxy(&self, url: &Url) -> Option<&ProxyUrl> {
         self.proxy.filter(|proxy| url.scheme() == "http" && proxy.0.scheme().starts_with("http"))
@@ -172,12 +172,12 @@ impl Transport {
         let most_idle = settings.concurrent_requests.get().saturating_mul(4).max(1024).min(open_files_limit() / 3);
         Self {
             dns: Arc::new(dns),
-            pool: Pool::new(most_idle),
+            pool: ConnectionPool::new(most_idle),
             quirks: Mutex::new(LruCache::sparse(ROUTES_WITH_QUIRKS)),
         }
     }
 
-    fn quirks(&self) -> MutexGuard<'_, LruCache<Route, Quirks>> {
+    fn quirks(&self) -> MutexGuard<'_, LruCache<PoolKey, Quirks>> {
         self.quirks.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -186,34 +186,34 @@ impl Transport {
         &self,
         request: &Admitted,
         mut headers: HeaderMap,
-        way: Way<'_>,
-    ) -> Result<(u16, HeaderMap, Incoming<'_>), Error> {
+        route: Route<'_>,
+    ) -> Result<(u16, HeaderMap, Incoming<'_>), TransportError> {
         let url = &request.url;
         // The gate has already judged addresses and `localhost`.
         if let Some(name) = url
             .domain()
-            .filter(|name| way.proxy.is_some_and(|proxy| !proxy.hides_lookups()) && is_localhost(name).is_none())
+            .filter(|name| route.proxy.is_some_and(|proxy| !proxy.hides_lookups()) && is_localhost(name).is_none())
         {
-            Box::pin(self.dns.check_for_proxy(name, way.reach)).await?;
+            Box::pin(self.dns.check_for_proxy(name, route.reach)).await?;
         }
-        way.complete(&mut headers, request);
-        let (route, is_safe) = (Route::new(url, way), request.options.method.is_safe());
-        let (mut pooled, mut resends) = (self.pool.take(&route), 0..MAX_RESENDS);
+        route.complete(&mut headers, request);
+        let (key, is_safe) = (PoolKey::new(url, route), request.options.method.is_safe());
+        let (mut pooled, mut resends) = (self.pool.take(&key), 0..MAX_RESENDS);
         let (status, headers, source) = loop {
             let is_new = pooled.is_none();
             let connection = match pooled.take() {
                 Some(connection) => connection,
-                None => Box::pin(self.connect(url, &route, way)).await?,
+                None => Box::pin(self.connect(url, &key, route)).await?,
             };
             let sent = match connection {
-                Connection::Http1(stream) => send_by_http1(stream, request, &headers, way).await,
+                Connection::Http1(stream) => send_by_http1(stream, request, &headers, route).await,
                 Connection::Http2(handle) => {
-                    self.send_by_http2(handle, request, &headers, is_new.then_some(&route)).await
+                    self.send_by_http2(handle, request, &headers, is_new.then_some(&key)).await
                 }
             };
             let setback = match sent {
                 Ok(reply) => break reply,
-                Err(setback) => self.learn_from(setback, &route),
+                Err(setback) => self.learn_from(setback, &key),
             };
             let may_resend = match setback {
                 Setback::Unread(_) => true,
@@ -226,9 +226,9 @@ impl Transport {
                 return Err(Failure::from(setback).into());
             }
         };
-        match way.forwarding_proxy(url) {
+        match route.forwarding_proxy(url) {
             Some(proxy) if status == 407 => Err(connect::wants_password(proxy)),
-            _ => Ok((status, headers, Incoming { transport: self, route, source })),
+            _ => Ok((status, headers, Incoming { transport: self, key, source })),
         }
     }
 
@@ -236,41 +236,41 @@ impl Transport {
     /// server which takes few requests on each connection takes this one.
     async fn send_by_http2(
         &self,
-        handle: http2::Handle,
+        handle: http2::Http2Connection,
         request: &Admitted,
         headers: &HeaderMap,
-        new_on: Option<&Route>,
-    ) -> Result<(u16, HeaderMap, Source), Setback> {
-        let to_share = new_on.map(|route| (route.clone(), Connection::Http2(handle.clone())));
+        new_on: Option<&PoolKey>,
+    ) -> Result<(u16, HeaderMap, BodySource), Setback> {
+        let to_share = new_on.map(|key| (key.clone(), Connection::Http2(handle.clone())));
         let sent = http2::send(handle, request, headers).await?;
-        to_share.into_iter().for_each(|(route, connection)| self.pool.put(route, connection));
-        sent.reply().await.map(|(status, headers, body)| (status, headers, Source::Http2(body)))
+        to_share.into_iter().for_each(|(key, connection)| self.pool.put(key, connection));
+        sent.reply().await.map(|(status, headers, body)| (status, headers, BodySource::Http2(body)))
     }
 
-    async fn connect(&self, url: &Url, route: &Route, way: Way<'_>) -> Result<Connection, Error> {
-        let known = self.quirks().get(route).copied().unwrap_or_default();
+    async fn connect(&self, url: &Url, key: &PoolKey, route: Route<'_>) -> Result<Connection, TransportError> {
+        let known = self.quirks().get(key).copied().unwrap_or_default();
         let mut quirks = known;
-        let opened = Connector::new(self, way).open(url, &mut quirks).await;
+        let opened = Connector::new(self, route).open(url, &mut quirks).await;
         if quirks != known {
-            self.quirks().put(route.clone(), quirks);
+            self.quirks().put(key.clone(), quirks);
         }
-        if let Err(Error::Failed(Failure { cause: Cause::Machine, .. })) = opened {
+        if let Err(TransportError::Failed(Failure { cause: Cause::Machine, .. })) = opened {
             self.pool.close_all();
         }
         opened
     }
 
-    fn learn_from(&self, setback: Setback, route: &Route) -> Setback {
+    fn learn_from(&self, setback: Setback, key: &PoolKey) -> Setback {
         if let Setback::NeedsHttp1(_) = setback {
-            self.quirks().get_or_insert_mut(route.clone(), Quirks::default).needs_http1 = true;
-            self.pool.close(route);
+            self.quirks().get_or_insert_mut(key.clone(), Quirks::default).needs_http1 = true;
+            self.pool.close(key);
         }
         setback
     }
 
     /// Gives no more requests to the connections that there are for a URL, because one of them has hung.
-    pub(super) fn abandon(&self, url: &Url, way: Way<'_>) {
-        self.pool.close(&Route::new(url, way));
+    pub(super) fn abandon(&self, url: &Url, route: Route<'_>) {
+        self.pool.close(&PoolKey::new(url, route));
     }
 }
 
@@ -278,30 +278,30 @@ async fn send_by_http1(
     stream: Stream,
     request: &Admitted,
     headers: &HeaderMap,
-    way: Way<'_>,
-) -> Result<(u16, HeaderMap, Source), Setback> {
+    route: Route<'_>,
+) -> Result<(u16, HeaderMap, BodySource), Setback> {
     let (url, options) = (&request.url, &request.options);
     let (host, path) = (host_and_port(url), &url[Position::BeforePath..Position::AfterQuery]);
-    let whole = way.forwarding_proxy(url).map(|_| format!("http://{host}{path}"));
+    let whole = route.forwarding_proxy(url).map(|_| format!("http://{host}{path}"));
     let target = whole.as_deref().unwrap_or(path);
-    let message = http1::Message { method: &options.method, target, host, headers, body: &options.body };
-    http1::send(stream, message).await.map(|(head, body)| (head.status, head.headers, Source::Http1(body)))
+    let message = http1::Http1Request { method: &options.method, target, host, headers, body: &options.body };
+    http1::send(stream, message).await.map(|(head, body)| (head.status, head.headers, BodySource::Http1(body)))
 }
 
 /// A body on its way. If it is dropped and not closed, its connection is not used again.
 pub struct Incoming<'a> {
     transport: &'a Transport,
-    route: Route,
-    source: Source,
+    key: PoolKey,
+    source: BodySource,
 }
 
-enum Source {
-    Http1(http1::Body),
-    Http2(http2::Body),
+enum BodySource {
+    Http1(http1::Http1Body),
+    Http2(http2::Http2Body),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Progress {
+pub enum BodyProgress {
     More,
     /// The body has ended where its length or its framing says.
     Ended,
@@ -313,27 +313,27 @@ impl Incoming<'_> {
     /// Returns the length that the reply declares. Ask before any of the body is read.
     pub fn length(&self) -> Option<u64> {
         match &self.source {
-            Source::Http1(body) => body.length(),
-            Source::Http2(body) => body.length,
+            BodySource::Http1(body) => body.length(),
+            BodySource::Http2(body) => body.length,
         }
     }
 
     /// Adds what comes next to `body`. Nothing is lost if the future is dropped.
-    pub async fn read(&mut self, body: &mut Vec<u8>) -> Result<Progress, Failure> {
+    pub async fn read(&mut self, body: &mut Vec<u8>) -> Result<BodyProgress, Failure> {
         match &mut self.source {
-            Source::Http1(source) => source.read(body).await,
-            Source::Http2(source) => {
-                source.read(body).await.map_err(|setback| self.transport.learn_from(setback, &self.route).into())
+            BodySource::Http1(source) => source.read(body).await,
+            BodySource::Http2(source) => {
+                source.read(body).await.map_err(|setback| self.transport.learn_from(setback, &self.key).into())
             }
         }
     }
 
     /// Gives the connection back for another request, if it can take one.
     pub fn close(self) {
-        if let Source::Http1(body) = self.source
+        if let BodySource::Http1(body) = self.source
             && let Some(stream) = body.into_idle()
         {
-            self.transport.pool.put(self.route, Connection::Http1(stream));
+            self.transport.pool.put(self.key, Connection::Http1(stream));
         }
     }
 }

@@ -8,30 +8,30 @@ use std::time::{Duration, Instant};
 use lru::LruCache;
 use tokio::io::{AsyncRead, ReadBuf};
 
-use super::{Connection, Route, Stream, http2};
+use super::{Connection, PoolKey, Stream, http2};
 
 /// Routers forget a connection that is quiet for long, and tell nobody.
 const MAX_IDLE: Duration = Duration::from_secs(90);
 
-pub struct Pool {
+pub struct ConnectionPool {
     most: usize,
-    inner: Mutex<Inner>,
+    inner: Mutex<PoolState>,
 }
 
-struct Inner {
-    routes: LruCache<Route, Idle>,
+struct PoolState {
+    keys: LruCache<PoolKey, IdleConnections>,
     count: usize,
 }
 
 /// The connections of one route.
-struct Idle {
+struct IdleConnections {
     /// Each has the time at which it became idle, and the latest is last.
     http1: Vec<(Stream, Instant)>,
-    http2: Option<http2::Handle>,
+    http2: Option<http2::Http2Connection>,
     used: Instant,
 }
 
-impl Idle {
+impl IdleConnections {
     fn count(&self) -> usize {
         self.http1.len() + usize::from(self.http2.is_some())
     }
@@ -42,22 +42,22 @@ fn is_quiet(stream: &mut Stream) -> bool {
     Pin::new(stream).poll_read(&mut Context::from_waker(Waker::noop()), &mut ReadBuf::new(&mut [0])).is_pending()
 }
 
-impl Pool {
+impl ConnectionPool {
     pub fn new(most: usize) -> Self {
-        Self { most, inner: Mutex::new(Inner { routes: LruCache::unbounded(), count: 0 }) }
+        Self { most, inner: Mutex::new(PoolState { keys: LruCache::unbounded(), count: 0 }) }
     }
 
-    fn inner(&self) -> MutexGuard<'_, Inner> {
+    fn inner(&self) -> MutexGuard<'_, PoolState> {
         self.inner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// An HTTP/2 connection stays in the pool, for others to share.
-    pub fn take(&self, route: &Route) -> Option<Connection> {
+    pub fn take(&self, key: &PoolKey) -> Option<Connection> {
         let now = Instant::now();
         loop {
             let (mut stream, since) = {
-                let Inner { routes, count } = &mut *self.inner();
-                let idle = routes.get_mut(route).filter(|idle| now - idle.used < MAX_IDLE)?;
+                let PoolState { keys, count } = &mut *self.inner();
+                let idle = keys.get_mut(key).filter(|idle| now - idle.used < MAX_IDLE)?;
                 idle.used = now;
                 if let Some(handle) = &idle.http2 {
                     return Some(Connection::Http2(handle.clone()));
@@ -71,12 +71,12 @@ impl Pool {
     }
 
     /// Makes room by closing the connections of the routes that were used longest ago.
-    pub fn put(&self, route: Route, connection: Connection) {
+    pub fn put(&self, key: PoolKey, connection: Connection) {
         // This outlives the lock, so that nobody waits while sockets are closed.
         let mut closing = Vec::new();
         let (now, mut inner) = (Instant::now(), self.inner());
-        let Inner { routes, count } = &mut *inner;
-        let idle = routes.get_or_insert_mut(route, || Idle { http1: Vec::new(), http2: None, used: now });
+        let PoolState { keys, count } = &mut *inner;
+        let idle = keys.get_or_insert_mut(key, || IdleConnections { http1: Vec::new(), http2: None, used: now });
         *count -= idle.count();
         match connection {
             Connection::Http1(stream) => {
@@ -88,19 +88,19 @@ impl Pool {
         }
         idle.used = now;
         *count += idle.count();
-        while routes.len().max(*count) > self.most
-            || routes.peek_lru().is_some_and(|(_, oldest)| now - oldest.used > MAX_IDLE)
+        while keys.len().max(*count) > self.most
+            || keys.peek_lru().is_some_and(|(_, oldest)| now - oldest.used > MAX_IDLE)
         {
-            closing.extend(routes.pop_lru().inspect(|(_, oldest)| *count -= oldest.count()));
+            closing.extend(keys.pop_lru().inspect(|(_, oldest)| *count -= oldest.count()));
         }
     }
 
-    pub fn close(&self, route: &Route) {
-        let Inner { routes, count } = &mut *self.inner();
-        *count -= routes.pop(route).map_or(0, |idle| idle.count());
+    pub fn close(&self, key: &PoolKey) {
+        let PoolState { keys, count } = &mut *self.inner();
+        *count -= keys.pop(key).map_or(0, |idle| idle.count());
     }
 
     pub fn close_all(&self) {
-        *self.inner() = Inner { routes: LruCache::unbounded(), count: 0 };
+        *self.inner() = PoolState { keys: LruCache::unbounded(), count: 0 };
     }
 }

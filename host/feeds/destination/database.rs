@@ -5,8 +5,13 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::spool::Spool;
-use super::{Delivery, Feed, FeedContext, Quality, Sink};
+use super::detached::Detached;
+use super::{Recovered, Timing};
+use crate::context::Log;
+use crate::feeds::checkpoint::FeedCheckpoint;
+use crate::feeds::spool::ItemSpool;
+use crate::feeds::{Delivery, Feed, FeedContext, Quality, Sink};
+use crate::job::folder::JobFolder;
 use crate::model::Item;
 
 /// About how much memory the items of one insertion take when the rows are replaced.
@@ -57,6 +62,25 @@ pub trait Database: Send {
     fn forget_job(&mut self, job: &str) -> Result<()>;
 }
 
+/// Opens a feed that is a table, on a thread of its own. `connect` is called there.
+pub fn open<D: Database + 'static>(
+    feed: &Feed,
+    context: &FeedContext,
+    connect: impl FnOnce(&Feed, &Log) -> Result<D> + Send + 'static,
+) -> Result<Box<dyn Sink>> {
+    Detached::open(feed, context, |feed, context| {
+        Ok(Box::new(TableFeed::open(connect(feed, &context.log)?, feed, context)?))
+    })
+}
+
+/// Opens a table for a job. It needs no repair, since it counts the job's items in the same transaction as the items.
+pub fn recover(feed: &Feed, job: &JobFolder, context: &FeedContext) -> Result<Recovered> {
+    let sink = feed.destination.open(feed, context)?;
+    FeedCheckpoint::earlier(job, feed, context)?.reopened(feed).save(job, feed)?;
+    job.wait_for_disk()?;
+    Ok(Recovered { had: sink.job_items(), sink, timing: Timing::AsCommitted })
+}
+
 fn transaction<D: Database, T>(database: &mut D, work: impl FnOnce(&mut D) -> Result<T>) -> Result<T> {
     database.begin()?;
     let result = work(database).and_then(|value| database.execute("COMMIT").map(|()| value));
@@ -72,24 +96,24 @@ fn append(database: &mut impl Database, job: Option<&str>, items: &[Item]) -> Re
     job.map_or(Ok(()), |job| database.count_for_job(job, items.len()))
 }
 
-enum Mode {
+enum WriteMode {
     Append,
     /// `-O` with no rows to keep, so the items go straight to the table.
     Fill,
     /// `-O` with rows to keep. The items wait here as they came, since a column does not keep a value's type.
-    Replace(Spool),
+    Replace(ItemSpool),
 }
 
-pub struct TableFeed<D> {
+struct TableFeed<D> {
     database: D,
-    mode: Mode,
+    mode: WriteMode,
     job: Option<String>,
     job_items: u64,
     has_items: bool,
 }
 
 impl<D: Database> TableFeed<D> {
-    pub fn open(mut database: D, feed: &Feed, context: &FeedContext) -> Result<Self> {
+    fn open(mut database: D, feed: &Feed, context: &FeedContext) -> Result<Self> {
         // What the crawl will do is tried now, and taken back.
         database.begin()?;
         database.try_writing()?;
@@ -107,12 +131,14 @@ impl<D: Database> TableFeed<D> {
         database.execute("ROLLBACK")?;
 
         let mode = match (feed.replace, is_staged) {
-            (false, _) => Mode::Append,
-            (true, false) => Mode::Fill,
-            (true, true) => Mode::Replace(Spool::new(match feed.path().and_then(|path| path.parent()) {
-                Some(folder) => tempfile::tempfile_in(folder.join("."))?,
-                None => tempfile::tempfile()?,
-            })),
+            (false, _) => WriteMode::Append,
+            (true, false) => WriteMode::Fill,
+            (true, true) => {
+                WriteMode::Replace(ItemSpool::new(match feed.destination.path().and_then(|path| path.parent()) {
+                    Some(folder) => tempfile::tempfile_in(folder.join("."))?,
+                    None => tempfile::tempfile()?,
+                }))
+            }
         };
         let join = |job: &String| transaction(&mut database, |database| database.join_job(job));
         let job_items = context.job.as_ref().map(join).transpose()?.filter(|_| !feed.replace).unwrap_or(0);
@@ -124,8 +150,8 @@ impl<D: Database> Sink for TableFeed<D> {
     fn write(&mut self, items: &[Item]) -> Result<()> {
         let (is_first, job) = (!self.has_items, self.job.as_deref());
         transaction(&mut self.database, |database| match &mut self.mode {
-            Mode::Append => append(database, job, items),
-            Mode::Fill => {
+            WriteMode::Append => append(database, job, items),
+            WriteMode::Fill => {
                 ensure!(
                     !is_first || !database.has_rows()?,
                     "it was empty when the crawl began, and another is writing to it now"
@@ -136,7 +162,7 @@ impl<D: Database> Sink for TableFeed<D> {
                 }
                 append(database, job, items)
             }
-            Mode::Replace(spool) => {
+            WriteMode::Replace(spool) => {
                 if is_first {
                     drop_partial(database)?;
                 }
@@ -156,21 +182,21 @@ impl<D: Database> Sink for TableFeed<D> {
         let Self { mut database, mode, job, has_items, .. } = *self;
         let partial = format!("its table {}", database.name(Table::Partial));
         match (mode, quality, has_items) {
-            (Mode::Replace(_), _, false) => return Ok(Delivery::Withheld(None)),
-            (Mode::Replace(_), Quality::Partial, true) => return Ok(Delivery::Withheld(Some(partial))),
-            (Mode::Replace(mut spool), Quality::Good, true) => transaction(&mut database, |database| {
+            (WriteMode::Replace(_), _, false) => return Ok(Delivery::Withheld(None)),
+            (WriteMode::Replace(_), Quality::Partial, true) => return Ok(Delivery::Withheld(Some(partial))),
+            (WriteMode::Replace(mut spool), Quality::Good, true) => transaction(&mut database, |database| {
                 drop_partial(database)?;
                 database.clear()?;
                 spool.each_batch(BATCH_BYTES, |items| append(database, job.as_deref(), items))?;
                 database.complete()
             })
             .with_context(|| format!("its rows were not replaced, and the new items are in {partial}"))?,
-            (Mode::Fill, Quality::Good, _) => transaction(&mut database, |database| {
+            (WriteMode::Fill, Quality::Good, _) => transaction(&mut database, |database| {
                 drop_partial(database)?;
                 database.complete()
             })?,
-            (Mode::Append | Mode::Fill, Quality::Partial, false) => {}
-            (Mode::Append | Mode::Fill, ..) => transaction(&mut database, |database| database.complete())?,
+            (WriteMode::Append | WriteMode::Fill, Quality::Partial, false) => {}
+            (WriteMode::Append | WriteMode::Fill, ..) => transaction(&mut database, |database| database.complete())?,
         }
         Ok(Delivery::Delivered)
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
-use super::{Delivery, Quality, Sink};
+use crate::feeds::{Delivery, Feed, FeedContext, Quality, Sink};
 use crate::model::Item;
 
 /// After a forced stop, a call gets at least this long, and at most twice as long.
@@ -18,11 +18,11 @@ const GRACE: Duration = Duration::from_secs(2);
 #[error("it did not answer, and the crawl was told to quit")]
 pub struct Stalled;
 
-type Slot = Option<Box<dyn Sink>>;
-type Call = Box<dyn FnOnce(&mut Slot) + Send>;
+type SinkCell = Option<Box<dyn Sink>>;
+type SinkCall = Box<dyn FnOnce(&mut SinkCell) + Send>;
 
 pub struct Detached {
-    calls: mpsc::Sender<Call>,
+    calls: mpsc::Sender<SinkCall>,
     forced_stop: CancellationToken,
     holds_back: bool,
     job_items: u64,
@@ -30,25 +30,27 @@ pub struct Detached {
 
 impl Detached {
     pub fn open(
-        forced_stop: CancellationToken,
-        open: impl FnOnce() -> Result<Box<dyn Sink>> + Send + 'static,
-    ) -> Result<Self> {
-        let (calls, received) = mpsc::channel::<Call>();
+        feed: &Feed,
+        context: &FeedContext,
+        open: impl FnOnce(&Feed, &FeedContext) -> Result<Box<dyn Sink>> + Send + 'static,
+    ) -> Result<Box<dyn Sink>> {
+        let (feed, forced_stop, context) = (feed.clone(), context.forced_stop.clone(), context.clone());
+        let (calls, received) = mpsc::channel::<SinkCall>();
         std::thread::Builder::new().name("feed".into()).spawn(move || {
-            let mut slot = None;
-            received.into_iter().for_each(|call| call(&mut slot));
+            let mut cell = None;
+            received.into_iter().for_each(|call| call(&mut cell));
         })?;
         let detached = Self { calls, forced_stop, holds_back: false, job_items: 0 };
-        let (holds_back, job_items) = detached.call(|slot| {
-            let sink = slot.insert(open()?);
+        let (holds_back, job_items) = detached.call(move |cell| {
+            let sink = cell.insert(open(&feed, &context)?);
             Ok((sink.holds_back(), sink.job_items()))
         })?;
-        Ok(Self { holds_back, job_items, ..detached })
+        Ok(Box::new(Self { holds_back, job_items, ..detached }))
     }
 
-    fn call<T: Send + 'static>(&self, work: impl FnOnce(&mut Slot) -> Result<T> + Send + 'static) -> Result<T> {
+    fn call<T: Send + 'static>(&self, work: impl FnOnce(&mut SinkCell) -> Result<T> + Send + 'static) -> Result<T> {
         let (reply, replied) = mpsc::channel();
-        _ = self.calls.send(Box::new(move |slot| _ = reply.send(work(slot))));
+        _ = self.calls.send(Box::new(move |cell| _ = reply.send(work(cell))));
         loop {
             let is_last_wait = self.forced_stop.is_cancelled();
             match replied.recv_timeout(GRACE) {
@@ -64,7 +66,7 @@ impl Detached {
 impl Sink for Detached {
     fn write(&mut self, items: &[Item]) -> Result<()> {
         let items = items.to_vec();
-        self.call(move |slot| slot.as_mut().context("it is closed")?.write(&items))
+        self.call(move |cell| cell.as_mut().context("it is closed")?.write(&items))
     }
 
     fn holds_back(&self) -> bool {
@@ -76,6 +78,6 @@ impl Sink for Detached {
     }
 
     fn close(self: Box<Self>, quality: Quality) -> Result<Delivery> {
-        self.call(move |slot| slot.take().context("it is closed")?.close(quality))
+        self.call(move |cell| cell.take().context("it is closed")?.close(quality))
     }
 }

@@ -1,6 +1,6 @@
 //! SQLite: the table `items`. The columns that it adds have no declared type, so each value keeps its own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,10 +9,14 @@ use rusqlite::types::Value as Cell;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, ffi, params_from_iter};
 use serde_json::Value;
 
-use super::Feed;
-use super::columns::{self, MAX_COLUMNS, OVERFLOW, OverflowNotice, PLACEHOLDER, Row, Type, column_name, quoted};
-use super::database::{Database, PARTIAL_PREFIX, Table};
+use super::database::{self, Database, PARTIAL_PREFIX, Table};
+use super::{Destination, Recovered};
 use crate::context::Log;
+use crate::feeds::columns::{
+    self, MAX_COLUMNS, OVERFLOW, OverflowNotice, PLACEHOLDER, TableRow, Type, column_name, quoted,
+};
+use crate::feeds::{Feed, FeedContext, Sink};
+use crate::job::folder::JobFolder;
 use crate::model::Item;
 
 /// While it waits for the file, new readers are kept out. So it waits this long, and then lets them in for as long.
@@ -20,7 +24,35 @@ const TURN: Duration = Duration::from_secs(1);
 /// The log is told after this many turns.
 const TURNS_UNREPORTED: usize = 3;
 
-pub struct Sqlite {
+#[derive(Debug)]
+pub struct SqliteFile(pub PathBuf);
+
+impl Destination for SqliteFile {
+    fn open(&self, feed: &Feed, context: &FeedContext) -> Result<Box<dyn Sink>> {
+        let path = self.0.clone();
+        database::open(feed, context, move |feed, log| Sqlite::open(&path, feed, log))
+    }
+
+    fn recover(&self, feed: &Feed, job: &JobFolder, context: &FeedContext) -> Result<Recovered> {
+        database::recover(feed, job, context)
+    }
+
+    fn is_shareable(&self, feed: &Feed) -> bool {
+        !feed.replace
+    }
+
+    fn path(&self) -> Option<&Path> {
+        Some(&self.0)
+    }
+}
+
+impl std::fmt::Display for SqliteFile {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.display().fmt(out)
+    }
+}
+
+struct Sqlite {
     connection: Connection,
     partial: String,
     fields: Vec<String>,
@@ -39,7 +71,7 @@ fn cell(value: &Value) -> Cell {
 }
 
 /// A table's columns, as one transaction finds them and adds to them.
-struct Columns<'a> {
+struct SqliteLayout<'a> {
     connection: &'a Connection,
     table: &'a str,
     /// By its name in lower case, each one's name, or `None` if it is generated.
@@ -49,7 +81,7 @@ struct Columns<'a> {
     claimed: HashSet<String>,
 }
 
-impl<'a> Columns<'a> {
+impl<'a> SqliteLayout<'a> {
     fn read(connection: &'a Connection, table: &'a str) -> Result<Self> {
         let column = |row: &rusqlite::Row<'_>| {
             let (name, is_plain): (String, bool) = (row.get(0)?, row.get(1)?);
@@ -99,7 +131,7 @@ impl<'a> Columns<'a> {
         self.of_field.get(field).and_then(Option::as_deref).unwrap_or_default()
     }
 
-    fn insert(&mut self, row: &mut Row) -> Result<()> {
+    fn insert(&mut self, row: &mut TableRow) -> Result<()> {
         loop {
             let overflow = row.overflow();
             if overflow.is_some() {
@@ -210,10 +242,10 @@ impl Database for Sqlite {
                 self.forget_jobs()?;
             }
         }
-        let mut columns = Columns::read(&self.connection, &name)?;
+        let mut columns = SqliteLayout::read(&self.connection, &name)?;
         let has_only_placeholder = columns.present.keys().eq([PLACEHOLDER]);
         self.fields.iter().try_for_each(|field| columns.fit(field).map(drop))?;
-        for mut row in items.iter().map(Row::of) {
+        for mut row in items.iter().map(TableRow::of) {
             if !row.fields.keys().try_fold(true, |all, field| columns.fit(field).map(|fits| all && fits))? {
                 row.spill(|field, _| columns.name(field).is_empty());
             }

@@ -9,7 +9,8 @@ use csv::{ByteRecord, ReaderBuilder, Terminator, WriterBuilder};
 use foldhash::HashMap;
 
 use super::text::{BOM, CANNOT_APPEND, ends};
-use super::{Delivery, Feed, Quality, Sink, Target, columns};
+use crate::feeds::target::Target;
+use crate::feeds::{Delivery, Feed, Quality, Sink, columns};
 use crate::model::Item;
 
 /// A larger file gets its new columns' names when the crawl ends, and not each time that one comes.
@@ -19,7 +20,7 @@ pub struct Csv {
     target: Target,
     /// Rows for a stream wait here, since its header cannot be mended.
     spool: Option<File>,
-    dialect: Dialect,
+    dialect: CsvDialect,
     /// As they are written in the header.
     names: Vec<String>,
     places: HashMap<String, usize>,
@@ -30,13 +31,13 @@ pub struct Csv {
 
 /// A file that is appended to keeps its own.
 #[derive(Clone, Copy)]
-pub struct Dialect {
+pub struct CsvDialect {
     separator: u8,
     crlf: bool,
     bom: bool,
 }
 
-impl Dialect {
+impl CsvDialect {
     /// That of a file which starts like this.
     pub fn of(start: &[u8]) -> Self {
         let crlf = start.iter().position(|&byte| byte == b'\n').is_none_or(|at| at > 0 && start[at - 1] == b'\r');
@@ -81,7 +82,7 @@ fn defused(cell: Cow<'_, str>) -> Cow<'_, str> {
 impl Csv {
     pub fn open(target: Target, feed: &Feed) -> Result<Self> {
         let spool = (target.is_stream() && feed.fields.is_empty()).then(|| target.scratch_file()).transpose()?;
-        let dialect = Dialect { separator: b',', crlf: true, bom: feed.has_bom };
+        let dialect = CsvDialect { separator: b',', crlf: true, bom: feed.has_bom };
         let mut csv =
             Self { target, spool, dialect, names: Vec::new(), places: HashMap::default(), headed: 0, pending: b"" };
         csv.read_header().context(CANNOT_APPEND)?;
@@ -97,7 +98,7 @@ impl Csv {
         }
         let mut first = [0; 3];
         let bom = self.target.content(0)?.read_exact(&mut first).is_ok() && first == BOM;
-        self.dialect = Dialect { bom, ..Dialect::of(&start) };
+        self.dialect = CsvDialect { bom, ..CsvDialect::of(&start) };
         // A row that is added must come back as a row of its own, and not inside an open quote.
         let mut records = self.dialect.reader(self.target.content(0)?.chain(&b"\n."[..])).into_records();
         let header = records.next().transpose().context("it is not in UTF-8")?.unwrap_or_default();

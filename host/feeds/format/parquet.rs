@@ -14,10 +14,11 @@ use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type as Schema;
 use serde_json::{Map, Value};
 
-use super::columns::{self, PLACEHOLDER, Type};
-use super::file::Leftover;
-use super::spool::Spool;
-use super::{Delivery, Feed, FeedContext, Quality, Sink, Target, file};
+use crate::feeds::columns::{self, PLACEHOLDER, Type};
+use crate::feeds::filesystem::{self, Leftover};
+use crate::feeds::spool::ItemSpool;
+use crate::feeds::target::Target;
+use crate::feeds::{Delivery, Feed, FeedContext, Quality, Sink};
 use crate::model::Item;
 
 /// About how much memory the items of one row group take.
@@ -43,7 +44,7 @@ impl Footer {
 
 pub struct Parquet {
     target: Target,
-    spool: Spool,
+    spool: ItemSpool,
     /// The spool's name, by which its items outlast a kill. A job has them anyway.
     spool_name: Option<Leftover>,
     job: Option<String>,
@@ -61,8 +62,8 @@ impl Parquet {
                 let is_partial = path.extension().is_some_and(|suffix| suffix == "partial");
                 let stem = if is_partial { path.with_extension("") } else { path.into() };
                 let name = stem.with_added_extension("jsonl.partial");
-                let spool = file::open_beside(own, &name)?;
-                file::lock(&spool)?;
+                let spool = filesystem::open_beside(own, &name)?;
+                filesystem::lock(&spool)?;
                 context.log.info(format_args!(
                     "Parquet is written when the crawl ends; after a kill the items are in {}",
                     name.display()
@@ -72,7 +73,7 @@ impl Parquet {
         };
         let mut parquet = Self {
             target,
-            spool: Spool::new(spool),
+            spool: ItemSpool::new(spool),
             spool_name,
             job: context.job.clone(),
             columns: Vec::new(),

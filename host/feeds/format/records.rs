@@ -6,10 +6,11 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::csv::Dialect;
-use super::target::decompressed;
+use super::csv::CsvDialect;
 use super::text::{self, BOM};
-use super::{Feed, Format, parquet, xml};
+use super::{Format, parquet, xml};
+use crate::feeds::Feed;
+use crate::feeds::target::decompressed;
 use crate::model::Item;
 
 /// Stands between the cells of a CSV record. UTF-8 has no such byte.
@@ -37,7 +38,7 @@ impl Records {
             Format::Csv => {
                 // A damaged file's error comes again among its rows.
                 let start = text::start(content()?).unwrap_or_default();
-                let mut rows = Dialect::of(&start).reader(content()?).into_byte_records();
+                let mut rows = CsvDialect::of(&start).reader(content()?).into_byte_records();
                 let names = rows.next().transpose()?.unwrap_or_default();
                 header = names.iter().map(|name| String::from_utf8_lossy(name).into()).collect();
                 Box::new(rows.map(|row| {
@@ -45,7 +46,7 @@ impl Records {
                     Ok(trimmed(&cells, b"\0", &[CELL_END, 0]).into())
                 }))
             }
-            Format::Parquet | Format::Sqlite => return Err(io::Error::other("it is not a text file")),
+            Format::Parquet | Format::Rows => return Err(io::Error::other("it is not a text file")),
         };
         let rest = Box::new(rest.filter(|record| !record.as_ref().is_ok_and(Vec::is_empty)));
         Ok(Self { format: feed.format, header, rest })
@@ -68,7 +69,7 @@ impl Records {
                 }
                 Item::new(&fields).ok()
             }
-            Format::Parquet | Format::Sqlite => None,
+            Format::Parquet | Format::Rows => None,
         }
     }
 }

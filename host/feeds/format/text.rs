@@ -4,7 +4,8 @@ use std::io::{self, BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Delivery, Quality, Sink, Target};
+use crate::feeds::target::Target;
+use crate::feeds::{Delivery, Quality, Sink};
 use crate::model::Item;
 
 /// How much of an old file's end is looked at.
@@ -82,9 +83,9 @@ pub fn ends(target: &Target) -> Result<(Vec<u8>, Vec<u8>, u64)> {
     Ok((start, end, offset))
 }
 
-pub const CANNOT_APPEND: &str = "it cannot be appended to, so mend it, or replace it with -O";
+pub const CANNOT_APPEND: &str = "it cannot be appended to, so repair it, or replace it with -O";
 
-pub struct Text {
+pub struct TextFeed {
     target: Target,
     syntax: Syntax,
     /// How much of the old content stays, until the first write has cut the rest.
@@ -95,7 +96,7 @@ pub struct Text {
     is_valid: bool,
 }
 
-impl Text {
+impl TextFeed {
     pub fn open(target: Target, syntax: Syntax) -> Result<Self> {
         let (start, end, offset) = ends(&target).context(CANNOT_APPEND)?;
         if start.is_empty() {
@@ -121,7 +122,7 @@ impl Text {
     }
 }
 
-impl Sink for Text {
+impl Sink for TextFeed {
     fn write(&mut self, items: &[Item]) -> Result<()> {
         let mut text = String::from(self.pending);
         for (number, item) in items.iter().enumerate() {

@@ -14,12 +14,14 @@ use foldhash::{HashMap, HashSet};
 
 use super::journal::{Journal, Mark, Progress};
 use super::{
-    Commit, DupeFilter, Lease, Queued, Scheduler, Settled, Starts, Ticket, count_requests, is_filtered_hop, start_key,
+    AskForSlot, Commit, DupeFilter, Frontier, Lease, Queued, Scheduler, Settled, Starts, Ticket, count_requests,
+    is_filtered_hop, start_key,
 };
 use crate::context::{Crawler, Transaction};
-use crate::model::{Admitted, Fingerprint};
+use crate::download::pace::DownloadSlot;
+use crate::model::{Admitted, Fingerprint, Pacing};
 
-pub struct Local {
+pub struct LocalFrontier {
     crawler: Arc<Crawler>,
     seen: Box<dyn DupeFilter>,
     /// What is seen but gave a redirect, not a page. A hop may come back to it, as one does after a
@@ -43,7 +45,7 @@ pub struct Local {
     pub journal: Option<Journal>,
 }
 
-impl Local {
+impl LocalFrontier {
     pub fn new(crawler: Arc<Crawler>, seen: Box<dyn DupeFilter>, scheduler: Box<dyn Scheduler>) -> Self {
         let (redirected, hops, later, hosts) = Default::default();
         Self {
@@ -59,115 +61,6 @@ impl Local {
             progress: Progress::default(),
             journal: None,
         }
-    }
-
-    /// How many requests wait.
-    pub fn waiting(&self) -> usize {
-        self.waiting
-    }
-
-    /// How many hosts have requests that wait or are leased.
-    pub fn hosts(&self) -> usize {
-        self.hosts.len()
-    }
-
-    /// When the next request that is backing off may go.
-    pub fn next_due(&self) -> Option<SystemTime> {
-        self.later.keys().next().map(|(time, _)| *time)
-    }
-
-    /// The best request whose host gets a turn from `ask`. A host that does not is passed over
-    /// until [`wake`](Self::wake) names it.
-    pub fn lease<T>(&mut self, mut ask: impl FnMut(&Arc<str>) -> Option<T>) -> Result<Option<(Lease, T)>> {
-        while let Some(due) = self.later.first_entry().filter(|first| first.key().0 <= SystemTime::now()) {
-            self.scheduler.push(due.remove())?;
-        }
-        loop {
-            let mut turn = None;
-            let popped = self.scheduler.pop(&mut |host| ask(host).map(|given| turn = Some(given)).is_some())?;
-            let Some(queued) = popped else { return Ok(None) };
-            let turn =
-                turn.ok_or_else(|| anyhow::anyhow!("the scheduler gave a request without taking its host's turn"))?;
-            let mut is_duplicate = false;
-            if is_filtered_hop(&queued.request) {
-                let fingerprint = self.seen.fingerprint(&queued.request);
-                is_duplicate = self.seen.contains(fingerprint)? && !self.redirected.contains(&fingerprint);
-                match self.hops.entry(fingerprint) {
-                    Entry::Vacant(first) => _ = first.insert(Vec::new()),
-                    Entry::Occupied(mut leased) => {
-                        leased.get_mut().push(queued);
-                        continue;
-                    }
-                }
-            }
-            self.waiting -= 1;
-            return Ok(Some((
-                Lease {
-                    request: queued.request,
-                    is_duplicate,
-                    pace: Default::default(),
-                    ticket: Ticket::Number(queued.number),
-                },
-                turn,
-            )));
-        }
-    }
-
-    pub fn wake(&mut self, host: &str) {
-        self.scheduler.wake(host);
-    }
-
-    /// Takes every request that waits, whatever its time or its host's turn, and passes each to `take`.
-    pub fn drain(&mut self, mut take: impl FnMut(Arc<Admitted>)) -> Result<()> {
-        self.hosts.drain().for_each(|(host, _)| self.scheduler.wake(&host));
-        std::mem::take(&mut self.later).into_values().for_each(|queued| take(queued.request));
-        while let Some(queued) = self.scheduler.pop(&mut |_| true)? {
-            take(queued.request);
-        }
-        Ok(())
-    }
-
-    /// Puts a request back in its old place, untried.
-    pub fn release(&mut self, lease: Lease) -> Result<()> {
-        self.end_hop(&lease.request)?;
-        self.waiting += 1;
-        self.scheduler.put_back(Queued { number: lease.number(), request: lease.request })
-    }
-
-    pub fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Result<Settled> {
-        self.progress.any_usable |= commit.delivered;
-        self.progress.delivered += u64::from(commit.delivered);
-        self.progress.answered.extend(commit.answers.map(|kind| kind.name().into()));
-        if let Some(lease) = lease {
-            self.end(&lease, &commit)?;
-            if let Some(journal) = self.journal.as_mut().filter(|_| !commit.is_postponed) {
-                journal.end(lease.number(), &lease.request, commit.failed.clone());
-            }
-        }
-        if let Some(Starts { from, count, digest, are_last }) = commit.starts {
-            let progress = &mut self.progress;
-            match from {
-                Some(from) => (progress.start_cursor, progress.start_digest) = (from + u64::from(count), Some(digest)),
-                None => progress.starts_differ = true,
-            }
-            progress.starts_done = are_last;
-        }
-        let mut are_new = Vec::with_capacity(commit.requests.len());
-        for request in &commit.requests {
-            are_new.push(if !request.skips_filter() {
-                let fingerprint = self.seen.fingerprint(request);
-                !self.hops.contains_key(&fingerprint) && self.mark(Mark::Seen, fingerprint)?
-            } else if commit.starts.is_some() && self.journal.is_some() {
-                self.mark(Mark::Seen, start_key(request))? || !self.progress.starts_differ
-            } else {
-                true
-            });
-        }
-        count_requests(&self.crawler, commit.next.as_ref(), commit.requests.iter().zip(are_new.iter().copied()));
-        let new = commit.requests.into_iter().zip(are_new).filter(|(_, is_new)| *is_new).map(|(request, _)| request);
-        commit.next.into_iter().chain(new).try_for_each(|request| self.enqueue(request))?;
-        commit.stores.into_iter().for_each(Transaction::commit);
-        Ok(Settled { scraped: commit.items, ..Settled::default() })
     }
 
     fn end(&mut self, lease: &Lease, commit: &Commit) -> Result<()> {
@@ -223,5 +116,114 @@ impl Local {
             None => self.scheduler.push(Queued { request, number })?,
         }
         Ok(())
+    }
+}
+
+impl Frontier for LocalFrontier {
+    fn waiting(&self) -> usize {
+        self.waiting
+    }
+
+    fn progress(&self) -> Progress {
+        self.progress.clone()
+    }
+
+    fn takes_starts(&self) -> bool {
+        !self.progress.starts_done
+    }
+
+    fn journal(&mut self) -> Option<&mut Journal> {
+        self.journal.as_mut()
+    }
+
+    fn next_due(&self) -> Option<SystemTime> {
+        self.later.keys().next().map(|(time, _)| *time)
+    }
+
+    fn lease(&mut self, ask: AskForSlot<'_>) -> Result<Option<(Lease, DownloadSlot)>> {
+        let pacing = Pacing::AmongHosts(self.hosts.len());
+        while let Some(due) = self.later.first_entry().filter(|first| first.key().0 <= SystemTime::now()) {
+            self.scheduler.push(due.remove())?;
+        }
+        loop {
+            let mut slot = None;
+            let popped = self.scheduler.pop(&mut |host| ask(host, pacing).map(|given| slot = Some(given)).is_some())?;
+            let Some(queued) = popped else { return Ok(None) };
+            let slot = slot.ok_or_else(|| {
+                anyhow::anyhow!("the scheduler gave a request without taking its host's download slot")
+            })?;
+            let mut is_duplicate = false;
+            if is_filtered_hop(&queued.request) {
+                let fingerprint = self.seen.fingerprint(&queued.request);
+                is_duplicate = self.seen.contains(fingerprint)? && !self.redirected.contains(&fingerprint);
+                match self.hops.entry(fingerprint) {
+                    Entry::Vacant(first) => _ = first.insert(Vec::new()),
+                    Entry::Occupied(mut leased) => {
+                        leased.get_mut().push(queued);
+                        continue;
+                    }
+                }
+            }
+            self.waiting -= 1;
+            return Ok(Some((
+                Lease { request: queued.request, is_duplicate, pace: None, ticket: Ticket::Number(queued.number) },
+                slot,
+            )));
+        }
+    }
+
+    fn wake(&mut self, host: &str) {
+        self.scheduler.wake(host);
+    }
+
+    fn drain(&mut self, take: &mut dyn FnMut(Arc<Admitted>)) -> Result<()> {
+        self.hosts.drain().for_each(|(host, _)| self.scheduler.wake(&host));
+        std::mem::take(&mut self.later).into_values().for_each(|queued| take(queued.request));
+        while let Some(queued) = self.scheduler.pop(&mut |_| true)? {
+            take(queued.request);
+        }
+        Ok(())
+    }
+
+    fn release(&mut self, lease: Lease) -> Result<()> {
+        self.end_hop(&lease.request)?;
+        self.waiting += 1;
+        self.scheduler.put_back(Queued { number: lease.number(), request: lease.request })
+    }
+
+    fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Result<Option<Settled>> {
+        self.progress.any_usable |= commit.delivered;
+        self.progress.delivered += u64::from(commit.delivered);
+        self.progress.answered.extend(commit.answers.map(|kind| kind.name().into()));
+        if let Some(lease) = lease {
+            self.end(&lease, &commit)?;
+            if let Some(journal) = self.journal.as_mut().filter(|_| !commit.is_postponed) {
+                journal.end(lease.number(), &lease.request, commit.failed.clone());
+            }
+        }
+        if let Some(Starts { from, count, digest, are_last }) = commit.starts {
+            let progress = &mut self.progress;
+            match from {
+                Some(from) => (progress.start_cursor, progress.start_digest) = (from + u64::from(count), Some(digest)),
+                None => progress.starts_differ = true,
+            }
+            progress.starts_done = are_last;
+        }
+        let mut are_new = Vec::with_capacity(commit.requests.len());
+        for request in &commit.requests {
+            are_new.push(if !request.skips_filter() {
+                let fingerprint = self.seen.fingerprint(request);
+                !self.hops.contains_key(&fingerprint) && self.mark(Mark::Seen, fingerprint)?
+            } else if commit.starts.is_some() && self.journal.is_some() {
+                self.mark(Mark::Seen, start_key(request))? || !self.progress.starts_differ
+            } else {
+                true
+            });
+        }
+        count_requests(&self.crawler, commit.next.as_ref(), commit.requests.iter().zip(are_new.iter().copied()));
+        let new = commit.requests.into_iter().zip(are_new).filter(|(_, is_new)| *is_new).map(|(request, _)| request);
+        commit.next.into_iter().chain(new).try_for_each(|request| self.enqueue(request))?;
+        commit.stores.into_iter().for_each(Transaction::commit);
+        Ok(Some(Settled { scraped: commit.items, ..Settled::default() }))
     }
 }

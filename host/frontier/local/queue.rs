@@ -95,7 +95,7 @@ impl SpillFile {
 }
 
 /// Lines that lie together in the file.
-struct Run {
+struct SpilledRun {
     start: u64,
     end: u64,
     first_number: u64,
@@ -104,7 +104,7 @@ struct Run {
 struct Fifo {
     spill: Spill,
     front: VecDeque<Queued>,
-    runs: VecDeque<Run>,
+    runs: VecDeque<SpilledRun>,
 }
 
 const NO_ROOM: &str = "cannot keep waiting requests in the temporary folder; TMPDIR names another";
@@ -169,7 +169,7 @@ impl RequestQueue for Fifo {
         spill.live += end - start;
         match self.runs.back_mut() {
             Some(run) if follows => run.end = end,
-            _ => self.runs.push_back(Run { start, end, first_number: queued.number }),
+            _ => self.runs.push_back(SpilledRun { start, end, first_number: queued.number }),
         }
         if spill.unwritten.len() > WRITE_BYTES {
             spill.flushed().context(NO_ROOM)?;

@@ -7,19 +7,18 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use url::Url;
 
-use super::message::Arguments;
+use super::message::ScriptArguments;
 use super::server::Server;
-use super::sync_task::Link;
+use super::sync_task::SyncTask;
 use crate::context::Crawler;
 use crate::frontier::Commit;
-use crate::job::folder::{Failure, Identity};
-use crate::model::{Admitted, Request};
+use crate::model::{Admitted, FailedRequest, JobIdentity, Request};
 use crate::settings::Settings;
 
 const FORMAT: &str = "1";
 const CREATE: &str = "if redis.call('EXISTS', KEYS[1]) == 0 then redis.call('HSET', KEYS[1], unpack(ARGV)) end";
 
-pub struct SharedJob {
+pub struct RedisJob {
     pub(super) server: Server,
     meta: BTreeMap<String, String>,
 }
@@ -34,7 +33,7 @@ pub struct Worker {
     pub collects: bool,
 }
 
-impl SharedJob {
+impl RedisJob {
     /// The job need not exist.
     pub async fn find(settings: &Settings, name: &str) -> Result<Self> {
         ensure!(
@@ -66,7 +65,7 @@ impl SharedJob {
         self.fact(name).parse().unwrap_or(0)
     }
 
-    pub fn identity(&self) -> Result<Identity> {
+    pub fn identity(&self) -> Result<JobIdentity> {
         serde_json::from_str(self.fact("identity")).with_context(|| format!("{self} is damaged"))
     }
 
@@ -76,7 +75,7 @@ impl SharedJob {
     }
 
     /// Makes the job, unless another worker has.
-    pub async fn create(mut self, identity: &Identity, build: &str) -> Result<Self> {
+    pub async fn create(mut self, identity: &JobIdentity, build: &str) -> Result<Self> {
         let fields = [
             ("format", FORMAT),
             ("id", &identity.id),
@@ -131,21 +130,21 @@ impl SharedJob {
         Ok(self.server.query(&self.server.on("HGETALL", "stats")).await?)
     }
 
-    pub async fn failures(&mut self) -> Result<Vec<Failure>> {
+    pub async fn failures(&mut self) -> Result<Vec<FailedRequest>> {
         let entries: Vec<String> = self.server.query(self.server.on("LRANGE", "failed").arg((0, -1))).await?;
         let failure = |entry: &String| {
             let (json, cause, message): (String, _, _) = serde_json::from_str(entry)?;
-            Ok(Failure { request: Request::from_json(&json)?, cause, message })
+            Ok(FailedRequest { request: Request::from_json(&json)?, cause, message })
         };
         entries.iter().map(failure).collect()
     }
 
     /// The operation that makes the requests that failed wait again. Of several workers', one counts.
-    pub(super) async fn retry(&mut self) -> Result<Arguments> {
+    pub(super) async fn retry(&mut self) -> Result<ScriptArguments> {
         // Each passes the gate when it is leased.
         let requests: Vec<_> =
             self.failures().await?.into_iter().map(|failure| Admitted::unchecked(failure.again())).collect();
-        Ok(Arguments::of("retry").with(self.number("retried")).list(&requests, Arguments::request))
+        Ok(ScriptArguments::of("retry").with(self.number("retried")).list(&requests, ScriptArguments::request))
     }
 
     /// Adds requests like the job's first. Returns how many had not been seen. Each passes the gate of the worker that leases it.
@@ -156,9 +155,13 @@ impl SharedJob {
         let requests =
             urls.into_iter().map(|url| Admitted::unchecked(Request::new(url, Arc::clone(&options)))).collect();
         let (id, crawler) = (self.fact("id").into(), Crawler::new("", settings, Arc::default()));
-        let mut link = Link::new(self.server, id, Arc::default(), Arc::new(crawler));
-        link.mailbox.post(Arguments::commit("", None, &Commit { requests, ..Commit::default() }, &[]), None, None);
-        let answers = link.round(Some(Arguments::of("leave"))).await?.reply.answers;
+        let mut sync_task = SyncTask::new(self.server, id, Arc::default(), Arc::new(crawler));
+        sync_task.mailbox.post(
+            ScriptArguments::commit("", None, &Commit { requests, ..Commit::default() }, &[]),
+            None,
+            None,
+        );
+        let answers = sync_task.round(Some(ScriptArguments::of("leave"))).await?.reply.answers;
         Ok(answers.first().map_or(0, |digits| digits.matches('1').count()))
     }
 
@@ -168,7 +171,7 @@ impl SharedJob {
     }
 }
 
-impl std::fmt::Display for SharedJob {
+impl std::fmt::Display for RedisJob {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(out, "the job {} at {}", self.server.job, self.server.shown)
     }

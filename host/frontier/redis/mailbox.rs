@@ -7,13 +7,13 @@ use async_trait::async_trait;
 use foldhash::HashMap;
 use tokio::sync::{Notify, oneshot};
 
-use super::message::Arguments;
+use super::message::ScriptArguments;
 use crate::context::{Change, Keeper, Update, Version};
 use crate::frontier::Commit;
 use crate::frontier::journal::Collected;
 
 pub struct Operation {
-    pub arguments: Arguments,
+    pub arguments: ScriptArguments,
     /// The lease that it ends.
     pub token: Option<String>,
     /// Is handed back with the server's answer.
@@ -28,7 +28,7 @@ pub struct Held {
 }
 
 #[derive(Default)]
-pub struct Contents {
+pub struct MailboxContents {
     pub operations: Vec<Operation>,
     pub held: HashMap<String, Held>,
     /// How many leases the engine can work on.
@@ -44,12 +44,12 @@ pub struct Contents {
 
 #[derive(Default)]
 pub struct Mailbox {
-    contents: Mutex<Contents>,
+    contents: Mutex<MailboxContents>,
     pub news: Notify,
 }
 
 impl Mailbox {
-    pub fn lock(&self) -> MutexGuard<'_, Contents> {
+    pub fn lock(&self) -> MutexGuard<'_, MailboxContents> {
         self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -58,7 +58,7 @@ impl Mailbox {
         (contents.is_closed, contents.locks) = (true, Vec::new());
     }
 
-    pub fn post(&self, arguments: Arguments, token: Option<String>, commit: Option<Commit>) {
+    pub fn post(&self, arguments: ScriptArguments, token: Option<String>, commit: Option<Commit>) {
         self.lock().operations.push(Operation { arguments, token, commit });
         self.news.notify_one();
     }
@@ -67,7 +67,7 @@ impl Mailbox {
 #[async_trait]
 impl Keeper for Mailbox {
     fn keep(&self, changes: Vec<Change>) {
-        self.post(Arguments::of("write").list(&changes, Arguments::change), None, None);
+        self.post(ScriptArguments::of("write").list(&changes, ScriptArguments::change), None, None);
     }
 
     /// If the link has ended, nothing is committed any more, so any answer will do.
@@ -79,6 +79,6 @@ impl Keeper for Mailbox {
     }
 
     fn release(&self, store: &str) {
-        self.post(Arguments::of("unlock").with(store), None, None);
+        self.post(ScriptArguments::of("unlock").with(store), None, None);
     }
 }

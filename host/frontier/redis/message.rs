@@ -13,13 +13,13 @@ use crate::model::{Admitted, Fingerprint, HostPace, Item, Options};
 pub const LATE: &str = "late";
 
 #[derive(Default)]
-pub struct Arguments(pub Vec<Vec<u8>>);
+pub struct ScriptArguments(pub Vec<Vec<u8>>);
 
 pub fn millis(time: Duration) -> f64 {
     time.as_secs_f64() * 1000.0
 }
 
-impl Arguments {
+impl ScriptArguments {
     pub fn of(operation: &str) -> Self {
         Self::default().with(operation)
     }
@@ -69,7 +69,7 @@ impl Arguments {
 
     pub fn commit(token: &str, lease: Option<&Lease>, commit: &Commit, changes: &[Change]) -> Self {
         let (cause, message) = commit.failed.as_ref().map_or(("", ""), |failed| (failed.cause, &failed.message));
-        let ended = Self::of("commit").with(token).pace(lease.map(|lease| lease.pace).unwrap_or_default());
+        let ended = Self::of("commit").with(token).pace(lease.and_then(|lease| lease.pace).unwrap_or_default());
         let ended = ended.with((commit.redirects(), commit.delivered, cause, message));
         // A URL that is added to the job later goes where its first start request went.
         let template = commit.requests.first().filter(|_| commit.starts.is_some()).map(|first| Options {
@@ -91,18 +91,18 @@ impl Arguments {
     }
 }
 
-pub type Changes = Vec<(String, Option<String>)>;
+pub type KeyChanges = Vec<(String, Option<String>)>;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Reply {
+pub struct SyncReply {
     /// The worker was not among the job's, so whatever it held has gone to others.
     pub was_absent: bool,
     /// One for each operation, or none if the message had been taken before.
     pub answers: Vec<String>,
     pub leases: Vec<Granted>,
     pub locked: Vec<Locked>,
-    pub cookies: Changes,
+    pub cookies: KeyChanges,
     pub health: Vec<(String, String)>,
     pub set_aside: Vec<String>,
     /// The milliseconds until a request may go that is waiting for a time.
@@ -125,7 +125,7 @@ pub struct Granted {
 pub struct Locked {
     pub store: String,
     pub version: u64,
-    pub changes: Changes,
+    pub changes: KeyChanges,
 }
 
 /// The whole job, as of one reply.

@@ -9,37 +9,39 @@ mod message;
 mod server;
 mod sync_task;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::time::Duration;
+use std::task::{self, Poll};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::task::JoinHandle;
 
-pub use self::job::SharedJob;
+pub use self::job::RedisJob;
 pub use self::mailbox::Mailbox;
-use self::message::{Arguments, Granted, LATE, View};
+use self::message::{Granted, LATE, ScriptArguments, View};
 pub use self::sync_task::Collector;
-use self::sync_task::{Link, Round};
-use super::journal::Progress;
-use super::{Commit, Lease, Settled, Ticket, count_requests};
+use self::sync_task::{Round, SyncTask};
+use super::journal::{Journal, Progress};
+use super::{AskForSlot, Commit, Frontier, Lease, Leaving, Settled, Ticket, count_requests};
 use crate::context::{Crawler, Transaction};
-use crate::job::folder::Failure;
-use crate::model::link::Shown;
-use crate::model::{Admitted, HostPace, Request};
+use crate::download::pace::DownloadSlot;
+use crate::model::link::Redacted;
+use crate::model::{Admitted, FailedRequest, HostPace, Pacing, Request, Resume};
 
 pub const UNCOLLECTED: &str =
     "the job has items that are only on the Redis server; run this command with -o FILE to collect them";
 pub const ONE_COLLECTOR: &str = "run this worker with no -o or -O, and with `-s FEEDS=` if wasmcrawl.toml names feeds";
 
-pub struct Shared {
+pub struct RedisFrontier {
     crawler: Arc<Crawler>,
     /// The name of the job.
     job: String,
     mailbox: Arc<Mailbox>,
     rounds: UnboundedReceiver<Result<Round>>,
-    link: Option<JoinHandle<Link>>,
+    sync_task: Option<JoinHandle<SyncTask>>,
     view: View,
     progress: Progress,
     collects: bool,
@@ -51,19 +53,19 @@ pub struct Shared {
     starts_unsettled: bool,
 }
 
-impl Shared {
+impl RedisFrontier {
     /// Becomes one of the job's workers, but takes no lease until it is offered room.
     pub async fn join(
-        mut job: SharedJob,
+        mut job: RedisJob,
         mailbox: Arc<Mailbox>,
         crawler: Arc<Crawler>,
         collector: Option<Collector>,
-        retries: bool,
+        resume: Resume,
     ) -> Result<Self> {
-        if retries {
+        if resume == Resume::RetryFailed {
             mailbox.post(job.retry().await?, None, None);
         }
-        mailbox.post(Arguments::of("resume"), None, None);
+        mailbox.post(ScriptArguments::of("resume"), None, None);
         let (id, shown, collects) = (job.fact("id").into(), job.to_string(), collector.is_some());
         let progress = Progress {
             collected: collector.as_ref().map(|collector| collector.read.clone()).unwrap_or_default(),
@@ -72,12 +74,12 @@ impl Shared {
         // Its folder may have items that the server was never told it has.
         mailbox.lock().read.push_back((0, progress.collected.clone()));
         let name = job.server.job.clone();
-        let mut link = Link::new(job.server, id, mailbox.clone(), crawler.clone());
-        link.collector = collector;
-        let first = link.round(collects.then(|| Arguments::of("collect"))).await?;
+        let mut sync_task = SyncTask::new(job.server, id, mailbox.clone(), crawler.clone());
+        sync_task.collector = collector;
+        let first = sync_task.round(collects.then(|| ScriptArguments::of("collect"))).await?;
         if collects && first.reply.answers.last().is_some_and(|answer| answer == LATE) {
-            link.collector = None;
-            link.round(Some(Arguments::of("leave"))).await?;
+            sync_task.collector = None;
+            sync_task.round(Some(ScriptArguments::of("leave"))).await?;
             anyhow::bail!(
                 "{shown} already has a collector, at work or with items in its folder; {ONE_COLLECTOR}, or run it where that one ran. If that folder is lost, see `wasmcrawl job --help`"
             );
@@ -85,13 +87,13 @@ impl Shared {
         let (sender, rounds) = mpsc::unbounded_channel();
         let (view, (granted, parked)) = (first.reply.view.clone(), Default::default());
         ensure!(sender.send(Ok(first)).is_ok());
-        let link = Some(tokio::spawn(link.run(sender)));
+        let sync_task = Some(tokio::spawn(sync_task.run(sender)));
         Ok(Self {
             crawler,
             job: name,
             mailbox,
             rounds,
-            link,
+            sync_task,
             view,
             progress,
             collects,
@@ -106,72 +108,21 @@ impl Shared {
         self.collects && self.view.last_item.as_ref().is_some_and(|last| *last != self.progress.collected.id)
     }
 
-    /// The requests of all the workers. The collector also waits for the others to leave, as they may have last items.
-    pub fn waiting(&self) -> usize {
-        self.view.pending
-            + self.unsettled
-            + if self.collects { self.view.workers.saturating_sub(1) + usize::from(self.is_behind()) } else { 0 }
-    }
-
-    pub fn is_unsettled(&self) -> bool {
-        self.unsettled > 0 || self.view.pending == 0 && self.is_behind()
-    }
-
-    pub fn takes_starts(&self) -> bool {
-        !self.view.starts_done && !self.starts_unsettled
-    }
-
-    pub fn progress(&self) -> Progress {
-        let View { start_cursor, starts_done, any_usable, delivered, .. } = self.view;
-        let start_digest = self.view.start_digest.as_ref().and_then(|digest| digest.parse().ok());
-        Progress { start_cursor, start_digest, starts_done, any_usable, delivered, ..self.progress.clone() }
-    }
-
-    pub fn postponed(&self) -> u64 {
-        self.view.postponed
-    }
-
-    /// Returns the failures of all the workers.
-    pub async fn failures(&self) -> Result<Vec<Failure>> {
-        SharedJob::find(&self.crawler.settings, &self.job).await?.failures().await
-    }
-
-    /// Says how many requests the engine can have in work.
-    pub fn offer(&mut self, capacity: usize) {
-        if std::mem::replace(&mut self.mailbox.lock().capacity, capacity) < capacity {
-            self.mailbox.news.notify_one();
-        }
-    }
-
-    pub fn lease<T>(&mut self, mut ask: impl FnMut(&Arc<str>, HostPace) -> Option<T>) -> Option<(Lease, T)> {
-        while let Some(lease) = self.granted.pop_front() {
-            match ask(&lease.request.host().into(), lease.pace) {
-                Some(turn) => return Some((lease, turn)),
-                None => self.parked.push(lease),
-            }
-        }
-        None
-    }
-
-    /// The turns that the server gave for them have passed, so they go back.
-    pub fn wake(&mut self, host: &str) {
-        let woken: Vec<_> = self.parked.extract_if(.., |lease| lease.request.host() == host).collect();
-        woken.into_iter().for_each(|lease| self.release(Lease { pace: HostPace::default(), ..lease }));
-    }
-
     /// Its token, unless the lease has been lost.
     fn end(&self, lease: &Lease) -> Option<String> {
         let Ticket::Token(token) = &lease.ticket else { return None };
         self.mailbox.lock().held.get_mut(token).map(|held| held.has_ended = true).map(|()| token.clone())
     }
 
-    pub fn release(&mut self, lease: Lease) {
+    fn give_back(&mut self, lease: Lease) {
         if let Some(token) = self.end(&lease) {
-            self.mailbox.post(Arguments::of("release").with(&token).pace(lease.pace), Some(token), None);
+            let arguments = ScriptArguments::of("release").with(&token).pace(lease.pace.unwrap_or_default());
+            self.mailbox.post(arguments, Some(token), None);
         }
     }
 
-    pub fn commit(&mut self, lease: Option<Lease>, mut commit: Commit) {
+    /// Sends a commit with the next round trip.
+    fn post(&mut self, lease: Option<Lease>, mut commit: Commit) {
         let token = lease.as_ref().map(|lease| self.end(lease));
         if token == Some(None) {
             return self.crawler.stats.increment("redis/late_commits");
@@ -183,19 +134,17 @@ impl Shared {
         self.crawler.stats.add("scheduler/dequeued", usize::from(lease.is_some() && !commit.is_postponed));
         let own = token.as_deref().unwrap_or_default();
         let arguments = if commit.is_postponed {
-            Arguments::of("postpone").with(own).list(&commit.learnt, Arguments::change)
+            ScriptArguments::of("postpone").with(own).list(&commit.learnt, ScriptArguments::change)
         } else {
-            Arguments::commit(own, lease.as_ref(), &commit, &changes)
+            ScriptArguments::commit(own, lease.as_ref(), &commit, &changes)
         };
         // The stores stay locked until the commit is ahead of their release.
         self.mailbox.post(arguments, token, Some(commit));
         drop(stores);
     }
 
-    /// Waits for the next round trip. It loses nothing if it is dropped meanwhile.
-    pub async fn news(&mut self) -> Result<Settled> {
-        let Round { reply, commits, items } =
-            self.rounds.recv().await.context("the link to the Redis server has ended")??;
+    /// Takes in what a round trip has brought.
+    fn settle(&mut self, Round { reply, commits, items }: Round) -> Result<Settled> {
         ensure!(
             !self.collects || reply.view.is_collector,
             "this worker was out of touch, and is no longer the job's collector; its feeds are not whole"
@@ -225,7 +174,7 @@ impl Shared {
             let url = Request::from_json(json)?.url;
             self.crawler
                 .log
-                .error(format_args!("{} is set aside, since workers keep dying while they have it", Shown(&url)));
+                .error(format_args!("{} is set aside, since workers keep dying while they have it", Redacted(&url)));
         }
         for Granted { token, json, is_duplicate, throttle, .. } in reply.leases {
             let pace = HostPace {
@@ -235,33 +184,114 @@ impl Shared {
             self.granted.push_back(Lease {
                 request: Arc::new(Admitted::unchecked(Request::from_json(&json)?)),
                 is_duplicate,
-                pace,
+                pace: Some(pace),
                 ticket: Ticket::Token(token),
             });
         }
         self.view = reply.view;
         Ok(settled)
     }
+}
 
-    /// Gives back what it still holds. `has_delivered` says that the collector's feeds are whole.
-    /// Returns the counts of all the workers together.
-    pub async fn leave(&mut self, has_delivered: bool) -> Result<std::collections::BTreeMap<String, u64>> {
+#[async_trait]
+impl Frontier for RedisFrontier {
+    /// Counts the requests of all the workers. The collector also waits for the others to leave, as they may have last items.
+    fn waiting(&self) -> usize {
+        self.view.pending
+            + self.unsettled
+            + if self.collects { self.view.workers.saturating_sub(1) + usize::from(self.is_behind()) } else { 0 }
+    }
+
+    fn progress(&self) -> Progress {
+        let View { start_cursor, starts_done, any_usable, delivered, .. } = self.view;
+        let start_digest = self.view.start_digest.as_ref().and_then(|digest| digest.parse().ok());
+        Progress { start_cursor, start_digest, starts_done, any_usable, delivered, ..self.progress.clone() }
+    }
+
+    fn takes_starts(&self) -> bool {
+        !self.view.starts_done && !self.starts_unsettled
+    }
+
+    fn next_due(&self) -> Option<SystemTime> {
+        None
+    }
+
+    fn lease(&mut self, ask: AskForSlot<'_>) -> Result<Option<(Lease, DownloadSlot)>> {
+        while let Some(lease) = self.granted.pop_front() {
+            match ask(&lease.request.host().into(), Pacing::Given(lease.pace.unwrap_or_default())) {
+                Some(slot) => return Ok(Some((lease, slot))),
+                None => self.parked.push(lease),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives back the host's parked leases, since the slots that the server gave for them have passed.
+    fn wake(&mut self, host: &str) {
+        let woken: Vec<_> = self.parked.extract_if(.., |lease| lease.request.host() == host).collect();
+        woken.into_iter().for_each(|lease| self.give_back(Lease { pace: None, ..lease }));
+    }
+
+    fn release(&mut self, lease: Lease) -> Result<()> {
+        self.give_back(lease);
+        Ok(())
+    }
+
+    fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Result<Option<Settled>> {
+        self.post(lease, commit);
+        Ok(None)
+    }
+
+    /// Takes nothing, since the server keeps what waits.
+    fn drain(&mut self, _: &mut dyn FnMut(Arc<Admitted>)) -> Result<()> {
+        Ok(())
+    }
+
+    fn journal(&mut self) -> Option<&mut Journal> {
+        None
+    }
+
+    fn offer(&mut self, capacity: usize) {
+        if std::mem::replace(&mut self.mailbox.lock().capacity, capacity) < capacity {
+            self.mailbox.news.notify_one();
+        }
+    }
+
+    fn is_unsettled(&self) -> bool {
+        self.unsettled > 0 || self.view.pending == 0 && self.is_behind()
+    }
+
+    fn poll_news(&mut self, context: &mut task::Context<'_>) -> Poll<Result<Settled>> {
+        self.rounds
+            .poll_recv(context)
+            .map(|round| self.settle(round.context("the link to the Redis server has ended")??))
+    }
+
+    fn all_postponed(&self) -> Option<u64> {
+        Some(self.view.postponed)
+    }
+
+    async fn all_failures(&mut self) -> Result<Option<Vec<FailedRequest>>> {
+        RedisJob::find(&self.crawler.settings, &self.job).await?.failures().await.map(Some)
+    }
+
+    async fn leave(&mut self, leaving: Leaving) -> Result<BTreeMap<String, u64>> {
         self.offer(0);
         self.rounds.close();
-        let mut link = self.link.take().context("it has left already")?.await?;
-        if has_delivered {
-            self.mailbox.post(Arguments::of("deliver"), None, None);
+        let mut sync_task = self.sync_task.take().context("it has left already")?.await?;
+        if leaving == Leaving::Delivered {
+            self.mailbox.post(ScriptArguments::of("deliver"), None, None);
         }
-        let View { backlog, has_collector, .. } = link.round(Some(Arguments::of("leave"))).await?.reply.view;
+        let View { backlog, has_collector, .. } = sync_task.round(Some(ScriptArguments::of("leave"))).await?.reply.view;
         if backlog > 0 && !has_collector && !self.collects {
             self.crawler.log.warn(format_args!("{UNCOLLECTED}"));
         }
-        Ok(link.server.query(&link.server.on("HGETALL", "stats")).await?)
+        Ok(sync_task.server.query(&sync_task.server.on("HGETALL", "stats")).await?)
     }
 }
 
-impl Drop for Shared {
+impl Drop for RedisFrontier {
     fn drop(&mut self) {
-        self.link.iter().for_each(JoinHandle::abort);
+        self.sync_task.iter().for_each(JoinHandle::abort);
     }
 }

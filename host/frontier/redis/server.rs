@@ -59,7 +59,7 @@ pub struct Server {
 }
 
 /// Whether the server is away, starting, full or handing the job to another node.
-pub fn may_pass(error: &RedisError) -> bool {
+pub fn is_transient(error: &RedisError) -> bool {
     error.is_io_error()
         || error.is_cluster_error()
         || matches!(
@@ -87,7 +87,7 @@ impl Server {
     /// Refuses a server that may drop the job's keys, and warns of one that a restart would empty.
     pub async fn check(&mut self, log: &Log) -> Result<()> {
         let info: InfoDict = match self.query(&redis::cmd("INFO")).await {
-            Err(error) if !may_pass(&error) => {
+            Err(error) if !is_transient(&error) => {
                 log.warn(format_args!(
                     "the Redis server at {} does not let this user run INFO, so make sure yourself that it has `maxmemory-policy noeviction` and `appendonly yes`, or allow `+info`",
                     self.shown
@@ -144,7 +144,7 @@ impl Server {
         if result.as_ref().is_err_and(|error| error.is_io_error() || error.code() == Some("CLUSTERDOWN")) {
             self.nodes.rotate_left(1);
         }
-        self.connection = result.as_ref().err().is_none_or(|error| !may_pass(error)).then_some(connection);
+        self.connection = result.as_ref().err().is_none_or(|error| !is_transient(error)).then_some(connection);
         result
     }
 
@@ -167,7 +167,7 @@ impl Server {
     async fn learn_nodes(&mut self) {
         let ranges: Vec<Vec<Value>> = match self.attempt(redis::cmd("CLUSTER").arg("SLOTS")).await {
             Ok(ranges) => ranges,
-            Err(error) => return self.nodes_due = self.nodes_due.filter(|_| may_pass(&error)),
+            Err(error) => return self.nodes_due = self.nodes_due.filter(|_| is_transient(&error)),
         };
         // A range is its first slot, its last and its nodes, each of which starts with a host and a port.
         let node = |node: &Value| {

@@ -11,8 +11,8 @@ use serde_json::json;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::mailbox::{Held, Mailbox, Operation};
-use super::message::{Arguments, LATE, Reply, millis};
-use super::server::{Server, may_pass};
+use super::message::{LATE, ScriptArguments, SyncReply, millis};
+use super::server::{Server, is_transient};
 use crate::context::{Crawler, Keeper, Stats, Update, Version};
 use crate::frontier::Commit;
 use crate::frontier::journal::Collected;
@@ -29,7 +29,7 @@ const READ_AHEAD: usize = 16;
 
 /// What one round trip brought.
 pub struct Round {
-    pub reply: Reply,
+    pub reply: SyncReply,
     /// Each with the server's answer, unless that was lost.
     pub commits: Vec<(Commit, Option<String>)>,
     pub items: Option<(Vec<Item>, Collected)>,
@@ -44,7 +44,7 @@ pub struct Collector {
     pub count: u64,
 }
 
-pub struct Link {
+pub struct SyncTask {
     pub server: Server,
     pub mailbox: Arc<Mailbox>,
     pub crawler: Arc<Crawler>,
@@ -59,7 +59,7 @@ pub struct Link {
     is_held_up: bool,
 }
 
-impl Link {
+impl SyncTask {
     pub fn new(server: Server, job_id: String, mailbox: Arc<Mailbox>, crawler: Arc<Crawler>) -> Self {
         let worker = format!("{:012x}", fastrand::u64(..1 << 48));
         Self {
@@ -113,7 +113,7 @@ impl Link {
     }
 
     /// What this worker's counts have grown by. The server keeps those of the queue itself.
-    fn count(&mut self) -> Arguments {
+    fn count(&mut self) -> ScriptArguments {
         let (stats, is_own) = (&self.crawler.stats, |key: &str| {
             !key.starts_with("scheduler/") && !["dupefilter/filtered", "request_depth_max"].contains(&key)
         });
@@ -126,8 +126,8 @@ impl Link {
             .map(|(key, count)| (key, count.saturating_sub(before.get(key).copied().unwrap_or(0)).min(1 << 40)));
         let about =
             json!({ "process": std::process::id(), "pages": stats.pages(), "collects": self.collector.is_some() });
-        Arguments::of("count")
-            .list(grown.filter(|(_, by)| *by > 0).collect::<Vec<_>>(), Arguments::with)
+        ScriptArguments::of("count")
+            .list(grown.filter(|(_, by)| *by > 0).collect::<Vec<_>>(), ScriptArguments::with)
             .with((about.to_string(), stats.count("request_depth_max")))
     }
 
@@ -143,7 +143,7 @@ impl Link {
             if settings.autothrottle_enabled { settings.autothrottle_start_delay } else { Duration::ZERO };
         let jitter = if settings.randomize_download_delay { 0.5 + fastrand::f64() } else { 1.0 };
         let known = |version: &Version| if version.epoch == contents.epoch { version.number } else { 0 };
-        let header = Arguments::default()
+        let header = ScriptArguments::default()
             .with((
                 &self.job_id,
                 &self.worker,
@@ -162,7 +162,7 @@ impl Link {
             ))
             .list(&contents.locks, |arguments, (store, version, _)| arguments.with((store, known(version))))
             .with(is_repeat)
-            .list(contents.held.keys().take(if is_repeat { usize::MAX } else { 0 }), Arguments::with);
+            .list(contents.held.keys().take(if is_repeat { usize::MAX } else { 0 }), ScriptArguments::with);
         let mut command = self.server.sync();
         std::iter::once(&header)
             .chain(operations.iter().map(|operation| &operation.arguments))
@@ -187,7 +187,7 @@ impl Link {
                         self.server.job
                     ));
                 }
-                Err(error) if !may_pass(&error) => {
+                Err(error) if !is_transient(&error) => {
                     return Err(anyhow!("the Redis server at {} refuses: {error}", self.server.shown));
                 }
                 Err(error) if warned.is_none_or(|time| time.elapsed() > WARNING_INTERVAL) => {
@@ -202,7 +202,7 @@ impl Link {
     }
 
     /// One round trip. The answer to `last`, if there is one, is the last of the reply's.
-    pub async fn round(&mut self, last: Option<Arguments>) -> Result<Round> {
+    pub async fn round(&mut self, last: Option<ScriptArguments>) -> Result<Round> {
         let count = (last.is_some() || self.reported.1.is_none_or(|time| time.elapsed() >= STATS_INTERVAL))
             .then(|| self.count());
         let (mut operations, collected) = {
@@ -218,8 +218,8 @@ impl Link {
         self.sequence += 1;
         let mut asked = Vec::new();
         let json: String = self
-            .insist(|link, is_repeat| {
-                let mut contents = link.mailbox.lock();
+            .insist(|sync_task, is_repeat| {
+                let mut contents = sync_task.mailbox.lock();
                 contents.epoch += u64::from(is_repeat);
                 asked = contents
                     .locks
@@ -227,10 +227,10 @@ impl Link {
                     .map(|(store, version, _)| (store.clone(), version.epoch != contents.epoch, contents.epoch))
                     .collect();
                 drop(contents);
-                link.message(&operations, &collected, is_repeat)
+                sync_task.message(&operations, &collected, is_repeat)
             })
             .await?;
-        let mut reply: Reply = serde_json::from_str(&json)?;
+        let mut reply: SyncReply = serde_json::from_str(&json)?;
         self.take_in(&mut reply, &operations, asked);
         self.watch_backlog(&reply);
         let answers = reply.answers.iter().cloned().map(Some).chain(std::iter::repeat(None));
@@ -243,7 +243,7 @@ impl Link {
     }
 
     /// `asked` has each store that the message asked for, whether it asked for the whole of it, and the epoch then.
-    fn take_in(&mut self, reply: &mut Reply, operations: &[Operation], asked: Vec<(String, bool, u64)>) {
+    fn take_in(&mut self, reply: &mut SyncReply, operations: &[Operation], asked: Vec<(String, bool, u64)>) {
         self.cookie_version = reply.view.cookie_version;
         let mut contents = self.mailbox.lock();
         operations.iter().flat_map(|operation| &operation.token).for_each(|token| _ = contents.held.remove(token));
@@ -282,7 +282,7 @@ impl Link {
         unwanted.iter().for_each(|store| self.mailbox.release(store));
     }
 
-    fn watch_backlog(&mut self, Reply { view, .. }: &Reply) {
+    fn watch_backlog(&mut self, SyncReply { view, .. }: &SyncReply) {
         let limit = (self.crawler.settings.redis_max_backlog.0 as u64)
             .min(self.server.max_memory.map_or(u64::MAX, |bytes| bytes / 4));
         let was_held_up = std::mem::replace(&mut self.is_held_up, view.backlog > limit);
@@ -299,7 +299,7 @@ impl Link {
         }
     }
 
-    async fn collect(&mut self, reply: &Reply) -> Result<Option<(Vec<Item>, Collected)>> {
+    async fn collect(&mut self, reply: &SyncReply) -> Result<Option<(Vec<Item>, Collected)>> {
         let is_behind =
             |collector: &&Collector| reply.view.last_item.as_ref().is_some_and(|last| *last != collector.read.id);
         let Some(collector) = self

@@ -8,92 +8,34 @@ mod files;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use self::files::{DAMAGED, FEEDS, Folder};
-pub use crate::frontier::journal::{Collected, Failed, Journal, Mark, Progress};
-use crate::model::{Cause, Fingerprint, Item, Request};
+use crate::frontier::journal::{Failed, Journal, Mark, Progress};
+use crate::model::{FailedRequest, Fingerprint, Item, JobIdentity, Request, Resume};
 
-/// What a crawl must share with a job to go on with it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Identity {
-    pub spider: String,
-    /// Hashes, since either may hold a password.
-    start_urls: String,
-    arguments: String,
-    /// Tells this job from all others, and salts the hashes.
-    pub id: String,
-}
-
-impl Identity {
-    pub fn new(spider: &str, start_urls: &[String], arguments: &impl Serialize) -> Result<Self> {
-        Self::salted(format!("{:032x}", fastrand::u128(..)), spider, start_urls, arguments)
-    }
-
-    /// Refuses a crawl that is not this one. `other` names the setting that would make it another job.
-    pub fn check(&self, spider: &str, start_urls: &[String], arguments: &impl Serialize, other: &str) -> Result<()> {
-        let new = Self::salted(self.id.clone(), spider, start_urls, arguments)?;
-        let cure = format!("use another {other}, or begin again with --restart");
-        ensure!(self.spider == new.spider, "it is a job of the spider {}; {cure}", self.spider);
-        ensure!(self.start_urls == new.start_urls, "it began with other start URLs; give the same ones, {cure}");
-        ensure!(self.arguments == new.arguments, "it began with other -a arguments; give the same ones, {cure}");
-        Ok(())
-    }
-
-    fn salted(id: String, spider: &str, start_urls: &[String], arguments: &impl Serialize) -> Result<Self> {
-        let hash = |json: String| blake3::hash(format!("{id}{json}").as_bytes()).to_string();
-        Ok(Self {
-            spider: spider.into(),
-            start_urls: hash(serde_json::to_string(start_urls)?),
-            arguments: hash(serde_json::to_string(arguments)?),
-            id,
-        })
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Resume {
-    #[default]
-    GoOn,
-    /// Try the requests that failed for good again too.
-    RetryFailed,
-    Restart,
-}
-
-pub struct Job {
+pub struct JobFolder {
     connection: Connection,
     folder: Folder,
-    pub identity: Identity,
+    pub identity: JobIdentity,
     pub progress: Progress,
 }
 
-/// A request that failed for good.
-pub struct Failure {
-    pub request: Request,
-    pub cause: String,
-    pub message: String,
+/// How much a job holds.
+#[derive(Clone, Copy)]
+pub struct JobCounts {
+    /// The requests that wait.
+    pub waiting: u64,
+    /// The requests that have failed for good.
+    pub failed: u64,
+    pub items: u64,
 }
 
-impl Failure {
-    /// Its request, with all its tries.
-    pub fn again(self) -> Request {
-        // Its page was counted as seen when the callback got it.
-        Request {
-            retries: 0,
-            interruptions: 0,
-            errback_has_run: self.request.errback_has_run || Cause::from_stored(&self.cause, &self.message).is_some(),
-            not_before: None,
-            unfiltered: self.request.unfiltered || self.cause == "callback",
-            ..self.request
-        }
-    }
-}
-
-impl Job {
+impl JobFolder {
     /// Opens the job in a folder, or begins one. It changes nothing in a job that it refuses.
     pub fn open(
         path: &Path,
@@ -106,7 +48,7 @@ impl Job {
             std::fs::create_dir_all(path)?;
             let folder = Folder::lock(path)?;
             if resume == Resume::Restart || !Self::is_in(path) {
-                let identity = Identity::new(spider, start_urls, arguments)?;
+                let identity = JobIdentity::new(spider, start_urls, arguments)?;
                 let job = Self { connection: folder.create()?, folder, identity, progress: Progress::default() };
                 job.set_fact("identity", &job.identity)?;
                 job.sync()?;
@@ -200,9 +142,9 @@ impl Job {
         self.each("SELECT number, json FROM requests ORDER BY number", read, take)
     }
 
-    pub fn each_failure(&self, take: impl FnMut(Failure) -> Result<()>) -> Result<()> {
+    pub fn each_failure(&self, take: impl FnMut(FailedRequest) -> Result<()>) -> Result<()> {
         let read = |row: &rusqlite::Row<'_>| {
-            Ok(Failure {
+            Ok(FailedRequest {
                 request: Request::from_json(row.get_ref(0)?.as_str()?)?,
                 cause: row.get(1)?,
                 message: row.get(2)?,
@@ -253,12 +195,10 @@ impl Job {
         self.each(&format!("SELECT key, value FROM stores WHERE store = '{store}'"), |row| Ok(row.try_into()?), take)
     }
 
-    /// How many requests wait, how many have failed, and how many items there are.
-    pub fn counts(&self) -> Result<[u64; 3]> {
+    pub fn counts(&self) -> Result<JobCounts> {
         let query = "SELECT (SELECT count(*) FROM requests), (SELECT count(*) FROM failures), (SELECT coalesce(sum(count), 0) FROM items)";
-        Ok(self
-            .connection
-            .query_row(query, [], |row| Ok([row.get(0)?, row.get(1)?, row.get(2)?].map(i64::unsigned_abs)))?)
+        let (waiting, failed, items): (i64, i64, i64) = self.connection.query_row(query, [], |row| row.try_into())?;
+        Ok(JobCounts { waiting: waiting.unsigned_abs(), failed: failed.unsigned_abs(), items: items.unsigned_abs() })
     }
 
     /// Makes the requests that failed wait again, with all their tries.
@@ -310,9 +250,8 @@ impl Job {
         Ok(())
     }
 
-    /// Is called once the feeds are whole.
-    pub fn close(mut self, finished: bool) -> Result<()> {
-        self.progress.finished = finished;
+    /// Closes the job once its feeds are closed. `progress.finished` is stored as it then stands.
+    pub fn close(self) -> Result<()> {
         self.set_fact("progress", &self.progress)?;
         self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         Ok(())

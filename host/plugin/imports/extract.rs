@@ -10,7 +10,7 @@ use super::wit::extract::Host;
 use crate::document::Error;
 use crate::document::data::{csv, literal, schema, sitemap};
 use crate::document::links::Rule;
-use crate::model::link::Shown;
+use crate::model::link::Redacted;
 use crate::plugin::call::Call;
 
 /// Rows go to the plugin about this many bytes at a time.
@@ -84,7 +84,7 @@ impl Host for Call {
     }
 
     fn csv_rows(&mut self, reader: u32) -> Result<Result<Vec<String>, String>> {
-        let url = Shown(self.page()?.response.url()).to_string();
+        let url = Redacted(self.page()?.response.url()).to_string();
         let Some(rows) = self.csv_readers.get_mut(reader as usize) else {
             return Ok(Err("this CSV reader is not from this call".into()));
         };

@@ -5,7 +5,7 @@ const BROWSER: &[u8] = b"mozilla";
 
 /// How well a group's name fits an agent, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fit {
+pub enum AgentMatch {
     /// The name is `*`.
     Anyone,
     /// The name is `Mozilla`, with or without the agent's version of it.
@@ -37,9 +37,9 @@ impl Agent {
     }
 
     /// `None` if the group that has this `User-agent` line is for others.
-    pub fn fit(&self, line: &[u8]) -> Option<Fit> {
+    pub fn fit(&self, line: &[u8]) -> Option<AgentMatch> {
         if line.split(u8::is_ascii_whitespace).next() == Some(b"*") {
-            return Some(Fit::Anyone);
+            return Some(AgentMatch::Anyone);
         }
         // There are no wildcards in a name, but `*BadBot*` is meant as a name all the same.
         let name: Vec<u8> = line.iter().filter(|&&byte| byte != b'*').map(u8::to_ascii_lowercase).collect();
@@ -48,13 +48,13 @@ impl Agent {
             _ if token.is_empty() => None,
             // Lists of bad crawlers give whole headers, so a name's first word is not enough here.
             _ if token == BROWSER => self.mentions(&name).then_some(if name.contains(&b' ') {
-                Fit::Mentioned(name.len())
+                AgentMatch::Mentioned(name.len())
             } else {
-                Fit::Browser
+                AgentMatch::Browser
             }),
-            _ if token == product_token(&self.0) => Some(Fit::Own),
-            Some([b'/', ..]) => self.mentions(token).then_some(Fit::Mentioned(token.len())),
-            _ => self.mentions(&name).then_some(Fit::Mentioned(name.len())),
+            _ if token == product_token(&self.0) => Some(AgentMatch::Own),
+            Some([b'/', ..]) => self.mentions(token).then_some(AgentMatch::Mentioned(token.len())),
+            _ => self.mentions(&name).then_some(AgentMatch::Mentioned(name.len())),
         }
     }
 
@@ -74,14 +74,17 @@ mod tests {
         let agent = Agent::new(b"Mozilla/5.0 (compatible; TeaBot/1.0; +https://tea.example/bot; ann@pot.example)");
         let fit = |name: &str| agent.fit(name.as_bytes());
         for name in ["teabot", "TeaBot/2", "*TeaBot*"] {
-            assert_eq!(fit(name), Some(Fit::Mentioned(6)), "{name}");
+            assert_eq!(fit(name), Some(AgentMatch::Mentioned(6)), "{name}");
         }
         for name in
             ["bot", "tea", "pot", "teabot-images", "*BadBot*", "Mozilla/4.0 (compatible; BadBot)", "Mozilla/4.0", ""]
         {
             assert_eq!(fit(name), None, "{name}");
         }
-        assert_eq!([fit("*"), fit("* and all"), fit("Mozilla")], [Fit::Anyone, Fit::Anyone, Fit::Browser].map(Some));
+        assert_eq!(
+            [fit("*"), fit("* and all"), fit("Mozilla")],
+            [AgentMatch::Anyone, AgentMatch::Anyone, AgentMatch::Browser].map(Some)
+        );
     }
 
     #[test]

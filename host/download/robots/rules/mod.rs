@@ -25,7 +25,7 @@ pub struct Rules {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Key {
+enum Directive {
     UserAgent,
     Allow,
     Disallow,
@@ -33,19 +33,19 @@ enum Key {
 }
 
 /// The keys, with the misspellings that other crawlers read too.
-const KEYS: [(&str, Key); 12] = [
-    ("user-agent", Key::UserAgent),
-    ("useragent", Key::UserAgent),
-    ("user agent", Key::UserAgent),
-    ("allow", Key::Allow),
-    ("disallow", Key::Disallow),
-    ("dissallow", Key::Disallow),
-    ("dissalow", Key::Disallow),
-    ("disalow", Key::Disallow),
-    ("diasllow", Key::Disallow),
-    ("disallaw", Key::Disallow),
-    ("crawl-delay", Key::CrawlDelay),
-    ("crawl delay", Key::CrawlDelay),
+const KEYS: [(&str, Directive); 12] = [
+    ("user-agent", Directive::UserAgent),
+    ("useragent", Directive::UserAgent),
+    ("user agent", Directive::UserAgent),
+    ("allow", Directive::Allow),
+    ("disallow", Directive::Disallow),
+    ("dissallow", Directive::Disallow),
+    ("dissalow", Directive::Disallow),
+    ("disalow", Directive::Disallow),
+    ("diasllow", Directive::Disallow),
+    ("disallaw", Directive::Disallow),
+    ("crawl-delay", Directive::CrawlDelay),
+    ("crawl delay", Directive::CrawlDelay),
 ];
 
 /// Takes off white space, with the no-break spaces that text from a web page brings along.
@@ -61,7 +61,7 @@ fn trimmed(mut text: &[u8]) -> &[u8] {
 }
 
 /// A line's key and value. White space will do in place of the colon.
-fn directive(line: &[u8]) -> Option<(Key, &[u8])> {
+fn directive(line: &[u8]) -> Option<(Directive, &[u8])> {
     let line = trimmed(&line[..memchr::memchr(b'#', line).unwrap_or(line.len())]);
     KEYS.iter().find_map(|(name, key)| {
         let (_, rest) =
@@ -80,7 +80,7 @@ impl Rules {
         let (mut best, mut present, mut past_agents) = (None, None, false);
         let text = text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text);
         for (key, value) in text.split(|byte| b"\r\n".contains(byte)).filter_map(directive) {
-            if key == Key::UserAgent {
+            if key == Directive::UserAgent {
                 present = if past_agents { agent.fit(value) } else { present.max(agent.fit(value)) };
                 if present > best {
                     (best, rules) = (present, Self::default());
@@ -90,26 +90,26 @@ impl Rules {
             }
             // The RFC lets only a rule end a group. But those who give each crawler its own
             // delay mean it to, and a crawler that reads it otherwise takes on another's ban.
-            past_agents = key != Key::UserAgent;
+            past_agents = key != Directive::UserAgent;
         }
         rules.patterns.sort_by_key(|(pattern, allow)| std::cmp::Reverse((pattern.len(), *allow)));
         rules
     }
 
-    fn add(&mut self, key: Key, value: &[u8]) {
+    fn add(&mut self, key: Directive, value: &[u8]) {
         match key {
-            Key::Allow | Key::Disallow if !value.is_empty() => {
+            Directive::Allow | Directive::Disallow if !value.is_empty() => {
                 let pattern = normalized(value, true);
                 // A folder's index page is the folder.
-                if key == Key::Allow
+                if key == Directive::Allow
                     && let Some(folder) = pattern.strip_suffix(b"/index.html")
                 {
                     self.patterns.push(([folder, b"/$"].concat(), true));
                 }
                 self.wildcards += usize::from(pattern.contains(&b'*'));
-                self.patterns.push((pattern, key == Key::Allow));
+                self.patterns.push((pattern, key == Directive::Allow));
             }
-            Key::CrawlDelay => {
+            Directive::CrawlDelay => {
                 let seconds = str::from_utf8(value)
                     .ok()
                     .and_then(|text| text.parse::<f64>().ok())
@@ -117,7 +117,7 @@ impl Rules {
                 self.crawl_delay =
                     self.crawl_delay.max(Duration::from_secs_f64(seconds.unwrap_or(0.0).min(MAX_CRAWL_DELAY)));
             }
-            Key::Allow | Key::Disallow | Key::UserAgent => {}
+            Directive::Allow | Directive::Disallow | Directive::UserAgent => {}
         }
     }
 

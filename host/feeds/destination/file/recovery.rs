@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::records::Records;
-use super::target::{Target, decompressed};
-use super::text::Text;
-use super::{Feed, FeedContext, Format, Quality, Sink, file, open, open_in_place, parquet, xml};
+use super::open_in_place;
 use crate::context::Log;
+use crate::feeds::format::records::Records;
+use crate::feeds::format::text::TextFeed;
+use crate::feeds::format::{parquet, xml};
+use crate::feeds::target::{Target, decompressed};
+use crate::feeds::{Feed, FeedContext, Format, Projected, Quality, Sink, filesystem};
 
 /// How many items are carried over in one write.
 const BATCH: usize = 1000;
@@ -25,26 +27,25 @@ pub fn rebuild(
     context: &FeedContext,
     fill: impl FnOnce(&mut dyn Sink) -> Result<()>,
 ) -> Result<()> {
-    let old = file::open_locked(path)?;
+    let old = filesystem::open_locked(path)?;
     let path = path.canonicalize()?;
-    let new = file::hidden(&path, "rebuilt");
-    let mut content = file::open_beside(&old, &new)?;
+    let new = filesystem::hidden(&path, "rebuilt");
+    let mut content = filesystem::open_beside(&old, &new)?;
     content.set_len(0)?;
     before.map(|copy| io::copy(&mut File::open(copy)?, &mut content)).transpose()?;
-    let rebuilt = feed.at(&new);
-    let mut sink = open(&rebuilt, context)?;
+    let mut sink = Projected::around(open_in_place(&new, feed, context)?, feed);
     fill(&mut *sink)?;
     sink.close(Quality::Good)?;
 
     // Version 0.1.0 set the file aside under this name while it made it again.
     let torn = path.with_added_extension("torn");
     for version in [&torn, &path].into_iter().filter(|version| version.exists()) {
-        if carry_over(version, &new, &rebuilt, context)? == Carried::NotAll {
+        if carry_over(version, &new, feed, context)? == Carried::NotAll {
             let kept = earlier_version(&path, &context.log);
             std::fs::copy(version, kept)?;
         }
     }
-    file::swap(&new, &old, &path)?;
+    filesystem::swap(&new, &old, &path)?;
     _ = std::fs::remove_file(torn);
     Ok(())
 }
@@ -55,12 +56,12 @@ enum Carried {
     NotAll,
 }
 
-/// Appends to the feed `rebuilt`, whose file is `new`, the items that only `old` has.
-fn carry_over(old: &Path, new: &Path, rebuilt: &Feed, context: &FeedContext) -> Result<Carried> {
+/// Appends to the file `new` the items that only `old` has.
+fn carry_over(old: &Path, new: &Path, feed: &Feed, context: &FeedContext) -> Result<Carried> {
     // The last bytes before damage to compressed data can decode to anything.
-    let is_damaged = rebuilt.compression.is_some()
-        && io::copy(&mut decompressed(File::open(old)?, rebuilt.compression)?, &mut io::sink()).is_err();
-    let mut theirs = match Records::open(old, rebuilt) {
+    let is_damaged = feed.compression.is_some()
+        && io::copy(&mut decompressed(File::open(old)?, feed.compression)?, &mut io::sink()).is_err();
+    let mut theirs = match Records::open(old, feed) {
         Err(_) if is_damaged => return Ok(Carried::All),
         opened => opened?,
     };
@@ -68,7 +69,7 @@ fn carry_over(old: &Path, new: &Path, rebuilt: &Feed, context: &FeedContext) -> 
         Some(Err(_)) if is_damaged => Ok(None),
         record => record.transpose(),
     };
-    let mut ours = Records::open(new, rebuilt)?;
+    let mut ours = Records::open(new, feed)?;
     let (mut found, first_missing) = loop {
         match (next(&mut theirs)?, ours.next().transpose()?) {
             (None, _) => return Ok(Carried::All),
@@ -80,7 +81,7 @@ fn carry_over(old: &Path, new: &Path, rebuilt: &Feed, context: &FeedContext) -> 
     if found.as_ref().zip(first_missing.as_ref()).is_some_and(|(found, own)| own.starts_with(found)) {
         found = next(&mut theirs)?;
         // The write was cut off here. But half a row of CSV looks like a row, unless the file ends in it.
-        if rebuilt.format == Format::Csv && (found.is_some() || !is_damaged && ends_a_line(old, rebuilt)?) {
+        if feed.format == Format::Csv && (found.is_some() || !is_damaged && ends_a_line(old, feed)?) {
             carried = Carried::NotAll;
         }
     }
@@ -89,10 +90,10 @@ fn carry_over(old: &Path, new: &Path, rebuilt: &Feed, context: &FeedContext) -> 
         *remaining.entry(blake3::hash(&record?)).or_default() += 1;
     }
 
-    let mut sink = match rebuilt.format {
-        Format::Xml => Box::new(Text::open(Target::open(rebuilt, context.stdout)?, xml::VERBATIM)?),
-        Format::JsonLines | Format::Json | Format::Csv | Format::Parquet | Format::Sqlite => {
-            open_in_place(rebuilt, context)?
+    let mut sink = match feed.format {
+        Format::Xml => Box::new(TextFeed::open(Target::of_file(new, feed)?, xml::VERBATIM)?),
+        Format::JsonLines | Format::Json | Format::Csv | Format::Parquet | Format::Rows => {
+            open_in_place(new, feed, context)?
         }
     };
     let mut items = Vec::new();
@@ -140,7 +141,7 @@ pub fn spare_foreign_parquet(path: &Path, context: &FeedContext) -> Result<()> {
     if path.metadata().is_ok_and(|found| found.len() > 0)
         && parquet::Footer::of(path).and_then(|footer| footer.job) != context.job
     {
-        let (_lock, path) = (file::open_locked(path)?, path.canonicalize()?);
+        let (_lock, path) = (filesystem::open_locked(path)?, path.canonicalize()?);
         std::fs::rename(&path, earlier_version(&path, &context.log))?;
     }
     Ok(())

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::file::Leftover;
-use super::{Delivery, Feed, FeedContext, Quality, Sink, file, open_in_place, records};
+use super::open_in_place;
+use crate::feeds::filesystem::{self, Leftover};
+use crate::feeds::format::records;
+use crate::feeds::{Delivery, Feed, FeedContext, Quality, Sink};
 use crate::model::Item;
 
 pub struct Replacement {
@@ -23,18 +25,18 @@ pub struct Replacement {
 impl Replacement {
     pub fn open(path: &Path, feed: &Feed, context: &FeedContext) -> Result<Self> {
         let has_content = path.metadata().is_ok_and(|found| found.len() > 0);
-        let old = has_content.then(|| file::open_locked(path)).transpose()?;
+        let old = has_content.then(|| filesystem::open_locked(path)).transpose()?;
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
         let partial = Leftover(path.with_added_extension("partial"));
         let sink = match &old {
-            None => open_in_place(feed, context)?,
+            None => open_in_place(&path, feed, context)?,
             Some(old) => {
-                file::open_beside(old, &partial.0)?;
+                filesystem::open_beside(old, &partial.0)?;
                 context.log.info(format_args!(
                     "{feed} is replaced when the crawl has ended well; until then the items gather in {}",
                     partial.0.display()
                 ));
-                open_in_place(&feed.at(&partial.0), context)?
+                open_in_place(&partial.0, feed, context)?
             }
         };
         Ok(Self { sink, feed: feed.clone(), path, partial, old, has_items: false })
@@ -65,7 +67,8 @@ impl Sink for Replacement {
             return Ok(Delivery::Withheld(has_items.then(|| partial.0.display().to_string())));
         }
         sink.close(Quality::Good)?;
-        file::swap(&partial.0, &old, &path).with_context(|| format!("the new items are in {}", partial.0.display()))?;
+        filesystem::swap(&partial.0, &old, &path)
+            .with_context(|| format!("the new items are in {}", partial.0.display()))?;
         Ok(Delivery::Delivered)
     }
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::model::link::Shown;
+use crate::model::link::Redacted;
 
 /// The server cuts a name at this many bytes.
 const LONGEST_NAME: usize = 63;
@@ -82,7 +82,7 @@ impl Address {
 
         let tail =
             Url::parse(&format!("{scheme}://-{}", tail.replace('#', "%23").replace(';', "%3B"))).map_err(|_| FORM)?;
-        let redacted = Shown(&tail).to_string().replacen('-', hosts, 1);
+        let redacted = Redacted(&tail).to_string().replacen('-', hosts, 1);
         Ok(Self { parameters, schema: schema.map(String::from), table: table.into(), redacted })
     }
 }

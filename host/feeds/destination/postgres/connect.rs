@@ -32,7 +32,7 @@ const PASSED_ON: [(&str, Option<&str>); 11] = [
 /// Where Debian and Red Hat, and then PostgreSQL's own builds, keep the server's socket.
 const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
-pub struct Connector {
+pub struct PostgresConnector {
     /// One for each host, in the order in which they are tried.
     hosts: Vec<(Config, SslMode)>,
     tls: MakeRustlsConnect,
@@ -69,7 +69,7 @@ fn common(parameters: &mut Parameters) -> Result<Config> {
     Ok(config)
 }
 
-impl Connector {
+impl PostgresConnector {
     pub fn new(address: &Address, log: &Log) -> Result<Self> {
         let mut parameters = defaults::completed(address.parameters.clone())?;
         drop_inert(&mut parameters)?;

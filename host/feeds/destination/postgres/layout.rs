@@ -5,7 +5,7 @@
 use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
-use super::session::Session;
+use super::session::PostgresSession;
 use crate::feeds::columns::{MAX_COLUMNS, OVERFLOW, Type, column_name, quoted};
 
 const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
@@ -43,16 +43,16 @@ pub struct Column {
 }
 
 /// A table's columns, as one transaction finds them and adds to them.
-pub struct Layout<'a> {
-    pub session: &'a mut Session,
+pub struct PostgresLayout<'a> {
+    pub session: &'a mut PostgresSession,
     pub table: &'a str,
     /// Columns that were dropped are here too, as they count towards the server's limit.
     present: HashMap<String, Column>,
     claimed: HashSet<String>,
 }
 
-impl<'a> Layout<'a> {
-    pub fn read(session: &'a mut Session, table: &'a str) -> Result<Self> {
+impl<'a> PostgresLayout<'a> {
+    pub fn read(session: &'a mut PostgresSession, table: &'a str) -> Result<Self> {
         let query = "SELECT attname::text, format_type(atttypid, atttypmod), col_description(attrelid, attnum),
                 atthasdef OR attidentity <> '', attgenerated <> '', NOT attnotnull
             FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0";

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::session::Session;
+use super::session::PostgresSession;
 use crate::feeds::columns::{column_name, quoted};
 
 const NAME: &str = "wasmcrawl_jobs";
@@ -19,7 +19,7 @@ pub struct Ledger {
 
 impl Ledger {
     /// `schema` is that of the feed's table, as SQL.
-    pub fn new(session: &mut Session, schema: &str, table: &str) -> Result<Self> {
+    pub fn new(session: &mut PostgresSession, schema: &str, table: &str) -> Result<Self> {
         let role: String = session.value("SELECT current_user::text", &[])?.unwrap_or_default();
         let own = quoted(&column_name(&format!("{NAME}_{role}"), false));
         let places = vec![format!("{schema}.{NAME}"), NAME.into(), format!("{schema}.{own}")];
@@ -30,13 +30,13 @@ impl Ledger {
         format!("{job} {}", self.table)
     }
 
-    fn is_usable(session: &mut Session, place: &str) -> Result<bool> {
+    fn is_usable(session: &mut PostgresSession, place: &str) -> Result<bool> {
         let condition = "bool_and(has_table_privilege(to_regclass($1), privilege)) FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) privilege";
         session.is_true(condition, &[place])
     }
 
     /// Finds the job's count, or else a place for it.
-    pub fn join(&mut self, session: &mut Session, job: &str) -> Result<u64> {
+    pub fn join(&mut self, session: &mut PostgresSession, job: &str) -> Result<u64> {
         super::take_turn(session, NAME)?;
         for place in &self.places {
             if Self::is_usable(session, place)?
@@ -62,7 +62,7 @@ impl Ledger {
         refusal.map_or(Ok(0), Err).with_context(|| format!("a job needs the table {NAME}, which cannot be made"))
     }
 
-    pub fn add(&self, session: &mut Session, job: &str, items: usize) -> Result<()> {
+    pub fn add(&self, session: &mut PostgresSession, job: &str, items: usize) -> Result<()> {
         let count = format!(
             "INSERT INTO {} AS own VALUES ($1, {items}) ON CONFLICT (job) DO UPDATE SET items = own.items + {items}",
             self.chosen
@@ -70,12 +70,12 @@ impl Ledger {
         session.query(&count, &[&self.key(job)]).map(drop)
     }
 
-    pub fn forget(&self, session: &mut Session, job: &str) -> Result<()> {
+    pub fn forget(&self, session: &mut PostgresSession, job: &str) -> Result<()> {
         session.query(&format!("DELETE FROM {} WHERE job = $1", self.chosen), &[&self.key(job)]).map(drop)
     }
 
     /// Forgets every job's count for the feed's table, as far as this role may.
-    pub fn forget_all(&self, session: &mut Session) -> Result<()> {
+    pub fn forget_all(&self, session: &mut PostgresSession) -> Result<()> {
         for place in &self.places {
             if Self::is_usable(session, place)? {
                 session.query(&format!("DELETE FROM {place} WHERE substr(job, 34) = $1"), &[&self.table])?;

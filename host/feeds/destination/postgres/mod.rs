@@ -14,26 +14,48 @@ use anyhow::{Context, Result};
 use indexmap::{IndexMap, IndexSet};
 use postgres::error::SqlState;
 use serde_json::Value;
+use std::path::Path;
 
 pub use self::address::Address;
-use self::connect::Connector;
-use self::layout::{Column, Layout};
+use self::connect::PostgresConnector;
+use self::layout::{Column, PostgresLayout};
 use self::ledger::Ledger;
-use self::session::Session;
-use super::Feed;
-use super::columns::{self, MAX_COLUMNS, OverflowNotice, Row, Type, column_name, quoted};
-use super::database::{Database, PARTIAL_PREFIX, Table};
+use self::session::PostgresSession;
+use super::database::{self, Database, PARTIAL_PREFIX, Table};
+use super::{Destination, Recovered};
 use crate::context::Log;
+use crate::feeds::columns::{self, MAX_COLUMNS, OverflowNotice, TableRow, Type, column_name, quoted};
+use crate::feeds::{Feed, FeedContext, Sink};
+use crate::job::folder::JobFolder;
 use crate::model::Item;
 
 /// A row has 8,160 bytes, and a value of up to 24 cannot be stored outside it. So many values always fit.
 const VALUES_THAT_FIT: usize = 250;
 
 /// Each field's column.
-type Columns = IndexMap<String, Column>;
+type FieldColumns = IndexMap<String, Column>;
 
-pub struct Postgres {
-    session: Session,
+impl Destination for Address {
+    fn open(&self, feed: &Feed, context: &FeedContext) -> Result<Box<dyn Sink>> {
+        let address = self.clone();
+        database::open(feed, context, move |feed, log| Postgres::open(&address, feed, log))
+    }
+
+    fn recover(&self, feed: &Feed, job: &JobFolder, context: &FeedContext) -> Result<Recovered> {
+        database::recover(feed, job, context)
+    }
+
+    fn is_shareable(&self, feed: &Feed) -> bool {
+        !feed.replace
+    }
+
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+}
+
+struct Postgres {
+    session: PostgresSession,
     /// The names of the tables, as SQL.
     table: String,
     partial: String,
@@ -47,7 +69,7 @@ pub struct Postgres {
 
 /// One writer at a time, so that two crawls never both add a column. It also waits out the last
 /// transaction of a crawl that was killed.
-fn take_turn(session: &mut Session, table: &str) -> Result<()> {
+fn take_turn(session: &mut PostgresSession, table: &str) -> Result<()> {
     session.query("SELECT pg_advisory_xact_lock(hashtext('wasmcrawl'), hashtext($1))", &[table]).map(drop)
 }
 
@@ -56,17 +78,23 @@ fn text(value: &Value) -> Option<String> {
 }
 
 /// Rows are sent in runs that fill the same columns with a default, so that a field which is missing gets that.
-fn copy(session: &mut Session, table: &str, columns: &Columns, overflow: Option<&Column>, rows: &[Row]) -> Result<()> {
+fn copy(
+    session: &mut PostgresSession,
+    table: &str,
+    columns: &FieldColumns,
+    overflow: Option<&Column>,
+    rows: &[TableRow],
+) -> Result<()> {
     let with_default: Vec<_> =
         columns.iter().filter(|(_, column)| column.has_default).map(|(field, _)| field).collect();
-    let are_alike = |a: &Row, b: &Row| {
+    let are_alike = |a: &TableRow, b: &TableRow| {
         with_default.iter().all(|&field| a.fields.contains_key(field) == b.fields.contains_key(field))
     };
     for rows in rows.chunk_by(are_alike) {
         let (fields, names): (Vec<_>, Vec<_>) =
             columns.iter().filter(|(field, column)| !column.has_default || rows[0].fields.contains_key(*field)).unzip();
         let names: Vec<_> = names.into_iter().chain(overflow).map(|column| column.name.as_str()).collect();
-        let line = |row: &Row| {
+        let line = |row: &TableRow| {
             let escaped = |text: String| {
                 text.replace('\\', "\\\\").replace('\n', "\\n").replace('\r', "\\r").replace('\t', "\\t")
             };
@@ -84,10 +112,10 @@ fn copy(session: &mut Session, table: &str, columns: &Columns, overflow: Option<
 }
 
 /// Writes the rows. What the server finds not to fit is moved to the overflow column, for another try.
-fn store(layout: &mut Layout<'_>, columns: &Columns, rows: &mut [Row]) -> Result<()> {
+fn store(layout: &mut PostgresLayout<'_>, columns: &FieldColumns, rows: &mut [TableRow]) -> Result<()> {
     let (mut are_narrowed, mut are_checked) = (false, false);
     loop {
-        let overflow = rows.iter().any(Row::has_overflow).then(|| layout.overflow()).transpose()?;
+        let overflow = rows.iter().any(TableRow::has_overflow).then(|| layout.overflow()).transpose()?;
         let table = layout.table;
         let Err(refusal) = layout.session.attempt(|session| copy(session, table, columns, overflow.as_ref(), rows))?
         else {
@@ -116,7 +144,7 @@ fn store(layout: &mut Layout<'_>, columns: &Columns, rows: &mut [Row]) -> Result
 
 impl Postgres {
     pub fn open(address: &Address, feed: &Feed, log: &Log) -> Result<Self> {
-        let mut session = Session::open(Connector::new(address, log)?)?;
+        let mut session = PostgresSession::open(PostgresConnector::new(address, log)?)?;
         let names = address.schema.iter().chain([&address.table]);
         let table = names.map(|name| quoted(name)).collect::<Vec<_>>().join(".");
         let find =
@@ -196,7 +224,7 @@ impl Database for Postgres {
     }
 
     fn insert(&mut self, table: Table, items: &[Item]) -> Result<()> {
-        let mut rows: Vec<_> = items.iter().map(Row::of).collect();
+        let mut rows: Vec<_> = items.iter().map(TableRow::of).collect();
         let mut needs: IndexMap<&str, Type> =
             self.untyped.iter().map(|field| (field.as_str(), Type::Unknown)).collect();
         for (field, value) in rows.iter().flat_map(|row| &row.fields) {
@@ -211,7 +239,7 @@ impl Database for Postgres {
         let needs: Vec<_> = needs.into_iter().map(|(field, kind)| (field.to_owned(), kind)).collect();
 
         let name = self.create(table)?;
-        let (mut layout, mut columns) = (Layout::read(&mut self.session, &name)?, Columns::new());
+        let (mut layout, mut columns) = (PostgresLayout::read(&mut self.session, &name)?, FieldColumns::new());
         for (field, kind) in needs {
             if kind != Type::Unknown || layout.has_default(&field) {
                 columns.extend(layout.fit(&field, kind)?.map(|column| (field, column)));
@@ -234,7 +262,7 @@ impl Database for Postgres {
 
     fn complete(&mut self) -> Result<()> {
         let name = self.create(Table::Feed)?;
-        let mut layout = Layout::read(&mut self.session, &name)?;
+        let mut layout = PostgresLayout::read(&mut self.session, &name)?;
         // A role that may not add columns loses only nulls.
         let is_owner = "pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass($1)";
         if layout.session.is_true(is_owner, &[&name])? {

@@ -7,7 +7,7 @@ use postgres::error::SqlState;
 use postgres::types::{FromSqlOwned, ToSql, Type};
 use postgres::{Client, Row};
 
-use super::connect::Connector;
+use super::connect::PostgresConnector;
 
 /// What the server said. Its details are left out, as they repeat an item's values.
 #[derive(Debug, thiserror::Error)]
@@ -24,13 +24,13 @@ pub fn explained(error: postgres::Error) -> anyhow::Error {
     said.map_or_else(|| error.into(), Into::into)
 }
 
-pub struct Session {
-    connector: Connector,
+pub struct PostgresSession {
+    connector: PostgresConnector,
     client: Client,
 }
 
-impl Session {
-    pub fn open(connector: Connector) -> Result<Self> {
+impl PostgresSession {
+    pub fn open(connector: PostgresConnector) -> Result<Self> {
         Ok(Self { client: connector.connect()?, connector })
     }
 

@@ -14,7 +14,7 @@ use rustls_platform_verifier::BuilderVerifierExt;
 
 use super::address::Parameters;
 use super::defaults::at_home;
-use super::verifier::{Roots, Verifier};
+use super::verifier::{PostgresVerifier, Roots};
 use crate::context::Log;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +83,7 @@ pub fn configure(parameters: &mut Parameters, log: &Log) -> Result<(SslMode, Cli
     let builder = match (root, mode) {
         (None, SslMode::VerifyFull) => builder.with_platform_verifier()?,
         (None, SslMode::VerifyCa) => bail!("sslmode=verify-ca needs sslrootcert, or ~/.postgresql/root.crt"),
-        (root, _) => builder.dangerous().with_custom_certificate_verifier(Arc::new(Verifier {
+        (root, _) => builder.dangerous().with_custom_certificate_verifier(Arc::new(PostgresVerifier {
             roots: root.map(|path| roots(&path, revoked.as_deref(), &provider)).transpose()?,
             checks_name: mode == SslMode::VerifyFull,
             algorithms: provider.signature_verification_algorithms,

@@ -28,7 +28,7 @@ pub struct Roots {
 }
 
 #[derive(Debug)]
-pub struct Verifier {
+pub struct PostgresVerifier {
     /// With none, the connection is encrypted and any server is believed.
     pub roots: Option<Roots>,
     pub checks_name: bool,
@@ -90,7 +90,7 @@ fn is_for(certificate: &Certificate, host: &str) -> bool {
     !has_own_kind && common_name.is_some_and(matches)
 }
 
-impl Verifier {
+impl PostgresVerifier {
     fn vouches_for(&self, root: &Certificate, own: &Certificate, now: UnixTime) -> bool {
         let (body, authority) = (&own.tbs_certificate, &root.tbs_certificate);
         let is_authority = authority.version == Version::V1
@@ -103,7 +103,7 @@ impl Verifier {
     }
 }
 
-impl ServerCertVerifier for Verifier {
+impl ServerCertVerifier for PostgresVerifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,

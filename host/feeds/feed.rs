@@ -2,45 +2,25 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::postgres::Address;
+use super::destination::{self, Destination};
+use super::format::Format;
+use super::target::Compression;
 use crate::settings::FeedSetting;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    JsonLines,
-    Json,
-    Csv,
-    Xml,
-    Parquet,
-    Sqlite,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Compression {
-    Gzip,
-    Zstd,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Place {
-    Stdout,
-    File(PathBuf),
-    Postgres(Address),
-}
 
 #[derive(Clone, Debug)]
 pub struct Feed {
-    pub place: Place,
-    pub format: Format,
-    pub compression: Option<Compression>,
-    /// `-O`: the old content goes.
+    pub(super) destination: Arc<dyn Destination>,
+    pub(super) format: Format,
+    pub(super) compression: Option<Compression>,
+    /// The feed has `-O`, so its old content goes.
     pub replace: bool,
     /// It is a Parquet file that its job has written, and writes whole again in each run.
     pub is_rewritten_by_job: bool,
     /// A new CSV file starts with a byte order mark.
     pub has_bom: bool,
-    /// Empty is all.
+    /// The fields to write. An empty list is all of them.
     pub fields: Vec<String>,
     /// Its full name before `%(time)s` was filled in, by which a job knows it again. It holds no password.
     pub pattern: String,
@@ -54,19 +34,7 @@ fn split_compression(name: &str) -> (&str, Option<Compression>) {
     }
 }
 
-fn format(word: &str) -> Option<Format> {
-    Some(match word {
-        "jsonl" | "jsonlines" | "jl" | "ndjson" => Format::JsonLines,
-        "json" => Format::Json,
-        "csv" => Format::Csv,
-        "xml" => Format::Xml,
-        "parquet" => Format::Parquet,
-        "sqlite" | "sqlite3" | "db" => Format::Sqlite,
-        _ => return None,
-    })
-}
-
-/// One spelling for a path, whether or not its file is there yet.
+/// Returns one spelling for a path, whether or not its file is there yet.
 fn resolved(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     path.parent().zip(path.file_name()).map_or_else(
@@ -76,7 +44,7 @@ fn resolved(path: &Path) -> PathBuf {
 }
 
 impl Feed {
-    /// `%(name)s` becomes the spider's name, and `%(time)s` the time given.
+    /// Reads a feed's name. `%(name)s` becomes the spider's name, and `%(time)s` the time given.
     pub fn parse(
         setting: &FeedSetting,
         default_fields: &[String],
@@ -86,8 +54,8 @@ impl Feed {
         let pattern = setting.name.replace("%(name)s", spider);
         let fill = |text: &str| text.replace("%(time)s", &time.strftime("%Y-%m-%dT%H-%M-%S").to_string());
         let (replace, fields) = (setting.overwrite, setting.fields.clone().unwrap_or_else(|| default_fields.into()));
-        let feed = |place, format, compression, pattern| Self {
-            place,
+        let feed = |destination, format, compression, pattern| Self {
+            destination,
             format,
             compression,
             replace,
@@ -96,10 +64,9 @@ impl Feed {
             fields,
             pattern,
         };
-        if pattern.contains("://") || pattern.starts_with("postgres") && pattern.contains(':') && pattern.contains('@')
-        {
-            let (address, unfilled) = (Address::parse(&fill(&pattern))?, Address::parse(&pattern)?);
-            return Ok(feed(Place::Postgres(address), Format::Sqlite, None, unfilled.to_string()));
+        if let Some(destination) = destination::at_url(&fill(&pattern))? {
+            let unfilled = destination::at_url(&pattern)?.map(|unfilled| unfilled.to_string());
+            return Ok(feed(destination, Format::Rows, None, unfilled.unwrap_or_default()));
         }
 
         let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
@@ -107,7 +74,7 @@ impl Feed {
             .rsplit_once(':')
             .filter(|(_, word)| {
                 is_word(word) && !word.contains('.')
-                    || split_compression(word).1.is_some() && format(split_compression(word).0).is_some()
+                    || split_compression(word).1.is_some() && Format::named(split_compression(word).0).is_some()
             })
             .map_or((pattern.as_str(), setting.format.as_deref()), |(path, word)| (path, Some(word)));
         let (lower_path, named) = (path.to_ascii_lowercase(), named.map(str::to_ascii_lowercase));
@@ -115,49 +82,33 @@ impl Feed {
         let (word, by_name) =
             named.as_deref().map_or((stem.rsplit_once('.').map_or("", |(_, suffix)| suffix), None), split_compression);
         let known = "end it in .jsonl, .json, .csv, .xml, .parquet or .sqlite, or add a format as in FILE:csv";
-        let format = if path == "-" && named.is_none() { Some(Format::JsonLines) } else { format(word) };
+        let format = if path == "-" && named.is_none() { Some(Format::JsonLines) } else { Format::named(word) };
         let format = format.ok_or_else(|| format!("{pattern:?} names no format that wasmcrawl writes: {known}"))?;
         let compression = by_name.or(by_suffix);
-        if compression.is_some() && matches!(format, Format::Parquet | Format::Sqlite) {
+        if compression.is_some() && matches!(format, Format::Parquet | Format::Rows) {
             return Err(format!("{pattern:?}: only JSON Lines, JSON, CSV and XML can be compressed"));
         }
         let (unfilled, path) = (path, fill(path));
         if path.contains("%(") {
             return Err(format!("{pattern:?}: a feed's name may hold only %(name)s and %(time)s"));
         }
-        let (place, pattern) = if path == "-" {
-            (Place::Stdout, pattern.clone())
-        } else {
-            (Place::File(path.into()), resolved(Path::new(unfilled)).display().to_string())
-        };
-        Ok(feed(place, format, compression, pattern))
+        let pattern = if path == "-" { pattern.clone() } else { resolved(Path::new(unfilled)).display().to_string() };
+        Ok(feed(destination::at_path(path.into(), format), format, compression, pattern))
     }
 
-    /// The same feed in another file.
-    pub fn at(&self, path: &Path) -> Self {
-        Self { place: Place::File(path.into()), ..self.clone() }
+    /// Returns whether two spiders would spoil each other's items if one wrote to this feed and one to the other.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        (self.pattern == other.pattern || self.to_string() == other.to_string())
+            && !(self.destination.is_shareable(self) && other.destination.is_shareable(other))
     }
 
-    pub fn path(&self) -> Option<&Path> {
-        if let Place::File(path) = &self.place { Some(path) } else { None }
-    }
-
-    /// Its file, unless that is a database, a device or a pipe.
-    pub fn plain_file(&self) -> Option<&Path> {
-        self.path().filter(|path| !self.is_database() && !path.metadata().is_ok_and(|found| !found.is_file()))
-    }
-
-    pub fn is_database(&self) -> bool {
-        self.format == Format::Sqlite
+    pub fn is_standard_output(&self) -> bool {
+        self.destination.is_standard_output()
     }
 }
 
 impl fmt::Display for Feed {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.place {
-            Place::Stdout => out.write_str("standard output"),
-            Place::File(path) => path.display().fmt(out),
-            Place::Postgres(address) => address.fmt(out),
-        }
+        self.destination.fmt(out)
     }
 }

@@ -1,0 +1,114 @@
+//! The backends that can answer a request, and the choice of one for each request.
+
+mod handler;
+mod issuer;
+mod network;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use http::HeaderMap;
+
+pub use self::handler::{DownloadHandler, HandlerBackend};
+pub use self::network::NetworkBackend;
+use super::httpcache::Cache;
+use super::pace::DownloadSlot;
+use super::timer::Timeouts;
+use super::{Purpose, retry};
+use crate::context::Crawler;
+use crate::model::{Admitted, Failure, Request, Response};
+
+/// One try of a request that has passed the gate and has a download slot.
+pub struct Download<'a> {
+    pub request: &'a Arc<Admitted>,
+    /// All the headers to send, cookies and credentials included.
+    pub headers: HeaderMap,
+    pub purpose: Purpose,
+    pub timeouts: Timeouts,
+}
+
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// Returns the response, whatever its status. A backend that asks the site passes its result through [`paced`].
+    async fn download(&self, download: Download<'_>, slot: &mut DownloadSlot) -> Result<Response, Failure>;
+}
+
+/// The backends that ask the site itself.
+struct LiveBackends {
+    network: NetworkBackend,
+    handlers: Vec<HandlerBackend>,
+}
+
+impl LiveBackends {
+    fn choose(&self, request: &Request) -> &dyn Backend {
+        match self.handlers.iter().find(|handler| handler.scheme == request.url.scheme()) {
+            Some(handler) => handler,
+            None => &self.network,
+        }
+    }
+}
+
+/// The HTTP cache, with the backends that it asks for what it lacks.
+struct CacheBackend {
+    cache: Cache,
+    live: Arc<LiveBackends>,
+}
+
+#[async_trait]
+impl Backend for CacheBackend {
+    async fn download(&self, download: Download<'_>, slot: &mut DownloadSlot) -> Result<Response, Failure> {
+        let Download { request, headers, purpose, timeouts } = download;
+        let live = self.live.choose(request);
+        self.cache
+            .answer(request, headers, purpose, |headers| {
+                live.download(Download { request, headers, purpose, timeouts }, slot)
+            })
+            .await
+    }
+}
+
+pub struct Backends {
+    live: Arc<LiveBackends>,
+    cached: Option<CacheBackend>,
+}
+
+impl Backends {
+    pub fn new(network: NetworkBackend, handlers: Vec<HandlerBackend>, cache: Option<Cache>) -> Self {
+        let live = Arc::new(LiveBackends { network, handlers });
+        Self { cached: cache.map(|cache| CacheBackend { cache, live: live.clone() }), live }
+    }
+
+    pub fn choose(&self, request: &Request, purpose: Purpose) -> &dyn Backend {
+        match (&self.cached, purpose) {
+            (Some(cached), Purpose::Page | Purpose::Robots) => cached,
+            (None, _) | (Some(_), Purpose::Probe | Purpose::Issuer) => self.live.choose(request),
+        }
+    }
+
+    pub fn cache(&self) -> Option<&Cache> {
+        self.cached.as_ref().map(|cached| &cached.cache)
+    }
+}
+
+/// Tells the host's pace how a try went: how long the head of its reply took, and any pause that it asks for.
+fn paced(
+    result: Result<(Response, Duration), Failure>,
+    download: &Download<'_>,
+    slot: &mut DownloadSlot,
+    crawler: &Crawler,
+) -> Result<Response, Failure> {
+    let (Crawler { settings, log, .. }, request) = (crawler, download.request);
+    // The waits between probes are the outage's own.
+    if download.purpose == Purpose::Probe {
+        return result.map(|(response, _)| response);
+    }
+    slot.report(result.as_ref().map(|(response, latency)| (response.status, *latency)), request, settings);
+    let (response, _) = result?;
+    let is_obeyed = |wait: &Duration| !wait.is_zero() && *wait <= settings.download_max_wait;
+    if let Some(wait) = retry::asked_wait(&response).filter(is_obeyed) {
+        log.info(format_args!("{} asks for a pause of {} s", request.host(), wait.as_secs_f64().ceil()));
+        slot.pause_host(wait);
+    }
+    Ok(response)
+}

@@ -1,0 +1,318 @@
+//! The fetcher takes a request past the gate, the pace, its host's health, robots.txt and the
+//! downloader middlewares to a backend, and decides whether it is to be tried again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderValue;
+use tokio::time::Instant;
+use url::Url;
+
+use super::cookies::Cookies;
+use super::dns::Dns;
+use super::downloader::{Downloader, DownloaderConfig};
+use super::gate::Gate;
+use super::health::{Attempt, Clearance, Health, origin};
+use super::middleware::Obtained;
+use super::pace::{DownloadSlot, Pace, Waker};
+use super::retry::{self, RetryDecision};
+use super::robots::{self, Robots};
+use super::stalls::Stalls;
+use super::timer::Timeouts;
+use super::{Purpose, Scope, transport};
+use crate::context::{Change, Crawler, DownloaderMiddleware, Fault};
+use crate::model::link::Redacted;
+use crate::model::{Admitted, Cause, Failure, HostPace, Pacing, Refusal, Request, Response};
+
+/// What a fetcher is given beyond its settings.
+pub struct FetcherConfig {
+    pub scope: Scope,
+    /// The operator's `USER_AGENT`, whose rules in robots.txt a spider cannot shed.
+    pub operators_agent: HeaderValue,
+    pub middlewares: Vec<Box<dyn DownloaderMiddleware>>,
+    pub downloader: DownloaderConfig,
+}
+
+pub struct Fetcher {
+    pub(super) crawler: Arc<Crawler>,
+    pub(super) gate: Arc<Gate>,
+    pace: Arc<Pace>,
+    pub(super) stalls: Arc<Stalls>,
+    pub(super) health: Health,
+    pub(super) robots: Option<Robots>,
+    pub(super) middlewares: Vec<Box<dyn DownloaderMiddleware>>,
+    pub(super) downloader: Downloader,
+    pub(super) dns: Arc<Dns>,
+}
+
+/// A download slot, with the decision on what it is used for.
+pub struct Reservation {
+    pub(super) slot: DownloadSlot,
+    pub(super) step: Step,
+}
+
+pub(super) enum Step {
+    /// The request is sent.
+    Page,
+    /// The request is for robots.txt, and is sent.
+    Robots,
+    /// The request is for a newer robots.txt. The old rules stand if it fails, so nothing waits for its host.
+    NewerRobots,
+    /// The gate or robots.txt rules the request out.
+    Refuse(Failure),
+    /// The slot goes to the robots.txt of the request's origin.
+    LearnRobots,
+    /// The slot goes to a probe of the request's host, which is down.
+    Probe,
+    /// The request's host is down, and has been paused.
+    Wait,
+    /// The request's host is not waited for any longer.
+    Postpone(Failure),
+}
+
+impl Reservation {
+    /// Returns whether the request's host is up and its robots.txt known, so that a fetch settles the request itself.
+    pub fn is_for_request(&self) -> bool {
+        match self.step {
+            Step::Page | Step::Robots | Step::NewerRobots | Step::Refuse(_) => true,
+            Step::LearnRobots | Step::Probe | Step::Wait | Step::Postpone(_) => false,
+        }
+    }
+}
+
+/// What came of a fetch.
+pub enum Fetched {
+    /// The server replied with a status that is not to be retried. It may be a redirect or an error.
+    Response(Response),
+    Failed(Failure),
+    /// This request is to go in its place, as a retry.
+    Retry(Box<Request>),
+    /// A middleware wants this request in its place.
+    Rescheduled(Box<Request>),
+    /// The request was not sent, and is to wait as it is. Its slot went to robots.txt or to a probe, or its host is down.
+    NotSent,
+    /// The request's host is not waited for any longer.
+    Postponed(Failure),
+    MiddlewareFailed(Fault),
+}
+
+impl From<Result<Response, Failure>> for Fetched {
+    fn from(result: Result<Response, Failure>) -> Self {
+        result.map_or_else(Self::Failed, Self::Response)
+    }
+}
+
+impl Fetcher {
+    pub fn new(crawler: Arc<Crawler>, config: FetcherConfig) -> anyhow::Result<Self> {
+        let FetcherConfig { scope, operators_agent, middlewares, downloader } = config;
+        let settings = &crawler.settings;
+        let schemes = downloader.handlers.iter().map(|(scheme, _)| scheme.clone()).collect();
+        let gate = Arc::new(Gate::new(scope, schemes, settings));
+        let stalls = Arc::new(Stalls::new(settings.concurrent_requests.get(), transport::open_files_limit()));
+        Ok(Self {
+            pace: downloader.network.pace.clone(),
+            dns: downloader.network.transport.dns.clone(),
+            downloader: Downloader::new(crawler.clone(), downloader, gate.clone(), stalls.clone())?,
+            health: Health::new(crawler.clone()),
+            robots: settings.robotstxt_obey.then(|| Robots::new(settings, &operators_agent)),
+            gate,
+            stalls,
+            middlewares,
+            crawler,
+        })
+    }
+
+    /// Admits a spider's request to the frontier, or gives it back with the reason why not.
+    pub fn admit(&self, request: Request) -> Result<Admitted, (Refusal, Box<Request>)> {
+        self.gate.admit(request, Purpose::Page)
+    }
+
+    /// Returns a download slot at a host. If it has none, `waker` hears when one ends, and the error is
+    /// the time to ask again, where a time would help.
+    pub fn slot(&self, host: &Arc<str>, pacing: Pacing, waker: &Waker) -> Result<DownloadSlot, Option<Instant>> {
+        let settings = &self.crawler.settings;
+        match pacing {
+            // No host gets more than its share, so slow ones cannot take every concurrency slot.
+            Pacing::AmongHosts(hosts) => {
+                let active = hosts.saturating_sub(self.health.down() + self.stalls.count());
+                self.pace.ask(host, (self.stalls.slots() / active.max(1)).max(1), None, settings, waker)
+            }
+            Pacing::Given(pace) => self.pace.ask(host, 1, Some(pace), settings, waker),
+        }
+    }
+
+    /// Decides what a request's slot is used for. It must be called before the host is asked for
+    /// another slot, since it may hold, pause or slow the host.
+    pub fn reserve(&self, request: &Admitted, mut slot: DownloadSlot) -> Reservation {
+        // Another worker's gate may have admitted the request.
+        let step = match self.gate.refusal(request, Purpose::Page).ok_or_else(|| self.health.clearance(request)) {
+            Ok(refusal) => Step::Refuse(refusal.into()),
+            Err(Clearance::Send) => self.by_robots(&request.url, &slot),
+            Err(Clearance::Trial) => {
+                slot.make_trial();
+                self.by_robots(&request.url, &slot)
+            }
+            Err(Clearance::Probe) => Step::Probe,
+            Err(Clearance::Wait(time)) => {
+                slot.pause_host(time);
+                Step::Wait
+            }
+            Err(Clearance::GivenUp(failure)) => Step::Postpone(failure),
+        };
+        match step {
+            Step::Page | Step::Robots | Step::NewerRobots => {}
+            Step::LearnRobots | Step::Probe => slot.hold_host(),
+            Step::Refuse(_) | Step::Wait | Step::Postpone(_) => slot.close_download(),
+        }
+        Reservation { slot, step }
+    }
+
+    fn by_robots(&self, url: &Url, slot: &DownloadSlot) -> Step {
+        let Some(robots) = self.robots.as_ref().filter(|_| url.scheme().starts_with("http")) else { return Step::Page };
+        let Some(rules) = robots.known(url) else { return Step::LearnRobots };
+        slot.obey_crawl_delay(rules.crawl_delay());
+        rules.judge(url).map_or_else(Step::Refuse, |()| Step::Page)
+    }
+
+    /// Makes one try of a request, or does what must come before that.
+    pub async fn fetch(&self, request: &Arc<Admitted>, reservation: &mut Reservation) -> Fetched {
+        let purpose = match &reservation.step {
+            Step::Page => Purpose::Page,
+            Step::Robots | Step::NewerRobots => Purpose::Robots,
+            Step::Refuse(failure) => return Fetched::Failed(failure.clone()),
+            Step::Postpone(failure) => return Fetched::Postponed(failure.clone()),
+            Step::Wait => return Fetched::NotSent,
+            Step::Probe => {
+                Box::pin(self.probe_outage(&request.url, &mut reservation.slot)).await;
+                return Fetched::NotSent;
+            }
+            Step::LearnRobots => {
+                self.learn_robots(&request.url, reservation).await;
+                return Fetched::NotSent;
+            }
+        };
+        let (slot, sent) = (&mut reservation.slot, std::time::Instant::now().into());
+        let result = if purpose == Purpose::Robots || self.middlewares.is_empty() {
+            self.download(request, purpose, slot).await
+        } else {
+            match Box::pin(self.through_middlewares(request, slot)).await {
+                Ok(Obtained::Result(result)) => result,
+                Ok(Obtained::Instead(other)) => return Fetched::Rescheduled(other),
+                Err(fault) if request.is_for_item() => Err(Failure::new(Cause::Dropped, fault)),
+                Err(fault) => return Fetched::MiddlewareFailed(fault),
+            }
+        };
+        let is_unreachable = || result.as_ref().map_or(true, |response| robots::is_error(response.status));
+        if matches!(reservation.step, Step::NewerRobots) && is_unreachable() {
+            return result.into();
+        }
+        // A redirect of robots.txt may lead to another origin, but speaks for the one whose rules are wanted.
+        let asked = request.redirects.first().filter(|_| purpose == Purpose::Robots).unwrap_or(&request.url);
+        let decision =
+            self.judge(Attempt { origin: &origin(asked), request, purpose, result: &result, sent }, slot).await;
+        if purpose == Purpose::Page {
+            self.count_retry(&decision, request, &result);
+        }
+        match decision {
+            RetryDecision::Keep | RetryDecision::GiveUp => result.into(),
+            RetryDecision::Again(again) | RetryDecision::PutBack(again) => Fetched::Retry(again.into()),
+            RetryDecision::Postpone(failure) => Fetched::Postponed(failure),
+            RetryDecision::Fatal(failure) => Fetched::Failed(failure),
+        }
+    }
+
+    fn count_retry(&self, decision: &RetryDecision, request: &Request, result: &Result<Response, Failure>) {
+        let Crawler { stats, log, .. } = &*self.crawler;
+        match decision {
+            RetryDecision::Keep | RetryDecision::Postpone(_) | RetryDecision::Fatal(_) => {}
+            RetryDecision::GiveUp => stats.increment("retry/max_reached"),
+            RetryDecision::PutBack(_) => stats.increment("retry/put_back"),
+            RetryDecision::Again(_) => {
+                let failure =
+                    result.as_ref().map_or_else(Failure::clone, |response| Cause::Status(response.status).into());
+                log.debug(format_args!("will try {} again: {failure}", Redacted(&request.url)));
+                stats.increment("retry/count");
+            }
+        }
+    }
+
+    pub(super) async fn download(
+        &self,
+        request: &Arc<Admitted>,
+        purpose: Purpose,
+        slot: &mut DownloadSlot,
+    ) -> Result<Response, Failure> {
+        let (settings, options) = (&self.crawler.settings, &request.options);
+        let total = settings.download_timeout.seconds().min(options.timeout.unwrap_or(Duration::MAX));
+        // A page that is slow to start gets all its time on a later try, so it must have one.
+        // A trial gets all its time at once, as its host may be down only in that it has become slow.
+        let is_cut_short = purpose != Purpose::Page
+            || request.retries == 0
+                && !slot.is_trial()
+                && options.method.is_safe()
+                && options.timeout.is_none()
+                && retry::is_allowed(request, settings)
+                && settings.retry_times > 0;
+        let first_byte = if is_cut_short { self.health.first_byte_timeout(&request.url) } else { total };
+        self.downloader.download(request, purpose, Timeouts { first_byte, total }, slot).await
+    }
+
+    /// Notes a request that failed for good. A redirect that led to a transient fault, such as to a
+    /// notice of maintenance, must not be replayed from the cache once the fault has passed.
+    pub fn note_failure(&self, request: &Request, cause: Cause) {
+        if let (Some(cache), Cause::Status(429 | 500..) | Cause::Timeout | Cause::Connect | Cause::BrokenReply) =
+            (self.downloader.backends.cache(), cause)
+        {
+            cache.forget_redirects_to(request);
+        }
+    }
+
+    /// Returns `CONCURRENT_REQUESTS`, or fewer if the limit on open files calls for that.
+    pub fn concurrency(&self) -> usize {
+        self.stalls.slots()
+    }
+
+    /// Returns how many requests may be in work, the stalled ones included.
+    pub fn capacity(&self) -> usize {
+        self.stalls.slots() + self.stalls.count()
+    }
+
+    /// Resolves when the capacity has grown, because a download has stalled.
+    pub async fn capacity_grown(&self) {
+        self.stalls.begun().await;
+    }
+
+    /// Ends every wait for a host that is down, as the crawl is ending.
+    pub fn stop_waiting(&self) {
+        self.health.close();
+    }
+
+    /// Returns what is known of a host's pace, after a slot that began at `since`.
+    pub fn pace_of(&self, host: &str, since: Instant) -> HostPace {
+        self.pace.of(host, since)
+    }
+
+    /// Returns the cookies and the hosts' health that have changed since this was last asked, for a job to keep.
+    pub fn changes(&self) -> Vec<Change> {
+        self.downloader.cookies.iter().flat_map(Cookies::changes).chain(self.health.changes()).collect()
+    }
+
+    /// Takes the cookies that other workers have changed.
+    pub fn learn_cookies(&self, changes: Vec<(String, Option<String>)>) -> anyhow::Result<()> {
+        self.downloader
+            .cookies
+            .as_ref()
+            .filter(|_| !changes.is_empty())
+            .map_or(Ok(()), |cookies| cookies.apply(changes))
+    }
+
+    /// Takes what another run or worker has stored of an origin's health.
+    pub fn learn_health(&self, origin: &str, json: &str) -> anyhow::Result<()> {
+        Ok(self.health.learn(origin, json)?)
+    }
+
+    /// Notes that a page has come from this URL's origin, in an earlier run.
+    pub fn note_earlier_page(&self, url: &Url) {
+        self.health.note_earlier_page(url);
+    }
+}

@@ -1,0 +1,51 @@
+//! The formats of feeds, one file each. No format drops a field, and none lets an item's text be more than text.
+
+mod csv;
+pub mod parquet;
+pub mod records;
+pub mod text;
+pub mod xml;
+
+use anyhow::{Result, bail};
+
+use self::text::TextFeed;
+use super::target::Target;
+use super::{Feed, FeedContext, Sink};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    JsonLines,
+    Json,
+    Csv,
+    Xml,
+    Parquet,
+    /// Each item is a row of a table, which a database destination lays out.
+    Rows,
+}
+
+impl Format {
+    /// Returns the format that a file's suffix or the word after its colon stands for.
+    pub fn named(word: &str) -> Option<Self> {
+        Some(match word {
+            "jsonl" | "jsonlines" | "jl" | "ndjson" => Self::JsonLines,
+            "json" => Self::Json,
+            "csv" => Self::Csv,
+            "xml" => Self::Xml,
+            "parquet" => Self::Parquet,
+            "sqlite" | "sqlite3" | "db" => Self::Rows,
+            _ => return None,
+        })
+    }
+}
+
+/// Returns the sink that writes items to a target in the feed's format.
+pub fn open(target: Target, feed: &Feed, context: &FeedContext) -> Result<Box<dyn Sink>> {
+    Ok(match feed.format {
+        Format::JsonLines => Box::new(TextFeed::open(target, text::JSON_LINES)?),
+        Format::Json => Box::new(TextFeed::open(target, text::JSON)?),
+        Format::Xml => Box::new(TextFeed::open(target, xml::XML)?),
+        Format::Csv => Box::new(csv::Csv::open(target, feed)?),
+        Format::Parquet => Box::new(parquet::Parquet::open(target, feed, context)?),
+        Format::Rows => bail!("SQLite needs a file"),
+    })
+}
