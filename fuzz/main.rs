@@ -39,7 +39,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         return a_job_keeps_the_cookie(grown.as_ref().map_or(bytes, String::as_bytes));
     }
     let budget = document::Budget::new(Instant::now() + Duration::from_secs(1), targets::MEMORY);
-    _ = targets::run(&TARGET, grown.as_ref().map_or(bytes, String::as_bytes), &budget);
+    let extractor = document::Extractor::new(budget);
+    _ = targets::run(&TARGET, grown.as_ref().map_or(bytes, String::as_bytes), &extractor);
 });
 
 fn a_job_keeps_the_cookie(bytes: &[u8]) {

@@ -5,9 +5,7 @@ use std::sync::{Arc, LazyLock};
 use url::Url;
 
 use super::robots::Rules;
-use crate::document::data::{csv, literal, schema, sitemap};
-use crate::document::links::Rule;
-use crate::document::{Budget, Error, Found, Hit, Page, Queries, Tree, form, html, refresh, visible, xml};
+use crate::document::{Error, Extractor, Found, Hit, MarkupLanguage, NodeRef, Page, Rule, Selector, soonest_refresh};
 use crate::model::{Admitted, Request, Response, link};
 
 pub const MEMORY: usize = 256 << 20;
@@ -42,54 +40,56 @@ fn page(content_type: &str, bytes: &[u8]) -> Page {
     )
 }
 
-fn show(tree: &Tree, hits: Vec<Hit>, budget: &Budget) -> Result<(), Error> {
+fn show(root: NodeRef<'_>, hits: Vec<Hit>, extractor: &Extractor) -> Result<(), Error> {
     assert!(hits.is_sorted_by(|a, b| a < b), "a selection is in document order");
     for hit in hits.into_iter().take(4) {
-        tree.value(hit, budget)?;
-        visible::text(tree, hit, budget)?;
+        extractor.value(root.at(hit))?;
+        extractor.visible_text(root.at(hit))?;
     }
     Ok(())
 }
 
 /// A target that has two inputs takes the first line for one of them.
-pub fn run(target: &str, bytes: &[u8], budget: &Budget) -> Result<(), Error> {
-    let (whole, queries, text) = (&page("", bytes), &Queries::default(), &*String::from_utf8_lossy(bytes));
+pub fn run(target: &str, bytes: &[u8], extractor: &Extractor) -> Result<(), Error> {
+    let (whole, text) = (&page("", bytes), &*String::from_utf8_lossy(bytes));
     let (first_line, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let parse = |language| show(NodeRef::root_of(&extractor.parse(text, language)?), vec![Hit::DOCUMENT], extractor);
     match target {
-        "html" => show(&html::parse(text, budget)?, vec![Hit::DOCUMENT], budget)?,
-        "xhtml" => show(&html::parse_xhtml(text, budget)?, vec![Hit::DOCUMENT], budget)?,
-        "xml" => show(&xml::parse(text, budget)?, vec![Hit::DOCUMENT], budget)?,
+        "html" => parse(MarkupLanguage::Html)?,
+        "xhtml" => parse(MarkupLanguage::Xhtml)?,
+        "xml" => parse(MarkupLanguage::Xml)?,
         "schema" => {
-            schema::open_graph(whole.tree(budget)?);
-            schema::objects(whole, "", true, budget)?;
+            extractor.open_graph(whole)?;
+            extractor.nested_schema_org(whole, "")?;
         }
-        "links" => _ = Rule::default().links(whole, &Default::default(), queries, budget)?,
+        "links" => _ = extractor.links(whole, &Rule::default())?,
         "css" => {
-            let tree = html::parse(rest, budget)?;
-            show(&tree, queries.css(first_line, &tree, Hit::DOCUMENT, budget)?, budget)?;
+            let tree = extractor.parse(rest, MarkupLanguage::Html)?;
+            let root = NodeRef::root_of(&tree);
+            show(root, extractor.css(root, first_line)?, extractor)?;
         }
         "xpath" => {
             let page = page("", rest.as_bytes());
-            let tree = page.tree(budget)?;
-            if let Found::Hits(hits) = queries.xpath(first_line, &Default::default(), tree, Hit::DOCUMENT, budget)? {
-                show(tree, hits, budget)?;
+            let root = extractor.root(&page)?;
+            if let Found::Hits(hits) = extractor.xpath(root, first_line, None)? {
+                show(root, hits, extractor)?;
             }
         }
-        "pattern" => queries.pattern(first_line, budget)?.extract(rest, budget, &mut Vec::new())?,
+        "pattern" => extractor.regex(first_line)?.extract(rest, &mut Vec::new())?,
         "literal" => {
-            let found = literal::after(rest, first_line, budget)?.unwrap_or_default();
+            let found = extractor.js_literal(Selector::Value(rest), first_line)?.unwrap_or_default();
             serde_json::from_str::<serde_json::Value>(&found.to_string()).expect("a literal becomes JSON");
         }
         "form" => {
-            let tree = whole.tree(budget)?;
-            for hit in queries.css("form, input, button", tree, Hit::DOCUMENT, budget)?.into_iter().take(2) {
-                _ = form::submit(whole, tree, hit, Vec::new(), &Default::default(), queries, budget);
+            let root = extractor.root(whole)?;
+            for hit in extractor.css(root, "form, input, button")?.into_iter().take(2) {
+                _ = extractor.submit_form(whole, root.at(hit), Vec::new(), &Default::default());
             }
         }
-        "sitemap" => _ = sitemap::entries(whole, budget)?,
+        "sitemap" => _ = extractor.sitemap(whole)?,
         "csv" => {
-            let mut rows = csv::Rows::new(&whole.text()?, &Default::default(), budget)?;
-            while rows.next(budget)?.is_some() {}
+            let mut rows = extractor.csv(whole, &Default::default())?;
+            while extractor.csv_row(&mut rows)?.is_some() {}
         }
         "robots" => {
             let rules = Rules::parse(bytes, b"Mozilla/5.0 (compatible; wasmcrawl/1)");
@@ -98,7 +98,7 @@ pub fn run(target: &str, bytes: &[u8], budget: &Budget) -> Result<(), Error> {
         // All that is read of a response before its callback.
         "response" => {
             let page = page(first_line, bytes.get(first_line.len() + 1..).unwrap_or_default());
-            refresh::soonest(&page.response);
+            soonest_refresh(&page.response);
             page.text()?;
         }
         "url" => {

@@ -44,7 +44,7 @@ pub use async_trait::async_trait;
 pub use http::{HeaderMap, Method};
 pub use url::Url;
 
-pub use self::builder::{Crawl, Document, Running};
+pub use self::builder::{Crawl, CsvTable, Document, Running};
 pub use self::context::{
     Action, Crawler, DownloaderMiddleware, Event, Fault, FromCrawler, ItemContext, ItemPipeline, Listener, Log,
     LogFormatter, Outgoing, Output, Reply, Signal, SignalKind, Signals, Spider, SpiderMiddleware, Stats, Stop, Store,
@@ -60,9 +60,7 @@ pub use self::settings::Settings;
 /// The tree that a page is parsed to, printed in the format of html5lib's tests.
 #[doc(hidden)]
 pub fn html_outline(page: &str) -> String {
-    let budget = document::Budget::new(std::time::Instant::now() + std::time::Duration::from_secs(60), usize::MAX);
-    document::html::parse(page, &budget)
-        .map_or_else(|spent| spent.to_string(), |tree| document::html::outline::of(&tree))
+    document::html_outline(page)
 }
 
 /// Property tests draw the same cases on every run. `PROPTEST_CASES` asks for more of them.

@@ -15,7 +15,7 @@ use url::Url;
 
 pub use self::assemble::Plan;
 use self::components::{Factory, Replacements};
-pub use self::native::Document;
+pub use self::native::{CsvTable, Document};
 pub use self::running::Running;
 use crate::context::{Crawler, Spider, Stats, Stop};
 use crate::download::Network;

@@ -37,7 +37,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             writeln!(out, "{name}: {}", Printable(String::from_utf8_lossy(value.as_bytes())))
         })?;
     } else if out.is_terminal() {
-        let text = crate::document::encoding::of(&response, &response.body).decode(&response.body).0;
+        let text = crate::Document::decode_body(&response);
         text.lines().try_for_each(|line| writeln!(out, "{}", Printable(line.replace('\t', "    "))))?;
     } else {
         out.write_all(&response.body)?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::workspace::{Overrides, Workspace};
 use crate::context::Printable;
-use crate::document::links::Rule;
+use crate::document::Rule;
 use crate::model::terminal_safe_json;
 use crate::plugin::{Kind, Plugin};
 use crate::settings::Settings;

@@ -1,4 +1,4 @@
-//! The time and memory that the host may spend on behalf of one call into a plugin.
+//! A budget limits the time and memory that the host spends on behalf of one call into a plugin.
 
 use std::cell::Cell;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use crate::clock::Deadline;
 /// Reading the clock costs about as much as twenty steps, so it is read this seldom.
 const STEPS_BETWEEN_CLOCK_READS: u64 = 4096;
 
-/// Which part of a budget ran out.
+/// This error says which part of a budget ran out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Spent {
     #[error("out of time (PLUGIN_TIMEOUT)")]
@@ -17,7 +17,7 @@ pub enum Spent {
     Memory,
 }
 
-/// The steps that one pass over this much text takes.
+/// Returns the steps that one pass over this much text takes.
 #[inline]
 pub const fn steps_for(bytes: usize) -> usize {
     bytes / 16
@@ -28,7 +28,7 @@ pub struct Budget {
     deadline: Deadline,
     bytes: Cell<usize>,
     steps: Cell<u64>,
-    /// The count of steps past which the clock is read again.
+    /// The clock is read again once the count of steps passes this.
     next_read: Cell<u64>,
     late: Cell<bool>,
 }
@@ -63,7 +63,7 @@ impl Budget {
         if self.late.get() { Err(Spent::Time) } else { Ok(()) }
     }
 
-    /// Whether work that cannot be interrupted, and takes at worst this long, would end in time.
+    /// Returns whether work that cannot be interrupted, and takes at worst this long, would end in time.
     pub fn affords(&self, worst: Duration) -> bool {
         worst < Duration::from_millis(1) || worst < self.deadline.instant().saturating_duration_since(Instant::now())
     }

@@ -1,4 +1,4 @@
-//! What can go wrong in an extraction.
+//! An extraction fails either by a mistake or by running out of its budget.
 
 use std::fmt::Display;
 
@@ -8,7 +8,7 @@ use super::Spent;
 pub enum Error {
     #[error(transparent)]
     Spent(#[from] Spent),
-    /// A mistake in the query or the page, which the spider may handle.
+    /// The query or the page has a mistake, which the spider may handle.
     #[error("{0}")]
     Invalid(String),
 }
@@ -18,7 +18,7 @@ impl Error {
         Self::Invalid(problem.to_string())
     }
 
-    /// A mistake at a place in a query, shown with the text around it.
+    /// Reports a mistake at a place in a query, with the text around it.
     pub(super) fn at(language: &str, query: &str, at: usize, problem: impl Display) -> Self {
         const AROUND: usize = 80;
         let (before, after) = query.split_at(query.floor_char_boundary(at));

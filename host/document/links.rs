@@ -1,4 +1,4 @@
-//! Link rules: which of a page's links, or a sitemap's URLs, a rule takes.
+//! A link rule says which of a page's links, or of a sitemap's URLs, a spider follows.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ const FILES: &str = "7z bz2 gz rar tar tgz xz zip zst apk bin deb dmg exe iso ms
     aac aiff flac m4a mid mp3 ogg wav wma 3gp avi flv m4v mkv mov mp4 mpeg mpg swf webm wmv \
     doc docx epub odg odp ods odt pdf pps ppt pptx ps rtf xls xlsm xlsx";
 
-/// Its JSON form is part of the plugin interface: see `wit/plugin.wit`.
+/// A rule is Scrapy's `Rule` and its `LinkExtractor` in one. Its JSON form is part of the plugin interface.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
@@ -27,32 +27,34 @@ pub struct Rule {
     pub domains: Vec<String>,
     pub within_css: Vec<String>,
     pub within_xpath: Vec<String>,
-    /// Takes links to files such as PDFs and images too.
+    /// If this is set, the rule also takes links to files such as PDFs and images.
     pub files: bool,
     pub callback: Option<String>,
     pub follow: bool,
 }
 
-/// A rule's patterns, compiled.
-pub struct Filter {
+/// A URL filter holds a rule's compiled patterns, and charges their searches to a budget.
+pub struct UrlFilter<'a> {
+    budget: &'a Budget,
     allow: Vec<Arc<Pattern>>,
     deny: Vec<Arc<Pattern>>,
 }
 
-impl Filter {
-    pub fn new(allow: &[String], deny: &[String], queries: &Queries, budget: &Budget) -> Result<Self, Error> {
+impl<'a> UrlFilter<'a> {
+    pub(super) fn new(allow: &[String], deny: &[String], queries: &Queries, budget: &'a Budget) -> Result<Self, Error> {
         let compiled = |source: &String| {
             queries.pattern(source, budget).and_then(|pattern| Ok(budget.keep(pattern.bytes()).map(|()| pattern)?))
         };
         Ok(Self {
+            budget,
             allow: allow.iter().map(compiled).collect::<Result<_, _>>()?,
             deny: deny.iter().map(compiled).collect::<Result<_, _>>()?,
         })
     }
 
-    pub fn passes(&self, url: &str, budget: &Budget) -> Result<bool, Spent> {
+    pub fn passes(&self, url: &str) -> Result<bool, Spent> {
         let any = |patterns: &[Arc<Pattern>]| {
-            patterns.iter().try_fold(false, |found, pattern| Ok(found || pattern.is_match(url, budget)?))
+            patterns.iter().try_fold(false, |found, pattern| Ok(found || pattern.is_match(url, self.budget)?))
         };
         Ok((self.allow.is_empty() || any(&self.allow)?) && !any(&self.deny)?)
     }
@@ -73,8 +75,8 @@ impl Rule {
         self.within_xpath.iter().try_for_each(|query| XPath::compile(query).map(drop))
     }
 
-    /// The page's `a` and `area` elements that the rule takes, each with its URL less the fragment.
-    pub fn links(
+    /// Returns the page's `a` and `area` elements that the rule takes, each with its URL less the fragment.
+    pub(super) fn links(
         &self,
         page: &Page,
         bindings: &Bindings,
@@ -96,7 +98,7 @@ impl Rule {
         }
         regions.sort();
 
-        let filter = Filter::new(&self.allow, &self.deny, queries, budget)?;
+        let filter = UrlFilter::new(&self.allow, &self.deny, queries, budget)?;
         let domains = self.domains()?;
         let (mut links, mut covered) = (Vec::new(), 0);
         for region in regions {
@@ -115,7 +117,7 @@ impl Rule {
                 if matches!(url.scheme(), "http" | "https")
                     && (domains.is_empty() || domains.iter().any(|domain| domain.covers(&url)))
                     && (self.files || !is_file(&url))
-                    && filter.passes(url.as_str(), budget)?
+                    && filter.passes(url.as_str())?
                 {
                     budget.keep(size_of::<(Hit, Url)>() + url.as_str().len())?;
                     links.push((Hit::node(id), url));

@@ -1,34 +1,49 @@
-//! From a page's bytes to a document, and all that can be extracted from it.
+//! This module turns a page's bytes into a document, and extracts all that can be asked of it.
 //!
-//! Only this module knows how markup is parsed. It does no I/O, and every operation whose cost a
-//! page or a spider can choose draws on a [`Budget`].
+//! Other modules hold a [`Page`] and query it through an [`Extractor`]. Only this module knows how
+//! markup is parsed. It does no I/O, and every operation whose cost a page or a spider can choose
+//! draws on a [`Budget`].
 
 mod arena;
 mod budget;
-pub mod css;
-pub mod data;
-pub mod encoding;
+mod css;
+mod data;
+mod encoding;
 mod error;
-pub mod form;
+mod extractor;
+mod form;
 #[cfg(test)]
 mod growth;
-pub mod html;
-pub mod links;
+mod html;
+mod links;
 mod names;
 mod page;
 mod pattern;
 mod queries;
-pub mod refresh;
+mod refresh;
+mod selector;
 mod serialize;
 mod tokenizer;
 mod tree;
-pub mod visible;
-pub mod xml;
-pub mod xpath;
+mod visible;
+mod xml;
+mod xpath;
 
 pub use budget::{Budget, Spent, steps_for};
+pub use data::csv::{Layout as CsvLayout, Rows as CsvRows, SKIPPED as CSV_ROW_SKIPPED};
+pub use data::sitemap::Entry as SitemapEntry;
 pub use error::Error;
-pub use page::Page;
+pub use extractor::Extractor;
+pub use form::{
+    Choices as FormChoices, Content as FormContent, Enctype, Field as FormField, Submission as FormSubmission,
+    encode as encode_form,
+};
+pub use links::Rule;
+pub use page::{MarkupLanguage, Page, decode_body, html_outline};
 pub use pattern::check_pattern;
-pub use queries::{Found, Queries, TBODY_ADVICE};
+pub use queries::Found;
+use queries::Queries;
+pub use refresh::soonest as soonest_refresh;
+pub use selector::{NodeRef, Selector};
 pub use tree::{Hit, Tree};
+pub use xpath::Bindings;

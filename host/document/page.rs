@@ -1,8 +1,9 @@
-//! A response, and what is worked out about it when that is first needed.
+//! A page is a response, with its text and its tree worked out when they are first needed.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use encoding_rs::Encoding;
@@ -12,11 +13,40 @@ use super::{Budget, Error, Tree, encoding, html, steps_for, xml};
 use crate::model::compression::{self, DecodeError};
 use crate::model::{ContentType, Media, Referer, Response, link};
 
+/// A markup language chooses the parser that builds a tree.
+#[derive(Clone, Copy, Debug)]
+pub enum MarkupLanguage {
+    Html,
+    Xhtml,
+    Xml,
+}
+
+impl MarkupLanguage {
+    pub(super) fn parse(self, text: &str, budget: &Budget) -> Result<Tree, Error> {
+        match self {
+            Self::Html => Ok(html::parse(text, budget)?),
+            Self::Xhtml => Ok(html::parse_xhtml(text, budget)?),
+            Self::Xml => xml::parse(text, budget),
+        }
+    }
+}
+
+/// Decodes a response's body as it arrived, without unpacking a compressed file.
+pub fn decode_body(response: &Response) -> Cow<'_, str> {
+    encoding::of(response, &response.body).decode(&response.body).0
+}
+
+/// Prints the tree that HTML is parsed to, in the format of html5lib's tests.
+pub fn html_outline(text: &str) -> String {
+    let budget = Budget::new(Instant::now() + Duration::from_secs(60), usize::MAX);
+    html::parse(text, &budget).map_or_else(|spent| spent.to_string(), |tree| html::outline::of(&tree))
+}
+
 pub struct Page {
     pub response: Response,
-    /// The most bytes that a gzip file may unpack to.
+    /// A gzip file may unpack to at most this many bytes.
     limit: usize,
-    pub media: Media,
+    pub(super) media: Media,
     content: OnceCell<Result<Bytes, Error>>,
     encoding: OnceCell<&'static Encoding>,
     tree: OnceCell<Tree>,
@@ -38,7 +68,7 @@ impl Page {
         }
     }
 
-    /// The body, or what it holds if it is a compressed file such as `sitemap.xml.gz`.
+    /// Returns the body, or what it holds if it is a compressed file such as `sitemap.xml.gz`.
     fn content(&self) -> Result<&Bytes, Error> {
         let unpack = || {
             compression::unpack(&self.response.body, self.limit).map_err(|fault| match fault {
@@ -60,40 +90,38 @@ impl Page {
         Ok(self.encoding().decode_with_bom_removal(self.content()?).0)
     }
 
-    /// The text is decoded anew each time, so whatever may ask for it many times in one step pays.
-    pub fn charged_text(&self, budget: &Budget) -> Result<Cow<'_, str>, Error> {
+    /// Returns the text and charges for it, because it is decoded anew each time.
+    pub(super) fn charged_text(&self, budget: &Budget) -> Result<Cow<'_, str>, Error> {
         budget.work(steps_for(self.content()?.len()))?;
         self.text()
     }
 
-    pub fn tree(&self, budget: &Budget) -> Result<&Tree, Error> {
+    pub(super) fn tree(&self, budget: &Budget) -> Result<&Tree, Error> {
         if let Some(tree) = self.tree.get() {
             return Ok(tree);
         }
         let text = self.text()?;
-        let tree = if let Some(start) = xml::after_warning(&text) {
-            xml::parse(&text[start..], budget)?
-        } else if xml::is_xml(&text, self.media) {
-            xml::parse(&text, budget)?
-        } else if self.is_served_as_xml() {
-            html::parse_xhtml(&text, budget)?
-        } else {
-            html::parse(&text, budget)?
+        let (language, start) = match xml::after_warning(&text) {
+            Some(start) => (MarkupLanguage::Xml, start),
+            None if xml::is_xml(&text, self.media) => (MarkupLanguage::Xml, 0),
+            None if self.is_served_as_xml() => (MarkupLanguage::Xhtml, 0),
+            None => (MarkupLanguage::Html, 0),
         };
+        let tree = language.parse(&text[start..], budget)?;
         Ok(self.tree.get_or_init(|| tree))
     }
 
-    pub fn starts_as_json(&self) -> bool {
+    pub(super) fn starts_as_json(&self) -> bool {
         self.content().is_ok_and(|content| encoding::starts_as_json(content))
     }
 
-    /// Whether the page, if it is a web page, is XHTML.
-    pub fn is_served_as_xml(&self) -> bool {
+    /// Returns whether the page, if it is a web page, is XHTML.
+    pub(super) fn is_served_as_xml(&self) -> bool {
         self.media == Media::Xml || ContentType::of(&self.response.headers).is_xhtml()
     }
 
-    /// What the page's links are relative to.
-    pub fn base(&self, budget: &Budget) -> Result<&Url, Error> {
+    /// Returns the URL that the page's links are relative to.
+    pub(super) fn base(&self, budget: &Budget) -> Result<&Url, Error> {
         if self.base.get().is_none() && matches!(self.media, Media::Html | Media::Xml) {
             let declared = self.tree(budget)?.base().and_then(|href| self.as_base(&href));
             self.base.get_or_init(|| declared);
@@ -101,17 +129,17 @@ impl Page {
         Ok(self.base.get().and_then(Option::as_ref).unwrap_or(self.response.url()))
     }
 
-    /// Where a `<base>` with this `href` points, if links can be relative to that.
-    pub fn as_base(&self, href: &str) -> Option<Url> {
+    /// Returns where a `<base>` with this `href` points, if links can be relative to that.
+    pub(super) fn as_base(&self, href: &str) -> Option<Url> {
         link::resolve(Some(self.response.url()), href, self.encoding()).ok().filter(|base| !base.cannot_be_a_base())
     }
 
-    /// The encoding of the queries in the page's links.
+    /// Returns the encoding of the queries in the page's links.
     pub fn link_encoding(&self) -> &'static Encoding {
         if self.media == Media::Html { self.encoding() } else { encoding_rs::UTF_8 }
     }
 
-    pub fn resolve(&self, href: &str, budget: &Budget) -> Result<Url, Error> {
+    pub(super) fn resolve(&self, href: &str, budget: &Budget) -> Result<Url, Error> {
         let base = self.base(budget)?;
         budget.work(16 + href.len() + steps_for(base.as_str().len()))?;
         let url = link::resolve(Some(base), href, self.link_encoding());

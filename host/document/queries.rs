@@ -1,4 +1,4 @@
-//! Running queries of every kind, with each one compiled once.
+//! This module runs queries of every kind, and compiles each only once.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -13,17 +13,17 @@ use super::{Budget, Error, Hit, Spent, Tree, steps_for};
 
 /// Past about this much memory, the compiled queries of one kind are forgotten.
 const KEPT_BYTES: usize = 16 << 20;
-/// About what a byte of a query costs once it is compiled.
+/// A byte of a query costs about this much memory once it is compiled.
 const BYTES_A_BYTE: usize = 64;
 
 pub const TBODY_ADVICE: &str = "found nothing. As in a browser, a table's rows are inside a tbody even if the page has none: \
     write `table tr` or `//table//tr`";
 
-/// A query's result.
+/// A query finds either places in a tree or one value.
 #[derive(Debug, PartialEq)]
 pub enum Found {
     Hits(Vec<Hit>),
-    /// XPath's strings, numbers and booleans, spelled as parsel spells them.
+    /// XPath's strings, numbers and booleans are spelled as parsel spells them.
     Value(String),
 }
 
@@ -64,7 +64,7 @@ pub struct Queries {
     css: Compiled<Css>,
     xpaths: Compiled<XPath>,
     patterns: Compiled<Pattern>,
-    /// The last query that came back empty for want of a `tbody`.
+    /// This is the last query that found nothing because it left out a `tbody`.
     pub missed_tbody: Cell<Option<String>>,
 }
 
@@ -110,7 +110,7 @@ impl Queries {
     }
 }
 
-/// Whether a query has `> tr` or `/tr` after something other than a table's section.
+/// Returns whether a query has `> tr` or `/tr` after something other than a table's section.
 fn names_row_as_child(query: &str) -> bool {
     query.match_indices("tr").any(|(at, _)| {
         let parent = query[..at].trim_end().strip_suffix(['>', '/']).filter(|parent| !parent.ends_with('/'));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use url::Url;
 
-use crate::document::refresh::soonest;
+use crate::document::soonest_refresh as soonest;
 use crate::model::Response;
 use crate::settings::Settings;
 

@@ -13,9 +13,7 @@ use super::limits::Limits;
 use super::manifest::Details;
 use crate::clock::Deadline;
 use crate::context::{Log, Output, Stats, Store, Transaction};
-use crate::document::data::csv;
-use crate::document::xpath::Bindings;
-use crate::document::{Budget, Error, Page, Queries, Spent, TBODY_ADVICE};
+use crate::document::{Budget, CsvRows, Error, Extractor, Page, Spent};
 use crate::model::{Domain, Request, Response};
 
 /// What the operator gives a spider.
@@ -38,7 +36,6 @@ pub struct Setup {
     pub store: Store,
     pub inputs: Arc<Inputs>,
     pub details: Details,
-    pub bindings: Bindings,
     pub allowed_domains: Vec<Domain>,
     /// The domains of the instance that started first, which the gate keeps to.
     pub first_domains: Arc<OnceLock<Vec<Domain>>>,
@@ -55,10 +52,9 @@ pub struct Counter {
 
 impl Setup {
     pub fn new(limits: Limits, log: Log, store: Store, inputs: Inputs, details: Details) -> Self {
-        let bindings = Bindings { namespaces: details.namespaces.clone(), ..Bindings::default() };
         let (allowed_domains, first_domains, counter) = Default::default();
         let (inputs, tbody_advice) = (Arc::new(inputs), Arc::new(Once::new()));
-        Self { limits, log, store, inputs, details, bindings, allowed_domains, first_domains, counter, tbody_advice }
+        Self { limits, log, store, inputs, details, allowed_domains, first_domains, counter, tbody_advice }
     }
 
     pub fn counting_in(self, stats: Arc<Stats>, prefix: String) -> Self {
@@ -68,29 +64,30 @@ impl Setup {
 
 pub struct Call {
     pub setup: Arc<Setup>,
-    pub budget: Budget,
+    /// The extractor holds the call's budget, and keeps compiled queries for the life of the instance.
+    pub extractor: Extractor,
     pub clock: Clock,
     pub log: GuestLog,
     pub page: Option<Page>,
     /// That of the request being handled, which new requests inherit.
     pub cookie_jar: Option<String>,
     pub documents: Documents,
-    pub csv_readers: Vec<csv::Rows>,
+    pub csv_readers: Vec<CsvRows>,
     pub is_init: bool,
     pub is_start: bool,
     pub output: Output,
     /// The plugin's store, once the call has touched it.
     pub transaction: Option<Transaction>,
-    /// Kept for the life of the instance.
-    pub queries: Queries,
     pub random: fastrand::Rng,
 }
 
 impl Call {
     pub fn new(setup: Arc<Setup>) -> Self {
         let deadline = Deadline::after(setup.limits.time);
+        let mut extractor = Extractor::new(Budget::new(deadline, setup.limits.memory.0));
+        extractor.set_namespaces(setup.details.namespaces.clone());
         Self {
-            budget: Budget::new(deadline, setup.limits.memory.0),
+            extractor,
             clock: Clock(Arc::new(Mutex::new(deadline))),
             log: GuestLog::new(setup.log.clone()),
             page: None,
@@ -101,7 +98,6 @@ impl Call {
             is_start: false,
             output: Output::default(),
             transaction: None,
-            queries: Queries::default(),
             random: setup.inputs.time.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
             setup,
         }
@@ -109,7 +105,7 @@ impl Call {
 
     pub fn begin(&mut self, request: Option<&Request>, response: Option<&Response>) {
         let deadline = Deadline::after(self.setup.limits.time);
-        self.budget = Budget::new(deadline, self.setup.limits.memory.0);
+        self.extractor.budget = Budget::new(deadline, self.setup.limits.memory.0);
         self.clock.set(deadline);
         self.log.reset();
         self.page = response.map(|response| Page::new(response.clone(), self.setup.limits.unpacked.0));
@@ -119,8 +115,10 @@ impl Call {
 
     /// Frees the call's documents, and hands over its output.
     pub fn end(&mut self) -> Output {
-        if let Some(query) = self.queries.missed_tbody.take() {
-            self.setup.tbody_advice.call_once(|| self.setup.log.warn(format_args!("`{query:.200}` {TBODY_ADVICE}")));
+        if let Some(advice) = self.extractor.take_advice() {
+            self.setup
+                .tbody_advice
+                .call_once(|| self.setup.log.warn(format_args!("`{:.200}` {}", advice.query, advice.text)));
         }
         (self.page, self.documents, self.csv_readers) = Default::default();
         std::mem::take(&mut self.output)
@@ -128,18 +126,18 @@ impl Call {
 
     /// Reads options from the plugin. JSON can take many times its size once it is parsed.
     pub fn parse_json<T: DeserializeOwned>(&self, json: &str) -> Result<T, Error> {
-        self.budget.fits(32 * json.len())?;
+        self.extractor.budget.fits(32 * json.len())?;
         serde_json::from_str(json).map_err(|error| Error::invalid(format_args!("bad options: {error}")))
     }
 
     /// Waits for something that another call holds. That is no fault of this one, so its clock stops.
     pub async fn off_the_clock<T>(&mut self, wait: impl Future<Output = T>) -> T {
         const FAR_OFF: Duration = Duration::from_secs(365 * 24 * 3600);
-        let left = self.budget.deadline().instant().saturating_duration_since(Instant::now());
+        let left = self.extractor.budget.deadline().instant().saturating_duration_since(Instant::now());
         self.clock.set(Deadline::after(FAR_OFF));
         let value = wait.await;
-        self.budget.postpone(Deadline::after(left));
-        self.clock.set(self.budget.deadline());
+        self.extractor.budget.postpone(Deadline::after(left));
+        self.clock.set(self.extractor.budget.deadline());
         value
     }
 }

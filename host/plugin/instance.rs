@@ -136,7 +136,7 @@ impl Instance {
         store.set_hostcall_fuel(limits.memory.0);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|store| {
-            if store.data().call.budget.deadline().has_passed() {
+            if store.data().call.extractor.budget.deadline().has_passed() {
                 return Err(Spent::Time.into());
             }
             Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))

@@ -11,8 +11,7 @@ use wasmtime::component::{ComponentType, Lift};
 
 use crate::clock::Deadline;
 use crate::context::SignalKind;
-use crate::document::links::{Filter, Rule};
-use crate::document::{Budget, Queries, check_pattern};
+use crate::document::{Budget, Extractor, Rule, check_pattern};
 use crate::model::{Domain, Role};
 use crate::settings::{Layer, Source};
 use crate::suggest::did_you_mean;
@@ -124,10 +123,9 @@ impl Details {
 
     /// The callback of the first rule whose own pattern matches the URL.
     pub fn callback_by_rule(&self, url: &Url) -> Option<String> {
-        let (queries, budget) = (Queries::default(), Budget::new(Instant::now() + Duration::from_secs(5), 256 << 20));
+        let extractor = Extractor::new(Budget::new(Instant::now() + Duration::from_secs(5), 256 << 20));
         let passes = |rule: &&Rule| {
-            Filter::new(&rule.allow, &rule.deny, &queries, &budget)
-                .is_ok_and(|filter| filter.passes(url.as_str(), &budget) == Ok(true))
+            extractor.url_filter(&rule.allow, &rule.deny).is_ok_and(|filter| filter.passes(url.as_str()) == Ok(true))
         };
         self.sitemap_rules
             .iter()

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use super::call::Call;
 use super::imports::Linker;
-use crate::document::data::sitemap;
-use crate::document::links::Filter;
 use crate::document::{Budget, Error, Page};
 use crate::model::link::Redacted;
 use crate::model::{Options, Role};
@@ -35,13 +33,16 @@ impl Call {
         let Some(page) = &self.page else { return Ok(()) };
         let mut taken = foldhash::HashSet::default();
         for rule in &self.setup.details.rules {
-            let linker =
-                linker(page, rule.callback.as_ref(), Role::of_rule(rule.callback.is_some(), rule.follow), &self.budget);
-            for (hit, url) in rule.links(page, &self.setup.bindings, &self.queries, &self.budget)? {
+            let linker = linker(
+                page,
+                rule.callback.as_ref(),
+                Role::of_rule(rule.callback.is_some(), rule.follow),
+                &self.extractor.budget,
+            );
+            for (hit, url) in self.extractor.links(page, rule)? {
                 if taken.insert(hit.node) {
-                    let tree = page.tree(&self.budget)?;
-                    tree.charge(hit.node, &self.budget)?;
-                    linker.add(Ok(url), Some((tree, hit)), &mut self.output)?;
+                    let element = self.extractor.node_at(self.extractor.root(page)?, hit)?;
+                    linker.add(Ok(url), element, &mut self.output)?;
                 }
             }
         }
@@ -50,9 +51,9 @@ impl Call {
 
     fn read_sitemap(&mut self) -> Result<(), Error> {
         let Some(page) = &self.page else { return Ok(()) };
-        let (details, budget) = (&self.setup.details, &self.budget);
-        let filter = |allow, deny| Filter::new(allow, deny, &self.queries, budget);
-        let entries = sitemap::entries(page, budget)?;
+        let (details, budget) = (&self.setup.details, &self.extractor.budget);
+        let filter = |allow, deny| self.extractor.url_filter(allow, deny);
+        let entries = self.extractor.sitemap(page)?;
         // A robots.txt mostly names an index, which must be read to find the sitemaps that are wanted.
         let followed =
             if entries.iter().any(|entry| entry.is_in_robots_txt) { &[][..] } else { &details.sitemap_follow };
@@ -71,7 +72,7 @@ impl Call {
         for entry in &entries {
             let url = page.response.url().join(&entry.url).or(Err(entry.url.as_str()));
             for (filter, linker) in if entry.is_sitemap { &maps[..] } else { &pages } {
-                if filter.passes(url.as_ref().map_or(&entry.url, |url| url.as_str()), budget)? {
+                if filter.passes(url.as_ref().map_or(&entry.url, |url| url.as_str()))? {
                     linker.add(url, None, &mut self.output)?;
                     break;
                 }

@@ -13,7 +13,7 @@ mod targets;
 use std::process::Command;
 
 use self::cases::{Case, Cost};
-use super::Budget;
+use super::{Budget, Extractor};
 use crate::download::robots::rules as robots;
 
 /// Ten times the input may cost this many times as much. A quadratic pass costs a hundred.
@@ -47,9 +47,9 @@ fn affordable_length(case: &Case, most: usize) -> usize {
 /// Returns the steps that were charged. Valgrind knows this function by its name.
 #[inline(never)]
 fn measured(target: &str, input: &str) -> f64 {
-    let budget = Budget::ample();
-    _ = targets::run(target, input.as_bytes(), &budget);
-    budget.steps_in_all() as f64
+    let extractor = Extractor::new(Budget::ample());
+    _ = targets::run(target, input.as_bytes(), &extractor);
+    extractor.budget.steps_in_all() as f64
 }
 
 /// Runs the calling test again under Valgrind, and gives the instructions of each call of [`measured`].

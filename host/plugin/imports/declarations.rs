@@ -9,8 +9,7 @@ use url::Url;
 
 use super::answer;
 use super::wit::declarations::Host;
-use crate::document::Error;
-use crate::document::links::Rule;
+use crate::document::{Error, Rule};
 use crate::model::{Domain, Domains};
 use crate::plugin::call::{Call, Setup};
 use crate::plugin::manifest::parse_domains;
@@ -60,14 +59,17 @@ impl Call {
         rules.into_iter().for_each(|rules| details.rules = rules);
         sitemap_rules.into_iter().for_each(|rules| details.sitemap_rules = rules);
         sitemap_follow.into_iter().for_each(|patterns| details.sitemap_follow = patterns);
-        namespaces.into_iter().for_each(|namespaces| setup.bindings.namespaces = namespaces);
-        details.check(self.budget.deadline()).map_err(Error::Invalid)?;
+        namespaces.into_iter().for_each(|namespaces| details.namespaces = namespaces);
+        details.check(self.extractor.budget.deadline()).map_err(Error::Invalid)?;
         Ok(setup)
     }
 }
 
 impl Host for Call {
     fn amend(&mut self, changes: String) -> wasmtime::Result<Result<(), String>> {
-        answer(self.amended(&changes).map(|setup| self.setup = Arc::new(setup)))
+        answer(self.amended(&changes).map(|setup| {
+            self.extractor.set_namespaces(setup.details.namespaces.clone());
+            self.setup = Arc::new(setup);
+        }))
     }
 }

@@ -11,8 +11,7 @@ use wasmtime::Result;
 use super::answer;
 use super::wit::document::{Host, Node};
 use crate::context::Fault;
-use crate::document::xpath::Bindings;
-use crate::document::{Budget, Error, Found, Hit, Spent, Tree, html, steps_for, visible, xml};
+use crate::document::{Error, Extractor, Found, Hit, MarkupLanguage, NodeRef, Selector, Spent, Tree, steps_for};
 use crate::plugin::call::Call;
 
 const FIRST_OTHER: u32 = 1 << 31;
@@ -33,19 +32,10 @@ impl Documents {
         self.others.push((first, tree));
         Ok(number(first, Hit::DOCUMENT))
     }
-}
 
-pub enum Located<'a> {
-    In { tree: &'a Tree, hit: Hit, first: u32 },
-    Value(&'a str),
-}
-
-impl<'a> Located<'a> {
-    pub fn value(&self, budget: &Budget) -> Result<Cow<'a, str>, Spent> {
-        match *self {
-            Self::In { tree, hit, .. } => tree.value(hit, budget),
-            Self::Value(text) => Ok(text.into()),
-        }
+    /// Returns the parsed tree that a node is in, with its first place, unless the node is the response's.
+    fn other_with(&self, node: Node) -> Option<&(u32, Tree)> {
+        self.others[..self.others.partition_point(|(first, _)| *first <= node as u32)].last()
     }
 }
 
@@ -54,58 +44,53 @@ fn number(first: u32, hit: Hit) -> Node {
 }
 
 impl Call {
-    pub(super) fn locate(&self, node: Node) -> Result<Located<'_>> {
+    pub(super) fn locate(&self, node: Node) -> Result<Selector<'_>> {
         let forged = || Fault::new("it used a node that is not from this call").into();
         let place = node as u32;
         if node >= VALUE {
             let text = self.documents.values.get(place as usize).ok_or_else(forged)?;
-            self.budget.work(1 + steps_for(text.len()))?;
-            return Ok(Located::Value(text));
+            self.extractor.budget.work(1 + steps_for(text.len()))?;
+            return Ok(Selector::Value(text));
         }
-        let others = &self.documents.others;
-        let (first, tree) = match others[..others.partition_point(|(first, _)| *first <= place)].last() {
-            Some((first, tree)) => (*first, tree),
-            None => (0, self.page()?.tree(&self.budget)?),
+        let (first, root) = match self.documents.other_with(node) {
+            Some((first, tree)) => (*first, NodeRef::root_of(tree)),
+            None => (0, self.extractor.root(self.page()?)?),
         };
         let hit = Hit { node: place - first, attribute: ((node >> 32) as u32).checked_sub(1) };
-        if !tree.holds(hit) {
-            return Err(forged());
-        }
-        // One call may name a large node any number of times.
-        tree.charge(hit.node, &self.budget)?;
-        Ok(Located::In { tree, hit, first })
+        self.extractor.node_at(root, hit)?.map(Selector::Node).ok_or_else(forged)
     }
 
     fn query(
         &mut self,
         scope: Vec<Node>,
-        run: impl Fn(&Self, &Tree, Hit) -> Result<Found, Error>,
+        run: impl Fn(&Extractor, NodeRef<'_>) -> Result<Found, Error>,
     ) -> Result<Result<Vec<Node>, String>> {
         let mut nodes = Vec::new();
         for node in scope {
-            let Located::In { tree, hit, first } = self.locate(node)? else { continue };
-            match run(self, tree, hit) {
+            let Selector::Node(scope) = self.locate(node)? else { continue };
+            let first = self.documents.other_with(node).map_or(0, |(first, _)| *first);
+            match run(&self.extractor, scope) {
                 Ok(Found::Hits(hits)) => nodes.extend(hits.into_iter().map(|hit| number(first, hit))),
                 Ok(Found::Value(text)) => {
-                    self.budget.keep(size_of::<String>() + text.len())?;
+                    self.extractor.budget.keep(size_of::<String>() + text.len())?;
                     nodes.push(VALUE | self.documents.values.len() as u64);
                     self.documents.values.push(text);
                 }
                 Err(error) => return answer(Err(error)),
             }
-            self.budget.fits(size_of_val(nodes.as_slice()))?;
+            self.extractor.budget.fits(size_of_val(nodes.as_slice()))?;
         }
         Ok(Ok(nodes))
     }
 
-    fn strings(&self, nodes: Vec<Node>, string: impl Fn(Located<'_>) -> Result<String, Spent>) -> Result<Vec<String>> {
+    fn strings(&self, nodes: Vec<Node>, string: impl Fn(Selector<'_>) -> Result<String, Spent>) -> Result<Vec<String>> {
         let mut bytes = nodes.len() * size_of::<String>();
-        self.budget.fits(bytes)?;
+        self.extractor.budget.fits(bytes)?;
         let mut strings = Vec::with_capacity(nodes.len());
         for node in nodes {
             let string = string(self.locate(node)?)?;
             bytes += string.len();
-            self.budget.fits(bytes)?;
+            self.extractor.budget.fits(bytes)?;
             strings.push(string);
         }
         Ok(strings)
@@ -114,61 +99,46 @@ impl Call {
 
 impl Host for Call {
     fn parse_html(&mut self, text: String) -> Result<Node> {
-        self.documents.add(html::parse(&text, &self.budget)?)
+        self.documents.add(self.extractor.parse(&text, MarkupLanguage::Html)?)
     }
 
     fn parse_xml(&mut self, text: String) -> Result<Node> {
-        self.documents.add(xml::parse(&text, &self.budget)?)
+        self.documents.add(self.extractor.parse(&text, MarkupLanguage::Xml)?)
     }
 
     fn css(&mut self, scope: Vec<Node>, query: String) -> Result<Result<Vec<Node>, String>> {
-        self.query(scope, |call, tree, hit| call.queries.css(&query, tree, hit, &call.budget).map(Found::Hits))
+        self.query(scope, |extractor, scope| extractor.css(scope, &query).map(Found::Hits))
     }
 
     fn xpath(&mut self, scope: Vec<Node>, query: String, bindings: String) -> Result<Result<Vec<Node>, String>> {
-        let given = match Some(bindings)
-            .filter(|json| !json.is_empty())
-            .map(|json| self.parse_json::<Bindings>(&json))
-            .transpose()
+        let given = match Some(bindings).filter(|json| !json.is_empty()).map(|json| self.parse_json(&json)).transpose()
         {
-            Ok(given) => given.map(|given| Bindings {
-                namespaces: self.setup.bindings.namespaces.clone().into_iter().chain(given.namespaces).collect(),
-                ..given
-            }),
+            Ok(given) => given.map(|given| self.extractor.with_namespaces(given)),
             Err(error) => return answer(Err(error)),
         };
-        self.query(scope, |call, tree, hit| {
-            call.queries.xpath(&query, given.as_ref().unwrap_or(&call.setup.bindings), tree, hit, &call.budget)
-        })
+        self.query(scope, |extractor, scope| extractor.xpath(scope, &query, given.as_ref()))
     }
 
     fn values(&mut self, nodes: Vec<Node>) -> Result<Vec<String>> {
-        self.strings(nodes, |located| located.value(&self.budget).map(Cow::into_owned))
+        self.strings(nodes, |selector| self.extractor.value(selector).map(Cow::into_owned))
     }
 
     fn texts(&mut self, nodes: Vec<Node>) -> Result<Vec<String>> {
-        self.strings(nodes, |located| match located {
-            Located::In { tree, hit, .. } => visible::text(tree, hit, &self.budget),
-            Located::Value(text) => Ok(text.split_whitespace().collect::<Vec<_>>().join(" ")),
-        })
+        self.strings(nodes, |selector| self.extractor.visible_text(selector))
     }
 
     fn name(&mut self, node: Node) -> Result<String> {
-        let Located::In { tree, hit, .. } = self.locate(node)? else { return Ok(String::new()) };
-        Ok(tree.qualified_name(hit).into())
+        let Selector::Node(node) = self.locate(node)? else { return Ok(String::new()) };
+        Ok(node.name().into())
     }
 
     fn attribute(&mut self, node: Node, name: String) -> Result<Option<String>> {
-        let Located::In { tree, hit: Hit { node, attribute: None }, .. } = self.locate(node)? else { return Ok(None) };
-        Ok(tree.attribute(node, &name).map(Into::into))
+        let Selector::Node(node) = self.locate(node)? else { return Ok(None) };
+        Ok(node.attribute(&name).map(Into::into))
     }
 
     fn attributes(&mut self, node: Node) -> Result<Vec<(String, String)>> {
-        let Located::In { tree, hit: Hit { node, attribute: None }, .. } = self.locate(node)? else {
-            return Ok(Vec::new());
-        };
-        tree.attribute_hits(node)
-            .map(|hit| Ok((tree.qualified_name(hit).into(), tree.value(hit, &self.budget)?.into())))
-            .collect()
+        let Selector::Node(node) = self.locate(node)? else { return Ok(Vec::new()) };
+        Ok(self.extractor.attributes(node)?)
     }
 }

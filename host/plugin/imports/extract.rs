@@ -4,12 +4,9 @@ use serde_json::Value;
 use wasmtime::Result;
 
 use super::answer;
-use super::document::Located;
 use super::wit::document::Node;
 use super::wit::extract::Host;
-use crate::document::Error;
-use crate::document::data::{csv, literal, schema, sitemap};
-use crate::document::links::Rule;
+use crate::document::{CSV_ROW_SKIPPED, Error, Extractor};
 use crate::model::link::Redacted;
 use crate::plugin::call::Call;
 
@@ -18,18 +15,18 @@ const CSV_BATCH_BYTES: usize = 256 << 10;
 
 impl Host for Call {
     fn re(&mut self, nodes: Vec<Node>, pattern: String) -> Result<Result<Vec<String>, String>> {
-        let pattern = match self.queries.pattern(&pattern, &self.budget) {
-            Ok(pattern) => pattern,
+        let regex = match self.extractor.regex(&pattern) {
+            Ok(regex) => regex,
             Err(error) => return answer(Err(error)),
         };
         let mut found = Vec::new();
         for node in nodes {
             let text = if node == 0 {
-                self.page()?.charged_text(&self.budget)?
+                self.extractor.page_text(self.page()?)?
             } else {
-                self.locate(node)?.value(&self.budget)?
+                self.extractor.value(self.locate(node)?)?
             };
-            pattern.extract(&text, &self.budget, &mut found)?;
+            regex.extract(&text, &mut found)?;
         }
         Ok(Ok(found))
     }
@@ -37,12 +34,9 @@ impl Host for Call {
     fn js_literal(&mut self, nodes: Vec<Node>, marker: String) -> Result<Result<Option<String>, String>> {
         for node in nodes {
             let found = if node == 0 {
-                literal::in_page(self.page()?, &marker, &self.budget)
+                self.extractor.js_literal_in_page(self.page()?, &marker)
             } else {
-                match self.locate(node)? {
-                    Located::In { tree, hit, .. } => literal::find(tree, hit, &marker, &self.budget),
-                    Located::Value(script) => literal::after(script, &marker, &self.budget),
-                }
+                self.extractor.js_literal(self.locate(node)?, &marker)
             };
             if found != Ok(None) {
                 return answer(found.map(|value| value.map(|value| value.to_string())));
@@ -52,18 +46,17 @@ impl Host for Call {
     }
 
     fn schema_org(&mut self, kind: String, nested: bool) -> Result<String> {
-        Ok(Value::from(schema::objects(self.page()?, &kind, nested, &self.budget)?).to_string())
+        let find = if nested { Extractor::nested_schema_org } else { Extractor::schema_org };
+        Ok(Value::from(find(&self.extractor, self.page()?, &kind)?).to_string())
     }
 
     fn open_graph(&mut self) -> Result<Vec<(String, String)>> {
-        Ok(schema::open_graph(self.page()?.tree(&self.budget)?))
+        Ok(self.extractor.open_graph(self.page()?)?)
     }
 
     fn links(&mut self, rule: String) -> Result<Result<Vec<String>, String>> {
         let page = self.page()?;
-        let links = self
-            .parse_json::<Rule>(&rule)
-            .and_then(|rule| rule.links(page, &self.setup.bindings, &self.queries, &self.budget));
+        let links = self.parse_json(&rule).and_then(|rule| self.extractor.links(page, &rule));
         let mut seen = foldhash::HashSet::default();
         answer(links.map(|links| {
             links.into_iter().map(|(_, url)| String::from(url)).filter(|url| seen.insert(url.clone())).collect()
@@ -72,14 +65,15 @@ impl Host for Call {
 
     fn sitemap(&mut self) -> Result<Result<String, String>> {
         answer(
-            sitemap::entries(self.page()?, &self.budget)
+            self.extractor
+                .sitemap(self.page()?)
                 .and_then(|entries| serde_json::to_string(&entries).map_err(Error::invalid)),
         )
     }
 
     fn csv_open(&mut self, layout: String) -> Result<Result<u32, String>> {
         let page = self.page()?;
-        let rows = self.parse_json(&layout).and_then(|layout| csv::Rows::new(&page.text()?, &layout, &self.budget));
+        let rows = self.parse_json(&layout).and_then(|layout| self.extractor.csv(page, &layout));
         answer(rows.map(|rows| self.csv_readers.push(rows)).map(|()| self.csv_readers.len() as u32 - 1))
     }
 
@@ -90,7 +84,7 @@ impl Host for Call {
         };
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while bytes < CSV_BATCH_BYTES {
-            match rows.next(&self.budget) {
+            match self.extractor.csv_row(rows) {
                 Ok(Some(row)) => batch.push(row.to_string()),
                 Ok(None) => break,
                 Err(error) => return answer(Err(error)),
@@ -98,7 +92,7 @@ impl Host for Call {
             bytes += batch[batch.len() - 1].len();
         }
         for line in rows.skipped.drain(..) {
-            self.log.write(log::Level::Error, format!("line {line} of {url} {}", csv::SKIPPED))?;
+            self.log.write(log::Level::Error, format!("line {line} of {url} {CSV_ROW_SKIPPED}"))?;
         }
         Ok(Ok(batch))
     }

@@ -4,43 +4,41 @@ use encoding_rs::UTF_8;
 use wasmtime::Result;
 
 use super::answer;
-use super::document::Located;
 use super::wit::document::Node;
 use super::wit::forms::{Field, Host, Submission};
-use crate::document::form::{self, Content, Enctype};
-use crate::document::{Error, Spent};
+use crate::document::{Enctype, Error, FormContent, FormField, FormSubmission, Selector, Spent, encode_form};
 use crate::model::link;
 use crate::plugin::call::Call;
 
 impl Call {
-    fn fields(&self, fields: Vec<Field>) -> Result<Vec<form::Field>, Spent> {
+    fn fields(&self, fields: Vec<Field>) -> Result<Vec<FormField>, Spent> {
         // Encoding may make each byte of text several.
         let cost =
             |field: &Field| 256 + 16 * field.name.len() + field.value.len() * if field.file.is_some() { 4 } else { 16 };
-        self.budget.fits(fields.iter().map(cost).sum())?;
+        self.extractor.budget.fits(fields.iter().map(cost).sum())?;
         let field = |Field { name, value, file }| match file {
             Some((file_name, media_type)) => {
-                form::Field { name, value: Content::File { name: file_name, media_type, bytes: value } }
+                FormField { name, value: FormContent::File { name: file_name, media_type, bytes: value } }
             }
-            None => form::Field { name, value: Content::Text(String::from_utf8_lossy(&value).into()) },
+            None => FormField { name, value: FormContent::Text(String::from_utf8_lossy(&value).into()) },
         };
         Ok(fields.into_iter().map(field).collect())
     }
 }
 
-impl From<form::Submission> for Submission {
-    fn from(form::Submission { url, body }: form::Submission) -> Self {
+impl From<FormSubmission> for Submission {
+    fn from(FormSubmission { url, body }: FormSubmission) -> Self {
         Self { url: url.into(), body }
     }
 }
 
 impl Host for Call {
     fn submit(&mut self, node: Node, fields: Vec<Field>, choices: String) -> Result<Result<Submission, String>> {
-        let Located::In { tree, hit, .. } = self.locate(node)? else { return Ok(Err("a value is not a form".into())) };
+        let Selector::Node(node) = self.locate(node)? else { return Ok(Err("a value is not a form".into())) };
         let (page, fields) = (self.page()?, self.fields(fields)?);
         answer(
             self.parse_json(&choices)
-                .and_then(|choices| form::submit(page, tree, hit, fields, &choices, &self.queries, &self.budget))
+                .and_then(|choices| self.extractor.submit_form(page, node, fields, &choices))
                 .map(Into::into),
         )
     }
@@ -58,7 +56,7 @@ impl Host for Call {
         let enctype = if multipart { Enctype::Multipart } else { Enctype::UrlEncoded };
         answer(url.map(|url| {
             let own_query = url.query().filter(|query| !as_body && !query.is_empty()).map(String::from);
-            let mut submission = form::encode(url, as_body.then_some(enctype), &fields, UTF_8);
+            let mut submission = encode_form(url, as_body.then_some(enctype), &fields, UTF_8);
             if let Some(own) = own_query {
                 submission.url.set_query(Some(&format!("{own}&{}", submission.url.query().unwrap_or_default())));
             }

@@ -6,18 +6,17 @@ use encoding_rs::UTF_8;
 use url::Url;
 use wasmtime::Result;
 
-use super::document::Located;
 use super::wit::document::Node;
 use super::wit::output::Host;
 use crate::context::{Outgoing, Output};
-use crate::document::{Budget, Error, Hit, Page, Spent, Tree};
+use crate::document::{Budget, Error, NodeRef, Page, Selector, Spent};
 use crate::model::{Item, Options, Referer, Request, link};
 use crate::plugin::call::Call;
 
 impl Call {
     fn options(&self, json: &str, body: Vec<u8>) -> Result<Result<Arc<Options>, String>> {
         // JSON of many small parts takes many times its size once it is parsed.
-        self.budget.fits(8 * json.len())?;
+        self.extractor.budget.fits(8 * json.len())?;
         let options = Options::parse(json, body).and_then(|mut options| {
             let details = &self.setup.details;
             options.cookie_jar = options.cookie_jar.or_else(|| self.cookie_jar.clone());
@@ -33,14 +32,14 @@ impl Call {
                 None => Ok(Arc::new(options)),
             }
         });
-        self.budget.keep(size_of::<Options>() + options.as_deref().map_or(0, Options::heap_bytes))?;
+        self.extractor.budget.keep(size_of::<Options>() + options.as_deref().map_or(0, Options::heap_bytes))?;
         Ok(options)
     }
 
     /// An absolute URL spares building the tree to look for a `<base>`.
     pub(super) fn base_for(&self, url: &str) -> Result<Option<&Url>, Error> {
         let relative = !url.starts_with("http://") && !url.starts_with("https://");
-        self.page.as_ref().filter(|_| relative).map(|page| page.base(&self.budget)).transpose()
+        self.page.as_ref().filter(|_| relative).map(|page| self.extractor.base_url(page)).transpose()
     }
 }
 
@@ -53,17 +52,11 @@ pub struct Linker<'a> {
 
 impl Linker<'_> {
     /// `url` is the link's text if it is not a URL. `element` is the link's own, if it has one.
-    pub fn add(&self, url: Result<Url, &str>, element: Option<(&Tree, Hit)>, output: &mut Output) -> Result<(), Spent> {
+    pub fn add(&self, url: Result<Url, &str>, element: Option<NodeRef<'_>>, output: &mut Output) -> Result<(), Spent> {
         let length = url.as_ref().map_or_else(|href| href.len(), |url| url.as_str().len());
         self.budget.keep(size_of::<Outgoing>() + length)?;
         self.budget.work(16 + length)?;
-        let policy = element.and_then(|(tree, hit)| {
-            let hides = |rel: &str| rel.split_ascii_whitespace().any(|word| word.eq_ignore_ascii_case("noreferrer"));
-            tree.attribute(hit.node, "rel")
-                .filter(|rel| hides(rel))
-                .map(|_| "no-referrer".into())
-                .or_else(|| tree.attribute(hit.node, "referrerpolicy"))
-        });
+        let policy = element.and_then(NodeRef::referrer_policy);
         let referer = self.page.map(|page| {
             policy.map_or_else(|| page.referer(), |policy| Arc::new(Referer::of(&page.response, Some(&policy))))
         });
@@ -77,7 +70,7 @@ impl Linker<'_> {
 
 impl Host for Call {
     fn item(&mut self, json: String) -> Result<Result<(), String>> {
-        self.budget.keep(2 * size_of::<Item>() + json.len())?;
+        self.extractor.budget.keep(2 * size_of::<Item>() + json.len())?;
         Ok(Item::parse(json).map(|item| self.output.items.push(item)))
     }
 
@@ -87,7 +80,11 @@ impl Host for Call {
             Err(problem) => return Ok(Err(problem)),
         };
         let resolved = link::resolve(self.base_for(&url)?, &url, UTF_8).or(Err(url.as_str()));
-        Linker { page: self.page.as_ref(), options, budget: &self.budget }.add(resolved, None, &mut self.output)?;
+        Linker { page: self.page.as_ref(), options, budget: &self.extractor.budget }.add(
+            resolved,
+            None,
+            &mut self.output,
+        )?;
         Ok(Ok(()))
     }
 
@@ -104,18 +101,18 @@ impl Host for Call {
         };
         let mut output = std::mem::take(&mut self.output);
         let page = self.page()?;
-        let (base, encoding) = (page.base(&self.budget)?, page.link_encoding());
-        let linker = Linker { page: Some(page), options, budget: &self.budget };
+        let (base, encoding) = (self.extractor.base_url(page)?, page.link_encoding());
+        let linker = Linker { page: Some(page), options, budget: &self.extractor.budget };
         let mut add = |href: &str, element| {
-            self.budget.work(href.len() / 16).and_then(|()| {
+            self.extractor.budget.work(href.len() / 16).and_then(|()| {
                 linker.add(link::resolve(Some(base), href, encoding).or(Err(href)), element, &mut output)
             })
         };
         links.iter().try_for_each(|href| add(href, None))?;
         for node in nodes {
             match self.locate(node)? {
-                Located::In { tree, hit, .. } => tree.link(hit).map_or(Ok(()), |href| add(&href, Some((tree, hit))))?,
-                Located::Value(href) => add(href, None)?,
+                Selector::Node(node) => node.link().map_or(Ok(()), |href| add(&href, Some(node)))?,
+                Selector::Value(href) => add(href, None)?,
             }
         }
         self.output = output;

@@ -50,6 +50,6 @@ impl Host for Call {
     }
 
     fn urljoin(&mut self, href: String) -> Result<Result<String, String>> {
-        answer(self.page()?.resolve(&href, &self.budget).map(String::from))
+        answer(self.extractor.urljoin(self.page()?, &href).map(String::from))
     }
 }

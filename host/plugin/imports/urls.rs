@@ -22,13 +22,13 @@ fn attributes(url: &Url) -> String {
 
 impl Host for Call {
     fn parse(&mut self, link: String, base: Option<String>) -> Result<Result<String, String>> {
-        self.budget.fits(BYTES_A_BYTE * (link.len() + base.as_ref().map_or(0, String::len)))?;
+        self.extractor.budget.fits(BYTES_A_BYTE * (link.len() + base.as_ref().map_or(0, String::len)))?;
         let url = base.map_or_else(|| Url::parse(&link), |base| Url::parse(&base)?.join(&link));
         Ok(url.as_ref().map(attributes).map_err(ToString::to_string))
     }
 
     fn change(&mut self, url: String, attribute: String, value: String) -> Result<Result<String, String>> {
-        self.budget.fits(BYTES_A_BYTE * (url.len() + value.len()))?;
+        self.extractor.budget.fits(BYTES_A_BYTE * (url.len() + value.len()))?;
         let changed = Url::parse(if attribute == "href" { &value } else { &url }).map(|mut url| {
             // As the standard has it, a value that does not fit changes nothing.
             match attribute.as_str() {
@@ -49,12 +49,14 @@ impl Host for Call {
     }
 
     fn decode_query(&mut self, query: String) -> Result<Vec<(String, String)>> {
-        self.budget.fits(BYTES_A_BYTE * query.len())?;
+        self.extractor.budget.fits(BYTES_A_BYTE * query.len())?;
         Ok(form_urlencoded::parse(query.as_bytes()).into_owned().collect())
     }
 
     fn encode_query(&mut self, pairs: Vec<(String, String)>) -> Result<String> {
-        self.budget.fits(pairs.iter().map(|(name, value)| BYTES_A_BYTE * (name.len() + value.len())).sum())?;
+        self.extractor
+            .budget
+            .fits(pairs.iter().map(|(name, value)| BYTES_A_BYTE * (name.len() + value.len())).sum())?;
         Ok(form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
     }
 }
