@@ -43,7 +43,7 @@ impl Gate {
             refusal
         } else if is_web && !self.grants.reach(url).may_include(url) {
             Refusal::Private
-        } else if url.as_str().len() > self.max_length {
+        } else if purpose != Purpose::Issuer && url.as_str().len() > self.max_length {
             Refusal::TooLong
         } else if request.depth > self.max_depth {
             Refusal::TooDeep

@@ -28,7 +28,7 @@ fn with(options: serde_json::Value) -> Request {
     Request::new(HOME.parse().unwrap(), Arc::new(Options::parse(&options.to_string(), Vec::new()).unwrap()))
 }
 
-/// The cookies go through a job on their way.
+/// Returns the `Cookie` header that is sent, after the cookies have been through a job.
 fn sent_bytes(from: &str, headers: &[&[u8]], to: &str) -> Vec<u8> {
     let cookies = Cookies::of_a_job(BTreeMap::new()).unwrap();
     cookies.take_from(&response(Request::get(from), headers));
@@ -47,26 +47,26 @@ fn sent(from: &str, headers: &[&str], to: &str) -> String {
 fn a_cookie_goes_to_its_domain_and_never_to_a_public_suffix() {
     let headers = [
         "host=1",
-        "wide=1; CookieDomain=.Shop.co.uk",
-        "suffix=1; CookieDomain=co.uk",
-        "foreign=1; CookieDomain=other.co.uk",
+        "wide=1; Domain=.Shop.co.uk",
+        "suffix=1; Domain=co.uk",
+        "foreign=1; Domain=other.co.uk",
     ];
     let to = |url| sent("http://www.shop.co.uk/", &headers, url);
     assert_eq!(
         ["http://www.shop.co.uk:81/", "http://a.shop.co.uk/", "http://other.co.uk/"].map(to),
         ["host=1; wide=1", "wide=1", ""]
     );
-    assert_eq!(sent("http://a.github.io/", &["x=1; CookieDomain=github.io"], "http://a.github.io/"), "");
-    assert_eq!(sent("http://localhost/", &["x=1; CookieDomain=localhost"], "http://localhost/"), "x=1");
+    assert_eq!(sent("http://a.github.io/", &["x=1; Domain=github.io"], "http://a.github.io/"), "");
+    assert_eq!(sent("http://localhost/", &["x=1; Domain=localhost"], "http://localhost/"), "x=1");
     assert_eq!(
-        sent("http://127.0.0.1/", &["x=1; CookieDomain=127.0.0.1", "y=1; CookieDomain=0.0.1"], "http://127.0.0.1/"),
+        sent("http://127.0.0.1/", &["x=1; Domain=127.0.0.1", "y=1; Domain=0.0.1"], "http://127.0.0.1/"),
         "x=1"
     );
 }
 
 #[test]
 fn deleting_a_hosts_cookie_spares_the_domains_of_the_same_name() {
-    assert_eq!(sent(HOME, &["s=old", "s=new; CookieDomain=a.example", "s=; Max-Age=0"], HOME), "s=new");
+    assert_eq!(sent(HOME, &["s=old", "s=new; Domain=a.example", "s=; Max-Age=0"], HOME), "s=new");
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn odd_cookies_are_read_as_browsers_read_them() {
         ("a b = c, d=\"e\" ", "a b=c, d=\"e\""),
         ("a=1; SameSite=None", "a=1"),
         ("a=1; Partitioned", "a=1"),
-        ("a=1; CookieDomain=", "a=1"),
+        ("a=1; Domain=", "a=1"),
         ("a=1; Max-Age=0s", "a=1"),
         ("a=1; Max-Age=", "a=1"),
         ("a=1; Path=/elsewhere; Path=here", "a=1"),
@@ -177,7 +177,7 @@ fn the_cookies_of_a_job_of_format_1_are_read() {
         (json!([["", "a.example"], [name, "a.example", "/"]]).to_string(), json!([0, cookie]).to_string())
     };
     let kept = [
-        stored("a", "a=\u{C3}\u{2}; HttpOnly; CookieDomain=a.example", json!({"AtUtc": "9999-12-31T23:59:59Z"})),
+        stored("a", "a=\u{C3}\u{2}; HttpOnly; Domain=a.example", json!({"AtUtc": "9999-12-31T23:59:59Z"})),
         stored("b", "b=1; Secure", json!("SessionEnd")),
         stored("c", "c=1", json!({"AtUtc": "2001-01-01T00:00:00Z"})),
     ];
@@ -186,7 +186,7 @@ fn the_cookies_of_a_job_of_format_1_are_read() {
     let sent = [HOME, "https://www.a.example/"].map(|url| header(&cookies, &Request::get(url)));
     assert_eq!(sent, ["a=\u{C3}\u{A0}", "a=\u{C3}\u{A0}; b=1"]);
 
-    cookies.take_from(&response(Request::get(HOME), &[b"a=; CookieDomain=a.example; Max-Age=0"]));
+    cookies.take_from(&response(Request::get(HOME), &[b"a=; Domain=a.example; Max-Age=0"]));
     for (_, key, json) in cookies.changes() {
         kept.remove(&key);
         kept.extend(json.map(|json| (key, json)));
@@ -197,7 +197,7 @@ fn the_cookies_of_a_job_of_format_1_are_read() {
 #[test]
 fn a_request_keeps_its_own_cookie_until_the_site_replaces_it() {
     let cookies = Cookies::new();
-    cookies.take_from(&response(Request::get(HOME), &[b"money=GBP; CookieDomain=a.example; Path=/shop"]));
+    cookies.take_from(&response(Request::get(HOME), &[b"money=GBP; Domain=a.example; Path=/shop"]));
     let [dollars, euros] = ["USD", "EUR"].map(|money| with(json!({"cookies": [["money", money]]})));
     let in_shop = Request { url: "http://a.example/shop".parse().unwrap(), ..dollars.clone() };
     let hop = |to: &str| Request { url: to.parse().unwrap(), redirects: vec![dollars.url.clone()], ..dollars.clone() };
@@ -219,7 +219,7 @@ proptest! {
 
     #[test]
     fn a_job_keeps_any_cookie_as_it_was_read(
-        header in r"([a=; \t,\x22é\u{A0}]|; ?(Secure|SameSite=None|Partitioned|Path=/?|Max-Age=-?[09]{0,22}|CookieDomain=\.?a.example)){0,8}"
+        header in r"([a=; \t,\x22é\u{A0}]|; ?(Secure|SameSite=None|Partitioned|Path=/?|Max-Age=-?[09]{0,22}|Domain=\.?a.example)){0,8}"
     ) {
         let received = Received { now: Timestamp::from_second(1 << 30).unwrap(), server_time: None };
         if let Some(cookie) = Cookie::parse(header.as_bytes(), &HOME.parse().unwrap(), received) {
