@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::destination::{self, Destination};
 use super::format::Format;
-use super::target::Compression;
+use super::output::Compression;
 use crate::settings::FeedSetting;
 
 #[derive(Clone, Debug)]

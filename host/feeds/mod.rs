@@ -7,10 +7,10 @@ mod feed;
 mod field_stats;
 mod filesystem;
 mod format;
+mod output;
 mod select;
 pub mod set;
 mod spool;
-mod target;
 pub mod writer;
 
 use std::io::Write;

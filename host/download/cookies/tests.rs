@@ -45,12 +45,7 @@ fn sent(from: &str, headers: &[&str], to: &str) -> String {
 
 #[test]
 fn a_cookie_goes_to_its_domain_and_never_to_a_public_suffix() {
-    let headers = [
-        "host=1",
-        "wide=1; Domain=.Shop.co.uk",
-        "suffix=1; Domain=co.uk",
-        "foreign=1; Domain=other.co.uk",
-    ];
+    let headers = ["host=1", "wide=1; Domain=.Shop.co.uk", "suffix=1; Domain=co.uk", "foreign=1; Domain=other.co.uk"];
     let to = |url| sent("http://www.shop.co.uk/", &headers, url);
     assert_eq!(
         ["http://www.shop.co.uk:81/", "http://a.shop.co.uk/", "http://other.co.uk/"].map(to),
@@ -58,10 +53,7 @@ fn a_cookie_goes_to_its_domain_and_never_to_a_public_suffix() {
     );
     assert_eq!(sent("http://a.github.io/", &["x=1; Domain=github.io"], "http://a.github.io/"), "");
     assert_eq!(sent("http://localhost/", &["x=1; Domain=localhost"], "http://localhost/"), "x=1");
-    assert_eq!(
-        sent("http://127.0.0.1/", &["x=1; Domain=127.0.0.1", "y=1; Domain=0.0.1"], "http://127.0.0.1/"),
-        "x=1"
-    );
+    assert_eq!(sent("http://127.0.0.1/", &["x=1; Domain=127.0.0.1", "y=1; Domain=0.0.1"], "http://127.0.0.1/"), "x=1");
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 mod entry;
 mod sessions;
-mod slots;
 mod variant;
+mod variant_files;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -17,8 +17,8 @@ use lru::LruCache;
 
 use self::entry::CacheEntry;
 use self::sessions::{CrawlId, SessionIdentity, Sessions};
-use self::slots::Slots;
 use self::variant::Asking;
+use self::variant_files::Slots;
 use super::{Purpose, robots};
 use crate::context::Crawler;
 use crate::model::link::Redacted;

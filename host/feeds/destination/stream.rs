@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::detached::Detached;
 use super::{Destination, Recovered, Timing};
 use crate::feeds::checkpoint::FeedCheckpoint;
-use crate::feeds::target::Target;
+use crate::feeds::output::Target;
 use crate::feeds::{Feed, FeedContext, Format, Sink, format};
 use crate::job::folder::JobFolder;
 

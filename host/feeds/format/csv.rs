@@ -9,7 +9,7 @@ use csv::{ByteRecord, ReaderBuilder, Terminator, WriterBuilder};
 use foldhash::HashMap;
 
 use super::text::{BOM, CANNOT_APPEND, ends};
-use crate::feeds::target::Target;
+use crate::feeds::output::Target;
 use crate::feeds::{Delivery, Feed, Quality, Sink, columns};
 use crate::model::Item;
 

@@ -9,7 +9,7 @@ pub mod xml;
 use anyhow::{Result, bail};
 
 use self::text::TextFeed;
-use super::target::Target;
+use super::output::Target;
 use super::{Feed, FeedContext, Sink};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,8 +16,8 @@ use serde_json::{Map, Value};
 
 use crate::feeds::columns::{self, PLACEHOLDER, Type};
 use crate::feeds::filesystem::{self, Leftover};
+use crate::feeds::output::Target;
 use crate::feeds::spool::ItemSpool;
-use crate::feeds::target::Target;
 use crate::feeds::{Delivery, Feed, FeedContext, Quality, Sink};
 use crate::model::Item;
 

@@ -10,7 +10,7 @@ use super::csv::CsvDialect;
 use super::text::{self, BOM};
 use super::{Format, parquet, xml};
 use crate::feeds::Feed;
-use crate::feeds::target::decompressed;
+use crate::feeds::output::decompressed;
 use crate::model::Item;
 
 /// Stands between the cells of a CSV record. UTF-8 has no such byte.

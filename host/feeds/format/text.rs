@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::feeds::target::Target;
+use crate::feeds::output::Target;
 use crate::feeds::{Delivery, Quality, Sink};
 use crate::model::Item;
 

@@ -11,7 +11,7 @@ use anyhow::Result;
 use self::replacement::Replacement;
 use super::{Destination, Recovered, Timing};
 use crate::feeds::checkpoint::{FeedCheckpoint, FeedSize, after, replay};
-use crate::feeds::target::Target;
+use crate::feeds::output::Target;
 use crate::feeds::{Feed, FeedContext, Format, Sink, format};
 use crate::job::folder::JobFolder;
 

@@ -12,7 +12,7 @@ use crate::context::Log;
 use crate::feeds::format::records::Records;
 use crate::feeds::format::text::TextFeed;
 use crate::feeds::format::{parquet, xml};
-use crate::feeds::target::{Target, decompressed};
+use crate::feeds::output::{Target, decompressed};
 use crate::feeds::{Feed, FeedContext, Format, Projected, Quality, Sink, filesystem};
 
 /// How many items are carried over in one write.
