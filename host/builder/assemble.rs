@@ -13,7 +13,7 @@ use crate::download::auth::Credentials;
 use crate::download::{DownloaderConfig, Fetcher, FetcherConfig, Network, Scope};
 use crate::engine::Components;
 use crate::feeds::{self, Feed};
-use crate::frontier::{ByHost, LocalFrontier, Seen, Spill};
+use crate::frontier::{ByHost, DefaultDupeFilter, LocalFrontier, Spill};
 use crate::job::{Opening, Resumed, Resuming};
 use crate::model::link::same_origin;
 use crate::model::{Domain, Grant};
@@ -181,7 +181,7 @@ fn local_frontier(
 ) -> Result<LocalFrontier> {
     let seen = match build(dupe_filter, crawler)?.pop() {
         Some(seen) => seen,
-        None => Box::new(Seen::from_crawler(crawler)?.context("there is no duplicate filter")?),
+        None => Box::new(DefaultDupeFilter::from_crawler(crawler)?.context("there is no duplicate filter")?),
     };
     let spill = Spill::default();
     let built_in = || Box::new(ByHost::new(queues.unwrap_or_else(|| Box::new(move || spill.queue())))) as _;

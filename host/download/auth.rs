@@ -52,7 +52,7 @@ impl Credentials {
         Ok(Self(all))
     }
 
-    /// A spider's own `Authorization` stays.
+    /// Adds the credentials that are for the request's URL. A spider's own `Authorization` stays.
     pub fn add_to(&self, headers: &mut HeaderMap, request: &Request) {
         let url = &request.url;
         // A redirect may move within the domain, or up to https, but not to another service or down.

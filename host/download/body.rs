@@ -22,7 +22,7 @@ use crate::settings::{Settings, Size};
 const OWN_BYTES: usize = 4 << 20;
 /// A stalled try may hold this much, and so may one whose body is going to disk.
 const BUFFER_BYTES: usize = 64 << 10;
-/// A try that holds more than that looks this often whether it has stalled.
+/// A try that holds more than `BUFFER_BYTES` checks this often whether it has stalled.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// A file's time limit starts again each time that this much has come.
 const FILE_STRIDE: usize = 1 << 20;
@@ -30,13 +30,13 @@ const FILE_STRIDE: usize = 1 << 20;
 const UNIT: usize = 64 << 10;
 const POOL_BYTES: usize = 256 << 20;
 
-/// What a body is read for, which decides its limit and where it may go.
+/// The purpose of a body, which decides its limit and where it may go.
 #[derive(Clone, Copy)]
 pub enum BodyKind {
     Page,
-    /// It is for the files pipeline.
+    /// The body is for the files pipeline.
     File,
-    /// Only about this much of it is wanted.
+    /// Only about this much of the body is wanted.
     Start(Size),
 }
 
@@ -76,7 +76,7 @@ impl Bodies {
     }
 
     pub fn reader<'a>(&'a self, head: &'a Response, kind: BodyKind) -> BodyReader<'a> {
-        let (limit, place) = match (kind, &self.files_store) {
+        let (limit, folder) = match (kind, &self.files_store) {
             (BodyKind::File, Some(folder)) => (self.file_limit, SpoolFolder::Store(folder.clone())),
             (BodyKind::Page | BodyKind::File, _) => (self.page_limit, SpoolFolder::Temporary),
             (BodyKind::Start(limit), _) => (limit, SpoolFolder::Temporary),
@@ -86,7 +86,7 @@ impl Bodies {
             head,
             kind,
             limit,
-            place,
+            folder,
             declared: None,
             spool: None,
             buffer: Vec::new(),
@@ -95,9 +95,9 @@ impl Bodies {
     }
 }
 
-/// How the bytes of a body stopped coming.
+/// The ways in which the bytes of a body can stop coming.
 enum End {
-    /// Its length or its framing shows that they are all there.
+    /// The body's length or framing shows that its bytes are all there.
     Marked,
     Closed,
     OverLimit,
@@ -110,9 +110,9 @@ pub struct BodyReader<'a> {
     head: &'a Response,
     kind: BodyKind,
     limit: Size,
-    place: SpoolFolder,
+    folder: SpoolFolder,
     declared: Option<usize>,
-    /// What has come is in the spool, if there is one, and then in the buffer.
+    /// The start of the body, if that has gone to disk. The rest is in the buffer.
     spool: Option<Spool>,
     buffer: Vec<u8>,
     /// The bytes that have come over the network.
@@ -120,7 +120,7 @@ pub struct BodyReader<'a> {
 }
 
 impl BodyReader<'_> {
-    /// `new_timer` gives a file its time limit again, as long as it keeps coming.
+    /// Reads the body. `new_timer` gives a file its time limit again, as long as it keeps coming.
     pub async fn read<'t>(
         &mut self,
         mut incoming: Incoming<'_>,
@@ -161,8 +161,8 @@ impl BodyReader<'_> {
         loop {
             // A page that is only slow can do without a temporary folder, which a container may lack.
             if timer.is_stalled() && has_disk && self.spool.is_none() && self.buffer.len() > BUFFER_BYTES {
-                let place = self.place.clone();
-                self.spool = Box::pin(self.on_disk(move || Spool::new(place))).await.ok();
+                let folder = self.folder.clone();
+                self.spool = Box::pin(self.on_disk(move || Spool::new(folder))).await.ok();
                 has_disk = self.spool.is_some();
             }
             let allowance = if self.spool.is_some() { BUFFER_BYTES } else { allowance };
@@ -197,16 +197,16 @@ impl BodyReader<'_> {
         &self,
         work: W,
     ) -> impl Future<Output = Result<T, Failure>> + use<T, W> {
-        let (task, place) = (tokio::task::spawn_blocking(work), self.place.clone());
-        async move { task.await.unwrap_or_else(|panic| Err(panic.into())).map_err(|error| place.failure(&error)) }
+        let (task, folder) = (tokio::task::spawn_blocking(work), self.folder.clone());
+        async move { task.await.unwrap_or_else(|panic| Err(panic.into())).map_err(|error| folder.failure(&error)) }
     }
 
     /// Empties the buffer into the spool, and returns that.
     async fn spill(&mut self) -> Result<Spool, Failure> {
         let buffer = std::mem::replace(&mut self.buffer, Vec::with_capacity(2 * BUFFER_BYTES));
-        let (spool, place) = (self.spool.take(), self.place.clone());
+        let (spool, folder) = (self.spool.take(), self.folder.clone());
         self.on_disk(move || {
-            let mut spool = spool.map_or_else(|| Spool::new(place), Ok)?;
+            let mut spool = spool.map_or_else(|| Spool::new(folder), Ok)?;
             spool.write_all(&buffer).map(|()| spool)
         })
         .await
@@ -244,7 +244,7 @@ impl BodyReader<'_> {
             }
             (Err(DecodeError::TooLarge(_)), _) => Err(self.too_large()),
             (Ok(part) | Err(DecodeError::CutOff(part)), _) if takes_part => Ok((part, Extent::CutShort)),
-            (Err(DecodeError::Corrupt(error)), _) if error.raw_os_error().is_some() => Err(self.place.failure(&error)),
+            (Err(DecodeError::Corrupt(error)), _) if error.raw_os_error().is_some() => Err(self.folder.failure(&error)),
             (_, End::Broken(failure)) => Err(failure),
             (Err(DecodeError::CutOff(_)), _) => {
                 Err(Failure::new(Cause::BrokenReply, "the compressed body ends too soon"))
@@ -254,7 +254,7 @@ impl BodyReader<'_> {
     }
 
     fn too_large(&self) -> Failure {
-        let cause = if let SpoolFolder::Store(_) = self.place { Cause::FileTooLarge } else { Cause::TooLarge };
+        let cause = if let SpoolFolder::Store(_) = self.folder { Cause::FileTooLarge } else { Cause::TooLarge };
         Failure::new(cause, format_args!("it is over {}", self.limit))
     }
 }

@@ -19,7 +19,7 @@ const WAIT_BEHIND_PROXY: Duration = Duration::from_secs(2);
 /// The addresses that a [`Resolver`] will find.
 pub type Lookup = Pin<Box<dyn Future<Output = io::Result<Vec<IpAddr>>> + Send>>;
 
-/// Looks up host names, behind the DNS cache.
+/// A resolver looks up host names, behind the DNS cache.
 pub trait Resolver: Send + Sync {
     fn lookup(&self, host: &str) -> Lookup;
 }
@@ -38,6 +38,14 @@ impl Resolver for SystemResolver {
 struct SharedLookup {
     asked: Instant,
     addresses: OnceCell<Result<Vec<IpAddr>, Failure>>,
+}
+
+/// The choices for a failed lookup that is in the cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum CachedFailure {
+    /// The failure counts, since the caller can go on without an address.
+    Accept,
+    Retry,
 }
 
 pub struct Dns {
@@ -71,8 +79,13 @@ impl Dns {
         matches!(tokio::time::timeout(self.timeout, self.resolver.lookup(&name)).await, Ok(Ok(_)))
     }
 
-    /// A kept failure counts only for a caller that can go on without an address.
-    async fn addresses(&self, host: &str, timeout: Duration, failure_will_do: bool) -> Result<Vec<IpAddr>, Failure> {
+    /// Returns a name's addresses, from the cache if it has them.
+    async fn addresses(
+        &self,
+        host: &str,
+        timeout: Duration,
+        cached_failure: CachedFailure,
+    ) -> Result<Vec<IpAddr>, Failure> {
         if let Some(loopback) = is_localhost(host) {
             return Ok(loopback.to_vec());
         }
@@ -81,7 +94,7 @@ impl Dns {
             let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
             let answer = cache.get_or_insert_mut_ref(host, fresh);
             if answer.asked.elapsed() > self.max_age
-                || !failure_will_do && answer.addresses.get().is_some_and(Result::is_err)
+                || cached_failure == CachedFailure::Retry && answer.addresses.get().is_some_and(Result::is_err)
             {
                 *answer = fresh();
             }
@@ -98,16 +111,17 @@ impl Dns {
 
     /// Returns those of a name's addresses that are in reach, of which there is at least one.
     pub async fn in_reach(&self, host: &str, reach: &Reach) -> Result<Vec<IpAddr>, Failure> {
-        let mut addresses = self.addresses(host, self.timeout, false).await?;
+        let mut addresses = self.addresses(host, self.timeout, CachedFailure::Retry).await?;
         let first = addresses[0];
         addresses.retain(|&address| reach.includes(address));
         if addresses.is_empty() { Err(private(host, first)) } else { Ok(addresses) }
     }
 
-    /// A proxy looks the name up for itself and may use any address, so none that is known here
-    /// may be out of reach.
+    /// Refuses a name that has an address out of reach. A proxy looks the name up for itself and may use any
+    /// address, so none that is known here may be out of reach.
     pub async fn check_for_proxy(&self, host: &str, reach: &Reach) -> Result<(), Failure> {
-        let known = self.addresses(host, self.timeout.min(WAIT_BEHIND_PROXY), true).await.unwrap_or_default();
+        let known =
+            self.addresses(host, self.timeout.min(WAIT_BEHIND_PROXY), CachedFailure::Accept).await.unwrap_or_default();
         known
             .into_iter()
             .find(|&address| !reach.includes(address))

@@ -20,15 +20,15 @@ use crate::context::{Crawler, Event};
 use crate::model::link::Redacted;
 use crate::model::{Admitted, Failure, Response};
 
-/// What a downloader is given beyond its settings.
+/// The parts that a downloader is given beyond its settings.
 pub struct DownloaderConfig {
     pub network: Network,
     pub credentials: Credentials,
-    /// Where this spider's responses are kept if the cache is on.
+    /// The folder that this spider's responses are kept in if the HTTP cache is on.
     pub cache_folder: PathBuf,
     /// The lookup of an environment variable, for the proxies.
     pub environment: fn(&str) -> Option<String>,
-    /// What the crawl's job has kept of its cookies, if there is a job.
+    /// The cookies that the crawl's job has kept, if there is a job.
     pub cookies: Option<BTreeMap<String, String>>,
     /// The download handlers, each with its scheme.
     pub handlers: Vec<(String, Box<dyn DownloadHandler>)>,

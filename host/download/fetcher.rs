@@ -24,7 +24,7 @@ use crate::context::{Change, Crawler, DownloaderMiddleware, Fault};
 use crate::model::link::Redacted;
 use crate::model::{Admitted, Cause, Failure, HostPace, Pacing, Refusal, Request, Response};
 
-/// What a fetcher is given beyond its settings.
+/// The parts that a fetcher is given beyond its settings.
 pub struct FetcherConfig {
     pub scope: Scope,
     /// The operator's `USER_AGENT`, whose rules in robots.txt a spider cannot shed.
@@ -48,10 +48,11 @@ pub struct Fetcher {
 /// A download slot, with the decision on what it is used for.
 pub struct Reservation {
     pub(super) slot: DownloadSlot,
-    pub(super) step: Step,
+    pub(super) slot_use: SlotUse,
 }
 
-pub(super) enum Step {
+/// The uses that a download slot can be put to.
+pub(super) enum SlotUse {
     /// The request is sent.
     Page,
     /// The request is for robots.txt, and is sent.
@@ -73,23 +74,24 @@ pub(super) enum Step {
 impl Reservation {
     /// Returns whether the request's host is up and its robots.txt known, so that a fetch settles the request itself.
     pub fn is_for_request(&self) -> bool {
-        match self.step {
-            Step::Page | Step::Robots | Step::NewerRobots | Step::Refuse(_) => true,
-            Step::LearnRobots | Step::Probe | Step::Wait | Step::Postpone(_) => false,
+        match self.slot_use {
+            SlotUse::Page | SlotUse::Robots | SlotUse::NewerRobots | SlotUse::Refuse(_) => true,
+            SlotUse::LearnRobots | SlotUse::Probe | SlotUse::Wait | SlotUse::Postpone(_) => false,
         }
     }
 }
 
-/// What came of a fetch.
+/// The result of a fetch.
 pub enum Fetched {
     /// The server replied with a status that is not to be retried. It may be a redirect or an error.
     Response(Response),
     Failed(Failure),
-    /// This request is to go in its place, as a retry.
+    /// This retry is to be scheduled instead of the request.
     Retry(Box<Request>),
-    /// A middleware wants this request in its place.
+    /// A middleware wants this request scheduled instead.
     Rescheduled(Box<Request>),
-    /// The request was not sent, and is to wait as it is. Its slot went to robots.txt or to a probe, or its host is down.
+    /// The request was not sent, and is to wait as it is. Its slot went to robots.txt or to a probe, or its
+    /// host is down.
     NotSent,
     /// The request's host is not waited for any longer.
     Postponed(Failure),
@@ -145,48 +147,50 @@ impl Fetcher {
     /// another slot, since it may hold, pause or slow the host.
     pub fn reserve(&self, request: &Admitted, mut slot: DownloadSlot) -> Reservation {
         // Another worker's gate may have admitted the request.
-        let step = match self.gate.refusal(request, Purpose::Page).ok_or_else(|| self.health.clearance(request)) {
-            Ok(refusal) => Step::Refuse(refusal.into()),
+        let slot_use = match self.gate.refusal(request, Purpose::Page).ok_or_else(|| self.health.clearance(request)) {
+            Ok(refusal) => SlotUse::Refuse(refusal.into()),
             Err(Clearance::Send) => self.by_robots(&request.url, &slot),
             Err(Clearance::Trial) => {
                 slot.make_trial();
                 self.by_robots(&request.url, &slot)
             }
-            Err(Clearance::Probe) => Step::Probe,
+            Err(Clearance::Probe) => SlotUse::Probe,
             Err(Clearance::Wait(time)) => {
                 slot.pause_host(time);
-                Step::Wait
+                SlotUse::Wait
             }
-            Err(Clearance::GivenUp(failure)) => Step::Postpone(failure),
+            Err(Clearance::GivenUp(failure)) => SlotUse::Postpone(failure),
         };
-        match step {
-            Step::Page | Step::Robots | Step::NewerRobots => {}
-            Step::LearnRobots | Step::Probe => slot.hold_host(),
-            Step::Refuse(_) | Step::Wait | Step::Postpone(_) => slot.close_download(),
+        match slot_use {
+            SlotUse::Page | SlotUse::Robots | SlotUse::NewerRobots => {}
+            SlotUse::LearnRobots | SlotUse::Probe => slot.hold_host(),
+            SlotUse::Refuse(_) | SlotUse::Wait | SlotUse::Postpone(_) => slot.close_download(),
         }
-        Reservation { slot, step }
+        Reservation { slot, slot_use }
     }
 
-    fn by_robots(&self, url: &Url, slot: &DownloadSlot) -> Step {
-        let Some(robots) = self.robots.as_ref().filter(|_| url.scheme().starts_with("http")) else { return Step::Page };
-        let Some(rules) = robots.known(url) else { return Step::LearnRobots };
+    fn by_robots(&self, url: &Url, slot: &DownloadSlot) -> SlotUse {
+        let Some(robots) = self.robots.as_ref().filter(|_| url.scheme().starts_with("http")) else {
+            return SlotUse::Page;
+        };
+        let Some(rules) = robots.known(url) else { return SlotUse::LearnRobots };
         slot.obey_crawl_delay(rules.crawl_delay());
-        rules.judge(url).map_or_else(Step::Refuse, |()| Step::Page)
+        rules.judge(url).map_or_else(SlotUse::Refuse, |()| SlotUse::Page)
     }
 
     /// Makes one try of a request, or does what must come before that.
     pub async fn fetch(&self, request: &Arc<Admitted>, reservation: &mut Reservation) -> Fetched {
-        let purpose = match &reservation.step {
-            Step::Page => Purpose::Page,
-            Step::Robots | Step::NewerRobots => Purpose::Robots,
-            Step::Refuse(failure) => return Fetched::Failed(failure.clone()),
-            Step::Postpone(failure) => return Fetched::Postponed(failure.clone()),
-            Step::Wait => return Fetched::NotSent,
-            Step::Probe => {
+        let purpose = match &reservation.slot_use {
+            SlotUse::Page => Purpose::Page,
+            SlotUse::Robots | SlotUse::NewerRobots => Purpose::Robots,
+            SlotUse::Refuse(failure) => return Fetched::Failed(failure.clone()),
+            SlotUse::Postpone(failure) => return Fetched::Postponed(failure.clone()),
+            SlotUse::Wait => return Fetched::NotSent,
+            SlotUse::Probe => {
                 Box::pin(self.probe_outage(&request.url, &mut reservation.slot)).await;
                 return Fetched::NotSent;
             }
-            Step::LearnRobots => {
+            SlotUse::LearnRobots => {
                 self.learn_robots(&request.url, reservation).await;
                 return Fetched::NotSent;
             }
@@ -203,7 +207,7 @@ impl Fetcher {
             }
         };
         let is_unreachable = || result.as_ref().map_or(true, |response| robots::is_error(response.status));
-        if matches!(reservation.step, Step::NewerRobots) && is_unreachable() {
+        if matches!(reservation.slot_use, SlotUse::NewerRobots) && is_unreachable() {
             return result.into();
         }
         // A redirect of robots.txt may lead to another origin, but speaks for the one whose rules are wanted.
@@ -272,7 +276,7 @@ impl Fetcher {
         self.stalls.slots()
     }
 
-    /// Returns how many requests may be in work, the stalled ones included.
+    /// Returns how many requests may be in progress, the stalled ones included.
     pub fn capacity(&self) -> usize {
         self.stalls.slots() + self.stalls.count()
     }

@@ -33,7 +33,7 @@ pub fn of(request: &Request, settings: &Settings) -> HeaderMap {
     headers
 }
 
-/// Any other header may be a credential, so a redirect to another origin drops it.
+/// Returns whether a header survives a redirect to another origin. Any other may be a credential.
 fn crosses_origins(name: &HeaderName) -> bool {
     name == USER_AGENT || name.as_str().starts_with("accept") || name.as_str().starts_with("content-")
 }

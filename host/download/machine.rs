@@ -24,7 +24,7 @@ pub fn no_ports(error: &io::Error) -> Failure {
     lacks(error, "no local port is free, so widen their range or lower CONCURRENT_REQUESTS")
 }
 
-/// `setting` is what names the folder.
+/// Returns the failure for a folder that cannot be written to. `setting` is what names the folder.
 pub fn unwritable(error: &io::Error, folder: &Path, setting: &str) -> Failure {
     shortage(error).unwrap_or_else(|| {
         lacks(error, format_args!("make room to write in {}, or change {setting}", folder.display()))

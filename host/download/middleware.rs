@@ -9,7 +9,7 @@ use crate::model::{Admitted, Cause, Extent, Failure, Request, Response};
 
 pub enum Obtained {
     Result(Result<Response, Failure>),
-    /// A middleware wants this request in the place of the leased one.
+    /// A middleware wants this request instead of the leased one.
     Instead(Box<Request>),
 }
 
@@ -17,8 +17,9 @@ fn response(request: &Arc<Admitted>, Reply { status, headers, body }: Reply) -> 
     Response { request: request.clone(), status, headers, body, extent: Default::default() }
 }
 
-/// The headers and cookies that middlewares added for this try are taken off again. They may be secrets,
-/// which a job would keep, and the middlewares see the new request in its turn.
+/// Returns the request that a middleware wants instead of the leased one. The headers and cookies that
+/// middlewares added for this try are taken off again. They may be secrets, which a job would keep, and the
+/// middlewares see the new request when it is sent.
 fn instead(mut other: Request, leased: &Request, edited: &Request) -> Obtained {
     let (own, added, options) = (&leased.options, &edited.options, Arc::make_mut(&mut other.options));
     for name in added.headers.0.keys() {

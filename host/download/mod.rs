@@ -1,4 +1,4 @@
-//! Fetching one response. [`Fetcher`] is the only way in, and each policy that it applies has its own file.
+//! Fetching one response. [`Fetcher`] is the only entry point, and each policy that it applies has its own file.
 //!
 //! Nothing here follows a page's redirect or retries by itself. It says what should be requested
 //! next, and the engine puts that in the frontier.
@@ -44,16 +44,17 @@ pub use self::offsite::Scope;
 use self::transport::Transport;
 use crate::settings::Settings;
 
-/// Why a request is made. It decides where the request may go, which backend answers, and how much of the reply is read.
+/// The reason why a request is made. It decides where the request may go, which backend answers, and how much
+/// of the reply is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// The spider or a pipeline asked for it.
+    /// The spider or a pipeline asked for the request.
     Page,
-    /// It is for a robots.txt, or for a redirect of one.
+    /// The request is for a robots.txt, or for a redirect of one.
     Robots,
-    /// It finds out whether a host works.
+    /// The request finds out whether a host works.
     Probe,
-    /// It is for a certificate that a server left out of its chain.
+    /// The request is for a certificate that a server left out of its chain.
     Issuer,
 }
 

@@ -1,4 +1,4 @@
-//! What the crawls of one process can share.
+//! The network, which the crawls of one process can share.
 
 use std::sync::Arc;
 

@@ -4,10 +4,10 @@ use super::Purpose;
 use crate::model::{Domain, Domains, Refusal, Request};
 use crate::settings::Settings;
 
-/// Where a spider says that it goes.
+/// The domains that a spider says it stays in.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
-    /// An empty list allows every host.
+    /// The spider's `allowed_domains`. An empty list allows every host.
     pub domains: Vec<Domain>,
     pub may_leave_domains: bool,
 }

@@ -1,4 +1,4 @@
-//! Each host's pace: how many requests are open to it, and when the next may start.
+//! Download slots and each host's pace: how many requests are open to it, and when the next may start.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use crate::settings::Settings;
 /// A host that has been quiet this long is forgotten.
 const REMEMBERED: Duration = Duration::from_secs(60);
 
-/// Is sent the name of a host that was refused a turn, when it is worth asking again.
+/// A waker is sent the name of a host that was refused a download slot, when it is worth asking again.
 pub type Waker = UnboundedSender<Arc<str>>;
 
 #[derive(Default)]
@@ -29,16 +29,18 @@ struct Hosts {
 #[derive(Default)]
 struct HostState {
     open: usize,
-    /// While any slot holds the host, no other turn starts.
+    /// The number of download slots that hold the host. While any does, no other starts.
     holds: usize,
     last_start: Option<Instant>,
-    /// The last turn was for robots.txt. A browser would not ask for that, so autothrottle lets the first page follow at once.
+    /// The last download slot was for robots.txt. A browser would not ask for that, so autothrottle lets the
+    /// first page follow at once.
     after_robots: bool,
     /// Autothrottle's delay, once the host has answered.
     throttle: Option<Duration>,
     crawl_delay: Duration,
     paused_until: Option<Instant>,
-    /// When autothrottle last slowed it for a fault. The requests that were open then say nothing new.
+    /// The time at which autothrottle last slowed the host for a fault. The requests that were open then say
+    /// nothing new.
     slowed: Option<Instant>,
     jitter: f64,
     waiting: Vec<Waker>,
@@ -53,7 +55,7 @@ impl HostState {
         }
     }
 
-    /// Worked out on each asking, so that a new delay applies at once.
+    /// Returns when the next request may start. That is worked out on each call, so that a new delay applies at once.
     fn next_start(&self, settings: &Settings) -> Option<Instant> {
         let own = if self.after_robots { Duration::ZERO } else { self.throttle(settings) }.max(settings.download_delay);
         let own = if settings.randomize_download_delay { own.mul_f64(self.jitter) } else { own };
@@ -66,10 +68,10 @@ impl Pace {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A turn at the host, if fewer than `share` are open and its delay has passed. If not, `waker`
-    /// hears when a turn ends, and the error is the time to ask again, where a time would help.
+    /// Returns a download slot at the host, if fewer than `share` are open and its delay has passed. If not, `waker`
+    /// hears when a slot ends, and the error is the time to ask again, where a time would help.
     ///
-    /// A turn that a server has `given` waits only for this worker's robots.txt, probes and pauses.
+    /// A slot that a Redis server has `given` waits only for this worker's robots.txt, probes and pauses.
     pub fn ask(
         self: &Arc<Self>,
         host: &Arc<str>,
@@ -114,7 +116,7 @@ impl Pace {
         })
     }
 
-    /// What is known of a host, after a turn that began at `since`.
+    /// Returns a host's pace, after a download slot that began at `since`.
     pub fn of(&self, host: &str, since: Instant) -> HostPace {
         let of = |state: &HostState| HostPace {
             has_sent: state.last_start >= Some(since),
@@ -126,7 +128,7 @@ impl Pace {
     }
 }
 
-/// One turn at a host. A turn that sends nothing does not delay the next.
+/// A download slot is the right to make one request to a host. One that sends nothing does not delay the next.
 pub struct DownloadSlot {
     pace: Arc<Pace>,
     host: Arc<str>,
@@ -147,7 +149,7 @@ impl DownloadSlot {
         }
     }
 
-    /// Keeps further turns from starting until this one ends. It is for robots.txt and for probes.
+    /// Keeps the host's other slots from starting until this one ends. It is for robots.txt and for probes.
     pub fn hold_host(&mut self) {
         let is_new = !std::mem::replace(&mut self.holds, true);
         self.with_state(|state| (state.holds, state.after_robots) = (state.holds + usize::from(is_new), true));
@@ -163,7 +165,7 @@ impl DownloadSlot {
         self.with_state(|state| state.paused_until = state.paused_until.max(Some(Instant::now() + wait)));
     }
 
-    /// Marks the turn as one at a host that is known to be down, whose failure is no reason to slow it.
+    /// Marks the slot as one at a host that is known to be down, whose failure is no reason to slow it.
     pub fn make_trial(&mut self) {
         self.is_trial = true;
     }
@@ -180,18 +182,18 @@ impl DownloadSlot {
         self.unused = None;
     }
 
-    /// Returns the soonest time at which the host's next turn may start.
+    /// Returns the soonest time at which the host's next slot may start.
     pub(super) fn next_start(&self, settings: &Settings) -> Instant {
         self.with_state(|state| state.next_start(settings)).map_or_else(Instant::now, |next| next.max(Instant::now()))
     }
 
-    /// Returns a slot for another host, which has yet to take a turn.
+    /// Returns a slot for another host, which has yet to be opened.
     pub(super) fn for_host(&self, host: &str) -> Self {
         let (pace, host, began) = (self.pace.clone(), host.into(), Instant::now());
         Self { pace, host, began, unused: None, is_open: false, holds: false, is_trial: false }
     }
 
-    /// Waits for the host's next turn, ahead of all requests, and holds the host for it.
+    /// Waits for the host's next slot, ahead of all requests, and holds the host for it.
     pub(super) async fn wait_to_probe(&mut self, settings: &Settings) {
         self.hold_host();
         let (waker, mut woken) = unbounded_channel();
@@ -205,7 +207,7 @@ impl DownloadSlot {
                     return Err(None);
                 }
                 (state.open, state.last_start) = (others + 1, Some(now));
-                // A server that paces workers has not seen this turn, but is told of a pause.
+                // A Redis server that paces workers has not seen this slot, but is told of a pause.
                 state.paused_until = Some(now + state.crawl_delay);
                 Ok(())
             });

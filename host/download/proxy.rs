@@ -24,14 +24,14 @@ pub struct Proxy {
     record: Mutex<ProxyHealth>,
 }
 
-/// How a proxy has done since its last success.
+/// The record of a proxy since its last success.
 #[derive(Default)]
 struct ProxyHealth {
-    /// Until when it rests, and for how long that was.
+    /// The end of the proxy's rest, and that rest's length.
     rest: Option<(Instant, Duration)>,
     /// The latest hosts that it did not reach, which may be their fault.
     unreached: VecDeque<String>,
-    /// How many of those another proxy has reached since.
+    /// The number of those hosts that another proxy has reached since.
     outdone: u32,
 }
 
@@ -40,7 +40,7 @@ impl ProxyHealth {
         self.rest.is_some_and(|(until, _)| until > Instant::now())
     }
 
-    /// Returns the length of its rest, if it was not resting already.
+    /// Starts a rest, and returns its length, unless the proxy is resting already.
     fn put_to_rest(&mut self) -> Option<Duration> {
         if self.is_resting() {
             return None;
@@ -55,7 +55,7 @@ impl ProxyHealth {
         self.unreached.push_front(host.into());
     }
 
-    /// Returns the length of its rest, if that begins now.
+    /// Notes that another proxy has reached a host. Returns the length of this one's rest, if that begins now.
     fn another_reached(&mut self, host: &str) -> Option<Duration> {
         self.unreached.remove(self.unreached.iter().position(|unreached| unreached == host)?);
         self.outdone += 1;
@@ -76,8 +76,8 @@ impl Proxy {
 #[derive(Default)]
 pub struct Proxies {
     listed: Vec<Proxy>,
-    turn: AtomicUsize,
-    /// The rest comes from the environment, if nothing is listed.
+    rotation: AtomicUsize,
+    /// This proxy and the fields below come from the environment, if nothing is listed.
     http: Option<Proxy>,
     https: Option<Proxy>,
     unless_excepted: Option<Matcher>,
@@ -111,7 +111,7 @@ impl Proxies {
         Ok(Self { http: proxy("http_proxy")?, https: proxy("https_proxy")?, unless_excepted, ..Self::default() })
     }
 
-    /// The proxies to try for a URL, the best first. None means that it is fetched directly.
+    /// Returns the proxies to try for a URL, the best first. With none, it is fetched directly.
     pub fn for_url(&self, url: &Url) -> Vec<&Proxy> {
         if self.listed.is_empty() {
             let excepted = |matcher: &Matcher| {
@@ -124,7 +124,7 @@ impl Proxies {
         if ready.is_empty() {
             ready.extend(&self.listed);
         }
-        let first = self.turn.fetch_add(1, Ordering::Relaxed) % ready.len();
+        let first = self.rotation.fetch_add(1, Ordering::Relaxed) % ready.len();
         ready.rotate_left(first);
         ready
     }

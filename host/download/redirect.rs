@@ -31,7 +31,7 @@ pub fn target(response: &Response, settings: &Settings) -> Option<Url> {
     response.url().join(&link::from_header(location)).ok()
 }
 
-/// Whether the spider asked to be handed a response with this status, though it is not 2xx.
+/// Returns whether the spider asked to be handed a response with this status, though it is not 2xx.
 pub fn is_asked_for(response: &Response, settings: &Settings) -> bool {
     let options = &response.request.options;
     [&options.accept_statuses, &settings.httperror_allowed_codes].iter().any(|list| list.contains(&response.status))
@@ -75,8 +75,9 @@ pub fn next(from: &Request, response: &Response, settings: &Settings) -> Option<
     Some(Hop { request: request.map(|hop| if keeps_page { after_kept_page(hop) } else { hop }), keeps_page })
 }
 
-/// A row of pages that each count, such as a slide show, is limited by depth and not by `REDIRECT_MAX_TIMES`.
-/// One URL stays for each origin that it has passed, since those decide where credentials may go.
+/// Returns the hop that follows a page which counts too. A row of pages that each count, such as a slide
+/// show, is limited by depth and not by `REDIRECT_MAX_TIMES`. One URL stays for each origin that it has
+/// passed, since those decide where credentials may go.
 fn after_kept_page(mut hop: Request) -> Request {
     for url in std::mem::take(&mut hop.redirects) {
         if !hop.redirects.iter().any(|known| link::same_origin(known, &url)) {
@@ -92,7 +93,7 @@ fn after_kept_page(mut hop: Request) -> Request {
     }
 }
 
-/// Makes the request that takes another's place at a new URL. A redirect, a refresh and a middleware all move one this way.
+/// Makes the request that replaces another at a new URL. A redirect, a refresh and a middleware all move one this way.
 pub fn hop(from: &Request, url: Url, options: Arc<Options>, settings: &Settings) -> Result<Request, Failure> {
     if from.redirects.len() >= settings.redirect_max_times {
         return Err(Cause::TooManyRedirects.into());

@@ -1,4 +1,4 @@
-//! Which refreshes amount to a redirect.
+//! Meta refresh: which refreshes amount to a redirect.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::document::soonest_refresh as soonest;
 use crate::model::Response;
 use crate::settings::Settings;
 
-/// When and where the response refreshes to, if that is another web page and soon enough.
+/// Returns when and where the response refreshes to, if that is another web page and soon enough.
 pub fn target(response: &Response, settings: &Settings) -> Option<(Duration, Url)> {
     if !settings.metarefresh_enabled || !(200..300).contains(&response.status) {
         return None;

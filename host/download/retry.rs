@@ -1,4 +1,4 @@
-//! Retries: which faults may pass, and how long to wait before the next try.
+//! Retry: which faults are transient, and how long to wait before the next try.
 
 use std::time::{Duration, SystemTime};
 
@@ -24,19 +24,19 @@ pub enum RetryDecision {
     Again(Request),
     /// The fault was not the page's, so the request goes again with no try used up.
     PutBack(Request),
-    /// The fault might have passed, but the tries are used up.
+    /// The fault is transient, but the tries are used up.
     GiveUp,
     /// The server asks for a longer wait than the operator allows.
     Postpone(Failure),
-    /// This machine has a fault that does not pass.
+    /// This machine has a fault that is not transient.
     Fatal(Failure),
 }
 
-/// How many tries a request gets.
+/// The allowances of tries that a request can get.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tries {
     Usual,
-    /// Its host says that it is busy, or fails at random, so a few failures say little about the page.
+    /// The request's host says that it is busy, or fails at random, so a few failures say little about the page.
     Extra,
 }
 
@@ -101,12 +101,12 @@ pub fn interrupted(request: &Request) -> Option<Request> {
     })
 }
 
-/// Doubles with each try. The jitter keeps requests that failed together from returning together.
+/// Returns a wait that doubles with each try. The jitter keeps requests that failed together from returning together.
 fn backoff(retries: u32) -> Duration {
     FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(retries)).min(MAX_BACKOFF).mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
-/// What an error's `Retry-After` asks for. A date is read against the server's own clock.
+/// Returns what an error's `Retry-After` asks for. A date is read against the server's own clock.
 pub fn asked_wait(response: &Response) -> Option<Duration> {
     let header = |name| Some(response.headers.get(name)?.to_str().ok()?.trim());
     let text = header(RETRY_AFTER).filter(|_| response.status >= 400)?;

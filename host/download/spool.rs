@@ -37,19 +37,19 @@ pub enum SpoolFile {
 
 #[derive(Clone)]
 pub struct Spool {
-    place: SpoolFolder,
+    folder: SpoolFolder,
     pub handle: SpoolFile,
     start: Vec<u8>,
     size: usize,
 }
 
 impl Spool {
-    pub fn new(place: SpoolFolder) -> io::Result<Self> {
-        let handle = match &place {
+    pub fn new(folder: SpoolFolder) -> io::Result<Self> {
+        let handle = match &folder {
             SpoolFolder::Temporary => SpoolFile::Nameless(tempfile::tempfile()?.into()),
             SpoolFolder::Store(folder) => SpoolFile::Named(files::partial_in(folder)?.into()),
         };
-        Ok(Self { place, handle, start: Vec::new(), size: 0 })
+        Ok(Self { folder, handle, start: Vec::new(), size: 0 })
     }
 
     fn file(&self) -> &File {
@@ -92,7 +92,7 @@ impl CodedBody for Spool {
     }
 
     fn undo(&self, coding: Coding, rules: DecodeLimits) -> Result<Self, DecodeError<Self>> {
-        let mut decoded = Self::new(self.place.clone()).map_err(DecodeError::Corrupt)?;
+        let mut decoded = Self::new(self.folder.clone()).map_err(DecodeError::Corrupt)?;
         let input = BufReader::with_capacity(64 << 10, self.rewound().map_err(DecodeError::Corrupt)?);
         let result = DecodeOutput::onward(&mut decoded, rules).undo(coding, input);
         DecodeError::check(result, decoded)

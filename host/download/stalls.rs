@@ -26,8 +26,9 @@ pub struct Stalls {
 pub struct Stall<'a>(&'a Stalls);
 
 impl Stalls {
-    /// A download takes a socket and perhaps a temporary file. Those with slots and the stalled ones
-    /// may each take a third of `open_files`, which leaves a third for idle connections.
+    /// Returns the limits for this many concurrency slots. A download takes a socket and perhaps a temporary
+    /// file. Those with slots and the stalled ones may each take a third of `open_files`, which leaves a
+    /// third for idle connections.
     pub fn new(slots: usize, open_files: usize) -> Self {
         let slots = slots.min(open_files / 6).max(1);
         let most = slots.saturating_mul(FOR_EACH_SLOT).min(open_files / 6);
@@ -39,7 +40,7 @@ impl Stalls {
         self.slots
     }
 
-    /// Returns how many of the downloads in work hold no slot.
+    /// Returns how many of the downloads in progress hold no slot.
     pub fn count(&self) -> usize {
         self.count.load(Ordering::Relaxed).min(self.most)
     }

@@ -12,7 +12,7 @@ use super::*;
 use crate::context::Crawler;
 use crate::model::{Admitted, Cause, Refusal, Request};
 
-/// Knows every name but `unknown.test`, never answers for `silent.test`, and records each question.
+/// A resolver that knows every name but `unknown.test`, never answers for `silent.test`, and records each question.
 #[derive(Default)]
 struct Fake(Mutex<Vec<String>>);
 
@@ -63,7 +63,7 @@ impl World {
         Self { network: Network::new(resolver.clone(), &settings), resolver }
     }
 
-    /// Each call is another spider, with its own settings and the shared transport.
+    /// Downloads a URL. Each call is another spider, with its own settings and the shared transport.
     async fn get(&self, url: &str, settings: &Value) -> Result<String, Cause> {
         let crawler = Arc::new(Crawler::new("test", crate::settings::tests::with(settings.clone()), Arc::default()));
         let mut slot = Arc::new(Pace::default())

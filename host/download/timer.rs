@@ -7,7 +7,7 @@ use super::stalls::{Stall, Stalls};
 use crate::clock::Deadline;
 use crate::model::{Cause, Failure};
 
-/// How long a try may take.
+/// The time limits of a try.
 #[derive(Clone, Copy)]
 pub struct Timeouts {
     /// The limit up to the head of the reply.
@@ -31,7 +31,7 @@ impl<'a> Timer<'a> {
         self.began.instant().elapsed()
     }
 
-    /// A stalled try holds no concurrency slot, so it must hold little memory too.
+    /// Returns whether the try has stalled. A stalled try holds no concurrency slot, so it must hold little memory too.
     pub fn is_stalled(&self) -> bool {
         self.stall.is_some()
     }

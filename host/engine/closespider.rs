@@ -1,19 +1,19 @@
-//! The `CLOSESPIDER_*` settings. When one is reached, what is in flight still finishes.
+//! Closespider: the `CLOSESPIDER_*` settings. When one is reached, what is in flight still finishes.
 
 use std::time::Duration;
 
 use super::Reason;
 use crate::settings::Settings;
 
-/// What the crawl has committed so far.
+/// The counts of what the crawl has committed so far.
 #[derive(Default)]
-pub struct Tally {
+pub struct CloseSpiderCounts {
     pub items: usize,
     pub pages: usize,
     pub errors: usize,
 }
 
-impl Tally {
+impl CloseSpiderCounts {
     pub fn limit_reached(&self, elapsed: Duration, settings: &Settings) -> Option<Reason> {
         let reached = |count, limit| limit > 0 && count >= limit;
         let timeout = settings.closespider_timeout;
@@ -27,7 +27,7 @@ impl Tally {
         .find_map(|(reached, name)| reached.then_some(Reason::Limit(name)))
     }
 
-    /// How many more requests may be in work without passing the limit on pages.
+    /// Returns how many more requests may be in progress without passing the limit on pages.
     pub fn pages_left(&self, settings: &Settings) -> usize {
         Some(settings.closespider_pagecount)
             .filter(|&limit| limit > 0)

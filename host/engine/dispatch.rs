@@ -11,26 +11,26 @@ use crate::frontier::Lease;
 /// More start requests are taken while there is room for work, in case they are for other hosts,
 /// until this many requests wait.
 const START_AHEAD: usize = 50_000;
-/// With this many signals undelivered, no more work is started.
+/// No more work is started while this many signals are undelivered.
 const SIGNALS_BEHIND: usize = 256;
 
 impl Engine {
-    /// Returns how many requests may be in work, the stalled ones included.
+    /// Returns how many requests may be in progress, the stalled ones included.
     fn capacity(&self) -> usize {
         let (crawler, fetcher) = (&self.components.crawler, &self.components.fetcher);
         let is_open = self.ending.is_none() && crawler.signals.queued() < SIGNALS_BEHIND;
-        if is_open { fetcher.capacity().min(self.tally.pages_left(&crawler.settings)) } else { 0 }
+        if is_open { fetcher.capacity().min(self.closespider.pages_left(&crawler.settings)) } else { 0 }
     }
 
     pub(super) fn has_room(&self) -> bool {
-        self.tasks.len() - usize::from(self.signals_in_work) < self.capacity()
+        self.tasks.len() - usize::from(self.is_delivering_signals) < self.capacity()
     }
 
     pub(super) fn start_signals(&mut self) {
         // Signals hold bodies, whose room the last downloads of a crawl that is ending may be waiting for.
         let is_wanted = self.ending.is_none() || !self.tasks.is_empty();
-        if !self.signals_in_work && is_wanted && self.components.crawler.signals.queued() > 0 {
-            self.signals_in_work = true;
+        if !self.is_delivering_signals && is_wanted && self.components.crawler.signals.queued() > 0 {
+            self.is_delivering_signals = true;
             let components = self.components.clone();
             self.tasks.spawn(async move { TaskEnd::Signals(components.deliver_signals(&[]).await) });
         }

@@ -3,14 +3,14 @@
 use crate::context::Stats;
 use crate::settings::{CountOrShare, Settings};
 
-/// How a crawl's requests have ended, over all its runs and workers.
+/// The counts of a crawl's requests, over all its runs and workers.
 #[derive(Clone, Copy, Default)]
 pub struct Requests {
     pub failed: u64,
     pub total: u64,
 }
 
-/// Is rounded down, so that a share which falls short never reads as enough.
+/// Returns a percentage that is rounded down, so that a share which falls short never reads as enough.
 fn percent(part: u64, whole: u64) -> f64 {
     (1000 * part / whole.max(1)) as f64 / 10.0
 }

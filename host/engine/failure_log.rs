@@ -1,4 +1,4 @@
-//! What was not fetched: its stats, its log lines, and its count by cause for the summary.
+//! The requests that were not fetched: their stats, their log lines, and their count by cause for the summary.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -14,23 +14,23 @@ use crate::model::link::Redacted;
 use crate::model::{Cause, FailedRequest, Failure, Refusal};
 
 /// A request that was refused or failed for good.
-pub struct Miss {
-    /// A link that is not a URL is kept as text.
+pub struct RequestFailure {
+    /// The request's URL, or the text of a link that is not a URL.
     pub url: Result<Url, String>,
     pub failure: Failure,
-    /// Without it the crawl may have nothing to do, so it is never passed over in silence.
+    /// The request is a start request. Without it the crawl may have nothing to do, so its failure is always logged.
     pub is_start: bool,
-    pub fate: Fate,
+    pub disposition: Disposition,
 }
 
-/// What a job does with a request that was missed.
+/// The ways in which a job treats a request that was not fetched.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fate {
-    /// It only counts it.
+pub enum Disposition {
+    /// The job only counts the request.
     Final,
-    /// It lists it among its failures, which can be tried again.
+    /// The job lists the request among its failures, which can be retried.
     Listed,
-    /// It keeps it for its next run, and the crawl is incomplete.
+    /// The job keeps the request for its next run, and the crawl is incomplete.
     Postponed,
 }
 
@@ -44,30 +44,31 @@ pub struct Missed {
 
 pub struct FailureLog {
     crawler: Arc<Crawler>,
-    tallies: BTreeMap<(Cause, Fate), Missed>,
-    /// Hashes of what has had its one log line.
+    counts: BTreeMap<(Cause, Disposition), Missed>,
+    /// The hashes of the causes and hosts that have had their one log line.
     reported: HashSet<u64>,
 }
 
 impl FailureLog {
     pub fn new(crawler: Arc<Crawler>) -> Self {
-        Self { crawler, tallies: BTreeMap::new(), reported: HashSet::default() }
+        Self { crawler, counts: BTreeMap::new(), reported: HashSet::default() }
     }
 
-    fn count(&mut self, cause: Cause, fate: Fate, count: u64, example: impl FnOnce() -> String) {
-        self.tallies.entry((cause, fate)).or_insert_with(|| Missed { count: 0, example: example() }).count += count;
+    fn count(&mut self, cause: Cause, disposition: Disposition, count: u64, example: impl FnOnce() -> String) {
+        self.counts.entry((cause, disposition)).or_insert_with(|| Missed { count: 0, example: example() }).count +=
+            count;
     }
 
     /// Returns what a job must keep beside its list of failures, for its summary.
     pub fn unlisted(&self) -> Vec<(Cause, u64, String)> {
-        let unlisted = self.tallies.iter().filter(|((_, fate), _)| *fate == Fate::Final);
+        let unlisted = self.counts.iter().filter(|((_, disposition), _)| *disposition == Disposition::Final);
         unlisted.map(|((cause, _), missed)| (*cause, missed.count, missed.example.clone())).collect()
     }
 
-    /// Takes on what the earlier runs of a job have missed.
+    /// Restores the counts of what the earlier runs of a job did not fetch.
     pub fn restore(&mut self, job: &JobFolder) -> anyhow::Result<()> {
         for (cause, count, example) in &job.progress.missed {
-            self.count(*cause, Fate::Final, *count, || example.clone());
+            self.count(*cause, Disposition::Final, *count, || example.clone());
         }
         job.each_failure(|failure| {
             self.restore_listed(&failure);
@@ -78,22 +79,26 @@ impl FailureLog {
     /// Counts one of the failures that a job lists. Those of callbacks are counted in the stats.
     fn restore_listed(&mut self, failure: &FailedRequest) {
         if let Some(cause) = Cause::from_stored(&failure.cause, &failure.message) {
-            self.count(cause, Fate::Listed, 1, || Redacted(&failure.request.url).to_string());
+            self.count(cause, Disposition::Listed, 1, || Redacted(&failure.request.url).to_string());
         }
     }
 
     /// Takes the failures of all a job's workers in place of this one's.
     pub fn replace_listed(&mut self, failures: &[FailedRequest]) {
-        self.tallies.retain(|(_, fate), _| *fate != Fate::Listed);
+        self.counts.retain(|(_, disposition), _| *disposition != Disposition::Listed);
         failures.iter().for_each(|failure| self.restore_listed(failure));
     }
 
-    fn total(&self, is_counted: impl Fn(Cause, Fate) -> bool) -> u64 {
-        self.tallies.iter().filter(|((cause, fate), _)| is_counted(*cause, *fate)).map(|(_, missed)| missed.count).sum()
+    fn total(&self, is_counted: impl Fn(Cause, Disposition) -> bool) -> u64 {
+        self.counts
+            .iter()
+            .filter(|((cause, disposition), _)| is_counted(*cause, *disposition))
+            .map(|(_, missed)| missed.count)
+            .sum()
     }
 
     pub fn postponed(&self) -> u64 {
-        self.total(|_, fate| fate == Fate::Postponed)
+        self.total(|_, disposition| disposition == Disposition::Postponed)
     }
 
     /// Returns how many requests were wanted and allowed, but brought no page.
@@ -104,18 +109,18 @@ impl FailureLog {
 
     pub fn by_cause(self) -> BTreeMap<Cause, Missed> {
         let mut all = BTreeMap::<Cause, Missed>::new();
-        for ((cause, _), missed) in self.tallies {
+        for ((cause, _), missed) in self.counts {
             all.entry(cause).and_modify(|known| known.count += missed.count).or_insert(missed);
         }
         all
     }
 
-    fn is_first(&mut self, stat: &str, place: (&str, Option<u16>)) -> bool {
-        let hash = self.reported.hasher().hash_one((stat, place));
+    fn is_first(&mut self, stat: &str, host_and_port: (&str, Option<u16>)) -> bool {
+        let hash = self.reported.hasher().hash_one((stat, host_and_port));
         self.reported.insert(hash)
     }
 
-    pub fn record(&mut self, Miss { url, failure, is_start, fate }: Miss) {
+    pub fn record(&mut self, RequestFailure { url, failure, is_start, disposition }: RequestFailure) {
         let about = failure.cause.about();
         let shown = || match &url {
             Ok(url) => Redacted(url).to_string(),
@@ -126,7 +131,7 @@ impl FailureLog {
             ),
         };
         self.crawler.stats.increment(about.stat);
-        self.count(failure.cause, fate, 1, shown);
+        self.count(failure.cause, disposition, 1, shown);
 
         let host = url.as_ref().ok().and_then(Url::host_str).unwrap_or_default().trim_end_matches('.');
         let port = url.as_ref().ok().and_then(Url::port_or_known_default);
@@ -149,7 +154,22 @@ impl FailureLog {
                 (Level::Debug, String::new())
             }
             Cause::Status(..500) => (Level::Info, String::new()),
-            _ => (Level::Warn, String::new()),
+            Cause::Status(_)
+            | Cause::Timeout
+            | Cause::Dns
+            | Cause::Connect
+            | Cause::Tls
+            | Cause::Handshake
+            | Cause::Proxy
+            | Cause::BrokenReply
+            | Cause::Undecodable
+            | Cause::TooLarge
+            | Cause::FileTooLarge
+            | Cause::TooManyRedirects
+            | Cause::LongWait
+            | Cause::RobotsUnreachable
+            | Cause::Stopped
+            | Cause::Machine => (Level::Warn, String::new()),
         };
         let level = if is_start { level.min(Level::Warn) } else { level };
         let verb = if matches!(failure.cause, Cause::Refused(_)) { "refused" } else { "did not get" };

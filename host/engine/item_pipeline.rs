@@ -1,4 +1,4 @@
-//! Taking items through the item pipelines, and keeping those that wait there for a download.
+//! The item pipeline: taking items through each stage, and parking those that wait there for a download.
 
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ struct Parked {
     url: Url,
 }
 
-/// What the items of one request are piped with.
+/// The state that the items of one request share on their pass through the pipelines.
 struct PipelineRun<'a> {
     parent: Option<&'a Request>,
     context: ItemContext,
@@ -38,7 +38,7 @@ impl Components {
         self.pipe(items, 0, PipelineRun { parent, context, outcome }).await;
     }
 
-    /// Goes on with the item that a download was for.
+    /// Resumes the item that a download was for.
     pub async fn unpark(&self, request: &Request, result: Result<&Response, &Failure>) -> Outcome {
         let mut outcome = Outcome::default();
         let parked = request.options.state.as_ref().and_then(|state| serde_json::from_str::<Parked>(state.get()).ok());
@@ -55,9 +55,10 @@ impl Components {
                 let mut run =
                     PipelineRun { parent: Some(request), context: ItemContext::default(), outcome: &mut outcome };
                 let item = if has_gone_on { files::of_one(&url) } else { item };
-                let verdict = self.pipelines[stage].1.fetched(&item, &url, result, &mut run.context).await;
+                let (_, pipeline) = &self.pipelines[stage];
+                let verdict = pipeline.fetched(&item, &url, result, &mut run.context).await;
                 let goes_on = !has_gone_on && run.context.fatal.is_none();
-                let kept = if goes_on { self.obey(verdict, item, stage, &mut run).await } else { None };
+                let kept = if goes_on { self.apply_verdict(verdict, item, stage, &mut run).await } else { None };
                 self.pipe(kept.into_iter().collect(), stage + 1, run).await;
             }
             None if has_gone_on || is_file && files::is_batch(&item) => outcome.fatal = Some(files::no_store()),
@@ -69,14 +70,14 @@ impl Components {
         outcome
     }
 
-    /// All the items pass one pipeline before any meets the next. So every request locks the
-    /// pipelines' stores in one order, and no two wait for each other.
+    /// Takes items through the pipelines from `first_stage` on. All the items pass one pipeline before any meets the
+    /// next. So every request locks the pipelines' stores in one order, and no two wait for each other.
     async fn pipe(&self, mut items: Vec<Item>, first_stage: usize, mut run: PipelineRun<'_>) {
         for (stage, (_, pipeline)) in self.pipelines.iter().enumerate().skip(first_stage) {
             let mut kept = Vec::with_capacity(items.len());
             for item in items {
                 let verdict = pipeline.process_item(&item, &mut run.context).await;
-                kept.extend(self.obey(verdict, item, stage, &mut run).await);
+                kept.extend(self.apply_verdict(verdict, item, stage, &mut run).await);
             }
             items = kept;
         }
@@ -85,8 +86,8 @@ impl Components {
         run.outcome.fatal = run.outcome.fatal.take().or(run.context.fatal);
     }
 
-    /// Does what a pipeline has decided of an item. Returns the item if it goes on to the next.
-    async fn obey(
+    /// Applies a pipeline's verdict on an item. Returns the item if it goes on to the next pipeline.
+    async fn apply_verdict(
         &self,
         mut verdict: Result<Verdict, Fault>,
         mut item: Item,

@@ -1,4 +1,4 @@
-//! The loop: it leases requests as hosts have download slots, starts a visit for each, and commits what
+//! The engine's loop: it leases requests as hosts have download slots, starts a visit for each, and commits what
 //! the visits return. It alone changes the frontier and writes items.
 
 mod closespider;
@@ -22,7 +22,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::Instant;
 
-use self::closespider::Tally;
+use self::closespider::CloseSpiderCounts;
 pub use self::failure_log::{FailureLog, Missed};
 pub use self::shutdown::{Reason, Report};
 use self::starts::StartReader;
@@ -37,9 +37,9 @@ use crate::job::{Job, SignalAnswer};
 /// A job's group of commits is written once it would change this many rows.
 const GROUP_ROWS: usize = 10_000;
 
-/// How a task ended.
+/// The result of one of the engine's tasks.
 enum TaskEnd {
-    /// A visit has ended, whose download slot began at this time. It has no outcome if its request was not sent.
+    /// A visit has ended. The time is when its download slot began. There is no outcome if its request was not sent.
     Visit(Lease, Instant, Option<Outcome>),
     Starts(Result<(StartReader, Outcome), Fault>),
     Signals(Outcome),
@@ -54,18 +54,18 @@ pub struct Engine {
     tasks: JoinSet<TaskEnd>,
     waker: Waker,
     woken: UnboundedReceiver<Arc<str>>,
-    /// Hosts that wait out their delay.
+    /// The hosts that wait out their delay.
     alarms: BinaryHeap<Reverse<(Instant, Arc<str>)>>,
-    /// It is away while start requests are being asked for, and for good if they could not be had.
+    /// The reader of start requests. It is `None` while a task is reading them, and for good if they could not be had.
     starts: Option<StartReader>,
-    signals_in_work: bool,
+    is_delivering_signals: bool,
     /// `spider_idle` has been sent since the last request.
     has_idled: bool,
     /// `spider_closed` has been sent, so only the downloads that items wait for are still taken.
     has_closed: bool,
     began: Instant,
-    tally: Tally,
-    /// Set once nothing more is to be started.
+    closespider: CloseSpiderCounts,
+    /// The reason why the crawl is ending. Once it is set, nothing more is started.
     ending: Option<Reason>,
     error: Option<anyhow::Error>,
 }
@@ -90,11 +90,11 @@ impl Engine {
             woken,
             alarms: BinaryHeap::new(),
             starts: Some(StartReader::default()),
-            signals_in_work: false,
+            is_delivering_signals: false,
             has_idled: false,
             has_closed: false,
             began: Instant::now(),
-            tally: Tally::default(),
+            closespider: CloseSpiderCounts::default(),
             ending: None,
             error: None,
         }
@@ -131,7 +131,8 @@ impl Engine {
         self.commit(None, outcome)
     }
 
-    /// Whatever it is waiting for when it is dropped, nothing that was committed is lost.
+    /// Runs the loop until the crawl is idle or ending. The future may be dropped at any wait, and loses
+    /// nothing that was committed.
     async fn work(&mut self, stop: &Stop) -> Result<()> {
         let components = self.components.clone();
         let crawler = &components.crawler;
@@ -142,7 +143,7 @@ impl Engine {
             if self.writer.is_due(time) || self.frontier.journal().is_some_and(|journal| journal.len() > GROUP_ROWS) {
                 self.flush().await;
             }
-            self.ending = self.ending.or_else(|| self.tally.limit_reached(time - self.began, &crawler.settings));
+            self.ending = self.ending.or_else(|| self.closespider.limit_reached(time - self.began, &crawler.settings));
             if self.ending.is_some() {
                 components.fetcher.stop_waiting();
             }
@@ -216,7 +217,7 @@ impl Engine {
                 }
             }
             TaskEnd::Signals(outcome) => {
-                self.signals_in_work = false;
+                self.is_delivering_signals = false;
                 self.commit(None, outcome)
             }
             TaskEnd::Starts(Ok((reader, outcome))) => {
@@ -246,9 +247,9 @@ impl Engine {
         if self.has_closed {
             outcome.commit.requests.retain(|request| request.is_for_item());
         }
-        self.tally.pages += usize::from(outcome.answered);
-        self.tally.errors += outcome.errors;
-        outcome.failures.into_iter().for_each(|miss| self.failures.record(miss));
+        self.closespider.pages += usize::from(outcome.answered);
+        self.closespider.errors += outcome.errors;
+        outcome.failures.into_iter().for_each(|entry| self.failures.record(entry));
         let settled = self.frontier.commit(lease, outcome.commit);
         // A commit that fails halfway must not reach the job, and nor may anything after it.
         if settled.is_err() && self.job.has_journal() {
@@ -258,7 +259,7 @@ impl Engine {
     }
 
     fn settle(&mut self, Settled { scraped, collected, cookies, health }: Settled) -> Result<()> {
-        self.tally.items += scraped.len();
+        self.closespider.items += scraped.len();
         for item in &scraped {
             self.components.crawler.log.event(
                 Event::Scraped(item),

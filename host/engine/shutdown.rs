@@ -13,14 +13,14 @@ use crate::frontier::Leaving;
 use crate::job::SignalAnswer;
 use crate::model::Cause;
 
-/// Why a crawl ended.
+/// The reason why a crawl ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reason {
     Finished,
-    /// It ran to its end, but its result is not good. [`Report::shortfalls`] says why.
+    /// The crawl ran to its end, but its result is not good. [`Report::shortfalls`] says why.
     Incomplete,
-    /// A `CLOSESPIDER_*` setting, named in lower case.
+    /// A `CLOSESPIDER_*` limit was reached. The text is that setting's name in lower case.
     Limit(&'static str),
     Shutdown,
     /// The reader of the items went away.
@@ -29,7 +29,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// The value of the stat `finish_reason`.
+    /// Returns the value of the stat `finish_reason`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Finished => "finished",
@@ -42,20 +42,20 @@ impl Reason {
     }
 }
 
-/// How a crawl ended.
+/// The report of how a crawl ended.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Report {
     pub reason: Reason,
     /// The counts as they stood at the end.
     pub stats: Arc<Stats>,
-    /// Why the crawl failed, if it did.
+    /// The error that failed the crawl, if one did.
     pub(crate) error: Option<anyhow::Error>,
-    /// What was not fetched.
+    /// The requests that were not fetched, by cause.
     pub missed: BTreeMap<Cause, Missed>,
     /// A line for each way in which the result is incomplete, or below what was expected.
     pub shortfalls: Vec<String>,
-    /// It is not there if the feeds were not closed in good order.
+    /// The feeds that were withheld. It is `None` if the feeds were not closed in good order.
     pub(crate) withheld: Option<Vec<Withheld>>,
 }
 
@@ -92,7 +92,7 @@ impl Engine {
         }
     }
 
-    /// Does all of the ending that calls a plugin. A crawl that is stopped at once goes without.
+    /// Does the part of the shutdown that calls a plugin. A forced stop skips it.
     pub(super) async fn close_spider(&mut self, stop: &Stop) -> Result<()> {
         let progress = self.frontier.progress();
         if matches!(self.reason(), Reason::Finished | Reason::Limit(_)) && !progress.any_usable {
@@ -113,7 +113,7 @@ impl Engine {
             self.wait_until_settled().await?;
             self.announce(signal, answer).await?;
             self.wait_until_settled().await?;
-            // Its items may wait for files, and a shared job may have been given more.
+            // Its items may wait for files, and a Redis job may have been given more.
             if self.ending.is_none() && self.frontier.waiting() > 0 {
                 self.work(stop).await?;
                 self.frontier.offer(0);
@@ -123,7 +123,7 @@ impl Engine {
         self.wait_until_settled().await
     }
 
-    /// Without a job to keep them, items that wait for downloads go on without.
+    /// Lets the items that wait for downloads go on without them, unless a job keeps those items.
     async fn release_parked_items(&mut self) -> Result<()> {
         let components = self.components.clone();
         if self.ending.is_none() || components.crawler.settings.is_job() || components.pipelines.is_empty() {

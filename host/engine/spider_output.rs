@@ -1,16 +1,16 @@
 //! From a call's output to a commit: its requests through the gate, and its items through the pipelines.
 
-use super::failure_log::{Fate, Miss};
+use super::failure_log::{Disposition, RequestFailure};
 use super::visit::{Components, Outcome};
 use crate::context::{Outgoing, Output, Signal, SignalKind};
 use crate::model::{Admitted, Cause, Refusal, Request};
 
-/// Where a request comes from.
+/// The lineage of a request says whether another request has led to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lineage {
-    /// It is a start request, or answers a signal.
+    /// The request is a start request, or answers a signal.
     Start,
-    /// Another request has led to it.
+    /// Another request has led to this one.
     Followed,
 }
 
@@ -21,11 +21,11 @@ impl Components {
         let depth = parent.map_or(0, |parent| parent.depth.saturating_add(1));
         let demotion = self.crawler.settings.depth_priority.saturating_mul(depth.try_into().unwrap_or(i32::MAX));
         let mut outcome = Outcome::default();
-        outcome.failures.extend(output.bad_links.into_iter().map(|link| Miss {
+        outcome.failures.extend(output.bad_links.into_iter().map(|link| RequestFailure {
             url: Err(link),
             failure: Refusal::BadUrl.into(),
             is_start: lineage == Lineage::Start,
-            fate: Fate::Final,
+            disposition: Disposition::Final,
         }));
         outcome.commit.requests.reserve(output.requests.len());
         for Outgoing { request, declined } in output.requests {
@@ -57,7 +57,12 @@ impl Components {
         self.crawler.signals.send(SignalKind::RequestDropped, || {
             Signal::RequestDropped(request.clone(), Cause::Refused(refusal).about().name)
         });
-        outcome.failures.push(Miss { url: Ok(request.url), failure: refusal.into(), is_start, fate: Fate::Final });
+        outcome.failures.push(RequestFailure {
+            url: Ok(request.url),
+            failure: refusal.into(),
+            is_start,
+            disposition: Disposition::Final,
+        });
         Some(refusal)
     }
 

@@ -13,10 +13,10 @@ const BATCH: u32 = 1024;
 #[derive(Clone, Copy, Default)]
 pub struct StartReader {
     cursor: u64,
-    /// The sum of the hashes of all before the cursor, so their order among themselves does not matter.
+    /// The sum of the hashes of all start requests before the cursor. Their order does not change it.
     digest: u64,
     is_replaying: bool,
-    /// How many of this worker's batches the job had rejected at the last reading.
+    /// The number of this worker's batches that the job had rejected at the last reading.
     rejected: u64,
 }
 

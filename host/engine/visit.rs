@@ -7,7 +7,7 @@ use std::sync::Arc;
 use log::Level;
 use url::Url;
 
-use super::failure_log::{Fate, Miss};
+use super::failure_log::{Disposition, RequestFailure};
 use super::spider_output::Lineage;
 use crate::context::{
     Crawler, Event, Fault, ItemPipeline, Outgoing, Output, Signal, SignalKind, Spider, SpiderMiddleware,
@@ -32,17 +32,17 @@ pub struct Components {
 #[derive(Default)]
 pub struct Outcome {
     pub commit: Commit,
-    pub failures: Vec<Miss>,
+    pub failures: Vec<RequestFailure>,
     /// The request ended in a response, of any status.
     pub answered: bool,
-    /// How many callbacks and components failed.
+    /// The number of callbacks and components that failed.
     pub errors: usize,
     /// A fault of this machine, which ends the crawl. Nothing else of the outcome counts, so a job keeps the request.
     pub fatal: Option<anyhow::Error>,
 }
 
 impl Components {
-    /// Returns nothing if the request was not sent, and is to wait again.
+    /// Visits a leased request. Returns nothing if the request was not sent, and is to wait again.
     pub async fn visit(&self, lease: &Lease, mut reservation: Reservation) -> Option<Outcome> {
         let request = &lease.request;
         if lease.is_duplicate && !request.brings_cookie && reservation.is_for_request() {
@@ -88,13 +88,18 @@ impl Components {
 
     /// Ends a request whose host is not waited for any longer. A job keeps it for its next run.
     async fn postpone(&self, request: &Request, failure: Failure) -> Outcome {
-        let miss = Miss { url: Ok(request.url.clone()), failure, is_start: false, fate: Fate::Postponed };
+        let entry = RequestFailure {
+            url: Ok(request.url.clone()),
+            failure,
+            is_start: false,
+            disposition: Disposition::Postponed,
+        };
         if self.crawler.settings.is_job() {
             let commit = Commit { is_postponed: true, ..Commit::default() };
-            return Outcome { commit, failures: vec![miss], ..Outcome::default() };
+            return Outcome { commit, failures: vec![entry], ..Outcome::default() };
         }
-        let mut outcome = self.fail(request, miss.failure).await;
-        outcome.failures.last_mut().into_iter().for_each(|miss| miss.fate = Fate::Postponed);
+        let mut outcome = self.fail(request, entry.failure).await;
+        outcome.failures.last_mut().into_iter().for_each(|entry| entry.disposition = Disposition::Postponed);
         outcome
     }
 
@@ -183,14 +188,14 @@ impl Components {
         if !request.is_for_item() && outcome.commit.failed.is_none() {
             outcome.commit.failed = Some(Failed { cause: failure.cause.about().name, message: failure.to_string() });
         }
-        outcome.failures.push(Miss {
+        outcome.failures.push(RequestFailure {
             url: Ok(request.url.clone()),
             failure,
             is_start: request.depth == 0 && !request.is_for_item(),
-            fate: if outcome.commit.failed.as_ref().is_some_and(|failed| failed.cause != "callback") {
-                Fate::Listed
+            disposition: if outcome.commit.failed.as_ref().is_some_and(|failed| failed.cause != "callback") {
+                Disposition::Listed
             } else {
-                Fate::Final
+                Disposition::Final
             },
         });
         outcome
@@ -238,5 +243,8 @@ impl Components {
 fn duplicate(request: &Request) -> Outcome {
     let failure = Failure::new(Cause::RedirectedToSeen, Redacted(&request.url));
     let url = Ok(request.redirects.first().unwrap_or(&request.url).clone());
-    Outcome { failures: vec![Miss { url, failure, is_start: false, fate: Fate::Final }], ..Outcome::default() }
+    Outcome {
+        failures: vec![RequestFailure { url, failure, is_start: false, disposition: Disposition::Final }],
+        ..Outcome::default()
+    }
 }

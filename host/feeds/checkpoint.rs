@@ -1,4 +1,4 @@
-//! What a job remembers of each of its feeds.
+//! A feed's checkpoint, which is what a job remembers of it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,31 +13,31 @@ use crate::model::Item;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FeedCheckpoint {
-    /// The time in its name, in seconds.
+    /// The time in the feed's name, in seconds.
     pub time: i64,
-    /// For a file that is appended to: a copy of what it held when a run began, and how many of the job's items that was.
+    /// A copy of what an appended file held when a run began. `had` is how many of the job's items that was.
     pub before: Option<PathBuf>,
     pub had: u64,
     /// The fields that this run writes.
     pub fields: Option<Vec<String>>,
-    /// If it was closed whole, how many items and bytes it was left with.
+    /// The numbers of items and of bytes that the feed was left with, if it was closed whole.
     pub closed: Option<(u64, u64)>,
-    /// How many records it was left with, if appending can make it smaller.
+    /// The number of records that the feed was left with, if appending can make it smaller.
     pub records: Option<u64>,
     /// A Parquet file that the job has written names the job. Version 0.1.0 did not do that.
     pub names_job: bool,
-    /// The run that last opened it had `-O`.
+    /// The run that last opened the feed had `-O`.
     pub replaces: bool,
-    /// Its path from the job's folder, by which it is known when both have been moved.
+    /// The feed's path from the job's folder, by which it is known when both have been moved.
     #[serde(rename = "way")]
     relative_path: Option<PathBuf>,
 }
 
-/// How large a feed was when it was closed.
+/// The size of a feed when it was closed.
 #[derive(Default)]
 pub struct FeedSize {
     pub bytes: u64,
-    /// How many records it holds, if appending can make it smaller.
+    /// The number of records in the feed, if appending can make it smaller.
     pub records: Option<u64>,
 }
 

@@ -14,8 +14,10 @@ pub const PLACEHOLDER: &str = "_empty";
 pub const OVERFLOW: &str = "_overflow";
 /// A table with this many columns gets no more. PostgreSQL allows 1,600, and SQLite 2,000.
 pub const MAX_COLUMNS: usize = 1500;
+/// PostgreSQL cuts a name at this many bytes.
+const LONGEST_NAME: usize = 63;
 
-/// An item on its way to a table.
+/// An item as a row of a table.
 pub struct TableRow {
     pub fields: Map<String, Value>,
     spilled: Map<String, Value>,
@@ -41,13 +43,13 @@ impl TableRow {
         !self.spilled.is_empty()
     }
 
-    /// The text of the overflow column.
+    /// Returns the text of the overflow column.
     pub fn overflow(&self) -> Option<String> {
         self.has_overflow().then(|| Value::Object(self.spilled.clone()).to_string())
     }
 }
 
-/// Tells the log of the first row that uses the overflow column.
+/// A notice that tells the log of the first row that uses the overflow column.
 pub struct OverflowNotice(Option<(String, Log)>);
 
 impl OverflowNotice {
@@ -55,7 +57,7 @@ impl OverflowNotice {
         Self(Some((feed.to_string(), log.clone())))
     }
 
-    pub fn mind(&mut self, row: &TableRow) {
+    pub fn check(&mut self, row: &TableRow) {
         if let Some(field) = row.spilled.keys().next()
             && let Some((feed, log)) = self.0.take()
         {
@@ -66,7 +68,7 @@ impl OverflowNotice {
     }
 }
 
-/// A string as it is, and any other value as JSON. Null has no text.
+/// Returns a string as it is, and any other value as JSON. Null has no text.
 pub fn text(value: &Value) -> Option<Cow<'_, str>> {
     match value {
         Value::Null => None,
@@ -120,20 +122,24 @@ impl Type {
             (Unknown, only) | (only, Unknown) => only,
             (Boolean | Text, _) | (_, Boolean | Text) => Text,
             (Small, wider) | (wider, Small) => wider,
-            _ => Decimal,
+            (Integer | Float | Decimal, Integer | Float | Decimal) => Decimal,
         }
     }
 }
 
-/// The column for a field. A name that the database would cut short,
-/// refuse or confuse with another gets a hash of itself on the end, the same in every crawl.
-pub fn column_name(field: &str, is_taken: bool) -> String {
-    const LONGEST: usize = 63;
-    if (1..=LONGEST).contains(&field.len()) && !is_taken && !field.contains('\0') {
-        return field.into();
+/// Returns the column for a field. A name that the database would cut short or refuse gets a hash of itself on the end.
+pub fn column_name(field: &str) -> String {
+    if (1..=LONGEST_NAME).contains(&field.len()) && !field.contains('\0') {
+        field.into()
+    } else {
+        hashed_column_name(field)
     }
+}
+
+/// Returns the column for a field whose own name cannot be used or is taken. It is the same in every crawl.
+pub fn hashed_column_name(field: &str) -> String {
     let stem = field.replace('\0', "");
-    format!("{}_{}", &stem[..stem.floor_char_boundary(LONGEST - 9)], &blake3::hash(field.as_bytes()).to_hex()[..8])
+    format!("{}_{}", &stem[..stem.floor_char_boundary(LONGEST_NAME - 9)], &blake3::hash(field.as_bytes()).to_hex()[..8])
 }
 
 pub fn quoted(name: &str) -> String {

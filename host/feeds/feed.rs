@@ -16,13 +16,13 @@ pub struct Feed {
     pub(super) compression: Option<Compression>,
     /// The feed has `-O`, so its old content goes.
     pub replace: bool,
-    /// It is a Parquet file that its job has written, and writes whole again in each run.
+    /// The feed is a Parquet file that its job has written, and writes whole again in each run.
     pub is_rewritten_by_job: bool,
     /// A new CSV file starts with a byte order mark.
     pub has_bom: bool,
     /// The fields to write. An empty list is all of them.
     pub fields: Vec<String>,
-    /// Its full name before `%(time)s` was filled in, by which a job knows it again. It holds no password.
+    /// The feed's full name before `%(time)s` was filled in, by which a job knows it again. It holds no password.
     pub pattern: String,
 }
 

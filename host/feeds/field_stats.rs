@@ -1,4 +1,4 @@
-//! How often each field of the items is filled, which is how a dead selector shows itself.
+//! The stats of how often each field of the items is filled, which is how a dead selector shows itself.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use crate::context::Stats;
 use crate::model::Item;
 
-/// Items whose keys are data would otherwise make a stat for each.
+/// Only this many fields are counted, since items whose keys are data would otherwise make a stat for each.
 const MAX_FIELDS: usize = 200;
 
 /// Each field in the order that it first came, with the items that filled it.

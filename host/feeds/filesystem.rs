@@ -1,4 +1,5 @@
-//! What the files of feeds have in common: locks, owners and permissions, and taking another's place.
+//! The operations that the files of feeds have in common: locks, owners and permissions, and replacing one
+//! with another.
 
 use std::fs::{File, TryLockError};
 use std::io::{self, Seek};
@@ -71,19 +72,19 @@ impl Drop for Leftover {
     }
 }
 
-/// The name of a hidden file beside this one.
+/// Returns the name of a hidden file beside this one.
 pub fn hidden(path: &Path, suffix: &str) -> PathBuf {
     path.with_file_name(format!(".{}.{suffix}", path.file_name().unwrap_or_default().display()))
 }
 
-/// Which file has the name after a swap.
+/// The file that has the name after a swap.
 #[derive(PartialEq, Eq)]
 pub enum Swapped {
     New,
     OldWithNewContent,
 }
 
-/// Puts the file `new` in the place of `old`, which is open from `path`, in one step that outlasts a power cut.
+/// Replaces `old`, which is open from `path`, with the file `new`, in one step that outlasts a power cut.
 pub fn swap(new: &Path, mut old: &File, path: &Path) -> io::Result<Swapped> {
     match std::fs::rename(new, path) {
         // A file that is mounted on its own, as in a container, can only be written over.

@@ -1,4 +1,4 @@
-//! Feed exports. A feed is a format and a destination, and the destination owns its recovery.
+//! Feed export. A feed is a format and a destination, and the destination owns its recovery.
 
 mod checkpoint;
 mod columns;
@@ -24,10 +24,10 @@ pub use self::select::{collecting, named, to_write};
 use crate::context::Log;
 use crate::model::Item;
 
-/// Gives a handle on standard output, as the program that runs the crawl wants it written.
+/// The function that gives a handle on standard output, as the program that runs the crawl wants it written.
 pub type Stdout = fn() -> Box<dyn Write + Send>;
 
-/// What a feed is told of the crawl that opens it.
+/// The facts that a feed is told of the crawl that opens it.
 #[derive(Clone)]
 pub struct FeedContext {
     pub stdout: Stdout,
@@ -36,18 +36,18 @@ pub struct FeedContext {
     pub job: Option<String>,
     /// The time that a new feed has in its name.
     pub time: jiff::Timestamp,
-    /// Once this is cancelled, a pipe or a database that does not answer is given up.
+    /// The token of a forced stop. Once it is cancelled, a pipe or a database that does not answer is given up.
     pub forced_stop: CancellationToken,
 }
 
-/// Whether a crawl's items are fit to replace what an `-O` feed holds.
+/// The quality of a crawl's items, which says whether they are fit to replace what an `-O` feed holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quality {
     Good,
     Partial,
 }
 
-/// What became of a feed when it was closed.
+/// The result of closing a feed.
 pub enum Delivery {
     Delivered,
     /// An `-O` feed kept its old content. If there were items, this names where they are.

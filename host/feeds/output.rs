@@ -1,4 +1,4 @@
-//! Where a feed's bytes go: a locked file, compressed or not, or a stream.
+//! The output that a feed's bytes go to: a locked file, compressed or not, or a stream.
 //!
 //! A file is valid after every write. Its closing text is written each time and written over the
 //! next, and a write that fails is taken back.
@@ -21,7 +21,7 @@ pub enum Compression {
     Zstd,
 }
 
-pub struct Target {
+pub struct FeedOutput {
     out: Out,
     compression: Option<Compression>,
     /// The old content is still to go.
@@ -36,15 +36,15 @@ enum Out {
 struct OpenFile {
     file: File,
     path: PathBuf,
-    /// What lies before this place is final. `None` is the file's end.
+    /// The offset before which the content is final. `None` is the file's end.
     settled: Option<u64>,
-    /// The text after that place, less the closing text.
+    /// The text after that offset, less the closing text.
     unsettled: Vec<u8>,
-    /// It was made for this crawl, and nothing has been written to it.
+    /// The file was made for this crawl, and nothing has been written to it.
     is_blank: bool,
 }
 
-/// A file's content, from where it has been read to.
+/// Returns a file's content, from where it has been read to.
 pub fn decompressed(file: File, compression: Option<Compression>) -> io::Result<Box<dyn Read>> {
     let file = BufReader::new(file);
     Ok(match compression {
@@ -75,7 +75,7 @@ fn compressor<'a>(
     }
 }
 
-impl Target {
+impl FeedOutput {
     /// Opens or makes a plain file, and locks it.
     pub fn of_file(path: &Path, feed: &Feed) -> io::Result<Self> {
         let is_blank = !path.exists();
@@ -96,12 +96,12 @@ impl Target {
         self.compression.is_some()
     }
 
-    /// Its file and that file's own name, unless it is a stream.
+    /// Returns the file and that file's own name, unless the output is a stream.
     pub fn file(&self) -> Option<(&File, &Path)> {
         if let Out::File(open) = &self.out { Some((&open.file, &open.path)) } else { None }
     }
 
-    /// A file with no name, on the disk that the feed is on.
+    /// Returns a file with no name, on the disk that the feed is on.
     pub fn scratch_file(&self) -> io::Result<File> {
         match &self.out {
             Out::File(open) => tempfile::tempfile_in(open.path.parent().unwrap_or(&open.path)),
@@ -109,15 +109,15 @@ impl Target {
         }
     }
 
-    /// The bytes that it takes on disk, not counting content that is still to go.
+    /// Returns the bytes that the output takes on disk, not counting content that is still to go.
     pub fn len(&self) -> io::Result<u64> {
         match &self.out {
             Out::File(open) if !self.replace => Ok(open.file.metadata()?.len()),
-            _ => Ok(0),
+            Out::File(_) | Out::Stream(_) => Ok(0),
         }
     }
 
-    /// What it holds, decompressed. Plain content is read from `skip` bytes on.
+    /// Returns what the output holds, decompressed. Plain content is read from `skip` bytes on.
     pub fn content(&self, skip: u64) -> io::Result<Box<dyn Read>> {
         let (Out::File(open), 1..) = (&self.out, self.len()?) else { return Ok(Box::new(io::empty())) };
         let mut file = open.file.try_clone()?;
@@ -129,12 +129,12 @@ impl Target {
     pub fn keep_only(&mut self, length: u64) -> io::Result<()> {
         match &mut self.out {
             Out::File(open) if self.compression.is_none() => open.settled = Some(length),
-            _ => self.rewrite(|old, new| io::copy(&mut old.take(length), new).map(drop))?,
+            Out::File(_) | Out::Stream(_) => self.rewrite(|old, new| io::copy(&mut old.take(length), new).map(drop))?,
         }
         Ok(())
     }
 
-    /// Puts new content in the place of the old, whole or not at all.
+    /// Replaces the old content with new, whole or not at all.
     pub fn rewrite(&mut self, change: impl FnOnce(&mut dyn Read, &mut dyn Write) -> io::Result<()>) -> io::Result<()> {
         let mut old = self.content(0)?;
         match &mut self.out {
@@ -157,7 +157,7 @@ impl Target {
         Ok(())
     }
 
-    /// `closer` makes a file valid. A stream gets it only from the last call, as part of `text`.
+    /// Appends text. `closer` makes a file valid. A stream gets it only from the last call, as part of `text`.
     pub fn append(&mut self, text: &[u8], closer: &[u8]) -> io::Result<()> {
         let compression = self.compression;
         let open = match &mut self.out {

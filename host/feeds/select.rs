@@ -1,4 +1,4 @@
-//! Which feeds a run writes, given its settings and what its job remembers.
+//! The choice of the feeds that a run writes, given its settings and what its job remembers.
 
 use std::path::Path;
 
@@ -24,7 +24,7 @@ pub fn named(crawler: &Crawler, time: Timestamp) -> Result<Vec<Feed>> {
     crawler.settings.feeds.0.iter().map(|setting| parse(setting, crawler, time)).collect()
 }
 
-/// Returns what a shared job must know of the feeds of its collector.
+/// Returns what a Redis job must know of the feeds of its collector.
 pub fn collecting(feeds: &[Feed]) -> Collecting {
     let mut folders = feeds.iter().filter_map(|feed| feed.destination.path()?.parent());
     Collecting {

@@ -1,4 +1,4 @@
-//! Where commits end up: first the job, if there is one, and then every feed. All of it may block,
+//! The feed set writes commits first to the job, if there is one, and then to every feed. All of it may block,
 //! so it runs on the writer's thread.
 
 use std::io;
@@ -19,17 +19,17 @@ use crate::model::Item;
 /// The error number of a write to a terminal that has been closed, on every Unix.
 const EIO: i32 = 5;
 
-/// Where a crawl's items go.
+/// The feeds and the stream that a crawl's items go to.
 pub struct FeedSetConfig {
     pub feeds: Vec<Feed>,
     pub stdout: Stdout,
     pub stream: Option<Box<dyn Sink>>,
     pub stop: Stop,
-    /// Is true while items are being written, and is dropped once the feeds are closed.
+    /// The flag that is true while items are being written, and is dropped once the feeds are closed.
     pub is_busy: watch::Sender<bool>,
 }
 
-/// How a crawl has ended, as far as its feeds and its job must know.
+/// The end of a crawl, as far as its feeds and its job must know.
 #[derive(Clone, Copy, Default)]
 pub struct Closing {
     /// The result is complete or was cut off on request, and has passed the health gates.
@@ -43,15 +43,15 @@ pub struct Closing {
 pub struct Withheld {
     /// The feed, as it is displayed.
     pub feed: String,
-    /// Where the items of this crawl are instead, if it had any.
+    /// The place where the items of this crawl are instead, if it had any.
     pub aside: Option<String>,
 }
 
 struct OpenFeed {
     sink: Box<dyn Sink>,
-    /// The library's stream has none.
+    /// The feed, or `None` for the library's stream.
     feed: Option<Feed>,
-    /// How many of the job's items it already has.
+    /// The number of the job's items that the feed already has.
     skip: u64,
     timing: Timing,
 }
@@ -72,7 +72,7 @@ impl OpenFeed {
         }
     }
 
-    /// Returns what it has withheld. The job learns of a feed that has all its items.
+    /// Closes the feed, and returns what it has withheld. The job learns of a feed that has all its items.
     fn close(mut self, job: Option<&JobFolder>, quality: Quality) -> Result<Option<Withheld>> {
         if let Some(job) = job.filter(|_| self.timing == Timing::WhenFinished) {
             job.each_batch(|items| self.write(&items))?;
@@ -155,7 +155,7 @@ impl FeedSet {
         Ok(())
     }
 
-    /// Counts the items once every feed has them. A feed that fails is written to no more.
+    /// Writes items, and counts them once every feed has them. A feed that fails is written to no more.
     fn deliver(&mut self, items: &[Item]) -> Result<()> {
         let mut result = Ok(());
         for mut open in std::mem::take(&mut self.feeds) {
@@ -179,7 +179,8 @@ impl FeedSet {
         result
     }
 
-    /// A pipe has been closed, or else the terminal whose closing stopped the crawl.
+    /// Returns whether an error means that a pipe has been closed, or else the terminal whose closing stopped
+    /// the crawl.
     fn has_lost_reader(&self, feed: Option<&Feed>, error: &anyhow::Error) -> bool {
         let is_gone = |error: &io::Error| {
             error.kind() == io::ErrorKind::BrokenPipe
@@ -192,7 +193,7 @@ impl FeedSet {
         self.had_feeds && self.feeds.is_empty() && self.deferred.is_empty()
     }
 
-    /// Whether the readers of all the feeds have gone away.
+    /// Returns whether the readers of all the feeds have gone away.
     pub fn is_unread(&self) -> bool {
         self.has_lost_all_feeds() && self.stalled.is_empty()
     }

@@ -9,12 +9,12 @@ use crate::model::Item;
 
 pub struct ItemSpool {
     file: File,
-    /// The length of its whole lines.
+    /// The length of the file's whole lines.
     bytes: u64,
 }
 
 impl ItemSpool {
-    /// What the file holds stays until the first items come.
+    /// Returns an empty spool. What the file holds stays until the first items come.
     pub fn new(file: File) -> Self {
         Self { file, bytes: 0 }
     }

@@ -17,12 +17,12 @@ const GROUPS_QUEUED: usize = 4;
 
 enum WriterMessage {
     Group(Option<Box<Journal>>, Vec<Item>),
-    /// Is answered once all that came before it is written.
+    /// The sender is answered once all that came before it is written.
     Sync(oneshot::Sender<()>),
     Close(Closing),
 }
 
-/// How the feeds ended.
+/// The ways in which the feeds can end.
 pub enum Closed {
     Whole(Vec<Withheld>),
     /// The reader of the only feed went away.
@@ -39,7 +39,7 @@ pub struct FeedWriter {
     is_abandoned: bool,
 }
 
-/// A place in the queue for one group.
+/// The room in the queue for one group.
 pub struct Room(mpsc::OwnedPermit<WriterMessage>);
 
 impl FeedWriter {

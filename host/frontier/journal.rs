@@ -1,4 +1,4 @@
-//! What a job has changed since its store last took it. Commits are grouped: all that is in one
+//! The journal holds what a job has changed since its store last took it. Commits are grouped: all that is in one
 //! journal becomes one transaction, so the store always holds a whole number of them.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::context::{Change, SignalKind};
 use crate::model::{Admitted, Cause, Fingerprint};
 
-/// What is known of a URL. Each is stored as its number and then the fingerprint.
+/// A mark says what is known of a URL. It is stored as its number and then the fingerprint.
 #[derive(Clone, Copy, Debug)]
 pub enum Mark {
     Seen = 0,
@@ -24,27 +24,27 @@ pub struct Failed {
     pub message: String,
 }
 
-/// How far a job has come, beyond its requests.
+/// A job's progress, apart from its requests.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Progress {
-    /// How many start requests have been committed.
+    /// The number of start requests that have been committed.
     pub start_cursor: u64,
-    /// The digest of those.
+    /// The digest of the start requests that have been committed.
     pub start_digest: Option<u64>,
-    /// A run has had other start requests than those, so none is taken a second time.
+    /// A run has had other start requests than the committed ones, so none is taken a second time.
     pub starts_differ: bool,
-    /// How many of this worker's batches of start requests the server has not taken.
+    /// The number of this worker's batches of start requests that the Redis server has not taken.
     #[serde(skip)]
     pub rejected_starts: u64,
     pub starts_done: bool,
     /// A page has reached a callback.
     pub any_usable: bool,
-    /// How many pages have.
+    /// The number of pages that have reached a callback.
     pub delivered: u64,
     /// The signals that begin and end a run whose answers the job has.
     pub answered: BTreeSet<String>,
-    /// The requests that were missed and are not among the failures: each cause, with its count and an example.
+    /// The requests that were not fetched and are not among the failures: each cause, with its count and an example.
     pub missed: Vec<(Cause, u64, String)>,
     pub finished: bool,
     pub counts: BTreeMap<String, u64>,
@@ -58,10 +58,10 @@ impl Progress {
     }
 }
 
-/// For the collector of a shared job, its place in the server's stream of items.
+/// The position of a Redis job's collector in the server's stream of items.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Collected {
-    /// That of the last entry. Empty is the start.
+    /// The id of the last entry that was read. It is empty at the start.
     pub id: String,
     pub bytes: u64,
 }
@@ -98,7 +98,7 @@ impl Journal {
         self.marks.extend(fingerprint.0);
     }
 
-    /// About how many rows it would write.
+    /// Returns about how many rows it would write.
     pub fn len(&self) -> usize {
         self.added.len() + self.ended.len() + self.failed.len()
     }

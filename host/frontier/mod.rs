@@ -1,4 +1,4 @@
-//! What has been seen, what waits and what is leased.
+//! The frontier holds the requests that have been seen, those that wait and those that are leased.
 //!
 //! A request leaves the frontier only by a lease, and a lease ends only by one [`Commit`]. Nothing
 //! here touches a site or a plugin.
@@ -19,21 +19,21 @@ use async_trait::async_trait;
 
 use self::journal::{Failed, Journal, Progress};
 pub use self::local::LocalFrontier;
-pub use self::local::dupefilter::{DupeFilter, Seen};
+pub use self::local::dupefilter::{DefaultDupeFilter, DupeFilter};
 pub use self::local::queue::{Queued, RequestQueue, Spill};
 pub use self::local::scheduler::{ByHost, NewQueue, Scheduler};
 use crate::context::{Change, Crawler, Signal, SignalKind, Transaction};
 use crate::download::pace::DownloadSlot;
 use crate::model::{Admitted, FailedRequest, Fingerprint, HostPace, Item, Pacing, Request};
 
-/// A request that is in work.
+/// A request that is in progress.
 #[derive(Debug)]
 #[must_use]
 pub struct Lease {
     pub request: Arc<Admitted>,
-    /// It is a redirect to a page that has been seen, so no callback is to get that page again.
+    /// The request is a redirect to a page that has been seen, so no callback is to get that page again.
     pub is_duplicate: bool,
-    /// What the other workers know of the host, and then what this one does, if there are others.
+    /// The host's pace as the other workers know it, and later as this one does. It is `None` in a local frontier.
     pace: Option<HostPace>,
     ticket: Ticket,
 }
@@ -45,7 +45,7 @@ enum Ticket {
 }
 
 impl Lease {
-    /// Takes along what this worker has learnt of the host's pace, for any others that share the host.
+    /// Records what this worker has learnt of the host's pace, for any others that share the host.
     pub fn report_pace(&mut self, pace_of: impl FnOnce(&str) -> HostPace) {
         self.pace = self.pace.map(|_| pace_of(self.request.host()));
     }
@@ -58,7 +58,8 @@ impl Lease {
 /// A batch of start requests.
 #[derive(Clone, Copy, Debug)]
 pub struct Starts {
-    /// How many came before it. There is no telling where the spider's differ from those that the job has.
+    /// The number of start requests before this batch. It is `None` if the spider's differ from the job's, as
+    /// there is no telling where.
     pub from: Option<u64>,
     pub count: u32,
     /// The digest of all the start requests up to its end.
@@ -66,14 +67,14 @@ pub struct Starts {
     pub are_last: bool,
 }
 
-/// All that the end of a request changes. It takes effect whole or not at all.
+/// A commit is all that the end of a request changes. It takes effect whole or not at all.
 #[derive(Debug, Default)]
 pub struct Commit {
     /// The same request again, as a retry or as the next hop of a redirect.
     pub next: Option<Admitted>,
     /// The request ended in a page that reached a callback.
     pub delivered: bool,
-    /// Why the request or its callback failed for good.
+    /// The reason why the request or its callback failed for good.
     pub failed: Option<Failed>,
     /// The request is left for a later run of the job. Nothing else in the commit counts.
     pub is_postponed: bool,
@@ -83,7 +84,8 @@ pub struct Commit {
     pub requests: Vec<Admitted>,
     pub items: Vec<Item>,
     pub stores: Vec<Transaction>,
-    /// The changes to cookies and to the hosts' health, for a shared frontier. A job's go in its journal.
+    /// The changes to cookies and to the hosts' health, for a Redis frontier. Those of a `JOBDIR` job go in
+    /// its journal.
     pub learnt: Vec<Change>,
 }
 
@@ -94,15 +96,15 @@ impl Commit {
     }
 }
 
-/// What has come to count.
+/// The results of commits that have taken effect.
 #[derive(Default)]
 pub struct Settled {
     pub scraped: Vec<Item>,
-    /// For a shared frontier's collector, the items of all the workers, to write in place of its own.
+    /// The items of all the workers, which a Redis job's collector writes instead of its own.
     pub collected: Option<Vec<Item>>,
-    /// Those that other workers have changed.
+    /// The cookies that other workers have changed.
     pub cookies: Vec<(String, Option<String>)>,
-    /// What other workers have learnt of each of these origins.
+    /// The health that other workers have learnt, by origin.
     pub health: Vec<(String, String)>,
 }
 
@@ -114,12 +116,12 @@ pub fn start_key(request: &Request) -> Fingerprint {
     Fingerprint(hash.as_bytes().as_chunks().0[0])
 }
 
-/// Whether the request is a redirect to a URL that may have been seen.
+/// Returns whether the request is a redirect to a URL that may have been seen.
 fn is_filtered_hop(request: &Admitted) -> bool {
     !request.redirects.is_empty() && !request.skips_filter()
 }
 
-/// The stats and signals for a commit's requests, each with whether it was new.
+/// Updates the stats and sends the signals for a commit's requests, each of which comes with whether it was new.
 fn count_requests<'a>(
     crawler: &Crawler,
     next: Option<&'a Admitted>,
@@ -146,10 +148,10 @@ fn count_requests<'a>(
     stats.add("scheduler/enqueued", enqueued);
 }
 
-/// Asks for a download slot at a host.
+/// The function that asks for a download slot at a host.
 pub type AskForSlot<'a> = &'a mut dyn FnMut(&Arc<str>, Pacing) -> Option<DownloadSlot>;
 
-/// How a run leaves its frontier.
+/// The states in which a run can leave its frontier.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Leaving {
     /// The crawl has finished, and this run's feeds are whole.
@@ -158,11 +160,11 @@ pub enum Leaving {
     Unfinished,
 }
 
-/// A frontier holds a crawl's requests, in this process or on a server. The methods with defaults are
-/// those that only a frontier which several workers share has work to do in.
+/// A frontier holds a crawl's requests, in this process or on a Redis server. Only the Redis frontier has
+/// work to do in the methods that have defaults.
 #[async_trait]
 pub trait Frontier: Send {
-    /// Returns how many requests wait. With none, and none in work here, there is nothing left to do.
+    /// Returns how many requests wait. With none, and none in progress here, there is nothing left to do.
     fn waiting(&self) -> usize;
 
     fn progress(&self) -> Progress;
@@ -182,7 +184,7 @@ pub trait Frontier: Send {
     /// Puts a request back where it was, untried.
     fn release(&mut self, lease: Lease) -> Result<()>;
 
-    /// Ends a lease if there is one. What does not count at once comes as news.
+    /// Ends a lease if there is one. What does not take effect at once comes later from [`poll_news`](Self::poll_news).
     fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Result<Option<Settled>>;
 
     /// Passes to `take` every waiting request that would end with this process, whatever its time or its host's pace.
@@ -191,7 +193,7 @@ pub trait Frontier: Send {
     /// Returns what a job's folder has yet to be told, if one keeps this frontier.
     fn journal(&mut self) -> Option<&mut Journal>;
 
-    /// Says how many requests the engine can have in work.
+    /// Says how many requests the engine can have in progress.
     fn offer(&mut self, _capacity: usize) {}
 
     /// Returns whether news of this run's commits is still to come.
@@ -220,7 +222,7 @@ pub trait Frontier: Send {
 }
 
 impl dyn Frontier {
-    /// Waits for what has come to count since the last news. It loses nothing if it is dropped meanwhile.
+    /// Waits for the commits that have taken effect since the last call. It loses nothing if it is dropped meanwhile.
     pub async fn news(&mut self) -> Result<Settled> {
         std::future::poll_fn(|context| self.poll_news(context)).await
     }

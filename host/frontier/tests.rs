@@ -1,4 +1,4 @@
-//! One set of tests for the three stores.
+//! One set of tests for the frontier in memory, in a job's folder and on Redis.
 
 #[allow(dead_code, reason = "the integration tests use the rest")]
 #[path = "../../tests/support/redis.rs"]
@@ -16,16 +16,16 @@ use crate::download::pace::Pace;
 use crate::job::folder::JobFolder;
 use crate::model::{JobIdentity, Request, Resume};
 
-enum Store {
+enum TestStore {
     Memory,
     Sqlite(tempfile::TempDir),
     Redis(Arc<Redis>),
 }
 
-/// A worker's link to its server runs only during its own calls.
-struct Worker {
+/// A worker, whose sync task runs only during its own calls.
+struct TestWorker {
     frontier: Box<dyn Frontier>,
-    store: Store,
+    store: TestStore,
     leased: usize,
     runtime: Runtime,
 }
@@ -38,17 +38,17 @@ fn local() -> LocalFrontier {
     let spill = Spill::default();
     LocalFrontier::new(
         crawler(json!({})),
-        Box::new(Seen::holding(100)),
+        Box::new(DefaultDupeFilter::holding(100)),
         Box::new(ByHost::new(Box::new(move || spill.queue()))),
     )
 }
 
-impl Worker {
-    fn on(store: Store) -> Self {
+impl TestWorker {
+    fn on(store: TestStore) -> Self {
         let runtime = Builder::new_current_thread().enable_all().build().unwrap();
         let frontier: Box<dyn Frontier> = match &store {
-            Store::Memory | Store::Sqlite(_) => Box::new(local()),
-            Store::Redis(server) => runtime.block_on(async {
+            TestStore::Memory | TestStore::Sqlite(_) => Box::new(local()),
+            TestStore::Redis(server) => runtime.block_on(async {
                 let crawler =
                     crawler(json!({"REDIS_URL": server.url(), "REDIS_LEASE_SECS": 1, "AUTOTHROTTLE_ENABLED": false}));
                 let job = RedisJob::find(&crawler.settings, "test").await.unwrap();
@@ -62,9 +62,9 @@ impl Worker {
         worker
     }
 
-    /// A job's frontier is made again from its folder whenever nothing is leased.
+    /// Makes a job's frontier again from its folder, if nothing is leased.
     fn reopen(&mut self) {
-        let (Store::Sqlite(folder), 0) = (&self.store, self.leased) else { return };
+        let (TestStore::Sqlite(folder), 0) = (&self.store, self.leased) else { return };
         let (mut job, mut local) = (JobFolder::open(folder.path(), Resume::GoOn, "test", &[], &()).unwrap(), local());
         job.commit(self.frontier.journal().map(std::mem::take).unwrap_or_default(), &[]).unwrap();
         job.each_request(|(number, request)| local.restore(number, Arc::new(Admitted::by_the_gate(request)))).unwrap();
@@ -73,7 +73,7 @@ impl Worker {
         self.frontier = Box::new(local);
     }
 
-    /// Returns the items that came to count.
+    /// Returns the items whose commits took effect.
     fn commit(&mut self, lease: Option<Lease>, commit: Commit) -> Vec<Item> {
         let mut scraped = self.frontier.commit(lease, commit).unwrap().unwrap_or_default().scraped;
         while self.frontier.is_unsettled() {
@@ -129,11 +129,12 @@ impl Worker {
     }
 }
 
-fn on_each_store(requests: Vec<Request>) -> impl Iterator<Item = Worker> {
-    let stores = [Store::Memory, Store::Sqlite(tempfile::tempdir().unwrap()), Store::Redis(Redis::start("").into())];
+fn on_each_store(requests: Vec<Request>) -> impl Iterator<Item = TestWorker> {
+    let stores =
+        [TestStore::Memory, TestStore::Sqlite(tempfile::tempdir().unwrap()), TestStore::Redis(Redis::start("").into())];
     stores.into_iter().zip(["memory", "SQLite", "Redis"]).map(move |(store, name)| {
         println!("on {name}");
-        let mut worker = Worker::on(store);
+        let mut worker = TestWorker::on(store);
         worker.add(requests.clone());
         worker
     })
@@ -176,8 +177,8 @@ fn a_request_that_backs_off_waits_without_holding_up_others() {
     }
 }
 
-/// Two requests that have both been redirected to `a/hop`, and the lease of the first hop.
-fn two_hops() -> impl Iterator<Item = (Worker, Lease)> {
+/// Returns two requests that have both been redirected to `a/hop`, and the lease of the first hop.
+fn two_hops() -> impl Iterator<Item = (TestWorker, Lease)> {
     on_each_store(vec![get("a/1"), get("a/2")]).map(|mut worker| {
         for start in [worker.lease().unwrap(), worker.lease().unwrap()] {
             worker.redirect(start, "a/hop");
@@ -226,7 +227,7 @@ fn a_hop_that_fails_does_not_take_those_behind_it_along() {
     }
 }
 
-/// There are enough of them to spill to disk, and so are their fingerprints.
+/// There are enough requests to spill to disk, and enough fingerprints too.
 #[test]
 fn requests_come_back_whole_and_in_order() {
     let options = "{\"method\": \"POST\", \"state\": {\"a\":\n1}, \"headers\": [[\"x\", \"é\"]], \"timeout\": 1.5}";
@@ -247,9 +248,9 @@ fn requests_come_back_whole_and_in_order() {
 #[test]
 fn a_commit_from_a_worker_that_lost_its_lease_changes_nothing() {
     let server = Arc::new(Redis::start(""));
-    let mut stalled = Worker::on(Store::Redis(server.clone()));
+    let mut stalled = TestWorker::on(TestStore::Redis(server.clone()));
     stalled.add(vec![get("a/1")]);
-    let (lost, mut other, began) = (stalled.lease().unwrap(), Worker::on(Store::Redis(server)), Instant::now());
+    let (lost, mut other, began) = (stalled.lease().unwrap(), TestWorker::on(TestStore::Redis(server)), Instant::now());
     let taken = std::iter::repeat_with(|| other.lease())
         .take_while(|_| began.elapsed().as_secs() < 60)
         .flatten()

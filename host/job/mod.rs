@@ -24,19 +24,19 @@ use crate::model::Cause;
 /// A worker that cannot say in this time that it leaves is missed when its leases run out.
 const LEAVING: Duration = Duration::from_secs(5);
 
-/// What a running crawl keeps, and where.
+/// The kinds of job, which differ in what a running crawl keeps and where.
 pub enum Job {
     /// Nothing outlasts the run.
     None,
     /// A folder keeps everything. The stores note here what they have committed.
     Folder(Arc<Changes>),
-    /// A server keeps everything, and another worker writes the feeds.
+    /// A Redis server keeps everything, and another worker writes the feeds.
     Worker,
-    /// A server keeps everything but the items, which this folder holds until they are all in the feeds.
+    /// A Redis server keeps everything but the items, which this folder holds until they are all in the feeds.
     Collector(PathBuf),
 }
 
-/// Whether the items that answer a signal belong to this run of a job.
+/// Says whether the items that answer a signal belong to this run of a job.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SignalAnswer {
     Due,

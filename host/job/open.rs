@@ -18,19 +18,20 @@ use crate::model::Resume;
 enum Storage {
     Temporary,
     Folder(Box<JobFolder>, Arc<Changes>),
-    /// The job is on a server. This worker has a folder if it is the collector.
+    /// The job is on a Redis server. This worker has a folder if it is the collector.
     Server(Box<RedisFrontier>, Option<Box<JobFolder>>),
-    /// The job is on a server, and leaves this worker nothing to do.
+    /// The job is on a Redis server, and leaves this worker nothing to do.
     Finished,
 }
 
-/// What a job is told of the crawl that opens it.
+/// The description of the crawl that opens a job.
 pub struct Opening<'a, A> {
     pub resume: Resume,
     pub build: &'a str,
     pub start_urls: &'a [String],
     pub arguments: &'a A,
-    /// It is there if the crawl has feeds or a stream, and so would be a shared job's collector.
+    /// The crawl's feeds as a Redis job sees them. A crawl that has neither feeds nor a stream has `None`,
+    /// and is no collector.
     pub collecting: Option<Collecting>,
 }
 
@@ -40,7 +41,7 @@ pub struct OpenJob {
     resume: Resume,
     /// The crawler's stores are the job's.
     pub crawler: Arc<Crawler>,
-    /// What a job has kept of its cookies.
+    /// The cookies that the job has kept.
     pub cookies: Option<BTreeMap<String, String>>,
 }
 
@@ -100,7 +101,7 @@ impl OpenJob {
         }
     }
 
-    /// Puts what the job has into its frontier, which is `local` unless a server is.
+    /// Puts what the job has into its frontier, which is `local` unless the job is on a Redis server.
     pub fn resume(self, mut local: LocalFrontier, resuming: &Resuming<'_>) -> Result<Resumed> {
         Ok(match self.storage {
             Storage::Temporary => Resumed { job: Job::None, frontier: Box::new(local), folder: None, is_done: false },

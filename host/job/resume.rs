@@ -15,7 +15,7 @@ use crate::model::{Cause, Request, Resume};
 /// The crawl that a job is resumed into.
 pub struct Resuming<'a> {
     pub fetcher: &'a Fetcher,
-    /// Says whether the spider has a callback of this name.
+    /// The function that says whether the spider has a callback of this name.
     pub has_callback: &'a dyn Fn(&str) -> bool,
     /// Some feed is to be written, even if the job has finished.
     pub has_feeds: bool,
@@ -30,14 +30,14 @@ pub fn from_folder(
     resume: Resume,
     &Resuming { fetcher, has_callback, has_feeds }: &Resuming<'_>,
 ) -> Result<bool> {
-    let place = job.path().display().to_string();
+    let path = job.path().display().to_string();
     // A job that never got a page would otherwise have nothing left to try.
     let retries = resume == Resume::RetryFailed || !job.progress.any_usable;
     let check = |request: &Request| {
         let named = [request.options.callback(), request.options.errback.as_deref()].into_iter().flatten();
         match named.into_iter().find(|name| !has_callback(name)) {
             Some(name) => bail!(
-                "the job in {place} has a request for `{name}`, which the spider no longer has; put that callback back, or begin again with --restart"
+                "the job in {path} has a request for `{name}`, which the spider no longer has; put that callback back, or begin again with --restart"
             ),
             None => Ok(()),
         }
@@ -54,12 +54,12 @@ pub fn from_folder(
         crawler.signals.disconnect_all();
         crawler.stats.add(Stats::SCRAPED, if is_done { items as usize } else { 0 });
         crawler.log.info(format_args!(
-            "the job in {place} has already finished, with {items} items and {failed} failures; --restart begins again"
+            "the job in {path} has already finished, with {items} items and {failed} failures; --restart begins again"
         ));
     } else if job.progress.start_cursor > 0 {
         crawler
             .log
-            .info(format_args!("going on with the job in {place}: {items} items so far, and {waiting} requests wait"));
+            .info(format_args!("going on with the job in {path}: {items} items so far, and {waiting} requests wait"));
     }
     job.each_request(|(number, request)| {
             check(&request)?;
@@ -67,7 +67,7 @@ pub fn from_folder(
             request.referer.iter().for_each(|referer| fetcher.note_earlier_page(referer.page()));
             let request = fetcher.admit(request).map_err(|(refusal, request)| {
                 let about = Cause::Refused(refusal).about();
-                anyhow!("the job in {place} has a request that is now refused, for {}: {}; restore {}, or begin again with --restart", Redacted(&request.url), about.words, about.cure)
+                anyhow!("the job in {path} has a request that is now refused, for {}: {}; restore {}, or begin again with --restart", Redacted(&request.url), about.words, about.cure)
             });
             frontier.restore(number, Arc::new(request?))
         })?;

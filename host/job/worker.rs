@@ -13,10 +13,10 @@ use crate::job::folder::JobFolder;
 use crate::model::{JobIdentity, Resume};
 use crate::settings::Settings;
 
-/// A fact in a collector's folder: an earlier collector has taken them.
+/// The fact in a collector's folder which says that an earlier collector has taken the job's first items.
 const LACKS_FIRST_ITEMS: &str = "lacks_first_items";
 
-/// What a collector's job must know of its feeds.
+/// The facts that a Redis job needs about its collector's feeds.
 pub struct Collecting {
     /// The folder of the first feed that is a file.
     pub beside: Option<PathBuf>,
@@ -57,8 +57,8 @@ pub async fn open(
 
 /// Returns where a collector keeps the items until its feeds are whole: in `JOBDIR`, or beside its first file.
 fn folder(job: &RedisJob, crawler: &Crawler, feeds: &Collecting) -> PathBuf {
-    let place = crawler.settings.jobdir.as_deref().or(feeds.beside.as_deref()).unwrap_or(Path::new(""));
-    place.join(format!("wasmcrawl-collector-{:.8}", job.fact("id")))
+    let parent = crawler.settings.jobdir.as_deref().or(feeds.beside.as_deref()).unwrap_or(Path::new(""));
+    parent.join(format!("wasmcrawl-collector-{:.8}", job.fact("id")))
 }
 
 /// Joins the job, as its collector if there are feeds, and then with a folder. `None` means that nothing is left to do.

@@ -1,4 +1,4 @@
-//! Drops an item whose `DEDUPE_FIELDS` have the values of an earlier one's.
+//! The item pipeline that drops an item whose `DEDUPE_FIELDS` have the values of an earlier one's.
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
-//! Downloads the URLs in an item's `file_urls` into `FILES_STORE`, and says how that went in `files`.
+//! The files pipeline downloads the URLs in an item's `file_urls` into `FILES_STORE`, and says how that went
+//! in `files`.
 //!
 //! An item travels with the request for each of its files in turn. With many files that would cost
 //! their number squared, so such an item waits in a store, and a batch of its URLs travels in its place.
@@ -34,7 +35,8 @@ type ItemFields = Map<String, Value>;
 pub struct Files {
     folder: PathBuf,
     stats: Arc<Stats>,
-    /// Holds each waiting item under its id, and under each of its batches' keys the URLs and then the results.
+    /// The store that holds each waiting item under its id, and under each of its batches' keys the URLs and
+    /// then the results.
     waiting: Store,
 }
 
@@ -101,7 +103,7 @@ fn remove_abandoned(folder: &Path) {
     }
 }
 
-/// A hash of the URL and at most a plain suffix, so that no site chooses where a file goes.
+/// Returns a file's name: a hash of the URL and at most a plain suffix, so that no site chooses where a file goes.
 fn name(url: &Url) -> String {
     let suffix = url.path().rsplit_once('.').map(|(_, suffix)| suffix.to_ascii_lowercase());
     let suffix = suffix
@@ -181,7 +183,8 @@ impl Files {
         }
     }
 
-    /// The results are those of the first URLs. Adds any that need no download, and returns the next URL that does.
+    /// Adds the results of the next URLs that need no download, and returns the first URL that does. The
+    /// results so far are those of the first URLs.
     fn next_wanted(&self, fields: &mut ItemFields) -> Option<Url> {
         loop {
             let written = list(fields.get(URLS)).get(list(fields.get(RESULTS)).len())?;
@@ -201,7 +204,7 @@ impl Files {
         json!({ "url": url, "status": status, key: value })
     }
 
-    /// A file has its name only once it is whole.
+    /// Saves a response's body. The file gets its name only once it is whole.
     async fn save(&self, url: &Url, response: &Response) -> io::Result<()> {
         let (folder, path) = (self.folder.clone(), self.folder.join(name(url)));
         let (extent, body) = (response.extent.clone(), response.body.clone());

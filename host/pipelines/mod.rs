@@ -16,7 +16,8 @@ fn build<P: FromCrawler + ItemPipeline + 'static>(
     Ok(P::from_crawler(crawler)?.map(|pipeline| Box::new(pipeline) as _))
 }
 
-/// Each with its name and its setting, in the order that they run unless `ITEM_PIPELINES` places them.
+/// The built-in pipelines, each with its name and its setting. They run in this order unless `ITEM_PIPELINES`
+/// gives another.
 pub const BUILT_IN: [(&str, &str, Build); 3] = [
     ("validate", "ITEM_SCHEMA", build::<validate::Validate>),
     ("dedupe", "DEDUPE_FIELDS", build::<dedupe::Dedupe>),

@@ -1,4 +1,4 @@
-//! Drops an item that does not fit the JSON Schema in `ITEM_SCHEMA`.
+//! The item pipeline that drops an item which does not fit the JSON Schema in `ITEM_SCHEMA`.
 
 use std::sync::Arc;
 
@@ -20,13 +20,13 @@ impl FromCrawler for Validate {
         let Some(path) = &crawler.settings.item_schema else { return Ok(None) };
         let compile = || {
             let schema = serde_json::from_str(&encoding_rs::UTF_8.decode(&std::fs::read(path)?).0)?;
-            let place =
+            let location =
                 url::Url::from_file_path(std::path::absolute(path)?).ok().context("its path is not a valid URL")?;
             let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
             compiler.enable_format_assertions();
             let explained = |error: CompileError| anyhow!("{}", format!("{error:#}").replace('\n', " "));
-            compiler.add_resource(place.as_str(), schema).map_err(explained)?;
-            let root = compiler.compile(place.as_str(), &mut schemas).map_err(explained)?;
+            compiler.add_resource(location.as_str(), schema).map_err(explained)?;
+            let root = compiler.compile(location.as_str(), &mut schemas).map_err(explained)?;
             anyhow::Ok(Some(Self { schemas, root }))
         };
         compile().with_context(|| format!("ITEM_SCHEMA {}", path.display()))

@@ -12,7 +12,7 @@ use crate::download::stalls::Stalls;
 use crate::download::timer::Timer;
 use crate::model::{Extent, Failure, Request, Response};
 
-/// Downloads the URLs of one scheme. Pace, retries, redirects, cookies and the cache still apply.
+/// A download handler downloads the URLs of one scheme. Pace, retries, redirects, cookies and the cache still apply.
 #[async_trait]
 pub trait DownloadHandler: Send + Sync {
     /// Returns the reply to a request. `headers` are all that would be sent.

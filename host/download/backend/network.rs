@@ -144,9 +144,27 @@ impl NetworkBackend {
 fn without_issuer(issuer: &Url, failure: Failure) -> Failure {
     let cause = match failure.cause {
         Cause::Machine => return failure,
-        // These may pass, so the request is tried again.
+        // These are transient, so the request is retried.
         Cause::Timeout | Cause::BrokenReply | Cause::Status(429 | 500..) => Cause::Connect,
-        _ => Cause::Tls,
+        Cause::Status(_)
+        | Cause::Dns
+        | Cause::Connect
+        | Cause::Tls
+        | Cause::Handshake
+        | Cause::Proxy
+        | Cause::Undecodable
+        | Cause::TooLarge
+        | Cause::FileTooLarge
+        | Cause::TooManyRedirects
+        | Cause::LongWait
+        | Cause::NotCached
+        | Cause::RedirectedToSeen
+        | Cause::RobotsUnreachable
+        | Cause::RobotsForbidden
+        | Cause::Dropped
+        | Cause::Stopped
+        | Cause::HostDown
+        | Cause::Refused(_) => Cause::Tls,
     };
     Failure::new(
         cause,

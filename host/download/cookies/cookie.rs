@@ -9,11 +9,11 @@ const MAX_NAME_AND_VALUE: usize = 4096;
 const MAX_ATTRIBUTE: usize = 1024;
 const BLANK: [char; 2] = [' ', '\t'];
 
-/// Text is held as Latin-1, so that bytes in any encoding go back as they came.
+/// A cookie. Its text is held as Latin-1, so that bytes in any encoding go back as they came.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "StoredCookie", into = "StoredCookie")]
 pub struct Cookie {
-    /// It is empty if the header had only a value.
+    /// The cookie's name, which is empty if the header had only a value.
     pub name: String,
     pub value: String,
     pub domain: CookieDomain,
@@ -35,7 +35,7 @@ enum Expiry {
     SessionEnd,
 }
 
-/// When a response came, by this machine's clock and by the server's.
+/// The time at which a response came, by this machine's clock and by the server's.
 #[derive(Clone, Copy)]
 pub struct Received {
     pub now: Timestamp,
@@ -55,7 +55,7 @@ impl CookieDomain {
         }
     }
 
-    /// Returns `None` if the URL's host may not set cookies for the attribute's domain.
+    /// Returns a cookie's domain, or `None` if the URL's host may not set cookies for the attribute's domain.
     fn of(attribute: Option<&str>, url: &Url) -> Option<Self> {
         let host = url.host_str()?;
         let Some(attribute) = attribute.filter(|attribute| !attribute.is_empty()) else {
@@ -78,7 +78,7 @@ pub fn name_and_value(pair: &str) -> (&str, &str) {
 }
 
 impl Cookie {
-    /// A cookie that a spider gives, which is for all of the URL's host.
+    /// Returns a cookie that a spider gives, which is for all of the URL's host.
     pub fn for_host(name: &str, value: &str, url: &Url) -> Self {
         let [name, value] = [name, value].map(|text| decode_latin1(text.trim_matches(BLANK).as_bytes()).into());
         let domain = CookieDomain::HostOnly(url.host_str().unwrap_or_default().into());
@@ -120,7 +120,7 @@ impl Cookie {
         Some(cookie).filter(|cookie| !is_ambiguous && cookie.fits())
     }
 
-    /// Whether it is small enough for a jar.
+    /// Returns whether the cookie is small enough for a jar.
     pub fn fits(&self) -> bool {
         self.name.chars().count() + self.value.chars().count() <= MAX_NAME_AND_VALUE
     }
@@ -136,7 +136,7 @@ impl Cookie {
             && (!self.is_secure || url.scheme() == "https")
     }
 
-    /// Its part of a `Cookie` header.
+    /// Returns the cookie's part of a `Cookie` header.
     pub fn pair(&self) -> String {
         if self.name.is_empty() { self.value.clone() } else { [&self.name, "=", &self.value].concat() }
     }
@@ -193,7 +193,7 @@ pub fn date(text: &str) -> Option<Timestamp> {
 struct StoredCookie {
     /// A `Set-Cookie` header, of which the name, the value and `Secure` count.
     raw_cookie: String,
-    /// The second part is not used.
+    /// The cookie's path, and a flag that is not used.
     path: (String, bool),
     domain: CookieDomain,
     expires: Expiry,
@@ -231,7 +231,7 @@ mod rfc3339 {
         out.collect_str(&format_args!("{time:.0}"))
     }
 
-    /// The last day of the year 9999, which sites write for "never", is past the last timestamp.
+    /// Reads a time. The last day of the year 9999, which sites write for "never", is past the last timestamp.
     pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Timestamp, D::Error> {
         let text = String::deserialize(input)?;
         if text.starts_with("9999") { Ok(Timestamp::MAX) } else { text.parse().map_err(de::Error::custom) }

@@ -35,24 +35,25 @@ pub struct Cookies(Mutex<Jars>);
 
 struct Jars {
     sites: LruCache<Site, Vec<JarEntry>>,
-    /// About how much memory `sites` takes.
+    /// The approximate memory that `sites` takes.
     bytes: usize,
-    /// Counts the times that cookies have been set or sent.
+    /// The number of times that cookies have been set or sent.
     clock: u64,
-    /// For a job, the cookies that it has not been told of.
+    /// The cookies that the job has not been told of, if there is a job.
     changed: Option<BTreeSet<CookieKey>>,
 }
 
 struct JarEntry {
     cookie: Cookie,
-    /// Its place among its site's cookies in order of creation, which is the order that they are sent in.
-    place: u64,
+    /// The cookie's position among its site's cookies in order of creation, which is the order that they are sent in.
+    position: u64,
     last_used: u64,
-    /// A request brought it, and the site has not set it since.
+    /// A request brought the cookie, and the site has not set it since.
     is_from_spider: bool,
 }
 
-/// A cookie for a host alone and one for its subdomains too are two cookies, so the latter's domain has a dot.
+/// Returns a cookie's name, domain and path. A cookie for a host alone and one for its subdomains too are two
+/// cookies, so the latter's domain has a dot.
 fn identity(cookie: &Cookie) -> [String; 3] {
     let domain = match &cookie.domain {
         CookieDomain::HostOnly(name) => name.clone(),
@@ -62,8 +63,8 @@ fn identity(cookie: &Cookie) -> [String; 3] {
 }
 
 impl JarEntry {
-    fn is(&self, other: &[String; 3]) -> bool {
-        self.cookie.name == other[0] && identity(&self.cookie) == *other
+    fn is(&self, other @ [name, ..]: &[String; 3]) -> bool {
+        self.cookie.name == *name && identity(&self.cookie) == *other
     }
 }
 
@@ -83,13 +84,13 @@ fn bytes((jar, domain): &Site, entries: &[JarEntry]) -> usize {
     128 + jar.len() + domain.len() + entries.iter().map(each).sum::<usize>()
 }
 
-/// The `name=value` parts of the `Cookie` headers, as Latin-1.
+/// Returns the `name=value` parts of the `Cookie` headers, as Latin-1.
 pub fn pairs_in(headers: &HeaderMap) -> Vec<String> {
     let pairs = headers.get_all(COOKIE).iter().flat_map(|header| header.as_bytes().split(|&byte| byte == b';'));
     pairs.map(<[u8]>::trim_ascii).filter(|pair| !pair.is_empty()).map(|pair| decode_latin1(pair).into()).collect()
 }
 
-/// The cookies that a response sets or deletes.
+/// Returns the cookies that a response sets or deletes.
 pub fn set_by(response: &Response) -> impl Iterator<Item = Cookie> {
     response.headers.get_all(SET_COOKIE).iter().filter_map(|header| {
         let server_time = response.headers.get(DATE).and_then(|date| cookie::date(date.to_str().ok()?));
@@ -118,7 +119,7 @@ impl Jars {
 
     fn entry(&mut self, cookie: Cookie) -> JarEntry {
         self.clock += 1;
-        JarEntry { cookie, place: 0, last_used: self.clock, is_from_spider: false }
+        JarEntry { cookie, position: 0, last_used: self.clock, is_from_spider: false }
     }
 
     /// Adds or replaces a cookie, and drops those that have expired or have to make room.
@@ -126,9 +127,9 @@ impl Jars {
         let (now, own) = (Timestamp::now(), identity(&new.cookie));
         let dropped = self.edit(site, |entries| {
             match entries.iter_mut().find(|old| old.is(&own)) {
-                Some(old) => *old = JarEntry { place: old.place, ..new },
+                Some(old) => *old = JarEntry { position: old.position, ..new },
                 None => {
-                    new.place = entries.iter().map(|entry| entry.place + 1).max().unwrap_or(0);
+                    new.position = entries.iter().map(|entry| entry.position + 1).max().unwrap_or(0);
                     entries.push(new);
                 }
             }
@@ -146,7 +147,7 @@ impl Jars {
         }
     }
 
-    /// The cookies to send with a request, in order.
+    /// Returns the cookies to send with a request, in order.
     fn sent_with(&mut self, request: &Request) -> Vec<&JarEntry> {
         let Some(entries) = self.sites.get_mut(&site(request)) else { return Vec::new() };
         let now = Timestamp::now();
@@ -158,7 +159,7 @@ impl Jars {
                 sent.push(&*entry);
             }
         }
-        sent.sort_by_key(|entry| (std::cmp::Reverse(entry.cookie.path.len()), entry.place));
+        sent.sort_by_key(|entry| (std::cmp::Reverse(entry.cookie.path.len()), entry.position));
         sent
     }
 }
@@ -178,12 +179,13 @@ impl Cookies {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The cookies that have changed since this was last asked, each with its place.
+    /// Returns the cookies that have changed since this was last asked, each with its position.
     pub fn changes(&self) -> Vec<Change> {
         let Jars { sites, changed, .. } = &mut *self.jars();
         let change = |key: CookieKey| {
-            let found = sites.peek(&key.0).into_iter().flatten().find(|entry| entry.is(&key.1));
-            let json = found.map(|entry| json!((entry.place, &entry.cookie)).to_string());
+            let (site, identity) = &key;
+            let found = sites.peek(site).into_iter().flatten().find(|entry| entry.is(identity));
+            let json = found.map(|entry| json!((entry.position, &entry.cookie)).to_string());
             (COOKIE_STORE.into(), json!(key).to_string(), json)
         };
         changed.iter_mut().flat_map(std::mem::take).map(change).collect()
@@ -195,11 +197,13 @@ impl Cookies {
         for (key, json) in changes {
             let stored: CookieKey = serde_json::from_str(&key)?;
             let found: Option<(u64, Cookie)> = json.as_deref().map(serde_json::from_str).transpose()?;
-            let key = found.as_ref().map_or_else(|| stored.clone(), |(_, cookie)| (stored.0.clone(), identity(cookie)));
+            let (site, _) = &stored;
+            let key = found.as_ref().map_or_else(|| stored.clone(), |(_, cookie)| (site.clone(), identity(cookie)));
+            let (_, own) = &key;
             if jars.changed.as_ref().is_none_or(|changed| !changed.contains(&key)) {
-                let new = found.map(|(place, cookie)| JarEntry { place, ..jars.entry(cookie) });
-                jars.edit(&key.0, |entries| {
-                    let old = entries.extract_if(.., |old| old.is(&key.1)).next();
+                let new = found.map(|(position, cookie)| JarEntry { position, ..jars.entry(cookie) });
+                jars.edit(site, |entries| {
+                    let old = entries.extract_if(.., |old| old.is(own)).next();
                     // A worker is told of its own changes too.
                     entries.extend(new.map(|new| old.filter(|old| old.cookie == new.cookie).unwrap_or(new)));
                 });

@@ -1,4 +1,5 @@
-//! Whose fault a failed try is: its page's, its host's or this machine's. Only the first uses up a try.
+//! Diagnosis decides whose fault a failed try is: its page's, its host's or this machine's. Only the first
+//! uses up a try.
 //!
 //! A request fails for good only once its host has been seen to work since, by another request or by a probe.
 
@@ -111,7 +112,7 @@ impl Fetcher {
             (Observation::Healthy, Ok(response)) => self.health.note_success(&attempt, response),
             (Observation::Suspect(symptom), _) => {
                 let verdict = Box::pin(self.judge_symptom(&attempt, &symptom, slot)).await;
-                // The cache would otherwise answer the page with the way to a maintenance page for good.
+                // The cache would otherwise answer the page with the redirect to a maintenance page for good.
                 if let (RetryDecision::PutBack(_), Symptom::Redirect(_), Some(cache), Ok(response)) =
                     (&verdict, symptom, self.downloader.backends.cache(), result)
                 {
@@ -200,7 +201,7 @@ impl Fetcher {
     ) -> Blame {
         let (health, settings, origin) = (&self.health, &self.crawler.settings, attempt.origin);
         let (inquiry, known_blame) = (health.inquiry(origin), || health.known_blame(attempt, symptom, ended));
-        // The host stays held if this turn was for its robots.txt.
+        // The host stays held if this download slot was for its robots.txt.
         slot.close_download();
         let others = async {
             loop {

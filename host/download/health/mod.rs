@@ -1,6 +1,7 @@
 //! Each origin's health: what has worked there, and whether it is down. A job and a Redis server keep it.
 //!
-//! This file keeps the outages. `record.rs` notes each try, `diagnosis.rs` decides whose fault a failure is, and `probe.rs` asks the host.
+//! This file keeps the outages. `record.rs` notes each try, `diagnosis.rs` decides whose fault a failure is,
+//! and `probe.rs` asks the host.
 
 mod diagnosis;
 mod probe;
@@ -22,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use url::{Position, Url};
 
 pub use self::diagnosis::Attempt;
-use self::record::OriginRecord;
+use self::record::{OriginRecord, RobotsTries};
 pub use self::stored::HEALTH_STORE;
 use self::symptom::Symptom;
 use crate::clock::Deadline;
@@ -51,7 +52,7 @@ pub fn origin(url: &Url) -> Cow<'_, str> {
 pub struct Health {
     crawler: Arc<Crawler>,
     state: Mutex<State>,
-    /// How many origins are down, so that a healthy crawl need not look each up.
+    /// The number of origins that are down, so that a healthy crawl need not look each up.
     down: AtomicUsize,
     has_slow_origins: AtomicBool,
     /// Only one probe of the network runs at a time.
@@ -64,25 +65,26 @@ struct State {
     outages: HashMap<Box<str>, Outage>,
     /// The origins that have changed since a job last asked, if there is a job.
     changed: Option<HashSet<Box<str>>>,
-    /// When the latest request was sent that got a reply, from any host.
+    /// The time of sending of the latest request that got a reply, from any host.
     last_reply: Option<Instant>,
-    /// While this machine's network is down: when that began, and when it was last found to be so.
+    /// The time at which this machine's network went down, and at which it was last found to be so. It is
+    /// `None` while the network is up.
     network_down: Option<(Deadline, Instant)>,
 }
 
-/// What is asked for to find out whether a host works.
+/// The kinds of request that find out whether a host works.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Probe {
     Page,
     Robots,
-    /// It is robots.txt that fails, so the probe is the next try to fetch its rules.
+    /// The origin's robots.txt is what fails, so the probe is the next try to fetch its rules.
     Rules,
     /// Nothing has worked at this origin, and no other can be reached either.
     Network,
 }
 
-/// What all the runs and workers of a job know of an outage.
+/// The facts that all the runs and workers of a job know of an outage.
 #[derive(Clone, Serialize, Deserialize)]
 struct Evidence {
     symptom: Symptom,
@@ -92,7 +94,7 @@ struct Evidence {
     not_before: Option<SystemTime>,
 }
 
-/// Each run and worker has its own patience.
+/// An outage of one origin. Each run and worker times its own wait for it.
 struct Outage {
     evidence: Evidence,
     began: Deadline,
@@ -105,7 +107,7 @@ struct Outage {
     level: Level,
 }
 
-/// What may be done with a request whose host has a turn.
+/// The decision on a request whose host has a download slot.
 pub enum Clearance {
     Send,
     /// The host is down, and this request finds out whether it is back.
@@ -125,7 +127,7 @@ impl Outage {
         self.began.instant().elapsed()
     }
 
-    /// The last probe comes just as patience ends.
+    /// Sets the time of the next probe. The last one comes just as `max_wait` ends.
     fn schedule_probe(&mut self, max_wait: Duration) {
         let wait = (self.length() / 4).clamp(SHORTEST_WAIT, LONGEST_WAIT).min(max_wait.saturating_sub(self.length()));
         self.next_probe = Instant::now() + if self.is_given_up { LONGEST_WAIT } else { wait };
@@ -179,12 +181,13 @@ impl Health {
     /// Gives a request for an origin's robots.txt the counts of its tries so far.
     pub(super) fn resume_robots(&self, origin: &str, request: Request) -> Request {
         let counts = self.state().origins.peek_mut(origin).map(|known| std::mem::take(&mut known.robots_tries));
-        let (retries, interruptions) = counts.unwrap_or_default();
+        let RobotsTries { retries, interruptions } = counts.unwrap_or_default();
         Request { retries, interruptions, ..request }
     }
 
     pub(super) fn suspend_robots(&self, origin: &str, again: &Request) {
-        self.state().origin(origin).robots_tries = (again.retries, again.interruptions);
+        self.state().origin(origin).robots_tries =
+            RobotsTries { retries: again.retries, interruptions: again.interruptions };
     }
 
     /// Notes that a page has come from this URL's origin, in an earlier run.
@@ -192,7 +195,7 @@ impl Health {
         self.state().origin(&origin(url)).has_worked = true;
     }
 
-    /// A page that takes longer than this makes its origin a slow one.
+    /// Returns the time beyond which a page makes its origin a slow one.
     fn slow(&self) -> Duration {
         self.crawler.settings.download_first_byte_timeout.seconds() / SLOW_MARGIN
     }

@@ -96,7 +96,7 @@ impl Fetcher {
             };
             self.downloader.cookies.iter().for_each(|cookies| cookies.take_from(&response));
             let Some(hop) = hop.request.ok().and_then(|hop| self.admit_probe(hop).ok()) else { return false };
-            // Two probes that each held a turn at the other's host could wait for ever.
+            // Two probes that each held a download slot at the other's host could wait for ever.
             slot.close_download();
             let mut other = slot.for_host(hop.host());
             self.stalls.idle(other.wait_to_probe(&self.crawler.settings)).await;
@@ -140,7 +140,8 @@ impl Fetcher {
         works
     }
 
-    /// Returns whether any host has replied since this time, or does now. So it does if none ever has.
+    /// Returns whether any host has replied since this time, or does now. If no host has ever replied, the
+    /// network counts as working.
     pub(super) async fn network_works(&self, since: Instant, slot: &DownloadSlot) -> bool {
         let (health, settings) = (&self.health, &self.crawler.settings);
         let _only_probe = self.stalls.idle(health.network_probe.lock()).await;

@@ -1,4 +1,4 @@
-//! What is known of one origin, and how each try adds to it.
+//! The record of what is known of one origin, and how each try adds to it.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use http::Method;
 use tokio::sync::Notify;
 
-use super::symptom::{Symptom, is_same_page, place};
+use super::symptom::{Symptom, host_and_path, is_same_page};
 use super::{Attempt, Health, Probe};
 use crate::download::Purpose;
 use crate::download::retry::Tries;
@@ -31,7 +31,7 @@ const GOOD_TRIALS: u32 = 3;
 #[derive(Default)]
 pub struct OriginRecord {
     pub has_worked: bool,
-    /// Its robots.txt showed no symptom, so one that it shows now is news.
+    /// The origin's robots.txt showed no symptom, so one that it shows now is news.
     pub has_plain_robots: bool,
     /// The first page that worked.
     pub page: Option<Box<Request>>,
@@ -39,27 +39,33 @@ pub struct OriginRecord {
     pub latest_page: Option<(Box<Request>, Instant)>,
     /// The longest that a page which worked has taken.
     pub slowest: Duration,
-    /// When the latest request was sent that worked.
+    /// The time of sending of the latest request that worked.
     pub last_success: Option<Instant>,
-    /// The tries that have shown symptoms since then.
+    /// The tries that have shown symptoms since the last success.
     pub streak: u32,
-    /// The probes that have found it healthy. Each doubles the streak that calls for the next.
+    /// The probes that have found the origin healthy. Each doubles the streak that calls for the next.
     pub false_alarms: u32,
-    /// It rises with each retry that works, and falls with each first try that does.
+    /// A score that rises with each retry that works, and falls with each first try that does.
     pub flakiness: u32,
     /// The 403s and repeated redirects in the streak, which are not retried.
     refusals: u32,
-    /// When two or more of those last came in a row. A ban may have begun and ended before any probe.
+    /// The time at which two or more refusals last came in a row. A ban may have begun and ended before any probe.
     last_refusals: Option<Instant>,
-    /// The requests that were sent again for that reason, less those that then worked.
+    /// The requests that were sent again because of such refusals, less those that then worked.
     second_tries: u32,
     /// The target of the latest suspect redirect, and when that request was sent.
     pub last_redirect: Option<(String, Instant)>,
     pub recovered: Option<Instant>,
-    /// The retries and the interruptions of the request for its robots.txt.
-    pub robots_tries: (u32, u32),
-    /// It is there while a failure waits to be explained.
+    /// The retries and the interruptions of the request for the origin's robots.txt.
+    pub robots_tries: RobotsTries,
+    /// The inquiry into a failure that waits to be explained, if one does.
     pub inquiry: Option<Arc<Inquiry>>,
+}
+
+#[derive(Default)]
+pub struct RobotsTries {
+    pub retries: u32,
+    pub interruptions: u32,
 }
 
 #[derive(Default)]
@@ -68,7 +74,7 @@ pub struct Inquiry {
     pub probe: tokio::sync::Mutex<()>,
 }
 
-/// What an origin knew as a try with a symptom ended.
+/// The facts that were known of an origin when a try with a symptom ended.
 pub struct Suspicion {
     pub probe: Option<Probe>,
     pub tries: Tries,
@@ -106,7 +112,7 @@ impl OriginRecord {
         self.streak >= STREAK << self.false_alarms.min(MOST_DOUBLINGS)
     }
 
-    /// Returns whether that is news to a job.
+    /// Notes that the origin has worked. Returns whether that is news to a job.
     fn note_working(&mut self, response: &Response, purpose: Purpose) -> bool {
         let before = (std::mem::replace(&mut self.has_worked, true), self.has_plain_robots, self.page.is_some());
         let request = &response.request;
@@ -168,7 +174,7 @@ impl Health {
         let (state, sent) = (&mut *self.state(), attempt.sent.instant());
         state.last_reply = state.last_reply.max(Some(sent));
         // A maintenance page works while nothing else does.
-        let is_target = |(target, _): &(String, Instant)| *target == place(&request.url);
+        let is_target = |(target, _): &(String, Instant)| *target == host_and_path(&request.url);
         if !request.redirects.is_empty() && state.origin(origin).last_redirect.as_ref().is_some_and(is_target) {
             return;
         }
@@ -199,7 +205,7 @@ impl Health {
         }
     }
 
-    /// Returns nothing if the symptom needs no explaining.
+    /// Notes a try that showed a symptom. Returns nothing if the symptom needs no explaining.
     pub(super) fn note_symptom(&self, attempt: &Attempt<'_>, symptom: &Symptom) -> Option<Suspicion> {
         let (state, sent, settings) = (&mut *self.state(), attempt.sent.instant(), &self.crawler.settings);
         state.last_reply = state.last_reply.max(attempt.result.is_ok().then_some(sent));

@@ -16,7 +16,7 @@ pub const HEALTH_STORE: &str = "hosts";
 struct StoredHealth {
     has_worked: bool,
     has_plain_robots: bool,
-    /// A page that needs headers is left out, since a middleware may have put a secret in them.
+    /// The page to probe with. One that needs headers is left out, since a middleware may have put a secret in them.
     #[serde(skip_serializing_if = "Option::is_none")]
     page: Option<Box<Request>>,
     #[serde(skip_serializing_if = "Duration::is_zero")]

@@ -1,4 +1,4 @@
-//! What one try may say about its host.
+//! Symptoms: what one try may say about its host.
 
 use http::Method;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ pub enum Symptom {
     /// The status was 5xx, 408 or 429.
     ServerError,
     Forbidden,
-    /// It led to this host and path, which has nothing of the page's own in it.
+    /// The request led to this host and path, which has nothing of the page's own in it.
     Redirect(String),
 }
 
@@ -49,7 +49,7 @@ impl Observation {
             _ => match redirect::target(response, settings).filter(|to| !is_same_page(&request.url, to)) {
                 // A form is expected to lead elsewhere, and a round trip to come back.
                 Some(to) if is_plain_get && request.redirects.iter().all(|earlier| earlier.path() != to.path()) => {
-                    Self::Suspect(Symptom::Redirect(place(&to)))
+                    Self::Suspect(Symptom::Redirect(host_and_path(&to)))
                 }
                 Some(_) => Self::Neutral,
                 None => Self::Healthy,
@@ -59,7 +59,7 @@ impl Observation {
 }
 
 /// Returns a URL's host and path.
-pub fn place(url: &Url) -> String {
+pub fn host_and_path(url: &Url) -> String {
     format!("{}{}", url.host_str().unwrap_or_default(), url.path())
 }
 

@@ -23,17 +23,17 @@ pub struct CacheEntry {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Bytes,
-    /// An entry need not say which requests it may answer.
+    /// The requests that the entry may answer. An entry need not say.
     pub variant: Option<Variant>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct EntryHead {
-    /// For people who look into the folder. Secrets are left out of it.
+    /// The request's method and URL, for people who look into the folder. Secrets are left out.
     request: String,
     stored_ms: u64,
     status: u16,
-    /// Values are bytes, written as Latin-1.
+    /// The response's headers. Their values are bytes, written as Latin-1.
     headers: Vec<(String, String)>,
     body_blake3: String,
     variant: Option<Variant>,
@@ -47,7 +47,7 @@ pub struct Unread {
 }
 
 impl Unread {
-    /// Returns `None` if the file is damaged or of another version.
+    /// Reads an entry's head. Returns `None` if the file is damaged or of another version.
     pub fn of(file: File) -> Option<Self> {
         let mut file = BufReader::new(file);
         let mut lines = [String::new(), String::new()];
@@ -66,7 +66,7 @@ impl Unread {
         Some(Self { entry, body_blake3: head.body_blake3, file })
     }
 
-    /// Returns `None` if the body is damaged or larger than `limit`.
+    /// Reads the entry's body. Returns `None` if that is damaged or larger than `limit`.
     pub fn with_body(self, limit: usize) -> Option<CacheEntry> {
         let mut body = Vec::new();
         self.file.take(limit as u64).read_to_end(&mut body).ok()?;

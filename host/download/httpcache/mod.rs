@@ -1,4 +1,4 @@
-//! The HTTP cache: what is kept, when it answers, and when it asks the server whether it still may.
+//! The HTTP cache (httpcache): what is kept, when it answers, and when it asks the server whether it still may.
 
 mod entry;
 mod sessions;
@@ -18,7 +18,7 @@ use lru::LruCache;
 use self::entry::CacheEntry;
 use self::sessions::{CrawlId, SessionIdentity, Sessions};
 use self::variant::Asking;
-use self::variant_files::Slots;
+use self::variant_files::VariantFiles;
 use super::{Purpose, robots};
 use crate::context::Crawler;
 use crate::model::link::Redacted;
@@ -29,7 +29,7 @@ const MAX_REDIRECTING_URLS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 pub struct Cache {
     crawler: Arc<Crawler>,
     folder: PathBuf,
-    /// How often each request has been redirected in this crawl, which is part of its key. A page
+    /// The number of times that each request has been redirected in this crawl, which is part of its key. A page
     /// may redirect until a cookie is set and then answer; one entry would replay as a loop.
     redirected: Mutex<LruCache<Fingerprint, u32>>,
     crawl: CrawlId,
@@ -63,17 +63,17 @@ impl Cache {
         self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn slots(&self, key: Fingerprint, round: u32, purpose: Purpose) -> Slots {
+    fn files(&self, key: Fingerprint, round: u32, purpose: Purpose) -> VariantFiles {
         let name = format!("{:032x}", u128::from_be_bytes(key.0));
         let kind = if purpose == Purpose::Robots { "robots" } else { "page" };
-        Slots { first: self.folder.join(&name[..2]).join(format!("{name}-{round}.{kind}")) }
+        VariantFiles { first: self.folder.join(&name[..2]).join(format!("{name}-{round}.{kind}")) }
     }
 
     pub fn forget_redirects_to(&self, request: &Request) {
         for url in &request.redirects {
             let key = Fingerprint::with_session(&Request { url: url.clone(), ..request.clone() });
             let rounds = self.redirected().peek(&key).copied().unwrap_or(0);
-            (0..rounds).for_each(|round| self.slots(key, round, Purpose::Page).remove());
+            (0..rounds).for_each(|round| self.files(key, round, Purpose::Page).remove());
         }
     }
 
@@ -100,12 +100,12 @@ impl Cache {
             let asking = Asking { crawl: self.crawl, headers: headers.clone(), identity, is_offline };
             let key = Fingerprint::with_session(request);
             let round = self.redirected().get(&key).copied().unwrap_or(0);
-            let answer =
-                self.answer_from(self.slots(key, round, purpose), request, asking.into(), purpose, download).await?;
-            if (300..400).contains(&answer.0.status) {
+            let (response, crawl) =
+                self.answer_from(self.files(key, round, purpose), request, asking.into(), purpose, download).await?;
+            if (300..400).contains(&response.status) {
                 self.redirected().put(key, round + 1);
             }
-            answer
+            (response, crawl)
         } else if is_offline {
             return Err(Cause::NotCached.into());
         } else {
@@ -118,7 +118,7 @@ impl Cache {
     /// Returns the response, and the crawl that downloaded it.
     async fn answer_from<F>(
         &self,
-        slots: Slots,
+        files: VariantFiles,
         request: &Arc<Admitted>,
         asking: Arc<Asking>,
         purpose: Purpose,
@@ -128,8 +128,8 @@ impl Cache {
         F: Future<Output = Result<Response, Failure>>,
     {
         let Crawler { settings, stats, .. } = &*self.crawler;
-        let (files, asked, limit) = (slots.clone(), asking.clone(), settings.download_maxsize.0);
-        let mut kept = tokio::task::spawn_blocking(move || files.read(&asked, limit)).await.ok().flatten();
+        let (stored, asked, limit) = (files.clone(), asking.clone(), settings.download_maxsize.0);
+        let mut kept = tokio::task::spawn_blocking(move || stored.read(&asked, limit)).await.ok().flatten();
         // All users share robots.txt, so it must not hand one's session to another.
         if let (Some(entry), Purpose::Robots) = (&mut kept, purpose) {
             entry.headers.remove(SET_COOKIE);
@@ -162,7 +162,8 @@ impl Cache {
         let response = match (download(headers).await, kept) {
             (Ok(unchanged @ Response { status: 304, .. }), Some(entry)) => {
                 stats.increment("httpcache/revalidate");
-                replay(updated(entry, &unchanged.headers)).0
+                let (response, _) = replay(updated(entry, &unchanged.headers));
+                response
             }
             // RFC 9309 lets the last rules stand while the file cannot be had.
             (Err(_) | Ok(Response { status: 500.., .. }), Some(entry)) if purpose == Purpose::Robots => {
@@ -179,7 +180,7 @@ impl Cache {
             && matches!(response.extent, Extent::Whole)
             && !settings.retry_http_codes.contains(&response.status)
         {
-            self.store(slots, asking, &response).await;
+            self.store(files, asking, &response).await;
         }
         Ok((response, self.crawl))
     }
@@ -192,7 +193,7 @@ impl Cache {
             && (purpose == Purpose::Page || age < robots::KEPT)
     }
 
-    async fn store(&self, slots: Slots, asking: Arc<Asking>, response: &Response) {
+    async fn store(&self, files: VariantFiles, asking: Arc<Asking>, response: &Response) {
         let settings = &self.crawler.settings;
         let stale_before = match settings.httpcache_expiration_secs {
             _ if settings.httpcache_revalidate => Some(self.opened),
@@ -208,7 +209,7 @@ impl Cache {
             variant: Some(asking.variant(&response.headers)),
         };
         let request = format!("{} {}", response.request.options.method, Redacted(response.url()));
-        match tokio::task::spawn_blocking(move || slots.write(&entry, request, &asking, stale_before))
+        match tokio::task::spawn_blocking(move || files.write(&entry, request, &asking, stale_before))
             .await
             .unwrap_or_else(|panic| Err(panic.into()))
         {
@@ -221,7 +222,8 @@ impl Cache {
     }
 }
 
-/// A 304's headers replace the kept ones, but for those about the body. Old cookies are not set again.
+/// Returns an entry as a 304 updates it. A 304's headers replace the kept ones, but for those about the body.
+/// Old cookies are not set again.
 fn updated(mut entry: CacheEntry, news: &HeaderMap) -> CacheEntry {
     let mut news = news.clone();
     entry.headers.keys().filter(|name| name.as_str().starts_with("content-")).for_each(|name| _ = news.remove(name));

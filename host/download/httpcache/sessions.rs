@@ -1,4 +1,4 @@
-//! Whose cookies a request carries.
+//! Sessions tell whose cookies a request carries.
 //!
 //! The values of a site's cookies differ from one replay to the next, since pages come in another
 //! order. So the cache asks where each came from: from the spider, from a login, or from a plain visit.
@@ -26,27 +26,27 @@ pub type Digest = [u8; 32];
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CrawlId(pub u64);
 
-/// Who a request is sent as.
+/// The identity that a request is sent with.
 #[derive(Default)]
 pub struct SessionIdentity {
-    /// Its headers that hold credentials.
+    /// The request's headers that hold credentials.
     pub credentials: BTreeSet<Digest>,
-    /// All its cookies.
+    /// All the request's cookies.
     pub cookies: BTreeSet<Digest>,
-    /// Those of them that no response in this crawl has set.
+    /// The cookies that no response in this crawl has set.
     pub given_cookies: BTreeSet<Digest>,
-    /// Its credentials and given cookies, and what its other cookies were got with.
+    /// The credentials and given cookies, and what the other cookies were got with.
     pub user: BTreeSet<Digest>,
-    /// The crawls that downloaded the responses which set its other cookies.
+    /// The crawls that downloaded the responses which set the other cookies.
     pub cookie_crawls: BTreeSet<CrawlId>,
 }
 
-/// Where a cookie came from.
+/// The source of a cookie.
 #[derive(Clone, Default)]
 struct CookieSource {
-    /// It is `None` for a cookie that no response has set.
+    /// The crawl that downloaded the response which set the cookie. It is `None` if no response has set it.
     crawl: Option<CrawlId>,
-    /// The given cookie that it is, or has taken the place of.
+    /// The given cookie that this one is, or has replaced.
     given: Option<Digest>,
     /// The requests that may have been logins, in order. A later one need not have replaced the user.
     logins: Vec<Digest>,
@@ -54,7 +54,7 @@ struct CookieSource {
 }
 
 impl CookieSource {
-    /// Past the limit, the first and the latest are kept.
+    /// Adds a login, if there is one. Past the limit, the first and the latest are kept.
     fn after(mut self, login: Option<Digest>) -> Self {
         if let Some(login) = login {
             self.logins.retain(|known| *known != login);
@@ -78,7 +78,8 @@ pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Digest {
     hasher.finalize().into()
 }
 
-/// A cookie that one site has set says nothing of the same text on another, or in another jar.
+/// Returns the key of a cookie's source. A cookie that one site has set says nothing of the same text on
+/// another, or in another jar.
 fn cookie_key(request: &Request, pair: &str) -> Digest {
     let (jar, domain) = cookies::site(request);
     digest([&jar, &domain, pair].map(str::as_bytes))
@@ -89,7 +90,7 @@ fn credentials(headers: &HeaderMap) -> BTreeSet<Digest> {
     secret.map(|(name, value)| digest([name.as_ref(), value.as_bytes()])).collect()
 }
 
-/// Whether the site may take the client for another user from here on. A wrong yes costs only downloads.
+/// Returns whether the site may take the client for another user from here on. A wrong yes costs only downloads.
 fn may_be_login(response: &Response) -> bool {
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(
@@ -118,7 +119,7 @@ impl Sessions {
         self.0.get(&key).cloned().unwrap_or_else(|| CookieSource { given: Some(key), ..CookieSource::default() })
     }
 
-    /// `headers` are all those that the request is sent with.
+    /// Returns the identity of a request. `headers` are all those that the request is sent with.
     pub fn identify(&mut self, request: &Request, headers: &HeaderMap) -> SessionIdentity {
         let credentials = credentials(headers);
         let mut identity = SessionIdentity { user: credentials.clone(), credentials, ..SessionIdentity::default() };

@@ -1,4 +1,4 @@
-//! Which requests a stored response may answer: those of the same user that agree in what `Vary` names.
+//! Variants say which requests a stored response may answer: those of the same user that agree in what `Vary` names.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ pub struct Asking {
     pub is_offline: bool,
 }
 
-/// What an entry keeps of its request. All that may be secret is hashed with the entry's own salt.
+/// The facts that an entry keeps of its request. All that may be secret is hashed with the entry's own salt.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Variant {
     pub crawl: CrawlId,
@@ -30,14 +30,14 @@ pub struct Variant {
     user: String,
 }
 
-/// How well a stored response suits a request, from worst to best.
+/// The degrees to which a stored response suits a request, from worst to best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum VariantMatch {
-    /// It is for other credentials, or for another value of a header that it varies by.
+    /// The response is for other credentials, or for another value of a header that it varies by.
     OtherHeaders,
-    /// It is for another user's cookies.
+    /// The response is for another user's cookies.
     OtherSession,
-    /// It does not say what it was asked for with, and so may be another's.
+    /// The response does not say what it was asked for with, and so may be another's.
     Unknown,
     SameSession,
     Exact,
@@ -52,13 +52,13 @@ fn is_private(response: &HeaderMap) -> bool {
     listed(response, CACHE_CONTROL).any(|directive| directive == "private")
 }
 
-/// The names in `Vary`, but for that of the encoding, since bodies are stored unpacked.
+/// Returns the names in `Vary`, but for that of the encoding, since bodies are stored unpacked.
 fn varies_by(response: &HeaderMap) -> BTreeSet<String> {
     listed(response, VARY).filter(|name| !name.is_empty() && name != ACCEPT_ENCODING.as_str()).collect()
 }
 
 impl Asking {
-    /// What to store beside a response to this request.
+    /// Returns what to store beside a response to this request.
     pub fn variant(&self, response: &HeaderMap) -> Variant {
         self.salted(fastrand::u64(..), &varies_by(response))
     }

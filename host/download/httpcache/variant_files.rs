@@ -12,26 +12,26 @@ use super::variant::{Asking, VariantMatch};
 const MAX_VARIANTS: usize = 32;
 
 #[derive(Clone)]
-pub struct Slots {
+pub struct VariantFiles {
     /// The file of the first variant.
     pub first: PathBuf,
 }
 
-impl Slots {
-    fn path(&self, slot: usize) -> PathBuf {
-        if slot == 0 { self.first.clone() } else { self.first.with_added_extension(slot.to_string()) }
+impl VariantFiles {
+    fn path(&self, index: usize) -> PathBuf {
+        if index == 0 { self.first.clone() } else { self.first.with_added_extension(index.to_string()) }
     }
 
-    /// Each file that there is, with its head unless that is damaged.
+    /// Returns each file that there is, with its head unless that is damaged.
     fn stored(&self) -> impl Iterator<Item = (PathBuf, Option<Unread>)> {
-        (0..MAX_VARIANTS).map_while(|slot| {
-            let path = self.path(slot);
+        (0..MAX_VARIANTS).map_while(|index| {
+            let path = self.path(index);
             let unread = Unread::of(std::fs::File::open(&path).ok()?);
             Some((path, unread))
         })
     }
 
-    /// The response that suits the request best, if any does and its body is within `limit`.
+    /// Returns the response that suits the request best, if any does and its body is within `limit`.
     pub fn read(&self, asking: &Asking, limit: usize) -> Option<CacheEntry> {
         let fits = self.stored().filter_map(|(_, unread)| unread).map(|unread| (asking.fit(&unread.entry), unread));
         let (_, best) =
@@ -39,7 +39,7 @@ impl Slots {
         best.with_body(limit)
     }
 
-    /// Puts the entry in the place of one that it supersedes, or else beside the others.
+    /// Writes the entry over one that it supersedes, or else beside the others.
     ///
     /// Another session's entry is superseded if it was stored before `stale_before`. A crawl that logs
     /// in afresh each night would otherwise add a copy of the site each night.

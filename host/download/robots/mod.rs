@@ -12,7 +12,7 @@ use http::HeaderValue;
 use url::Url;
 
 use self::store::{RobotsEntry, RobotsStore};
-use super::fetcher::Step;
+use super::fetcher::SlotUse;
 use super::health::origin;
 use super::{Fetched, Fetcher, Purpose, Reservation, redirect};
 use crate::model::{Cause, Failure, Refusal, Request, Response};
@@ -25,9 +25,10 @@ pub(super) const KEPT: Duration = Duration::from_secs(24 * 3600);
 const KEPT_IF_UNREACHABLE: Duration = Duration::from_secs(60);
 
 pub struct Robots {
-    /// A spider's own `USER_AGENT` adds a name to obey, but cannot shed the operator's.
+    /// The names whose rules are obeyed. A spider's own `USER_AGENT` adds a name to obey, but cannot shed the
+    /// operator's.
     agents: Vec<HeaderValue>,
-    /// What a spider says of its own requests has no bearing on these.
+    /// The settings for fetching robots.txt. What a spider says of its own requests has no bearing on them.
     settings: Settings,
     store: Mutex<RobotsStore>,
 }
@@ -73,7 +74,7 @@ impl Robots {
     async fn learn(&self, url: &Url, fetcher: &Fetcher, reservation: &mut Reservation) {
         let (origin, log) = (origin(url), &fetcher.crawler.log);
         let old = self.store().get(&origin, &self.agents).filter(|old| old.rules.is_ok());
-        reservation.step = if old.is_some() { Step::NewerRobots } else { Step::Robots };
+        reservation.slot_use = if old.is_some() { SlotUse::NewerRobots } else { SlotUse::Robots };
         let Some(fetched) = self.fetch_text(&origin, fetcher, reservation).await.transpose() else { return };
         let expires = Instant::now() + if fetched.is_ok() { KEPT } else { KEPT_IF_UNREACHABLE };
         let forbidding = |failure| RobotsEntry { rules: Err(failure), text: Bytes::new(), expires };
@@ -90,7 +91,8 @@ impl Robots {
         self.store().put(origin.into(), Arc::new(entry));
     }
 
-    /// Returns the text, which is empty if the origin has none, or nothing if it is to be tried again. A failure forbids the whole origin.
+    /// Returns the text, which is empty if the origin has none, or nothing if it is to be tried again. A
+    /// failure forbids the whole origin.
     async fn fetch_text(
         &self,
         origin: &str,

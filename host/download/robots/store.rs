@@ -14,7 +14,7 @@ use crate::model::Failure;
 const MAX_BYTES: usize = 48 << 20;
 
 pub struct RobotsEntry {
-    /// There are rules for each of the crawler's names, unless the whole origin is forbidden.
+    /// The rules for each of the crawler's names, or the failure that forbids the whole origin.
     pub rules: Result<Vec<Rules>, Failure>,
     pub text: Bytes,
     pub expires: Instant,
@@ -45,7 +45,7 @@ impl Default for RobotsStore {
 }
 
 impl RobotsStore {
-    /// What cannot be put on disk is only fetched again, so errors there are passed over.
+    /// Stores an origin's entry. What cannot be put on disk is only fetched again, so errors there are passed over.
     pub fn put(&mut self, origin: String, entry: Arc<RobotsEntry>) {
         self.bytes += entry.bytes();
         self.bytes -= self.entries.put(origin, entry).map_or(0, |old| old.bytes());
@@ -59,7 +59,7 @@ impl RobotsStore {
         }
     }
 
-    /// The entry may have expired.
+    /// Returns an origin's entry, which may have expired.
     pub fn get(&mut self, origin: &str, agents: &[HeaderValue]) -> Option<Arc<RobotsEntry>> {
         if let Some(entry) = self.entries.get(origin) {
             return Some(entry.clone());

@@ -1,5 +1,5 @@
 //! TLS: by rustls, or by OpenSSL for a server that has only ciphers which rustls leaves out.
-//! Either way the one verifier judges the certificate before anything is sent.
+//! In both cases the one verifier judges the certificate before anything is sent.
 
 mod old_ciphers;
 mod verifier;
@@ -25,10 +25,11 @@ use crate::settings::Settings;
 pub struct Trust {
     verifies: bool,
     extra: Vec<CertificateDer<'static>>,
-    /// Two that believe the same certificates have the same digest.
+    /// The digest of what is trusted. Two that believe the same certificates have the same digest.
     pub digest: u128,
     pub issuers: Arc<Issuers>,
-    /// Reading the system's roots takes longer than a small crawl, so plain HTTP goes without.
+    /// The TLS clients, made on first use. Reading the system's roots takes longer than a small crawl, so
+    /// plain HTTP goes without.
     clients: OnceLock<Result<Clients, rustls::Error>>,
 }
 
@@ -38,7 +39,7 @@ struct Clients {
     http2: TlsConnector,
 }
 
-/// What a server is offered.
+/// The sets of protocols that a server can be offered.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Offer {
     /// HTTP/2 as well as HTTP/1.1.
@@ -48,7 +49,7 @@ pub enum Offer {
     OldCiphers,
 }
 
-/// Why a connection could not be secured.
+/// The reasons why a connection could not be secured.
 pub enum Refused {
     /// Another offer may fare better.
     Handshake(Failure),
@@ -118,7 +119,7 @@ impl Trust {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let verifier = Arc::new(match self.verifies {
             true => Verifier::strict(&provider, self.extra.clone(), self.issuers.clone())?,
-            false => Verifier::credulous(&provider),
+            false => Verifier::accepting_any(&provider),
         });
         let config = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
         let config = config.dangerous().with_custom_certificate_verifier(verifier.clone()).with_no_client_auth();

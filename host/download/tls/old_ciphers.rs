@@ -17,8 +17,8 @@ use crate::download::transport::Stream;
 use crate::model::{Cause, Failure};
 
 const CIPHERS: &str = "HIGH:!aNULL:!eNULL:!PSK:!SRP:@SECLEVEL=1";
-/// These are OpenSSL's `SSL_OP_LEGACY_SERVER_CONNECT` and `SSL_OP_IGNORE_UNEXPECTED_EOF`, which the crate does not name.
-/// rustls too takes a server that lacks secure renegotiation, and HTTP's framing tells a body that is cut short.
+/// These are OpenSSL's `SSL_OP_LEGACY_SERVER_CONNECT` and `SSL_OP_IGNORE_UNEXPECTED_EOF`, which the crate does not
+/// name. rustls too takes a server that lacks secure renegotiation, and HTTP's framing tells a body that is cut short.
 const LENIENT: SslOptions = SslOptions::from_bits_retain(0x4 | 0x80);
 
 static CONTEXT: LazyLock<Result<SslContext, ErrorStack>> = LazyLock::new(|| {

@@ -1,4 +1,5 @@
-//! Which servers' certificates are believed. Nothing here does any fetching: it names what is missing.
+//! The verifier decides which servers' certificates are trusted. Nothing here does any fetching: it names
+//! what is missing.
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
@@ -43,8 +44,8 @@ impl Issuers {
 
     /// Keeps the certificates in the file that `fetch` gets. Those who ask for one URL together share the fetch.
     pub async fn learn<E>(&self, url: &Url, fetch: impl Future<Output = Result<bytes::Bytes, E>>) -> Result<(), E> {
-        let place = self.by_url().get_or_insert_ref(url, Arc::default).clone();
-        place.get_or_try_init(|| async { fetch.await.map(|file| certificates_in(&file)) }).await.map(drop)
+        let cell = self.by_url().get_or_insert_ref(url, Arc::default).clone();
+        cell.get_or_try_init(|| async { fetch.await.map(|file| certificates_in(&file)) }).await.map(drop)
     }
 
     fn at(&self, url: &Url) -> Option<Vec<X509>> {
@@ -52,7 +53,7 @@ impl Issuers {
     }
 }
 
-/// Authorities publish DER, PKCS #7 or PEM.
+/// Returns the certificates in a file. Authorities publish DER, PKCS #7 or PEM.
 fn certificates_in(file: &[u8]) -> Vec<X509> {
     let bundled = |bundle: Pkcs7| Some(bundle.signed()?.certificates()?.iter().map(X509Ref::to_owned).collect());
     (X509::from_der(file).ok().map(|one| vec![one]))
@@ -62,15 +63,15 @@ fn certificates_in(file: &[u8]) -> Vec<X509> {
 }
 
 fn issuer_url(certificate: &X509) -> Option<Url> {
-    let places = certificate.authority_info()?;
-    let issuers = places.iter().filter(|place| place.method().nid() == Nid::AD_CA_ISSUERS);
-    issuers.filter_map(|place| Url::parse(place.location().uri()?).ok()).find(|url| url.scheme() == "http")
+    let accesses = certificate.authority_info()?;
+    let issuers = accesses.iter().filter(|access| access.method().nid() == Nid::AD_CA_ISSUERS);
+    issuers.filter_map(|access| Url::parse(access.location().uri()?).ok()).find(|url| url.scheme() == "http")
 }
 
 #[derive(Debug)]
 pub struct Verifier {
     schemes: Vec<SignatureScheme>,
-    /// Without these, every certificate is believed.
+    /// The checks on a certificate. Without them, every certificate is trusted.
     checks: Option<Checks>,
 }
 
@@ -91,7 +92,7 @@ impl Verifier {
         Ok(Self { schemes: platform.supported_verify_schemes(), checks: Some(Checks { platform, extra, issuers }) })
     }
 
-    pub fn credulous(provider: &CryptoProvider) -> Self {
+    pub fn accepting_any(provider: &CryptoProvider) -> Self {
         Self { schemes: provider.signature_verification_algorithms.supported_schemes(), checks: None }
     }
 }
@@ -147,7 +148,7 @@ impl Checks {
     }
 }
 
-/// A certificate that is itself trusted needs no chain, but must be current and for the right name.
+/// Verifies a certificate that is itself trusted. It needs no chain, but must be current and for the right name.
 fn verify_trusted(own: &CertificateDer<'_>, name: &ServerName<'_>, now: UnixTime) -> Result<ServerCertVerified, Error> {
     rustls::client::verify_server_name(&ParsedCertificate::try_from(own)?, name)?;
     let (Ok(own), Ok(now)) = (X509::from_der(own), Asn1Time::from_unix(now.as_secs() as _)) else {

@@ -83,7 +83,7 @@ impl<'a> Connector<'a> {
         Err(Failure::new(Cause::Connect, format_args!("no connection in the {seconds} s of DOWNLOAD_CONNECT_TIMEOUT")))
     }
 
-    /// Adds to `quirks` what it finds out about the server.
+    /// Opens a connection, and adds to `quirks` what it finds out about the server.
     pub async fn open(&self, url: &Url, quirks: &mut Quirks) -> Result<Connection, TransportError> {
         let stream = self.reach(url).await?;
         if url.scheme() != "https" {
@@ -129,7 +129,7 @@ impl<'a> Connector<'a> {
         }
     }
 
-    /// The operator chose the proxy, so it may be at any address.
+    /// Connects to a proxy. The operator chose the proxy, so it may be at any address.
     async fn dial_proxy(&self, proxy: &ProxyUrl) -> Result<Stream, Failure> {
         let stream = Box::new(self.dial(&proxy.0, &Reach::anywhere()).await?);
         Ok(if proxy.0.scheme() == "https" {

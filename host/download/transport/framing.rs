@@ -11,7 +11,7 @@ const MAX_CHUNK_LINE: usize = 16 << 10;
 /// This many stray bytes may come before the status line.
 const MAX_STRAY_BYTES: usize = 4;
 
-/// What is wrong with a reply that cannot be read.
+/// The fault in a reply that cannot be read.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct Malformed(&'static str);
@@ -24,7 +24,7 @@ pub struct Head {
     is_modern: bool,
 }
 
-/// Finds the final head in the bytes of a reply, as they come.
+/// A reader that finds the final head in the bytes of a reply, as they come.
 #[derive(Default)]
 pub struct HeadReader {
     /// The head does not end within this many bytes.
@@ -150,7 +150,7 @@ impl Head {
     }
 }
 
-/// What is still to come of a body.
+/// The part that is still to come of a body.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Framing {
     Length(u64),

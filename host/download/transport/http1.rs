@@ -22,7 +22,7 @@ pub struct Http1Request<'a> {
 }
 
 impl Http1Request<'_> {
-    /// `Host` comes first and names are in title case, as browsers have them.
+    /// Returns the request's head. `Host` comes first and names are in title case, as browsers have them.
     fn head(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(512);
         let host = self.headers.get(HOST).map_or(self.host.as_bytes(), |host| host.as_bytes());

@@ -49,7 +49,7 @@ fn setback(error: h2::Error) -> Setback {
     }
 }
 
-/// A request that has its place on a connection.
+/// A request that has its stream on a connection.
 pub struct Sent(h2::client::ResponseFuture);
 
 pub async fn send(handle: Http2Connection, request: &Request, headers: &HeaderMap) -> Result<Sent, Setback> {

@@ -43,7 +43,7 @@ pub struct Transport {
     quirks: Mutex<LruCache<PoolKey, Quirks>>,
 }
 
-/// How one request is to be sent.
+/// The route by which one request is sent.
 #[derive(Clone, Copy)]
 pub struct Route<'a> {
     pub reach: &'a Reach,
@@ -52,7 +52,7 @@ pub struct Route<'a> {
     pub connect_timeout: Duration,
 }
 
-/// All that requests must have in common to share a connection. The address and the certificate are
+/// The key holds all that requests must have in common to share a connection. The address and the certificate are
 /// checked only when it is made, so the grants and the trust are part of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct PoolKey {
@@ -69,7 +69,7 @@ impl PoolKey {
     }
 }
 
-/// What has been found out about a server that cannot take the usual connection.
+/// The facts that have been found out about a server that cannot take the usual connection.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Quirks {
     needs_http1: bool,
@@ -81,10 +81,10 @@ enum Connection {
     Http2(http2::Http2Connection),
 }
 
-/// Why a request got no reply.
+/// The reasons why a request got no reply.
 pub enum TransportError {
     Failed(Failure),
-    /// The proxy works, but gave no way to the site. Either may be at fault, and nothing was sent.
+    /// The proxy works, but gave no tunnel to the site. Either may be at fault, and nothing was sent.
     NoTunnel(Failure),
     /// The server left out a certificate, which is said to be at this URL. Nothing was sent.
     MissingIssuer(Box<Url>),
@@ -96,9 +96,9 @@ impl From<Failure> for TransportError {
     }
 }
 
-/// How a request fared on one connection, which decides whether it may go on another.
+/// The ways in which a request can fail on one connection. They decide whether it may go on another.
 enum Setback {
-    /// The server has not acted on it.
+    /// The server has not acted on the request.
     Unread(Failure),
     /// The connection ended with no reply.
     Dropped(Failure),
@@ -217,7 +217,7 @@ impl Transport {
             };
             let may_resend = match setback {
                 Setback::Unread(_) => true,
-                // The server may have closed an idle connection while the request was on its way.
+                // The server may have closed an idle connection while the request was in transit.
                 Setback::Dropped(_) => is_safe && !is_new,
                 Setback::NeedsHttp1(_) => is_safe,
                 Setback::Malformed(_) => false,
@@ -232,8 +232,8 @@ impl Transport {
         }
     }
 
-    /// A new connection comes with its route. It is shared only once this request is on it, so that a
-    /// server which takes few requests on each connection takes this one.
+    /// Sends a request on an HTTP/2 connection. A new connection comes with its route. It is shared only once
+    /// this request is on it, so that a server which takes few requests on each connection takes this one.
     async fn send_by_http2(
         &self,
         handle: http2::Http2Connection,
@@ -288,7 +288,7 @@ async fn send_by_http1(
     http1::send(stream, message).await.map(|(head, body)| (head.status, head.headers, BodySource::Http1(body)))
 }
 
-/// A body on its way. If it is dropped and not closed, its connection is not used again.
+/// A body that is being received. If it is dropped and not closed, its connection is not used again.
 pub struct Incoming<'a> {
     transport: &'a Transport,
     key: PoolKey,

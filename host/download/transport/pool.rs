@@ -25,7 +25,7 @@ struct PoolState {
 
 /// The connections of one route.
 struct IdleConnections {
-    /// Each has the time at which it became idle, and the latest is last.
+    /// The HTTP/1 connections, each with the time at which it became idle. The latest is last.
     http1: Vec<(Stream, Instant)>,
     http2: Option<http2::Http2Connection>,
     used: Instant,
@@ -51,7 +51,7 @@ impl ConnectionPool {
         self.inner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// An HTTP/2 connection stays in the pool, for others to share.
+    /// Takes a connection for a route. An HTTP/2 connection stays in the pool, for others to share.
     pub fn take(&self, key: &PoolKey) -> Option<Connection> {
         let now = Instant::now();
         loop {
@@ -70,7 +70,7 @@ impl ConnectionPool {
         }
     }
 
-    /// Makes room by closing the connections of the routes that were used longest ago.
+    /// Adds a connection, and makes room by closing the connections of the routes that were used longest ago.
     pub fn put(&self, key: PoolKey, connection: Connection) {
         // This outlives the lock, so that nobody waits while sockets are closed.
         let mut closing = Vec::new();

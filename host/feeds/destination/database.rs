@@ -14,28 +14,28 @@ use crate::feeds::{Delivery, Feed, FeedContext, Quality, Sink};
 use crate::job::folder::JobFolder;
 use crate::model::Item;
 
-/// About how much memory the items of one insertion take when the rows are replaced.
+/// The items of one insertion take about this much memory when the rows are replaced.
 const BATCH_BYTES: usize = 8 << 20;
 
-/// What the name of the table where items gather begins with.
+/// The start of the name of the table where items gather.
 pub const PARTIAL_PREFIX: &str = "wasmcrawl_partial_";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Table {
-    /// The one that the operator named.
+    /// The table that the operator named.
     Feed,
-    /// Where items gather until they replace its rows.
+    /// The table where items gather until they replace the feed's rows.
     Partial,
 }
 
-/// A connection. All but `begin` and `name` are called in a transaction.
+/// A connection to a database. All but `begin` and `name` are called in a transaction.
 pub trait Database: Send {
     /// Begins a transaction, once no other crawl is writing to the table.
     fn begin(&mut self) -> Result<()>;
 
     fn execute(&mut self, statement: &str) -> Result<()>;
 
-    /// The table's name as SQL.
+    /// Returns the table's name as SQL.
     fn name(&self, table: Table) -> &str;
 
     /// Makes the feed's table if it is missing, and fails if it cannot be written to.
@@ -98,9 +98,10 @@ fn append(database: &mut impl Database, job: Option<&str>, items: &[Item]) -> Re
 
 enum WriteMode {
     Append,
-    /// `-O` with no rows to keep, so the items go straight to the table.
+    /// The feed has `-O` and no rows to keep, so the items go straight to the table.
     Fill,
-    /// `-O` with rows to keep. The items wait here as they came, since a column does not keep a value's type.
+    /// The feed has `-O` and rows to keep. The items wait here as they came, since a column does not keep a
+    /// value's type.
     Replace(ItemSpool),
 }
 

@@ -1,4 +1,5 @@
-//! Where feeds go. Each destination says how it is opened, and how it recovers after a job was stopped or killed.
+//! The destinations of feeds. Each destination says how it is opened, and how it recovers after a job was
+//! stopped or killed.
 
 mod database;
 mod detached;
@@ -18,18 +19,18 @@ use super::checkpoint::FeedSize;
 use super::{Feed, FeedContext, Format, Sink};
 use crate::job::folder::JobFolder;
 
-/// When a feed is given a job's items.
+/// The times at which a feed can be given a job's items.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Timing {
     AsCommitted,
-    /// It cannot be repaired after a stop, so it gets them all when the job has finished.
+    /// The feed cannot be repaired after a stop, so it gets them all when the job has finished.
     WhenFinished,
 }
 
 /// A feed that is open for a job.
 pub struct Recovered {
     pub sink: Box<dyn Sink>,
-    /// How many of the job's items it already has.
+    /// The number of the job's items that the feed already has.
     pub had: u64,
     pub timing: Timing,
 }

@@ -13,16 +13,17 @@ use super::database::{self, Database, PARTIAL_PREFIX, Table};
 use super::{Destination, Recovered};
 use crate::context::Log;
 use crate::feeds::columns::{
-    self, MAX_COLUMNS, OVERFLOW, OverflowNotice, PLACEHOLDER, TableRow, Type, column_name, quoted,
+    self, MAX_COLUMNS, OVERFLOW, OverflowNotice, PLACEHOLDER, TableRow, Type, column_name, hashed_column_name, quoted,
 };
 use crate::feeds::{Feed, FeedContext, Sink};
 use crate::job::folder::JobFolder;
 use crate::model::Item;
 
-/// While it waits for the file, new readers are kept out. So it waits this long, and then lets them in for as long.
-const TURN: Duration = Duration::from_secs(1);
-/// The log is told after this many turns.
-const TURNS_UNREPORTED: usize = 3;
+/// While a feed waits for the file's lock, new readers are kept out. So it waits this long, and then lets
+/// them in for as long.
+const LOCK_WAIT: Duration = Duration::from_secs(1);
+/// The log is told after this many waits.
+const WAITS_UNREPORTED: usize = 3;
 
 #[derive(Debug)]
 pub struct SqliteFile(pub PathBuf);
@@ -74,7 +75,7 @@ fn cell(value: &Value) -> Cell {
 struct SqliteLayout<'a> {
     connection: &'a Connection,
     table: &'a str,
-    /// By its name in lower case, each one's name, or `None` if it is generated.
+    /// The columns by their names in lower case. Each has its own name, or `None` if it is generated.
     present: HashMap<String, Option<String>>,
     /// The column of each field so far, if it has one.
     of_field: HashMap<String, Option<String>>,
@@ -114,7 +115,7 @@ impl<'a> SqliteLayout<'a> {
                 .present
                 .get(&lower)
                 .map_or(["rowid", "oid", "_rowid_"].contains(&&*lower), |own| own.as_deref() != Some(field));
-        let name = column_name(field, is_taken);
+        let name = if is_taken { hashed_column_name(field) } else { column_name(field) };
         let is_free = match self.present.get(&name.to_ascii_lowercase()) {
             Some(own) => own.as_ref() == Some(&name),
             None => self.present.len() < MAX_COLUMNS,
@@ -175,7 +176,7 @@ impl Sqlite {
     pub fn open(path: &Path, feed: &Feed, log: &Log) -> Result<Self> {
         path.parent().map(std::fs::create_dir_all).transpose()?;
         let connection = Connection::open(std::path::absolute(path)?)?;
-        connection.busy_timeout(TURN)?;
+        connection.busy_timeout(LOCK_WAIT)?;
         Ok(Self {
             connection,
             partial: format!("{PARTIAL_PREFIX}items"),
@@ -197,17 +198,17 @@ impl Sqlite {
 }
 
 impl Database for Sqlite {
-    /// With the whole file from the start, no reader can make a later step fail.
+    /// Locks the whole file from the start, so that no reader can make a later step fail.
     fn begin(&mut self) -> Result<()> {
-        for turn in 1.. {
+        for waits in 1.. {
             match self.connection.execute_batch("BEGIN EXCLUSIVE") {
                 Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {}
                 begun => return Ok(begun?),
             }
-            if turn == TURNS_UNREPORTED {
+            if waits == WAITS_UNREPORTED {
                 self.log.warn(format_args!("the crawl waits until another program lets go of {}", self.feed));
             }
-            std::thread::sleep(TURN);
+            std::thread::sleep(LOCK_WAIT);
         }
         Ok(())
     }
@@ -233,7 +234,7 @@ impl Database for Sqlite {
             && self.connection.query_row("SELECT EXISTS (SELECT 1 FROM items)", [], |row| row.get(0))?)
     }
 
-    /// Others may be writing too, so the columns are read afresh in each transaction.
+    /// Inserts the items. Others may be writing too, so the columns are read afresh in each transaction.
     fn insert(&mut self, table: Table, items: &[Item]) -> Result<()> {
         let name = self.name(table).to_owned();
         if !self.has_table(&name)? {
@@ -250,7 +251,7 @@ impl Database for Sqlite {
                 row.spill(|field, _| columns.name(field).is_empty());
             }
             columns.insert(&mut row)?;
-            self.notice.mind(&row);
+            self.notice.check(&row);
         }
         if has_only_placeholder { columns.drop_placeholder() } else { Ok(()) }
     }

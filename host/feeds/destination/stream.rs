@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::detached::Detached;
 use super::{Destination, Recovered, Timing};
 use crate::feeds::checkpoint::FeedCheckpoint;
-use crate::feeds::output::Target;
+use crate::feeds::output::FeedOutput;
 use crate::feeds::{Feed, FeedContext, Format, Sink, format};
 use crate::job::folder::JobFolder;
 
@@ -27,7 +27,7 @@ impl Destination for StreamDestination {
                 Self::StandardOutput => (context.stdout)(),
                 Self::Device(path) => Box::new(File::options().write(true).open(path)?),
             };
-            format::open(Target::of_stream(out, feed), feed, context)
+            format::open(FeedOutput::of_stream(out, feed), feed, context)
         })
     }
 

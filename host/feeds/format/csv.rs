@@ -8,8 +8,8 @@ use anyhow::{Context, Result, ensure};
 use csv::{ByteRecord, ReaderBuilder, Terminator, WriterBuilder};
 use foldhash::HashMap;
 
-use super::text::{BOM, CANNOT_APPEND, ends};
-use crate::feeds::output::Target;
+use super::text::{BOM, CANNOT_APPEND, Ends, ends};
+use crate::feeds::output::FeedOutput;
 use crate::feeds::{Delivery, Feed, Quality, Sink, columns};
 use crate::model::Item;
 
@@ -17,19 +17,19 @@ use crate::model::Item;
 const REWRITTEN_AT_ONCE: u64 = 16 << 20;
 
 pub struct Csv {
-    target: Target,
-    /// Rows for a stream wait here, since its header cannot be mended.
+    output: FeedOutput,
+    /// Rows for a stream wait here, since its header cannot be rewritten.
     spool: Option<File>,
     dialect: CsvDialect,
-    /// As they are written in the header.
+    /// The columns' names, as they are written in the header.
     names: Vec<String>,
-    places: HashMap<String, usize>,
-    /// How many of the names the file's header has.
+    indexes: HashMap<String, usize>,
+    /// The number of those names that the file's header has.
     headed: usize,
     pending: &'static [u8],
 }
 
-/// A file that is appended to keeps its own.
+/// The dialect of a CSV file. One that is appended to keeps its own.
 #[derive(Clone, Copy)]
 pub struct CsvDialect {
     separator: u8,
@@ -38,7 +38,7 @@ pub struct CsvDialect {
 }
 
 impl CsvDialect {
-    /// That of a file which starts like this.
+    /// Returns the dialect of a file which starts like this.
     pub fn of(start: &[u8]) -> Self {
         let crlf = start.iter().position(|&byte| byte == b'\n').is_none_or(|at| at > 0 && start[at - 1] == b'\r');
         let with = |separator| Self { separator, crlf, bom: false };
@@ -60,7 +60,7 @@ impl CsvDialect {
     }
 }
 
-/// What is left after a sign in a number, an amount or a phone number. It can call nothing.
+/// Returns whether the text after a sign is that of a number, an amount or a phone number. Such text can call nothing.
 fn is_figure(text: &str) -> bool {
     let number =
         ["ext.", "ext", "x"].iter().find_map(|mark| text.split_once(mark).filter(|(number, _)| number.len() > 6));
@@ -80,27 +80,27 @@ fn defused(cell: Cow<'_, str>) -> Cow<'_, str> {
 }
 
 impl Csv {
-    pub fn open(target: Target, feed: &Feed) -> Result<Self> {
-        let spool = (target.is_stream() && feed.fields.is_empty()).then(|| target.scratch_file()).transpose()?;
+    pub fn open(output: FeedOutput, feed: &Feed) -> Result<Self> {
+        let spool = (output.is_stream() && feed.fields.is_empty()).then(|| output.scratch_file()).transpose()?;
         let dialect = CsvDialect { separator: b',', crlf: true, bom: feed.has_bom };
         let mut csv =
-            Self { target, spool, dialect, names: Vec::new(), places: HashMap::default(), headed: 0, pending: b"" };
+            Self { output, spool, dialect, names: Vec::new(), indexes: HashMap::default(), headed: 0, pending: b"" };
         csv.read_header().context(CANNOT_APPEND)?;
-        feed.fields.iter().for_each(|name| _ = csv.place(name));
+        feed.fields.iter().for_each(|name| _ = csv.column_of(name));
         Ok(csv)
     }
 
     fn read_header(&mut self) -> Result<()> {
-        let (start, end, _) = ends(&self.target)?;
+        let Ends { start, end, .. } = ends(&self.output)?;
         if start.is_empty() {
-            self.target.replace |= !end.is_empty();
+            self.output.replace |= !end.is_empty();
             return Ok(());
         }
         let mut first = [0; 3];
-        let bom = self.target.content(0)?.read_exact(&mut first).is_ok() && first == BOM;
+        let bom = self.output.content(0)?.read_exact(&mut first).is_ok() && first == BOM;
         self.dialect = CsvDialect { bom, ..CsvDialect::of(&start) };
         // A row that is added must come back as a row of its own, and not inside an open quote.
-        let mut records = self.dialect.reader(self.target.content(0)?.chain(&b"\n."[..])).into_records();
+        let mut records = self.dialect.reader(self.output.content(0)?.chain(&b"\n."[..])).into_records();
         let header = records.next().transpose().context("it is not in UTF-8")?.unwrap_or_default();
         let unnamed = header.iter().filter(|name| name.trim().is_empty()).count();
         // An item may have one field with no name, but a title has one cell with text.
@@ -120,27 +120,27 @@ impl Csv {
         }
         ensure!(last.len() == 1 && &last[0] == ".", "it ends inside a quote");
         self.names = header.iter().map(String::from).collect();
-        self.places = (self.names.iter().zip(0..self.names.len()).rev())
-            .map(|(name, place)| (name.trim().into(), place))
+        self.indexes = (self.names.iter().zip(0..self.names.len()).rev())
+            .map(|(name, index)| (name.trim().into(), index))
             .collect();
-        self.places.extend(self.names.iter().cloned().zip(0..self.names.len()).rev());
+        self.indexes.extend(self.names.iter().cloned().zip(0..self.names.len()).rev());
         self.headed = self.names.len();
         self.pending = if end.ends_with(b"\n") { b"" } else { &b"\r\n"[usize::from(!self.dialect.crlf)..] };
         Ok(())
     }
 
-    fn place(&mut self, field: &str) -> usize {
+    fn column_of(&mut self, field: &str) -> usize {
         let name = defused(field.into());
-        self.places.get(&*name).copied().unwrap_or_else(|| {
+        self.indexes.get(&*name).copied().unwrap_or_else(|| {
             self.names.push(name.to_string());
-            *self.places.entry(name.into()).or_insert(self.names.len() - 1)
+            *self.indexes.entry(name.into()).or_insert(self.names.len() - 1)
         })
     }
 
     /// Writes the header as it is now, and the rows so far with a cell for every column.
-    fn mend(&mut self) -> io::Result<()> {
+    fn rewrite_header(&mut self) -> io::Result<()> {
         let (names, dialect, had_header, mut spool) = (&self.names, self.dialect, self.headed > 0, self.spool.take());
-        self.target.rewrite(|old, new| {
+        self.output.rewrite(|old, new| {
             spool.as_mut().map(File::rewind).transpose()?;
             new.write_all(if dialect.bom { BOM } else { b"" })?;
             let mut writer = dialect.writer(new);
@@ -166,27 +166,27 @@ impl Sink for Csv {
     fn write(&mut self, items: &[Item]) -> Result<()> {
         let rows: Vec<Vec<_>> = items
             .iter()
-            .map(|item| item.fields().into_iter().map(|(name, value)| (self.place(&name), value)).collect())
+            .map(|item| item.fields().into_iter().map(|(name, value)| (self.column_of(&name), value)).collect())
             .collect();
         if self.names.is_empty() {
-            self.place(columns::PLACEHOLDER);
+            self.column_of(columns::PLACEHOLDER);
         }
         if self.spool.is_none()
             && self.headed < self.names.len()
-            && (self.headed == 0 || self.target.len()? < REWRITTEN_AT_ONCE)
+            && (self.headed == 0 || self.output.len()? < REWRITTEN_AT_ONCE)
         {
-            self.mend()?;
+            self.rewrite_header()?;
         }
         let mut writer = self.dialect.writer(self.pending.to_vec());
         for row in &rows {
             let mut cells = vec![Cow::Borrowed(""); self.names.len()];
-            row.iter().for_each(|(place, value)| cells[*place] = columns::text(value).map(defused).unwrap_or_default());
+            row.iter().for_each(|(index, value)| cells[*index] = columns::text(value).map(defused).unwrap_or_default());
             writer.write_record(cells.iter().map(|cell| cell.as_bytes()))?;
         }
         let text = writer.into_inner()?;
         match &mut self.spool {
             Some(spool) => spool.write_all(&text)?,
-            None => self.target.append(&text, b"")?,
+            None => self.output.append(&text, b"")?,
         }
         self.pending = b"";
         Ok(())
@@ -197,11 +197,11 @@ impl Sink for Csv {
     }
 
     fn close(mut self: Box<Self>, quality: Quality) -> Result<Delivery> {
-        let is_begun = self.headed > 0 && !self.target.replace || self.spool.is_some();
+        let is_begun = self.headed > 0 && !self.output.replace || self.spool.is_some();
         if is_begun && self.headed < self.names.len() || quality == Quality::Good && self.headed == 0 {
-            self.mend()?;
+            self.rewrite_header()?;
         }
-        self.target.sync()?;
+        self.output.sync()?;
         Ok(Delivery::Delivered)
     }
 }

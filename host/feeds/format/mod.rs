@@ -9,7 +9,7 @@ pub mod xml;
 use anyhow::{Result, bail};
 
 use self::text::TextFeed;
-use super::output::Target;
+use super::output::FeedOutput;
 use super::{Feed, FeedContext, Sink};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,14 +38,14 @@ impl Format {
     }
 }
 
-/// Returns the sink that writes items to a target in the feed's format.
-pub fn open(target: Target, feed: &Feed, context: &FeedContext) -> Result<Box<dyn Sink>> {
+/// Returns the sink that writes items to an output in the feed's format.
+pub fn open(output: FeedOutput, feed: &Feed, context: &FeedContext) -> Result<Box<dyn Sink>> {
     Ok(match feed.format {
-        Format::JsonLines => Box::new(TextFeed::open(target, text::JSON_LINES)?),
-        Format::Json => Box::new(TextFeed::open(target, text::JSON)?),
-        Format::Xml => Box::new(TextFeed::open(target, xml::XML)?),
-        Format::Csv => Box::new(csv::Csv::open(target, feed)?),
-        Format::Parquet => Box::new(parquet::Parquet::open(target, feed, context)?),
+        Format::JsonLines => Box::new(TextFeed::open(output, text::JSON_LINES)?),
+        Format::Json => Box::new(TextFeed::open(output, text::JSON)?),
+        Format::Xml => Box::new(TextFeed::open(output, xml::XML)?),
+        Format::Csv => Box::new(csv::Csv::open(output, feed)?),
+        Format::Parquet => Box::new(parquet::Parquet::open(output, feed, context)?),
         Format::Rows => bail!("SQLite needs a file"),
     })
 }

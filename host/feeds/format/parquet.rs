@@ -16,18 +16,18 @@ use serde_json::{Map, Value};
 
 use crate::feeds::columns::{self, PLACEHOLDER, Type};
 use crate::feeds::filesystem::{self, Leftover};
-use crate::feeds::output::Target;
+use crate::feeds::output::FeedOutput;
 use crate::feeds::spool::ItemSpool;
 use crate::feeds::{Delivery, Feed, FeedContext, Quality, Sink};
 use crate::model::Item;
 
-/// About how much memory the items of one row group take.
+/// The items of one row group take about this much memory.
 const GROUP_BYTES: usize = 32 << 20;
 
 /// The key in a file's metadata whose value is the id of the job that wrote it.
 const JOB_KEY: &str = "wasmcrawl.job";
 
-/// What a file says of itself.
+/// The facts in a Parquet file's footer.
 pub struct Footer {
     pub rows: i64,
     pub job: Option<String>,
@@ -43,21 +43,21 @@ impl Footer {
 }
 
 pub struct Parquet {
-    target: Target,
+    output: FeedOutput,
     spool: ItemSpool,
     /// The spool's name, by which its items outlast a kill. A job has them anyway.
     spool_name: Option<Leftover>,
     job: Option<String>,
     columns: Vec<(String, Type)>,
-    places: foldhash::HashMap<String, usize>,
+    indexes: foldhash::HashMap<String, usize>,
 }
 
 impl Parquet {
-    pub fn open(mut target: Target, feed: &Feed, context: &FeedContext) -> Result<Self> {
-        target.replace |= feed.is_rewritten_by_job;
-        ensure!(target.len()? == 0, "Parquet cannot be appended to; replace it with -O, or put %(time)s in its name");
-        let (spool, spool_name) = match target.file().filter(|_| context.job.is_none()) {
-            None => (target.scratch_file()?, None),
+    pub fn open(mut output: FeedOutput, feed: &Feed, context: &FeedContext) -> Result<Self> {
+        output.replace |= feed.is_rewritten_by_job;
+        ensure!(output.len()? == 0, "Parquet cannot be appended to; replace it with -O, or put %(time)s in its name");
+        let (spool, spool_name) = match output.file().filter(|_| context.job.is_none()) {
+            None => (output.scratch_file()?, None),
             Some((own, path)) => {
                 let is_partial = path.extension().is_some_and(|suffix| suffix == "partial");
                 let stem = if is_partial { path.with_extension("") } else { path.into() };
@@ -72,23 +72,24 @@ impl Parquet {
             }
         };
         let mut parquet = Self {
-            target,
+            output,
             spool: ItemSpool::new(spool),
             spool_name,
             job: context.job.clone(),
             columns: Vec::new(),
-            places: Default::default(),
+            indexes: Default::default(),
         };
         feed.fields.iter().for_each(|name| parquet.note(name.clone(), Type::Unknown));
         Ok(parquet)
     }
 
     fn note(&mut self, name: String, kind: Type) {
-        let place = *self.places.entry(name).or_insert_with_key(|name| {
+        let index = *self.indexes.entry(name).or_insert_with_key(|name| {
             self.columns.push((name.clone(), kind));
             self.columns.len() - 1
         });
-        self.columns[place].1 = self.columns[place].1.widened(kind);
+        let (_, known) = &mut self.columns[index];
+        *known = known.widened(kind);
     }
 
     fn write_file(&mut self, out: &mut File) -> Result<()> {
@@ -165,10 +166,10 @@ impl Sink for Parquet {
             self.note(PLACEHOLDER.into(), Type::Unknown);
         }
         let mut write = || {
-            let mut whole = self.target.scratch_file()?;
+            let mut whole = self.output.scratch_file()?;
             self.write_file(&mut whole)?;
             whole.rewind()?;
-            anyhow::Ok(self.target.rewrite(|_, new| std::io::copy(&mut whole, new).map(drop))?)
+            anyhow::Ok(self.output.rewrite(|_, new| std::io::copy(&mut whole, new).map(drop))?)
         };
         let written = write();
         match &self.spool_name {

@@ -13,7 +13,7 @@ use crate::feeds::Feed;
 use crate::feeds::output::decompressed;
 use crate::model::Item;
 
-/// Stands between the cells of a CSV record. UTF-8 has no such byte.
+/// The byte that stands between the cells of a CSV record. UTF-8 has no such byte.
 const CELL_END: u8 = 0xFF;
 /// A file with no items is smaller than this.
 const EMPTY_BYTES: u64 = 64 << 10;
@@ -52,7 +52,7 @@ impl Records {
         Ok(Self { format: feed.format, header, rest })
     }
 
-    /// The item that is written as this record, unless the record is not a whole item.
+    /// Returns the item that is written as this record, unless the record is not a whole item.
     pub fn item(&self, record: &[u8]) -> Option<Item> {
         let text = |bytes: &[u8]| String::from_utf8(bytes.into()).ok();
         match self.format {
@@ -60,9 +60,9 @@ impl Records {
             Format::Xml => xml::verbatim(text(record)?),
             Format::Csv => {
                 let mut fields = Map::new();
-                for (place, cell) in record.split(|&byte| byte == CELL_END).enumerate() {
+                for (index, cell) in record.split(|&byte| byte == CELL_END).enumerate() {
                     if !cell.is_empty()
-                        && fields.insert(self.header.get(place)?.clone(), Value::String(text(cell)?)).is_some()
+                        && fields.insert(self.header.get(index)?.clone(), Value::String(text(cell)?)).is_some()
                     {
                         return None;
                     }
@@ -91,12 +91,12 @@ fn trimmed<'a>(bytes: &'a [u8], from_start: &[u8], from_end: &[u8]) -> &'a [u8] 
     &bytes[..bytes.len() - bytes.iter().rev().take_while(|byte| from_end.contains(byte)).count()]
 }
 
-/// A power cut can leave zeros where bytes were to be.
+/// Returns a line without the punctuation around its item, and without the zeros that a power cut can leave.
 fn bare_json(line: &[u8]) -> &[u8] {
     trimmed(line.strip_prefix(BOM).unwrap_or(line), b" \t[\0", b" \t\r,]\0")
 }
 
-/// In an item's text `<` is escaped, so only an item begins a line with its tag.
+/// Groups lines into elements. In an item's text `<` is escaped, so only an item begins a line with its tag.
 fn elements(lines: impl Iterator<Item = io::Result<Vec<u8>>>) -> impl Iterator<Item = io::Result<Record>> {
     let mut lines = lines.peekable();
     std::iter::from_fn(move || {
@@ -115,7 +115,7 @@ fn elements(lines: impl Iterator<Item = io::Result<Vec<u8>>>) -> impl Iterator<I
     })
 }
 
-/// Whether a file holds more than an empty feed does. One that cannot be read is taken to.
+/// Returns whether a file holds more than an empty feed does. One that cannot be read is taken to.
 pub fn holds_items(path: &Path, feed: &Feed) -> bool {
     if feed.format == Format::Parquet {
         return parquet::Footer::of(path).is_none_or(|footer| footer.rows > 0);

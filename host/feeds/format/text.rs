@@ -4,26 +4,34 @@ use std::io::{self, BufReader, Read};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::feeds::output::Target;
+use crate::feeds::output::FeedOutput;
 use crate::feeds::{Delivery, Quality, Sink};
 use crate::model::Item;
 
-/// How much of an old file's end is looked at.
+/// This much of an old file's end is looked at.
 const TAIL_BYTES: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub struct Syntax {
     pub opener: &'static str,
-    /// Ahead of the first item, and of each later one.
-    pub leaders: [&'static str; 2],
+    /// The text ahead of the first item.
+    pub before_first: &'static str,
+    /// The text ahead of each later item.
+    pub before_next: &'static str,
     pub closer: &'static str,
     pub write: fn(&Item, &mut String),
-    /// Checks an old file from its start and its end. Returns how much of the end to keep, and
-    /// whether there are items in it.
+    /// The function that checks an old file, given its start and its end.
     pub reopen: Reopen,
 }
 
-type Reopen = fn(&Target, &[u8], &[u8]) -> Result<(usize, bool)>;
+type Reopen = fn(&FeedOutput, &[u8], &[u8]) -> Result<Reopened>;
+
+/// The facts about an old file that is to be appended to.
+pub struct Reopened {
+    /// The number of bytes of its end that are kept.
+    pub kept: usize,
+    pub has_items: bool,
+}
 
 fn write_json(item: &Item, out: &mut String) {
     out.push_str(item.json());
@@ -31,39 +39,40 @@ fn write_json(item: &Item, out: &mut String) {
 
 pub const JSON_LINES: Syntax = Syntax {
     opener: "",
-    leaders: ["", ""],
+    before_first: "",
+    before_next: "",
     closer: "",
     write: |item, out| out.extend([item.json(), "\n"]),
     reopen: |_, start, end| {
         ensure!(start.starts_with(b"{"), "it is not JSON Lines");
         let last = end.trim_ascii_end().last().context("it ends in too much white space")?;
         ensure!(*last == b'}', "its last line is cut off");
-        Ok((end.len(), true))
+        Ok(Reopened { kept: end.len(), has_items: true })
     },
 };
 
 pub const JSON: Syntax = Syntax {
     opener: "[",
-    leaders: ["\n", ",\n"],
+    before_first: "\n",
+    before_next: ",\n",
     closer: "\n]\n",
     write: write_json,
-    reopen: |target, _, end| {
+    reopen: |output, _, end| {
         let mut bom = Vec::new();
-        let mut content = target.content(0)?;
+        let mut content = output.content(0)?;
         content.by_ref().take(3).read_to_end(&mut bom)?;
         let content = bom.strip_prefix(BOM).unwrap_or(&bom).chain(content);
         let items: Vec<serde::de::IgnoredAny> =
             serde_json::from_reader(content).context("it is not a whole JSON array")?;
-        Ok((
-            end.trim_ascii_end().strip_suffix(b"]").context("it ends in too much white space")?.trim_ascii_end().len(),
-            !items.is_empty(),
-        ))
+        let open = end.trim_ascii_end().strip_suffix(b"]").context("it ends in too much white space")?;
+        Ok(Reopened { kept: open.trim_ascii_end().len(), has_items: !items.is_empty() })
     },
 };
 
 pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 
-/// The first bytes of a file's content, past any mark and however much white space. It is empty only if there is no more.
+/// Returns the first bytes of a file's content, past any mark and however much white space. It is empty only
+/// if there is no more.
 pub fn start(mut content: impl Read) -> io::Result<Vec<u8>> {
     let mut mark = Vec::new();
     content.by_ref().take(BOM.len() as u64).read_to_end(&mut mark)?;
@@ -71,48 +80,55 @@ pub fn start(mut content: impl Read) -> io::Result<Vec<u8>> {
     bytes.skip_while(|byte| byte.as_ref().is_ok_and(u8::is_ascii_whitespace)).take(TAIL_BYTES).collect()
 }
 
-/// The start of an old file, its end, and where that end begins.
-pub fn ends(target: &Target) -> Result<(Vec<u8>, Vec<u8>, u64)> {
-    let start = start(target.content(0)?)?;
+pub struct Ends {
+    pub start: Vec<u8>,
+    pub end: Vec<u8>,
+    /// The offset in the content at which `end` begins.
+    pub offset: u64,
+}
+
+/// Reads the start and the end of an old file.
+pub fn ends(output: &FeedOutput) -> Result<Ends> {
+    let start = start(output.content(0)?)?;
     ensure!(!start.starts_with(b"\xFF\xFE") && !start.starts_with(b"\xFE\xFF"), "it is in UTF-16; save it as UTF-8");
-    let mut offset = if target.is_compressed() { 0 } else { target.len()?.saturating_sub(TAIL_BYTES as u64) };
-    let (mut content, mut end) = (target.content(offset)?, Vec::new());
+    let mut offset = if output.is_compressed() { 0 } else { output.len()?.saturating_sub(TAIL_BYTES as u64) };
+    let (mut content, mut end) = (output.content(offset)?, Vec::new());
     while content.by_ref().take(1 << 20).read_to_end(&mut end)? > 0 {
         offset += end.drain(..end.len().saturating_sub(TAIL_BYTES)).len() as u64;
     }
-    Ok((start, end, offset))
+    Ok(Ends { start, end, offset })
 }
 
 pub const CANNOT_APPEND: &str = "it cannot be appended to, so repair it, or replace it with -O";
 
 pub struct TextFeed {
-    target: Target,
+    output: FeedOutput,
     syntax: Syntax,
-    /// How much of the old content stays, until the first write has cut the rest.
+    /// The length of the old content that stays, until the first write has cut the rest.
     kept: Option<u64>,
-    /// What the first write begins with.
+    /// The text that the first write begins with.
     pending: &'static str,
     has_items: bool,
     is_valid: bool,
 }
 
 impl TextFeed {
-    pub fn open(target: Target, syntax: Syntax) -> Result<Self> {
-        let (start, end, offset) = ends(&target).context(CANNOT_APPEND)?;
+    pub fn open(output: FeedOutput, syntax: Syntax) -> Result<Self> {
+        let Ends { start, end, offset } = ends(&output).context(CANNOT_APPEND)?;
         if start.is_empty() {
             return Ok(Self {
                 kept: (!end.is_empty()).then_some(0),
-                target,
+                output,
                 syntax,
                 pending: syntax.opener,
                 has_items: false,
                 is_valid: false,
             });
         }
-        let (kept, has_items) = (syntax.reopen)(&target, &start, &end).context(CANNOT_APPEND)?;
+        let Reopened { kept, has_items } = (syntax.reopen)(&output, &start, &end).context(CANNOT_APPEND)?;
         let pending = if syntax.closer.is_empty() && !end.ends_with(b"\n") { "\n" } else { "" };
         Ok(Self {
-            target,
+            output,
             syntax,
             kept: (kept < end.len()).then_some(offset + kept as u64),
             pending,
@@ -126,11 +142,15 @@ impl Sink for TextFeed {
     fn write(&mut self, items: &[Item]) -> Result<()> {
         let mut text = String::from(self.pending);
         for (number, item) in items.iter().enumerate() {
-            text.push_str(self.syntax.leaders[usize::from(self.has_items || number > 0)]);
+            text.push_str(if self.has_items || number > 0 {
+                self.syntax.before_next
+            } else {
+                self.syntax.before_first
+            });
             (self.syntax.write)(item, &mut text);
         }
-        self.kept.take().map(|length| self.target.keep_only(length)).transpose()?;
-        self.target.append(text.as_bytes(), self.syntax.closer.as_bytes())?;
+        self.kept.take().map(|length| self.output.keep_only(length)).transpose()?;
+        self.output.append(text.as_bytes(), self.syntax.closer.as_bytes())?;
         (self.pending, self.has_items, self.is_valid) = ("", self.has_items || !items.is_empty(), true);
         Ok(())
     }
@@ -139,10 +159,10 @@ impl Sink for TextFeed {
         if quality == Quality::Good && !self.is_valid {
             self.write(&[])?;
         }
-        if self.target.is_stream() && self.is_valid && !self.syntax.closer.is_empty() {
-            self.target.append(self.syntax.closer.as_bytes(), b"")?;
+        if self.output.is_stream() && self.is_valid && !self.syntax.closer.is_empty() {
+            self.output.append(self.syntax.closer.as_bytes(), b"")?;
         }
-        self.target.sync()?;
+        self.output.sync()?;
         Ok(Delivery::Delivered)
     }
 }

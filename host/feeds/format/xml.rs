@@ -3,30 +3,25 @@
 use anyhow::{Context, ensure};
 use serde_json::Value;
 
-use super::text::Syntax;
+use super::text::{Reopened, Syntax};
 use crate::model::Item;
 
 pub const XML: Syntax = Syntax {
     opener: "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<items>",
-    leaders: ["\n", "\n"],
+    before_first: "\n",
+    before_next: "\n",
     closer: "\n</items>\n",
     write,
     reopen: |_, start, end| {
         let first_line = String::from_utf8_lossy(start).to_ascii_lowercase();
         let declaration = first_line.split("?>").next().filter(|text| text.starts_with("<?xml")).unwrap_or_default();
         ensure!(!declaration.contains("encoding") || declaration.contains("utf-8"), "it is not in UTF-8");
-        Ok((
-            end.trim_ascii_end()
-                .strip_suffix(b"</items>")
-                .context("it does not end in </items>")?
-                .trim_ascii_end()
-                .len(),
-            true,
-        ))
+        let open = end.trim_ascii_end().strip_suffix(b"</items>").context("it does not end in </items>")?;
+        Ok(Reopened { kept: open.trim_ascii_end().len(), has_items: true })
     },
 };
 
-/// Writes again the elements that `verbatim` has taken from a file.
+/// The syntax that writes again the elements that `verbatim` has taken from a file.
 pub const VERBATIM: Syntax =
     Syntax { write: |item, out| out.extend(item.fields().values().filter_map(Value::as_str)), ..XML };
 
@@ -36,7 +31,7 @@ pub fn verbatim(element: String) -> Option<Item> {
     is_whole.then(|| Item::new(&serde_json::json!({ "element": element })).ok())?
 }
 
-/// XML 1.0 has no way to write these.
+/// Returns whether a character is one that XML 1.0 cannot write.
 fn is_forbidden(c: char) -> bool {
     c < ' ' && !matches!(c, '\t' | '\n' | '\r') || matches!(c, '\u{FFFE}' | '\u{FFFF}')
 }
@@ -58,7 +53,7 @@ fn is_name(name: &str) -> bool {
     name.starts_with(is_letter) && name.chars().all(|c| is_letter(c) || c.is_ascii_digit() || c == '-' || c == '.')
 }
 
-/// A field whose name cannot be an element's is a `field` with a `name`. A value that cannot be
+/// Writes an item. A field whose name cannot be an element's is a `field` with a `name`. A value that cannot be
 /// plain text is marked `type="json"`.
 fn write(item: &Item, out: &mut String) {
     out.push_str("<item>");

@@ -1,4 +1,4 @@
-//! The duplicate filter. It is exact, and past a size it keeps its older entries on disk.
+//! The dupefilter, which drops duplicate requests. It is exact, and past a size it keeps its older entries on disk.
 
 use std::sync::Arc;
 
@@ -9,34 +9,35 @@ use rusqlite::Connection;
 use crate::context::{Crawler, FromCrawler};
 use crate::model::{Admitted, Fingerprint};
 
-/// As many as a table of 36 MB holds.
+/// The number of fingerprints that stay in memory, which is as many as a table of 36 MB holds.
 const IN_MEMORY: usize = 1_800_000;
 
 pub trait DupeFilter: Send {
-    /// What makes two requests the same. A job keeps these, and inserts them again when it resumes.
+    /// Returns what makes two requests the same. A job keeps these, and inserts them again when it resumes.
     fn fingerprint(&self, request: &Admitted) -> Fingerprint {
         request.fingerprint()
     }
 
     fn contains(&mut self, fingerprint: Fingerprint) -> Result<bool>;
 
-    /// Returns whether it is new.
+    /// Adds a fingerprint, and returns whether it is new.
     fn insert(&mut self, fingerprint: Fingerprint) -> Result<bool>;
 }
 
-pub struct Seen {
+/// The built-in dupefilter, which is a set of fingerprints.
+pub struct DefaultDupeFilter {
     recent: HashSet<Fingerprint>,
     limit: usize,
     older: Option<Connection>,
 }
 
-impl FromCrawler for Seen {
+impl FromCrawler for DefaultDupeFilter {
     fn from_crawler(_: &Arc<Crawler>) -> Result<Option<Self>> {
         Ok(Some(Self::holding(IN_MEMORY)))
     }
 }
 
-impl Seen {
+impl DefaultDupeFilter {
     pub fn holding(limit: usize) -> Self {
         Self { recent: HashSet::default(), limit, older: None }
     }
@@ -59,7 +60,7 @@ impl Seen {
     }
 }
 
-impl DupeFilter for Seen {
+impl DupeFilter for DefaultDupeFilter {
     fn contains(&mut self, fingerprint: Fingerprint) -> Result<bool> {
         let on_disk =
             |older: &Connection| older.prepare_cached("SELECT 1 FROM seen WHERE f = ?")?.exists([fingerprint.0]);

@@ -23,8 +23,8 @@ use crate::model::{Admitted, Fingerprint, Pacing};
 
 pub struct LocalFrontier {
     crawler: Arc<Crawler>,
-    seen: Box<dyn DupeFilter>,
-    /// What is seen but gave a redirect, not a page. A hop may come back to it, as one does after a
+    dupefilter: Box<dyn DupeFilter>,
+    /// The URLs that were seen but gave a redirect, not a page. A hop may come back to it, as one does after a
     /// cookie is set or a login made.
     redirected: HashSet<Fingerprint>,
     /// The redirect hops that are leased, each with the hops to the same URL that wait for its end.
@@ -34,23 +34,23 @@ pub struct LocalFrontier {
     /// to one page must yield it once.
     hops: HashMap<Fingerprint, Vec<Queued>>,
     scheduler: Box<dyn Scheduler>,
-    /// Requests that may not go before a time.
+    /// The requests that may not go before a time.
     later: BTreeMap<(SystemTime, u64), Queued>,
-    /// How many requests each host has that wait or are leased.
+    /// The number of each host's requests that wait or are leased.
     hosts: HashMap<Box<str>, usize>,
     waiting: usize,
     last_number: u64,
     pub progress: Progress,
-    /// What has changed since a job's store last took it.
+    /// The changes since a job's store last took them.
     pub journal: Option<Journal>,
 }
 
 impl LocalFrontier {
-    pub fn new(crawler: Arc<Crawler>, seen: Box<dyn DupeFilter>, scheduler: Box<dyn Scheduler>) -> Self {
+    pub fn new(crawler: Arc<Crawler>, dupefilter: Box<dyn DupeFilter>, scheduler: Box<dyn Scheduler>) -> Self {
         let (redirected, hops, later, hosts) = Default::default();
         Self {
             crawler,
-            seen,
+            dupefilter,
             redirected,
             hops,
             scheduler,
@@ -65,8 +65,12 @@ impl LocalFrontier {
 
     fn end(&mut self, lease: &Lease, commit: &Commit) -> Result<()> {
         let request = &lease.request;
-        let (fingerprint, was_hop) = (self.seen.fingerprint(request), self.end_hop(request)?);
-        if commit.redirects() && !lease.is_duplicate && !request.skips_filter() && self.seen.contains(fingerprint)? {
+        let (fingerprint, was_hop) = (self.dupefilter.fingerprint(request), self.end_hop(request)?);
+        if commit.redirects()
+            && !lease.is_duplicate
+            && !request.skips_filter()
+            && self.dupefilter.contains(fingerprint)?
+        {
             self.mark(Mark::Redirected, fingerprint)?;
         } else if was_hop && commit.delivered {
             self.mark(Mark::Page, fingerprint)?;
@@ -79,7 +83,8 @@ impl LocalFrontier {
     }
 
     fn end_hop(&mut self, request: &Admitted) -> Result<bool> {
-        let waiting = is_filtered_hop(request).then(|| self.hops.remove(&self.seen.fingerprint(request))).flatten();
+        let waiting =
+            is_filtered_hop(request).then(|| self.hops.remove(&self.dupefilter.fingerprint(request))).flatten();
         Ok(waiting
             .map(|waiting| waiting.into_iter().try_for_each(|queued| self.scheduler.put_back(queued)))
             .transpose()?
@@ -89,9 +94,9 @@ impl LocalFrontier {
     /// Notes what is known of a URL, and returns whether that is news.
     pub fn mark(&mut self, mark: Mark, fingerprint: Fingerprint) -> Result<bool> {
         let is_news = match mark {
-            Mark::Seen => self.seen.insert(fingerprint)?,
+            Mark::Seen => self.dupefilter.insert(fingerprint)?,
             Mark::Redirected => self.redirected.insert(fingerprint),
-            Mark::Page => self.seen.insert(fingerprint)? | self.redirected.remove(&fingerprint),
+            Mark::Page => self.dupefilter.insert(fingerprint)? | self.redirected.remove(&fingerprint),
         };
         self.journal.iter_mut().filter(|_| is_news).for_each(|journal| journal.mark(mark, fingerprint));
         Ok(is_news)
@@ -154,8 +159,8 @@ impl Frontier for LocalFrontier {
             })?;
             let mut is_duplicate = false;
             if is_filtered_hop(&queued.request) {
-                let fingerprint = self.seen.fingerprint(&queued.request);
-                is_duplicate = self.seen.contains(fingerprint)? && !self.redirected.contains(&fingerprint);
+                let fingerprint = self.dupefilter.fingerprint(&queued.request);
+                is_duplicate = self.dupefilter.contains(fingerprint)? && !self.redirected.contains(&fingerprint);
                 match self.hops.entry(fingerprint) {
                     Entry::Vacant(first) => _ = first.insert(Vec::new()),
                     Entry::Occupied(mut leased) => {
@@ -212,7 +217,7 @@ impl Frontier for LocalFrontier {
         let mut are_new = Vec::with_capacity(commit.requests.len());
         for request in &commit.requests {
             are_new.push(if !request.skips_filter() {
-                let fingerprint = self.seen.fingerprint(request);
+                let fingerprint = self.dupefilter.fingerprint(request);
                 !self.hops.contains_key(&fingerprint) && self.mark(Mark::Seen, fingerprint)?
             } else if commit.starts.is_some() && self.journal.is_some() {
                 self.mark(Mark::Seen, start_key(request))? || !self.progress.starts_differ

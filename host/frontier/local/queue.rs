@@ -9,11 +9,11 @@ use anyhow::{Context, Result};
 
 use crate::model::{Admitted, Request};
 
-/// About how much memory the requests that wait may take.
+/// The requests that wait may take about this much memory.
 const MEMORY_BYTES: usize = 4 << 20;
 const WRITE_BYTES: usize = 256 << 10;
 const READ_BYTES: u64 = 16 << 10;
-/// So many lines in a row may hold only a URL.
+/// This many lines in a row may hold only a URL.
 const MOST_SIBLINGS: usize = 64;
 
 /// A request that waits.
@@ -24,7 +24,7 @@ pub struct Queued {
 }
 
 impl Queued {
-    /// Counts up as requests arrive. No two have the same.
+    /// Returns the request's number, which counts up as requests arrive. No two have the same.
     pub fn number(&self) -> u64 {
         self.number
     }
@@ -47,7 +47,7 @@ pub trait RequestQueue: Send {
 
     fn pop(&mut self) -> Result<Option<Queued>>;
 
-    /// The [number](Queued::number) of the request that `pop` would give. `None` if it is empty.
+    /// Returns the [number](Queued::number) of the request that `pop` would give, or `None` if the queue is empty.
     fn next_number(&self) -> Option<u64>;
 }
 
@@ -94,7 +94,7 @@ impl SpillFile {
     }
 }
 
-/// Lines that lie together in the file.
+/// A run of lines that lie together in the file.
 struct SpilledRun {
     start: u64,
     end: u64,

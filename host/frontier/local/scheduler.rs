@@ -1,4 +1,4 @@
-//! The order of requests: by priority, then first in, first out, with a queue for each host and priority.
+//! The scheduler orders requests by priority, then first in, first out, with a queue for each host and priority.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::queue::{Queued, RequestQueue};
 
-/// Holds the requests that wait, and says which goes next.
+/// A scheduler holds the requests that wait, and says which goes next.
 pub trait Scheduler: Send {
     fn push(&mut self, request: Queued) -> anyhow::Result<()>;
 
@@ -17,16 +17,16 @@ pub trait Scheduler: Send {
         self.push(request)
     }
 
-    /// The next request whose host `take_turn` says yes to. After a yes, one for that host must be
+    /// Returns the next request whose host `take_slot` says yes to. After a yes, one for that host must be
     /// returned. After a no, the host need not be asked about again until `wake` names it.
-    fn pop(&mut self, take_turn: &mut dyn FnMut(&Arc<str>) -> bool) -> anyhow::Result<Option<Queued>>;
+    fn pop(&mut self, take_slot: &mut dyn FnMut(&Arc<str>) -> bool) -> anyhow::Result<Option<Queued>>;
 
     fn wake(&mut self, _host: &str) {}
 }
 
 pub type NewQueue = Box<dyn FnMut() -> Box<dyn RequestQueue> + Send>;
 
-/// The least goes first.
+/// A request's rank. The least goes first.
 type Rank = (Reverse<i32>, u64);
 
 pub struct ByHost {
@@ -38,25 +38,25 @@ pub struct ByHost {
 
 #[derive(Default)]
 struct Host {
-    /// None is empty, and the highest priority is last.
+    /// The queue of each priority. None of them is empty, and the highest priority is last.
     queues: Vec<(i32, Box<dyn RequestQueue>)>,
     parked: bool,
 }
 
 impl Host {
-    /// Its key in `ready`, if it belongs there.
+    /// Returns the host's key in `ready`, if it belongs there.
     fn rank(&self) -> Option<Rank> {
         let (priority, queue) = self.queues.last().filter(|_| !self.parked)?;
         Some((Reverse(*priority), queue.next_number()?))
     }
 
     fn queue(&mut self, priority: i32, new_queue: &mut NewQueue) -> &mut dyn RequestQueue {
-        let place = self.queues.binary_search_by_key(&priority, |(priority, _)| *priority).unwrap_or_else(|place| {
+        let index = self.queues.binary_search_by_key(&priority, |(priority, _)| *priority).unwrap_or_else(|index| {
             self.queues.reserve_exact(usize::from(self.queues.is_empty()));
-            self.queues.insert(place, (priority, new_queue()));
-            place
+            self.queues.insert(index, (priority, new_queue()));
+            index
         });
-        &mut *self.queues[place].1
+        &mut *self.queues[index].1
     }
 }
 
@@ -97,9 +97,9 @@ impl Scheduler for ByHost {
         self.change(request.host(), |host, new_queue| host.queue(request.priority, new_queue).put_back(queued))
     }
 
-    fn pop(&mut self, take_turn: &mut dyn FnMut(&Arc<str>) -> bool) -> anyhow::Result<Option<Queued>> {
+    fn pop(&mut self, take_slot: &mut dyn FnMut(&Arc<str>) -> bool) -> anyhow::Result<Option<Queued>> {
         while let Some(name) = self.ready.values().next().cloned() {
-            if take_turn(&name) {
+            if take_slot(&name) {
                 return self.change(&name, |host, _| host.queues.last_mut().map_or(Ok(None), |(_, queue)| queue.pop()));
             }
             self.change(&name, |host, _| host.parked = true);

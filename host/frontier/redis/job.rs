@@ -1,4 +1,4 @@
-//! A job on a server as a whole: making it, looking at it, adding to it and deleting it.
+//! A Redis job as a whole: making it, looking at it, adding to it and deleting it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ pub struct RedisJob {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Worker {
+pub struct WorkerInfo {
     #[serde(skip)]
     pub id: String,
     pub process: u32,
@@ -34,7 +34,7 @@ pub struct Worker {
 }
 
 impl RedisJob {
-    /// The job need not exist.
+    /// Connects to the server and reads the job of this name, which need not exist.
     pub async fn find(settings: &Settings, name: &str) -> Result<Self> {
         ensure!(
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c)),
@@ -69,7 +69,7 @@ impl RedisJob {
         serde_json::from_str(self.fact("identity")).with_context(|| format!("{self} is damaged"))
     }
 
-    /// Nothing waits or is in work.
+    /// Returns whether no request waits or is in progress.
     pub fn is_finished(&self) -> bool {
         self.number("pending") == 0 && self.number("starts_done") == 1
     }
@@ -94,7 +94,7 @@ impl RedisJob {
         Ok(self.server.query(self.server.on("HSET", "meta").arg(("build", build))).await?)
     }
 
-    /// The bytes of the items that no collector has taken.
+    /// Returns the bytes of the items that no collector has taken.
     pub fn backlog(&self) -> u64 {
         self.number("item_bytes").saturating_sub(self.number("collected_bytes"))
     }
@@ -113,8 +113,8 @@ impl RedisJob {
         Ok(())
     }
 
-    /// Those whose leases have not run out.
-    pub async fn workers(&mut self) -> Result<Vec<Worker>> {
+    /// Returns the workers whose leases have not run out.
+    pub async fn workers(&mut self) -> Result<Vec<WorkerInfo>> {
         let (seconds, micros): (u64, u64) = self.server.query(&redis::cmd("TIME")).await?;
         let live: Vec<String> = self
             .server
@@ -122,10 +122,10 @@ impl RedisJob {
             .await?;
         let about: BTreeMap<String, String> = self.server.query(&self.server.on("HGETALL", "about")).await?;
         let worker = |id: &String| about.get(id).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-        Ok(live.iter().map(|id| Worker { id: id.clone(), ..worker(id) }).collect())
+        Ok(live.iter().map(|id| WorkerInfo { id: id.clone(), ..worker(id) }).collect())
     }
 
-    /// The counts of all its workers together.
+    /// Returns the counts of all the job's workers together.
     pub async fn stats(&mut self) -> Result<BTreeMap<String, u64>> {
         Ok(self.server.query(&self.server.on("HGETALL", "stats")).await?)
     }
@@ -139,7 +139,7 @@ impl RedisJob {
         entries.iter().map(failure).collect()
     }
 
-    /// The operation that makes the requests that failed wait again. Of several workers', one counts.
+    /// Returns the operation that makes the requests that failed wait again. Of several workers', one counts.
     pub(super) async fn retry(&mut self) -> Result<ScriptArguments> {
         // Each passes the gate when it is leased.
         let requests: Vec<_> =
@@ -147,7 +147,8 @@ impl RedisJob {
         Ok(ScriptArguments::of("retry").with(self.number("retried")).list(&requests, ScriptArguments::request))
     }
 
-    /// Adds requests like the job's first. Returns how many had not been seen. Each passes the gate of the worker that leases it.
+    /// Adds requests like the job's first. Returns how many had not been seen. Each passes the gate of the
+    /// worker that leases it.
     pub async fn add(self, urls: Vec<Url>, settings: Settings) -> Result<usize> {
         let options = serde_json::from_str(self.fact("template"))
             .map(Arc::new)

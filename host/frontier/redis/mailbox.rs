@@ -1,4 +1,4 @@
-//! What a worker has to tell the server, until the next round trip takes it.
+//! The mailbox holds what a worker has to tell the server, until the next round trip takes it.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -14,31 +14,39 @@ use crate::frontier::journal::Collected;
 
 pub struct Operation {
     pub arguments: ScriptArguments,
-    /// The lease that it ends.
+    /// The lease that the operation ends.
     pub token: Option<String>,
-    /// Is handed back with the server's answer.
+    /// The commit, which is handed back with the server's answer.
     pub commit: Option<Commit>,
 }
 
 /// A lease that the server has given this worker.
 pub struct Held {
     pub is_suspect: bool,
-    /// Its end is on its way to the server.
+    /// The end of the lease is being sent to the server.
     pub has_ended: bool,
+}
+
+/// A store that waits for its lock.
+pub struct LockRequest {
+    pub store: String,
+    /// The version of the store that this worker has.
+    pub known: Version,
+    pub sender: oneshot::Sender<Update>,
 }
 
 #[derive(Default)]
 pub struct MailboxContents {
     pub operations: Vec<Operation>,
     pub held: HashMap<String, Held>,
-    /// How many leases the engine can work on.
+    /// The number of leases that the engine can work on.
     pub capacity: usize,
-    pub locks: Vec<(String, Version, oneshot::Sender<Update>)>,
-    /// Counts the times that the server may not have taken a change that a store already has.
+    pub locks: Vec<LockRequest>,
+    /// The number of times that the server may not have taken a change that a store already has.
     pub epoch: u64,
     /// No round trip will follow.
     is_closed: bool,
-    /// Places in the stream, each with how many items the collector has once it has them all.
+    /// Positions in the stream of items, each with how many items the collector has once it has read that far.
     pub read: VecDeque<(u64, Collected)>,
 }
 
@@ -70,10 +78,14 @@ impl Keeper for Mailbox {
         self.post(ScriptArguments::of("write").list(&changes, ScriptArguments::change), None, None);
     }
 
-    /// If the link has ended, nothing is committed any more, so any answer will do.
+    /// Waits for a store's lock. If the sync task has ended, nothing is committed any more, so any answer will do.
     async fn acquire(&self, store: &str, known: Version) -> Option<Update> {
         let (sender, update) = oneshot::channel();
-        Some(self.lock()).filter(|contents| !contents.is_closed)?.locks.push((store.into(), known, sender));
+        Some(self.lock()).filter(|contents| !contents.is_closed)?.locks.push(LockRequest {
+            store: store.into(),
+            known,
+            sender,
+        });
         self.news.notify_one();
         update.await.ok()
     }

@@ -1,4 +1,4 @@
-//! What goes to `sync.lua` and what comes back. Each operation's arguments are in the order that it reads them.
+//! The messages to and from `sync.lua`. Each operation's arguments are in the order that it reads them.
 
 use std::time::Duration;
 
@@ -98,7 +98,7 @@ pub type KeyChanges = Vec<(String, Option<String>)>;
 pub struct SyncReply {
     /// The worker was not among the job's, so whatever it held has gone to others.
     pub was_absent: bool,
-    /// One for each operation, or none if the message had been taken before.
+    /// The answer to each operation. There are none if the message had been taken before.
     pub answers: Vec<String>,
     pub leases: Vec<Granted>,
     pub locked: Vec<Locked>,
@@ -136,7 +136,7 @@ pub struct View {
     pub pending: usize,
     pub postponed: u64,
     pub delivered: u64,
-    /// It is text, since a number in Lua has too few bits.
+    /// The digest of the start requests. It is text, since a number in Lua has too few bits.
     pub start_digest: Option<String>,
     pub workers: usize,
     pub start_cursor: u64,

@@ -46,9 +46,9 @@ pub struct RedisFrontier {
     progress: Progress,
     collects: bool,
     granted: VecDeque<Lease>,
-    /// Leases whose hosts had no turn for them here.
+    /// The leases whose hosts had no download slot for them here.
     parked: Vec<Lease>,
-    /// The commits that the server has not answered, and whether one is of start requests.
+    /// The number of commits that the server has not answered, and whether one is of start requests.
     unsettled: usize,
     starts_unsettled: bool,
 }
@@ -108,7 +108,7 @@ impl RedisFrontier {
         self.collects && self.view.last_item.as_ref().is_some_and(|last| *last != self.progress.collected.id)
     }
 
-    /// Its token, unless the lease has been lost.
+    /// Marks a lease as ended. Returns its token, unless the lease has been lost.
     fn end(&self, lease: &Lease) -> Option<String> {
         let Ticket::Token(token) = &lease.ticket else { return None };
         self.mailbox.lock().held.get_mut(token).map(|held| held.has_ended = true).map(|()| token.clone())
@@ -195,7 +195,8 @@ impl RedisFrontier {
 
 #[async_trait]
 impl Frontier for RedisFrontier {
-    /// Counts the requests of all the workers. The collector also waits for the others to leave, as they may have last items.
+    /// Counts the requests of all the workers. The collector also waits for the others to leave, as they may
+    /// have last items.
     fn waiting(&self) -> usize {
         self.view.pending
             + self.unsettled

@@ -15,7 +15,7 @@ use url::Url;
 use crate::context::Log;
 use crate::settings::Settings;
 
-/// In the order that `sync.lua` takes them.
+/// The names of a job's keys, in the order that `sync.lua` takes them.
 const KEYS: [&str; 21] = [
     "meta",
     "seen",
@@ -41,24 +41,24 @@ const KEYS: [&str; 21] = [
 ];
 const SYNC_SOURCE: &str = include_str!("sync.lua");
 static SYNC: LazyLock<Script> = LazyLock::new(|| Script::new(SYNC_SOURCE));
-/// How often a cluster is asked for its nodes.
+/// A cluster is asked for its nodes this often.
 const NODES_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Server {
     pub job: String,
-    /// Its host and port.
+    /// The server's host and port.
     pub shown: String,
     url: Url,
     /// The URL's node and those that it has named. The first is in use, and goes last when it fails.
     nodes: VecDeque<Url>,
-    /// When to ask for the nodes again. It is `None` for a server that does not tell.
+    /// The time at which to ask for the nodes again. It is `None` for a server that does not tell.
     nodes_due: Option<Instant>,
     roots: Option<Vec<u8>>,
     connection: Option<MultiplexedConnection>,
     pub max_memory: Option<u64>,
 }
 
-/// Whether the server is away, starting, full or handing the job to another node.
+/// Returns whether an error is transient: the server is away, starting, full or handing the job to another node.
 pub fn is_transient(error: &RedisError) -> bool {
     error.is_io_error()
         || error.is_cluster_error()
@@ -113,7 +113,7 @@ impl Server {
         Ok(())
     }
 
-    /// The braces keep a job's keys in one slot of a cluster.
+    /// Returns the full name of one of the job's keys. The braces keep a job's keys in one slot of a cluster.
     pub fn key(&self, name: &str) -> String {
         format!("wasmcrawl:{{{}}}:{name}", self.job)
     }
@@ -148,7 +148,7 @@ impl Server {
         result
     }
 
-    /// The URL, with another host and port. An empty host is the one that was asked.
+    /// Returns the URL with another host and port. An empty host is the one that was asked.
     fn node_at(&self, host: &str, port: u16) -> Option<Url> {
         let mut node = self.nodes[0].clone();
         if !host.is_empty() {
@@ -183,7 +183,7 @@ impl Server {
         self.nodes_due = Some(Instant::now() + NODES_INTERVAL);
     }
 
-    /// The server that this one has become a replica of.
+    /// Returns the server that this one has become a replica of.
     async fn primary(&mut self) -> Option<Url> {
         let info: InfoDict = self.attempt(redis::cmd("INFO").arg("replication")).await.ok()?;
         self.node_at(&info.get::<String>("master_host")?, info.get("master_port")?)
@@ -216,12 +216,12 @@ impl Server {
         self.attempt(command).await
     }
 
-    /// A call of `sync.lua`, to add its arguments to.
+    /// Returns a call of `sync.lua`, to add its arguments to.
     pub fn sync(&self) -> Cmd {
         redis::cmd("EVALSHA").arg(SYNC.get_hash()).arg(KEYS.len()).arg(self.keys()).take()
     }
 
-    /// A command on one of the job's keys.
+    /// Returns a command on one of the job's keys.
     pub fn on(&self, command: &str, key: &str) -> Cmd {
         redis::cmd(command).arg(self.key(key)).take()
     }

@@ -1,4 +1,4 @@
--- One round trip of one worker, as one atomic step: its commits and other operations, and then its
+-- This script is one round trip of one worker, as one atomic step: its commits and other operations, and then its
 -- new leases. message.rs writes the arguments and reads the reply. Times are the server's, in ms.
 --
 -- A request is one string, which sorts in the order that requests go in:
@@ -7,8 +7,12 @@
 
 local META, SEEN, REDIRECTED, QUEUE, LATER, READY, TIMED, HOSTS, LEASES, HOPS, WORKERS, ABOUT, SEQUENCES,
   VALUES, VALUE_LOG, COOKIES, COOKIE_LOG, LOCKS, ITEMS, FAILED, STATS = unpack(KEYS)
--- A request that was in work at this many deaths goes to a worker alone, and at that many is set aside.
+-- A request that was in progress at this many deaths goes to a worker alone, and at that many is set aside.
 local SUSPECT, GUILTY = 2, 4
+-- These are the deaths that a worker's end adds to each request that it held.
+local DIED, ALIVE = 1, 0
+-- A lease whose request was not sent does not delay its host's next one.
+local SENT, UNSENT = true, false
 local HOST_REMEMBERED = 60000
 -- A postponed request waits in LATER, under this score plus the count of the workers that had joined by then.
 local POSTPONED = 1e13
@@ -19,7 +23,7 @@ local function number() return tonumber(text()) end
 local function flag() return text() == "1" end
 local function list(read)
   local all = {}
-  for place = 1, number() do all[place] = read() end
+  for index = 1, number() do all[index] = read() end
   return all
 end
 local function push(holder, name, value)
@@ -28,7 +32,7 @@ local function push(holder, name, value)
 end
 
 local meta, fields = {}, call("HGETALL", META)
-for place = 1, #fields, 2 do meta[fields[place]] = fields[place + 1] end
+for index = 1, #fields, 2 do meta[fields[index]] = fields[index + 1] end
 if meta.id ~= text() then return redis.error_reply("GONE the job is not on the server") end
 local function state(name) return tonumber(meta[name] or 0) end
 local edited = {}
@@ -95,7 +99,7 @@ local function fail(json, cause, message)
   call("RPUSH", FAILED, cjson.encode({ json, cause, message }))
 end
 
--- Takes a lease off the books. The hops to the same URL that waited for it go back in the queue.
+-- Ends a lease. The hops to the same URL that waited for it go back in the queue.
 local function close(token, lease, sent)
   call("HDEL", LEASES, token)
   local host, _, kind, fingerprint = host_of(lease.request), parts(lease.request)
@@ -112,14 +116,14 @@ local function find_lease(token)
   return packed and cmsgpack.unpack(packed)
 end
 
-local function take_back(worker, kept, has_died)
+local function take_back(worker, kept, new_deaths)
   local all = call("HGETALL", LEASES)
-  for place = 1, #all, 2 do
-    local lease = cmsgpack.unpack(all[place + 1])
-    if lease.worker == worker and not kept[all[place]] then
-      close(all[place], lease, true)
+  for index = 1, #all, 2 do
+    local lease = cmsgpack.unpack(all[index + 1])
+    if lease.worker == worker and not kept[all[index]] then
+      close(all[index], lease, SENT)
       local deaths, _, _, json, start = parts(lease.request)
-      deaths = deaths + (has_died and 1 or 0)
+      deaths = deaths + new_deaths
       if deaths < GUILTY then
         queue(lease.request:sub(1, start - 1) .. deaths .. lease.request:sub(start + 1))
       else
@@ -131,18 +135,18 @@ local function take_back(worker, kept, has_died)
   end
 end
 
-local function remove(worker, has_died)
-  take_back(worker, {}, has_died)
+local function remove(worker, new_deaths)
+  take_back(worker, {}, new_deaths)
   call("ZREM", WORKERS, worker)
   call("HDEL", ABOUT, worker)
   local locks = call("HGETALL", LOCKS)
-  for place = 1, #locks, 2 do
-    if locks[place + 1] == worker then call("HDEL", LOCKS, locks[place]) end
+  for index = 1, #locks, 2 do
+    if locks[index + 1] == worker then call("HDEL", LOCKS, locks[index]) end
   end
 end
 
 reply.was_absent = call("ZADD", WORKERS, now + lease_time, me) == 1
-for _, dead in ipairs(call("ZRANGEBYSCORE", WORKERS, "-inf", now)) do remove(dead, true) end
+for _, dead in ipairs(call("ZRANGEBYSCORE", WORKERS, "-inf", now)) do remove(dead, DIED) end
 
 local cookies_before = state("cookie_version")
 local function read_change() return { key = text() .. "\0" .. text(), value = flag() and text() } end
@@ -181,7 +185,7 @@ local operations = {}
 -- Answers with a digit for each new request, 1 if it was not a duplicate, or with "late".
 function operations.commit()
   local token, pace, redirected, delivered, cause, message = text(), read_pace(), flag(), flag(), text(), text()
-  -- A batch of start requests has no place if the worker's differ from the job's.
+  -- A batch of start requests has no position if the worker's differ from the job's.
   local is_starts, starts_from, starts, digest, starts_done, template = flag(), number(), number(), text(), flag(), text()
   local again, requests = list(read_request), list(read_request)
   local item_count, lines, changes, learnt = number(), text(), list(read_change), list(read_change)
@@ -221,7 +225,7 @@ function operations.commit()
   end
   for _, request in ipairs(again) do enqueue(request) end
   local answers = {}
-  for place, request in ipairs(requests) do
+  for index, request in ipairs(requests) do
     local is_new
     if request.kind == "u" then
       is_new = not is_starts or call("SADD", SEEN, request.fingerprint) == 1 or not meta.starts_differ
@@ -229,7 +233,7 @@ function operations.commit()
       is_new = call("HEXISTS", HOPS, request.fingerprint) == 0 and call("SADD", SEEN, request.fingerprint) == 1
     end
     if is_new then enqueue(request) else count("dupefilter/filtered", 1) end
-    answers[place] = is_new and 1 or 0
+    answers[index] = is_new and 1 or 0
   end
   if item_count > 0 then
     set("last_item", call("XADD", ITEMS, "*", "bytes", add("item_bytes", #lines), "lines", lines))
@@ -253,7 +257,7 @@ function operations.postpone()
   local token, learnt = text(), list(read_change)
   local lease = find_lease(token)
   if not lease then return "late" end
-  close(token, lease, false)
+  close(token, lease, UNSENT)
   call("ZADD", LATER, POSTPONED + state("joined"), lease.request)
   add("postponed", 1)
   write(learnt, COOKIES, COOKIE_LOG, "cookie_version")
@@ -315,9 +319,9 @@ if sequence > tonumber(call("HGET", SEQUENCES, me) or 0) then
   call("HSET", SEQUENCES, me, sequence)
   while at < #ARGV do push(reply, "answers", operations[text()]() or "") end
 end
-if is_repeat then take_back(me, held, false) end
+if is_repeat then take_back(me, held, ALIVE) end
 if leaves then
-  remove(me, false)
+  remove(me, ALIVE)
   call("HDEL", SEQUENCES, me)
 end
 
@@ -343,8 +347,8 @@ local workers = call("ZCARD", WORKERS)
 local function head(name) return call("ZRANGEBYLEX", QUEUE, "[" .. name .. "\0", "(" .. name .. "\1", "LIMIT", 0, 1)[1] end
 
 -- Puts a host among those that are ready, those that wait for a time, or neither. None gets more
--- than its share, so slow ones cannot take every place.
-local function place(host, name)
+-- than its share, so slow ones cannot take every concurrency slot.
+local function schedule_host(host, name)
   local share = math.max(math.floor(workers * capacity / math.max(state("hosts"), 1)), 1)
   local next_start = math.max(host.last + math.max(math.max(host.throttle or start_delay, least_delay) * host.jitter, host.crawl), host.pause)
   host.head = host.open < math.min(per_host, share) and host.pending > host.open and head(name) or nil
@@ -370,9 +374,10 @@ if capacity > 0 then
   take_due(LATER, queue)
   take_due(LATER, queue, POSTPONED, POSTPONED + state("joined") - 1)
   take_due(TIMED, function(name) host_of(name .. "\0") end)
-  for name, host in pairs(hosts) do place(host, name) end
+  for name, host in pairs(hosts) do schedule_host(host, name) end
 else
-  -- A caller that takes no requests may not have the job's settings, and leaves the placing to one that does.
+  -- A caller that takes no requests may not have the job's settings, and leaves the scheduling of hosts to
+  -- one that does.
   for name in pairs(hosts) do call("ZADD", TIMED, now, name) end
 end
 
@@ -401,7 +406,7 @@ while granted < wanted do
     host.open, host.last, host.jitter = host.open + 1, now, jitter
     push(reply, "leases", { token = token, json = json, is_duplicate = lease.is_duplicate, is_suspect = deaths >= SUSPECT, throttle = host.throttle })
   end
-  place(host, name)
+  schedule_host(host, name)
   if deaths >= SUSPECT then break end
 end
 

@@ -18,7 +18,7 @@ use crate::frontier::Commit;
 use crate::frontier::journal::Collected;
 use crate::model::Item;
 
-/// How often a worker with room asks for work, and one that waits for a store asks for that.
+/// A worker with room asks for work this often, and one that waits for a store asks every `LOCK_POLL`.
 const POLL: Duration = Duration::from_millis(50);
 const LOCK_POLL: Duration = Duration::from_millis(2);
 const STATS_INTERVAL: Duration = Duration::from_secs(1);
@@ -27,21 +27,37 @@ const READ_ENTRIES: usize = 256;
 /// The collector reads no further ahead of its folder than this many batches.
 const READ_AHEAD: usize = 16;
 
-/// What one round trip brought.
+/// The results of one round trip.
 pub struct Round {
     pub reply: SyncReply,
-    /// Each with the server's answer, unless that was lost.
+    /// The commits that were sent, each with the server's answer unless that was lost.
     pub commits: Vec<(Commit, Option<String>)>,
     pub items: Option<(Vec<Item>, Collected)>,
 }
 
 /// The worker that writes the job's items to its feeds.
 pub struct Collector {
-    /// Names its folder.
+    /// The id of the collector's folder.
     pub id: String,
     pub read: Collected,
-    /// How many items its folder has, or will have once all that was read is in it.
+    /// The number of items that its folder has, or will have once all that was read is in it.
     pub count: u64,
+}
+
+/// Says whether a message is sent for the first time, or again after an error.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sending {
+    First,
+    Repeat,
+}
+
+/// A store's lock that a message has asked for.
+struct AskedLock {
+    store: String,
+    /// The message asked for all of the store's values, and not only for its changes.
+    is_whole: bool,
+    /// The mailbox's epoch when the message was sent.
+    epoch: u64,
 }
 
 pub struct SyncTask {
@@ -53,8 +69,9 @@ pub struct SyncTask {
     worker: String,
     sequence: u64,
     cookie_version: u64,
-    /// The counts that the server has been told of, and when.
-    reported: (BTreeMap<String, u64>, Option<Instant>),
+    /// The counts that the server has been told of.
+    reported: BTreeMap<String, u64>,
+    reported_at: Option<Instant>,
     warned: Option<Instant>,
     is_held_up: bool,
 }
@@ -71,7 +88,8 @@ impl SyncTask {
             worker,
             sequence: 0,
             cookie_version: 0,
-            reported: Default::default(),
+            reported: BTreeMap::new(),
+            reported_at: None,
             warned: None,
             is_held_up: false,
         }
@@ -112,15 +130,16 @@ impl SyncTask {
         }
     }
 
-    /// What this worker's counts have grown by. The server keeps those of the queue itself.
+    /// Returns the operation that reports how this worker's counts have grown. The server keeps those of the
+    /// queue itself.
     fn count(&mut self) -> ScriptArguments {
         let (stats, is_own) = (&self.crawler.stats, |key: &str| {
             !key.starts_with("scheduler/") && !["dupefilter/filtered", "request_depth_max"].contains(&key)
         });
-        let (before, _) = std::mem::replace(&mut self.reported, (stats.counts(), Some(Instant::now())));
+        let before = std::mem::replace(&mut self.reported, stats.counts());
+        self.reported_at = Some(Instant::now());
         let grown = self
             .reported
-            .0
             .iter()
             .filter(|(key, _)| is_own(key))
             .map(|(key, count)| (key, count.saturating_sub(before.get(key).copied().unwrap_or(0)).min(1 << 40)));
@@ -131,7 +150,8 @@ impl SyncTask {
             .with((about.to_string(), stats.count("request_depth_max")))
     }
 
-    fn message(&mut self, operations: &[Operation], collected: &Collected, is_repeat: bool) -> Cmd {
+    fn message(&mut self, operations: &[Operation], collected: &Collected, sending: Sending) -> Cmd {
+        let is_repeat = sending == Sending::Repeat;
         let (settings, contents) = (&self.crawler.settings, self.mailbox.lock());
         let in_work = || contents.held.values().filter(|held| !held.has_ended);
         let wanted = if self.is_held_up || in_work().any(|held| held.is_suspect) {
@@ -160,7 +180,7 @@ impl SyncTask {
                 wanted,
                 self.cookie_version,
             ))
-            .list(&contents.locks, |arguments, (store, version, _)| arguments.with((store, known(version))))
+            .list(&contents.locks, |arguments, lock| arguments.with((&lock.store, known(&lock.known))))
             .with(is_repeat)
             .list(contents.held.keys().take(if is_repeat { usize::MAX } else { 0 }), ScriptArguments::with);
         let mut command = self.server.sync();
@@ -170,11 +190,15 @@ impl SyncTask {
         command
     }
 
-    /// Waits out whatever may pass.
-    async fn insist<T: FromRedisValue>(&mut self, mut command: impl FnMut(&mut Self, bool) -> Cmd) -> Result<T> {
+    /// Sends a command, and retries it for as long as its errors are transient.
+    async fn query_with_retry<T: FromRedisValue>(
+        &mut self,
+        mut command: impl FnMut(&mut Self, Sending) -> Cmd,
+    ) -> Result<T> {
         let (mut tries, mut warned) = (0, None::<Instant>);
         loop {
-            let (command, log) = (command(self, tries > 0), self.crawler.log.clone());
+            let sending = if tries == 0 { Sending::First } else { Sending::Repeat };
+            let (command, log) = (command(self, sending), self.crawler.log.clone());
             match self.server.query(&command).await {
                 Ok(value) if tries == 0 => return Ok(value),
                 Ok(value) => {
@@ -201,9 +225,9 @@ impl SyncTask {
         }
     }
 
-    /// One round trip. The answer to `last`, if there is one, is the last of the reply's.
+    /// Makes one round trip. The answer to `last`, if there is one, is the last of the reply's.
     pub async fn round(&mut self, last: Option<ScriptArguments>) -> Result<Round> {
-        let count = (last.is_some() || self.reported.1.is_none_or(|time| time.elapsed() >= STATS_INTERVAL))
+        let count = (last.is_some() || self.reported_at.is_none_or(|time| time.elapsed() >= STATS_INTERVAL))
             .then(|| self.count());
         let (mut operations, collected) = {
             let (mut contents, written) = (self.mailbox.lock(), self.crawler.stats.count(Stats::SCRAPED));
@@ -218,20 +242,24 @@ impl SyncTask {
         self.sequence += 1;
         let mut asked = Vec::new();
         let json: String = self
-            .insist(|sync_task, is_repeat| {
+            .query_with_retry(|sync_task, sending| {
                 let mut contents = sync_task.mailbox.lock();
-                contents.epoch += u64::from(is_repeat);
+                contents.epoch += u64::from(sending == Sending::Repeat);
                 asked = contents
                     .locks
                     .iter()
-                    .map(|(store, version, _)| (store.clone(), version.epoch != contents.epoch, contents.epoch))
+                    .map(|lock| AskedLock {
+                        store: lock.store.clone(),
+                        is_whole: lock.known.epoch != contents.epoch,
+                        epoch: contents.epoch,
+                    })
                     .collect();
                 drop(contents);
-                sync_task.message(&operations, &collected, is_repeat)
+                sync_task.message(&operations, &collected, sending)
             })
             .await?;
         let mut reply: SyncReply = serde_json::from_str(&json)?;
-        self.take_in(&mut reply, &operations, asked);
+        self.apply_reply(&mut reply, &operations, asked);
         self.watch_backlog(&reply);
         let answers = reply.answers.iter().cloned().map(Some).chain(std::iter::repeat(None));
         let commits = operations
@@ -242,8 +270,8 @@ impl SyncTask {
         Ok(Round { items: self.collect(&reply).await?, reply, commits })
     }
 
-    /// `asked` has each store that the message asked for, whether it asked for the whole of it, and the epoch then.
-    fn take_in(&mut self, reply: &mut SyncReply, operations: &[Operation], asked: Vec<(String, bool, u64)>) {
+    /// Updates the mailbox from a reply. `asked` has the locks that the message asked for.
+    fn apply_reply(&mut self, reply: &mut SyncReply, operations: &[Operation], asked: Vec<AskedLock>) {
         self.cookie_version = reply.view.cookie_version;
         let mut contents = self.mailbox.lock();
         operations.iter().flat_map(|operation| &operation.token).for_each(|token| _ = contents.held.remove(token));
@@ -262,12 +290,14 @@ impl SyncTask {
         contents.epoch += u64::from(is_in_doubt);
         let mut unwanted = Vec::new();
         for locked in reply.locked.drain(..) {
-            let Some((_, is_whole, epoch)) = asked.iter().find(|(store, ..)| *store == locked.store) else { continue };
+            let Some(AskedLock { is_whole, epoch, .. }) = asked.iter().find(|lock| lock.store == locked.store) else {
+                continue;
+            };
             // If the store's own values have just come into doubt, it is asked for again, and whole.
-            let place = contents
+            let index = contents
                 .locks
                 .iter()
-                .position(|(store, ..)| *store == locked.store)
+                .position(|lock| lock.store == locked.store)
                 .filter(|_| *is_whole || *epoch == contents.epoch);
             let update = Update {
                 version: Version { epoch: contents.epoch, number: locked.version },
@@ -275,7 +305,7 @@ impl SyncTask {
                 changes: locked.changes,
             };
             unwanted.extend(
-                place.and_then(|place| contents.locks.remove(place).2.send(update).err()).map(|_| locked.store),
+                index.and_then(|index| contents.locks.remove(index).sender.send(update).err()).map(|_| locked.store),
             );
         }
         drop(contents);
@@ -312,9 +342,9 @@ impl SyncTask {
         };
         let after = if collector.read.id.is_empty() { "-".into() } else { format!("({}", collector.read.id) };
         let command = self.server.on("XRANGE", "items").arg((after, "+", "COUNT", READ_ENTRIES)).take();
-        let entries: Vec<redis::Value> = self.insist(|_, _| command.clone()).await?;
+        let entries: Vec<redis::Value> = self.query_with_retry(|_, _| command.clone()).await?;
         let Some(collector) = &mut self.collector else { return Ok(None) };
-        // With no entries left, the place moves to the stream's end.
+        // With no entries left, the position moves to the stream's end.
         let (mut items, mut read) =
             (Vec::new(), Collected { id: reply.view.last_item.clone().unwrap_or_default(), ..collector.read.clone() });
         for entry in entries {

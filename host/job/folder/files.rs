@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
 const VERSION: u32 = 1;
-/// Holds `wasmcrawl-job` and the version. It is written last, so a folder without it holds no work.
+/// The file that holds `wasmcrawl-job` and the version. It is written last, so a folder without it holds no work.
 const FORMAT: &str = "job.format";
 const DATABASE: &str = "job.sqlite";
 pub const FEEDS: &str = "job.feeds";
@@ -24,7 +24,7 @@ const SCHEMA: &str = "
 
 pub const DAMAGED: &str = "it is damaged, and has been left as it was; --restart begins again";
 
-/// Locked for as long as this lives.
+/// A job's folder, which is locked for as long as this value lives.
 pub struct Folder {
     pub path: PathBuf,
     _lock: Option<File>,
@@ -40,7 +40,7 @@ pub fn holds_job(path: &Path) -> bool {
     path.join(FORMAT).exists()
 }
 
-/// What a kill leaves of it is no job.
+/// Removes a job's folder. What a kill leaves of it does not count as a job.
 pub fn remove(path: &Path) {
     _ = std::fs::remove_file(path.join(FORMAT)).and_then(|()| std::fs::remove_dir_all(path));
 }
@@ -75,7 +75,7 @@ impl Folder {
         Ok(connection)
     }
 
-    /// Makes what `create` began a job.
+    /// Marks the folder that `create` began as a job.
     pub fn seal(&self) -> Result<()> {
         self.write(FORMAT, &mut format!("wasmcrawl-job {VERSION}\n").as_bytes())
     }

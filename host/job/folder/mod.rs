@@ -25,7 +25,7 @@ pub struct JobFolder {
     pub progress: Progress,
 }
 
-/// How much a job holds.
+/// The counts of what a job holds.
 #[derive(Clone, Copy)]
 pub struct JobCounts {
     /// The requests that wait.
@@ -112,7 +112,7 @@ impl JobFolder {
         Ok(self.connection.execute_batch("PRAGMA wal_checkpoint(FULL)")?)
     }
 
-    /// Keeps a copy of a feed's file, and returns its place in the folder.
+    /// Keeps a copy of a feed's file, and returns its path in the folder.
     pub fn keep_copy(&self, path: &Path) -> Result<PathBuf> {
         std::fs::create_dir_all(self.path().join(FEEDS))?;
         let name = format!("{FEEDS}/{:x}", fastrand::u64(..));
@@ -134,7 +134,7 @@ impl JobFolder {
         Ok(())
     }
 
-    /// The requests that wait, in order, each with its number.
+    /// Gives `take` the requests that wait, in order, each with its number.
     pub fn each_request(&self, take: impl FnMut((u64, Request)) -> Result<()>) -> Result<()> {
         let read = |row: &rusqlite::Row<'_>| {
             Ok((row.get::<_, i64>(0)?.unsigned_abs(), Request::from_json(row.get_ref(1)?.as_str()?)?))
@@ -168,7 +168,7 @@ impl JobFolder {
         )
     }
 
-    /// The committed items, in the batches that they were committed in.
+    /// Gives `take` the committed items, in the batches that they were committed in.
     pub fn each_batch(&self, take: impl FnMut(Vec<Item>) -> Result<()>) -> Result<()> {
         let read = |row: &rusqlite::Row<'_>| {
             row.get_ref(0)?.as_str()?.lines().map(|line| Item::parse(line.into()).map_err(anyhow::Error::msg)).collect()
@@ -176,7 +176,7 @@ impl JobFolder {
         self.each("SELECT lines FROM items ORDER BY rowid", read, take)
     }
 
-    /// The values in each store.
+    /// Returns the values in each store.
     pub fn stores(&self) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
         let mut stores = BTreeMap::<String, BTreeMap<_, _>>::new();
         self.each(
@@ -214,7 +214,7 @@ impl JobFolder {
         Ok(transaction.commit()?)
     }
 
-    /// One transaction for a group of commits and their items.
+    /// Writes a group of commits and their items in one transaction.
     pub fn commit(&mut self, journal: Journal, items: &[Item]) -> Result<()> {
         let transaction = self.connection.unchecked_transaction()?;
         let statement = |sql| transaction.prepare_cached(sql);

@@ -1,9 +1,9 @@
-//! Which of the groups in a robots.txt speak to a `User-Agent`.
+//! The choice of the groups in a robots.txt that speak to a `User-Agent`.
 
 /// Every browser's `User-Agent` starts with this, and so do those of many crawlers.
 const BROWSER: &[u8] = b"mozilla";
 
-/// How well a group's name fits an agent, from worst to best.
+/// The degrees to which a group's name fits an agent, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AgentMatch {
     /// The name is `*`.
@@ -23,7 +23,7 @@ fn is_in_name(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || b"-_".contains(byte)
 }
 
-/// The name that a `User-Agent` starts with, such as `wasmcrawl` in `wasmcrawl/0.1`.
+/// Returns the name that a `User-Agent` starts with, such as `wasmcrawl` in `wasmcrawl/0.1`.
 fn product_token(agent: &[u8]) -> &[u8] {
     let agent = agent.trim_ascii_start();
     &agent[..agent.iter().copied().take_while(is_in_name).count()]
@@ -36,7 +36,7 @@ impl Agent {
         Self(words.filter(|word| !is_address(word)).flatten().map(u8::to_ascii_lowercase).collect())
     }
 
-    /// `None` if the group that has this `User-agent` line is for others.
+    /// Returns how well a `User-agent` line fits, or `None` if its group is for others.
     pub fn fit(&self, line: &[u8]) -> Option<AgentMatch> {
         if line.split(u8::is_ascii_whitespace).next() == Some(b"*") {
             return Some(AgentMatch::Anyone);

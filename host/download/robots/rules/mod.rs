@@ -17,9 +17,10 @@ const MAX_SEARCHED_BYTES: usize = 64 << 20;
 /// The rules for one crawler.
 #[derive(Debug, Default)]
 pub struct Rules {
-    /// Longest first, and of two as long the allowing one first, so the first match decides.
+    /// The patterns, each with whether it allows. The longest come first, and of two as long the allowing
+    /// one, so the first match decides.
     patterns: Vec<(Vec<u8>, bool)>,
-    /// How many of the patterns search the whole of a path.
+    /// The number of patterns that search the whole of a path.
     wildcards: usize,
     pub crawl_delay: Duration,
 }
@@ -60,7 +61,7 @@ fn trimmed(mut text: &[u8]) -> &[u8] {
     }
 }
 
-/// A line's key and value. White space will do in place of the colon.
+/// Returns a line's key and value. White space will do in place of the colon.
 fn directive(line: &[u8]) -> Option<(Directive, &[u8])> {
     let line = trimmed(&line[..memchr::memchr(b'#', line).unwrap_or(line.len())]);
     KEYS.iter().find_map(|(name, key)| {
@@ -73,7 +74,7 @@ fn directive(line: &[u8]) -> Option<(Directive, &[u8])> {
 }
 
 impl Rules {
-    /// The rules of the groups that fit a `User-Agent` best.
+    /// Returns the rules of the groups that fit a `User-Agent` best.
     pub fn parse(text: &[u8], agent: &[u8]) -> Self {
         let (agent, mut rules) = (Agent::new(agent), Self::default());
         // How well the groups fit whose rules have been taken, and how well the present one does.
@@ -99,7 +100,7 @@ impl Rules {
     fn add(&mut self, key: Directive, value: &[u8]) {
         match key {
             Directive::Allow | Directive::Disallow if !value.is_empty() => {
-                let pattern = normalized(value, true);
+                let pattern = normalized(value, PathKind::Pattern);
                 // A folder's index page is the folder.
                 if key == Directive::Allow
                     && let Some(folder) = pattern.strip_suffix(b"/index.html")
@@ -121,7 +122,7 @@ impl Rules {
         }
     }
 
-    /// About how much memory they take.
+    /// Returns about how much memory the rules take.
     pub fn bytes(&self) -> usize {
         self.patterns.iter().map(|(pattern, _)| 48 + pattern.len()).sum()
     }
@@ -130,15 +131,22 @@ impl Rules {
         if self.patterns.is_empty() || url.path() == "/robots.txt" {
             return true;
         }
-        let path = normalized(url[Position::BeforePath..Position::AfterQuery].as_bytes(), false);
+        let path = normalized(url[Position::BeforePath..Position::AfterQuery].as_bytes(), PathKind::Url);
         self.wildcards * path.len() <= MAX_SEARCHED_BYTES
             && self.patterns.iter().find(|(pattern, _)| matches(pattern, &path)).is_none_or(|(_, allow)| *allow)
     }
 }
 
-/// One spelling for paths and patterns. Delimiters keep their escapes, and all else that is not a
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum PathKind {
+    Url,
+    Pattern,
+}
+
+/// Returns one spelling for paths and patterns. Delimiters keep their escapes, and all else that is not a
 /// plain character gets one, so a bare `*` or final `$` can only be a pattern's own.
-fn normalized(text: &[u8], is_pattern: bool) -> Vec<u8> {
+fn normalized(text: &[u8], kind: PathKind) -> Vec<u8> {
+    let is_pattern = kind == PathKind::Pattern;
     let mut out = Vec::with_capacity(text.len());
     let mut rest = text;
     while let [first, tail @ ..] = rest {

@@ -23,7 +23,7 @@ def answer(text, agent, urls):
 print(json.dumps([answer(**case) for case in json.loads(sys.stdin.buffer.read())]))
 ";
 
-/// Where Protego is installed. It is kept beside the test's binary for later runs.
+/// The folder that Protego is installed in. It is kept beside the test's binary for later runs.
 static PACKAGES: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = std::env::current_exe().unwrap().with_file_name(PROTEGO);
     if !folder.join("protego").exists() {
@@ -45,7 +45,7 @@ const LINE_ENDS: &str = "\n¦\n¦\r\n¦\r¦ \n  ¦\n\n¦ # Disallow: /\n¦#\n¦\
 const PATH: &str = "a¦a¦b¦A¦/¦/¦.¦-¦%61¦~¦%7e¦é¦%C3%a9¦%2F¦%2f¦,¦%2C¦=¦%20¦/index.html";
 
 #[derive(Serialize)]
-struct Case {
+struct RobotsCase {
     text: String,
     agent: &'static str,
     urls: Vec<Url>,
@@ -55,7 +55,7 @@ fn pick(list: &'static str, random: &mut Rng) -> &'static str {
     random.choice(list.split('¦').collect::<Vec<_>>()).unwrap()
 }
 
-impl Case {
+impl RobotsCase {
     fn generated(seed: u64) -> Self {
         let random = &mut Rng::with_seed(seed);
         // The rules and the URLs of one file share a few pieces, so that they often match.
@@ -83,14 +83,14 @@ impl Case {
         Self { text, agent: pick(AGENTS, random), urls }
     }
 
-    /// Whether each URL is allowed, and the delay.
+    /// Returns whether each URL is allowed, and the delay.
     fn answer(&self) -> (Vec<bool>, f64) {
         let rules = Rules::parse(self.text.as_bytes(), self.agent.as_bytes());
         (self.urls.iter().map(|url| rules.allow(url)).collect(), rules.crawl_delay.as_secs_f64())
     }
 }
 
-fn oracles_answers(cases: &[Case]) -> Vec<(Vec<bool>, f64)> {
+fn oracles_answers(cases: &[RobotsCase]) -> Vec<(Vec<bool>, f64)> {
     let mut input = tempfile::tempfile().unwrap();
     input.write_all(&serde_json::to_vec(cases).unwrap()).and_then(|()| input.rewind()).unwrap();
     let run = Command::new("python3").args(["-c", ORACLE]).env("PYTHONPATH", &*PACKAGES).stdin(input).output().unwrap();
@@ -102,7 +102,7 @@ fn oracles_answers(cases: &[Case]) -> Vec<(Vec<bool>, f64)> {
 fn a_file_allows_what_protego_says_it_does() {
     const BATCH: usize = 3000;
     for first in (0..u64::from(crate::seeded(BATCH as u32).cases)).step_by(BATCH) {
-        let cases: Vec<_> = (first..).take(BATCH).map(Case::generated).collect();
+        let cases: Vec<_> = (first..).take(BATCH).map(RobotsCase::generated).collect();
         let answers = oracles_answers(&cases);
         assert!(answers.iter().filter(|(allowed, _)| allowed.contains(&false)).count() > BATCH / 10);
         for (case, expected) in cases.iter().zip(answers) {
@@ -129,7 +129,7 @@ fn the_differences_from_protego_are_those_in_the_manual() {
         ("User-agent: *\nDisallow: /a$", "/a$b", true),
     ];
     let agent = "Mozilla/5.0 (compatible; TeaBot/1.0; +https://t.example/about)";
-    let cases = differences.map(|(text, path, _)| Case {
+    let cases = differences.map(|(text, path, _)| RobotsCase {
         text: text.into(),
         agent,
         urls: vec![format!("http://a.example{path}").parse().unwrap()],

@@ -11,7 +11,7 @@ use anyhow::Result;
 use self::replacement::Replacement;
 use super::{Destination, Recovered, Timing};
 use crate::feeds::checkpoint::{FeedCheckpoint, FeedSize, after, replay};
-use crate::feeds::output::Target;
+use crate::feeds::output::FeedOutput;
 use crate::feeds::{Feed, FeedContext, Format, Sink, format};
 use crate::job::folder::JobFolder;
 
@@ -19,7 +19,7 @@ use crate::job::folder::JobFolder;
 pub struct FileDestination(pub PathBuf);
 
 fn open_in_place(path: &Path, feed: &Feed, context: &FeedContext) -> Result<Box<dyn Sink>> {
-    format::open(Target::of_file(path, feed)?, feed, context)
+    format::open(FeedOutput::of_file(path, feed)?, feed, context)
 }
 
 /// Returns whether items are added to the file's end.
@@ -32,7 +32,7 @@ impl FileDestination {
         self.0.metadata().map_or(0, |found| found.len())
     }
 
-    /// Makes whole a file that a run was cut off in, with all the job's items and whatever others have added.
+    /// Repairs a file that a run was cut off in, with all the job's items and whatever others have added.
     fn repair(&self, known: FeedCheckpoint, feed: &Feed, job: &JobFolder, context: &FeedContext) -> Result<()> {
         // A run that gathered its items beside the file has left that as it was.
         let is_untouched =

@@ -12,10 +12,10 @@ use crate::context::Log;
 use crate::feeds::format::records::Records;
 use crate::feeds::format::text::TextFeed;
 use crate::feeds::format::{parquet, xml};
-use crate::feeds::output::{Target, decompressed};
+use crate::feeds::output::{FeedOutput, decompressed};
 use crate::feeds::{Feed, FeedContext, Format, Projected, Quality, Sink, filesystem};
 
-/// How many items are carried over in one write.
+/// This many items are carried over in one write.
 const BATCH: usize = 1000;
 
 /// Makes the feed's file again from `before`, a copy of what it held when the job's run began, and
@@ -91,7 +91,7 @@ fn carry_over(old: &Path, new: &Path, feed: &Feed, context: &FeedContext) -> Res
     }
 
     let mut sink = match feed.format {
-        Format::Xml => Box::new(TextFeed::open(Target::of_file(new, feed)?, xml::VERBATIM)?),
+        Format::Xml => Box::new(TextFeed::open(FeedOutput::of_file(new, feed)?, xml::VERBATIM)?),
         Format::JsonLines | Format::Json | Format::Csv | Format::Parquet | Format::Rows => {
             open_in_place(new, feed, context)?
         }
@@ -123,7 +123,7 @@ fn ends_a_line(path: &Path, feed: &Feed) -> io::Result<bool> {
     Ok(last.transpose()? == Some(b'\n'))
 }
 
-/// A free name for a version of the file that holds what the job cannot keep in it. The log is told.
+/// Returns a free name for a version of the file that holds what the job cannot keep in it. The log is told.
 fn earlier_version(path: &Path, log: &Log) -> PathBuf {
     let mut names =
         (jiff::Timestamp::now().as_second()..).map(|time| path.with_added_extension(format!("before-{time}")));
@@ -136,7 +136,7 @@ fn earlier_version(path: &Path, log: &Log) -> PathBuf {
     kept
 }
 
-/// Moves a Parquet file out of the way of a job that writes it whole in each run, unless that job wrote it.
+/// Moves a Parquet file aside for a job that writes it whole in each run, unless that job wrote it.
 pub fn spare_foreign_parquet(path: &Path, context: &FeedContext) -> Result<()> {
     if path.metadata().is_ok_and(|found| found.len() > 0)
         && parquet::Footer::of(path).and_then(|footer| footer.job) != context.job
@@ -147,7 +147,8 @@ pub fn spare_foreign_parquet(path: &Path, context: &FeedContext) -> Result<()> {
     Ok(())
 }
 
-/// How many records a file holds, if appending to it can make it smaller. That takes new columns or compression.
+/// Returns how many records a file holds, if appending to it can make it smaller. That takes new columns or
+/// compression.
 pub fn count_records(path: &Path, feed: &Feed) -> Option<u64> {
     let may_shrink = feed.format == Format::Csv || feed.compression.is_some();
     let records = may_shrink.then(|| Records::open(path, feed).ok())??;

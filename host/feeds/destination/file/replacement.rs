@@ -1,4 +1,4 @@
-//! `-O` for a file. The items gather in `NAME.partial`, which takes the file's place once the result is good.
+//! `-O` for a file. The items gather in `NAME.partial`, which replaces the file once the result is good.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};

@@ -39,7 +39,7 @@ fn host_and_port(text: &str) -> Result<(String, &str), String> {
 }
 
 impl Address {
-    /// No error repeats a part of the URL that may be a password.
+    /// Reads a URL. No error repeats a part of the URL that may be a password.
     pub fn parse(url: &str) -> Result<Self, String> {
         let (scheme, rest) =
             url.split_once("://").filter(|(scheme, _)| ["postgres", "postgresql"].contains(scheme)).ok_or(FORM)?;

@@ -29,11 +29,11 @@ const PASSED_ON: [(&str, Option<&str>); 11] = [
     ("dbname", None),
 ];
 
-/// Where Debian and Red Hat, and then PostgreSQL's own builds, keep the server's socket.
+/// The folders where Debian and Red Hat, and then PostgreSQL's own builds, keep the server's socket.
 const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
 pub struct PostgresConnector {
-    /// One for each host, in the order in which they are tried.
+    /// The configuration of each host, in the order in which they are tried.
     hosts: Vec<(Config, SslMode)>,
     tls: MakeRustlsConnect,
 }
@@ -48,7 +48,7 @@ fn drop_inert(parameters: &mut Parameters) -> Result<()> {
     Ok(())
 }
 
-/// The configuration that all hosts share.
+/// Returns the configuration that all hosts share.
 fn common(parameters: &mut Parameters) -> Result<Config> {
     for (name, own) in [("fallback_application_name", "application_name"), ("keepalives_count", "keepalives_retries")] {
         if let Some(value) = parameters.remove(name) {
@@ -95,8 +95,8 @@ impl PostgresConnector {
         let default_folder =
             SOCKET_FOLDERS.into_iter().find(|folder| Path::new(folder).is_dir()).unwrap_or("localhost");
         let mut hosts = Vec::new();
-        for place in 0..count {
-            let [name, address, port] = [&names, &addresses, &ports].map(|list| *list.get(place).unwrap_or(&list[0]));
+        for index in 0..count {
+            let [name, address, port] = [&names, &addresses, &ports].map(|list| *list.get(index).unwrap_or(&list[0]));
             let name = [name, address].into_iter().find(|name| !name.is_empty()).unwrap_or(default_folder);
             let port = if port.is_empty() { "5432" } else { port };
             let mut config = config.clone();
@@ -131,8 +131,8 @@ impl PostgresConnector {
         Err(failure)
     }
 
-    /// Where the mode allows both, the other way is tried only if the server's rules refuse the first.
-    /// So a handshake that fails never leads to a password in plain text.
+    /// Connects to one host. Where the mode allows both, the second of TLS and plain text is tried only if the server's
+    /// rules refuse the first. So a handshake that fails never leads to a password in plain text.
     fn connect_to(&self, config: &Config, mode: SslMode) -> Result<Client, postgres::Error> {
         let attempt = |wire| config.clone().ssl_mode(wire).connect(self.tls.clone());
         let (first, second) = match mode {

@@ -1,4 +1,5 @@
-//! What libpq takes from elsewhere when a URL leaves it out: a service file, `PG*` variables and a password file.
+//! The defaults that libpq takes from elsewhere when a URL leaves them out: a service file, `PG*` variables
+//! and a password file.
 
 use std::path::{Path, PathBuf};
 
@@ -36,14 +37,14 @@ const VARIABLES: [(&str, &str); 26] = [
     ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
 ];
 
-/// Variables that set one of the session's settings.
+/// The variables that set one of the session's settings.
 const SESSION: [(&str, &str); 2] = [("timezone", "PGTZ"), ("datestyle", "PGDATESTYLE")];
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// A file in the user's home folder.
+/// Returns the path of a file in the user's home folder.
 pub fn at_home(name: &str) -> PathBuf {
     std::env::home_dir().unwrap_or_default().join(name)
 }
@@ -81,7 +82,7 @@ fn service_parameters(name: &str) -> Result<Vec<(String, String)>> {
     bail!("no service file defines the service {name}")
 }
 
-/// The text of the password file, or nothing if it is missing or others can read it.
+/// Returns the text of the password file, or nothing if it is missing or others can read it.
 pub fn password_file(path: &Path, log: &Log) -> String {
     #[cfg(unix)]
     if path.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o077 != 0) {
@@ -91,7 +92,7 @@ pub fn password_file(path: &Path, log: &Log) -> String {
     String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into()
 }
 
-/// The password on the file's first line that matches this host, port, database and user.
+/// Returns the password on the file's first line that matches this host, port, database and user.
 pub fn password_for(file: &str, login: [&str; 4]) -> Option<String> {
     file.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
         // Each field, and whether any of it was escaped.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use super::session::PostgresSession;
-use crate::feeds::columns::{MAX_COLUMNS, OVERFLOW, Type, column_name, quoted};
+use crate::feeds::columns::{MAX_COLUMNS, OVERFLOW, Type, column_name, hashed_column_name, quoted};
 
 const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
 
@@ -20,7 +20,8 @@ fn sql_type(kind: Type) -> &'static str {
     }
 }
 
-/// It names the type, so that it no longer counts once the operator has chosen another.
+/// Returns the comment on a column of ours. It names the type, so that it no longer counts once the operator
+/// has chosen another.
 fn comment(sql_type: &str) -> String {
     format!("wasmcrawl chose {sql_type}, and may widen it")
 }
@@ -31,12 +32,12 @@ fn literal(text: &str) -> String {
 
 #[derive(Clone)]
 pub struct Column {
-    /// Its name as SQL.
+    /// The column's name as SQL.
     pub name: String,
     pub sql_type: String,
     pub has_default: bool,
     pub is_nullable: bool,
-    /// For a column of ours that could not be widened, the values that it holds exactly.
+    /// The type whose values the column holds exactly, if it is ours and could not be widened.
     pub only: Option<Type>,
     is_ours: bool,
     is_generated: bool,
@@ -46,7 +47,7 @@ pub struct Column {
 pub struct PostgresLayout<'a> {
     pub session: &'a mut PostgresSession,
     pub table: &'a str,
-    /// Columns that were dropped are here too, as they count towards the server's limit.
+    /// The columns by name. Those that were dropped are here too, as they count towards the server's limit.
     present: HashMap<String, Column>,
     claimed: HashSet<String>,
 }
@@ -97,7 +98,7 @@ impl<'a> PostgresLayout<'a> {
 
     /// Returns whether a field has a column where a null differs from no value.
     pub fn has_default(&self, field: &str) -> bool {
-        self.present.get(&column_name(field, false)).is_some_and(|column| column.has_default)
+        self.present.get(&column_name(field)).is_some_and(|column| column.has_default)
     }
 
     /// Finds, adds or widens a field's column, unless it can have none.
@@ -105,7 +106,7 @@ impl<'a> PostgresLayout<'a> {
         let is_taken = field == OVERFLOW
             || SYSTEM_COLUMNS.contains(&field)
             || self.present.get(field).is_some_and(|column| column.is_generated);
-        let name = column_name(field, is_taken);
+        let name = if is_taken { hashed_column_name(field) } else { column_name(field) };
         if !self.claimed.insert(name.clone()) {
             return Ok(None);
         }
@@ -137,7 +138,7 @@ impl<'a> PostgresLayout<'a> {
         })
     }
 
-    /// Those of the texts that the column's type refuses.
+    /// Returns those of the texts that the column's type refuses.
     pub fn misfits(&mut self, column: &Column, texts: &HashSet<String>) -> Result<HashSet<String>> {
         // A block can take no parameter and give no result, so both go through a setting.
         let block = format!(

@@ -60,16 +60,16 @@ struct Postgres {
     table: String,
     partial: String,
     ledger: Ledger,
-    /// Fields that are named or have been null. Their type may yet show, so they get their columns last.
+    /// The fields that are named or have been null. Their type may yet show, so they get their columns last.
     untyped: IndexSet<String>,
     notice: OverflowNotice,
-    /// It is taken when a NUL is first met.
+    /// The log, until the warning of the first NUL takes it.
     nul_log: Option<Log>,
 }
 
-/// One writer at a time, so that two crawls never both add a column. It also waits out the last
-/// transaction of a crawl that was killed.
-fn take_turn(session: &mut PostgresSession, table: &str) -> Result<()> {
+/// Takes a lock that admits one writer at a time, so that two crawls never both add a column. It also waits
+/// out the last transaction of a crawl that was killed.
+fn lock_table(session: &mut PostgresSession, table: &str) -> Result<()> {
     session.query("SELECT pg_advisory_xact_lock(hashtext('wasmcrawl'), hashtext($1))", &[table]).map(drop)
 }
 
@@ -77,7 +77,7 @@ fn text(value: &Value) -> Option<String> {
     columns::text(value).map(|text| text.replace('\0', "␀"))
 }
 
-/// Rows are sent in runs that fill the same columns with a default, so that a field which is missing gets that.
+/// Sends rows in runs that fill the same columns with a default, so that a field which is missing gets that.
 fn copy(
     session: &mut PostgresSession,
     table: &str,
@@ -158,13 +158,9 @@ impl Postgres {
         let partial = if session
             .is_true("has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = $1", &[&schema])?
         {
-            format!(
-                "{}.{}",
-                quoted(&schema),
-                quoted(&column_name(&format!("{PARTIAL_PREFIX}{}", address.table), false))
-            )
+            format!("{}.{}", quoted(&schema), quoted(&column_name(&format!("{PARTIAL_PREFIX}{}", address.table))))
         } else {
-            quoted(&column_name(&format!("{PARTIAL_PREFIX}{schema}_{}", address.table), false))
+            quoted(&column_name(&format!("{PARTIAL_PREFIX}{schema}_{}", address.table)))
         };
         Ok(Self {
             ledger: Ledger::new(&mut session, &quoted(&schema), &table)?,
@@ -198,7 +194,7 @@ impl Postgres {
 impl Database for Postgres {
     fn begin(&mut self) -> Result<()> {
         self.session.begin()?;
-        take_turn(&mut self.session, &self.table)
+        lock_table(&mut self.session, &self.table)
     }
 
     fn execute(&mut self, statement: &str) -> Result<()> {
@@ -256,7 +252,7 @@ impl Database for Postgres {
             });
         }
         store(&mut layout, &columns, &mut rows)?;
-        rows.iter().for_each(|row| self.notice.mind(row));
+        rows.iter().for_each(|row| self.notice.check(row));
         Ok(())
     }
 
@@ -271,7 +267,7 @@ impl Database for Postgres {
         Ok(())
     }
 
-    /// `TRUNCATE` would keep readers out until the end, and show an older transaction no rows at all.
+    /// Deletes the rows. `TRUNCATE` would keep readers out until the end, and show an older transaction no rows at all.
     fn clear(&mut self) -> Result<()> {
         let table = self.create(Table::Feed)?;
         self.execute(&format!("DELETE FROM {table}"))?;

@@ -9,7 +9,7 @@ use postgres::{Client, Row};
 
 use super::connect::PostgresConnector;
 
-/// What the server said. Its details are left out, as they repeat an item's values.
+/// An error from the server. Its details are left out, as they repeat an item's values.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ServerError {
@@ -17,7 +17,7 @@ pub struct ServerError {
     message: String,
 }
 
-/// The library's own message is only "db error".
+/// Returns an error with the server's message, since the library's own is only "db error".
 pub fn explained(error: postgres::Error) -> anyhow::Error {
     let said =
         error.as_db_error().map(|said| ServerError { code: said.code().clone(), message: said.message().into() });
@@ -34,9 +34,10 @@ impl PostgresSession {
         Ok(Self { client: connector.connect()?, connector })
     }
 
-    /// Nothing is under way at this point, so a limit on idle sessions or a restart of the server loses nothing.
+    /// Begins a transaction, and reconnects if need be. Nothing is under way at this point, so a limit on
+    /// idle sessions or a restart of the server loses nothing.
     pub fn begin(&mut self) -> Result<()> {
-        // A stricter level would hide the columns that another crawl adds while this one waits for its turn.
+        // A stricter level would hide the columns that another crawl adds while this one waits for the lock.
         const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
         self.execute(BEGIN).or_else(|_| {
             self.client = self.connector.connect()?;
@@ -53,7 +54,7 @@ impl PostgresSession {
         self.client.query_typed(query, &typed).map_err(explained)
     }
 
-    /// The first value of a query's first row, unless it has none or that is null.
+    /// Returns the first value of a query's first row, unless it has none or that is null.
     pub fn value<T: FromSqlOwned>(&mut self, query: &str, texts: &[&str]) -> Result<Option<T>> {
         Ok(self.query(query, texts)?.first().map(|row| row.try_get::<_, Option<T>>(0)).transpose()?.flatten())
     }

@@ -19,17 +19,17 @@ use x509_cert::ext::pkix::name::GeneralName;
 use x509_cert::ext::pkix::{BasicConstraints, SubjectAltName};
 use x509_cert::{Certificate, Version};
 
-/// What `sslrootcert` trusts.
+/// The certificates that `sslrootcert` trusts.
 #[derive(Debug)]
 pub struct Roots {
     pub chains: Arc<WebPkiServerVerifier>,
-    /// Those that a server may show as its own, or that may have signed its certificate of version 1.
+    /// The certificates that a server may show as its own, or that may have signed its certificate of version 1.
     pub direct: Vec<CertificateDer<'static>>,
 }
 
 #[derive(Debug)]
 pub struct PostgresVerifier {
-    /// With none, the connection is encrypted and any server is believed.
+    /// The trusted roots. With none, the connection is encrypted and any server is trusted.
     pub roots: Option<Roots>,
     pub checks_name: bool,
     pub algorithms: WebPkiSupportedAlgorithms,
@@ -61,7 +61,8 @@ fn is_current(certificate: &Certificate, now: UnixTime) -> bool {
     (from..=to).contains(&now.as_secs())
 }
 
-/// The common name counts only if there is no alternative name of the host's own kind.
+/// Returns whether a certificate is for a host. The common name counts only if there is no alternative name
+/// of the host's own kind.
 fn is_for(certificate: &Certificate, host: &str) -> bool {
     let matches = |pattern: &str| match pattern.strip_prefix("*.") {
         Some(domain) => host.split_once('.').is_some_and(|(_, own)| own.eq_ignore_ascii_case(domain)),
