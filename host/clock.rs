@@ -1,4 +1,4 @@
-//! Time limits that stand still while the process is suspended, as by Ctrl-Z or a paused container.
+//! Provides time limits that stand still while the process is suspended, as by Ctrl-Z or a paused container.
 //!
 //! The system's clock runs on meanwhile, so a thread ticks, and a gap between two ticks counts as suspension.
 
@@ -20,11 +20,12 @@ static START: LazyLock<Instant> = LazyLock::new(|| {
     std::thread::Builder::new().name("clock".into()).stack_size(64 << 10).spawn(ticker).expect("a thread can start");
     Instant::now()
 });
-/// Both are in milliseconds.
+/// The time of the last tick. This and `SUSPENDED` are in milliseconds.
 static LAST_TICK: std::sync::Mutex<u64> = std::sync::Mutex::new(0);
 static SUSPENDED: AtomicU64 = AtomicU64::new(0);
 
-/// Whoever finds a limit passed ticks too, since the thread may not be the first to wake.
+/// Records a tick, and any suspension since the last. Whoever finds a deadline passed ticks too, since the thread
+/// may not be the first to wake.
 fn tick() {
     let mut last = LAST_TICK.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
     let now = START.elapsed().as_millis() as u64;
@@ -34,7 +35,7 @@ fn tick() {
     }
 }
 
-/// A moment, which moves on by the length of each suspension after it was set.
+/// A point in time, which is postponed by the length of each suspension after it was set.
 #[derive(Clone, Copy, Debug)]
 pub struct Deadline {
     at: Instant,
@@ -61,7 +62,7 @@ impl Deadline {
         (Instant::now() + time).into()
     }
 
-    /// Returns where it stands by the system's clock, as far as suspensions are known.
+    /// Returns the deadline by the system's clock, as far as suspensions are known.
     pub fn instant(self) -> Instant {
         self.at + Duration::from_millis(SUSPENDED.load(Ordering::Relaxed) - self.suspended)
     }
@@ -74,7 +75,7 @@ impl Deadline {
         }
     }
 
-    /// Returns whether the process has been suspended since it was set.
+    /// Returns whether the process has been suspended since the deadline was set.
     pub fn has_moved(self) -> bool {
         tick();
         self.instant() > self.at

@@ -1,10 +1,10 @@
-//! Adding and moving nodes while a page is parsed, and putting them in order afterwards.
+//! Adds and moves nodes while a page is parsed, and puts them in order afterwards.
 
 use super::names::Name;
 use super::tree::{Kind, NOWHERE, Node, NodeId, Span, Tree};
 use super::{Budget, Spent, steps_for};
 
-/// A place for a node: in `parent`, ahead of `before`, or last if that is `NOWHERE`.
+/// A position for a node: in `parent`, ahead of `before`, or last if that is `NOWHERE`.
 #[derive(Clone, Copy)]
 pub struct Place {
     pub parent: NodeId,
@@ -19,7 +19,7 @@ impl Place {
 }
 
 impl Tree {
-    /// A tree of the document node alone, whose source is the text with `\n` for every line break.
+    /// Returns a tree of the document node alone, whose source is the text with `\n` for every line break.
     pub(super) fn start(text: &str, budget: &Budget) -> Result<Self, Spent> {
         u32::try_from(text.len() + 1).map_err(|_| Spent::Memory).and_then(|_| budget.fits(text.len()))?;
         budget.work(steps_for(text.len()))?;
@@ -79,7 +79,7 @@ impl Tree {
         id
     }
 
-    /// The node that something put at this place would follow.
+    /// Returns the node that one inserted at this point would follow.
     #[inline]
     pub(super) fn ahead_of(&self, place: Place) -> NodeId {
         if place.before == NOWHERE { self.node(place.parent).last_child } else { self.node(place.before).previous }

@@ -1,4 +1,4 @@
-//! Deciding a page's encoding as a browser does: byte order mark, header, declaration, detection.
+//! Decides a page's encoding as a browser does: byte order mark, header, declaration, detection.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252, X_USER_DEFINED};
@@ -9,7 +9,7 @@ use crate::model::{ContentType, Media, Response};
 /// Detection is slow, and this much text past the first non-ASCII byte settles it.
 const DETECTION_SAMPLE: usize = 64 * 1024;
 
-/// `content` is the body, unpacked if it is a compressed file.
+/// Returns a response's encoding. `content` is the body, unpacked if it is a compressed file.
 pub fn of(response: &Response, content: &[u8]) -> &'static Encoding {
     decide(content, ContentType::of(&response.headers), response.url().domain())
 }
@@ -31,13 +31,13 @@ fn decide(body: &[u8], content_type: ContentType<'_>, domain: Option<&str>) -> &
         .unwrap_or_else(|| detect(body, media, domain))
 }
 
-/// Many APIs answer with the type of a web page.
+/// Returns whether the body starts like JSON. Many APIs answer with the type of a web page.
 pub fn starts_as_json(body: &[u8]) -> bool {
     let [b'{' | b'[', rest @ ..] = body.trim_ascii_start() else { return false };
     matches!(rest.trim_ascii_start(), [b'"' | b'{' | b'[', ..])
 }
 
-/// Markup and JSON start with two ASCII characters, which show UTF-16 without a mark.
+/// Detects UTF-16 without a byte order mark, by the two ASCII characters that markup and JSON start with.
 fn unmarked_utf16(body: &[u8]) -> Option<&'static Encoding> {
     match body {
         [b'<' | b'{' | b'[', 0, 1..=0x7F, 0, ..] => Some(UTF_16LE),
@@ -46,8 +46,8 @@ fn unmarked_utf16(body: &[u8]) -> Option<&'static Encoding> {
     }
 }
 
-/// Servers put their default charset on every file. Readers of data go by the bytes where those
-/// belie it; a web page is read as a browser shows it.
+/// Returns the header's encoding, unless it is only the default that a server puts on every file. Readers of data
+/// go by the bytes where those contradict it; a web page is read as a browser shows it.
 fn unless_default(label: &'static Encoding, body: &[u8], media: Media) -> &'static Encoding {
     if media == Media::Html {
         label
@@ -60,7 +60,7 @@ fn unless_default(label: &'static Encoding, body: &[u8], media: Media) -> &'stat
     }
 }
 
-/// Whether the bytes are UTF-8, perhaps with a few characters that were cut in two. Text in another
+/// Returns whether the bytes are UTF-8, perhaps with a few characters that were cut in two. Text in another
 /// encoding has more broken sequences than whole ones.
 fn is_utf8(body: &[u8]) -> bool {
     Encoding::utf8_valid_up_to(body) == body.len() || {
@@ -72,7 +72,7 @@ fn is_utf8(body: &[u8]) -> bool {
     }
 }
 
-/// The encoding that follows `key=`, quoted or not.
+/// Returns the encoding that follows `key=`, quoted or not.
 fn labelled(mut text: &[u8], key: &str) -> Option<&'static Encoding> {
     let value = loop {
         let at = text.windows(key.len()).position(|window| window.eq_ignore_ascii_case(key.as_bytes()))?;
@@ -87,7 +87,7 @@ fn labelled(mut text: &[u8], key: &str) -> Option<&'static Encoding> {
     })
 }
 
-/// A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+/// Corrects a declared encoding. A declaration that could be read as ASCII is not in UTF-16, whatever it says.
 fn readable(declared: &'static Encoding) -> &'static Encoding {
     if declared == X_USER_DEFINED { WINDOWS_1252 } else { declared.output_encoding() }
 }

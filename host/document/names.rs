@@ -1,4 +1,4 @@
-//! Element names as numbers, with the categories that the HTML standard sorts them into.
+//! Interns element names as numbers, with the categories that the HTML standard sorts them into.
 
 use foldhash::HashMap;
 
@@ -8,17 +8,17 @@ pub struct Name(u32);
 
 pub mod category {
     pub const SPECIAL: u16 = 1;
-    /// Ends the search for an element "in scope".
+    /// The element ends the search for an element "in scope".
     pub const SCOPE: u16 = 1 << 1;
     pub const IMPLIED_END: u16 = 1 << 2;
     pub const FORMATTING: u16 = 1 << 3;
     pub const VOID: u16 = 1 << 4;
-    /// A container that closes an open `p` and has no other rule of its own.
+    /// The element is a container that closes an open `p` and has no other rule of its own.
     pub const BLOCK: u16 = 1 << 5;
     pub const HEADING: u16 = 1 << 6;
-    /// As a start tag, ends the SVG or MathML around it.
+    /// The element's start tag ends the SVG or MathML around it.
     pub const LEAVES_FOREIGN: u16 = 1 << 7;
-    /// An SVG or MathML element. This and the next two are given as an element is opened.
+    /// The element is SVG or MathML. This and the next two are given as an element is opened.
     pub const FOREIGN: u16 = 1 << 8;
     pub const HOLDS_HTML: u16 = 1 << 9;
     pub const HOLDS_MATH_TEXT: u16 = 1 << 10;

@@ -1,4 +1,4 @@
-//! Regular expressions whose cost counts against a budget.
+//! Runs regular expressions whose cost counts against a budget.
 //!
 //! A search cannot be interrupted, and at worst takes the pattern's size times the text's length.
 //! One that might not end in time is run on a DFA alone, which gives up where it would be slow.
@@ -18,7 +18,7 @@ use super::{Budget, Error, Spent};
 
 const LANGUAGE: &str = "regular expression";
 const MAX_COMPILED_BYTES: usize = 4 << 20;
-/// What the slowest engine takes for one position of the pattern and one byte of the text.
+/// The time that the slowest engine takes for one position of the pattern and one byte of the text.
 const WORST_STEP: Duration = Duration::from_nanos(20);
 
 pub struct Pattern {
@@ -28,7 +28,7 @@ pub struct Pattern {
     dfa: OnceLock<Option<hybrid::regex::Regex>>,
 }
 
-/// Counts what makes a pattern slow to read, which cannot be interrupted. A class such as `\w`
+/// A count of what makes a pattern slow to parse, which cannot be interrupted. A class such as `\w`
 /// has hundreds of ranges, and where case is ignored each of its characters is visited, once for
 /// each bracket around it.
 #[derive(Default)]
@@ -160,8 +160,8 @@ impl Pattern {
         Ok(self.narrowed(Input::new(text), budget)?.is_some_and(|input| self.regex.is_match(input)))
     }
 
-    /// As in parsel: the group named `extract` of the first match if there is such a group, or else
-    /// each group of each match, or else each match.
+    /// Adds to `found` what parsel would: the group named `extract` of the first match if there is such a group, or
+    /// else each group of each match, or else each match.
     pub fn extract(&self, text: &str, budget: &Budget, found: &mut Vec<String>) -> Result<(), Spent> {
         let named = self.regex.group_info().to_index(Default::default(), "extract");
         let groups = named

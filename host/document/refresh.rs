@@ -1,4 +1,4 @@
-//! Reading the `Refresh` header and `<meta http-equiv="refresh">`.
+//! Reads the `Refresh` header and `<meta http-equiv="refresh">`.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -10,12 +10,12 @@ use super::html::scan::{self, Scan};
 use super::{Page, xml};
 use crate::model::{Media, Response, link};
 
-/// Spares nearly every page the scan for its tags.
+/// A quick test that spares nearly every page the scan for its tags.
 static MENTION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"(?i-u)-equiv\s*=[\s"']*refresh"#).expect("a valid pattern"));
 
-/// Of several refreshes a browser takes the soonest, and of two as soon the later. A file that is
-/// not a web page is what was asked for, wherever it leads.
+/// Returns the delay and the URL of the refresh that counts. Of several refreshes a browser takes the soonest, and
+/// of two as soon the later. A file that is not a web page is what was asked for, wherever it leads.
 pub fn soonest(response: &Response) -> Option<(Duration, Url)> {
     let is_page = response.media() == Media::Html;
     let header = response.headers.get("refresh").filter(|_| is_page || response.body.trim_ascii().is_empty());
@@ -31,7 +31,8 @@ pub fn soonest(response: &Response) -> Option<(Duration, Url)> {
         .min_by_key(|(delay, _)| *delay)
 }
 
-/// A page that only reloads itself, or runs a script, may have another refresh that counts.
+/// Returns whether a refresh goes to another page. A page that only reloads itself, or runs a script, may have
+/// another refresh that counts.
 fn leads_on(link: &str) -> bool {
     !link.is_empty() && !link.get(..11).is_some_and(|scheme| scheme.eq_ignore_ascii_case("javascript:"))
 }
@@ -61,7 +62,7 @@ fn in_page(response: &Response) -> Option<(Duration, Url)> {
     Some((delay, link::resolve(base.as_ref().or(Some(response.url())), &href, page.link_encoding()).ok()?))
 }
 
-/// The HTML standard's "shared declarative refresh steps", but that the last quote ends the link,
+/// Follows the HTML standard's "shared declarative refresh steps", except that the last quote ends the link,
 /// as in Chromium. The link is empty if there is none.
 fn parse(content: &str) -> Option<(Duration, String)> {
     let content = content.trim_ascii_start();

@@ -1,10 +1,11 @@
-//! A node and what is under it, written back as markup.
+//! Serializes a node and its descendants as markup.
 
 use super::names::{category, tag};
 use super::tree::{Kind, NOWHERE, NodeId, Tree};
 use super::{Budget, Spent};
 
-/// Copies of a formatting element share its attributes, so the result can be far larger than the page.
+/// Returns a node's markup. Copies of a formatting element share its attributes, so the result can be far larger
+/// than the page.
 pub fn markup(tree: &Tree, root: NodeId, budget: &Budget) -> Result<String, Spent> {
     let mut out = String::new();
     let mut open: Vec<NodeId> = Vec::new();

@@ -6,7 +6,7 @@ use super::tree::{Attribute, Span};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Lexeme {
-    /// Its attributes are a range of the list that the caller passed.
+    /// A start tag. Its attributes are a range of the list that the caller passed.
     Start {
         name: Span,
         attributes: Span,
@@ -18,13 +18,13 @@ pub enum Lexeme {
     Text(Span),
     Cdata(Span),
     Comment(Span),
-    /// Only in XML. HTML reads one as a comment.
+    /// A processing instruction, which only XML has. HTML reads one as a comment.
     Instruction(Span),
     Doctype(Span),
     Eof,
 }
 
-/// The rest of a tag's attributes are dropped. Each takes up to eight times its length in memory,
+/// A tag's attributes beyond this many are dropped. Each takes up to eight times its length in memory,
 /// and no budget is asked until the tag has ended.
 const MAX_ATTRIBUTES: usize = 1 << 16;
 
@@ -49,7 +49,7 @@ static CLASSES: [u8; 256] = {
     classes
 };
 
-/// The first place at or after `at` with a byte of the class, or the end.
+/// Returns the first position at or after `at` with a byte of the class, or the end.
 #[inline]
 fn until(page: &[u8], mut at: usize, class: u8) -> usize {
     while page.get(at).is_some_and(|&byte| CLASSES[usize::from(byte)] & class == 0) {
@@ -75,7 +75,7 @@ fn starts_with(text: &[u8], word: &str) -> bool {
     text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-/// Whether `text` starts with `opener`, then `name`, then something that ends a tag's name.
+/// Returns whether `text` starts with `opener`, then `name`, then something that ends a tag's name.
 fn starts_with_tag(text: &[u8], opener: &str, name: &str) -> bool {
     text.strip_prefix(opener.as_bytes()).is_some_and(|rest| {
         starts_with(rest, name)
@@ -83,7 +83,7 @@ fn starts_with_tag(text: &[u8], opener: &str, name: &str) -> bool {
     })
 }
 
-/// A place in a page. Every call must be given the same page.
+/// A cursor in a page. Every call must be given the same page.
 #[derive(Debug, Default)]
 pub struct Tokenizer {
     at: usize,
@@ -104,7 +104,7 @@ impl Tokenizer {
         byte.is_ascii_alphabetic() || self.xml && (byte == b'_' || !byte.is_ascii())
     }
 
-    /// `has_cdata` says whether CDATA sections exist here, as they do in XML, SVG and MathML.
+    /// Reads the next token.
     #[inline]
     pub fn next(&mut self, page: &[u8], attributes: &mut Vec<Attribute>, has_cdata: bool) -> Lexeme {
         loop {
@@ -151,7 +151,7 @@ impl Tokenizer {
         }
     }
 
-    /// A tag that the page's end cuts off is dropped.
+    /// Reads a tag from its name on. A tag that the page's end cuts off is dropped.
     #[inline]
     fn tag(&mut self, page: &[u8], name_start: usize, attributes: &mut Vec<Attribute>) -> Lexeme {
         let mut at = until(page, name_start + 1, ENDS_TAG_NAME);
@@ -192,7 +192,7 @@ impl Tokenizer {
         }
     }
 
-    /// The text from `start` to `close`, which is consumed, or to the end.
+    /// Returns the text from `start` to `close`, which is consumed, or to the end.
     fn up_to(&mut self, page: &[u8], start: usize, close: &[u8]) -> Span {
         let end = memchr::memmem::find(&page[start..], close).map_or(page.len(), |offset| start + offset);
         self.at = page.len().min(end + close.len());
@@ -217,7 +217,7 @@ impl Tokenizer {
         Lexeme::Comment(Span::new(start, start + text.unwrap_or(rest).len()))
     }
 
-    /// The content of an element that holds no markup, such as `style`. Consumes its end tag.
+    /// Returns the content of an element that holds no markup, such as `style`, and consumes its end tag.
     pub fn raw_text(&mut self, page: &[u8], name: &str, attributes: &mut Vec<Attribute>) -> Span {
         let start = self.at;
         let end = match name {
@@ -236,7 +236,7 @@ impl Tokenizer {
     }
 }
 
-/// Reads the attribute at `start`, and returns the place after it.
+/// Reads the attribute at `start`, and returns the position after it.
 #[inline]
 fn attribute(page: &[u8], start: usize, attributes: &mut Vec<Attribute>) -> usize {
     let name_end = until(page, start + 1, ENDS_ATTRIBUTE_NAME);
@@ -257,7 +257,7 @@ fn attribute(page: &[u8], start: usize, attributes: &mut Vec<Attribute>) -> usiz
     at
 }
 
-/// Within `<!-- -->` in a script, a `<script>` hides the next `</script>`.
+/// Finds a script's end tag. Within `<!-- -->` in a script, a `<script>` hides the next `</script>`.
 fn script_end(page: &[u8], mut at: usize) -> Option<usize> {
     let (mut commented, mut hidden) = (false, false);
     loop {

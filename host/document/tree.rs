@@ -1,6 +1,6 @@
-//! The document: a flat arena whose text and attributes point into the page's own text.
+//! A document is a flat arena whose text and attributes point into the page's own text.
 //!
-//! In a finished tree a node's number is its place in document order, so a subtree is a range.
+//! In a finished tree a node's number is its position in document order, so a subtree is a range.
 //! Character references are decoded only when a string is asked for.
 
 use std::borrow::Cow;
@@ -39,10 +39,10 @@ impl Span {
     }
 }
 
-/// What a node is, which also says what its `data` points at.
+/// The type of a node, which also says what its `data` points at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// Elements. Their data is a range of attributes.
+    /// An HTML element. The data of this and the next three kinds is a range of attributes.
     Html,
     Svg,
     MathMl,
@@ -51,7 +51,7 @@ pub enum Kind {
     Text,
     /// Source text that means what it says, as in a script.
     RawText,
-    /// Text put together from several pieces. Its data starts with a place in `Tree::joined`.
+    /// Text put together from several pieces. Its data starts with an index into `Tree::joined`.
     JoinedText,
     Comment,
     Instruction,
@@ -68,7 +68,7 @@ pub struct Node {
     pub previous: NodeId,
     pub next: NodeId,
     pub last_child: NodeId,
-    /// One past the last descendant.
+    /// The id that is one past the last descendant's.
     pub end: NodeId,
 }
 
@@ -94,7 +94,7 @@ pub struct Attribute {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Hit {
     pub node: NodeId,
-    /// Set when the hit is one of the node's attributes, to its place in the tree's list.
+    /// The index in the tree's list of attributes, if the hit is one of the node's attributes.
     pub attribute: Option<u32>,
 }
 
@@ -117,12 +117,12 @@ pub struct Tree {
     pub(super) names: Names,
     /// Each form control, and the form that was open when it was parsed.
     pub(super) form_owners: Vec<(NodeId, NodeId)>,
-    /// In XML names keep their case, and references have been decoded already.
+    /// The document is XML, so names keep their case, and references have been decoded already.
     pub(super) xml: bool,
 }
 
 impl Tree {
-    /// About how much memory the tree holds.
+    /// Returns about how much memory the tree holds.
     #[inline]
     pub fn bytes(&self) -> usize {
         self.source.len()
@@ -141,7 +141,7 @@ impl Tree {
         self.nodes.len() as u32
     }
 
-    /// Whether a hit from an untrusted caller names something in this tree.
+    /// Returns whether a hit from an untrusted caller names something in this tree.
     pub fn holds(&self, hit: Hit) -> bool {
         self.nodes.get(hit.node as usize).is_some_and(|node| match hit.attribute {
             Some(place) => node.is_element() && node.data.range().contains(&(place as usize)),
@@ -149,7 +149,7 @@ impl Tree {
         })
     }
 
-    /// The node and all its descendants.
+    /// Returns the node and all its descendants.
     #[inline]
     pub(super) fn subtree(&self, id: NodeId) -> Range<NodeId> {
         id..self.node(id).end
@@ -164,7 +164,7 @@ impl Tree {
         std::iter::successors(Some(id), |&id| Some(self.node(id).parent).filter(|&parent| parent != NOWHERE))
     }
 
-    /// Whether the nearest `lang` is this language or a variety of it.
+    /// Returns whether the nearest `lang` is this language or a variety of it.
     pub(super) fn is_in_language(&self, id: NodeId, wanted: &str, budget: &Budget) -> Result<bool, Spent> {
         for id in self.self_and_ancestors(id) {
             self.charge(id, budget)?;
@@ -197,7 +197,7 @@ impl Tree {
         )
     }
 
-    /// The length of the names and the values of a range of attributes, as the page writes them.
+    /// Returns the length of the names and the values of a range of attributes, as the page writes them.
     #[inline]
     pub(super) fn written_bytes(&self, attributes: Span) -> usize {
         let bytes = |attribute: &Attribute| attribute.name.range().len() + attribute.value.range().len();
@@ -210,7 +210,7 @@ impl Tree {
         distinct.into_iter().map(move |(place, _)| Hit { node: id, attribute: Some(place) })
     }
 
-    /// The name of an element or an attribute, or the target of an instruction. Empty for the rest.
+    /// Returns the name of an element or an attribute, or the target of an instruction. It is empty for other nodes.
     pub fn qualified_name(&self, hit: Hit) -> Cow<'_, str> {
         let node = self.node(hit.node);
         match hit.attribute {
@@ -222,13 +222,13 @@ impl Tree {
         }
     }
 
-    /// An element's name as a browser spells it; empty for other nodes.
+    /// Returns an element's name as a browser spells it. It is empty for other nodes.
     pub fn name(&self, id: NodeId) -> &str {
         let node = self.node(id);
         spelling::element(node.kind, self.names.text(node.name))
     }
 
-    /// The characters of a text node, a comment or a doctype.
+    /// Returns the characters of a text node, a comment or a doctype.
     pub(super) fn text(&self, id: NodeId) -> Cow<'_, str> {
         let node = self.node(id);
         match node.kind {
@@ -238,7 +238,7 @@ impl Tree {
         }
     }
 
-    /// All the text in and under a node.
+    /// Returns all the text in and under a node.
     pub(super) fn text_within(&self, id: NodeId, budget: &Budget) -> Result<Cow<'_, str>, Spent> {
         budget.work(self.subtree(id).len())?;
         let mut whole = Cow::Borrowed("");
@@ -249,7 +249,7 @@ impl Tree {
         Ok(whole)
     }
 
-    /// The place of the first attribute in `attributes` with this name. In HTML its case is ignored.
+    /// Returns the index of the first attribute in `attributes` with this name. In HTML its case is ignored.
     #[inline]
     pub(super) fn find_attribute(&self, attributes: Span, name: &str) -> Option<u32> {
         let source = self.source.as_bytes();
@@ -267,7 +267,7 @@ impl Tree {
         self.find_attribute(node.data, name).map(|place| self.attribute_value(place))
     }
 
-    /// An attribute, at the price of finding and decoding it alone.
+    /// Returns an attribute's value, and charges only for finding and decoding it.
     #[inline]
     pub(super) fn charged_attribute(
         &self,
@@ -288,7 +288,7 @@ impl Tree {
         if self.xml { Cow::Borrowed(written) } else { decode(written, Context::Attribute) }
     }
 
-    /// The places and names of the attributes of an element of this kind. Of several with one
+    /// Returns the indices and names of the attributes of an element of this kind. Of several with one
     /// name, only the first counts.
     pub(super) fn distinct_attributes(&self, kind: Kind, attributes: Span) -> Vec<(u32, Cow<'_, str>)> {
         let mut all: Vec<_> = (attributes.start..attributes.end)
@@ -301,7 +301,7 @@ impl Tree {
         all
     }
 
-    /// A hit as a string: the characters of a text or an attribute, the markup of anything else.
+    /// Returns a hit as a string: the characters of a text or an attribute, the markup of anything else.
     pub fn value(&self, hit: Hit, budget: &Budget) -> Result<Cow<'_, str>, Spent> {
         self.characters(hit).map_or_else(|| super::serialize::markup(self, hit.node, budget).map(Cow::Owned), Ok)
     }
@@ -313,7 +313,7 @@ impl Tree {
         }
     }
 
-    /// Where a hit leads: an element's `href`, or the text or attribute itself.
+    /// Returns where a hit leads: an element's `href`, or the text or attribute itself.
     pub fn link(&self, hit: Hit) -> Option<Cow<'_, str>> {
         self.characters(hit).or_else(|| self.attribute(hit.node, "href"))
     }
@@ -325,13 +325,13 @@ impl Tree {
             .map(|(id, _)| id)
     }
 
-    /// The `content` of the last `<meta>` with this name.
+    /// Returns the `content` of the last `<meta>` with this name.
     pub fn meta(&self, name: &str) -> Option<Cow<'_, str>> {
         let named = |id: &NodeId| self.attribute(*id, "name").is_some_and(|found| found.eq_ignore_ascii_case(name));
         self.attribute(self.elements_named(tag::META).rfind(named)?, "content")
     }
 
-    /// The `href` of the first `<base>` that has one.
+    /// Returns the `href` of the first `<base>` that has one.
     pub fn base(&self) -> Option<Cow<'_, str>> {
         self.elements_named(tag::BASE).find_map(|id| self.attribute(id, "href"))
     }

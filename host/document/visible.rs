@@ -1,11 +1,11 @@
-//! The text that a reader would see: a line for each block, and single spaces within a line.
+//! Extracts the text that a reader would see: a line for each block, and single spaces within a line.
 
 use super::names::category::{BLOCK, HEADING};
 use super::names::tag::*;
 use super::tree::{Kind, NodeId};
 use super::{Budget, Hit, Spent, Tree};
 
-/// What is owed between the text so far and the next word.
+/// The separator that is pending between the text so far and the next word.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Gap {
     None,

@@ -1,4 +1,4 @@
-//! Which addresses are public, and the operator's grants for the others.
+//! Tells public addresses from private ones, and holds the operator's grants for the private ones.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -12,7 +12,8 @@ use url::{Host, Url};
 
 use super::Domain;
 
-/// From IANA's registries of special-purpose addresses. All of IPv6 outside 2000::/3 is special too.
+/// The ranges that are not public, from IANA's registries of special-purpose addresses. All of IPv6 outside
+/// 2000::/3 is special too.
 static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.0.2.0/24 \
      192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3 \
@@ -24,7 +25,7 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
 
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
-/// The IPv4 address behind a mapped, NAT64 or 6to4 one, which is where packets would end up.
+/// Returns the IPv4 address behind a mapped, NAT64 or 6to4 one, which is where packets would end up.
 fn destination(address: IpAddr) -> IpAddr {
     let IpAddr::V6(v6) = address else { return address };
     match v6.segments() {
@@ -35,12 +36,12 @@ fn destination(address: IpAddr) -> IpAddr {
     }
 }
 
-/// RFC 6761 makes `localhost` and its subdomains loopback, with no lookup.
+/// Returns the loopback addresses for `localhost` and its subdomains, which by RFC 6761 need no lookup.
 pub fn is_localhost(name: &str) -> Option<&'static [IpAddr]> {
     (name.trim_end_matches('.').rsplit('.').next() == Some("localhost")).then_some(&LOOPBACK)
 }
 
-/// Whether the URL is known to be private without a lookup.
+/// Returns whether the URL is known to be private without a lookup.
 pub fn needs_grant(url: &Url) -> bool {
     !Reach::default().may_include(url)
 }
@@ -59,7 +60,7 @@ enum Target {
 }
 
 impl Grant {
-    /// The URL's host and port, and no more.
+    /// Returns a grant for the URL's host and port, and no more.
     pub fn of(url: &Url) -> Option<Self> {
         let target = match url.host()? {
             Host::Domain(_) => Target::Name(Domain::of(url)?),
@@ -69,8 +70,8 @@ impl Grant {
         Some(Self { target, port: url.port_or_known_default() })
     }
 
-    /// For the operator's start URLs. Nobody has vetted each name in a long list, and its owner could
-    /// point it anywhere, so a listed URL is granted only if it is written as a private one.
+    /// Returns the grants for the operator's start URLs. Nobody has vetted each name in a long list, and its owner
+    /// could point it anywhere, so a listed URL is granted only if it is written as a private one.
     pub fn of_starts<'a>(typed: &'a [Url], listed: &'a [Url]) -> impl Iterator<Item = Self> {
         let listed = listed.chunk_by(super::link::same_origin).map(|urls| &urls[0]).filter(|url| needs_grant(url));
         typed.iter().chain(listed).filter_map(Self::of)
@@ -110,7 +111,7 @@ impl fmt::Display for Grant {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Reach(Vec<IpNet>);
 
-/// Grants, of which a list of start URLs may bring a great many.
+/// A set of grants, indexed because a list of start URLs may bring a great many.
 #[derive(Default)]
 pub struct Grants {
     names: HashSet<(Domain, Option<u16>)>,
@@ -150,7 +151,7 @@ impl Reach {
             || !NOT_PUBLIC.iter().any(|network| network.contains(&destination(address)))
     }
 
-    /// False if the URL is out of reach whatever a lookup would say.
+    /// Returns false if the URL is out of reach whatever a lookup would say.
     pub fn may_include(&self, url: &Url) -> bool {
         match url.host() {
             Some(Host::Domain(name)) => {

@@ -1,4 +1,4 @@
-//! Undoing `Content-Encoding`. Labels are often wrong, so the bytes have the last word.
+//! Decodes `Content-Encoding`. The header is often wrong, so the body's bytes overrule it.
 
 use std::io::{self, BufRead, Cursor, Read, Seek, Write};
 
@@ -13,21 +13,21 @@ const MAX_LAYERS: usize = 5;
 const GZIP: &[u8] = b"\x1F\x8B\x08";
 const ZSTD: &[u8] = b"\x28\xB5\x2F\xFD";
 const ZLIB_HEADER_BYTES: i64 = 2;
-/// RFC 9659 allows 8 MiB. Some servers use more.
+/// The largest zstd window, as a power of two. RFC 9659 allows 8 MiB. Some servers use more.
 const ZSTD_WINDOW_LOG: u32 = 26;
 /// A flush of a deflate stream ends with this empty block.
 const FLUSH: &[u8] = b"\0\0\xFF\xFF";
-/// Output that goes onward is held until there is this much.
+/// Output for a sink is buffered until there are this many bytes.
 const STEP: usize = 256 << 10;
 /// This much of a body's start tells what it is.
 pub const SNIFFED_BYTES: usize = 1024;
 
-/// `TooLarge` and `CutOff` hold what was decoded up to there.
+/// Why a body was not decoded. `TooLarge` and `CutOff` hold what was decoded up to there.
 #[derive(Debug)]
 pub enum DecodeError<B = Bytes> {
     TooLarge(B),
     CutOff(B),
-    /// For a body on disk, the error may be the system's.
+    /// The data is corrupt. For a body on disk, the error may instead be the operating system's.
     Corrupt(io::Error),
 }
 
@@ -51,7 +51,7 @@ pub struct DecodeLimits {
     pub may_end_at_flush: bool,
 }
 
-/// A body, in memory or on disk, with some or none of its codings undone.
+/// A body, in memory or on disk, with some or none of its codings decoded.
 pub trait CodedBody: Clone {
     /// Returns at least [`SNIFFED_BYTES`] of its start, or all of it.
     fn start(&self) -> &[u8];
@@ -82,7 +82,7 @@ impl CodedBody for Bytes {
 pub enum Coding {
     Gzip,
     Zlib,
-    /// The data of a zlib stream, without a look at the checksum after it.
+    /// The data of a zlib stream, without checking the checksum after it.
     ZlibData,
     RawDeflate,
     Brotli,
@@ -99,7 +99,7 @@ fn labelled(label: &[u8]) -> Option<Coding> {
     }
 }
 
-/// The codings whose first bytes leave no doubt.
+/// Returns the coding that the body's magic number names, if it has one.
 fn by_magic(body: &[u8]) -> Option<Coding> {
     [(GZIP, Coding::Gzip), (ZSTD, Coding::Zstd)]
         .into_iter()
@@ -111,7 +111,7 @@ fn is_zlib(body: &[u8]) -> bool {
     matches!(*body, [method, flags, ..] if method & 0x8F == 8 && u16::from_be_bytes([method, flags]).is_multiple_of(31))
 }
 
-/// Compressed data soon has a control character that no text has.
+/// Returns whether the body starts like text. Compressed data soon has a control character that no text has.
 fn looks_like_text(body: &[u8]) -> bool {
     encoding_rs::Encoding::for_bom(body).is_some()
         || !body.iter().take(SNIFFED_BYTES).any(|byte| matches!(byte, 0..=8 | 0x0E..=0x1A | 0x1C..=0x1F))
@@ -143,7 +143,7 @@ pub fn decode<B: CodedBody>(head: &Response, raw: &B, rules: DecodeLimits) -> Re
     Err(DecodeError::Corrupt(io::Error::other(format!("it is compressed more than {MAX_LAYERS} times over"))))
 }
 
-/// What a compressed file holds. Any other body is returned as it is.
+/// Returns what a compressed file holds. Any other body is returned as it is.
 pub fn unpack(body: &Bytes, limit: usize) -> Result<Bytes, DecodeError> {
     let rules = DecodeLimits { limit, may_end_at_flush: false };
     (0..MAX_LAYERS).try_fold(body.clone(), |body, _| {
@@ -151,7 +151,7 @@ pub fn unpack(body: &Bytes, limit: usize) -> Result<Bytes, DecodeError> {
     })
 }
 
-/// Tries the codings that have no sure mark, and then whether the body was compressed at all.
+/// Tries the codings that have no magic number, and then whether the body was compressed at all.
 fn undo_doubtful<B: CodedBody>(label: Coding, body: &B, rules: DecodeLimits) -> Result<B, DecodeError<B>> {
     let is_text = |body: &B| looks_like_text(body.start());
     let unmarked = matches!(label, Coding::RawDeflate | Coding::Brotli).then_some(label);
@@ -182,7 +182,7 @@ fn undo_doubtful<B: CodedBody>(label: Coding, body: &B, rules: DecodeLimits) -> 
     }
 }
 
-/// Where one coding is undone to: memory, or onward in steps.
+/// The output of decoding one coding. It stays in memory, or is written to a sink in chunks.
 pub struct DecodeOutput<'a> {
     held: Vec<u8>,
     passed: usize,
@@ -201,7 +201,7 @@ impl<'a> DecodeOutput<'a> {
         Self { held: Vec::with_capacity(STEP), passed: 0, onward: Some(to), rules }
     }
 
-    /// What follows the last member or frame is ignored, as in browsers.
+    /// Decodes `input`. What follows the last member or frame is ignored, as in browsers.
     pub fn undo(&mut self, coding: Coding, mut input: impl BufRead + Seek) -> io::Result<()> {
         loop {
             match coding {
@@ -227,7 +227,7 @@ impl<'a> DecodeOutput<'a> {
         }
     }
 
-    /// Passes on what is held, and fails once there has been too much.
+    /// Writes the buffer to the sink, if there is one, and fails once the output is over the limit.
     fn settle(&mut self) -> io::Result<()> {
         if let Some(onward) = &mut self.onward {
             onward.write_all(&self.held)?;
@@ -251,7 +251,7 @@ impl<'a> DecodeOutput<'a> {
         }
     }
 
-    /// The reader reports a stream that ends too soon as corrupt, unless its input says why.
+    /// Decodes Brotli. The reader reports a stream that ends too soon as corrupt, unless its input says why.
     fn brotli(&mut self, input: impl Read) -> io::Result<()> {
         struct CutOff;
         impl Read for CutOff {
@@ -262,7 +262,7 @@ impl<'a> DecodeOutput<'a> {
         self.drain(brotli_decompressor::Decompressor::new(input.chain(CutOff), 8192))
     }
 
-    /// A member whose data is whole counts even if its checksum was left off.
+    /// Decodes one gzip member. A member whose data is whole counts even if its checksum was left off.
     fn gzip_member(&mut self, input: &mut (impl BufRead + Seek)) -> io::Result<()> {
         if flate2::bufread::GzDecoder::new(&mut *input).header().is_none() {
             return Err(match input.fill_buf()? {

@@ -1,4 +1,4 @@
-//! Reading `Content-Type` by the Fetch standard's "extract a MIME type", with Chromium's leniency.
+//! Reads `Content-Type` by the Fetch standard's "extract a MIME type", with Chromium's leniency.
 
 use encoding_rs::Encoding;
 use http::header::{CONTENT_TYPE, HeaderMap};
@@ -11,7 +11,7 @@ pub enum Media {
     Other,
 }
 
-/// What a response's `Content-Type` headers come to. A slice is empty where they say nothing.
+/// The combined value of a response's `Content-Type` headers. A slice is empty where they say nothing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ContentType<'a> {
     /// The type and its parameters, as the server wrote them.
@@ -34,7 +34,7 @@ fn first_word(text: &[u8]) -> &[u8] {
     text.trim_ascii_start().split(|byte| b" \t;(".contains(byte)).next().unwrap_or_default()
 }
 
-/// The first `charset` that has a value. Servers also put it after a space, and in single quotes.
+/// Returns the first `charset` that has a value. Servers also put it after a space, and in single quotes.
 fn charset(value: &[u8]) -> Option<&[u8]> {
     split(value, b';').find_map(|parameter| {
         let (name, label) = parameter.split_at(memchr::memchr(b'=', parameter)?);
@@ -74,7 +74,7 @@ impl<'a> ContentType<'a> {
         self.ends_with("/xhtml+xml")
     }
 
-    /// A body of no known type is taken for a web page.
+    /// Returns the kind of body. A body of no known type is taken for a web page.
     pub fn media(&self) -> Media {
         if self.ends_with("/html") || self.is_xhtml() || self.essence.is_empty() || self.ends_with("/unknown") {
             Media::Html
@@ -94,7 +94,7 @@ mod tests {
 
     use super::*;
 
-    /// Each line is one header.
+    /// Reads each line as one header.
     fn read(lines: &str) -> (Media, &'static str) {
         let headers = lines.split('\n').map(|line| (CONTENT_TYPE, line.parse().unwrap())).collect();
         let found = ContentType::of(&headers);

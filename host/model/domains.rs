@@ -1,4 +1,4 @@
-//! Entries of `allowed_domains`, and the hosts that they cover.
+//! Parses the entries of `allowed_domains`, and matches hosts against them.
 
 use std::fmt;
 use std::net::Ipv6Addr;
@@ -17,19 +17,20 @@ impl Domain {
         url.host_str().map(|host| Self(undotted(host).to_owned()))
     }
 
-    /// No name ends in a number or a bracket, so an address can only match whole.
+    /// Returns whether the domain covers the URL's host. No name ends in a number or a bracket, so an address can
+    /// only match whole.
     pub fn covers(&self, url: &Url) -> bool {
         let rest = undotted(url.host_str().unwrap_or_default()).strip_suffix(&self.0);
         rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     }
 }
 
-/// Domains, of which a list of start URLs may bring a great many.
+/// A set of domains, indexed because a list of start URLs may bring a great many.
 #[derive(Clone, Debug, Default)]
 pub struct Domains(HashSet<String>);
 
 impl Domains {
-    /// Whether one of them covers the URL, or there is none.
+    /// Returns whether one of the domains covers the URL, or the set is empty.
     pub fn allow(&self, url: &Url) -> bool {
         let host = undotted(url.host_str().unwrap_or_default());
         self.0.is_empty()

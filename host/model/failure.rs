@@ -1,4 +1,4 @@
-//! Every reason for which a page is not fetched, each with its name, its words and its cure.
+//! Lists every reason for which a page is not fetched, with its name, its message and the setting that changes it.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Response;
 
-/// Why the gate turned a request away.
+/// The reason for which a request was refused before it was sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -22,7 +22,7 @@ pub enum Refusal {
     Declined,
 }
 
-/// Why a request failed.
+/// The reason for which a request failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -44,9 +44,9 @@ pub enum Cause {
     RobotsForbidden,
     Dropped,
     Stopped,
-    /// The host stayed away for longer than `DOWNLOAD_MAX_WAIT`.
+    /// The host stayed unreachable for longer than `DOWNLOAD_MAX_WAIT`.
     HostDown,
-    /// This machine lacked something, such as a file descriptor or room on a disk.
+    /// This machine ran out of a resource, such as file descriptors or disk space.
     Machine,
     /// TLS failed for a reason other than the certificate, such as having no cipher in common.
     Handshake,
@@ -55,13 +55,13 @@ pub enum Cause {
     Refused(Refusal),
 }
 
-/// What is said of a cause.
+/// The texts that describe a cause to spiders, in stats and in the log.
 pub struct About {
     /// The name that an errback sees.
     pub name: &'static str,
     pub stat: &'static str,
     pub words: Cow<'static, str>,
-    /// The setting that would change it, if there is one.
+    /// The setting that would change the outcome, if there is one.
     pub cure: &'static str,
 }
 
@@ -136,11 +136,11 @@ impl Cause {
     }
 }
 
-/// A request that has failed, or a try of it.
+/// The failure of a request, or of one attempt at it.
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub cause: Cause,
-    /// What the cause alone does not say. May be empty.
+    /// The detail that the cause alone does not give. It may be empty.
     pub detail: String,
     /// The response, if the failure is about one.
     pub response: Option<Box<Response>>,

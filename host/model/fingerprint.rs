@@ -1,4 +1,4 @@
-//! What makes two requests the same: method, canonical URL, body and cookie jar.
+//! Fingerprints requests for the dupefilter, by method, canonical URL, body and cookie jar.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,8 @@ use url::{Position, Url};
 
 use super::Request;
 
-/// 128 bits of BLAKE3, so that neither chance nor a hostile site makes two requests collide.
+/// A request's fingerprint. It is 128 bits of BLAKE3, so that neither chance nor a hostile site makes two requests
+/// collide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Fingerprint(pub [u8; 16]);
 
@@ -15,7 +16,7 @@ impl Fingerprint {
         Self::with_path(request, &without_session(request.url.path()))
     }
 
-    /// Also tells apart the sessions that are named in URLs, whose pages may be private.
+    /// Returns a fingerprint that also tells apart the sessions that are named in URLs, whose pages may be private.
     pub(crate) fn with_session(request: &Request) -> Self {
         Self::with_path(request, request.url.path())
     }
@@ -38,7 +39,8 @@ impl Fingerprint {
     }
 }
 
-/// A servlet writes `;jsessionid=…` into its links until its cookie comes back. The page is the same.
+/// Removes the session id from a path. A servlet writes `;jsessionid=…` into its links until its cookie comes back.
+/// The page is the same.
 fn without_session(path: &str) -> Cow<'_, str> {
     const NAME: &str = ";jsessionid=";
     let is_session = |at: &usize| path[*at..].get(..NAME.len()).is_some_and(|name| name.eq_ignore_ascii_case(NAME));
@@ -47,7 +49,7 @@ fn without_session(path: &str) -> Cow<'_, str> {
     [&path[..start], &value[value.find([';', '/', '&']).unwrap_or(value.len())..]].concat().into()
 }
 
-/// The canonical form is only compared; the URL is sent as it was written.
+/// Writes the URL's canonical form. That is only compared; the URL is sent as it was written.
 fn write_canonical(url: &Url, path: &str, out: &mut Vec<u8>) {
     out.extend(url[..Position::BeforePath].bytes());
     write_unescaped(path, out);

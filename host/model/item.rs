@@ -1,21 +1,22 @@
-//! An item: one JSON object, kept as text so that key order and numbers stay as the spider wrote them.
+//! An item is one JSON object, kept as text so that key order and numbers stay as the spider wrote them.
 
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-/// One JSON object.
+/// A scraped item, which is one JSON object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Item(String);
 
-/// Skipping over JSON checks neither its depth nor its surrogates, and every feed must be able to read an item.
+/// Returns whether the JSON must be parsed in full. Skipping over JSON checks neither its depth nor its surrogates,
+/// and every feed must be able to read an item.
 fn needs_full_check(json: &[u8]) -> bool {
     memchr::memchr2_iter(b'{', b'[', json).count() > 100
         || memchr::memchr_iter(b'\\', json).any(|at| json.get(at + 1) == Some(&b'u'))
 }
 
-/// serde_json takes an object whose key begins with `$serde_json::private` for a number or raw text
-/// of its own. Any of that key's letters may be escaped.
+/// Returns whether the JSON may have a key that serde_json reserves. serde_json takes an object whose key begins
+/// with `$serde_json::private` for a number or raw text of its own. Any of that key's letters may be escaped.
 fn may_have_reserved_key(json: &[u8]) -> bool {
     memchr::memchr2_iter(b'$', b'\\', json)
         .any(|at| matches!(json[at..], [b'$', b's', b'e', b'r', ..] | [b'\\', b'u', b'0', b'0', b'2'..=b'7', ..]))
@@ -87,7 +88,7 @@ impl Item {
         Ok(Self(terminal_safe_json(one_line)))
     }
 
-    /// The item on one line.
+    /// Returns the item as JSON on one line.
     pub fn json(&self) -> &str {
         &self.0
     }

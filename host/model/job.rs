@@ -1,11 +1,11 @@
-//! What a job in a folder and one on a Redis server have in common.
+//! Holds the types that a job in a folder and one on a Redis server have in common.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Request};
 
-/// What a crawl must share with a job to go on with it.
+/// The values that a crawl must share with a job to resume it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobIdentity {
     pub spider: String,
@@ -42,19 +42,19 @@ impl JobIdentity {
     }
 }
 
-/// How a crawl resumes its job.
+/// The way in which a crawl resumes its job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Resume {
-    /// It goes on from where the job stopped.
+    /// The crawl continues from where the job stopped.
     #[default]
     GoOn,
-    /// It also tries again the requests that failed for good.
+    /// The crawl also retries the requests that failed permanently.
     RetryFailed,
-    /// It throws the job away, and begins again.
+    /// The crawl discards the job, and starts over.
     Restart,
 }
 
-/// A request that failed for good.
+/// A request that failed permanently.
 pub struct FailedRequest {
     pub request: Request,
     pub cause: String,
@@ -62,7 +62,7 @@ pub struct FailedRequest {
 }
 
 impl FailedRequest {
-    /// Returns its request, with all its tries.
+    /// Returns the request, with its retry count reset.
     pub fn again(self) -> Request {
         // Its page was counted as seen when the callback got it.
         Request {

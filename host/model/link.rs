@@ -1,4 +1,4 @@
-//! Turning links into URLs, and URLs into text that is fit for a log.
+//! Turns links into URLs, and URLs into text that is fit for a log.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -19,7 +19,7 @@ pub fn resolve(base: Option<&Url>, link: &str, encoding: &'static Encoding) -> R
         .parse(link)
 }
 
-/// A character that the encoding lacks becomes a percent-encoded character reference.
+/// Encodes a query. A character that the encoding lacks becomes a percent-encoded character reference.
 fn encode_query(mut query: &str, encoding: &'static Encoding) -> Vec<u8> {
     let mut encoder = encoding.new_encoder();
     let mut bytes = Vec::new();
@@ -35,7 +35,7 @@ fn encode_query(mut query: &str, encoding: &'static Encoding) -> Vec<u8> {
     }
 }
 
-/// A link in a header. Bytes that are not UTF-8 go back to the server as they came.
+/// Returns the text of a link in a header. Bytes that are not UTF-8 go back to the server as they came.
 pub fn from_header(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| percent_encode(bytes, &AsciiSet::EMPTY).into(), Cow::Borrowed)
 }
@@ -44,7 +44,7 @@ pub fn same_origin(a: &Url, b: &Url) -> bool {
     (a.scheme(), a.host_str(), a.port()) == (b.scheme(), b.host_str(), b.port())
 }
 
-/// Displays a URL without its user, its password and the query values that look like secrets.
+/// A URL that is displayed without its user, its password and the query values that look like secrets.
 pub struct Redacted<'a>(pub &'a Url);
 
 const SECRET_PARTS: [&str; 10] =
@@ -61,7 +61,8 @@ pub fn is_secret_header(name: &str) -> bool {
     name.to_ascii_lowercase().ends_with("cookie") || is_secret_name(name)
 }
 
-/// Also true of an OAuth code, of a single sign-on ticket, and of a URL that is the value and has a secret of its own.
+/// Returns whether a query parameter holds a secret: by its name, as an OAuth code or a single sign-on ticket, or
+/// as a URL that has a secret of its own.
 pub fn is_secret_pair(name: &str, value: &str) -> bool {
     let inner = percent_decode_str(value).decode_utf8_lossy();
     let mut inner_names = inner.split(['?', '&', ';']).filter_map(|pair| pair.split_once('='));

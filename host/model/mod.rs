@@ -1,4 +1,4 @@
-//! The plain types that every part speaks in: requests, responses, items, and where one may go.
+//! Holds the plain types that all modules share: requests, responses, items, and the hosts that may be fetched.
 //!
 //! Nothing here does I/O.
 

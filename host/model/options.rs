@@ -1,4 +1,4 @@
-//! What a spider may say of a request.
+//! Parses and checks the options that a spider may set on a request.
 
 use std::time::Duration;
 
@@ -9,7 +9,8 @@ use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
-/// Every request in a jar carries its name, and so does each site that has cookies there.
+/// The longest name of a cookie jar. Every request in a jar carries its name, and so does each site that has
+/// cookies there.
 const MAX_JAR_NAME: usize = 4096;
 
 /// Headers from a spider or a setting. They cannot say where a request goes or how it is framed.
@@ -60,7 +61,7 @@ impl Serialize for Headers {
     }
 }
 
-/// What the host does with a response, beside or in place of calling the spider.
+/// The host's own handling of a response, in addition to the spider's callback or instead of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -72,7 +73,7 @@ pub enum Role {
 }
 
 impl Role {
-    /// For the links that a rule takes. One without a callback is there only to be followed.
+    /// Returns the role of the links that a rule extracts. A link without a callback is there only to be followed.
     pub(crate) fn of_rule(has_callback: bool, follow: bool) -> Option<Self> {
         if has_callback { follow.then_some(Self::CallbackAndRules) } else { Some(Self::Rules) }
     }
@@ -84,7 +85,7 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 macro_rules! options {
     ($($(#[$attribute:meta])* $field:ident: $kind:ty,)*) => {
-        /// All that a spider says of a request but its URL. The links of one `follow_all` share it.
+        /// The options that a spider sets on a request: all but its URL. The links of one `follow_all` share them.
         /// The JSON form is part of the plugin interface: see `wit/plugin.wit`.
         #[derive(Clone, Debug, Default, Serialize, Deserialize)]
         #[serde(default, deny_unknown_fields)]
@@ -117,7 +118,7 @@ options! {
     accept_statuses: Vec<u16>,
     #[serde(deserialize_with = "cookies")]
     cookies: Vec<(String, String)>,
-    /// `None` is the default jar.
+    /// The name of the cookie jar. `None` is the default jar.
     cookie_jar: Option<String>,
     #[serde(deserialize_with = "seconds", serialize_with = "write_seconds")]
     timeout: Option<Duration>,
@@ -179,7 +180,7 @@ impl Options {
         Ok(Self { body: body.into(), ..options })
     }
 
-    /// About how much memory it holds beyond its own size.
+    /// Returns about how many bytes the options hold on the heap.
     pub(crate) fn heap_bytes(&self) -> usize {
         const EACH_ENTRY: usize = 128;
         // Every field is named, so that a new one cannot be left out.
@@ -217,12 +218,12 @@ impl Options {
         self.cookie_jar.as_deref().unwrap_or_default()
     }
 
-    /// `None` if the host alone handles the response.
+    /// Returns the callback's name, or `None` if the host alone handles the response.
     pub fn callback(&self) -> Option<&str> {
         matches!(self.role, None | Some(Role::CallbackAndRules)).then(|| self.callback.as_deref().unwrap_or("parse"))
     }
 
-    /// What handles the response, for messages.
+    /// Returns the name of what handles the response, for messages.
     pub(crate) fn handler(&self) -> &str {
         self.callback().unwrap_or(if self.role == Some(Role::Sitemap) {
             "the sitemap reader"

@@ -1,4 +1,4 @@
-//! The address of a proxy. It may hold a password, so it is never displayed whole.
+//! Parses the URL of a proxy. It may hold a password, so it is never displayed whole.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,7 +9,8 @@ use url::{Position, Url};
 pub struct ProxyUrl(pub Url);
 
 impl ProxyUrl {
-    /// `socks5h` is chosen so that no name is looked up on this machine.
+    /// Returns whether host names must be left to the proxy. `socks5h` is chosen so that no name is looked up on
+    /// this machine.
     pub fn hides_lookups(&self) -> bool {
         self.0.scheme() == "socks5h"
     }

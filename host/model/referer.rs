@@ -1,4 +1,4 @@
-//! The `Referer` header, by the Referrer Policy standard.
+//! Builds the `Referer` header, by the Referrer Policy standard.
 
 use http::HeaderValue;
 use serde::de::IntoDeserializer;
@@ -29,7 +29,7 @@ enum Policy {
 }
 
 impl Policy {
-    /// The last one in a list that is known.
+    /// Returns the last known policy in a list.
     fn last_in(list: &str) -> Option<Self> {
         let named = |name: &str| {
             Self::deserialize(IntoDeserializer::<serde::de::value::Error>::into_deserializer(
@@ -58,7 +58,8 @@ impl Referer {
         &self.page
     }
 
-    /// `declared` is a policy from the page or the link, which beats the header's.
+    /// Returns the referrer for a page's requests. `declared` is a policy from the page or the link, which
+    /// overrides the header's.
     pub fn of(page: &Response, declared: Option<&str>) -> Self {
         Self {
             page: page.url().clone(),
@@ -66,13 +67,14 @@ impl Referer {
         }
     }
 
-    /// A redirect may change the policy, but what one hop has hidden stays hidden.
+    /// Returns the referrer for the next hop. A redirect may change the policy, but what one hop has hidden stays
+    /// hidden.
     pub fn past_redirect(&self, redirect: &Response) -> Option<Self> {
         let page = self.header(redirect.url())?.to_str().ok()?.parse().ok()?;
         Some(Self { page, policy: Policy::of(redirect).unwrap_or(self.policy) })
     }
 
-    /// About how much memory it holds beyond its own size.
+    /// Returns about how many bytes the referrer holds on the heap.
     pub(crate) fn heap_bytes(&self) -> usize {
         self.page.as_str().len()
     }

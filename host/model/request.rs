@@ -1,4 +1,4 @@
-//! A request: a URL, the spider's options, and the trail that the engine adds.
+//! A request is a URL, the spider's options, and the history that the engine adds.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -10,25 +10,26 @@ use url::Url;
 use super::options::is_default;
 use super::{Fingerprint, Options, Referer, Role};
 
-/// A URL, what the spider says of it, and the trail that led to it. Jobs store its JSON form.
+/// A URL, the spider's options for it, and the history that led to it. Jobs store its JSON form.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
-    /// Never has a fragment.
+    /// The URL, which never has a fragment.
     pub url: Url,
     pub options: Arc<Options>,
-    /// Higher goes first.
+    /// The scheduling priority. A higher one goes first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub priority: i32,
-    /// Links followed since a start request. Redirects and retries add nothing.
+    /// The number of links followed since a start request. Redirects and retries add nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub depth: u32,
-    /// Tries that have failed so far, over all its hops.
+    /// The number of attempts that have failed so far, over all the request's redirects.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retries: u32,
-    /// Tries that were cut off by a fault of the host or of this machine. They are not among `retries`.
+    /// The number of attempts that were cut off by a fault of the host or of this machine. They are not among
+    /// `retries`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) interruptions: u32,
-    /// It repeats the try before it, where a redirect would have moved on.
+    /// The request repeats the previous attempt, where a redirect would have moved on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) is_retry: bool,
     /// The URLs that redirected here, the spider's own first.
@@ -37,7 +38,7 @@ pub struct Request {
     /// The POST that redirected here. What such a request leads to may be new, though its URL is not.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) after: Option<Fingerprint>,
-    /// The redirect that led here set a cookie, so a URL that was a page before may now lead on.
+    /// The redirect that led here set a cookie, so a URL that was a page before may now redirect.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) brings_cookie: bool,
     /// The page whose callback made the request.
@@ -45,10 +46,10 @@ pub struct Request {
     pub(crate) referer: Option<Arc<Referer>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub not_before: Option<SystemTime>,
-    /// The host sends it even if it has been seen.
+    /// The host lets the request bypass the dupefilter.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unfiltered: bool,
-    /// It has failed in an earlier run of its job, which has what the errback gave.
+    /// The request failed in an earlier run of its job, which already holds the errback's output.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) errback_has_run: bool,
 }
@@ -93,7 +94,7 @@ impl Request {
         self.options.role == Some(Role::ForItem)
     }
 
-    /// Whether the two are new, and were made together, so that they differ only in their URLs.
+    /// Returns whether the two requests are new, and were made together, so that they differ only in their URLs.
     pub(crate) fn is_sibling_of(&self, other: &Self) -> bool {
         let rest = |request: &Self| {
             (
@@ -122,7 +123,7 @@ impl Request {
         Box::new(self.clone())
     }
 
-    /// On one line.
+    /// Returns the request as JSON on one line.
     pub(crate) fn to_json(&self) -> String {
         let json = serde_json::to_string(self).expect("every part of a request can be JSON");
         // A spider's state is kept as it was written, and in valid JSON a line break is only white space.
@@ -133,12 +134,12 @@ impl Request {
         serde_json::from_str(json)
     }
 
-    /// What pace and queues are kept by.
+    /// Returns the host name, which is the key of download slots and queues.
     pub fn host(&self) -> &str {
         self.url.host_str().unwrap_or_default().trim_end_matches('.')
     }
 
-    /// Whether a redirect has led away from the origin that the spider's headers were meant for.
+    /// Returns whether a redirect has led away from the origin that the spider's headers were meant for.
     pub(crate) fn has_left_origin(&self) -> bool {
         self.redirects.iter().any(|earlier| !super::link::same_origin(earlier, &self.url))
     }
@@ -152,12 +153,12 @@ pub struct Admitted {
 }
 
 impl Admitted {
-    /// For the gate alone to call.
+    /// Marks a request as admitted. Only the gate may call this.
     pub(crate) fn by_the_gate(request: Request) -> Self {
         Self { fingerprint: Fingerprint::of(&request), request }
     }
 
-    /// For a request from a file or from another worker. The gate must see it before the downloader does.
+    /// Wraps a request from a file or from another worker. The gate must see it before the downloader does.
     pub(crate) fn unchecked(request: Request) -> Self {
         Self::by_the_gate(request)
     }

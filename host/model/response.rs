@@ -1,4 +1,4 @@
-//! A response whose body is whole and decompressed.
+//! Holds a response once its body has been read and decompressed.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use url::Url;
 
 use super::{Admitted, ContentType, Media};
 
-/// Its body is whole and decompressed.
+/// A response whose body is whole and decompressed.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Response {
@@ -19,14 +19,14 @@ pub struct Response {
     pub(crate) extent: Extent,
 }
 
-/// How much of a response's body its `body` holds.
+/// The part of a response's body that its `body` holds.
 #[derive(Clone, Debug, Default)]
 pub enum Extent {
     #[default]
     Whole,
     /// The reply ended too soon, and `DOWNLOAD_FAIL_ON_DATALOSS` is off.
     CutShort,
-    /// It holds nothing, because the body is a large file that waits in `FILES_STORE` for its name.
+    /// `body` holds nothing, because the body is a large file that waits in `FILES_STORE` for its name.
     OnDisk(Arc<tempfile::NamedTempFile>),
 }
 
@@ -35,7 +35,7 @@ impl Response {
         &self.request.url
     }
 
-    /// The `Content-Type` that counts. Of several it is the last that names a type, as in browsers.
+    /// Returns the `Content-Type` that counts. Of several it is the last that names a type, as in browsers.
     pub fn content_type(&self) -> &[u8] {
         ContentType::of(&self.headers).value
     }

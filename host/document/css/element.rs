@@ -1,4 +1,4 @@
-//! The arena as the `selectors` crate sees it.
+//! Adapts the arena to the `selectors` crate.
 
 use std::borrow::Cow;
 
@@ -38,7 +38,7 @@ impl<'a> Element<'a> {
         self.search.tree.charged_attribute(self.id, name, self.search.budget).ok()?
     }
 
-    /// The first element from `id` on. When time is up there are none, which ends the match.
+    /// Returns the first element from `id` on. When time is up there are none, which ends the match.
     #[inline]
     fn seek(&self, mut id: NodeId, step: impl Fn(&Node) -> NodeId) -> Option<Self> {
         while id != NOWHERE && self.search.budget.work(1).is_ok() {
@@ -97,7 +97,7 @@ impl selectors::Element for Element<'_> {
         self.seek(self.search.tree.children(self.id).next()?, |node| node.next)
     }
 
-    /// True of SVG too: the tree keeps every name in lower case.
+    /// Returns true for SVG too, since the tree keeps every name in lower case.
     fn is_html_element_in_html_document(&self) -> bool {
         !self.search.tree.xml
     }

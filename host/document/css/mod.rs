@@ -1,4 +1,4 @@
-//! CSS selectors, with parsel's `::text`, `::attr()` and `:contains()`.
+//! Implements cSS selectors, with parsel's `::text`, `::attr()` and `:contains()`.
 
 mod element;
 mod syntax;
@@ -29,11 +29,11 @@ struct Part {
     /// The name that every match has, for HTML and for XML. It spares most elements the full test.
     subject: Option<[String; 2]>,
     take: Take,
-    /// `div ::text`: take from the match and from all that is in it.
+    /// The selector yields from the match and from all its descendants, as `div ::text` does.
     deep: bool,
 }
 
-/// What a selector yields for each element that it matches.
+/// The result that a selector yields for each element that it matches.
 #[derive(Debug)]
 enum Take {
     Element,
@@ -46,7 +46,7 @@ impl Css {
         syntax::parse(query).map(|parts| Self { parts })
     }
 
-    /// The matches in `scope`, itself included, in document order.
+    /// Returns the matches in `scope`, itself included, in document order.
     pub fn select(&self, tree: &Tree, scope: Hit, budget: &Budget) -> Result<Vec<Hit>, Spent> {
         let mut hits = Vec::new();
         if scope.attribute.is_none() {

@@ -1,4 +1,4 @@
-//! Parsing a CSS query. The `selectors` crate reads each selector once its ending is taken off.
+//! Parses a CSS query. The `selectors` crate reads each selector once its ending is taken off.
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -78,7 +78,7 @@ fn part(query: &str, input: &mut Parser<'_>) -> Result<Part, Error> {
     Ok(Part { selector, subject, take, deep })
 }
 
-/// parsel takes `[a!=b]` for `:not([a=b])`.
+/// Rewrites `[a!=b]` to `:not([a=b])`, as parsel does.
 fn with_standard_negation(text: String) -> String {
     static STRING_OR_UNEQUAL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#""[^"]*"|'[^']*'|\[([^\]="'!]+)!=((?:"[^"]*"|'[^']*'|[^\]"'])*)\]"#).expect("a valid pattern")
@@ -104,7 +104,7 @@ fn ending(input: &mut Parser<'_>) -> Result<Take, ParseError<()>> {
     }
 }
 
-/// The selector that an ending applies to, and whether it reaches descendants too. In parsel,
+/// Returns the selector that an ending applies to, and whether it reaches descendants too. In parsel,
 /// `div ::text` and `div *::text` both include the div's own text.
 fn subject_of_ending(text: &str) -> (String, bool) {
     let bare = text.strip_suffix('*').unwrap_or(text);
@@ -166,7 +166,7 @@ impl<'i> selectors::Parser<'i> for Dialect {
         true
     }
 
-    /// A mistake inside `:is()` is reported like any other.
+    /// Returns false, so that a mistake inside `:is()` is reported like any other.
     fn allow_forgiving_selectors(&self) -> bool {
         false
     }
@@ -200,7 +200,7 @@ impl<'i> selectors::Parser<'i> for Dialect {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Word {
     pub text: Box<str>,
-    /// Set if the text is a known element's name, which then compares as a number.
+    /// The known element name that the text spells, if any, which then compares as a number.
     pub known: Option<Name>,
 }
 

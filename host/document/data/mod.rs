@@ -1,4 +1,4 @@
-//! Data that pages carry in formats of their own.
+//! Extracts data that pages carry in formats of their own.
 
 pub mod csv;
 pub mod literal;

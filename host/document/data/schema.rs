@@ -1,4 +1,4 @@
-//! schema.org data from JSON-LD and microdata, and OpenGraph tags.
+//! Extracts schema.org data from JSON-LD and microdata, and OpenGraph tags.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -14,7 +14,7 @@ use crate::document::{Budget, Error, Hit, Page, Spent, Tree, visible};
 
 const MAX_MICRODATA_DEPTH: usize = 32;
 
-/// `Store` from `https://schema.org/Store` or `schema:Store`.
+/// Returns `Store` for `https://schema.org/Store` or `schema:Store`.
 fn short(name: &str) -> &str {
     name.trim().trim_end_matches('/').rsplit(['/', ':', '#']).next().unwrap_or(name)
 }
@@ -31,7 +31,7 @@ fn is_of_type(object: &Map<String, Value>, wanted: &str) -> bool {
             .any(|name| short(name).eq_ignore_ascii_case(wanted))
 }
 
-/// The page's objects of a type, or of any if it is empty. `nested` looks inside other objects too.
+/// Returns the page's objects of the `wanted` type, or of any type if that is empty.
 ///
 /// Pages often say the same in both formats, so microdata counts only where JSON-LD has none.
 pub fn objects(page: &Page, wanted: &str, nested: bool, budget: &Budget) -> Result<Vec<Value>, Error> {
@@ -62,7 +62,8 @@ pub fn objects(page: &Page, wanted: &str, nested: bool, budget: &Budget) -> Resu
     Ok(found)
 }
 
-/// A template may have escaped all of the quotes for HTML, or only those that it filled in.
+/// Undoes a template's HTML escaping of JSON. A template may have escaped all of the quotes for HTML, or only those
+/// that it filled in.
 fn unescaped(text: &str) -> Cow<'_, str> {
     let is_json = |text: &str| serde_json::from_str::<IgnoredAny>(text).is_ok();
     if !text.contains('&') || is_json(text) {
@@ -74,7 +75,7 @@ fn unescaped(text: &str) -> Cow<'_, str> {
     if is_escaped { plain } else { text.into() }
 }
 
-/// The values in one script. What is broken is left out, and spares the page's other scripts.
+/// Returns the values in one script. What is broken is left out, and spares the page's other scripts.
 fn json_ld(text: &str, budget: &Budget) -> Result<Vec<Value>, Error> {
     let text = unescaped(text);
     let mut reader = Reader::new(&text, Dialect::Json, budget);
@@ -119,7 +120,8 @@ struct Microdata<'a> {
 }
 
 impl Microdata<'_> {
-    /// Sites leave out `itemscope` as often as not. This pays for any other look at the node too.
+    /// Returns whether a node is an item. Sites leave out `itemscope` as often as not. This charges for any other
+    /// look at the node too.
     fn is_item(&self, id: NodeId) -> Result<bool, Spent> {
         self.tree.charge(id, self.budget)?;
         Ok(["itemscope", "itemtype"].iter().any(|name| self.tree.attribute(id, name).is_some()))
@@ -139,7 +141,7 @@ impl Microdata<'_> {
         Ok(by_id.as_ref().map_err(|spent| *spent)?.get(wanted).copied())
     }
 
-    /// A property that is given again becomes a list.
+    /// Adds a property. A property that is given again becomes a list.
     fn add(&self, object: &mut Map<String, Value>, name: &str, value: Value) -> Result<(), Spent> {
         self.budget.work(1)?;
         self.budget.keep(4 * size_of::<Value>() + name.len() + value.as_str().map_or(0, str::len))?;
@@ -151,7 +153,7 @@ impl Microdata<'_> {
         Ok(())
     }
 
-    /// An item in the shape that JSON-LD would give it.
+    /// Returns an item in the shape that JSON-LD would give it.
     fn item(&self, id: NodeId, depth: usize) -> Result<Value, Error> {
         let tree = self.tree;
         let attribute = |id, name| tree.attribute(id, name).unwrap_or_default();
@@ -208,7 +210,7 @@ impl Microdata<'_> {
     }
 }
 
-/// Each `<meta>` with a prefixed name such as `og:title` or `product:price:amount`, in order.
+/// Returns each `<meta>` with a prefixed name such as `og:title` or `product:price:amount`, in order.
 pub fn open_graph(tree: &Tree) -> Vec<(String, String)> {
     let pair = |id| {
         let name =

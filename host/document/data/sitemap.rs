@@ -1,4 +1,4 @@
-//! The URLs in a sitemap, a sitemap index, a plain list, a feed or a robots.txt.
+//! Extracts the URLs in a sitemap, a sitemap index, a plain list, a feed or a robots.txt.
 
 use serde::Serialize;
 
@@ -8,16 +8,16 @@ use crate::document::{Budget, Error, Page, Tree};
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Entry {
-    /// As written, so it may be relative or not a URL at all.
+    /// The URL as written, so it may be relative or not a URL at all.
     pub url: String,
     pub lastmod: Option<String>,
-    /// It names a further sitemap, not a page.
+    /// The URL names a further sitemap, not a page.
     pub is_sitemap: bool,
     #[serde(skip)]
     pub is_in_robots_txt: bool,
 }
 
-/// The content decides what the page is. Its name and its type are too often wrong.
+/// Returns a page's entries. The content decides what the page is. Its name and its type are too often wrong.
 pub fn entries(page: &Page, budget: &Budget) -> Result<Vec<Entry>, Error> {
     let text = page.charged_text(budget)?;
     let mut entries = Vec::new();

@@ -1,4 +1,4 @@
-//! Which controls a form has and what each one sends: the HTML standard's "entry list".
+//! Finds which controls a form has and what each one sends: the HTML standard's "entry list".
 
 use encoding_rs::Encoding;
 use foldhash::HashMap;
@@ -36,7 +36,7 @@ impl<'a> Owners<'a> {
         }
     }
 
-    /// The form's controls that are not disabled, in document order.
+    /// Returns the form's controls that are not disabled, in document order.
     pub fn controls_of(&self, form: NodeId, budget: &Budget) -> Result<Vec<NodeId>, Spent> {
         let tree = self.tree;
         let mut controls = Vec::new();

@@ -1,4 +1,4 @@
-//! Fields as a query or as a body, in the three forms that browsers send.
+//! Encodes fields as a query or as a body, in the three forms that browsers send.
 
 use encoding_rs::Encoding;
 use url::{Url, form_urlencoded};
@@ -19,7 +19,7 @@ pub struct Submission {
     pub body: Option<(String, Vec<u8>)>,
 }
 
-/// Without an `enctype` the fields become the URL's query.
+/// Encodes a submission. Without an `enctype` the fields become the URL's query.
 pub fn encode(mut url: Url, enctype: Option<Enctype>, fields: &[Field], encoding: &'static Encoding) -> Submission {
     let bytes = |text: &str| {
         encoding.encode(&text.replace("\r\n", "\n").replace('\r', "\n").replace('\n', "\r\n")).0.into_owned()

@@ -1,4 +1,4 @@
-//! Submitting a form as a browser would.
+//! Submits a form as a browser would.
 
 mod controls;
 mod encode;
@@ -24,17 +24,17 @@ pub enum Content {
     File { name: String, media_type: String, bytes: Vec<u8> },
 }
 
-/// What a spider does with a form beyond typing into it. The JSON form is part of the plugin interface.
+/// A spider's choices for a form, beyond the values of its fields. The JSON form is part of the plugin interface.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Choices {
-    /// CSS for the button to press, in place of the first. Empty presses none.
+    /// The CSS selector of the button to click, instead of the first. An empty one clicks none.
     click: Option<String>,
     /// The names of fields that are not to be sent.
     without: Vec<String>,
 }
 
-/// The request that submits the form that `hit` is or belongs to. Each of `given` takes the place
+/// Returns the request that submits the form that `hit` is or belongs to. Each of `given` is sent instead
 /// of the form's own fields of its name.
 pub fn submit(
     page: &Page,

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use super::*;
 
-/// The request's URL, and its body if it has one.
+/// Returns the request's URL, and its body if it has one.
 fn sent(markup: &str, given: &[(&str, &str)], choices: Value) -> Result<String, Error> {
     let (page, budget, queries) = (Page::of(markup), Budget::ample(), Queries::default());
     let tree = page.tree(&budget)?;

@@ -1,14 +1,14 @@
-//! The templates whose cost is measured: some that are known to be hard, and generated ones.
+//! Lists the templates whose cost is measured: some that are known to be hard, and generated ones.
 
 use fastrand::Rng;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cost {
-    /// It is linear, and charged.
+    /// The cost is linear, and charged.
     Linear,
-    /// It may be a product, as of a query and a page, or of a long tag and its copies. It is charged.
+    /// The cost may be a product, as of a query and a page, or of a long tag and its copies. It is charged.
     Charged,
-    /// It runs outside any call, so it must be linear.
+    /// The work runs outside any call, so its cost must be linear.
     Unbudgeted,
 }
 
@@ -107,7 +107,7 @@ const TARGETS: [(&str, &str, &str); 15] = [
     ("pattern", TEXT, ""),
 ];
 
-/// From `least` to three pieces, of which a share of `own_share` are from `own` and the rest plain text.
+/// Returns from `least` to three pieces, of which a share of `own_share` are from `own` and the rest plain text.
 fn pieces(own: &str, own_share: f32, least: usize, random: &mut Rng) -> String {
     let count = random.usize(least..=3);
     let piece = |_| {
@@ -117,7 +117,7 @@ fn pieces(own: &str, own_share: f32, least: usize, random: &mut Rng) -> String {
     (0..count).map(piece).collect()
 }
 
-/// This many templates for each target, with one run or two.
+/// Returns this many templates for each target, with one run or two.
 pub fn generated(each: usize, seed: u64) -> impl Iterator<Item = Case> {
     let mut random = Rng::with_seed(seed);
     (0..each).flat_map(|_| TARGETS).map(move |(target, own, start)| {

@@ -1,4 +1,4 @@
-//! How the cost of each parser and query grows with its input, and whether the budget is told of it.
+//! Tests how the cost of each parser and query grows with its input, and whether the budget is told of it.
 //!
 //! An input is a template whose short runs are repeated to some length, and to ten times that. Two
 //! counts are taken, and no time. The budget's steps show what was charged. Valgrind's count of
@@ -33,12 +33,13 @@ fn all_cases() -> Vec<Case> {
     cases::known().chain(generated).collect()
 }
 
-/// The steps that are charged at a length, and at ten times that.
+/// Returns the steps that are charged at a length, and at ten times that.
 fn steps(case: &Case, bytes: usize) -> [f64; 2] {
     [bytes, 10 * bytes].map(|bytes| measured(case.target, &targets::grown(&case.template, bytes)))
 }
 
-/// Valgrind is slow, so a case that is known to charge for much work is measured at a shorter length.
+/// Returns the length to measure a case at. Valgrind is slow, so a case that is known to charge for much work is
+/// measured at a shorter length.
 fn affordable_length(case: &Case, most: usize) -> usize {
     let is_costly = |bytes: &usize| steps(case, *bytes)[1] > 5.0 * most as f64;
     [most / 8, most / 4, most / 2].into_iter().find(is_costly).unwrap_or(most)
@@ -71,7 +72,7 @@ fn instructions(lengths: &[usize]) -> Vec<f64> {
     totals.filter(|&total| total > 0.0).collect()
 }
 
-/// These inputs are long enough to reach the caps on depth, up to which a search rightly grows.
+/// This test's inputs are long enough to reach the caps on depth, up to which a search rightly grows.
 #[test]
 fn a_parser_charges_steps_in_proportion_to_its_input() {
     let mut faults = Vec::new();

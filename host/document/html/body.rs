@@ -1,4 +1,4 @@
-//! The "in body" insertion mode.
+//! Implements the "in body" insertion mode.
 
 use super::builder::{Builder, Mode, Tag, Token};
 use super::outer::belongs_in_head;
@@ -150,8 +150,8 @@ impl Builder {
         kind.is_some_and(|place| self.tree.attribute_value(place).eq_ignore_ascii_case("hidden"))
     }
 
-    /// A second `html` or `body` adds its attributes to the first, and a `frameset` replaces a
-    /// body that shows nothing yet.
+    /// Handles a late `html`, `body` or `frameset` tag. A second `html` or `body` adds its attributes to the first,
+    /// and a `frameset` replaces a body that shows nothing yet.
     #[cold]
     fn start_outer_again(&mut self, tag: Tag) {
         match (tag.name, self.open_body()) {

@@ -1,4 +1,4 @@
-//! The tree builder's state, its loop, and the stack of open elements.
+//! Holds the tree builder's state, its loop, and the stack of open elements.
 
 use super::{MAX_DEPTH, spelling};
 use crate::document::arena::Place;
@@ -16,7 +16,7 @@ pub struct Tag {
 }
 
 impl Tag {
-    /// A tag that the page left out.
+    /// Returns a tag that the page left out.
     pub fn implied(name: Name) -> Self {
         Self { name, attributes: Span::default(), self_closing: false }
     }
@@ -68,7 +68,8 @@ pub enum Mode {
 #[derive(Clone, Copy, Debug)]
 pub struct Open {
     pub id: NodeId,
-    /// `Name::NONE` for SVG and MathML, so that a rule about an HTML element cannot match them.
+    /// The element's name. It is `Name::NONE` for SVG and MathML, so that a rule about an HTML element cannot match
+    /// them.
     pub name: Name,
     pub categories: u16,
 }
@@ -90,7 +91,7 @@ pub struct Builder {
     pub tokenizer: Tokenizer,
     pub mode: Mode,
     pub template_modes: Vec<Mode>,
-    /// The document node is at the bottom, under `html`, so the stack is never empty.
+    /// The stack of open elements. The document node is at the bottom, under `html`, so the stack is never empty.
     pub stack: Vec<Open>,
     /// The list of active formatting elements. A marker is `NOWHERE`.
     pub formatting: Vec<NodeId>,
@@ -101,9 +102,9 @@ pub struct Builder {
     pub quirks: bool,
     pub has_nul: bool,
     pub xhtml: bool,
-    /// Where a line feed is to be dropped: just after `<pre>` or `<listing>`.
+    /// A line feed that comes next is dropped, as it is just after `<pre>` or `<listing>`.
     pub skip_line_feed: bool,
-    /// Steps taken by searches whose length the stack's depth does not bound.
+    /// The number of steps taken by searches whose length the stack's depth does not bound.
     pub steps: usize,
 }
 
@@ -224,7 +225,7 @@ impl Builder {
         self.stack[self.stack.len() - 1]
     }
 
-    /// The "appropriate place for inserting a node".
+    /// Returns the "appropriate place for inserting a node".
     #[inline]
     pub fn place_in(&self, target: Open) -> Place {
         if !(self.foster_parenting && matches!(target.name, TABLE | TBODY | TFOOT | THEAD | TR)) {
@@ -270,7 +271,7 @@ impl Builder {
         self.tree.attach(id, Place::last_in(parent));
     }
 
-    /// The stack position of the innermost element that is `wanted`, unless a `barrier` comes first.
+    /// Returns the stack position of the innermost element that is `wanted`, unless a `barrier` comes first.
     #[inline]
     pub fn find_open(&self, wanted: impl Fn(Open) -> bool, barrier: impl Fn(Open) -> bool) -> Option<usize> {
         self.stack.iter().rposition(|&open| wanted(open) || barrier(open)).filter(|&at| wanted(self.stack[at]))

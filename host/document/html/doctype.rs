@@ -1,4 +1,4 @@
-//! Reading a doctype. Quirks mode changes the tree in one way: a table may then sit in a `p`.
+//! Parses a doctype. Quirks mode changes the tree in one way: a table may then sit in a `p`.
 
 /// A doctype's parts, from the text between `<!DOCTYPE` and `>`.
 #[derive(Debug, Default)]
@@ -9,7 +9,7 @@ pub struct Doctype<'a> {
     malformed: bool,
 }
 
-/// Owners of the public identifiers that ask for quirks, each with the starts of their titles.
+/// The owners of the public identifiers that ask for quirks, each with the starts of their titles.
 const QUIRKY: &[(&str, &[&str])] = &[
     ("+//silmaril//dtd ", &["html pro v0r11 19970101//"]),
     ("-//advasoft ltd//dtd ", &["html 3.0 aswedit + extensions//"]),

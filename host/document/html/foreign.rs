@@ -1,4 +1,4 @@
-//! SVG and MathML inside HTML.
+//! Parses sVG and MathML inside HTML.
 
 use super::builder::{Builder, Open, Tag, Token};
 use crate::document::names::category::{FOREIGN, HOLDS_HTML, HOLDS_MATH_TEXT, LEAVES_FOREIGN, SCOPE, SPECIAL};
@@ -6,7 +6,7 @@ use crate::document::names::{Name, tag::*};
 use crate::document::tree::Kind;
 
 impl Builder {
-    /// Given that the current node is foreign, whether the token follows the foreign rules.
+    /// Returns whether the token follows the rules for foreign content, given that the current node is foreign.
     #[inline]
     pub fn is_foreign_content(&self, token: Token) -> bool {
         let current = self.current();

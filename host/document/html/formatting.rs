@@ -1,4 +1,4 @@
-//! Misnested formatting elements: the list of active ones, and the adoption agency algorithm.
+//! Handles misnested formatting elements, with the list of active ones, and the adoption agency algorithm.
 
 use std::borrow::Cow;
 
@@ -11,7 +11,7 @@ use crate::document::steps_for;
 use crate::document::tree::{Kind, NOWHERE, NodeId, Span};
 
 impl Builder {
-    /// The list's entries since the last marker, newest first, with their positions.
+    /// Returns the list's entries since the last marker, newest first, with their positions.
     #[inline]
     fn active(&self) -> impl Iterator<Item = (usize, NodeId)> {
         self.formatting.iter().copied().enumerate().rev().take_while(|&(_, id)| id != NOWHERE)
@@ -49,7 +49,7 @@ impl Builder {
         self.formatting.push(id);
     }
 
-    /// The "Noah's Ark clause": at most three equal elements are active.
+    /// Applies the "Noah's Ark clause": at most three equal elements are active.
     fn forget_third_twin(&mut self, element: Tag) {
         let steps = |attributes: Span| 1 + attributes.range().len() + steps_for(self.tree.written_bytes(attributes));
         let namesakes = || self.active().filter(|&(_, id)| self.tree.node(id).name == element.name);
@@ -122,7 +122,7 @@ impl Builder {
         }
     }
 
-    /// One round of the outer loop: lifts the block at `block_position` out of the formatting
+    /// Runs one round of the outer loop: lifts the block at `block_position` out of the formatting
     /// element at `position`, and wraps the block's content in a copy of that element.
     #[cold]
     fn adopt(&mut self, entry: usize, position: usize, mut block_position: usize) {

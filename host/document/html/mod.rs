@@ -1,4 +1,4 @@
-//! The HTML standard's parser, with scripting off, writing straight into the arena.
+//! Implements the HTML standard's parser, with scripting off, writing straight into the arena.
 //!
 //! The files follow the standard's sections and use its terms. The tests compare the result with
 //! html5ever's on broken markup.

@@ -1,16 +1,16 @@
-//! The insertion modes around the body: the head, templates, framesets and what follows them.
+//! Implements the insertion modes around the body: the head, templates, framesets and what follows them.
 
 use super::builder::{Builder, Mode, Open, Tag, Token};
 use super::doctype::Doctype;
 use crate::document::names::{Name, tag::*};
 use crate::document::tree::Kind;
 
-/// The elements that follow the rules for the head wherever they are.
+/// Returns whether an element follows the rules for the head wherever it is.
 pub fn belongs_in_head(name: Name) -> bool {
     matches!(name, BASE | BASEFONT | BGSOUND | LINK | META | NOFRAMES | SCRIPT | STYLE | TEMPLATE | TITLE)
 }
 
-/// End tags before the body that count as content. The others are ignored.
+/// Returns whether an end tag before the body counts as content. The others are ignored.
 fn implies_body(name: Name) -> bool {
     matches!(name, BODY | HTML | BR)
 }
@@ -192,7 +192,7 @@ impl Builder {
         }
     }
 
-    /// The modes in, after and long after a frameset.
+    /// Implements the modes "in frameset", "after frameset" and "after after frameset".
     pub fn with_frameset(&mut self, token: Token) {
         match (self.mode, token) {
             (mode, Token::Text(text)) => self.insert_only_spaces(text, mode == Mode::AfterAfterFrameset),

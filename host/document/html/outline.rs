@@ -1,4 +1,4 @@
-//! A tree printed in the format of html5lib's tests, to compare it with other parsers' trees.
+//! Prints a tree in the format of html5lib's tests, to compare it with other parsers' trees.
 
 use super::doctype::Doctype;
 use super::spelling;

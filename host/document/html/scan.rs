@@ -1,4 +1,4 @@
-//! Finding single tags in undecoded bytes, for what must be known before a tree is built.
+//! Finds single tags in undecoded bytes, for what must be known before a tree is built.
 
 use std::borrow::Cow;
 
@@ -12,9 +12,9 @@ const RAW_TEXT: [&str; 9] =
 pub struct Tag<'a> {
     page: &'a [u8],
     attributes: &'a [Attribute],
-    /// All of the page that comes ahead of it.
+    /// The part of the page that comes before the tag.
     pub ahead: &'a [u8],
-    /// It is inside `noscript` or `template`, where a browser that runs scripts does not act on it.
+    /// The tag is inside `noscript` or `template`, where a browser that runs scripts does not act on it.
     pub inert: bool,
 }
 
@@ -27,14 +27,14 @@ impl<'a> Tag<'a> {
         Some(htmlize::unescape_bytes_in(&self.page[found.value.range()], htmlize::Context::Attribute))
     }
 
-    /// The `content` of a pragma such as `<meta http-equiv="refresh">`.
+    /// Returns the `content` of a pragma such as `<meta http-equiv="refresh">`.
     pub fn pragma(&self, name: &str) -> Option<Cow<'a, [u8]>> {
         self.attribute("http-equiv").filter(|value| value.eq_ignore_ascii_case(name.as_bytes()))?;
         self.attribute("content")
     }
 }
 
-/// How a page is cut into tags.
+/// The rules by which a page is cut into tags.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scan {
     Html,
@@ -44,12 +44,12 @@ pub enum Scan {
     Prescan,
 }
 
-/// The first answer that `look` gives for a `<meta>` of the page.
+/// Returns the first answer that `look` gives for a `<meta>` of the page.
 pub fn find_meta<T>(page: &[u8], scan: Scan, look: impl FnMut(&Tag<'_>) -> Option<T>) -> Option<T> {
     find(page, scan, tag::META, look)
 }
 
-/// The `href` of the first `<base>` that has one.
+/// Returns the `href` of the first `<base>` that has one.
 pub fn base(page: &[u8], scan: Scan) -> Option<Vec<u8>> {
     find(page, scan, tag::BASE, |base| base.attribute("href").map(Cow::into_owned))
 }

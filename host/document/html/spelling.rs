@@ -1,4 +1,4 @@
-//! How names are spelled in the tree: in lower case, but for the mixed-case names of SVG and MathML.
+//! Spells names as the tree has them: in lower case, but for the mixed-case names of SVG and MathML.
 
 use std::borrow::Cow;
 

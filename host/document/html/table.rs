@@ -1,4 +1,4 @@
-//! The insertion modes of tables.
+//! Implements the insertion modes of tables.
 
 use super::builder::{Builder, Mode, Tag, Token};
 use crate::document::names::{Name, tag::*};
@@ -9,7 +9,7 @@ fn is_table_part(name: Name) -> bool {
     matches!(name, CAPTION | COL | COLGROUP | TBODY | TD | TFOOT | TH | THEAD | TR)
 }
 
-/// End tags that mean nothing in a table unless the mode has a rule for them.
+/// Returns whether an end tag is ignored in a table unless the mode has a rule for it.
 fn is_stray_end(name: Name) -> bool {
     is_table_part(name) || matches!(name, BODY | HTML)
 }
@@ -27,7 +27,7 @@ impl Builder {
         }
     }
 
-    /// Closes the innermost of these elements, if one is in scope, and goes on in `mode`.
+    /// Closes the innermost of these elements, if one is in scope, and switches to `mode`.
     fn leave(&mut self, names: &[Name], mode: Mode, reprocess: Option<Token>) {
         if self.close(self.in_table_scope(names)) {
             if matches!(self.mode, Mode::InCaption | Mode::InCell) {
@@ -86,7 +86,7 @@ impl Builder {
         }
     }
 
-    /// What does not belong in a table is put ahead of it.
+    /// Foster-parents what does not belong in a table, which puts it before the table.
     fn foster(&mut self, token: Token) {
         self.foster_parenting = true;
         self.in_body(token);

@@ -1,4 +1,4 @@
-//! The parser against html5ever, which serves as the oracle.
+//! Tests the parser against html5ever, which serves as the oracle.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -210,9 +210,9 @@ fn markup() -> impl Strategy<Value = String> {
     prop::collection::vec(piece, 0..40).prop_map(|pieces| pieces.concat())
 }
 
-/// Where html5ever departs from the standard, and so is no oracle: in table parts right inside a
-/// template, at a doctype amid a table's text, and in not counting the SVG and MathML elements
-/// that hold HTML as special.
+/// Returns whether html5ever may depart from the standard on a page, and so is no oracle. It does so in table parts
+/// right inside a template, at a doctype amid a table's text, and in not counting the SVG and MathML elements that
+/// hold HTML as special.
 fn oracle_departs(page: &str) -> bool {
     let page = page.to_ascii_lowercase();
     let follows = |first: &[&str], then: &[&str]| {

@@ -1,4 +1,4 @@
-//! Inserting characters, and telling white space from the rest without decoding a whole run.
+//! Inserts characters, and tells white space from the rest without decoding a whole run.
 
 use std::borrow::Cow;
 
@@ -18,7 +18,7 @@ impl Text {
     }
 }
 
-/// The white space that `bytes` starts with, written out or as a reference, and its length.
+/// Returns the white space that `bytes` starts with, written out or as a reference, and its length.
 #[inline]
 fn leading_space(bytes: &[u8], kind: Kind) -> Option<(u8, usize)> {
     match *bytes.first()? {
@@ -47,7 +47,7 @@ impl Builder {
         &self.tree.source.as_bytes()[text.span.range()]
     }
 
-    /// The white space at the start of a run, and the rest.
+    /// Returns the white space at the start of a run, and the rest.
     pub fn split_space(&self, text: Text) -> (Text, Text) {
         let bytes = self.bytes(text);
         let mut at = 0;
@@ -57,7 +57,7 @@ impl Builder {
         text.split_at(at)
     }
 
-    /// Whether a run holds only white space and NULs.
+    /// Returns whether a run holds only white space and NULs.
     pub fn is_blank(&self, mut text: Text) -> bool {
         loop {
             text = self.split_space(text).1;
@@ -75,7 +75,7 @@ impl Builder {
         }
     }
 
-    /// The characters of a run, NULs included.
+    /// Returns the characters of a run, NULs included.
     fn characters(&self, text: Text) -> Cow<'_, str> {
         let written = &self.tree.source[text.span.range()];
         if text.kind == Kind::Text { htmlize::unescape_in(written, Context::General) } else { Cow::Borrowed(written) }

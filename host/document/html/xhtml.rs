@@ -1,10 +1,11 @@
-//! Where XHTML differs from HTML: tags that close themselves, and the text of scripts and titles.
+//! Handles where XHTML differs from HTML: tags that close themselves, and the text of scripts and titles.
 
 use super::builder::{Builder, Tag, Token};
 use crate::document::tree::NodeId;
 
 impl Builder {
-    /// Follows a token's own rules. `first_new` is the first node that those could have made.
+    /// Closes the element of a self-closing tag, after the token's own rules have run. `first_new` is the first
+    /// node that those could have made.
     #[cold]
     pub fn close_if_self_closing(&mut self, token: Token, first_new: NodeId) {
         let current = self.current();
@@ -42,7 +43,7 @@ impl Builder {
     }
 }
 
-/// As in an attribute, the `&copy=1` of a URL is no reference.
+/// Decodes character references. As in an attribute, the `&copy=1` of a URL is no reference.
 fn unescaped(text: &str) -> std::borrow::Cow<'_, str> {
     crate::document::tree::decode(text, htmlize::Context::Attribute)
 }

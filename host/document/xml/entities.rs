@@ -1,4 +1,4 @@
-//! The entities that a document declares for itself, written out before it is parsed.
+//! Expands the entities that a document declares for itself, before it is parsed.
 
 use std::borrow::Cow;
 
@@ -18,7 +18,8 @@ struct Entities<'a> {
     budget: &'a Budget,
 }
 
-/// Only entities whose text is in the doctype itself are known. The others stay as written.
+/// Returns the text with its entities expanded. Only entities whose text is in the doctype itself are known. The
+/// others stay as written.
 pub fn expanded<'a>(text: &'a str, budget: &Budget) -> Result<Cow<'a, str>, Error> {
     if memchr::memmem::find(text.as_bytes(), b"<!ENTITY").is_none() {
         return Ok(text.into());
@@ -42,7 +43,7 @@ pub fn expanded<'a>(text: &'a str, budget: &Budget) -> Result<Cow<'a, str>, Erro
     }
 }
 
-/// An entity's text is read as markup once its character references are decoded.
+/// Returns an entity's replacement text, which is read as markup once its character references are decoded.
 fn replacement(written: &str) -> String {
     let mut pieces = written.split("&#");
     let mut text = pieces.next().unwrap_or_default().to_owned();

@@ -1,4 +1,4 @@
-//! XML as feeds and sitemaps really are. A mistake costs at most the element that holds it, and
+//! Parses XML leniently, as real feeds and sitemaps need. A mistake costs at most the element that holds it, and
 //! nothing outside the text is ever read.
 
 mod entities;
@@ -20,7 +20,8 @@ use crate::model::Media;
 const FEED_ROOTS: [&str; 5] = ["rss", "feed", "RDF", "urlset", "sitemapindex"];
 const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
 
-/// Servers mislabel feeds as HTML and error pages as XML, so the first element decides where it can.
+/// Returns whether a document is XML. Servers mislabel feeds as HTML and error pages as XML, so the first element
+/// decides where it can.
 pub fn is_xml(text: &str, media: Media) -> bool {
     let (page, mut tokenizer) = (text.as_bytes(), Tokenizer::default());
     let mut has_html_doctype = false;
@@ -57,7 +58,7 @@ pub fn local_name(qualified: &str) -> &str {
 }
 
 impl Tree {
-    /// The namespace of an element or an attribute, if its prefix is declared.
+    /// Returns the namespace of an element or an attribute, if its prefix is declared.
     pub(super) fn namespace(&self, hit: Hit, budget: &Budget) -> Option<Cow<'_, str>> {
         let declaration = match self.qualified_name(hit).split_once(':') {
             _ if !self.xml => return None,
@@ -154,7 +155,8 @@ impl Parser<'_> {
     }
 }
 
-/// `None` if there is no `&`. HTML's names are known too, and an `&` that starts no reference stays.
+/// Decodes references, or returns `None` if there is no `&`. HTML's names are known too, and an `&` that starts no
+/// reference stays.
 fn decode(text: &str) -> Option<String> {
     let (plain, rest) = text.split_once('&')?;
     let mut out = plain.to_owned();
@@ -172,7 +174,7 @@ fn decode(text: &str) -> Option<String> {
     Some(out)
 }
 
-/// Where a doctype that starts at `from` ends. Its declarations hold `>`, and its strings anything.
+/// Returns where a doctype that starts at `from` ends. Its declarations hold `>`, and its strings anything.
 pub(super) fn doctype_end(page: &[u8], from: usize) -> usize {
     let (mut at, mut in_subset) = (from, false);
     while let Some(&byte) = page.get(at) {

@@ -1,10 +1,10 @@
-//! Mistakes in a feed that would swallow the entries after them, mended before it is parsed.
+//! Repairs the mistakes in a feed that would swallow the entries after them, before it is parsed.
 
 use std::borrow::Cow;
 
 use super::FEED_ROOTS;
 
-/// Where a feed starts that has a script's warning ahead of it.
+/// Returns where a feed starts that has a script's warning ahead of it.
 pub fn after_warning(text: &str) -> Option<usize> {
     let start = text[..text.floor_char_boundary(4096)].trim_start();
     let is_warning =
@@ -57,7 +57,8 @@ pub fn closed(text: &str) -> Cow<'_, str> {
 /// A length, and what is missing after it.
 type Piece = (usize, Option<&'static str>);
 
-/// It is open if its element ends, and the text does or another like it starts, before it is closed.
+/// Measures a comment or a CDATA section. It was left open if its element ends, and the text does or another like
+/// it starts, before it is closed.
 fn section(rest: &str, [opener, closer]: [&'static str; 2], element: &str) -> Piece {
     let inside = rest.find(opener).map_or(rest, |next| &rest[..next]);
     let ends_element =
@@ -69,7 +70,8 @@ fn section(rest: &str, [opener, closer]: [&'static str; 2], element: &str) -> Pi
     }
 }
 
-/// It is open if another starts, or the text ends, before it is closed. Word leaves such in HTML.
+/// Measures a processing instruction. It was left open if another starts, or the text ends, before it is closed.
+/// Word leaves such in HTML.
 fn instruction(rest: &str) -> Piece {
     let inside = rest.find("<?").map_or(rest, |next| &rest[..next]);
     match (inside.find("?>"), inside.find(['<', '>'])) {
@@ -79,7 +81,8 @@ fn instruction(rest: &str) -> Piece {
     }
 }
 
-/// A value is open if it runs past a `>`, and what would be its closing quote opens another value.
+/// Measures a tag. An attribute value was left open if it runs past a `>`, and what would be its closing quote
+/// opens another value.
 fn tag(rest: &str) -> Piece {
     let mut at = 0;
     loop {

@@ -1,4 +1,4 @@
-//! The thirteen axes, and the tests that a step puts to the nodes on one.
+//! Implements the thirteen axes, and the node tests of a step.
 
 use std::borrow::Cow;
 
@@ -19,7 +19,7 @@ pub enum Axis {
     DescendantOrSelf,
     Following,
     FollowingSibling,
-    /// Its nodes are the `xmlns` attributes that are in force.
+    /// The nodes on this axis are the `xmlns` attributes that are in scope.
     Namespace,
     Parent,
     Preceding,
@@ -47,7 +47,7 @@ impl Axis {
         })
     }
 
-    /// The nodes on the axis, the nearest first.
+    /// Returns the nodes on the axis, the nearest first.
     pub fn from<'a>(self, tree: &'a Tree, hit: Hit) -> Box<dyn Iterator<Item = Hit> + 'a> {
         fn nodes<'a>(ids: impl Iterator<Item = NodeId> + 'a) -> Box<dyn Iterator<Item = Hit> + 'a> {
             Box::new(ids.map(Hit::node))
@@ -81,7 +81,7 @@ impl Axis {
     }
 }
 
-/// The prefix that an `xmlns` attribute declares; empty for the default namespace.
+/// Returns the prefix that an `xmlns` attribute declares. It is empty for the default namespace.
 fn declared_prefix(tree: &Tree, hit: Hit) -> Option<String> {
     let name = (tree.xml && hit.attribute.is_some()).then(|| tree.qualified_name(hit))?;
     name.strip_prefix("xmlns")
@@ -89,7 +89,7 @@ fn declared_prefix(tree: &Tree, hit: Hit) -> Option<String> {
         .map(String::from)
 }
 
-/// A node's name as XPath has it.
+/// Returns a node's name as XPath has it.
 pub fn name_of(tree: &Tree, hit: Hit) -> Cow<'_, str> {
     declared_prefix(tree, hit).map_or_else(|| tree.qualified_name(hit), Cow::Owned)
 }
@@ -99,7 +99,7 @@ pub struct Matcher<'a> {
     evaluator: &'a Evaluator<'a>,
     test: &'a Test,
     takes_attributes: bool,
-    /// What the elements with exactly the test's name are called in the tree.
+    /// The interned name of the elements that have exactly the test's name.
     name: Option<Name>,
     /// The test's prefix and local name, and the namespace if the prefix is bound.
     prefixed: Option<(&'a str, &'a str, Option<&'a str>)>,

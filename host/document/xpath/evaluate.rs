@@ -1,4 +1,4 @@
-//! Evaluating operators and paths.
+//! Evaluates operators and paths.
 
 use super::axis::{Axis, Matcher};
 use super::syntax::{Expression, Form, Operator, Start, Step, Test};

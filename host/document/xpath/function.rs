@@ -1,4 +1,4 @@
-//! XPath 1.0's functions, and the extensions that parsel's guide teaches.
+//! Implements XPath 1.0's functions, and the extensions that parsel's guide teaches.
 
 use std::ops::RangeInclusive;
 
@@ -75,7 +75,7 @@ impl Function {
     }
 }
 
-/// Halves go up, so -2.5 is -2.
+/// Rounds as XPath does. Halves go up, so -2.5 is -2.
 fn round(number: f64) -> f64 {
     if number - number.floor() >= 0.5 { number.ceil() } else { number.floor() }
 }
@@ -172,7 +172,7 @@ impl Evaluator<'_> {
         })
     }
 
-    /// The first element with each of the IDs.
+    /// Returns the first element with each of the IDs.
     fn with_ids(&self, value: Value) -> Result<Vec<Hit>, Error> {
         let texts = self.strings(value)?;
         let mut wanted: foldhash::HashSet<&str> = texts.iter().flat_map(|text| text.split_ascii_whitespace()).collect();

@@ -1,4 +1,4 @@
-//! XPath 1.0, with parsel's `has-class` and `re:test`.
+//! Implements XPath 1.0, with parsel's `has-class` and `re:test`.
 //!
 //! It departs from the standard in two ways, both where that would find nothing: a name without a
 //! prefix matches elements written without one, whatever their default namespace, and a prefix
@@ -42,7 +42,7 @@ impl XPath {
         Ok(Self { source: query.into(), expression: syntax::parse(query)? })
     }
 
-    /// As in parsel, a query on a whole document starts at its root element.
+    /// Evaluates the query. As in parsel, a query on a whole document starts at its root element.
     pub(super) fn evaluate(
         &self,
         tree: &Tree,

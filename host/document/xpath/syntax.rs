@@ -1,4 +1,4 @@
-//! XPath's grammar. Each method reads the production of its name, and the white space after it.
+//! Parses XPath. Each method reads the production of its name, and the white space after it.
 
 use super::LANGUAGE;
 use super::axis::Axis;
@@ -10,7 +10,7 @@ const MAX_NESTING: usize = 64;
 
 #[derive(Debug)]
 pub struct Expression {
-    /// Where it starts in the query, for errors.
+    /// The offset at which the expression starts in the query, for errors.
     pub at: usize,
     pub form: Form,
 }
@@ -46,7 +46,7 @@ pub enum Operator {
     Union,
 }
 
-/// From the loosest to the tightest. A longer spelling comes before its prefix.
+/// The operators, from the loosest to the tightest. A longer spelling comes before its prefix.
 const PRECEDENCE: [&[(&str, Operator)]; 7] = {
     use Operator::*;
     [
@@ -81,12 +81,12 @@ pub enum Test {
     Text,
     Comment,
     Instruction(Option<String>),
-    /// `*`, `name`, `prefix:*` or `prefix:name`.
+    /// A name test: `*`, `name`, `prefix:*` or `prefix:name`.
     Name(String),
 }
 
 impl Expression {
-    /// Whether, as a predicate, it might look at its node's position.
+    /// Returns whether the expression, as a predicate, might look at its node's position.
     fn is_positional(&self) -> bool {
         fn uses_position(expression: &Expression) -> bool {
             match &expression.form {
@@ -151,7 +151,8 @@ impl<'a> Parser<'a> {
         taken
     }
 
-    /// A word counts only if no further letter follows, so that `a order` is not `a or der`.
+    /// Consumes `token` if it comes next. A word counts only if no further letter follows, so that `a order` is not
+    /// `a or der`.
     fn eat(&mut self, token: &str) -> bool {
         let found = self
             .rest()
@@ -167,7 +168,7 @@ impl<'a> Parser<'a> {
         if self.eat(token) { Ok(()) } else { Err(self.error(format_args!("`{token}` was expected"))) }
     }
 
-    /// The name that comes next, with its prefix, and what follows it. It is not consumed.
+    /// Returns the name that comes next, with its prefix, and what follows it. It is not consumed.
     fn peek_name(&self) -> (&'a str, &'a str) {
         let rest = self.rest();
         let mut length = name_length(rest);

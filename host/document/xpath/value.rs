@@ -1,4 +1,4 @@
-//! XPath's four types, and how each becomes another.
+//! Defines XPath's four types, and the conversions between them.
 
 use std::borrow::Cow;
 
@@ -9,7 +9,7 @@ use crate::document::{Hit, Spent};
 
 #[derive(Debug)]
 pub enum Value {
-    /// In document order, each once.
+    /// A node-set, in document order and without duplicates.
     Nodes(Vec<Hit>),
     Text(String),
     Number(f64),
@@ -33,7 +33,7 @@ pub fn parse_number(text: &str) -> f64 {
     text.parse().ok().filter(|_| is_plain).unwrap_or(f64::NAN)
 }
 
-/// A fraction has 15 significant digits, as in libxml2, so that a sum of prices reads as one.
+/// Formats a number. A fraction has 15 significant digits, as in libxml2, so that a sum of prices reads as one.
 fn format_number(number: f64) -> String {
     match number {
         f64::INFINITY => "Infinity".into(),
@@ -81,7 +81,7 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// With nodes on a side, a comparison holds if it does for any of them.
+    /// Compares two values. With nodes on a side, a comparison holds if it does for any of them.
     pub fn compare(&self, operator: Operator, left: Value, right: Value) -> Result<bool, Spent> {
         let is_equality = matches!(operator, Operator::Equal | Operator::NotEqual);
         let either = |is: fn(&Value) -> bool| is(&left) || is(&right);

@@ -1,4 +1,4 @@
-//! CSV as spreadsheets save it: with any usual separator, a title above the header, and empty rows
+//! Reads CSV as spreadsheets save it: with any usual separator, a title above the header, and empty rows
 //! and columns. Cells stay text. Where a file can be read in two ways, the error says so.
 
 mod reading;
@@ -15,17 +15,17 @@ use crate::document::{Budget, Error, steps_for};
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_COLUMNS: usize = 16_384;
-/// Put after the text as a row of its own. If it comes back inside a cell, a quote was left open.
+/// A sentinel that is put after the text as a row of its own. If it comes back inside a cell, a quote was left open.
 const END: &str = "\u{1}\u{4}";
 
 pub const SKIPPED: &str = "is left out: it has more cells than there are columns";
 
-/// What a spider may say of a file. Its JSON form is part of the plugin interface.
+/// The layout that a spider may give for a file. Its JSON form is part of the plugin interface.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Layout {
     separator: Option<char>,
-    /// Counted from 1.
+    /// The header's line, counted from 1.
     header_line: Option<u64>,
     /// The names for a file that has no header.
     columns: Option<Vec<String>>,
@@ -34,7 +34,7 @@ pub struct Layout {
 pub struct Rows {
     records: csv::StringRecordsIntoIter<Cursor<String>>,
     separator: u8,
-    /// Empty for a column that has no name.
+    /// The names of the columns. One that has no name has an empty string.
     names: Vec<String>,
     /// The lines of the rows that had more cells than there are columns.
     pub skipped: Vec<u64>,
@@ -44,12 +44,12 @@ fn reader<R: std::io::Read>(input: R, separator: u8) -> csv::Reader<R> {
     ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(input)
 }
 
-/// The number of cells up to the last that holds something.
+/// Returns the number of cells up to the last that holds something.
 fn extent(record: &StringRecord) -> usize {
     record.len() - record.iter().rev().take_while(|cell| cell.trim().is_empty()).count()
 }
 
-/// The line that a record starts on. The reader's position is from before any blank lines.
+/// Returns the line that a record starts on. The reader's position is from before any blank lines.
 fn line(record: &StringRecord, text: &str) -> u64 {
     record.position().map_or(0, |at| {
         at.line()
@@ -107,7 +107,7 @@ impl Rows {
         Ok(Self { records, separator, names, skipped: Vec::new() })
     }
 
-    /// The next row, as an object with a text for each column.
+    /// Returns the next row, as an object with a text for each column.
     pub fn next(&mut self, budget: &Budget) -> Result<Option<Value>, Error> {
         while let Some(record) = self.records.next().transpose().map_err(Error::invalid)? {
             budget.work(self.names.len() + record.len() + steps_for(record.as_slice().len()))?;
@@ -140,7 +140,7 @@ impl Rows {
     }
 }
 
-/// Whether a quote runs over lines to one that does not end a cell, and so was meant to open another.
+/// Returns whether a quote runs over lines to one that does not end a cell, and so was meant to open another.
 fn swallows_rows(record: &str, separator: u8) -> bool {
     let pieces: Vec<_> = record.split('"').collect();
     let ends_cell = |after: &str| {
@@ -149,7 +149,7 @@ fn swallows_rows(record: &str, separator: u8) -> bool {
     pieces[1..].as_chunks().0.iter().any(|[inside, after]| inside.contains('\n') && !ends_cell(after))
 }
 
-/// A name that comes again gets a number, so that no column hides another.
+/// Returns the names of the columns. A name that comes again gets a number, so that no column hides another.
 fn names<'a>(header: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut counts = foldhash::HashMap::<String, usize>::default();
     let mut numbered = |name: &str| {

@@ -1,4 +1,4 @@
-//! Working out a file's separator and header from its first rows.
+//! Detects a file's separator and header from its first rows.
 
 use csv::StringRecord;
 
@@ -11,14 +11,14 @@ const MAX_TITLE_ROWS: usize = 20;
 /// One way to read the start of a file.
 pub struct Reading {
     pub separator: u8,
-    /// The text to read in place of the file's, if that has a space after each separator.
+    /// The text to read instead of the file's, if that has a space after each separator.
     pub unspaced: Option<String>,
     titles: usize,
     pub header: StringRecord,
     rows: Vec<StringRecord>,
-    /// How many rows are as wide as the header, the header included.
+    /// The number of rows that are as wide as the header, the header included.
     fitting: usize,
-    /// How many rows hold something beyond the header's last name.
+    /// The number of rows that hold something beyond the header's last name.
     wider: usize,
 }
 
@@ -78,7 +78,8 @@ impl Reading {
         Ok(readings.into_iter().next())
     }
 
-    /// Columns after the last name count if most rows fill them. If few do, those rows' cells have shifted.
+    /// Returns the number of columns. Columns after the last name count if most rows fill them. If few do, those
+    /// rows' cells have shifted.
     pub fn width(&self) -> usize {
         if 2 * self.wider > self.rows.len() { self.header.len() } else { extent(&self.header) }
     }
@@ -126,8 +127,8 @@ impl Reading {
     }
 }
 
-/// A cell takes many times its separator's one byte, and the reader cannot be stopped within a row.
-/// So where the file could have too many for the budget, they are counted first.
+/// Charges for reading the file. A cell takes many times its separator's one byte, and the reader cannot be stopped
+/// within a row. So where the file could have too many for the budget, they are counted first.
 fn pay_for_reading(text: &str, separator: u8, budget: &Budget) -> Result<(), Spent> {
     const CELL_BYTES: usize = 4 * size_of::<usize>();
     budget.work(steps_for(text.len()))?;

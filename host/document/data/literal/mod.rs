@@ -1,4 +1,4 @@
-//! Finding a JavaScript literal in a page's scripts, to read it as JSON. No code is run.
+//! Finds a JavaScript literal in a page's scripts, to read it as JSON. No code is run.
 //!
 //! Beyond JSON it takes comments, any quotes, bare keys, trailing commas, hex numbers, `undefined`,
 //! a minifier's `!0`, joined strings and `JSON.parse("…")`. Other code becomes a string of its text.
@@ -24,11 +24,11 @@ use crate::model::Media;
 
 type Candidate = Result<Option<Value>, Error>;
 
-/// Each place where the marker stands may be read to the script's end and give nothing. The search
+/// Each occurrence of the marker may be read to the script's end and give nothing. The search
 /// ends once it has read the script this many times.
 const MAX_READINGS: usize = 16;
 
-/// Where in a script a marker stands. One in a comment never counts.
+/// The part of a script that a marker is in. A marker in a comment never counts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
     Code,
@@ -45,7 +45,7 @@ pub fn in_page(page: &Page, marker: &str, budget: &Budget) -> Candidate {
     }
 }
 
-/// The literal that follows `marker` in one of the scripts in or under `scope`.
+/// Returns the literal that follows `marker` in one of the scripts in or under `scope`.
 pub fn find(tree: &Tree, scope: Hit, marker: &str, budget: &Budget) -> Candidate {
     if !tree.node(scope.node).is_element() && scope != Hit::DOCUMENT || scope.attribute.is_some() {
         return after(&tree.value(scope, budget)?, marker, budget);
@@ -55,7 +55,8 @@ pub fn find(tree: &Tree, scope: Hit, marker: &str, budget: &Budget) -> Candidate
     among(scripts.map(|id| Ok(tree.text_within(id, budget)?)), marker, budget)
 }
 
-/// With an empty marker, the script's first object or array.
+/// Returns the literal that follows `marker` in a script. With an empty marker, that is the script's first object
+/// or array.
 pub fn after(script: &str, marker: &str, budget: &Budget) -> Candidate {
     among(std::iter::once(Ok(script.into())), marker, budget)
 }
@@ -72,7 +73,7 @@ fn among<'a>(
     found
 }
 
-/// The first value with something in it. Scripts often say `data = data || {}` before they fill it.
+/// Returns the first value with something in it. Scripts often say `data = data || {}` before they fill it.
 fn best(candidates: impl Iterator<Item = Candidate>) -> Candidate {
     let mut fallback = Ok(None);
     for candidate in candidates {
@@ -108,7 +109,7 @@ fn in_script(script: &str, marker: &str, place: Place, budget: &Budget) -> Candi
     let read = Cell::new(0);
     let places = script.match_indices(marker).take_while(|_| read.get() <= MAX_READINGS * script.len());
     best(places.filter(|(at, _)| whole_word(*at)).map(|(at, _)| {
-        // A marker may start with white space, and its first other character tells its place.
+        // A marker may start with white space, and its first other character tells its context.
         let first = at + marker.len() - marker.trim_start().len().max(1);
         while tokens.at <= first {
             kind = tokens.next().map_or(Kind::Blank, |(kind, _)| kind);
@@ -141,7 +142,7 @@ fn gives_value(reader: &mut Reader<'_>) -> bool {
     ["=", ":", "("].iter().any(|sign| reader.eat(sign))
 }
 
-/// Where the first object or array starts. The brackets of an index or a function's body are neither.
+/// Returns where the first object or array starts. The brackets of an index or a function's body are neither.
 fn first_bracket(script: &str, place: Place, budget: &Budget) -> Result<Option<usize>, Error> {
     let (mut tokens, mut last) = (Tokens::of_any(script), "");
     loop {

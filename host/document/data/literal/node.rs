@@ -1,4 +1,4 @@
-//! Generated literals against Node.js, which serves as the oracle.
+//! Tests generated literals against Node.js, which serves as the oracle.
 
 use std::io::{Seek, Write};
 use std::process::Command;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::after;
 use crate::document::Budget;
 
-/// Runs each script, and prints what it gave to `shop`. What JSON lacks is null, as in the manual.
+/// A program that runs each script, and prints what it gave to `shop`. What JSON lacks is null, as in the manual.
 const ORACLE: &str = r#"
 const plain = (_, value) =>
   typeof value === "string" ? value.toWellFormed?.() ?? Buffer.from(value).toString()
@@ -27,16 +27,16 @@ const NUMBERS: &str = "0¦7¦12.50¦.5¦5.¦5.e1¦1e3¦1E+3¦1.5e-7¦1e21¦0.0¦
 const WORDS: &str =
     "true¦false¦null¦undefined¦NaN¦Infinity¦-Infinity¦void 0¦void(0)¦!0¦!1¦! 0¦!10¦![]¦!![]¦!{}¦!true¦12n¦0x10n";
 const CHARACTERS: &str = r#"a¦ ¦é¦😀¦/¦//¦/*¦,¦}¦]¦$ ¦{¦shop = 3;¦<!--¦\n¦\t¦\b¦\f¦\v¦\r¦\\¦\'¦\"¦\`¦\/¦\a¦\é¦\x41¦\xe9¦\u00e9¦\u{1F600}¦\u{000000041}¦\ud83d¦\ude00¦\u{d83d}¦\0 "#;
-/// A template may not have these.
+/// The escapes that a template may not have.
 const OLD_ESCAPES: &str = r"\1¦\101¦\477¦\08¦\8¦\377";
 const BREAKS: &str = "\\\n¦\\\r\n¦\\\r¦\\\u{2028}¦\u{2028}";
 const KEYS: &str = r#"a¦b¦$¦_x1¦é¦東京¦a‿b¦class¦null¦get¦\u0061b¦'a b'¦"é\n"¦''¦['k']¦[ `k` + "2" ]"#;
-/// Each is kept as its text.
+/// Pieces of code, each of which is kept as its text.
 const CODE: &str = r#"a / b¦a++ / b¦(a) / b¦[a][0] / 2¦/^[^/]+$/¦/[,}\]]"/g¦/\/*/¦/'/.test("}")¦typeof /]/¦function () { return /[/}]/ }¦() => { /* } */ }¦(a, b) => a¦(1, 2)¦new Date(1, 2)¦1 + 2¦"a" + b¦'a' in {}¦a ? [1, 2] : { b }¦[1].concat(2)¦1..toFixed(1)¦-a¦!a¦String.raw`${`}`},`¦[] instanceof Array¦nullish => 0¦0xE+1¦JSON.parse(a)¦1 < 2¦a.in / b"#;
-/// What comes ahead of the assignment, and may look like it.
+/// Code that comes before the assignment, and may look like it.
 const DECOYS: &str = r#"¦var myshop = 1;¦var shops = [1];¦var s = "shop = 1;";¦var t = 'it\'s';¦var r = /["/]shop = 2/;¦var d = a / b, e = '/';¦var u = `${{ c: "`" }.c} shop = 3;`;¦var shop = shop || {};¦var shop = [];¦if (shop == 1) {}¦var f = shop => 1;¦var g = "http://a"; /* shop = 4 */"#;
 
-/// Writes a script twice: as it is read here, and with its code in strings for the oracle.
+/// A generator that writes a script twice: as it is read here, and with its code in strings for the oracle.
 struct Writer {
     random: Rng,
     ours: String,
@@ -141,7 +141,7 @@ impl Writer {
     }
 }
 
-/// JavaScript has only floats, where all of a number's digits are kept here.
+/// Turns every number into a float. JavaScript has only floats, where all of a number's digits are kept here.
 fn with_floats(value: Value) -> Value {
     match value {
         Value::Number(number) => json!(number.as_f64().map(|float| float + 0.0)),

@@ -1,4 +1,4 @@
-//! Reading one literal. Whatever in it is code becomes a string of its text.
+//! Reads one literal. Whatever in it is code becomes a string of its text.
 
 use serde_json::{Map, Value};
 
@@ -6,9 +6,9 @@ use super::scalars::{self, Text};
 use super::tokens::{Kind, Tokens, blank, is_word, word_length};
 use crate::document::{Budget, Error, Spent, steps_for};
 
-/// One less than `serde_json` reads.
+/// The deepest nesting, which is one level less than `serde_json` reads.
 const MAX_DEPTH: usize = 127;
-/// About what a value costs in memory beyond its text.
+/// The approximate memory that a value takes beyond its text.
 const VALUE_BYTES: usize = 2 * size_of::<Value>();
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 
@@ -21,7 +21,7 @@ pub enum Dialect {
 
 pub struct Reader<'a> {
     rest: &'a str,
-    /// How many bytes have been read, those that were read again included.
+    /// The number of bytes that have been read, those that were read again included.
     pub read: usize,
     dialect: Dialect,
     budget: &'a Budget,
@@ -36,7 +36,8 @@ impl<'a> Reader<'a> {
         Error::invalid(format_args!("{problem} in a JavaScript literal, at `{:.40}`", self.rest))
     }
 
-    /// All reading goes through here. A spent budget stays spent, so the next value reports it.
+    /// Consumes `length` bytes. All reading goes through here. A spent budget stays spent, so the next value
+    /// reports it.
     fn take(&mut self, length: usize) -> &'a str {
         _ = self.budget.work(1 + steps_for(length));
         self.read += length;
@@ -66,7 +67,7 @@ impl<'a> Reader<'a> {
         self.literal(depth)?.ok_or_else(|| self.error("a value was expected"))
     }
 
-    /// What is assigned or passed. `None` if it is code, as a number is that starts a sum.
+    /// Reads what is assigned or passed. Returns `None` if it is code, as a number is that starts a sum.
     pub fn operand(&mut self) -> Result<Option<Value>, Error> {
         let value = self.literal(0)?;
         self.peek();
@@ -75,7 +76,7 @@ impl<'a> Reader<'a> {
         Ok(value.filter(|value| value.is_object() || value.is_array() || !goes_on))
     }
 
-    /// `None` if what comes is code.
+    /// Reads a literal, or returns `None` if what comes is code.
     fn literal(&mut self, depth: usize) -> Result<Option<Value>, Error> {
         self.budget.work(1)?;
         self.budget.keep(VALUE_BYTES)?;
@@ -107,7 +108,7 @@ impl<'a> Reader<'a> {
         }))
     }
 
-    /// A literal in brackets, a number with a sign, or a minifier's `!0` or `!![]`.
+    /// Reads a literal in brackets, a number with a sign, or a minifier's `!0` or `!![]`.
     fn prefixed(&mut self, depth: usize) -> Result<Option<Value>, Error> {
         let prefix = self.take(1);
         // Of all that is read as null, only this takes a sign.
@@ -156,7 +157,7 @@ impl<'a> Reader<'a> {
         Ok((if key.is_empty() { code.into() } else { key }, code.into()))
     }
 
-    /// A computed key that is more than a string stays as it is written.
+    /// Reads a key. A computed key that is more than a string stays as it is written.
     fn key(&mut self) -> Result<String, Error> {
         let start = self.rest;
         Ok(match self.peek() {
@@ -187,7 +188,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// A value inside an object or an array: a literal if it is no more than that, or else its text.
+    /// Reads a value inside an object or an array: a literal if it is no more than that, or else its text.
     fn entry(&mut self, depth: usize) -> Result<Value, Error> {
         self.peek();
         let start = self.rest;
@@ -237,7 +238,7 @@ impl<'a> Reader<'a> {
         scalars::number(self.take(scalars::number_length(self.rest)), self.dialect)
     }
 
-    /// One string, or several that are joined by `+`.
+    /// Reads one string, or several that are joined by `+`.
     fn strings(&mut self) -> Result<String, Error> {
         let mut joined = Text::default();
         loop {

@@ -1,4 +1,4 @@
-//! The values of JavaScript's numbers and strings.
+//! Computes the values of JavaScript's numbers and strings.
 
 use std::str::FromStr;
 
@@ -7,7 +7,7 @@ use serde_json::Number;
 use super::Dialect;
 use super::tokens::is_word;
 
-/// The length of the number that starts the text, or of the word that stands in its place.
+/// Returns the length of the number that starts the text, or of the word that is there instead.
 pub fn number_length(text: &str) -> usize {
     let is_hexadecimal = text.starts_with("0x") || text.starts_with("0X");
     let continues = |(at, c): &(usize, char)| {
@@ -16,7 +16,7 @@ pub fn number_length(text: &str) -> usize {
     text.char_indices().find(|place| !continues(place)).map_or(text.len(), |(at, _)| at)
 }
 
-/// A number without a sign, with all the digits that it was written with.
+/// Parses a number without a sign, with all the digits that it was written with.
 pub fn number(written: &str, dialect: Dialect) -> Option<Number> {
     if let Ok(number) = Number::from_str(written) {
         return Some(number);
@@ -38,7 +38,7 @@ pub fn number(written: &str, dialect: Dialect) -> Option<Number> {
     }
 }
 
-/// A number as the name of a property: `1.50` is `1.5`, and `1e21` is `1e+21`.
+/// Formats a number as the name of a property: `1.50` is `1.5`, and `1e21` is `1e+21`.
 pub fn key(number: &Number) -> String {
     match number.as_f64() {
         None => "Infinity".into(),
@@ -47,7 +47,7 @@ pub fn key(number: &Number) -> String {
     }
 }
 
-/// A string that is put together from pieces. An escape may be half of a character, whose other
+/// A string that is put together from pieces. An escape may be half of a surrogate pair, whose other
 /// half comes in the next escape or the next piece.
 #[derive(Default)]
 pub struct Text {
@@ -65,7 +65,7 @@ impl Text {
         self.push_str(written);
     }
 
-    /// A half that stays alone becomes U+FFFD.
+    /// Returns the string. An unpaired surrogate becomes U+FFFD.
     pub fn finish(mut self) -> String {
         self.drop_half();
         self.out

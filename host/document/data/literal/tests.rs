@@ -1,4 +1,4 @@
-//! Literals whose values are known, and any text at all.
+//! Tests literals whose values are known, and any text at all.
 
 use proptest::prelude::*;
 use serde_json::json;

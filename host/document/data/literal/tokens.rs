@@ -8,7 +8,8 @@ pub enum Kind {
     Blank,
     /// A string, a template or a regular expression.
     Quoted,
-    /// One of those, or a comment, that is never closed. The text may not be a script at all.
+    /// A string, a template, a regular expression or a comment that is never closed. The text may not be a script
+    /// at all.
     Unclosed,
     Word,
     Sign,
@@ -36,7 +37,7 @@ pub fn word_length(text: &str) -> usize {
     text.find(|c| !is_word(c)).unwrap_or(text.len())
 }
 
-/// The kind and the length of the white space, the comment or the wrapper that starts the text.
+/// Returns the kind and the length of the white space, the comment or the wrapper that starts the text.
 #[inline]
 pub fn blank(text: &str) -> Option<(Kind, usize)> {
     let length = match text.as_bytes() {
@@ -54,17 +55,17 @@ pub fn blank(text: &str) -> Option<(Kind, usize)> {
 /// The tokens of a script, which cover all of it.
 pub struct Tokens<'a> {
     text: &'a str,
-    /// Where the next token starts.
+    /// The offset at which the next token starts.
     pub at: usize,
     /// The last token that was not blank, and the one ahead of it.
     last: [&'a str; 2],
     depth: usize,
-    /// Whether a string may run over lines, as it does in sloppy JSON.
+    /// A string may run over lines, as it does in sloppy JSON.
     has_long_strings: bool,
 }
 
 impl<'a> Tokens<'a> {
-    /// For text that may not be a script. A stray quote costs only the rest of its line.
+    /// Tokenizes text that may not be a script. A stray quote costs only the rest of its line.
     pub fn of_any(text: &'a str) -> Self {
         Self { text, at: 0, last: ["", ""], depth: 0, has_long_strings: false }
     }
@@ -73,7 +74,7 @@ impl<'a> Tokens<'a> {
         Self { has_long_strings: true, ..Self::of_any(text) }
     }
 
-    /// Whether the last token ends a value, so that a slash divides it and a bracket indexes it.
+    /// Returns whether the last token ends a value, so that a slash divides it and a bracket indexes it.
     pub fn follows_operand(&self) -> bool {
         match self.last {
             [_, ")" | "]" | "}"] | ["+", "+"] | ["-", "-"] => true,
@@ -120,7 +121,7 @@ impl<'a> Tokens<'a> {
     }
 }
 
-/// A regular expression, less its flags. A slash inside a class does not end it.
+/// Measures a regular expression, less its flags. A slash inside a class does not end it.
 fn pattern(rest: &[u8]) -> (Kind, usize) {
     let (mut at, mut in_class) = (1, false);
     while let Some(&byte) = rest.get(at) {
