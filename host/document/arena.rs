@@ -1,20 +1,20 @@
 //! Adds and moves nodes while a page is parsed, and puts them in order afterwards.
 
 use super::names::Name;
-use super::tree::{Kind, NOWHERE, Node, NodeId, Span, Tree};
+use super::tree::{NO_NODE, Node, NodeId, NodeKind, Span, Tree};
 use super::{Budget, Spent, steps_for};
 
-/// A position for a node: in `parent`, ahead of `before`, or last if that is `NOWHERE`.
+/// A position for a node: in `parent`, ahead of `before`, or last if that is `NO_NODE`.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct InsertionPoint {
     pub parent: NodeId,
     pub before: NodeId,
 }
 
-impl Place {
+impl InsertionPoint {
     #[inline]
     pub fn last_in(parent: NodeId) -> Self {
-        Self { parent, before: NOWHERE }
+        Self { parent, before: NO_NODE }
     }
 }
 
@@ -30,7 +30,7 @@ impl Tree {
         };
         tree.nodes.reserve(text.len() / 32 + 8);
         tree.attributes.reserve(text.len() / 64);
-        tree.create(Kind::Document, Name::NONE, Span::default());
+        tree.create(NodeKind::Document, Name::NONE, Span::default());
         Ok(tree)
     }
 
@@ -46,15 +46,15 @@ impl Tree {
     /// Adds to the end of a text node.
     #[cold]
     pub(super) fn join_text(&mut self, id: NodeId, more: &str) {
-        if self.node(id).kind != Kind::JoinedText {
-            let place = self.joined.len();
+        if self.node(id).kind != NodeKind::JoinedText {
+            let index = self.joined.len();
             self.joined.push(self.text(id).into_owned());
-            self.joined_bytes += size_of::<String>() + self.joined[place].len();
+            self.joined_bytes += size_of::<String>() + self.joined[index].len();
             let node = self.node_mut(id);
-            (node.kind, node.data) = (Kind::JoinedText, Span::new(place, place));
+            (node.kind, node.data) = (NodeKind::JoinedText, Span::new(index, index));
         }
-        let place = self.node(id).data.start as usize;
-        self.joined[place].push_str(more);
+        let index = self.node(id).data.start as usize;
+        self.joined[index].push_str(more);
         self.joined_bytes += more.len();
     }
 
@@ -64,16 +64,16 @@ impl Tree {
     }
 
     #[inline]
-    pub(super) fn create(&mut self, kind: Kind, name: Name, data: Span) -> NodeId {
+    pub(super) fn create(&mut self, kind: NodeKind, name: Name, data: Span) -> NodeId {
         let id = self.nodes.len() as NodeId;
         self.nodes.push(Node {
             kind,
             name,
             data,
-            parent: NOWHERE,
-            previous: NOWHERE,
-            next: NOWHERE,
-            last_child: NOWHERE,
+            parent: NO_NODE,
+            previous: NO_NODE,
+            next: NO_NODE,
+            last_child: NO_NODE,
             end: 0,
         });
         id
@@ -81,33 +81,33 @@ impl Tree {
 
     /// Returns the node that one inserted at this point would follow.
     #[inline]
-    pub(super) fn ahead_of(&self, place: Place) -> NodeId {
-        if place.before == NOWHERE { self.node(place.parent).last_child } else { self.node(place.before).previous }
+    pub(super) fn node_before(&self, point: InsertionPoint) -> NodeId {
+        if point.before == NO_NODE { self.node(point.parent).last_child } else { self.node(point.before).previous }
     }
 
     #[inline]
-    pub(super) fn attach(&mut self, id: NodeId, place: Place) {
-        let previous = self.ahead_of(place);
+    pub(super) fn attach(&mut self, id: NodeId, point: InsertionPoint) {
+        let previous = self.node_before(point);
         let node = self.node_mut(id);
-        (node.parent, node.previous, node.next) = (place.parent, previous, place.before);
-        self.link_between(place.parent, previous, place.before, (id, id));
+        (node.parent, node.previous, node.next) = (point.parent, previous, point.before);
+        self.link_between(point.parent, previous, point.before, (id, id));
     }
 
     pub(super) fn detach(&mut self, id: NodeId) {
         let Node { parent, previous, next, .. } = *self.node(id);
-        if parent != NOWHERE {
+        if parent != NO_NODE {
             self.link_between(parent, previous, next, (next, previous));
-            self.node_mut(id).parent = NOWHERE;
+            self.node_mut(id).parent = NO_NODE;
         }
     }
 
     /// Points `previous` forward and `next` back at the two given nodes.
     #[inline]
     fn link_between(&mut self, parent: NodeId, previous: NodeId, next: NodeId, (forward, back): (NodeId, NodeId)) {
-        if previous != NOWHERE {
+        if previous != NO_NODE {
             self.node_mut(previous).next = forward;
         }
-        if next == NOWHERE {
+        if next == NO_NODE {
             self.node_mut(parent).last_child = back;
         } else {
             self.node_mut(next).previous = back;
@@ -116,9 +116,9 @@ impl Tree {
 
     /// Moves all the children of `from` into the childless `to`.
     pub(super) fn move_children(&mut self, from: NodeId, to: NodeId) {
-        let mut child = std::mem::replace(&mut self.node_mut(from).last_child, NOWHERE);
+        let mut child = std::mem::replace(&mut self.node_mut(from).last_child, NO_NODE);
         self.node_mut(to).last_child = child;
-        while child != NOWHERE {
+        while child != NO_NODE {
             self.node_mut(child).parent = to;
             child = self.node(child).previous;
         }
@@ -127,26 +127,26 @@ impl Tree {
     /// Numbers the nodes in document order and drops those that were detached.
     fn renumber(&mut self) {
         let mut order = Vec::with_capacity(self.nodes.len());
-        let mut numbers = vec![NOWHERE; self.nodes.len()];
+        let mut numbers = vec![NO_NODE; self.nodes.len()];
         let mut waiting = vec![0];
         while let Some(id) = waiting.pop() {
             numbers[id as usize] = order.len() as NodeId;
             order.push(*self.node(id));
             let mut child = self.node(id).last_child;
-            while child != NOWHERE {
+            while child != NO_NODE {
                 waiting.push(child);
                 child = self.node(child).previous;
             }
         }
         for node in &mut order {
             for link in [&mut node.parent, &mut node.previous, &mut node.next, &mut node.last_child] {
-                *link = numbers.get(*link as usize).copied().unwrap_or(NOWHERE);
+                *link = numbers.get(*link as usize).copied().unwrap_or(NO_NODE);
             }
         }
         self.form_owners
             .iter_mut()
             .for_each(|(control, form)| (*control, *form) = (numbers[*control as usize], numbers[*form as usize]));
-        self.form_owners.retain(|&(control, form)| control != NOWHERE && form != NOWHERE);
+        self.form_owners.retain(|&(control, form)| control != NO_NODE && form != NO_NODE);
         self.nodes = order;
     }
 
@@ -155,11 +155,11 @@ impl Tree {
         let mut in_order = true;
         for id in (0..self.nodes.len() as NodeId).rev() {
             let node = *self.node(id);
-            let end = if node.last_child == NOWHERE { id + 1 } else { self.node(node.last_child).end };
+            let end = if node.last_child == NO_NODE { id + 1 } else { self.node(node.last_child).end };
             self.node_mut(id).end = end;
-            in_order &= node.next == NOWHERE || node.next == end;
-            in_order &= node.previous != NOWHERE || node.parent.wrapping_add(1) == id;
-            in_order &= node.parent != NOWHERE || id == 0;
+            in_order &= node.next == NO_NODE || node.next == end;
+            in_order &= node.previous != NO_NODE || node.parent.wrapping_add(1) == id;
+            in_order &= node.parent != NO_NODE || id == 0;
         }
         in_order
     }

@@ -19,7 +19,7 @@ fn decide(body: &[u8], content_type: ContentType<'_>, domain: Option<&str>) -> &
     let media = match content_type.media() {
         _ if is_json => Media::Json,
         Media::Html if content_type.is_xhtml() => Media::Xml,
-        media => media,
+        media @ (Media::Html | Media::Json | Media::Xml | Media::Other) => media,
     };
     let in_page = || (content_type.media() == Media::Html && !is_json).then(|| in_meta(body)).flatten();
     (Encoding::for_bom(body).map(|(encoding, _)| encoding))
@@ -94,7 +94,7 @@ fn readable(declared: &'static Encoding) -> &'static Encoding {
 
 fn in_meta(body: &[u8]) -> Option<&'static Encoding> {
     const PRESCAN: usize = 1024;
-    let declared = |meta: &scan::Tag<'_>| {
+    let declared = |meta: &scan::ScannedTag<'_>| {
         let direct = meta.attribute("charset").and_then(|label| Encoding::for_label(&label));
         direct.or_else(|| labelled(&meta.pragma("content-type")?, "charset"))
     };

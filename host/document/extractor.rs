@@ -125,12 +125,12 @@ impl Extractor {
 
     /// Returns the page's outermost schema.org objects of a type, or of any type if `kind` is empty.
     pub fn schema_org(&self, page: &Page, kind: &str) -> Result<Vec<Value>, Error> {
-        schema::objects(page, kind, false, &self.budget)
+        schema::objects(page, kind, schema::SchemaScope::TopLevel, &self.budget)
     }
 
     /// Returns what [`Self::schema_org`] does, and the objects that are nested in others too.
     pub fn nested_schema_org(&self, page: &Page, kind: &str) -> Result<Vec<Value>, Error> {
-        schema::objects(page, kind, true, &self.budget)
+        schema::objects(page, kind, schema::SchemaScope::Nested, &self.budget)
     }
 
     pub fn open_graph(&self, page: &Page) -> Result<Vec<(String, String)>, Error> {

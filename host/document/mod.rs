@@ -30,14 +30,11 @@ mod xml;
 mod xpath;
 
 pub use budget::{Budget, Spent, steps_for};
-pub use data::csv::{Layout as CsvLayout, Rows as CsvRows, SKIPPED as CSV_ROW_SKIPPED};
-pub use data::sitemap::Entry as SitemapEntry;
+pub use data::csv::{CsvLayout, CsvRows, SKIPPED as CSV_ROW_SKIPPED};
+pub use data::sitemap::SitemapEntry;
 pub use error::Error;
 pub use extractor::Extractor;
-pub use form::{
-    Choices as FormChoices, Content as FormContent, Enctype, Field as FormField, Submission as FormSubmission,
-    encode as encode_form,
-};
+pub use form::{Enctype, FormChoices, FormContent, FormField, FormSubmission, encode as encode_form};
 pub use links::Rule;
 pub use page::{MarkupLanguage, Page, decode_body, html_outline};
 pub use pattern::check_pattern;

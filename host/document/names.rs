@@ -27,10 +27,10 @@ pub mod category {
 macro_rules! known_names {
     ($($constant:ident $text:literal $categories:expr;)*) => {
         #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-        enum Position { $($constant),* }
+        enum KnownIndex { $($constant),* }
         #[allow(dead_code, reason = "some names are listed only so that no page has to intern them")]
         pub mod tag {
-            $(pub const $constant: super::Name = super::Name(super::Position::$constant as u32);)*
+            $(pub const $constant: super::Name = super::Name(super::KnownIndex::$constant as u32);)*
         }
         const KNOWN: &[(&str, u16)] = {
             use category::*;

@@ -20,7 +20,7 @@ pub fn soonest(response: &Response) -> Option<(Duration, Url)> {
     let is_page = response.media() == Media::Html;
     let header = response.headers.get("refresh").filter(|_| is_page || response.body.trim_ascii().is_empty());
     let by_header = header.and_then(|value| {
-        let (delay, link) = parse(&link::from_header(value.as_bytes())).filter(|(_, link)| leads_on(link))?;
+        let (delay, link) = parse(&link::from_header(value.as_bytes())).filter(|(_, link)| navigates(link))?;
         Some((delay, response.url().join(&link).ok()?))
     });
     (is_page || response.media() == Media::Xml)
@@ -33,7 +33,7 @@ pub fn soonest(response: &Response) -> Option<(Duration, Url)> {
 
 /// Returns whether a refresh goes to another page. A page that only reloads itself, or runs a script, may have
 /// another refresh that counts.
-fn leads_on(link: &str) -> bool {
+fn navigates(link: &str) -> bool {
     !link.is_empty() && !link.get(..11).is_some_and(|scheme| scheme.eq_ignore_ascii_case("javascript:"))
 }
 
@@ -50,7 +50,7 @@ fn in_page(response: &Response) -> Option<(Duration, Url)> {
     let mut best: Option<(Duration, String, usize)> = None;
     scan::find_meta::<()>(text.as_bytes(), scan, |meta| {
         let (delay, link) = parse(str::from_utf8(&meta.pragma("refresh").filter(|_| !meta.inert)?).ok()?)?;
-        if leads_on(&link) && best.as_ref().is_none_or(|(soonest, ..)| delay <= *soonest) {
+        if navigates(&link) && best.as_ref().is_none_or(|(soonest, ..)| delay <= *soonest) {
             best = Some((delay, link, meta.ahead.len()));
         }
         None

@@ -1,7 +1,7 @@
 //! Serializes a node and its descendants as markup.
 
 use super::names::{category, tag};
-use super::tree::{Kind, NOWHERE, NodeId, Tree};
+use super::tree::{NO_NODE, NodeId, NodeKind, Tree};
 use super::{Budget, Spent};
 
 /// Returns a node's markup. Copies of a formatting element share its attributes, so the result can be far larger
@@ -12,24 +12,26 @@ pub fn markup(tree: &Tree, root: NodeId, budget: &Budget) -> Result<String, Spen
     for id in tree.subtree(root) {
         let node = tree.node(id);
         match node.kind {
-            Kind::Xml if node.last_child == NOWHERE => {
+            NodeKind::Xml if node.last_child == NO_NODE => {
                 start_tag(tree, id, &mut out);
                 out.insert(out.len() - 1, '/');
             }
-            Kind::Html | Kind::Svg | Kind::MathMl | Kind::Xml => {
+            NodeKind::Html | NodeKind::Svg | NodeKind::MathMl | NodeKind::Xml => {
                 start_tag(tree, id, &mut out);
-                if !(node.kind == Kind::Html && node.name.is(category::VOID)) {
+                if !(node.kind == NodeKind::Html && node.name.is(category::VOID)) {
                     open.push(id);
                 }
             }
-            Kind::Text | Kind::RawText | Kind::JoinedText if holds_raw_text(tree, node.parent) => {
+            NodeKind::Text | NodeKind::RawText | NodeKind::JoinedText if holds_raw_text(tree, node.parent) => {
                 out.push_str(&tree.text(id))
             }
-            Kind::Text | Kind::RawText | Kind::JoinedText => out.push_str(&htmlize::escape_text(tree.text(id))),
-            Kind::Comment => out.extend(["<!--", &tree.text(id), "-->"]),
-            Kind::Instruction => out.extend(["<?", &tree.text(id), "?>"]),
-            Kind::Doctype => out.extend(["<!DOCTYPE", &tree.text(id), ">"]),
-            Kind::Document => {}
+            NodeKind::Text | NodeKind::RawText | NodeKind::JoinedText => {
+                out.push_str(&htmlize::escape_text(tree.text(id)))
+            }
+            NodeKind::Comment => out.extend(["<!--", &tree.text(id), "-->"]),
+            NodeKind::Instruction => out.extend(["<?", &tree.text(id), "?>"]),
+            NodeKind::Doctype => out.extend(["<!DOCTYPE", &tree.text(id), ">"]),
+            NodeKind::Document => {}
         }
         while let Some(ended) = open.pop_if(|open| tree.node(*open).end == id + 1) {
             out.extend(["</", tree.name(ended), ">"]);
@@ -43,8 +45,8 @@ pub fn markup(tree: &Tree, root: NodeId, budget: &Budget) -> Result<String, Spen
 fn start_tag(tree: &Tree, id: NodeId, out: &mut String) {
     let node = tree.node(id);
     out.extend(["<", tree.name(id)]);
-    for (place, name) in tree.distinct_attributes(node.kind, node.data) {
-        out.extend([" ", &name, "=\"", &htmlize::escape_attribute(tree.attribute_value(place)), "\""]);
+    for (index, name) in tree.distinct_attributes(node.kind, node.data) {
+        out.extend([" ", &name, "=\"", &htmlize::escape_attribute(tree.attribute_value(index)), "\""]);
     }
     out.push('>');
 }
@@ -52,5 +54,5 @@ fn start_tag(tree: &Tree, id: NodeId, out: &mut String) {
 fn holds_raw_text(tree: &Tree, id: NodeId) -> bool {
     use tag::{IFRAME, NOEMBED, NOFRAMES, PLAINTEXT, SCRIPT, STYLE, XMP};
     let node = tree.node(id);
-    node.kind == Kind::Html && matches!(node.name, SCRIPT | STYLE | XMP | IFRAME | NOEMBED | NOFRAMES | PLAINTEXT)
+    node.kind == NodeKind::Html && matches!(node.name, SCRIPT | STYLE | XMP | IFRAME | NOEMBED | NOFRAMES | PLAINTEXT)
 }

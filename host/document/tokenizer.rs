@@ -24,6 +24,15 @@ pub enum Lexeme {
     Eof,
 }
 
+/// The meaning of `<![CDATA[` at the tokenizer's position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CdataMode {
+    /// The markup opens a CDATA section, as in XML, SVG and MathML.
+    Section,
+    /// The markup opens a comment, as in HTML.
+    BogusComment,
+}
+
 /// A tag's attributes beyond this many are dropped. Each takes up to eight times its length in memory,
 /// and no budget is asked until the tag has ended.
 const MAX_ATTRIBUTES: usize = 1 << 16;
@@ -95,7 +104,7 @@ impl Tokenizer {
         Self { at: 0, xml: true }
     }
 
-    pub fn place(&self) -> usize {
+    pub fn position(&self) -> usize {
         self.at
     }
 
@@ -106,7 +115,7 @@ impl Tokenizer {
 
     /// Reads the next token.
     #[inline]
-    pub fn next(&mut self, page: &[u8], attributes: &mut Vec<Attribute>, has_cdata: bool) -> Lexeme {
+    pub fn next(&mut self, page: &[u8], attributes: &mut Vec<Attribute>, cdata: CdataMode) -> Lexeme {
         loop {
             let at = self.at;
             return match page[at..] {
@@ -120,7 +129,7 @@ impl Tokenizer {
                 [b'<', b'/', _, ..] => Lexeme::Comment(self.up_to(page, at + 2, b">")),
                 [b'<', b'?', ..] if self.xml => Lexeme::Instruction(self.up_to(page, at + 2, b"?>")),
                 [b'<', b'?', ..] => Lexeme::Comment(self.up_to(page, at + 1, b">")),
-                [b'<', b'!', ..] => self.declaration(page, at + 2, has_cdata),
+                [b'<', b'!', ..] => self.declaration(page, at + 2, cdata),
                 _ => self.text(page),
             };
         }
@@ -142,13 +151,10 @@ impl Tokenizer {
 
     #[inline]
     fn end_tag(&mut self, page: &[u8], attributes: &mut Vec<Attribute>) -> Lexeme {
-        match self.tag(page, self.at + 2, attributes) {
-            Lexeme::Start { name, attributes: ignored, .. } => {
-                attributes.truncate(ignored.start as usize);
-                Lexeme::End { name }
-            }
-            cut_off => cut_off,
-        }
+        let lexeme = self.tag(page, self.at + 2, attributes);
+        let Lexeme::Start { name, attributes: ignored, .. } = lexeme else { return lexeme };
+        attributes.truncate(ignored.start as usize);
+        Lexeme::End { name }
     }
 
     /// Reads a tag from its name on. A tag that the page's end cuts off is dropped.
@@ -178,14 +184,14 @@ impl Tokenizer {
         }
     }
 
-    fn declaration(&mut self, page: &[u8], at: usize, has_cdata: bool) -> Lexeme {
+    fn declaration(&mut self, page: &[u8], at: usize, cdata: CdataMode) -> Lexeme {
         let rest = &page[at..];
         if rest.starts_with(b"--") {
             self.comment(page, at + 2)
         } else if starts_with(rest, "doctype") {
             let end = if self.xml { super::xml::doctype_end(page, at) } else { at + 7 };
             Lexeme::Doctype(Span { start: at as u32 + 7, ..self.up_to(page, end, b">") })
-        } else if has_cdata && rest.starts_with(b"[CDATA[") {
+        } else if cdata == CdataMode::Section && rest.starts_with(b"[CDATA[") {
             Lexeme::Cdata(self.up_to(page, at + 7, b"]]>"))
         } else {
             Lexeme::Comment(self.up_to(page, at, b">"))

@@ -14,7 +14,7 @@ use super::names::{Name, Names, tag};
 use super::{Budget, Spent, steps_for};
 
 pub type NodeId = u32;
-pub const NOWHERE: NodeId = u32::MAX;
+pub const NO_NODE: NodeId = u32::MAX;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
@@ -41,7 +41,7 @@ impl Span {
 
 /// The type of a node, which also says what its `data` points at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum NodeKind {
     /// An HTML element. The data of this and the next three kinds is a range of attributes.
     Html,
     Svg,
@@ -61,7 +61,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Node {
-    pub kind: Kind,
+    pub kind: NodeKind,
     pub name: Name,
     pub data: Span,
     pub parent: NodeId,
@@ -75,12 +75,12 @@ pub struct Node {
 impl Node {
     #[inline]
     pub fn is_element(&self) -> bool {
-        matches!(self.kind, Kind::Html | Kind::Svg | Kind::MathMl | Kind::Xml)
+        matches!(self.kind, NodeKind::Html | NodeKind::Svg | NodeKind::MathMl | NodeKind::Xml)
     }
 
     #[inline]
     pub fn is_text(&self) -> bool {
-        matches!(self.kind, Kind::Text | Kind::RawText | Kind::JoinedText)
+        matches!(self.kind, NodeKind::Text | NodeKind::RawText | NodeKind::JoinedText)
     }
 }
 
@@ -144,7 +144,7 @@ impl Tree {
     /// Returns whether a hit from an untrusted caller names something in this tree.
     pub fn holds(&self, hit: Hit) -> bool {
         self.nodes.get(hit.node as usize).is_some_and(|node| match hit.attribute {
-            Some(place) => node.is_element() && node.data.range().contains(&(place as usize)),
+            Some(index) => node.is_element() && node.data.range().contains(&(index as usize)),
             None => true,
         })
     }
@@ -156,12 +156,12 @@ impl Tree {
     }
 
     pub(super) fn children(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
-        let first = (self.node(id).last_child != NOWHERE).then_some(id + 1);
-        std::iter::successors(first, |&child| Some(self.node(child).next).filter(|&next| next != NOWHERE))
+        let first = (self.node(id).last_child != NO_NODE).then_some(id + 1);
+        std::iter::successors(first, |&child| Some(self.node(child).next).filter(|&next| next != NO_NODE))
     }
 
     pub(super) fn self_and_ancestors(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
-        std::iter::successors(Some(id), |&id| Some(self.node(id).parent).filter(|&parent| parent != NOWHERE))
+        std::iter::successors(Some(id), |&id| Some(self.node(id).parent).filter(|&parent| parent != NO_NODE))
     }
 
     /// Returns whether the nearest `lang` is this language or a variety of it.
@@ -185,14 +185,17 @@ impl Tree {
         let node = self.node(id);
         budget.work(
             1 + match node.kind {
-                Kind::Html | Kind::Svg | Kind::MathMl | Kind::Xml => {
+                NodeKind::Html | NodeKind::Svg | NodeKind::MathMl | NodeKind::Xml => {
                     node.data.range().len()
                         + steps_for(self.names.text(node.name).len() + self.written_bytes(node.data))
                 }
-                Kind::JoinedText => steps_for(self.joined[node.data.start as usize].len()),
-                Kind::Text | Kind::RawText | Kind::Comment | Kind::Instruction | Kind::Doctype | Kind::Document => {
-                    steps_for(node.data.range().len())
-                }
+                NodeKind::JoinedText => steps_for(self.joined[node.data.start as usize].len()),
+                NodeKind::Text
+                | NodeKind::RawText
+                | NodeKind::Comment
+                | NodeKind::Instruction
+                | NodeKind::Doctype
+                | NodeKind::Document => steps_for(node.data.range().len()),
             },
         )
     }
@@ -207,15 +210,15 @@ impl Tree {
     pub fn attribute_hits(&self, id: NodeId) -> impl Iterator<Item = Hit> {
         let node = self.node(id);
         let distinct = self.distinct_attributes(node.kind, if node.is_element() { node.data } else { Span::default() });
-        distinct.into_iter().map(move |(place, _)| Hit { node: id, attribute: Some(place) })
+        distinct.into_iter().map(move |(index, _)| Hit { node: id, attribute: Some(index) })
     }
 
     /// Returns the name of an element or an attribute, or the target of an instruction. It is empty for other nodes.
     pub fn qualified_name(&self, hit: Hit) -> Cow<'_, str> {
         let node = self.node(hit.node);
         match hit.attribute {
-            Some(place) => spelling::attribute(node.kind, &self.source[self.attributes[place as usize].name.range()]),
-            None if node.kind == Kind::Instruction => {
+            Some(index) => spelling::attribute(node.kind, &self.source[self.attributes[index as usize].name.range()]),
+            None if node.kind == NodeKind::Instruction => {
                 self.source[node.data.range()].split_ascii_whitespace().next().unwrap_or_default().into()
             }
             None => self.name(hit.node).into(),
@@ -232,9 +235,17 @@ impl Tree {
     pub(super) fn text(&self, id: NodeId) -> Cow<'_, str> {
         let node = self.node(id);
         match node.kind {
-            Kind::Text => decode(&self.source[node.data.range()], Context::General),
-            Kind::JoinedText => Cow::Borrowed(&self.joined[node.data.start as usize]),
-            _ => without_nul(Cow::Borrowed(&self.source[node.data.range()])),
+            NodeKind::Text => decode(&self.source[node.data.range()], Context::General),
+            NodeKind::JoinedText => Cow::Borrowed(&self.joined[node.data.start as usize]),
+            NodeKind::Html
+            | NodeKind::Svg
+            | NodeKind::MathMl
+            | NodeKind::Xml
+            | NodeKind::RawText
+            | NodeKind::Comment
+            | NodeKind::Instruction
+            | NodeKind::Doctype
+            | NodeKind::Document => without_nul(Cow::Borrowed(&self.source[node.data.range()])),
         }
     }
 
@@ -264,7 +275,7 @@ impl Tree {
     #[inline]
     pub fn attribute(&self, id: NodeId, name: &str) -> Option<Cow<'_, str>> {
         let node = Some(self.node(id)).filter(|node| node.is_element())?;
-        self.find_attribute(node.data, name).map(|place| self.attribute_value(place))
+        self.find_attribute(node.data, name).map(|index| self.attribute_value(index))
     }
 
     /// Returns an attribute's value, and charges only for finding and decoding it.
@@ -276,23 +287,23 @@ impl Tree {
         budget: &Budget,
     ) -> Result<Option<Cow<'_, str>>, Spent> {
         let Some(node) = Some(self.node(id)).filter(|node| node.is_element()) else { return Ok(None) };
-        let place = self.find_attribute(node.data, name);
-        let written = place.map_or(0, |place| self.attributes[place as usize].value.range().len());
+        let index = self.find_attribute(node.data, name);
+        let written = index.map_or(0, |index| self.attributes[index as usize].value.range().len());
         budget.work(1 + node.data.range().len() + steps_for(written))?;
-        Ok(place.map(|place| self.attribute_value(place)))
+        Ok(index.map(|index| self.attribute_value(index)))
     }
 
     #[inline]
-    pub(super) fn attribute_value(&self, place: u32) -> Cow<'_, str> {
-        let written = &self.source[self.attributes[place as usize].value.range()];
+    pub(super) fn attribute_value(&self, index: u32) -> Cow<'_, str> {
+        let written = &self.source[self.attributes[index as usize].value.range()];
         if self.xml { Cow::Borrowed(written) } else { decode(written, Context::Attribute) }
     }
 
     /// Returns the indices and names of the attributes of an element of this kind. Of several with one
     /// name, only the first counts.
-    pub(super) fn distinct_attributes(&self, kind: Kind, attributes: Span) -> Vec<(u32, Cow<'_, str>)> {
+    pub(super) fn distinct_attributes(&self, kind: NodeKind, attributes: Span) -> Vec<(u32, Cow<'_, str>)> {
         let mut all: Vec<_> = (attributes.start..attributes.end)
-            .map(|place| (place, spelling::attribute(kind, &self.source[self.attributes[place as usize].name.range()])))
+            .map(|index| (index, spelling::attribute(kind, &self.source[self.attributes[index as usize].name.range()])))
             .collect();
         if all.len() > 1 {
             let mut seen = HashSet::default();
@@ -308,7 +319,7 @@ impl Tree {
 
     fn characters(&self, hit: Hit) -> Option<Cow<'_, str>> {
         match hit.attribute {
-            Some(place) => Some(self.attribute_value(place)),
+            Some(index) => Some(self.attribute_value(index)),
             None => self.node(hit.node).is_text().then(|| self.text(hit.node)),
         }
     }
@@ -321,7 +332,7 @@ impl Tree {
     pub(super) fn elements_named(&self, name: Name) -> impl DoubleEndedIterator<Item = NodeId> {
         (0..self.node_count())
             .zip(&self.nodes)
-            .filter(move |(_, node)| node.name == name && node.kind == Kind::Html)
+            .filter(move |(_, node)| node.name == name && node.kind == NodeKind::Html)
             .map(|(id, _)| id)
     }
 

@@ -2,7 +2,7 @@
 
 use super::names::category::{BLOCK, HEADING};
 use super::names::tag::*;
-use super::tree::{Kind, NodeId};
+use super::tree::{NodeId, NodeKind};
 use super::{Budget, Hit, Spent, Tree};
 
 /// The separator that is pending between the text so far and the next word.
@@ -16,8 +16,8 @@ enum Gap {
 pub fn text(tree: &Tree, hit: Hit, budget: &Budget) -> Result<String, Spent> {
     let mut out = String::new();
     let mut gap = Gap::None;
-    if let Some(place) = hit.attribute {
-        add_words(&tree.attribute_value(place), &mut gap, &mut out);
+    if let Some(index) = hit.attribute {
+        add_words(&tree.attribute_value(index), &mut gap, &mut out);
         return Ok(out);
     }
     // The open elements that end in a gap or keep their white space, each with its end.
@@ -39,7 +39,7 @@ pub fn text(tree: &Tree, hit: Hit, budget: &Budget) -> Result<String, Spent> {
             continue;
         } else if node.is_element() {
             let around = match node.name {
-                _ if node.kind == Kind::Xml => Gap::None,
+                _ if node.kind == NodeKind::Xml => Gap::None,
                 TD | TH | BUTTON | OPTION => Gap::Space,
                 P | LI | DT | DD | TR | BR | HR | PRE | FORM | TABLE | CAPTION => Gap::Line,
                 name if name.is(BLOCK | HEADING) => Gap::Line,
@@ -84,7 +84,7 @@ fn add(piece: &str, gap: &mut Gap, out: &mut String) {
         match std::mem::replace(gap, Gap::None) {
             Gap::Space if !out.is_empty() => out.push(' '),
             Gap::Line if !out.is_empty() && !out.ends_with('\n') => out.push('\n'),
-            _ => {}
+            Gap::None | Gap::Space | Gap::Line => {}
         }
         out.push_str(piece);
     }

@@ -54,7 +54,7 @@ pub fn next(from: &Request, response: &Response, settings: &Settings) -> Option<
             303 => method != Method::GET && method != Method::HEAD,
             _ => false,
         };
-        let referer = from.referer.as_ref().and_then(|referer| referer.past_redirect(response));
+        let referer = from.referer.as_ref().and_then(|referer| referer.after_redirect(response));
         (response.url().join(&link::from_header(location(response)?)), becomes_get, referer, Duration::ZERO)
     } else if response.request.options.dont_redirect {
         return None;

@@ -94,7 +94,7 @@ impl CodedBody for Spool {
     fn undo(&self, coding: Coding, rules: DecodeLimits) -> Result<Self, DecodeError<Self>> {
         let mut decoded = Self::new(self.folder.clone()).map_err(DecodeError::Corrupt)?;
         let input = BufReader::with_capacity(64 << 10, self.rewound().map_err(DecodeError::Corrupt)?);
-        let result = DecodeOutput::onward(&mut decoded, rules).undo(coding, input);
+        let result = DecodeOutput::streaming(&mut decoded, rules).undo(coding, input);
         DecodeError::check(result, decoded)
     }
 }

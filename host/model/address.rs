@@ -49,12 +49,12 @@ pub fn needs_grant(url: &Url) -> bool {
 /// An entry of `ALLOW_PRIVATE_HOSTS`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
-    target: Target,
+    target: GrantTarget,
     port: Option<u16>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Target {
+enum GrantTarget {
     Name(Domain),
     Network(IpNet),
 }
@@ -63,9 +63,9 @@ impl Grant {
     /// Returns a grant for the URL's host and port, and no more.
     pub fn of(url: &Url) -> Option<Self> {
         let target = match url.host()? {
-            Host::Domain(_) => Target::Name(Domain::of(url)?),
-            Host::Ipv4(address) => Target::Network(IpAddr::V4(address).into()),
-            Host::Ipv6(address) => Target::Network(IpAddr::V6(address).to_canonical().into()),
+            Host::Domain(_) => GrantTarget::Name(Domain::of(url)?),
+            Host::Ipv4(address) => GrantTarget::Network(IpAddr::V4(address).into()),
+            Host::Ipv6(address) => GrantTarget::Network(IpAddr::V6(address).to_canonical().into()),
         };
         Some(Self { target, port: url.port_or_known_default() })
     }
@@ -83,7 +83,7 @@ impl FromStr for Grant {
 
     fn from_str(entry: &str) -> Result<Self, String> {
         if let Ok(network) = entry.parse::<IpNet>().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)) {
-            return Ok(Self { target: Target::Network(network), port: None });
+            return Ok(Self { target: GrantTarget::Network(network), port: None });
         }
         let wrong = || format!("{entry:?} is not a host, a host:port or a CIDR range");
         let (host, port) = match entry.rsplit_once(':') {
@@ -99,10 +99,10 @@ impl FromStr for Grant {
 impl fmt::Display for Grant {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.target, self.port) {
-            (Target::Name(name), Some(port)) => write!(out, "{name}:{port}"),
-            (Target::Name(name), None) => name.fmt(out),
-            (Target::Network(network), Some(port)) => std::net::SocketAddr::new(network.addr(), port).fmt(out),
-            (Target::Network(network), None) => network.fmt(out),
+            (GrantTarget::Name(name), Some(port)) => write!(out, "{name}:{port}"),
+            (GrantTarget::Name(name), None) => name.fmt(out),
+            (GrantTarget::Network(network), Some(port)) => std::net::SocketAddr::new(network.addr(), port).fmt(out),
+            (GrantTarget::Network(network), None) => network.fmt(out),
         }
     }
 }
@@ -123,8 +123,8 @@ impl Grants {
         let mut all = Self::default();
         for Grant { target, port } in grants {
             match target {
-                Target::Name(name) => _ = all.names.insert((name.clone(), *port)),
-                Target::Network(network) => _ = all.networks.insert((*network, *port)),
+                GrantTarget::Name(name) => _ = all.names.insert((name.clone(), *port)),
+                GrantTarget::Network(network) => _ = all.networks.insert((*network, *port)),
             }
         }
         all

@@ -18,7 +18,7 @@ const ZSTD_WINDOW_LOG: u32 = 26;
 /// A flush of a deflate stream ends with this empty block.
 const FLUSH: &[u8] = b"\0\0\xFF\xFF";
 /// Output for a sink is buffered until there are this many bytes.
-const STEP: usize = 256 << 10;
+const CHUNK_BYTES: usize = 256 << 10;
 /// This much of a body's start tells what it is.
 pub const SNIFFED_BYTES: usize = 1024;
 
@@ -58,7 +58,7 @@ pub trait CodedBody: Clone {
 
     fn size(&self) -> usize;
 
-    fn undo(&self, coding: Coding, rules: DecodeLimits) -> Result<Self, DecodeError<Self>>;
+    fn undo(&self, coding: Coding, limits: DecodeLimits) -> Result<Self, DecodeError<Self>>;
 }
 
 impl CodedBody for Bytes {
@@ -70,11 +70,15 @@ impl CodedBody for Bytes {
         self.len()
     }
 
-    fn undo(&self, coding: Coding, rules: DecodeLimits) -> Result<Self, DecodeError> {
-        let mut output =
-            DecodeOutput { held: Vec::with_capacity(rules.limit.min(4 * self.len())), passed: 0, onward: None, rules };
+    fn undo(&self, coding: Coding, limits: DecodeLimits) -> Result<Self, DecodeError> {
+        let mut output = DecodeOutput {
+            buffer: Vec::with_capacity(limits.limit.min(4 * self.len())),
+            written: 0,
+            sink: None,
+            limits,
+        };
         let result = output.undo(coding, Cursor::new(&self[..]));
-        DecodeError::check(result, output.held.into())
+        DecodeError::check(result, output.buffer.into())
     }
 }
 
@@ -117,20 +121,20 @@ fn looks_like_text(body: &[u8]) -> bool {
         || !body.iter().take(SNIFFED_BYTES).any(|byte| matches!(byte, 0..=8 | 0x0E..=0x1A | 0x1C..=0x1F))
 }
 
-pub fn decode<B: CodedBody>(head: &Response, raw: &B, rules: DecodeLimits) -> Result<B, DecodeError<B>> {
+pub fn decode<B: CodedBody>(head: &Response, raw: &B, limits: DecodeLimits) -> Result<B, DecodeError<B>> {
     let labels =
         head.headers.get_all(CONTENT_ENCODING).iter().flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
     let mut labels: Vec<Coding> = labels.filter_map(labelled).collect();
     let (mut body, mut is_cut_off) = (raw.clone(), false);
     for _ in 0..=MAX_LAYERS {
         let undone = match (labels.pop(), by_magic(body.start())) {
-            (Some(_), Some(certain)) => body.undo(certain, rules),
-            (Some(label), None) if body.size() > 0 => undo_doubtful(label, &body, rules),
+            (Some(_), Some(certain)) => body.undo(certain, limits),
+            (Some(label), None) if body.size() > 0 => undo_ambiguous(label, &body, limits),
             // A page that is still compressed is of no use; an archive is the file that was asked for.
             (None, Some(certain))
                 if !head.content_type().is_empty() && matches!(head.media(), Media::Html | Media::Json) =>
             {
-                body.undo(certain, rules)
+                body.undo(certain, limits)
             }
             _ if is_cut_off => return Err(DecodeError::CutOff(body)),
             _ => return Ok(body),
@@ -145,49 +149,49 @@ pub fn decode<B: CodedBody>(head: &Response, raw: &B, rules: DecodeLimits) -> Re
 
 /// Returns what a compressed file holds. Any other body is returned as it is.
 pub fn unpack(body: &Bytes, limit: usize) -> Result<Bytes, DecodeError> {
-    let rules = DecodeLimits { limit, may_end_at_flush: false };
+    let limits = DecodeLimits { limit, may_end_at_flush: false };
     (0..MAX_LAYERS).try_fold(body.clone(), |body, _| {
-        by_magic(&body).map_or_else(|| Ok(body.clone()), |coding| body.undo(coding, rules))
+        by_magic(&body).map_or_else(|| Ok(body.clone()), |coding| body.undo(coding, limits))
     })
 }
 
 /// Tries the codings that have no magic number, and then whether the body was compressed at all.
-fn undo_doubtful<B: CodedBody>(label: Coding, body: &B, rules: DecodeLimits) -> Result<B, DecodeError<B>> {
+fn undo_ambiguous<B: CodedBody>(label: Coding, body: &B, limits: DecodeLimits) -> Result<B, DecodeError<B>> {
     let is_text = |body: &B| looks_like_text(body.start());
     let unmarked = matches!(label, Coding::RawDeflate | Coding::Brotli).then_some(label);
-    let mut first_fault = None;
+    let mut first_error = None;
     for coding in is_zlib(body.start()).then_some(Coding::Zlib).into_iter().chain(unmarked) {
-        let undone = match body.undo(coding, rules) {
+        let undone = match body.undo(coding, limits) {
             // As with gzip, data that is whole counts even if its checksum was left off.
-            Err(DecodeError::CutOff(_)) if coding == Coding::Zlib => body.undo(Coding::ZlibData, rules),
+            Err(DecodeError::CutOff(_)) if coding == Coding::Zlib => body.undo(Coding::ZlibData, limits),
             undone => undone,
         };
         match undone {
             // Text can pass for a short stream with much left over.
             Ok(decoded) if is_text(body) && !(is_text(&decoded) && 2 * decoded.size() + 16 >= body.size()) => {}
             Ok(decoded) => return Ok(decoded),
-            Err(fault) => _ = first_fault.get_or_insert(fault),
+            Err(error) => _ = first_error.get_or_insert(error),
         }
     }
     if is_text(body) {
         return Ok(body.clone());
     }
     let mislabelled = || DecodeError::Corrupt(io::Error::other("it is not in the coding that its header names"));
-    match first_fault {
-        Some(fault @ (DecodeError::TooLarge(_) | DecodeError::CutOff(_))) => Err(fault),
+    match first_error {
+        Some(error @ (DecodeError::TooLarge(_) | DecodeError::CutOff(_))) => Err(error),
         _ => ([Coding::Brotli, Coding::RawDeflate].into_iter().filter(|&coding| coding != label))
-            .filter_map(|coding| body.undo(coding, rules).ok())
+            .filter_map(|coding| body.undo(coding, limits).ok())
             .find(|decoded| decoded.size() > body.size() / 2 && is_text(decoded))
-            .ok_or_else(|| first_fault.unwrap_or_else(mislabelled)),
+            .ok_or_else(|| first_error.unwrap_or_else(mislabelled)),
     }
 }
 
 /// The output of decoding one coding. It stays in memory, or is written to a sink in chunks.
 pub struct DecodeOutput<'a> {
-    held: Vec<u8>,
-    passed: usize,
-    onward: Option<&'a mut dyn Write>,
-    rules: DecodeLimits,
+    buffer: Vec<u8>,
+    written: usize,
+    sink: Option<&'a mut dyn Write>,
+    limits: DecodeLimits,
 }
 
 /// Reads this many bytes, or as many as there are.
@@ -197,8 +201,8 @@ fn next_bytes(input: &mut impl Read, count: u64) -> io::Result<Vec<u8>> {
 }
 
 impl<'a> DecodeOutput<'a> {
-    pub fn onward(to: &'a mut dyn Write, rules: DecodeLimits) -> Self {
-        Self { held: Vec::with_capacity(STEP), passed: 0, onward: Some(to), rules }
+    pub fn streaming(to: &'a mut dyn Write, limits: DecodeLimits) -> Self {
+        Self { buffer: Vec::with_capacity(CHUNK_BYTES), written: 0, sink: Some(to), limits }
     }
 
     /// Decodes `input`. What follows the last member or frame is ignored, as in browsers.
@@ -228,24 +232,28 @@ impl<'a> DecodeOutput<'a> {
     }
 
     /// Writes the buffer to the sink, if there is one, and fails once the output is over the limit.
-    fn settle(&mut self) -> io::Result<()> {
-        if let Some(onward) = &mut self.onward {
-            onward.write_all(&self.held)?;
-            self.passed += self.held.len();
-            self.held.clear();
+    fn write_out(&mut self) -> io::Result<()> {
+        if let Some(sink) = &mut self.sink {
+            sink.write_all(&self.buffer)?;
+            self.written += self.buffer.len();
+            self.buffer.clear();
         }
-        if self.passed + self.held.len() > self.rules.limit { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+        if self.written + self.buffer.len() > self.limits.limit {
+            Err(io::ErrorKind::FileTooLarge.into())
+        } else {
+            Ok(())
+        }
     }
 
-    fn room(&self) -> usize {
-        self.rules.limit - self.passed - self.held.len()
+    fn remaining(&self) -> usize {
+        self.limits.limit - self.written - self.buffer.len()
     }
 
     fn drain(&mut self, mut decoder: impl Read) -> io::Result<()> {
         loop {
-            let step = self.room().saturating_add(1).min(STEP);
-            let read = decoder.by_ref().take(step as u64).read_to_end(&mut self.held);
-            if self.settle().and(read)? < step {
+            let step = self.remaining().saturating_add(1).min(CHUNK_BYTES);
+            let read = decoder.by_ref().take(step as u64).read_to_end(&mut self.buffer);
+            if self.write_out().and(read)? < step {
                 return Ok(());
             }
         }
@@ -283,22 +291,22 @@ impl<'a> DecodeOutput<'a> {
         &mut self,
         mut inflater: Decompress,
         input: &mut (impl BufRead + Seek),
-        mut see: impl FnMut(&[u8]),
+        mut inspect: impl FnMut(&[u8]),
     ) -> io::Result<()> {
         loop {
-            if self.held.len() == self.held.capacity() {
-                self.held.reserve_exact(self.held.len().min(self.room()) + 4096);
+            if self.buffer.len() == self.buffer.capacity() {
+                self.buffer.reserve_exact(self.buffer.len().min(self.remaining()) + 4096);
             }
-            let (taken, given, available) = (inflater.total_in(), self.held.len(), input.fill_buf()?);
-            let status = inflater.decompress_vec(available, &mut self.held, FlushDecompress::None)?;
-            let has_run_dry = available.is_empty() && self.held.len() < self.held.capacity();
+            let (taken, given, available) = (inflater.total_in(), self.buffer.len(), input.fill_buf()?);
+            let status = inflater.decompress_vec(available, &mut self.buffer, FlushDecompress::None)?;
+            let is_exhausted = available.is_empty() && self.buffer.len() < self.buffer.capacity();
             input.consume((inflater.total_in() - taken) as usize);
-            see(&self.held[given..]);
-            self.settle()?;
+            inspect(&self.buffer[given..]);
+            self.write_out()?;
             if status == Status::StreamEnd {
                 return Ok(());
-            } else if has_run_dry {
-                let is_flushed = self.rules.may_end_at_flush
+            } else if is_exhausted {
+                let is_flushed = self.limits.may_end_at_flush
                     && input.seek_relative(-(FLUSH.len() as i64)).is_ok()
                     && next_bytes(input, FLUSH.len() as u64)? == FLUSH;
                 return if is_flushed { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) };

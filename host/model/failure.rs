@@ -56,7 +56,7 @@ pub enum Cause {
 }
 
 /// The texts that describe a cause to spiders, in stats and in the log.
-pub struct About {
+pub struct CauseDescription {
     /// The name that an errback sees.
     pub name: &'static str,
     pub stat: &'static str,
@@ -75,7 +75,7 @@ impl Cause {
         serde_json::from_value(name.into()).ok().or_else(by_name)
     }
 
-    pub(crate) fn about(self) -> About {
+    pub(crate) fn about(self) -> CauseDescription {
         use Refusal::*;
         let (name, stat, words, cure) = match self {
             Self::RedirectedToSeen => {
@@ -85,14 +85,14 @@ impl Cause {
             Self::Status(_) => ("status", "httperror/response_ignored_count", "", "HTTPERROR_ALLOWED_CODES"),
             Self::Dropped => ("dropped", "failed/dropped", "dropped by a middleware", ""),
             Self::Stopped => ("stopped", "failed/stopped", "the crawl was stopped", "JOBDIR"),
-            Self::HostDown => ("host_down", "failed/host_down", "the host stayed away", "DOWNLOAD_MAX_WAIT"),
-            Self::Machine => ("machine", "failed/machine", "this machine is short of something", ""),
+            Self::HostDown => ("host_down", "failed/host_down", "the host stayed unreachable", "DOWNLOAD_MAX_WAIT"),
+            Self::Machine => ("machine", "failed/machine", "this machine ran out of a resource", ""),
             Self::Timeout => ("timeout", "failed/timeout", "timed out", "DOWNLOAD_TIMEOUT"),
             Self::Dns => ("dns", "failed/dns", "host name not found", "DNS_TIMEOUT"),
             Self::Connect => ("connect", "failed/connect", "could not connect", "RETRY_TIMES"),
             Self::Tls => ("tls", "failed/tls", "TLS failed", "DOWNLOAD_CA_FILE"),
             Self::Handshake => ("tls", "failed/tls", "TLS failed", ""),
-            Self::Proxy => ("proxy", "failed/proxy", "no way through the proxy", "PROXIES"),
+            Self::Proxy => ("proxy", "failed/proxy", "could not get through the proxy", "PROXIES"),
             Self::LongWait => {
                 ("long_wait", "failed/long_wait", "the site asks for too long a wait", "DOWNLOAD_MAX_WAIT")
             }
@@ -128,11 +128,8 @@ impl Cause {
                 ("declined", "refused/declined", "declined by the spider", "the spider's should_follow")
             }
         };
-        let words = match self {
-            Self::Status(status) => format!("HTTP status {status}").into(),
-            _ => words.into(),
-        };
-        About { name, stat, words, cure }
+        let words = if let Self::Status(status) = self { format!("HTTP status {status}").into() } else { words.into() };
+        CauseDescription { name, stat, words, cure }
     }
 }
 

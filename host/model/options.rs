@@ -20,7 +20,7 @@ pub struct Headers(pub HeaderMap);
 impl Headers {
     pub fn parse<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self, String> {
         const MAX_HEADERS: usize = 1000;
-        const HOSTS_OWN: [HeaderName; 7] = [
+        const RESERVED: [HeaderName; 7] = [
             header::HOST,
             header::CONTENT_LENGTH,
             header::TRANSFER_ENCODING,
@@ -32,7 +32,7 @@ impl Headers {
         let mut headers = HeaderMap::new();
         for (name, value) in pairs {
             let parsed: HeaderName = name.parse().map_err(|_| format!("{name:?} is not a header name"))?;
-            if HOSTS_OWN.contains(&parsed) {
+            if RESERVED.contains(&parsed) {
                 return Err(format!("the header {name} is set by wasmcrawl alone"));
             }
             if headers.len() == MAX_HEADERS {

@@ -13,7 +13,7 @@ const MAX_LENGTH: usize = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Policy {
+enum ReferrerPolicy {
     #[serde(alias = "never")]
     NoReferrer,
     NoReferrerWhenDowngrade,
@@ -28,7 +28,7 @@ enum Policy {
     UnsafeUrl,
 }
 
-impl Policy {
+impl ReferrerPolicy {
     /// Returns the last known policy in a list.
     fn last_in(list: &str) -> Option<Self> {
         let named = |name: &str| {
@@ -50,7 +50,7 @@ impl Policy {
 pub struct Referer {
     page: Url,
     #[serde(default, skip_serializing_if = "super::options::is_default")]
-    policy: Policy,
+    policy: ReferrerPolicy,
 }
 
 impl Referer {
@@ -63,15 +63,15 @@ impl Referer {
     pub fn of(page: &Response, declared: Option<&str>) -> Self {
         Self {
             page: page.url().clone(),
-            policy: declared.and_then(Policy::last_in).or_else(|| Policy::of(page)).unwrap_or_default(),
+            policy: declared.and_then(ReferrerPolicy::last_in).or_else(|| ReferrerPolicy::of(page)).unwrap_or_default(),
         }
     }
 
     /// Returns the referrer for the next hop. A redirect may change the policy, but what one hop has hidden stays
     /// hidden.
-    pub fn past_redirect(&self, redirect: &Response) -> Option<Self> {
+    pub fn after_redirect(&self, redirect: &Response) -> Option<Self> {
         let page = self.header(redirect.url())?.to_str().ok()?.parse().ok()?;
-        Some(Self { page, policy: Policy::of(redirect).unwrap_or(self.policy) })
+        Some(Self { page, policy: ReferrerPolicy::of(redirect).unwrap_or(self.policy) })
     }
 
     /// Returns about how many bytes the referrer holds on the heap.
@@ -84,7 +84,7 @@ impl Referer {
     }
 
     pub fn header(&self, to: &Url) -> Option<HeaderValue> {
-        use Policy::*;
+        use ReferrerPolicy::*;
         let page = &self.page;
         let (same, downgrade) = (same_origin(page, to), page.scheme() == "https" && to.scheme() != "https");
         let whole = match self.policy {
@@ -120,7 +120,7 @@ mod tests {
         ] {
             let referer = Referer {
                 page: "https://user:secret@a.example/p?q".parse().unwrap(),
-                policy: Policy::last_in(policy).unwrap_or_default(),
+                policy: ReferrerPolicy::last_in(policy).unwrap_or_default(),
             };
             let sent = ["https://a.example/x", "https://b.example/", "http://a.example/"]
                 .map(|to| referer.header(&to.parse().unwrap()));

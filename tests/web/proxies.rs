@@ -45,7 +45,7 @@ fn a_proxy_that_is_dead_or_mistyped_is_never_bypassed() {
     let site = Site::new();
     with_environment(&site.url("/"), &[("http_proxy", &format!("127.0.0.1:{}", closed_port()))])
         .exits(1)
-        .logs("no way through the proxy");
+        .logs("could not get through the proxy");
     with_environment(&site.url("/"), &[("http_proxy", "htp://localhost:1")])
         .exits(1)
         .logs("the environment's http_proxy");

@@ -8,9 +8,9 @@ use selectors::bloom::BloomFilter;
 use selectors::context::MatchingContext;
 use selectors::matching::ElementSelectorFlags;
 
-use super::syntax::{Dialect, NoPseudoElement, PseudoClass, Word};
+use super::syntax::{CssDialect, NoPseudoElement, PseudoClass, Word};
 use crate::document::names::tag;
-use crate::document::tree::{NOWHERE, Node, NodeId};
+use crate::document::tree::{NO_NODE, Node, NodeId};
 use crate::document::{Budget, Tree};
 
 #[derive(Clone, Copy, Debug)]
@@ -41,7 +41,7 @@ impl<'a> Element<'a> {
     /// Returns the first element from `id` on. When time is up there are none, which ends the match.
     #[inline]
     fn seek(&self, mut id: NodeId, step: impl Fn(&Node) -> NodeId) -> Option<Self> {
-        while id != NOWHERE && self.search.budget.work(1).is_ok() {
+        while id != NO_NODE && self.search.budget.work(1).is_ok() {
             let node = self.search.tree.node(id);
             if node.is_element() {
                 return Some(Self { id, ..*self });
@@ -52,7 +52,7 @@ impl<'a> Element<'a> {
     }
 
     fn self_and_ancestors(&self) -> impl Iterator<Item = Self> {
-        std::iter::successors(Some(*self), |element| element.seek(element.node().parent, |_| NOWHERE))
+        std::iter::successors(Some(*self), |element| element.seek(element.node().parent, |_| NO_NODE))
     }
 
     fn is_disabled(&self) -> Option<bool> {
@@ -74,7 +74,7 @@ impl<'a> Element<'a> {
 }
 
 impl selectors::Element for Element<'_> {
-    type Impl = Dialect;
+    type Impl = CssDialect;
 
     fn opaque(&self) -> OpaqueElement {
         OpaqueElement::new(self.node())
@@ -82,7 +82,7 @@ impl selectors::Element for Element<'_> {
 
     #[inline]
     fn parent_element(&self) -> Option<Self> {
-        if self.id == self.search.scope { None } else { self.seek(self.node().parent, |_| NOWHERE) }
+        if self.id == self.search.scope { None } else { self.seek(self.node().parent, |_| NO_NODE) }
     }
 
     fn prev_sibling_element(&self) -> Option<Self> {
@@ -146,14 +146,15 @@ impl selectors::Element for Element<'_> {
         self.attribute("class").is_some_and(|value| value.split_ascii_whitespace().any(|class| class == &*name.text))
     }
 
-    fn match_non_ts_pseudo_class(&self, class: &PseudoClass, _: &mut MatchingContext<Dialect>) -> bool {
+    fn match_non_ts_pseudo_class(&self, class: &PseudoClass, _: &mut MatchingContext<CssDialect>) -> bool {
         match class {
             PseudoClass::Checked => match self.node().name {
                 tag::INPUT => self.attribute("checked").is_some(),
                 tag::OPTION => self.attribute("selected").is_some(),
                 _ => false,
             },
-            PseudoClass::Disabled(wanted) => self.is_disabled() == Some(*wanted),
+            PseudoClass::Disabled => self.is_disabled() == Some(true),
+            PseudoClass::Enabled => self.is_disabled() == Some(false),
             PseudoClass::Link => self.is_link(),
             PseudoClass::Contains(needle) => self.contains(needle),
             PseudoClass::Lang(wanted) => {
@@ -179,7 +180,7 @@ impl selectors::Element for Element<'_> {
 
     // The rest concerns shadow trees and restyling, which a crawler has neither of.
 
-    fn match_pseudo_element(&self, element: &NoPseudoElement, _: &mut MatchingContext<Dialect>) -> bool {
+    fn match_pseudo_element(&self, element: &NoPseudoElement, _: &mut MatchingContext<CssDialect>) -> bool {
         match *element {}
     }
 

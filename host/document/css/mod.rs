@@ -13,7 +13,7 @@ use selectors::matching::matches_selector;
 use selectors::parser::Selector;
 
 use self::element::{Element, Search};
-use self::syntax::Dialect;
+use self::syntax::CssDialect;
 use super::tree::NodeId;
 use super::{Budget, Error, Hit, Spent, Tree};
 
@@ -25,7 +25,7 @@ pub struct Css {
 
 #[derive(Debug)]
 struct Part {
-    selector: Selector<Dialect>,
+    selector: Selector<CssDialect>,
     /// The name that every match has, for HTML and for XML. It spares most elements the full test.
     subject: Option<[String; 2]>,
     take: Take,
@@ -110,7 +110,7 @@ impl Part {
                     let attributes = tree.node(node).data;
                     budget.work(attributes.range().len())?;
                     hits.extend(
-                        tree.find_attribute(attributes, name).map(|place| Hit { node, attribute: Some(place) }),
+                        tree.find_attribute(attributes, name).map(|index| Hit { node, attribute: Some(index) }),
                     );
                 }
             }

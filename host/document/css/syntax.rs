@@ -62,12 +62,12 @@ fn part(query: &str, input: &mut Parser<'_>) -> Result<Part, Error> {
     }
     let (text, deep) = match take {
         Take::Element => (query[start..end].to_owned(), false),
-        _ => subject_of_ending(&query[start..end]),
+        Take::Text | Take::Attribute(_) => subject_of_ending(&query[start..end]),
     };
     let text = with_standard_negation(text);
     let mut selector_input = Parser::new(&text);
     selector_input.set_nested_block_limit(MAX_NESTING);
-    let list = SelectorList::parse(&Dialect, &mut selector_input, ParseRelative::No).map_err(|error| {
+    let list = SelectorList::parse(&CssDialect, &mut selector_input, ParseRelative::No).map_err(|error| {
         Error::at(LANGUAGE, query, end.min(start + selector_input.position().byte_index()), describe(&error))
     })?;
     let selector = list.slice()[0].clone();
@@ -135,9 +135,9 @@ fn describe(error: &ParseError<SelectorParseErrorKind>) -> &'static str {
 }
 
 #[derive(Clone, Debug)]
-pub struct Dialect;
+pub struct CssDialect;
 
-impl SelectorImpl for Dialect {
+impl SelectorImpl for CssDialect {
     type ExtraMatchingData<'a> = ();
     type AttrValue = Word;
     type Identifier = Word;
@@ -150,7 +150,7 @@ impl SelectorImpl for Dialect {
     type PseudoElement = NoPseudoElement;
 }
 
-impl<'i> selectors::Parser<'i> for Dialect {
+impl<'i> selectors::Parser<'i> for CssDialect {
     type Impl = Self;
     type Error = SelectorParseErrorKind;
 
@@ -174,8 +174,8 @@ impl<'i> selectors::Parser<'i> for Dialect {
     fn parse_non_ts_pseudo_class(&self, name: &str) -> Result<PseudoClass, ParseError<Self::Error>> {
         match name.to_ascii_lowercase().as_str() {
             "checked" => Ok(PseudoClass::Checked),
-            "disabled" => Ok(PseudoClass::Disabled(true)),
-            "enabled" => Ok(PseudoClass::Disabled(false)),
+            "disabled" => Ok(PseudoClass::Disabled),
+            "enabled" => Ok(PseudoClass::Enabled),
             "link" | "any-link" => Ok(PseudoClass::Link),
             "hover" | "active" | "focus" | "target" | "visited" => Ok(PseudoClass::Never),
             _ => Err(ParseError::custom(SelectorParseErrorKind::UnsupportedPseudoClassOrElement)),
@@ -233,7 +233,8 @@ impl precomputed_hash::PrecomputedHash for Word {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PseudoClass {
     Checked,
-    Disabled(bool),
+    Disabled,
+    Enabled,
     Link,
     Contains(String),
     Lang(String),

@@ -66,7 +66,7 @@ fn pseudo_classes() {
 }
 
 #[test]
-fn a_bad_query_points_at_the_place() {
+fn a_bad_query_points_at_the_position() {
     let message = |query: &str| Css::compile(query).unwrap_err().to_string();
     assert!(message("a, p::txt").ends_with("at the ⚠ in `a, p⚠::txt`"));
     assert!(message("a::text b").contains("`a::text ⚠b`"));

@@ -7,12 +7,21 @@ use foldhash::{HashMap, HashSet};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::literal::{Dialect, Reader};
+use super::literal::{LiteralDialect, LiteralReader};
 use crate::document::names::tag;
 use crate::document::tree::NodeId;
 use crate::document::{Budget, Error, Hit, Page, Spent, Tree, visible};
 
 const MAX_MICRODATA_DEPTH: usize = 32;
+
+/// The objects of a page that a search looks at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SchemaScope {
+    /// The search looks at the outermost objects, and at the members of a `@graph`.
+    TopLevel,
+    /// The search looks inside other objects too.
+    Nested,
+}
 
 /// Returns `Store` for `https://schema.org/Store` or `schema:Store`.
 fn short(name: &str) -> &str {
@@ -34,7 +43,7 @@ fn is_of_type(object: &Map<String, Value>, wanted: &str) -> bool {
 /// Returns the page's objects of the `wanted` type, or of any type if that is empty.
 ///
 /// Pages often say the same in both formats, so microdata counts only where JSON-LD has none.
-pub fn objects(page: &Page, wanted: &str, nested: bool, budget: &Budget) -> Result<Vec<Value>, Error> {
+pub fn objects(page: &Page, wanted: &str, scope: SchemaScope, budget: &Budget) -> Result<Vec<Value>, Error> {
     let tree = page.tree(budget)?;
     let mut found = Vec::new();
     budget.work(tree.nodes.len())?;
@@ -42,7 +51,7 @@ pub fn objects(page: &Page, wanted: &str, nested: bool, budget: &Budget) -> Resu
         if tree.attribute(id, "type").is_some_and(|kind| kind.to_ascii_lowercase().contains("ld+json")) {
             json_ld(&tree.text_within(id, budget)?, budget)?
                 .iter()
-                .try_for_each(|block| gather(block, wanted, nested, budget, &mut found))?;
+                .try_for_each(|block| collect_objects(block, wanted, scope, budget, &mut found))?;
         }
     }
     if found.is_empty() {
@@ -53,7 +62,7 @@ pub fn objects(page: &Page, wanted: &str, nested: bool, budget: &Budget) -> Resu
             if microdata.is_item(id)? {
                 // An item that is a property belongs to the item around it, if there is one.
                 if id >= covered || tree.attribute(id, "itemprop").is_none() {
-                    gather(&microdata.item(id, 0)?, wanted, nested, budget, &mut found)?;
+                    collect_objects(&microdata.item(id, 0)?, wanted, scope, budget, &mut found)?;
                 }
                 covered = covered.max(tree.node(id).end);
             }
@@ -78,7 +87,7 @@ fn unescaped(text: &str) -> Cow<'_, str> {
 /// Returns the values in one script. What is broken is left out, and spares the page's other scripts.
 fn json_ld(text: &str, budget: &Budget) -> Result<Vec<Value>, Error> {
     let text = unescaped(text);
-    let mut reader = Reader::new(&text, Dialect::Json, budget);
+    let mut reader = LiteralReader::new(&text, LiteralDialect::Json, budget);
     let mut blocks = Vec::new();
     while matches!(reader.peek(), Some('{' | '[')) {
         match reader.value(0) {
@@ -96,19 +105,27 @@ fn copy(value: &Value, budget: &Budget) -> Result<Value, Spent> {
     budget.work(size / 8).and_then(|()| budget.keep(4 * size)).map(|()| value.clone())
 }
 
-fn gather(value: &Value, wanted: &str, nested: bool, budget: &Budget, found: &mut Vec<Value>) -> Result<(), Error> {
+fn collect_objects(
+    value: &Value,
+    wanted: &str,
+    scope: SchemaScope,
+    budget: &Budget,
+    found: &mut Vec<Value>,
+) -> Result<(), Error> {
+    let is_nested = scope == SchemaScope::Nested;
     let inner: Vec<&Value> = match value {
         Value::Array(values) => values.iter().collect(),
         Value::Object(object) => {
-            if is_of_type(object, wanted) && (object.contains_key("@type") || !nested && !object.contains_key("@graph"))
+            if is_of_type(object, wanted)
+                && (object.contains_key("@type") || !is_nested && !object.contains_key("@graph"))
             {
                 found.push(copy(value, budget)?);
             }
-            object.iter().filter(|(key, _)| nested || *key == "@graph").map(|(_, inner)| inner).collect()
+            object.iter().filter(|(key, _)| is_nested || *key == "@graph").map(|(_, inner)| inner).collect()
         }
         _ => Vec::new(),
     };
-    inner.into_iter().try_for_each(|inner| gather(inner, wanted, nested, budget, found))
+    inner.into_iter().try_for_each(|inner| collect_objects(inner, wanted, scope, budget, found))
 }
 
 struct Microdata<'a> {
@@ -227,8 +244,8 @@ mod tests {
 
     use super::*;
 
-    fn of(page: &str, wanted: &str, nested: bool) -> Value {
-        objects(&Page::of(page), wanted, nested, &Budget::ample()).unwrap().into()
+    fn of(page: &str, wanted: &str, scope: SchemaScope) -> Value {
+        objects(&Page::of(page), wanted, scope, &Budget::ample()).unwrap().into()
     }
 
     #[test]
@@ -250,13 +267,14 @@ mod tests {
             let page = format!(
                 r#"<script type=application/ld+json>{{"@type": "Store", "name": "12" pizza"}}</script><script type='Application/LD+JSON; charset=utf-8'>{block}</script>"#
             );
-            assert_eq!(of(&page, "Store", false), json!([{"@type": "Store", "name": "a"}]), "{block}");
+            assert_eq!(of(&page, "Store", SchemaScope::TopLevel), json!([{"@type": "Store", "name": "a"}]), "{block}");
         }
     }
 
     #[test]
     fn references_in_good_json_stay_and_a_leading_zero_is_not_octal() {
-        let block = |json: &str| of(&format!("<script type=application/ld+json>{json}</script>"), "", false);
+        let block =
+            |json: &str| of(&format!("<script type=application/ld+json>{json}</script>"), "", SchemaScope::TopLevel);
         assert_eq!(block(r#"{"a": "&quot;,&quot;b&quot;:&quot;"}"#), json!([{"a": "&quot;,&quot;b&quot;:&quot;"}]));
         assert_eq!(block(r#"{"zip": 01234}"#), json!([{"zip": 1234}]));
     }
@@ -264,7 +282,11 @@ mod tests {
     #[test]
     fn a_type_matches_in_any_spelling_and_inside_others_only_on_request() {
         let page = r#"<script type=application/ld+json>{"@type": ["Bakery", "http://schema.org/store"], "part": {"@type": "schema:Store"}}</script><p itemscope itemtype=Store>"#;
-        assert_eq!([false, true].map(|nested| of(page, "Store", nested).as_array().unwrap().len()), [1, 2]);
+        assert_eq!(
+            [SchemaScope::TopLevel, SchemaScope::Nested]
+                .map(|scope| of(page, "Store", scope).as_array().unwrap().len()),
+            [1, 2]
+        );
     }
 
     #[test]
@@ -276,7 +298,7 @@ mod tests {
             "@type": "Product", "name": "Tea pot", "title": "Tea pot", "image": ["http://a.example/dir/1.jpg", "http://a.example/2.jpg"],
             "offers": {"@type": "Offer", "price": "4.50"}, "releaseDate": "2020-01-02",
         }]);
-        assert_eq!(of(page, "", false), expected);
+        assert_eq!(of(page, "", SchemaScope::TopLevel), expected);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use crate::document::xml::{self, local_name};
 use crate::document::{Budget, Error, Page, Tree};
 
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Entry {
+pub struct SitemapEntry {
     /// The URL as written, so it may be relative or not a URL at all.
     pub url: String,
     pub lastmod: Option<String>,
@@ -18,12 +18,12 @@ pub struct Entry {
 }
 
 /// Returns a page's entries. The content decides what the page is. Its name and its type are too often wrong.
-pub fn entries(page: &Page, budget: &Budget) -> Result<Vec<Entry>, Error> {
+pub fn entries(page: &Page, budget: &Budget) -> Result<Vec<SitemapEntry>, Error> {
     let text = page.charged_text(budget)?;
     let mut entries = Vec::new();
-    let mut add = |entry: Entry| {
+    let mut add = |entry: SitemapEntry| {
         budget.work(1)?;
-        budget.keep(size_of::<Entry>() + entry.url.len()).map(|()| entries.push(entry))
+        budget.keep(size_of::<SitemapEntry>() + entry.url.len()).map(|()| entries.push(entry))
     };
     // A script's warning may come ahead of the XML.
     if let Some(start) = ["<urlset", "<sitemapindex"]
@@ -40,18 +40,18 @@ pub fn entries(page: &Page, budget: &Budget) -> Result<Vec<Entry>, Error> {
     Ok(entries)
 }
 
-fn in_line(line: &str) -> Option<Entry> {
+fn in_line(line: &str) -> Option<SitemapEntry> {
     let (key, value) = line.trim().split_once([':', ' ', '\t'])?;
     let (url, is_sitemap) = match key.to_ascii_lowercase().as_str() {
         "sitemap" | "sitemaps" | "site-map" => (value.trim_start().trim_start_matches(':').split('#').next()?, true),
         "http" | "https" if value.starts_with('/') => (line, false),
         _ => return None,
     };
-    Some(Entry { url: url.trim().into(), lastmod: None, is_sitemap, is_in_robots_txt: is_sitemap })
+    Some(SitemapEntry { url: url.trim().into(), lastmod: None, is_sitemap, is_in_robots_txt: is_sitemap })
         .filter(|entry| !entry.url.is_empty())
 }
 
-fn in_xml(tree: &Tree) -> impl Iterator<Item = Entry> {
+fn in_xml(tree: &Tree) -> impl Iterator<Item = SitemapEntry> {
     tree.subtree(0).filter_map(move |id| {
         let name = tree.name(id);
         let prefix = &name[..name.len() - local_name(name).len()];
@@ -79,7 +79,12 @@ fn in_xml(tree: &Tree) -> impl Iterator<Item = Entry> {
         };
         let above = tree.name(tree.node(id).parent).strip_suffix("sitemapindex");
         let in_index = above.is_some_and(|prefix| prefix.is_empty() || prefix.ends_with(':'));
-        Some(Entry { url, lastmod, is_sitemap: in_index || local_name(name) == "sitemap", is_in_robots_txt: false })
+        Some(SitemapEntry {
+            url,
+            lastmod,
+            is_sitemap: in_index || local_name(name) == "sitemap",
+            is_in_robots_txt: false,
+        })
     })
 }
 

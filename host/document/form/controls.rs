@@ -3,9 +3,9 @@
 use encoding_rs::Encoding;
 use foldhash::HashMap;
 
-use super::{Content, Field};
+use super::{FormContent, FormField};
 use crate::document::names::tag::{BUTTON, FIELDSET, FORM, INPUT, OPTGROUP, OPTION, SELECT, TEMPLATE, TEXTAREA};
-use crate::document::tree::{Kind, NodeId};
+use crate::document::tree::{NodeId, NodeKind};
 use crate::document::{Budget, Spent, Tree};
 
 pub struct Owners<'a> {
@@ -46,7 +46,7 @@ impl<'a> Owners<'a> {
             while let Some(id) = part.next() {
                 let node = tree.node(id);
                 budget.work(1)?;
-                if node.kind != Kind::Html {
+                if node.kind != NodeKind::Html {
                     continue;
                 }
                 if node.name == TEMPLATE || tree.name(id) == "datalist" {
@@ -91,7 +91,7 @@ pub fn fields(
     button: Option<NodeId>,
     encoding: &'static Encoding,
     budget: &Budget,
-) -> Result<Vec<Field>, Spent> {
+) -> Result<Vec<FormField>, Spent> {
     let attribute = |id, name| tree.attribute(id, name).map(String::from);
     let is_checked = |id| has(tree, id, "checked");
     // Of a group's radio buttons, the last that is checked unchecks the others.
@@ -106,17 +106,17 @@ pub fn fields(
         let values = match kind.as_str() {
             "image" if button == Some(id) => {
                 let dot = if name.is_empty() { "" } else { "." };
-                fields.extend(
-                    ["x", "y"]
-                        .map(|axis| Field { name: format!("{name}{dot}{axis}"), value: Content::Text("0".into()) }),
-                );
+                fields.extend(["x", "y"].map(|axis| FormField {
+                    name: format!("{name}{dot}{axis}"),
+                    value: FormContent::Text("0".into()),
+                }));
                 continue;
             }
             _ if name.is_empty() => continue,
             "file" => {
-                fields.push(Field {
+                fields.push(FormField {
                     name,
-                    value: Content::File { name: String::new(), media_type: String::new(), bytes: Vec::new() },
+                    value: FormContent::File { name: String::new(), media_type: String::new(), bytes: Vec::new() },
                 });
                 continue;
             }
@@ -140,14 +140,14 @@ pub fn fields(
         };
         for value in values {
             // Encoding may make each byte several.
-            budget.keep(size_of::<Field>() + 16 * (name.len() + value.len()))?;
+            budget.keep(size_of::<FormField>() + 16 * (name.len() + value.len()))?;
             budget.work(name.len() + value.len())?;
-            fields.push(Field { name: name.clone(), value: Content::Text(value) });
+            fields.push(FormField { name: name.clone(), value: FormContent::Text(value) });
         }
         fields.extend(
             attribute(id, "dirname")
                 .filter(|name| !name.is_empty())
-                .map(|name| Field { name, value: Content::Text("ltr".into()) }),
+                .map(|name| FormField { name, value: FormContent::Text("ltr".into()) }),
         );
     }
     Ok(fields)

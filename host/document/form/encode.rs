@@ -3,7 +3,7 @@
 use encoding_rs::Encoding;
 use url::{Url, form_urlencoded};
 
-use super::{Content, Field};
+use super::{FormContent, FormField};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Enctype {
@@ -13,19 +13,24 @@ pub enum Enctype {
 }
 
 #[derive(Debug)]
-pub struct Submission {
+pub struct FormSubmission {
     pub url: Url,
     /// The content type and the body of a POST. `None` is a GET.
     pub body: Option<(String, Vec<u8>)>,
 }
 
 /// Encodes a submission. Without an `enctype` the fields become the URL's query.
-pub fn encode(mut url: Url, enctype: Option<Enctype>, fields: &[Field], encoding: &'static Encoding) -> Submission {
+pub fn encode(
+    mut url: Url,
+    enctype: Option<Enctype>,
+    fields: &[FormField],
+    encoding: &'static Encoding,
+) -> FormSubmission {
     let bytes = |text: &str| {
         encoding.encode(&text.replace("\r\n", "\n").replace('\r', "\n").replace('\n', "\r\n")).0.into_owned()
     };
     let pairs = fields.iter().map(|field| {
-        let (Content::Text(text) | Content::File { name: text, .. }) = &field.value;
+        let (FormContent::Text(text) | FormContent::File { name: text, .. }) = &field.value;
         [bytes(&field.name), bytes(text)]
     });
     let query = || {
@@ -46,16 +51,16 @@ pub fn encode(mut url: Url, enctype: Option<Enctype>, fields: &[Field], encoding
     if body.is_none() {
         url.set_query(Some(&query()));
     }
-    Submission { url, body }
+    FormSubmission { url, body }
 }
 
-fn multipart(fields: &[Field], bytes: impl Fn(&str) -> Vec<u8>) -> (String, Vec<u8>) {
+fn multipart(fields: &[FormField], bytes: impl Fn(&str) -> Vec<u8>) -> (String, Vec<u8>) {
     let quoted =
         |text: &str| bytes(&format!("\"{}\"", text.replace('\n', "%0A").replace('\r', "%0D").replace('"', "%22")));
-    let part = |field: &Field| {
+    let part = |field: &FormField| {
         let rest = match &field.value {
-            Content::Text(text) => [&b"\r\n\r\n"[..], &bytes(text)].concat(),
-            Content::File { name, media_type, bytes } => {
+            FormContent::Text(text) => [&b"\r\n\r\n"[..], &bytes(text)].concat(),
+            FormContent::File { name, media_type, bytes } => {
                 let media_type = Some(media_type.replace(char::is_control, ""))
                     .filter(|text| !text.is_empty())
                     .unwrap_or("application/octet-stream".into());

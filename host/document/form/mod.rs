@@ -8,18 +8,18 @@ mod tests;
 use encoding_rs::Encoding;
 use serde::Deserialize;
 
-pub use self::encode::{Enctype, Submission, encode};
+pub use self::encode::{Enctype, FormSubmission, encode};
 use super::names::tag;
 use super::{Budget, Error, Hit, Page, Queries, Tree};
 
 #[derive(Clone, Debug)]
-pub struct Field {
+pub struct FormField {
     pub name: String,
-    pub value: Content,
+    pub value: FormContent,
 }
 
 #[derive(Clone, Debug)]
-pub enum Content {
+pub enum FormContent {
     Text(String),
     File { name: String, media_type: String, bytes: Vec<u8> },
 }
@@ -27,7 +27,7 @@ pub enum Content {
 /// A spider's choices for a form, beyond the values of its fields. The JSON form is part of the plugin interface.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Choices {
+pub struct FormChoices {
     /// The CSS selector of the button to click, instead of the first. An empty one clicks none.
     click: Option<String>,
     /// The names of fields that are not to be sent.
@@ -40,11 +40,11 @@ pub fn submit(
     page: &Page,
     tree: &Tree,
     hit: Hit,
-    given: Vec<Field>,
-    choices: &Choices,
+    given: Vec<FormField>,
+    choices: &FormChoices,
     queries: &Queries,
     budget: &Budget,
-) -> Result<Submission, Error> {
+) -> Result<FormSubmission, Error> {
     let owners = controls::Owners::of(tree);
     let form = if tree.node(hit.node).name == tag::FORM { Some(hit.node) } else { owners.form_of(hit.node) };
     let form = form.ok_or_else(|| {
@@ -77,7 +77,7 @@ pub fn submit(
     let encoding = accepted.unwrap_or(page.encoding()).output_encoding();
 
     let mut fields = controls::fields(tree, &controls, button, encoding, budget)?;
-    let mut by_name = foldhash::HashMap::<String, Vec<Field>>::default();
+    let mut by_name = foldhash::HashMap::<String, Vec<FormField>>::default();
     given.iter().for_each(|field| by_name.entry(field.name.clone()).or_default().push(field.clone()));
     by_name.extend(choices.without.iter().map(|name| (name.clone(), Vec::new())));
     fields.extend(given);

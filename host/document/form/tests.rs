@@ -10,9 +10,9 @@ fn sent(markup: &str, given: &[(&str, &str)], choices: Value) -> Result<String, 
     let hit = queries.css("[name=a]", tree, Hit::DOCUMENT, &budget)?[0];
     let given = given
         .iter()
-        .map(|(name, value)| Field { name: (*name).into(), value: Content::Text((*value).into()) })
+        .map(|(name, value)| FormField { name: (*name).into(), value: FormContent::Text((*value).into()) })
         .collect();
-    let Submission { url, body } =
+    let FormSubmission { url, body } =
         submit(&page, tree, hit, given, &serde_json::from_value(choices).unwrap(), &queries, &budget)?;
     Ok(url.as_str().replace("http://a.example", "")
         + &body.map(|(_, body)| format!(" {}", String::from_utf8_lossy(&body))).unwrap_or_default())

@@ -12,13 +12,13 @@ pub enum Cost {
     Unbudgeted,
 }
 
-pub struct Case {
+pub struct GrowthCase {
     pub target: &'static str,
     pub template: String,
     pub cost: Cost,
 }
 
-impl Case {
+impl GrowthCase {
     fn new(target: &'static str, template: String) -> Self {
         let cost = match target {
             "robots" | "response" | "url" => Cost::Unbudgeted,
@@ -30,7 +30,7 @@ impl Case {
     }
 }
 
-pub fn known() -> impl Iterator<Item = Case> {
+pub fn known() -> impl Iterator<Item = GrowthCase> {
     let known = [
         ("xml", "<rss>«<a»"),
         ("xml", "<rss>«<?a>»"),
@@ -53,7 +53,7 @@ pub fn known() -> impl Iterator<Item = Case> {
         ("xpath", "//p[translate('a', '«№»', '')]\n«<p>»"),
         ("xpath", "//p[has-class('a') or lang('a')]\n<div «aaaa »>«<p>»"),
     ];
-    known.into_iter().map(|(target, template)| Case::new(target, template.into()))
+    known.into_iter().map(|(target, template)| GrowthCase::new(target, template.into()))
 }
 
 // The pieces that templates are made of, separated by `¦`.
@@ -118,7 +118,7 @@ fn pieces(own: &str, own_share: f32, least: usize, random: &mut Rng) -> String {
 }
 
 /// Returns this many templates for each target, with one run or two.
-pub fn generated(each: usize, seed: u64) -> impl Iterator<Item = Case> {
+pub fn generated(each: usize, seed: u64) -> impl Iterator<Item = GrowthCase> {
     let mut random = Rng::with_seed(seed);
     (0..each).flat_map(|_| TARGETS).map(move |(target, own, start)| {
         let mut template = match target {
@@ -131,6 +131,6 @@ pub fn generated(each: usize, seed: u64) -> impl Iterator<Item = Case> {
             let [ahead, run] = [0, 1].map(|least| pieces(own, 0.7, least, &mut random));
             template += &format!("{ahead}«{run}»");
         }
-        Case::new(target, template + &pieces(own, 0.7, 0, &mut random))
+        GrowthCase::new(target, template + &pieces(own, 0.7, 0, &mut random))
     })
 }

@@ -12,7 +12,7 @@ mod targets;
 
 use std::process::Command;
 
-use self::cases::{Case, Cost};
+use self::cases::{Cost, GrowthCase};
 use super::{Budget, Extractor};
 use crate::download::robots::rules as robots;
 
@@ -28,19 +28,19 @@ fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-fn all_cases() -> Vec<Case> {
+fn all_cases() -> Vec<GrowthCase> {
     let generated = cases::generated(setting("GROWTH_CASES", 3), setting("GROWTH_SEED", 1) as u64);
     cases::known().chain(generated).collect()
 }
 
 /// Returns the steps that are charged at a length, and at ten times that.
-fn steps(case: &Case, bytes: usize) -> [f64; 2] {
+fn steps(case: &GrowthCase, bytes: usize) -> [f64; 2] {
     [bytes, 10 * bytes].map(|bytes| measured(case.target, &targets::grown(&case.template, bytes)))
 }
 
 /// Returns the length to measure a case at. Valgrind is slow, so a case that is known to charge for much work is
 /// measured at a shorter length.
-fn affordable_length(case: &Case, most: usize) -> usize {
+fn affordable_length(case: &GrowthCase, most: usize) -> usize {
     let is_costly = |bytes: &usize| steps(case, *bytes)[1] > 5.0 * most as f64;
     [most / 8, most / 4, most / 2].into_iter().find(is_costly).unwrap_or(most)
 }

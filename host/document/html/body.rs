@@ -1,12 +1,12 @@
 //! Implements the "in body" insertion mode.
 
-use super::builder::{Builder, Mode, Tag, Token};
+use super::builder::{InsertionMode, StartTag, Token, TreeBuilder};
 use super::outer::belongs_in_head;
 use crate::document::names::category::{BLOCK, FORMATTING, HEADING, SCOPE, SPECIAL};
 use crate::document::names::{Name, tag::*};
-use crate::document::tree::{Kind, NodeId, Span};
+use crate::document::tree::{NodeId, NodeKind, Span};
 
-impl Builder {
+impl TreeBuilder {
     #[inline]
     pub fn in_body(&mut self, token: Token) {
         match token {
@@ -34,18 +34,18 @@ impl Builder {
     }
 
     #[inline]
-    fn insert_phrasing(&mut self, tag: Tag) {
+    fn insert_phrasing(&mut self, tag: StartTag) {
         self.reconstruct_formatting();
         self.insert(tag);
     }
 
     #[inline]
-    fn insert_block(&mut self, tag: Tag) -> NodeId {
+    fn insert_block(&mut self, tag: StartTag) -> NodeId {
         self.close_p();
         self.insert(tag)
     }
 
-    fn start_in_body(&mut self, tag: Tag) {
+    fn start_in_body(&mut self, tag: StartTag) {
         if let PRE | LISTING | LI | DD | DT | BUTTON | APPLET | MARQUEE | OBJECT | TABLE | AREA | BR | EMBED | IMG
         | KEYGEN | WBR | HR | TEXTAREA | XMP | IFRAME | SELECT = tag.name
         {
@@ -88,7 +88,7 @@ impl Builder {
                     self.close_p();
                 }
                 self.insert(tag);
-                self.mode = Mode::InTable;
+                self.mode = InsertionMode::InTable;
             }
             AREA | BR | EMBED | IMG | KEYGEN | WBR | INPUT => {
                 if tag.name == INPUT {
@@ -98,7 +98,7 @@ impl Builder {
                 self.reconstruct_formatting();
                 self.insert_void(tag);
             }
-            IMAGE => self.start_in_body(Tag { name: IMG, ..tag }),
+            IMAGE => self.start_in_body(StartTag { name: IMG, ..tag }),
             PARAM | SOURCE | TRACK => _ = self.insert_void(tag),
             HR => {
                 self.close_p();
@@ -138,22 +138,22 @@ impl Builder {
             }
             MATH | SVG => {
                 self.reconstruct_formatting();
-                self.insert_foreign(if tag.name == SVG { Kind::Svg } else { Kind::MathMl }, tag);
+                self.insert_foreign(if tag.name == SVG { NodeKind::Svg } else { NodeKind::MathMl }, tag);
             }
             FORM | CAPTION | COL | COLGROUP | FRAME | HEAD | TBODY | TD | TFOOT | TH | THEAD | TR => {}
             _ => self.insert_phrasing(tag),
         }
     }
 
-    pub fn is_hidden_input(&self, tag: Tag) -> bool {
+    pub fn is_hidden_input(&self, tag: StartTag) -> bool {
         let kind = self.tree.find_attribute(tag.attributes, "type");
-        kind.is_some_and(|place| self.tree.attribute_value(place).eq_ignore_ascii_case("hidden"))
+        kind.is_some_and(|index| self.tree.attribute_value(index).eq_ignore_ascii_case("hidden"))
     }
 
     /// Handles a late `html`, `body` or `frameset` tag. A second `html` or `body` adds its attributes to the first,
     /// and a `frameset` replaces a body that shows nothing yet.
     #[cold]
-    fn start_outer_again(&mut self, tag: Tag) {
+    fn start_outer_again(&mut self, tag: StartTag) {
         match (tag.name, self.open_body()) {
             _ if self.in_a_template() => {}
             (HTML, _) => self.add_attributes(self.stack[1].id, tag.attributes),
@@ -165,7 +165,7 @@ impl Builder {
                 self.tree.detach(body);
                 self.stack.truncate(2);
                 self.insert(tag);
-                self.mode = Mode::InFrameset;
+                self.mode = InsertionMode::InFrameset;
             }
             _ => {}
         }
@@ -193,7 +193,7 @@ impl Builder {
             TEMPLATE => self.close_template(),
             BODY | HTML => {
                 if self.in_scope(BODY).is_some() {
-                    self.mode = if name == BODY { Mode::AfterBody } else { Mode::AfterAfterBody };
+                    self.mode = if name == BODY { InsertionMode::AfterBody } else { InsertionMode::AfterAfterBody };
                 }
             }
             FORM if self.in_a_template() => _ = self.close(self.in_scope(FORM)),
@@ -206,7 +206,7 @@ impl Builder {
             }
             P => {
                 if !self.close_p() {
-                    self.insert_void(Tag::implied(P));
+                    self.insert_void(StartTag::implied(P));
                 }
             }
             LI => {
@@ -222,7 +222,7 @@ impl Builder {
                     self.clear_formatting_to_marker();
                 }
             }
-            BR => self.start_in_body(Tag::implied(BR)),
+            BR => self.start_in_body(StartTag::implied(BR)),
             _ => self.any_other_end_tag(name),
         }
     }

@@ -1,21 +1,21 @@
 //! Holds the tree builder's state, its loop, and the stack of open elements.
 
 use super::{MAX_DEPTH, spelling};
-use crate::document::arena::Place;
+use crate::document::arena::InsertionPoint;
 use crate::document::names::category::{FOREIGN, IMPLIED_END, SCOPE};
 use crate::document::names::{Name, tag::*};
-use crate::document::tokenizer::{Lexeme, Tokenizer};
-use crate::document::tree::{Kind, NOWHERE, NodeId, Span, Tree};
+use crate::document::tokenizer::{CdataMode, Lexeme, Tokenizer};
+use crate::document::tree::{NO_NODE, NodeId, NodeKind, Span, Tree};
 use crate::document::{Budget, Spent};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Tag {
+pub struct StartTag {
     pub name: Name,
     pub attributes: Span,
     pub self_closing: bool,
 }
 
-impl Tag {
+impl StartTag {
     /// Returns a tag that the page left out.
     pub fn implied(name: Name) -> Self {
         Self { name, attributes: Span::default(), self_closing: false }
@@ -24,16 +24,16 @@ impl Tag {
 
 /// A run of characters. Its kind is `Text` or `RawText`.
 #[derive(Clone, Copy, Debug)]
-pub struct Text {
-    pub kind: Kind,
+pub struct TextRun {
+    pub kind: NodeKind,
     pub span: Span,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Token {
-    Start(Tag),
+    Start(StartTag),
     End(Name),
-    Text(Text),
+    Text(TextRun),
     Comment(Span),
     Doctype(Span),
     Eof,
@@ -42,7 +42,7 @@ pub enum Token {
 /// The standard's insertion modes. "Text" and "in table text" are not needed, because a token
 /// holds a whole run of characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
+pub enum InsertionMode {
     Initial,
     BeforeHtml,
     BeforeHead,
@@ -66,7 +66,7 @@ pub enum Mode {
 
 /// An entry in the stack of open elements.
 #[derive(Clone, Copy, Debug)]
-pub struct Open {
+pub struct OpenElement {
     pub id: NodeId,
     /// The element's name. It is `Name::NONE` for SVG and MathML, so that a rule about an HTML element cannot match
     /// them.
@@ -74,7 +74,7 @@ pub struct Open {
     pub categories: u16,
 }
 
-impl Open {
+impl OpenElement {
     #[inline]
     pub fn html(id: NodeId, name: Name) -> Self {
         Self { id, name, categories: name.categories() }
@@ -86,14 +86,14 @@ impl Open {
     }
 }
 
-pub struct Builder {
+pub struct TreeBuilder {
     pub tree: Tree,
     pub tokenizer: Tokenizer,
-    pub mode: Mode,
-    pub template_modes: Vec<Mode>,
+    pub mode: InsertionMode,
+    pub template_modes: Vec<InsertionMode>,
     /// The stack of open elements. The document node is at the bottom, under `html`, so the stack is never empty.
-    pub stack: Vec<Open>,
-    /// The list of active formatting elements. A marker is `NOWHERE`.
+    pub stack: Vec<OpenElement>,
+    /// The list of active formatting elements. A marker is `NO_NODE`.
     pub formatting: Vec<NodeId>,
     pub head: Option<NodeId>,
     pub form: Option<NodeId>,
@@ -108,15 +108,15 @@ pub struct Builder {
     pub steps: usize,
 }
 
-impl Builder {
+impl TreeBuilder {
     pub fn new(tree: Tree) -> Self {
         Self {
             has_nul: memchr::memchr(0, tree.source.as_bytes()).is_some(),
             tree,
             tokenizer: Tokenizer::default(),
-            mode: Mode::Initial,
+            mode: InsertionMode::Initial,
             template_modes: Vec::new(),
-            stack: vec![Open { id: 0, name: Name::NONE, categories: SCOPE }],
+            stack: vec![OpenElement { id: 0, name: Name::NONE, categories: SCOPE }],
             formatting: Vec::new(),
             head: None,
             form: None,
@@ -151,16 +151,18 @@ impl Builder {
 
     #[inline]
     fn next_token(&mut self) -> Token {
-        let has_cdata = self.current().is(FOREIGN) | self.xhtml;
+        let cdata = if self.current().is(FOREIGN) | self.xhtml { CdataMode::Section } else { CdataMode::BogusComment };
         let skip_line_feed = std::mem::take(&mut self.skip_line_feed);
-        match self.tokenizer.next(self.tree.source.as_bytes(), &mut self.tree.attributes, has_cdata) {
+        match self.tokenizer.next(self.tree.source.as_bytes(), &mut self.tree.attributes, cdata) {
             Lexeme::Start { name, attributes, self_closing } => {
-                Token::Start(Tag { name: self.name(name), attributes, self_closing })
+                Token::Start(StartTag { name: self.name(name), attributes, self_closing })
             }
             Lexeme::End { name } => Token::End(self.name(name)),
-            Lexeme::Text(span) if skip_line_feed => Token::Text(self.after_line_feed(Text { kind: Kind::Text, span })),
-            Lexeme::Text(span) => Token::Text(Text { kind: Kind::Text, span }),
-            Lexeme::Cdata(span) => Token::Text(Text { kind: Kind::RawText, span }),
+            Lexeme::Text(span) if skip_line_feed => {
+                Token::Text(self.after_line_feed(TextRun { kind: NodeKind::Text, span }))
+            }
+            Lexeme::Text(span) => Token::Text(TextRun { kind: NodeKind::Text, span }),
+            Lexeme::Cdata(span) => Token::Text(TextRun { kind: NodeKind::RawText, span }),
             Lexeme::Comment(span) | Lexeme::Instruction(span) => Token::Comment(span),
             Lexeme::Doctype(span) => Token::Doctype(span),
             Lexeme::Eof => Token::Eof,
@@ -196,57 +198,61 @@ impl Builder {
     #[inline]
     pub fn process(&mut self, token: Token) {
         match self.mode {
-            Mode::InBody => self.in_body(token),
-            Mode::Initial => self.initial(token),
-            Mode::BeforeHtml => self.before_html(token),
-            Mode::BeforeHead => self.before_head(token),
-            Mode::InHead => self.in_head(token),
-            Mode::InHeadNoscript => self.in_head_noscript(token),
-            Mode::AfterHead => self.after_head(token),
-            Mode::InTable => self.in_table(token),
-            Mode::InCaption => self.in_caption(token),
-            Mode::InColumnGroup => self.in_column_group(token),
-            Mode::InTableBody => self.in_table_body(token),
-            Mode::InRow => self.in_row(token),
-            Mode::InCell => self.in_cell(token),
-            Mode::InTemplate => self.in_template(token),
-            Mode::AfterBody | Mode::AfterAfterBody => self.after_body(token),
-            Mode::InFrameset | Mode::AfterFrameset | Mode::AfterAfterFrameset => self.with_frameset(token),
+            InsertionMode::InBody => self.in_body(token),
+            InsertionMode::Initial => self.initial(token),
+            InsertionMode::BeforeHtml => self.before_html(token),
+            InsertionMode::BeforeHead => self.before_head(token),
+            InsertionMode::InHead => self.in_head(token),
+            InsertionMode::InHeadNoscript => self.in_head_noscript(token),
+            InsertionMode::AfterHead => self.after_head(token),
+            InsertionMode::InTable => self.in_table(token),
+            InsertionMode::InCaption => self.in_caption(token),
+            InsertionMode::InColumnGroup => self.in_column_group(token),
+            InsertionMode::InTableBody => self.in_table_body(token),
+            InsertionMode::InRow => self.in_row(token),
+            InsertionMode::InCell => self.in_cell(token),
+            InsertionMode::InTemplate => self.in_template(token),
+            InsertionMode::AfterBody | InsertionMode::AfterAfterBody => self.after_body(token),
+            InsertionMode::InFrameset | InsertionMode::AfterFrameset | InsertionMode::AfterAfterFrameset => {
+                self.with_frameset(token)
+            }
         }
     }
 
-    pub fn reprocess(&mut self, mode: Mode, token: Token) {
+    pub fn reprocess(&mut self, mode: InsertionMode, token: Token) {
         self.mode = mode;
         self.process(token);
     }
 
     #[inline]
-    pub fn current(&self) -> Open {
+    pub fn current(&self) -> OpenElement {
         self.stack[self.stack.len() - 1]
     }
 
     /// Returns the "appropriate place for inserting a node".
     #[inline]
-    pub fn place_in(&self, target: Open) -> Place {
+    pub fn insertion_point_in(&self, target: OpenElement) -> InsertionPoint {
         if !(self.foster_parenting && matches!(target.name, TABLE | TBODY | TFOOT | THEAD | TR)) {
-            return Place::last_in(target.id);
+            return InsertionPoint::last_in(target.id);
         }
         match self.stack.iter().rfind(|open| matches!(open.name, TABLE | TEMPLATE | HTML)) {
-            Some(table) if table.name == TABLE => Place { parent: self.tree.node(table.id).parent, before: table.id },
-            other => Place::last_in(other.unwrap_or(&target).id),
+            Some(table) if table.name == TABLE => {
+                InsertionPoint { parent: self.tree.node(table.id).parent, before: table.id }
+            }
+            other => InsertionPoint::last_in(other.unwrap_or(&target).id),
         }
     }
 
     #[inline]
-    pub fn insert_node(&mut self, kind: Kind, name: Name, data: Span) -> NodeId {
+    pub fn insert_node(&mut self, kind: NodeKind, name: Name, data: Span) -> NodeId {
         let id = self.tree.create(kind, name, data);
-        self.tree.attach(id, self.place_in(self.current()));
+        self.tree.attach(id, self.insertion_point_in(self.current()));
         id
     }
 
     #[inline]
-    pub fn insert_void(&mut self, tag: Tag) -> NodeId {
-        let id = self.insert_node(Kind::Html, tag.name, tag.attributes);
+    pub fn insert_void(&mut self, tag: StartTag) -> NodeId {
+        let id = self.insert_node(NodeKind::Html, tag.name, tag.attributes);
         if let Some(form) =
             self.form.filter(|_| matches!(tag.name, INPUT | BUTTON | SELECT | TEXTAREA) && !self.in_a_template())
         {
@@ -256,24 +262,28 @@ impl Builder {
     }
 
     #[inline]
-    pub fn insert(&mut self, tag: Tag) -> NodeId {
+    pub fn insert(&mut self, tag: StartTag) -> NodeId {
         let id = self.insert_void(tag);
-        self.stack.push(Open::html(id, tag.name));
+        self.stack.push(OpenElement::html(id, tag.name));
         id
     }
 
     pub fn insert_comment(&mut self, span: Span) {
-        self.insert_node(Kind::Comment, Name::NONE, span);
+        self.insert_node(NodeKind::Comment, Name::NONE, span);
     }
 
-    pub fn append(&mut self, parent: NodeId, kind: Kind, span: Span) {
+    pub fn append(&mut self, parent: NodeId, kind: NodeKind, span: Span) {
         let id = self.tree.create(kind, Name::NONE, span);
-        self.tree.attach(id, Place::last_in(parent));
+        self.tree.attach(id, InsertionPoint::last_in(parent));
     }
 
     /// Returns the stack position of the innermost element that is `wanted`, unless a `barrier` comes first.
     #[inline]
-    pub fn find_open(&self, wanted: impl Fn(Open) -> bool, barrier: impl Fn(Open) -> bool) -> Option<usize> {
+    pub fn find_open(
+        &self,
+        wanted: impl Fn(OpenElement) -> bool,
+        barrier: impl Fn(OpenElement) -> bool,
+    ) -> Option<usize> {
         self.stack.iter().rposition(|&open| wanted(open) || barrier(open)).filter(|&at| wanted(self.stack[at]))
     }
 
@@ -306,24 +316,24 @@ impl Builder {
     }
 
     pub fn push_marker(&mut self) {
-        self.formatting.push(NOWHERE);
+        self.formatting.push(NO_NODE);
     }
 
     pub fn reset_mode(&mut self) {
         let decided = self.stack.iter().rev().find_map(|open| match open.name {
-            TD | TH => Some(Mode::InCell),
-            TR => Some(Mode::InRow),
-            TBODY | THEAD | TFOOT => Some(Mode::InTableBody),
-            CAPTION => Some(Mode::InCaption),
-            COLGROUP => Some(Mode::InColumnGroup),
-            TABLE => Some(Mode::InTable),
+            TD | TH => Some(InsertionMode::InCell),
+            TR => Some(InsertionMode::InRow),
+            TBODY | THEAD | TFOOT => Some(InsertionMode::InTableBody),
+            CAPTION => Some(InsertionMode::InCaption),
+            COLGROUP => Some(InsertionMode::InColumnGroup),
+            TABLE => Some(InsertionMode::InTable),
             TEMPLATE => self.template_modes.last().copied(),
-            HEAD => Some(Mode::InHead),
-            BODY => Some(Mode::InBody),
-            FRAMESET => Some(Mode::InFrameset),
-            HTML => Some(Mode::AfterHead),
+            HEAD => Some(InsertionMode::InHead),
+            BODY => Some(InsertionMode::InBody),
+            FRAMESET => Some(InsertionMode::InFrameset),
+            HTML => Some(InsertionMode::AfterHead),
             _ => None,
         });
-        self.mode = decided.unwrap_or(Mode::InBody);
+        self.mode = decided.unwrap_or(InsertionMode::InBody);
     }
 }

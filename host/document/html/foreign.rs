@@ -1,11 +1,11 @@
 //! Parses sVG and MathML inside HTML.
 
-use super::builder::{Builder, Open, Tag, Token};
+use super::builder::{OpenElement, StartTag, Token, TreeBuilder};
 use crate::document::names::category::{FOREIGN, HOLDS_HTML, HOLDS_MATH_TEXT, LEAVES_FOREIGN, SCOPE, SPECIAL};
 use crate::document::names::{Name, tag::*};
-use crate::document::tree::Kind;
+use crate::document::tree::NodeKind;
 
-impl Builder {
+impl TreeBuilder {
     /// Returns whether the token follows the rules for foreign content, given that the current node is foreign.
     #[inline]
     pub fn is_foreign_content(&self, token: Token) -> bool {
@@ -13,10 +13,12 @@ impl Builder {
         let node = self.tree.node(current.id);
         match token {
             Token::Start(tag) if current.is(HOLDS_MATH_TEXT) => matches!(tag.name, MGLYPH | MALIGNMARK),
-            Token::Start(tag) if tag.name == SVG && (node.kind, node.name) == (Kind::MathMl, ANNOTATION_XML) => false,
+            Token::Start(tag) if tag.name == SVG && (node.kind, node.name) == (NodeKind::MathMl, ANNOTATION_XML) => {
+                false
+            }
             Token::Start(_) | Token::Text(_) => !current.is(HOLDS_HTML | HOLDS_MATH_TEXT),
             Token::Eof => false,
-            _ => true,
+            Token::End(_) | Token::Comment(_) | Token::Doctype(_) => true,
         }
     }
 
@@ -42,7 +44,7 @@ impl Builder {
         }
     }
 
-    fn leaves_foreign(&self, tag: Tag) -> bool {
+    fn leaves_foreign(&self, tag: StartTag) -> bool {
         let has = |name| self.tree.find_attribute(tag.attributes, name).is_some();
         tag.name.is(LEAVES_FOREIGN) || tag.name == FONT && ["color", "face", "size"].into_iter().any(has)
     }
@@ -52,7 +54,7 @@ impl Builder {
         self.process(token);
     }
 
-    pub fn insert_foreign(&mut self, kind: Kind, tag: Tag) {
+    pub fn insert_foreign(&mut self, kind: NodeKind, tag: StartTag) {
         let id = self.insert_node(kind, tag.name, tag.attributes);
         if tag.self_closing {
             return;
@@ -61,16 +63,16 @@ impl Builder {
             ["text/html", "application/xhtml+xml"].iter().any(|html| encoding.eq_ignore_ascii_case(html))
         };
         let categories = match (kind, tag.name) {
-            (Kind::Svg, FOREIGNOBJECT | DESC | TITLE) => SPECIAL | SCOPE | HOLDS_HTML,
-            (Kind::MathMl, MI | MO | MN | MS | MTEXT) => SPECIAL | SCOPE | HOLDS_MATH_TEXT,
-            (Kind::MathMl, ANNOTATION_XML)
+            (NodeKind::Svg, FOREIGNOBJECT | DESC | TITLE) => SPECIAL | SCOPE | HOLDS_HTML,
+            (NodeKind::MathMl, MI | MO | MN | MS | MTEXT) => SPECIAL | SCOPE | HOLDS_MATH_TEXT,
+            (NodeKind::MathMl, ANNOTATION_XML)
                 if self.tree.attribute(id, "encoding").is_some_and(|value| is_html(&value)) =>
             {
                 SPECIAL | SCOPE | HOLDS_HTML
             }
-            (Kind::MathMl, ANNOTATION_XML) => SPECIAL | SCOPE,
+            (NodeKind::MathMl, ANNOTATION_XML) => SPECIAL | SCOPE,
             _ => 0,
         };
-        self.stack.push(Open { id, name: Name::NONE, categories: categories | FOREIGN });
+        self.stack.push(OpenElement { id, name: Name::NONE, categories: categories | FOREIGN });
     }
 }

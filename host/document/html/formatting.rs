@@ -3,18 +3,18 @@
 use std::borrow::Cow;
 
 use super::MAX_DEPTH;
-use super::builder::{Builder, Open, Tag};
-use crate::document::arena::Place;
+use super::builder::{OpenElement, StartTag, TreeBuilder};
+use crate::document::arena::InsertionPoint;
 use crate::document::names::category::{SCOPE, SPECIAL};
 use crate::document::names::{Name, tag};
 use crate::document::steps_for;
-use crate::document::tree::{Kind, NOWHERE, NodeId, Span};
+use crate::document::tree::{NO_NODE, NodeId, NodeKind, Span};
 
-impl Builder {
+impl TreeBuilder {
     /// Returns the list's entries since the last marker, newest first, with their positions.
     #[inline]
     fn active(&self) -> impl Iterator<Item = (usize, NodeId)> {
-        self.formatting.iter().copied().enumerate().rev().take_while(|&(_, id)| id != NOWHERE)
+        self.formatting.iter().copied().enumerate().rev().take_while(|&(_, id)| id != NO_NODE)
     }
 
     fn active_named(&self, name: Name) -> Option<(usize, NodeId)> {
@@ -26,10 +26,10 @@ impl Builder {
     }
 
     pub fn clear_formatting_to_marker(&mut self) {
-        while self.formatting.pop().is_some_and(|id| id != NOWHERE) {}
+        while self.formatting.pop().is_some_and(|id| id != NO_NODE) {}
     }
 
-    pub fn start_formatting(&mut self, element: Tag) {
+    pub fn start_formatting(&mut self, element: StartTag) {
         if element.name == tag::A
             && let Some((_, unclosed)) = self.active_named(tag::A)
         {
@@ -44,36 +44,36 @@ impl Builder {
         }
         let id = self.insert(element);
         if self.formatting.len() >= 3 {
-            self.forget_third_twin(element);
+            self.apply_noahs_ark_clause(element);
         }
         self.formatting.push(id);
     }
 
     /// Applies the "Noah's Ark clause": at most three equal elements are active.
-    fn forget_third_twin(&mut self, element: Tag) {
+    fn apply_noahs_ark_clause(&mut self, element: StartTag) {
         let steps = |attributes: Span| 1 + attributes.range().len() + steps_for(self.tree.written_bytes(attributes));
-        let namesakes = || self.active().filter(|&(_, id)| self.tree.node(id).name == element.name);
-        if namesakes().nth(2).is_none() {
+        let same_named = || self.active().filter(|&(_, id)| self.tree.node(id).name == element.name);
+        if same_named().nth(2).is_none() {
             return;
         }
-        let steps: usize = namesakes().map(|(_, id)| steps(self.tree.node(id).data)).sum();
+        let steps: usize = same_named().map(|(_, id)| steps(self.tree.node(id).data)).sum();
         let wanted = self.sorted_attributes(element.attributes);
-        let third = namesakes().filter(|&(_, id)| self.sorted_attributes(self.tree.node(id).data) == wanted).nth(2);
+        let third = same_named().filter(|&(_, id)| self.sorted_attributes(self.tree.node(id).data) == wanted).nth(2);
         self.steps += steps;
         third.map(|(position, _)| self.formatting.remove(position));
     }
 
     fn sorted_attributes(&self, attributes: Span) -> Vec<(Cow<'_, str>, Cow<'_, str>)> {
-        let distinct = self.tree.distinct_attributes(Kind::Html, attributes);
+        let distinct = self.tree.distinct_attributes(NodeKind::Html, attributes);
         let mut pairs: Vec<_> =
-            distinct.into_iter().map(|(place, name)| (name, self.tree.attribute_value(place))).collect();
+            distinct.into_iter().map(|(index, name)| (name, self.tree.attribute_value(index))).collect();
         pairs.sort();
         pairs
     }
 
     #[inline]
     pub fn reconstruct_formatting(&mut self) {
-        if self.formatting.last().is_some_and(|&id| id != NOWHERE && self.position(id).is_none()) {
+        if self.formatting.last().is_some_and(|&id| id != NO_NODE && self.position(id).is_none()) {
             self.reopen_formatting();
         }
     }
@@ -85,14 +85,14 @@ impl Builder {
         self.formatting.truncate(first + MAX_DEPTH.saturating_sub(self.stack.len()));
         for position in first..self.formatting.len() {
             let node = *self.tree.node(self.formatting[position]);
-            self.formatting[position] = self.insert(Tag { attributes: node.data, ..Tag::implied(node.name) });
+            self.formatting[position] = self.insert(StartTag { attributes: node.data, ..StartTag::implied(node.name) });
         }
         self.steps += closed * self.stack.len();
     }
 
-    fn copy_of(&mut self, id: NodeId) -> Open {
+    fn copy_of(&mut self, id: NodeId) -> OpenElement {
         let node = *self.tree.node(id);
-        Open::html(self.tree.create(Kind::Html, node.name, node.data), node.name)
+        OpenElement::html(self.tree.create(NodeKind::Html, node.name, node.data), node.name)
     }
 
     #[inline]
@@ -138,7 +138,7 @@ impl Builder {
                         bookmark = copy.id;
                     }
                     self.tree.detach(last);
-                    self.tree.attach(last, Place::last_in(copy.id));
+                    self.tree.attach(last, InsertionPoint::last_in(copy.id));
                     last = copy.id;
                 }
                 stale => {
@@ -149,11 +149,11 @@ impl Builder {
             }
         }
         self.tree.detach(last);
-        self.tree.attach(last, self.place_in(self.stack[position - 1]));
+        self.tree.attach(last, self.insertion_point_in(self.stack[position - 1]));
 
         let copy = self.copy_of(element);
         self.tree.move_children(block, copy.id);
-        self.tree.attach(copy.id, Place::last_in(block));
+        self.tree.attach(copy.id, InsertionPoint::last_in(block));
         self.formatting.insert(self.active_position(bookmark).unwrap_or(entry) + 1, copy.id);
         self.active_position(element).map(|entry| self.formatting.remove(entry));
         self.stack.insert(block_position + 1, copy);

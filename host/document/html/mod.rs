@@ -26,11 +26,11 @@ pub const MAX_DEPTH: usize = 512;
 
 /// Parses a whole page. The tree's memory is taken from the budget.
 pub fn parse(text: &str, budget: &Budget) -> Result<Tree, Spent> {
-    builder::Builder::new(Tree::start(text, budget)?).run(budget)
+    builder::TreeBuilder::new(Tree::start(text, budget)?).run(budget)
 }
 
 /// Parses a page that was served as XML. Any element may close itself, and CDATA sections are text.
 /// All else is as in HTML, so a page that is not well formed is read all the same.
 pub fn parse_xhtml(text: &str, budget: &Budget) -> Result<Tree, Spent> {
-    builder::Builder { xhtml: true, ..builder::Builder::new(Tree::start(text, budget)?) }.run(budget)
+    builder::TreeBuilder { xhtml: true, ..builder::TreeBuilder::new(Tree::start(text, budget)?) }.run(budget)
 }

@@ -2,7 +2,7 @@
 
 use super::doctype::Doctype;
 use super::spelling;
-use crate::document::tree::{Kind, Tree};
+use crate::document::tree::{NodeKind, Tree};
 
 /// The attributes of SVG and MathML that have a namespace. The format puts a space for the colon.
 const NAMESPACED: &str = "xlink:actuate xlink:arcrole xlink:href xlink:role xlink:show xlink:title xlink:type xml:lang xml:space xmlns:xlink";
@@ -13,19 +13,19 @@ pub fn of(tree: &Tree) -> String {
     for (id, node) in (0..).zip(&tree.nodes).skip(1) {
         let mut depth = depths[node.parent as usize];
         match node.kind {
-            Kind::Html | Kind::Svg | Kind::MathMl => {
-                let space = [(Kind::Svg, "svg "), (Kind::MathMl, "math ")]
+            NodeKind::Html | NodeKind::Svg | NodeKind::MathMl => {
+                let space = [(NodeKind::Svg, "svg "), (NodeKind::MathMl, "math ")]
                     .into_iter()
                     .find(|(kind, _)| *kind == node.kind)
                     .map_or("", |found| found.1);
-                let attributes = tree.distinct_attributes(node.kind, node.data).into_iter().map(|(place, name)| {
-                    let namespaced = node.kind != Kind::Html && NAMESPACED.split(' ').any(|listed| listed == name);
-                    (if namespaced { name.replace(':', " ") } else { name.into() }, tree.attribute_value(place).into())
+                let attributes = tree.distinct_attributes(node.kind, node.data).into_iter().map(|(index, name)| {
+                    let namespaced = node.kind != NodeKind::Html && NAMESPACED.split(' ').any(|listed| listed == name);
+                    (if namespaced { name.replace(':', " ") } else { name.into() }, tree.attribute_value(index).into())
                 });
                 depth = element(&mut lines, depth, &format!("{space}{}", tree.name(id)), attributes.collect());
             }
-            Kind::Comment => line(&mut lines, depth, &format!("<!-- {} -->", tree.text(id))),
-            Kind::Doctype => {
+            NodeKind::Comment => line(&mut lines, depth, &format!("<!-- {} -->", tree.text(id))),
+            NodeKind::Doctype => {
                 let text = tree.text(id);
                 let Doctype { name, public, system, .. } = Doctype::parse(&text);
                 line(
@@ -34,7 +34,12 @@ pub fn of(tree: &Tree) -> String {
                     &doctype(&spelling::lower_case(name), public.unwrap_or_default(), system.unwrap_or_default()),
                 );
             }
-            _ => line(&mut lines, depth, &format!("\"{}\"", tree.text(id))),
+            NodeKind::Xml
+            | NodeKind::Text
+            | NodeKind::RawText
+            | NodeKind::JoinedText
+            | NodeKind::Instruction
+            | NodeKind::Document => line(&mut lines, depth, &format!("\"{}\"", tree.text(id))),
         }
         depths.push(depth);
     }

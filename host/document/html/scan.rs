@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use crate::document::names::{Name, tag};
-use crate::document::tokenizer::{Lexeme, Tokenizer};
+use crate::document::tokenizer::{CdataMode, Lexeme, Tokenizer};
 use crate::document::tree::Attribute;
 
 const RAW_TEXT: [&str; 9] =
     ["script", "style", "title", "textarea", "xmp", "iframe", "noembed", "noframes", "plaintext"];
 
-pub struct Tag<'a> {
+pub struct ScannedTag<'a> {
     page: &'a [u8],
     attributes: &'a [Attribute],
     /// The part of the page that comes before the tag.
@@ -18,7 +18,7 @@ pub struct Tag<'a> {
     pub inert: bool,
 }
 
-impl<'a> Tag<'a> {
+impl<'a> ScannedTag<'a> {
     pub fn attribute(&self, name: &str) -> Option<Cow<'a, [u8]>> {
         let found = self
             .attributes
@@ -45,7 +45,7 @@ pub enum Scan {
 }
 
 /// Returns the first answer that `look` gives for a `<meta>` of the page.
-pub fn find_meta<T>(page: &[u8], scan: Scan, look: impl FnMut(&Tag<'_>) -> Option<T>) -> Option<T> {
+pub fn find_meta<T>(page: &[u8], scan: Scan, look: impl FnMut(&ScannedTag<'_>) -> Option<T>) -> Option<T> {
     find(page, scan, tag::META, look)
 }
 
@@ -54,18 +54,21 @@ pub fn base(page: &[u8], scan: Scan) -> Option<Vec<u8>> {
     find(page, scan, tag::BASE, |base| base.attribute("href").map(Cow::into_owned))
 }
 
-fn find<T>(page: &[u8], scan: Scan, wanted: Name, mut look: impl FnMut(&Tag<'_>) -> Option<T>) -> Option<T> {
+fn find<T>(page: &[u8], scan: Scan, wanted: Name, mut look: impl FnMut(&ScannedTag<'_>) -> Option<T>) -> Option<T> {
     let mut tokenizer = Tokenizer::default();
     let mut attributes = Vec::new();
     let (mut inert_depth, mut foreign_depth) = (0_usize, 0_usize);
     loop {
         attributes.clear();
         let is_like_xml = scan == Scan::Xhtml || foreign_depth > 0;
-        match tokenizer.next(page, &mut attributes, is_like_xml) {
+        let cdata = if is_like_xml { CdataMode::Section } else { CdataMode::BogusComment };
+        match tokenizer.next(page, &mut attributes, cdata) {
             Lexeme::Start { name, self_closing, .. } => match Name::known(&page[name.range()]) {
                 Some(known) if known == wanted => {
                     let ahead = &page[..name.start as usize];
-                    if let Some(found) = look(&Tag { page, ahead, attributes: &attributes, inert: inert_depth > 0 }) {
+                    if let Some(found) =
+                        look(&ScannedTag { page, ahead, attributes: &attributes, inert: inert_depth > 0 })
+                    {
                         return Some(found);
                     }
                 }
@@ -87,7 +90,7 @@ fn find<T>(page: &[u8], scan: Scan, wanted: Name, mut look: impl FnMut(&Tag<'_>)
                 _ => {}
             },
             Lexeme::Eof => return None,
-            _ => {}
+            Lexeme::Text(_) | Lexeme::Cdata(_) | Lexeme::Comment(_) | Lexeme::Instruction(_) | Lexeme::Doctype(_) => {}
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::document::tree::{Kind, without_nul};
+use crate::document::tree::{NodeKind, without_nul};
 
 const SVG_ELEMENTS: &str = "altGlyph altGlyphDef altGlyphItem animateColor animateMotion animateTransform clipPath \
     feBlend feColorMatrix feComponentTransfer feComposite feConvolveMatrix feDiffuseLighting feDisplacementMap \
@@ -23,16 +23,23 @@ fn listed(list: &'static str, name: &str) -> Option<&'static str> {
     list.split(' ').find(|listed| listed.eq_ignore_ascii_case(name))
 }
 
-pub fn element(kind: Kind, lower_case: &str) -> &str {
-    if kind == Kind::Svg { listed(SVG_ELEMENTS, lower_case).unwrap_or(lower_case) } else { lower_case }
+pub fn element(kind: NodeKind, lower_case: &str) -> &str {
+    if kind == NodeKind::Svg { listed(SVG_ELEMENTS, lower_case).unwrap_or(lower_case) } else { lower_case }
 }
 
-pub fn attribute(kind: Kind, written: &str) -> Cow<'_, str> {
+pub fn attribute(kind: NodeKind, written: &str) -> Cow<'_, str> {
     let mixed_case = match kind {
-        Kind::Svg => listed(SVG_ATTRIBUTES, written),
-        Kind::MathMl => listed("definitionURL", written),
-        Kind::Xml => return Cow::Borrowed(written),
-        _ => None,
+        NodeKind::Svg => listed(SVG_ATTRIBUTES, written),
+        NodeKind::MathMl => listed("definitionURL", written),
+        NodeKind::Xml => return Cow::Borrowed(written),
+        NodeKind::Html
+        | NodeKind::Text
+        | NodeKind::RawText
+        | NodeKind::JoinedText
+        | NodeKind::Comment
+        | NodeKind::Instruction
+        | NodeKind::Doctype
+        | NodeKind::Document => None,
     };
     mixed_case.map_or_else(|| lower_case(written), Cow::Borrowed)
 }

@@ -1,6 +1,6 @@
 //! Implements the insertion modes of tables.
 
-use super::builder::{Builder, Mode, Tag, Token};
+use super::builder::{InsertionMode, StartTag, Token, TreeBuilder};
 use crate::document::names::{Name, tag::*};
 
 const SECTIONS: &[Name] = &[TBODY, TFOOT, THEAD];
@@ -14,23 +14,23 @@ fn is_stray_end(name: Name) -> bool {
     is_table_part(name) || matches!(name, BODY | HTML)
 }
 
-impl Builder {
+impl TreeBuilder {
     /// Closes what was opened inside the innermost of these elements, and opens `tag` there.
-    fn open_in(&mut self, parents: &[Name], tag: Tag, mode: Mode) {
+    fn open_in(&mut self, parents: &[Name], tag: StartTag, mode: InsertionMode) {
         while self.stack.pop_if(|open| !parents.contains(&open.name) && !matches!(open.name, TEMPLATE | HTML)).is_some()
         {
         }
         self.insert(tag);
         self.mode = mode;
-        if matches!(mode, Mode::InCaption | Mode::InCell) {
+        if matches!(mode, InsertionMode::InCaption | InsertionMode::InCell) {
             self.push_marker();
         }
     }
 
     /// Closes the innermost of these elements, if one is in scope, and switches to `mode`.
-    fn leave(&mut self, names: &[Name], mode: Mode, reprocess: Option<Token>) {
+    fn leave(&mut self, names: &[Name], mode: InsertionMode, reprocess: Option<Token>) {
         if self.close(self.in_table_scope(names)) {
-            if matches!(self.mode, Mode::InCaption | Mode::InCell) {
+            if matches!(self.mode, InsertionMode::InCaption | InsertionMode::InCell) {
                 self.clear_formatting_to_marker();
             }
             self.mode = mode;
@@ -57,15 +57,15 @@ impl Builder {
                 self.insert_text_without_nul(text);
             }
             Token::Start(tag) => match tag.name {
-                CAPTION => self.open_in(&[TABLE], tag, Mode::InCaption),
-                COLGROUP => self.open_in(&[TABLE], tag, Mode::InColumnGroup),
-                TBODY | TFOOT | THEAD => self.open_in(&[TABLE], tag, Mode::InTableBody),
+                CAPTION => self.open_in(&[TABLE], tag, InsertionMode::InCaption),
+                COLGROUP => self.open_in(&[TABLE], tag, InsertionMode::InColumnGroup),
+                TBODY | TFOOT | THEAD => self.open_in(&[TABLE], tag, InsertionMode::InTableBody),
                 COL => {
-                    self.open_in(&[TABLE], Tag::implied(COLGROUP), Mode::InColumnGroup);
+                    self.open_in(&[TABLE], StartTag::implied(COLGROUP), InsertionMode::InColumnGroup);
                     self.process(token);
                 }
                 TD | TH | TR => {
-                    self.open_in(&[TABLE], Tag::implied(TBODY), Mode::InTableBody);
+                    self.open_in(&[TABLE], StartTag::implied(TBODY), InsertionMode::InTableBody);
                     self.process(token);
                 }
                 TABLE => {
@@ -95,25 +95,27 @@ impl Builder {
 
     pub fn in_caption(&mut self, token: Token) {
         match token {
-            Token::End(CAPTION) => self.leave(&[CAPTION], Mode::InTable, None),
-            Token::End(TABLE) => self.leave(&[CAPTION], Mode::InTable, Some(token)),
-            Token::Start(tag) if is_table_part(tag.name) => self.leave(&[CAPTION], Mode::InTable, Some(token)),
+            Token::End(CAPTION) => self.leave(&[CAPTION], InsertionMode::InTable, None),
+            Token::End(TABLE) => self.leave(&[CAPTION], InsertionMode::InTable, Some(token)),
+            Token::Start(tag) if is_table_part(tag.name) => self.leave(&[CAPTION], InsertionMode::InTable, Some(token)),
             Token::End(name) if is_stray_end(name) => {}
-            _ => self.in_body(token),
+            Token::Start(_) | Token::End(_) | Token::Text(_) | Token::Comment(_) | Token::Doctype(_) | Token::Eof => {
+                self.in_body(token)
+            }
         }
     }
 
     pub fn in_column_group(&mut self, token: Token) {
         match token {
-            Token::Text(text) if self.current().name != COLGROUP => self.insert_only_spaces(text, false),
+            Token::Text(text) if self.current().name != COLGROUP => self.insert_string(self.only_spaces(text)),
             Token::Start(tag) if tag.name == COL => _ = self.insert_void(tag),
             Token::End(COL) => {}
-            Token::End(COLGROUP) => self.leave(&[COLGROUP], Mode::InTable, None),
+            Token::End(COLGROUP) => self.leave(&[COLGROUP], InsertionMode::InTable, None),
             Token::Comment(_) | Token::Doctype(_) | Token::Eof => self.in_body(token),
-            Token::Start(Tag { name: HTML | TEMPLATE, .. }) | Token::End(TEMPLATE) => self.in_body(token),
-            _ => {
-                if let Some(token) = self.past_space(token, true) {
-                    self.leave(&[COLGROUP], Mode::InTable, Some(token));
+            Token::Start(StartTag { name: HTML | TEMPLATE, .. }) | Token::End(TEMPLATE) => self.in_body(token),
+            Token::Start(_) | Token::End(_) | Token::Text(_) => {
+                if let Some(token) = self.insert_leading_space(token) {
+                    self.leave(&[COLGROUP], InsertionMode::InTable, Some(token));
                 }
             }
         }
@@ -121,40 +123,46 @@ impl Builder {
 
     pub fn in_table_body(&mut self, token: Token) {
         match token {
-            Token::Start(tag) if tag.name == TR => self.open_in(SECTIONS, tag, Mode::InRow),
-            Token::Start(Tag { name: TD | TH, .. }) => {
-                self.open_in(SECTIONS, Tag::implied(TR), Mode::InRow);
+            Token::Start(tag) if tag.name == TR => self.open_in(SECTIONS, tag, InsertionMode::InRow),
+            Token::Start(StartTag { name: TD | TH, .. }) => {
+                self.open_in(SECTIONS, StartTag::implied(TR), InsertionMode::InRow);
                 self.process(token);
             }
-            Token::End(name @ (TBODY | TFOOT | THEAD)) => self.leave(&[name], Mode::InTable, None),
-            Token::End(TABLE) => self.leave(SECTIONS, Mode::InTable, Some(token)),
-            Token::Start(tag) if is_table_part(tag.name) => self.leave(SECTIONS, Mode::InTable, Some(token)),
-            _ => self.in_table(token),
+            Token::End(name @ (TBODY | TFOOT | THEAD)) => self.leave(&[name], InsertionMode::InTable, None),
+            Token::End(TABLE) => self.leave(SECTIONS, InsertionMode::InTable, Some(token)),
+            Token::Start(tag) if is_table_part(tag.name) => self.leave(SECTIONS, InsertionMode::InTable, Some(token)),
+            Token::Start(_) | Token::End(_) | Token::Text(_) | Token::Comment(_) | Token::Doctype(_) | Token::Eof => {
+                self.in_table(token)
+            }
         }
     }
 
     pub fn in_row(&mut self, token: Token) {
         match token {
-            Token::Start(tag @ Tag { name: TD | TH, .. }) => self.open_in(&[TR], tag, Mode::InCell),
-            Token::End(TR) => self.leave(&[TR], Mode::InTableBody, None),
+            Token::Start(tag @ StartTag { name: TD | TH, .. }) => self.open_in(&[TR], tag, InsertionMode::InCell),
+            Token::End(TR) => self.leave(&[TR], InsertionMode::InTableBody, None),
             Token::End(name @ (TBODY | TFOOT | THEAD)) if self.in_table_scope(&[name]).is_none() => {}
-            Token::End(TABLE | TBODY | TFOOT | THEAD) => self.leave(&[TR], Mode::InTableBody, Some(token)),
-            Token::Start(tag) if is_table_part(tag.name) => self.leave(&[TR], Mode::InTableBody, Some(token)),
-            _ => self.in_table(token),
+            Token::End(TABLE | TBODY | TFOOT | THEAD) => self.leave(&[TR], InsertionMode::InTableBody, Some(token)),
+            Token::Start(tag) if is_table_part(tag.name) => self.leave(&[TR], InsertionMode::InTableBody, Some(token)),
+            Token::Start(_) | Token::End(_) | Token::Text(_) | Token::Comment(_) | Token::Doctype(_) | Token::Eof => {
+                self.in_table(token)
+            }
         }
     }
 
     pub fn in_cell(&mut self, token: Token) {
         match token {
-            Token::End(name @ (TD | TH)) => self.leave(&[name], Mode::InRow, None),
+            Token::End(name @ (TD | TH)) => self.leave(&[name], InsertionMode::InRow, None),
             Token::End(name @ (TABLE | TBODY | TFOOT | THEAD | TR)) => {
                 if self.in_table_scope(&[name]).is_some() {
-                    self.leave(&[TD, TH], Mode::InRow, Some(token));
+                    self.leave(&[TD, TH], InsertionMode::InRow, Some(token));
                 }
             }
-            Token::Start(tag) if is_table_part(tag.name) => self.leave(&[TD, TH], Mode::InRow, Some(token)),
+            Token::Start(tag) if is_table_part(tag.name) => self.leave(&[TD, TH], InsertionMode::InRow, Some(token)),
             Token::End(name) if is_stray_end(name) => {}
-            _ => self.in_body(token),
+            Token::Start(_) | Token::End(_) | Token::Text(_) | Token::Comment(_) | Token::Doctype(_) | Token::Eof => {
+                self.in_body(token)
+            }
         }
     }
 }

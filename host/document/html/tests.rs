@@ -29,11 +29,15 @@ type Handle = Rc<Reference>;
 #[derive(Default)]
 struct Oracle(Handle);
 
-fn leaf(text: String, is_text: bool) -> Handle {
-    Rc::new(Reference { text: text.into(), is_text, ..Reference::default() })
+fn text_node(text: String) -> Handle {
+    Rc::new(Reference { text: text.into(), is_text: true, ..Reference::default() })
 }
 
-fn place_of(node: &Handle) -> Option<(Handle, usize)> {
+fn leaf(printed: String) -> Handle {
+    Rc::new(Reference { text: printed.into(), ..Reference::default() })
+}
+
+fn parent_and_index(node: &Handle) -> Option<(Handle, usize)> {
     let parent = node.parent.borrow().upgrade()?;
     let position = parent.children.borrow().iter().position(|child| Rc::ptr_eq(child, node))?;
     Some((parent, position))
@@ -43,7 +47,7 @@ fn insert(parent: &Handle, position: usize, child: NodeOrText<Handle>) {
     let mut children = parent.children.borrow_mut();
     let child = match (child, children[..position].last()) {
         (NodeOrText::AppendText(text), Some(last)) if last.is_text => return last.text.borrow_mut().push_str(&text),
-        (NodeOrText::AppendText(text), _) => leaf(text.into(), true),
+        (NodeOrText::AppendText(text), _) => text_node(text.into()),
         (NodeOrText::AppendNode(node), _) => node,
     };
     *child.parent.borrow_mut() = Rc::downgrade(parent);
@@ -81,7 +85,7 @@ impl TreeSink for Oracle {
     }
 
     fn create_comment(&self, text: StrTendril) -> Handle {
-        leaf(format!("<!-- {text} -->"), false)
+        leaf(format!("<!-- {text} -->"))
     }
 
     fn create_pi(&self, _: StrTendril, _: StrTendril) -> Handle {
@@ -94,16 +98,20 @@ impl TreeSink for Oracle {
     }
 
     fn append_before_sibling(&self, sibling: &Handle, child: NodeOrText<Handle>) {
-        let (parent, position) = place_of(sibling).unwrap();
+        let (parent, position) = parent_and_index(sibling).unwrap();
         insert(&parent, position, child);
     }
 
     fn append_based_on_parent_node(&self, table: &Handle, otherwise: &Handle, child: NodeOrText<Handle>) {
-        if place_of(table).is_some() { self.append_before_sibling(table, child) } else { self.append(otherwise, child) }
+        if parent_and_index(table).is_some() {
+            self.append_before_sibling(table, child)
+        } else {
+            self.append(otherwise, child)
+        }
     }
 
     fn append_doctype_to_document(&self, name: StrTendril, public: StrTendril, system: StrTendril) {
-        self.append(&self.0, NodeOrText::AppendNode(leaf(outline::doctype(&name, &public, &system), false)));
+        self.append(&self.0, NodeOrText::AppendNode(leaf(outline::doctype(&name, &public, &system))));
     }
 
     fn get_template_contents(&self, template: &Handle) -> Handle {
@@ -120,7 +128,7 @@ impl TreeSink for Oracle {
     }
 
     fn remove_from_parent(&self, node: &Handle) {
-        place_of(node).map(|(parent, position)| parent.children.borrow_mut().remove(position));
+        parent_and_index(node).map(|(parent, position)| parent.children.borrow_mut().remove(position));
     }
 
     fn reparent_children(&self, from: &Handle, to: &Handle) {

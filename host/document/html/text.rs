@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use htmlize::Context;
 
-use super::builder::{Builder, Tag, Text};
+use super::builder::{StartTag, TextRun, TreeBuilder};
 use crate::document::names::{Name, tag};
-use crate::document::tree::{Kind, NOWHERE, Span, without_nul};
+use crate::document::tree::{NO_NODE, NodeKind, Span, without_nul};
 
-impl Text {
+impl TextRun {
     fn split_at(self, length: usize) -> (Self, Self) {
         let middle = self.span.start + length as u32;
         (
@@ -20,10 +20,10 @@ impl Text {
 
 /// Returns the white space that `bytes` starts with, written out or as a reference, and its length.
 #[inline]
-fn leading_space(bytes: &[u8], kind: Kind) -> Option<(u8, usize)> {
+fn leading_space(bytes: &[u8], kind: NodeKind) -> Option<(u8, usize)> {
     match *bytes.first()? {
         byte if byte.is_ascii_whitespace() => Some((byte, 1)),
-        b'&' if kind == Kind::Text => space_reference(bytes),
+        b'&' if kind == NodeKind::Text => space_reference(bytes),
         _ => None,
     }
 }
@@ -41,14 +41,14 @@ fn space_reference(bytes: &[u8]) -> Option<(u8, usize)> {
     byte.is_ascii_whitespace().then_some((byte, end + usize::from(bytes.get(end) == Some(&b';'))))
 }
 
-impl Builder {
+impl TreeBuilder {
     #[inline]
-    fn bytes(&self, text: Text) -> &[u8] {
+    fn bytes(&self, text: TextRun) -> &[u8] {
         &self.tree.source.as_bytes()[text.span.range()]
     }
 
     /// Returns the white space at the start of a run, and the rest.
-    pub fn split_space(&self, text: Text) -> (Text, Text) {
+    pub fn split_space(&self, text: TextRun) -> (TextRun, TextRun) {
         let bytes = self.bytes(text);
         let mut at = 0;
         while let Some((_, length)) = leading_space(&bytes[at..], text.kind) {
@@ -58,7 +58,7 @@ impl Builder {
     }
 
     /// Returns whether a run holds only white space and NULs.
-    pub fn is_blank(&self, mut text: Text) -> bool {
+    pub fn is_blank(&self, mut text: TextRun) -> bool {
         loop {
             text = self.split_space(text).1;
             match self.bytes(text).first() {
@@ -68,7 +68,7 @@ impl Builder {
         }
     }
 
-    pub fn after_line_feed(&self, text: Text) -> Text {
+    pub fn after_line_feed(&self, text: TextRun) -> TextRun {
         match leading_space(self.bytes(text), text.kind) {
             Some((b'\n', length)) => text.split_at(length).1,
             _ => text,
@@ -76,23 +76,27 @@ impl Builder {
     }
 
     /// Returns the characters of a run, NULs included.
-    fn characters(&self, text: Text) -> Cow<'_, str> {
+    fn characters(&self, text: TextRun) -> Cow<'_, str> {
         let written = &self.tree.source[text.span.range()];
-        if text.kind == Kind::Text { htmlize::unescape_in(written, Context::General) } else { Cow::Borrowed(written) }
+        if text.kind == NodeKind::Text {
+            htmlize::unescape_in(written, Context::General)
+        } else {
+            Cow::Borrowed(written)
+        }
     }
 
     #[inline]
-    pub fn insert_text(&mut self, text: Text) {
+    pub fn insert_text(&mut self, text: TextRun) {
         if text.span.is_empty() {
             return;
         }
-        let place = self.place_in(self.current());
-        let previous = self.tree.ahead_of(place);
-        if previous != NOWHERE && self.tree.node(previous).is_text() {
+        let point = self.insertion_point_in(self.current());
+        let previous = self.tree.node_before(point);
+        if previous != NO_NODE && self.tree.node(previous).is_text() {
             self.insert_string(without_nul(self.characters(text)).into_owned());
         } else {
             let id = self.tree.create(text.kind, Name::NONE, text.span);
-            self.tree.attach(id, place);
+            self.tree.attach(id, point);
         }
     }
 
@@ -102,16 +106,16 @@ impl Builder {
         if string.is_empty() {
             return;
         }
-        let mut id = self.tree.ahead_of(self.place_in(self.current()));
-        if id == NOWHERE || !self.tree.node(id).is_text() {
-            id = self.insert_node(Kind::RawText, Name::NONE, Span::default());
+        let mut id = self.tree.node_before(self.insertion_point_in(self.current()));
+        if id == NO_NODE || !self.tree.node(id).is_text() {
+            id = self.insert_node(NodeKind::RawText, Name::NONE, Span::default());
         }
         self.tree.join_text(id, &string);
     }
 
     /// Inserts a run less its NULs, which HTML elements drop.
     #[inline]
-    pub fn insert_text_without_nul(&mut self, text: Text) {
+    pub fn insert_text_without_nul(&mut self, text: TextRun) {
         if self.has_nul && self.bytes(text).contains(&0) {
             self.insert_string(self.characters(text).replace('\0', ""));
         } else {
@@ -120,7 +124,7 @@ impl Builder {
     }
 
     #[inline]
-    pub fn text_in_body(&mut self, text: Text) {
+    pub fn text_in_body(&mut self, text: TextRun) {
         if self.has_nul && self.bytes(text).iter().all(|&byte| byte == 0) {
             return;
         }
@@ -129,17 +133,13 @@ impl Builder {
         self.frameset_ok = self.frameset_ok && self.is_blank(text);
     }
 
-    /// Around a frameset only white space is kept.
-    pub fn insert_only_spaces(&mut self, text: Text, reconstruct: bool) {
-        let spaces: String = self.characters(text).chars().filter(char::is_ascii_whitespace).collect();
-        if reconstruct && !spaces.is_empty() {
-            self.reconstruct_formatting();
-        }
-        self.insert_string(spaces);
+    /// Returns the white space of a run, which is all that is kept around a frameset.
+    pub fn only_spaces(&self, text: TextRun) -> String {
+        self.characters(text).chars().filter(char::is_ascii_whitespace).collect()
     }
 
     /// Inserts an element whose content is not markup, with that content.
-    pub fn insert_with_raw_text(&mut self, element: Tag) {
+    pub fn insert_with_raw_text(&mut self, element: StartTag) {
         if self.xhtml {
             return self.insert_with_xml_text(element);
         }
@@ -147,9 +147,9 @@ impl Builder {
         let tree = &mut self.tree;
         let span = self.tokenizer.raw_text(tree.source.as_bytes(), tree.names.text(element.name), &mut tree.attributes);
         let text = match element.name {
-            tag::TEXTAREA => self.after_line_feed(Text { kind: Kind::Text, span }),
-            tag::TITLE => Text { kind: Kind::Text, span },
-            _ => Text { kind: Kind::RawText, span },
+            tag::TEXTAREA => self.after_line_feed(TextRun { kind: NodeKind::Text, span }),
+            tag::TITLE => TextRun { kind: NodeKind::Text, span },
+            _ => TextRun { kind: NodeKind::RawText, span },
         };
         if element.name == tag::PLAINTEXT && !span.is_empty() {
             self.reconstruct_formatting();

@@ -1,15 +1,15 @@
 //! Handles where XHTML differs from HTML: tags that close themselves, and the text of scripts and titles.
 
-use super::builder::{Builder, Tag, Token};
+use super::builder::{StartTag, Token, TreeBuilder};
 use crate::document::tree::NodeId;
 
-impl Builder {
+impl TreeBuilder {
     /// Closes the element of a self-closing tag, after the token's own rules have run. `first_new` is the first
     /// node that those could have made.
     #[cold]
     pub fn close_if_self_closing(&mut self, token: Token, first_new: NodeId) {
         let current = self.current();
-        if let Token::Start(Tag { name, self_closing: true, .. }) = token
+        if let Token::Start(StartTag { name, self_closing: true, .. }) = token
             && current.id >= first_new
             && current.name == name
         {
@@ -19,7 +19,7 @@ impl Builder {
 
     /// Inserts an element such as `script` with its text, in which references and CDATA sections count.
     #[cold]
-    pub fn insert_with_xml_text(&mut self, element: Tag) {
+    pub fn insert_with_xml_text(&mut self, element: StartTag) {
         self.insert(element);
         let mut text = String::new();
         let tree = &mut self.tree;
@@ -34,7 +34,7 @@ impl Builder {
                 (rest, in_section) = (after, !in_section);
             }
             text.push_str(&if in_section { rest.into() } else { unescaped(rest) });
-            let end_tag = &tree.source[span.end as usize..self.tokenizer.place()];
+            let end_tag = &tree.source[span.end as usize..self.tokenizer.position()];
             is_open = in_section && !end_tag.is_empty();
             text.extend(is_open.then_some(end_tag));
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
-use crate::document::tokenizer::{Lexeme, Tokenizer};
+use crate::document::tokenizer::{CdataMode, Lexeme, Tokenizer};
 use crate::document::{Budget, Error, steps_for};
 
 /// Entities may add this much text, and ten times the document's size.
@@ -27,9 +27,9 @@ pub fn expanded<'a>(text: &'a str, budget: &Budget) -> Result<Cow<'a, str>, Erro
     let mut entities = Entities { texts: HashMap::default(), bytes_left: MORE_BYTES + 10 * text.len(), budget };
     let (mut tokenizer, mut attributes, mut out) = (Tokenizer::for_xml(), Vec::new(), String::new());
     loop {
-        let start = tokenizer.place();
-        let lexeme = tokenizer.next(text.as_bytes(), &mut attributes, true);
-        let written = &text[start..tokenizer.place()];
+        let start = tokenizer.position();
+        let lexeme = tokenizer.next(text.as_bytes(), &mut attributes, CdataMode::Section);
+        let written = &text[start..tokenizer.position()];
         attributes.clear();
         budget.work(1 + steps_for(written.len()))?;
         match lexeme {

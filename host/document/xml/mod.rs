@@ -9,11 +9,11 @@ use std::borrow::Cow;
 use memchr::memmem;
 
 pub use self::repair::after_warning;
-use super::arena::Place;
+use super::arena::InsertionPoint;
 use super::html::MAX_DEPTH;
 use super::names::{Name, tag};
-use super::tokenizer::{Lexeme, Tokenizer};
-use super::tree::{Kind, NOWHERE, NodeId, Span};
+use super::tokenizer::{CdataMode, Lexeme, Tokenizer};
+use super::tree::{NO_NODE, NodeId, NodeKind, Span};
 use super::{Budget, Error, Hit, Tree};
 use crate::model::Media;
 
@@ -27,7 +27,7 @@ pub fn is_xml(text: &str, media: Media) -> bool {
     let mut has_html_doctype = false;
     let declared = text.trim_start().starts_with("<?xml");
     loop {
-        match tokenizer.next(page, &mut Vec::new(), false) {
+        match tokenizer.next(page, &mut Vec::new(), CdataMode::BogusComment) {
             Lexeme::Doctype(span)
                 if page[span.range()]
                     .trim_ascii_start()
@@ -48,7 +48,12 @@ pub fn is_xml(text: &str, media: Media) -> bool {
                 return FEED_ROOTS.contains(&name) || (declared || media == Media::Xml) && !is_page;
             }
             Lexeme::Eof => return !has_html_doctype && (declared || media == Media::Xml),
-            _ => {}
+            Lexeme::End { .. }
+            | Lexeme::Text(_)
+            | Lexeme::Cdata(_)
+            | Lexeme::Comment(_)
+            | Lexeme::Instruction(_)
+            | Lexeme::Doctype(_) => {}
         }
     }
 }
@@ -72,7 +77,7 @@ impl Tree {
     }
 }
 
-struct Parser<'a> {
+struct XmlParser<'a> {
     tree: Tree,
     page: &'a str,
     open: Vec<NodeId>,
@@ -83,7 +88,7 @@ pub fn parse(text: &str, budget: &Budget) -> Result<Tree, Error> {
     tree.xml = true;
     // Decoded text is added to the end of the tree's source, so the page is read from a copy.
     let page = tree.source.clone();
-    let mut parser = Parser { tree, page: &page, open: vec![0] };
+    let mut parser = XmlParser { tree, page: &page, open: vec![0] };
     let mut tokenizer = Tokenizer::for_xml();
     while parser.step(&mut tokenizer) {
         budget.work(1 + parser.open.len() / 8)?;
@@ -93,23 +98,23 @@ pub fn parse(text: &str, budget: &Budget) -> Result<Tree, Error> {
     Ok(parser.tree.finish(budget)?)
 }
 
-impl Parser<'_> {
+impl XmlParser<'_> {
     /// Takes one token. Returns false at the end.
     fn step(&mut self, tokenizer: &mut Tokenizer) -> bool {
         let page = self.page;
-        match tokenizer.next(page.as_bytes(), &mut self.tree.attributes, true) {
+        match tokenizer.next(page.as_bytes(), &mut self.tree.attributes, CdataMode::Section) {
             Lexeme::Start { name, attributes, self_closing } => {
-                for place in attributes.range() {
-                    let value = self.tree.attributes[place].value;
+                for index in attributes.range() {
+                    let value = self.tree.attributes[index].value;
                     let spaced = Some(&page[value.range()])
                         .filter(|text| text.contains(['\t', '\n']))
                         .map(|text| text.replace(['\t', '\n'], " "));
                     let decoded = decode(spaced.as_deref().unwrap_or(&page[value.range()]));
-                    self.tree.attributes[place].value = decoded.or(spaced).map_or(value, |text| self.keep(&text));
+                    self.tree.attributes[index].value = decoded.or(spaced).map_or(value, |text| self.keep(&text));
                 }
                 self.open.truncate(MAX_DEPTH);
                 let name = self.tree.names.intern(&page[name.range()]);
-                let id = self.append(Kind::Xml, name, attributes);
+                let id = self.append(NodeKind::Xml, name, attributes);
                 self.open.extend((!self_closing).then_some(id));
             }
             Lexeme::End { name } => {
@@ -124,18 +129,18 @@ impl Parser<'_> {
                 self.add_text(span);
             }
             Lexeme::Cdata(span) => self.add_text(span),
-            Lexeme::Comment(span) => _ = self.append(Kind::Comment, Name::NONE, span),
+            Lexeme::Comment(span) => _ = self.append(NodeKind::Comment, Name::NONE, span),
             Lexeme::Instruction(span) if page[span.range()].split_ascii_whitespace().next() == Some("xml") => {}
-            Lexeme::Instruction(span) => _ = self.append(Kind::Instruction, Name::NONE, span),
+            Lexeme::Instruction(span) => _ = self.append(NodeKind::Instruction, Name::NONE, span),
             Lexeme::Doctype(_) => {}
             Lexeme::Eof => return false,
         }
         true
     }
 
-    fn append(&mut self, kind: Kind, name: Name, data: Span) -> NodeId {
+    fn append(&mut self, kind: NodeKind, name: Name, data: Span) -> NodeId {
         let id = self.tree.create(kind, name, data);
-        self.tree.attach(id, Place::last_in(self.open[self.open.len() - 1]));
+        self.tree.attach(id, InsertionPoint::last_in(self.open[self.open.len() - 1]));
         id
     }
 
@@ -146,11 +151,11 @@ impl Parser<'_> {
 
     fn add_text(&mut self, span: Span) {
         let last = self.tree.node(self.open[self.open.len() - 1]).last_child;
-        if last != NOWHERE && self.tree.node(last).is_text() {
+        if last != NO_NODE && self.tree.node(last).is_text() {
             let text = self.tree.source[span.range()].to_owned();
             self.tree.join_text(last, &text);
         } else if !span.is_empty() {
-            self.append(Kind::RawText, Name::NONE, span);
+            self.append(NodeKind::RawText, Name::NONE, span);
         }
     }
 }

@@ -47,11 +47,11 @@ pub fn closed(text: &str) -> Cow<'_, str> {
     if additions.is_empty() {
         return text.into();
     }
-    let (mut mended, mut copied) = (String::with_capacity(text.len() + 3 * additions.len()), 0);
+    let (mut repaired, mut copied) = (String::with_capacity(text.len() + 3 * additions.len()), 0);
     for (at, addition) in additions {
-        mended.extend([&text[std::mem::replace(&mut copied, at)..at], addition]);
+        repaired.extend([&text[std::mem::replace(&mut copied, at)..at], addition]);
     }
-    (mended + &text[copied..]).into()
+    (repaired + &text[copied..]).into()
 }
 
 /// A length, and what is missing after it.

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::evaluate::Evaluator;
-use super::syntax::Test;
+use super::syntax::NodeTest;
 use crate::document::names::Name;
-use crate::document::tree::{Kind, NOWHERE, NodeId};
+use crate::document::tree::{NO_NODE, NodeId, NodeKind};
 use crate::document::xml::local_name;
 use crate::document::{Hit, Tree};
 
@@ -55,7 +55,7 @@ impl Axis {
         let (id, node, is_attribute) = (hit.node, tree.node(hit.node), hit.attribute.is_some());
         let ancestors = move || tree.self_and_ancestors(id).skip(usize::from(!is_attribute));
         let siblings = move |step: fn(&Tree, NodeId) -> NodeId| {
-            std::iter::successors(Some(id), move |&id| Some(step(tree, id)).filter(|&id| id != NOWHERE)).skip(1)
+            std::iter::successors(Some(id), move |&id| Some(step(tree, id)).filter(|&id| id != NO_NODE)).skip(1)
         };
         match self {
             Self::Itself => Box::new(std::iter::once(hit)),
@@ -97,7 +97,7 @@ pub fn name_of(tree: &Tree, hit: Hit) -> Cow<'_, str> {
 /// A step's test, made ready for one tree.
 pub struct Matcher<'a> {
     evaluator: &'a Evaluator<'a>,
-    test: &'a Test,
+    test: &'a NodeTest,
     takes_attributes: bool,
     /// The interned name of the elements that have exactly the test's name.
     name: Option<Name>,
@@ -106,9 +106,9 @@ pub struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(evaluator: &'a Evaluator<'a>, axis: Axis, test: &'a Test) -> Self {
+    pub fn new(evaluator: &'a Evaluator<'a>, axis: Axis, test: &'a NodeTest) -> Self {
         let tree = evaluator.tree;
-        let written = if let Test::Name(name) = test { name.as_str() } else { "" };
+        let written = if let NodeTest::Name(name) = test { name.as_str() } else { "" };
         let bound = |prefix| evaluator.bindings.namespaces.get(prefix).map(String::as_str);
         Self {
             evaluator,
@@ -127,19 +127,19 @@ impl<'a> Matcher<'a> {
         let tree = self.evaluator.tree;
         let node = tree.node(hit.node);
         match self.test {
-            Test::Node => node.kind != Kind::Doctype,
-            Test::Name(_) if hit.attribute.is_some() != self.takes_attributes || !node.is_element() => false,
-            Test::Name(name) if name == "*" => true,
-            Test::Name(_) if self.prefixed.is_some() => self.can_afford(hit) && self.matches_prefixed(hit),
-            Test::Name(_) if !self.takes_attributes => Some(node.name) == self.name,
-            Test::Name(name) => {
+            NodeTest::Node => node.kind != NodeKind::Doctype,
+            NodeTest::Name(_) if hit.attribute.is_some() != self.takes_attributes || !node.is_element() => false,
+            NodeTest::Name(name) if name == "*" => true,
+            NodeTest::Name(_) if self.prefixed.is_some() => self.can_afford(hit) && self.matches_prefixed(hit),
+            NodeTest::Name(_) if !self.takes_attributes => Some(node.name) == self.name,
+            NodeTest::Name(name) => {
                 name_of(tree, hit) == *name || !tree.xml && name_of(tree, hit).eq_ignore_ascii_case(name)
             }
             _ if hit.attribute.is_some() => false,
-            Test::Text => node.is_text(),
-            Test::Comment => node.kind == Kind::Comment,
-            Test::Instruction(target) => {
-                node.kind == Kind::Instruction
+            NodeTest::Text => node.is_text(),
+            NodeTest::Comment => node.kind == NodeKind::Comment,
+            NodeTest::Instruction(target) => {
+                node.kind == NodeKind::Instruction
                     && target.as_ref().is_none_or(|target| self.can_afford(hit) && name_of(tree, hit) == *target)
             }
         }

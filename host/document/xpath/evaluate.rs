@@ -1,8 +1,8 @@
 //! Evaluates operators and paths.
 
 use super::axis::{Axis, Matcher};
-use super::syntax::{Expression, Form, Operator, Start, Step, Test};
-use super::value::Value;
+use super::syntax::{Expression, ExpressionKind, LocationStep, NodeTest, Operator, PathStart};
+use super::value::XPathValue;
 use super::{Bindings, LANGUAGE};
 use crate::document::{Budget, Error, Hit, Queries, Tree, steps_for};
 
@@ -31,80 +31,94 @@ impl Evaluator<'_> {
         Error::at(LANGUAGE, self.source, expression.at, problem)
     }
 
-    pub fn value(&self, expression: &Expression, context: Context) -> Result<Value, Error> {
-        let value = self.unpaid_value(expression, context)?;
+    pub fn value(&self, expression: &Expression, context: Context) -> Result<XPathValue, Error> {
+        let value = self.uncharged_value(expression, context)?;
         // Whatever takes a text reads it about once.
-        self.budget.work(1 + if let Value::Text(text) = &value { steps_for(text.len()) } else { 0 })?;
+        self.budget.work(1 + if let XPathValue::Text(text) = &value { steps_for(text.len()) } else { 0 })?;
         Ok(value)
     }
 
-    fn unpaid_value(&self, expression: &Expression, context: Context) -> Result<Value, Error> {
-        Ok(match &expression.form {
-            Form::Text(text) => Value::Text(text.clone()),
-            Form::Number(number) => Value::Number(*number),
-            Form::Variable(name) => match self.bindings.variables.get(name) {
-                Some(serde_json::Value::String(text)) => Value::Text(text.clone()),
-                Some(serde_json::Value::Number(number)) => Value::Number(number.as_f64().unwrap_or(f64::NAN)),
-                Some(serde_json::Value::Bool(truth)) => Value::Boolean(*truth),
+    fn uncharged_value(&self, expression: &Expression, context: Context) -> Result<XPathValue, Error> {
+        Ok(match &expression.kind {
+            ExpressionKind::Text(text) => XPathValue::Text(text.clone()),
+            ExpressionKind::Number(number) => XPathValue::Number(*number),
+            ExpressionKind::Variable(name) => match self.bindings.variables.get(name) {
+                Some(serde_json::Value::String(text)) => XPathValue::Text(text.clone()),
+                Some(serde_json::Value::Number(number)) => XPathValue::Number(number.as_f64().unwrap_or(f64::NAN)),
+                Some(serde_json::Value::Bool(truth)) => XPathValue::Boolean(*truth),
                 _ => return Err(self.error(expression, "this variable was given no string, number or boolean")),
             },
-            Form::Negated(signs, operand) => {
-                Value::Number(self.number(self.value(operand, context)?)? * if signs % 2 == 0 { 1.0 } else { -1.0 })
-            }
-            Form::Call(function, arguments) => self.call(*function, arguments, context)?,
-            Form::Chain(first, rest) if rest[0].0 == Operator::Union => {
+            ExpressionKind::Negated(signs, operand) => XPathValue::Number(
+                self.number(self.value(operand, context)?)? * if signs % 2 == 0 { 1.0 } else { -1.0 },
+            ),
+            ExpressionKind::Call(function, arguments) => self.call(*function, arguments, context)?,
+            ExpressionKind::Chain(first, rest) if rest[0].0 == Operator::Union => {
                 let mut hits = self.nodes(first, context)?;
                 for (_, operand) in rest {
                     hits.extend(self.nodes(operand, context)?);
                     self.budget.work(hits.len())?;
                     in_document_order(&mut hits);
                 }
-                Value::Nodes(hits)
+                XPathValue::Nodes(hits)
             }
-            Form::Chain(first, rest) => {
+            ExpressionKind::Chain(first, rest) => {
                 rest.iter().try_fold(self.value(first, context)?, |left, (operator, right)| {
                     self.apply(*operator, left, right, context)
                 })?
             }
-            Form::Path(start, steps) => {
+            ExpressionKind::Path(start, steps) => {
                 let hits = match start {
-                    Start::Root => vec![Hit::DOCUMENT],
-                    Start::Context => vec![context.hit],
-                    Start::Filtered(inner, predicates) => self.filter(self.nodes(inner, context)?, predicates)?,
+                    PathStart::Root => vec![Hit::DOCUMENT],
+                    PathStart::Context => vec![context.hit],
+                    PathStart::Filtered(inner, predicates) => self.filter(self.nodes(inner, context)?, predicates)?,
                 };
-                Value::Nodes(steps.iter().try_fold(hits, |hits, step| self.step(&hits, step))?)
+                XPathValue::Nodes(steps.iter().try_fold(hits, |hits, step| self.step(&hits, step))?)
             }
         })
     }
 
     pub fn nodes(&self, expression: &Expression, context: Context) -> Result<Vec<Hit>, Error> {
         match self.value(expression, context)? {
-            Value::Nodes(hits) => Ok(hits),
-            _ => Err(self.error(expression, "nodes are needed here, not a value")),
+            XPathValue::Nodes(hits) => Ok(hits),
+            XPathValue::Text(_) | XPathValue::Number(_) | XPathValue::Boolean(_) => {
+                Err(self.error(expression, "nodes are needed here, not a value"))
+            }
         }
     }
 
-    fn apply(&self, operator: Operator, left: Value, right: &Expression, context: Context) -> Result<Value, Error> {
+    fn apply(
+        &self,
+        operator: Operator,
+        left: XPathValue,
+        right: &Expression,
+        context: Context,
+    ) -> Result<XPathValue, Error> {
         let right = || self.value(right, context);
         let arithmetic: fn(f64, f64) -> f64 = match operator {
-            Operator::Or => return Ok(Value::Boolean(left.boolean() || right()?.boolean())),
-            Operator::And => return Ok(Value::Boolean(left.boolean() && right()?.boolean())),
+            Operator::Or => return Ok(XPathValue::Boolean(left.boolean() || right()?.boolean())),
+            Operator::And => return Ok(XPathValue::Boolean(left.boolean() && right()?.boolean())),
             Operator::Add => |a, b| a + b,
             Operator::Subtract => |a, b| a - b,
             Operator::Multiply => |a, b| a * b,
             Operator::Divide => |a, b| a / b,
             Operator::Modulo => |a, b| a % b,
-            _ => return Ok(Value::Boolean(self.compare(operator, left, right()?)?)),
+            Operator::Equal
+            | Operator::NotEqual
+            | Operator::Less
+            | Operator::LessOrEqual
+            | Operator::Greater
+            | Operator::GreaterOrEqual
+            | Operator::Union => return Ok(XPathValue::Boolean(self.compare(operator, left, right()?)?)),
         };
-        Ok(Value::Number(arithmetic(self.number(left)?, self.number(right()?)?)))
+        Ok(XPathValue::Number(arithmetic(self.number(left)?, self.number(right()?)?)))
     }
 
-    fn step(&self, from: &[Hit], step: &Step) -> Result<Vec<Hit>, Error> {
-        self.budget.work(1 + if let Test::Name(name) = &step.test { steps_for(name.len()) } else { 0 })?;
+    fn step(&self, from: &[Hit], step: &LocationStep) -> Result<Vec<Hit>, Error> {
+        self.budget.work(1 + if let NodeTest::Name(name) = &step.test { steps_for(name.len()) } else { 0 })?;
         let matcher = Matcher::new(self, step.axis, &step.test);
         // `[1]` needs no look at the rest of the axis.
-        let wanted = match step.predicates.first().map(|predicate| &predicate.form) {
-            Some(Form::Number(position)) => *position as usize,
+        let wanted = match step.predicates.first().map(|predicate| &predicate.kind) {
+            Some(ExpressionKind::Number(position)) => *position as usize,
             _ => usize::MAX,
         };
         let is_downward = matches!(step.axis, Axis::Descendant | Axis::DescendantOrSelf) && step.predicates.is_empty();
@@ -151,8 +165,8 @@ impl Evaluator<'_> {
             for position in 1..=size {
                 let hit = hits[position - 1];
                 let passes = match self.value(predicate, Context { hit, position, size })? {
-                    Value::Number(number) => number == position as f64,
-                    other => other.boolean(),
+                    XPathValue::Number(number) => number == position as f64,
+                    other @ (XPathValue::Nodes(_) | XPathValue::Text(_) | XPathValue::Boolean(_)) => other.boolean(),
                 };
                 hits[kept] = hit;
                 kept += usize::from(passes);

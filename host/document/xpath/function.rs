@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::axis::name_of;
 use super::evaluate::{Context, Evaluator};
 use super::syntax::Expression;
-use super::value::Value;
+use super::value::XPathValue;
 use crate::document::xml::local_name;
 use crate::document::{Error, Hit, steps_for};
 use crate::suggest::did_you_mean;
@@ -81,13 +81,13 @@ fn round(number: f64) -> f64 {
 }
 
 impl Evaluator<'_> {
-    pub fn call(&self, function: Function, arguments: &[Expression], context: Context) -> Result<Value, Error> {
+    pub fn call(&self, function: Function, arguments: &[Expression], context: Context) -> Result<XPathValue, Error> {
         let tree = self.tree;
         // A missing first argument is the context node.
         let value = |at: usize| {
             arguments
                 .get(at)
-                .map_or_else(|| Ok(Value::Nodes(vec![context.hit])), |argument| self.value(argument, context))
+                .map_or_else(|| Ok(XPathValue::Nodes(vec![context.hit])), |argument| self.value(argument, context))
         };
         let string = |at| Ok::<_, Error>(self.string(value(at)?)?);
         let number = |at| Ok::<_, Error>(self.number(value(at)?)?);
@@ -95,29 +95,33 @@ impl Evaluator<'_> {
             || arguments.first().map_or_else(|| Ok(vec![context.hit]), |argument| self.nodes(argument, context));
         let of_first = |name: &dyn Fn(Hit) -> String| {
             let named = nodes()?.first().map(|&hit| tree.charge(hit.node, self.budget).map(|()| name(hit)));
-            Ok::<_, Error>(Value::Text(named.transpose()?.unwrap_or_default()))
+            Ok::<_, Error>(XPathValue::Text(named.transpose()?.unwrap_or_default()))
         };
         Ok(match function {
-            Function::Last => Value::Number(context.size as f64),
-            Function::Position => Value::Number(context.position as f64),
-            Function::Count => Value::Number(nodes()?.len() as f64),
-            Function::Id => Value::Nodes(self.with_ids(value(0)?)?),
+            Function::Last => XPathValue::Number(context.size as f64),
+            Function::Position => XPathValue::Number(context.position as f64),
+            Function::Count => XPathValue::Number(nodes()?.len() as f64),
+            Function::Id => XPathValue::Nodes(self.with_ids(value(0)?)?),
             Function::LocalName => of_first(&|hit| local_name(&name_of(tree, hit)).into())?,
             Function::NamespaceUri => of_first(&|hit| tree.namespace(hit, self.budget).unwrap_or_default().into())?,
             Function::Name => of_first(&|hit| name_of(tree, hit).into())?,
-            Function::String => Value::Text(string(0)?),
-            Function::Concat => Value::Text((0..arguments.len()).try_fold(String::new(), |joined, at| {
+            Function::String => XPathValue::Text(string(0)?),
+            Function::Concat => XPathValue::Text((0..arguments.len()).try_fold(String::new(), |joined, at| {
                 let joined = joined + &string(at)?;
                 self.budget.fits(2 * joined.len()).map(|()| joined).map_err(Error::from)
             })?),
-            Function::StartsWith => Value::Boolean(string(0)?.starts_with(&string(1)?)),
-            Function::Contains => Value::Boolean(string(0)?.contains(&string(1)?)),
-            Function::SubstringBefore => Value::Text(string(0)?.split_once(&string(1)?).unwrap_or_default().0.into()),
-            Function::SubstringAfter => Value::Text(string(0)?.split_once(&string(1)?).unwrap_or_default().1.into()),
+            Function::StartsWith => XPathValue::Boolean(string(0)?.starts_with(&string(1)?)),
+            Function::Contains => XPathValue::Boolean(string(0)?.contains(&string(1)?)),
+            Function::SubstringBefore => {
+                XPathValue::Text(string(0)?.split_once(&string(1)?).unwrap_or_default().0.into())
+            }
+            Function::SubstringAfter => {
+                XPathValue::Text(string(0)?.split_once(&string(1)?).unwrap_or_default().1.into())
+            }
             Function::Substring => {
                 let first = round(number(1)?);
                 let end = if arguments.len() > 2 { first + round(number(2)?) } else { f64::INFINITY };
-                Value::Text(
+                XPathValue::Text(
                     string(0)?
                         .chars()
                         .zip(1_u32..)
@@ -126,30 +130,32 @@ impl Evaluator<'_> {
                         .collect(),
                 )
             }
-            Function::StringLength => Value::Number(string(0)?.chars().count() as f64),
-            Function::NormalizeSpace => Value::Text(string(0)?.split_ascii_whitespace().collect::<Vec<_>>().join(" ")),
+            Function::StringLength => XPathValue::Number(string(0)?.chars().count() as f64),
+            Function::NormalizeSpace => {
+                XPathValue::Text(string(0)?.split_ascii_whitespace().collect::<Vec<_>>().join(" "))
+            }
             Function::Translate => {
                 let (from, to) = (string(1)?, string(2)?);
                 let mut table = foldhash::HashMap::default();
                 from.chars()
                     .zip(to.chars().map(Some).chain(std::iter::repeat(None)))
                     .for_each(|(from, to)| _ = table.entry(from).or_insert(to));
-                Value::Text(string(0)?.chars().filter_map(|c| table.get(&c).copied().unwrap_or(Some(c))).collect())
+                XPathValue::Text(string(0)?.chars().filter_map(|c| table.get(&c).copied().unwrap_or(Some(c))).collect())
             }
-            Function::Boolean => Value::Boolean(value(0)?.boolean()),
-            Function::Not => Value::Boolean(!value(0)?.boolean()),
-            Function::True | Function::False => Value::Boolean(function == Function::True),
-            Function::Lang => Value::Boolean(tree.is_in_language(context.hit.node, &string(0)?, self.budget)?),
-            Function::Number => Value::Number(number(0)?),
-            Function::Sum => {
-                Value::Number(self.numbers(Value::Nodes(nodes()?))?.into_iter().fold(0.0, |sum, number| sum + number))
-            }
-            Function::Floor => Value::Number(number(0)?.floor()),
-            Function::Ceiling => Value::Number(number(0)?.ceil()),
-            Function::Round => Value::Number(round(number(0)?)),
+            Function::Boolean => XPathValue::Boolean(value(0)?.boolean()),
+            Function::Not => XPathValue::Boolean(!value(0)?.boolean()),
+            Function::True | Function::False => XPathValue::Boolean(function == Function::True),
+            Function::Lang => XPathValue::Boolean(tree.is_in_language(context.hit.node, &string(0)?, self.budget)?),
+            Function::Number => XPathValue::Number(number(0)?),
+            Function::Sum => XPathValue::Number(
+                self.numbers(XPathValue::Nodes(nodes()?))?.into_iter().fold(0.0, |sum, number| sum + number),
+            ),
+            Function::Floor => XPathValue::Number(number(0)?.floor()),
+            Function::Ceiling => XPathValue::Number(number(0)?.ceil()),
+            Function::Round => XPathValue::Number(round(number(0)?)),
             Function::HasClass => {
                 let classes = tree.charged_attribute(context.hit.node, "class", self.budget)?.unwrap_or_default();
-                Value::Boolean((0..arguments.len()).try_fold(true, |has_all, at| {
+                XPathValue::Boolean((0..arguments.len()).try_fold(true, |has_all, at| {
                     let wanted = string(at)?;
                     self.budget.work(steps_for(classes.len()))?;
                     Ok::<_, Error>(has_all && classes.split_ascii_whitespace().any(|class| class == wanted))
@@ -158,7 +164,7 @@ impl Evaluator<'_> {
             Function::Difference => {
                 let (mut all, others) = (nodes()?, self.nodes(&arguments[1], context)?);
                 all.retain(|hit| others.binary_search(hit).is_err());
-                Value::Nodes(all)
+                XPathValue::Nodes(all)
             }
             Function::RegexTest => {
                 let flags: String = if arguments.len() > 2 {
@@ -167,13 +173,13 @@ impl Evaluator<'_> {
                     String::new()
                 };
                 let pattern = if flags.is_empty() { string(1)? } else { format!("(?{flags}){}", string(1)?) };
-                Value::Boolean(self.queries.pattern(&pattern, self.budget)?.is_match(&string(0)?, self.budget)?)
+                XPathValue::Boolean(self.queries.pattern(&pattern, self.budget)?.is_match(&string(0)?, self.budget)?)
             }
         })
     }
 
     /// Returns the first element with each of the IDs.
-    fn with_ids(&self, value: Value) -> Result<Vec<Hit>, Error> {
+    fn with_ids(&self, value: XPathValue) -> Result<Vec<Hit>, Error> {
         let texts = self.strings(value)?;
         let mut wanted: foldhash::HashSet<&str> = texts.iter().flat_map(|text| text.split_ascii_whitespace()).collect();
         self.budget.work(self.tree.nodes.len())?;

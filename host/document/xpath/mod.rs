@@ -18,7 +18,7 @@ use serde::Deserialize;
 
 use self::evaluate::{Context, Evaluator};
 use self::syntax::Expression;
-use self::value::Value;
+use self::value::XPathValue;
 use super::{Budget, Error, Found, Hit, Queries, Tree};
 
 const LANGUAGE: &str = "XPath";
@@ -62,10 +62,10 @@ impl XPath {
         let value = evaluator.value(&self.expression, Context { hit, position: 1, size: 1 })?;
         budget.work(0)?;
         Ok(match value {
-            Value::Nodes(hits) => Found::Hits(hits),
-            Value::Text(text) => Found::Value(text),
-            Value::Number(number) => Found::Value(format!("{number:?}").to_ascii_lowercase()),
-            Value::Boolean(truth) => Found::Value(u8::from(truth).to_string()),
+            XPathValue::Nodes(hits) => Found::Hits(hits),
+            XPathValue::Text(text) => Found::Value(text),
+            XPathValue::Number(number) => Found::Value(format!("{number:?}").to_ascii_lowercase()),
+            XPathValue::Boolean(truth) => Found::Value(u8::from(truth).to_string()),
         })
     }
 }

@@ -12,11 +12,11 @@ const MAX_NESTING: usize = 64;
 pub struct Expression {
     /// The offset at which the expression starts in the query, for errors.
     pub at: usize,
-    pub form: Form,
+    pub kind: ExpressionKind,
 }
 
 #[derive(Debug)]
-pub enum Form {
+pub enum ExpressionKind {
     /// Operators of one precedence, applied from the left.
     Chain(Box<Expression>, Vec<(Operator, Expression)>),
     /// An operand after this many minus signs.
@@ -25,7 +25,7 @@ pub enum Form {
     Number(f64),
     Variable(String),
     Call(Function, Vec<Expression>),
-    Path(Start, Vec<Step>),
+    Path(PathStart, Vec<LocationStep>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +61,7 @@ const PRECEDENCE: [&[(&str, Operator)]; 7] = {
 };
 
 #[derive(Debug)]
-pub enum Start {
+pub enum PathStart {
     Root,
     Context,
     /// An expression and its predicates.
@@ -69,14 +69,14 @@ pub enum Start {
 }
 
 #[derive(Debug)]
-pub struct Step {
+pub struct LocationStep {
     pub axis: Axis,
-    pub test: Test,
+    pub test: NodeTest,
     pub predicates: Vec<Expression>,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Test {
+pub enum NodeTest {
     Node,
     Text,
     Comment,
@@ -89,37 +89,42 @@ impl Expression {
     /// Returns whether the expression, as a predicate, might look at its node's position.
     fn is_positional(&self) -> bool {
         fn uses_position(expression: &Expression) -> bool {
-            match &expression.form {
-                Form::Call(Function::Position | Function::Last, _) => true,
-                Form::Call(_, arguments) => arguments.iter().any(uses_position),
-                Form::Chain(first, rest) => {
+            match &expression.kind {
+                ExpressionKind::Call(Function::Position | Function::Last, _) => true,
+                ExpressionKind::Call(_, arguments) => arguments.iter().any(uses_position),
+                ExpressionKind::Chain(first, rest) => {
                     uses_position(first) || rest.iter().any(|(_, operand)| uses_position(operand))
                 }
-                Form::Negated(_, inner) | Form::Path(Start::Filtered(inner, _), _) => uses_position(inner),
-                _ => false,
+                ExpressionKind::Negated(_, inner) | ExpressionKind::Path(PathStart::Filtered(inner, _), _) => {
+                    uses_position(inner)
+                }
+                ExpressionKind::Text(_)
+                | ExpressionKind::Number(_)
+                | ExpressionKind::Variable(_)
+                | ExpressionKind::Path(PathStart::Root | PathStart::Context, _) => false,
             }
         }
-        let may_be_number = match &self.form {
-            Form::Chain(_, rest) => matches!(
+        let may_be_number = match &self.kind {
+            ExpressionKind::Chain(_, rest) => matches!(
                 rest[0].0,
                 Operator::Add | Operator::Subtract | Operator::Multiply | Operator::Divide | Operator::Modulo
             ),
-            Form::Call(function, _) => function.gives_number(),
-            Form::Number(_) | Form::Negated(..) | Form::Variable(_) => true,
-            Form::Text(_) | Form::Path(..) => false,
+            ExpressionKind::Call(function, _) => function.gives_number(),
+            ExpressionKind::Number(_) | ExpressionKind::Negated(..) | ExpressionKind::Variable(_) => true,
+            ExpressionKind::Text(_) | ExpressionKind::Path(..) => false,
         };
         may_be_number || uses_position(self)
     }
 }
 
 pub fn parse(query: &str) -> Result<Expression, Error> {
-    let mut parser = Parser { query, at: 0, depth: 0 };
+    let mut parser = XPathParser { query, at: 0, depth: 0 };
     parser.advance(0);
     let expression = parser.chain(0)?;
     if parser.rest().is_empty() { Ok(expression) } else { Err(parser.error("an operator or the end was expected")) }
 }
 
-struct Parser<'a> {
+struct XPathParser<'a> {
     query: &'a str,
     at: usize,
     depth: usize,
@@ -136,7 +141,7 @@ fn name_length(text: &str) -> usize {
     if text.starts_with(starts_name) { end.unwrap_or(text.len()) } else { 0 }
 }
 
-impl<'a> Parser<'a> {
+impl<'a> XPathParser<'a> {
     fn rest(&self) -> &'a str {
         &self.query[self.at..]
     }
@@ -196,7 +201,7 @@ impl<'a> Parser<'a> {
         while let Some((_, operator)) = PRECEDENCE[level].iter().find(|(token, _)| self.eat(token)) {
             rest.push((*operator, self.operand(level)?));
         }
-        Ok(if rest.is_empty() { first } else { Expression { at, form: Form::Chain(first.into(), rest) } })
+        Ok(if rest.is_empty() { first } else { Expression { at, kind: ExpressionKind::Chain(first.into(), rest) } })
     }
 
     fn operand(&mut self, level: usize) -> Result<Expression, Error> {
@@ -204,7 +209,7 @@ impl<'a> Parser<'a> {
         let at = self.at;
         let signs = if level + 1 == UNION { std::iter::from_fn(|| self.eat("-").then_some(())).count() } else { 0 };
         let operand = if level == UNION { self.path()? } else { self.chain(level + 1)? };
-        Ok(if signs == 0 { operand } else { Expression { at, form: Form::Negated(signs, operand.into()) } })
+        Ok(if signs == 0 { operand } else { Expression { at, kind: ExpressionKind::Negated(signs, operand.into()) } })
     }
 
     fn path(&mut self) -> Result<Expression, Error> {
@@ -212,11 +217,11 @@ impl<'a> Parser<'a> {
         let mut steps = Vec::new();
         let start = match self.primary()? {
             Some(primary) if !self.rest().starts_with(['[', '/']) => return Ok(primary),
-            Some(primary) => Start::Filtered(primary.into(), self.predicates()?),
-            None if self.rest().starts_with('/') => Start::Root,
+            Some(primary) => PathStart::Filtered(primary.into(), self.predicates()?),
+            None if self.rest().starts_with('/') => PathStart::Root,
             None => {
                 steps.push(self.step()?);
-                Start::Context
+                PathStart::Context
             }
         };
         loop {
@@ -224,15 +229,15 @@ impl<'a> Parser<'a> {
                 let step = self.step()?;
                 // `//a` need not list every node first, unless a predicate counts among siblings.
                 if step.axis == Axis::Child && !step.predicates.iter().any(Expression::is_positional) {
-                    steps.push(Step { axis: Axis::Descendant, ..step });
+                    steps.push(LocationStep { axis: Axis::Descendant, ..step });
                 } else {
                     steps.extend([
-                        Step { axis: Axis::DescendantOrSelf, test: Test::Node, predicates: Vec::new() },
+                        LocationStep { axis: Axis::DescendantOrSelf, test: NodeTest::Node, predicates: Vec::new() },
                         step,
                     ]);
                 }
             } else if self.eat("/") {
-                if matches!(start, Start::Root)
+                if matches!(start, PathStart::Root)
                     && steps.is_empty()
                     && !self.rest().starts_with(|c| starts_name(c) || "*@.".contains(c))
                 {
@@ -243,26 +248,26 @@ impl<'a> Parser<'a> {
                 break;
             }
         }
-        Ok(Expression { at, form: Form::Path(start, steps) })
+        Ok(Expression { at, kind: ExpressionKind::Path(start, steps) })
     }
 
     fn primary(&mut self) -> Result<Option<Expression>, Error> {
         let (at, rest) = (self.at, self.rest());
         let (name, after) = self.peek_name();
-        let form = if self.eat("(") {
+        let kind = if self.eat("(") {
             let inner = self.nested()?;
             return self.expect(")").map(|()| Some(inner));
         } else if self.eat("$") {
             let length = Some(self.peek_name().0.len())
                 .filter(|&length| length > 0)
                 .ok_or_else(|| self.error("a variable's name was expected"))?;
-            Form::Variable(self.advance(length).into())
+            ExpressionKind::Variable(self.advance(length).into())
         } else if let Some(text) = self.literal()? {
-            Form::Text(text)
+            ExpressionKind::Text(text)
         } else if rest.strip_prefix('.').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit()) {
             // libxml2 takes an exponent too.
             let digits = &rest[..rest.find(|c: char| !c.is_ascii_digit() && !".eE".contains(c)).unwrap_or(rest.len())];
-            Form::Number(
+            ExpressionKind::Number(
                 digits
                     .parse()
                     .map_err(|_| self.error("this is not a number"))
@@ -276,7 +281,7 @@ impl<'a> Parser<'a> {
         } else {
             return Ok(None);
         };
-        Ok(Some(Expression { at, form }))
+        Ok(Some(Expression { at, kind }))
     }
 
     fn literal(&mut self) -> Result<Option<String>, Error> {
@@ -285,7 +290,7 @@ impl<'a> Parser<'a> {
         Ok(Some(self.advance(length + 2)[1..=length].into()))
     }
 
-    fn call(&mut self, name: &str) -> Result<Form, Error> {
+    fn call(&mut self, name: &str) -> Result<ExpressionKind, Error> {
         let at = self.at;
         self.advance(name.len());
         self.expect("(")?;
@@ -298,15 +303,15 @@ impl<'a> Parser<'a> {
         }
         let function =
             Function::named(name, arguments.len()).map_err(|problem| Error::at(LANGUAGE, self.query, at, problem))?;
-        Ok(Form::Call(function, arguments))
+        Ok(ExpressionKind::Call(function, arguments))
     }
 
-    fn step(&mut self) -> Result<Step, Error> {
+    fn step(&mut self) -> Result<LocationStep, Error> {
         let (name, after) = self.peek_name();
         let (axis, test) = if self.eat("..") {
-            (Axis::Parent, Test::Node)
+            (Axis::Parent, NodeTest::Node)
         } else if self.eat(".") {
-            (Axis::Itself, Test::Node)
+            (Axis::Itself, NodeTest::Node)
         } else if self.eat("@") {
             (Axis::Attribute, self.test()?)
         } else if after.starts_with("::") {
@@ -318,23 +323,23 @@ impl<'a> Parser<'a> {
         } else {
             (Axis::Child, self.test()?)
         };
-        Ok(Step { axis, test, predicates: self.predicates()? })
+        Ok(LocationStep { axis, test, predicates: self.predicates()? })
     }
 
-    fn test(&mut self) -> Result<Test, Error> {
+    fn test(&mut self) -> Result<NodeTest, Error> {
         let (name, after) = if self.rest().starts_with('*') { ("*", "") } else { self.peek_name() };
         let test = match name {
             "" => return Err(self.error("a name, `*` or a value was expected")),
-            _ if !after.starts_with('(') => return Ok(Test::Name(self.advance(name.len()).into())),
-            "node" => Test::Node,
-            "text" => Test::Text,
-            "comment" => Test::Comment,
-            "processing-instruction" => Test::Instruction(None),
+            _ if !after.starts_with('(') => return Ok(NodeTest::Name(self.advance(name.len()).into())),
+            "node" => NodeTest::Node,
+            "text" => NodeTest::Text,
+            "comment" => NodeTest::Comment,
+            "processing-instruction" => NodeTest::Instruction(None),
             _ => return Err(self.error("a function cannot be a step in XPath 1.0; put the path inside its brackets")),
         };
         self.advance(name.len());
         self.expect("(")?;
-        let test = if test == Test::Instruction(None) { Test::Instruction(self.literal()?) } else { test };
+        let test = if test == NodeTest::Instruction(None) { NodeTest::Instruction(self.literal()?) } else { test };
         self.expect(")").map(|()| test)
     }
 

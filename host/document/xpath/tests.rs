@@ -135,7 +135,7 @@ fn namespaces() {
 
 #[test]
 fn a_mistake_is_pointed_at() {
-    for (query, place) in [
+    for (query, excerpt) in [
         ("//a[@b='c'", "'c'⚠`"),
         ("//a/", "/⚠`"),
         ("//a b", "a ⚠b"),
@@ -148,7 +148,7 @@ fn a_mistake_is_pointed_at() {
         ("", "`⚠`"),
     ] {
         let message = run(HTML, query).unwrap_err().to_string();
-        assert!(message.contains(place), "{message}");
+        assert!(message.contains(excerpt), "{message}");
     }
     assert!(run(HTML, &"(".repeat(10_000)).unwrap_err().to_string().contains("nested"));
     assert_eq!(run(HTML, &["1"; 20_000].join("+")).unwrap(), "20000.0");

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use super::evaluate::Evaluator;
 use super::syntax::Operator;
-use crate::document::tree::Kind;
+use crate::document::tree::NodeKind;
 use crate::document::{Hit, Spent};
 
 #[derive(Debug)]
-pub enum Value {
+pub enum XPathValue {
     /// A node-set, in document order and without duplicates.
     Nodes(Vec<Hit>),
     Text(String),
@@ -16,7 +16,7 @@ pub enum Value {
     Boolean(bool),
 }
 
-impl Value {
+impl XPathValue {
     pub fn boolean(&self) -> bool {
         match self {
             Self::Nodes(hits) => !hits.is_empty(),
@@ -50,9 +50,9 @@ impl<'a> Evaluator<'a> {
             tree.charge(hit.node, self.budget)?;
         }
         Ok(match (hit.attribute, tree.node(hit.node).kind) {
-            (Some(place), _) => tree.attribute_value(place),
-            (None, Kind::Comment) => tree.text(hit.node),
-            (None, Kind::Instruction) => tree
+            (Some(index), _) => tree.attribute_value(index),
+            (None, NodeKind::Comment) => tree.text(hit.node),
+            (None, NodeKind::Instruction) => tree
                 .text(hit.node)
                 .split_once(char::is_whitespace)
                 .map_or("", |(_, data)| data.trim_start())
@@ -62,34 +62,34 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    pub fn string(&self, value: Value) -> Result<String, Spent> {
+    pub fn string(&self, value: XPathValue) -> Result<String, Spent> {
         Ok(match value {
-            Value::Nodes(hits) => {
+            XPathValue::Nodes(hits) => {
                 hits.first().map(|&hit| self.string_value(hit)).transpose()?.unwrap_or_default().into()
             }
-            Value::Text(text) => text,
-            Value::Number(number) => format_number(number),
-            Value::Boolean(truth) => truth.to_string(),
+            XPathValue::Text(text) => text,
+            XPathValue::Number(number) => format_number(number),
+            XPathValue::Boolean(truth) => truth.to_string(),
         })
     }
 
-    pub fn number(&self, value: Value) -> Result<f64, Spent> {
+    pub fn number(&self, value: XPathValue) -> Result<f64, Spent> {
         Ok(match value {
-            Value::Number(number) => number,
-            Value::Boolean(truth) => truth.into(),
-            other => parse_number(&self.string(other)?),
+            XPathValue::Number(number) => number,
+            XPathValue::Boolean(truth) => truth.into(),
+            other @ (XPathValue::Nodes(_) | XPathValue::Text(_)) => parse_number(&self.string(other)?),
         })
     }
 
     /// Compares two values. With nodes on a side, a comparison holds if it does for any of them.
-    pub fn compare(&self, operator: Operator, left: Value, right: Value) -> Result<bool, Spent> {
+    pub fn compare(&self, operator: Operator, left: XPathValue, right: XPathValue) -> Result<bool, Spent> {
         let is_equality = matches!(operator, Operator::Equal | Operator::NotEqual);
-        let either = |is: fn(&Value) -> bool| is(&left) || is(&right);
-        let has_boolean = either(|value| matches!(value, Value::Boolean(_)));
-        if has_boolean && (is_equality || either(|value| matches!(value, Value::Nodes(_)))) {
+        let either = |is: fn(&XPathValue) -> bool| is(&left) || is(&right);
+        let has_boolean = either(|value| matches!(value, XPathValue::Boolean(_)));
+        if has_boolean && (is_equality || either(|value| matches!(value, XPathValue::Nodes(_)))) {
             return Ok(holds(operator, left.boolean(), right.boolean()));
         }
-        if is_equality && !either(|value| matches!(value, Value::Number(_))) {
+        if is_equality && !either(|value| matches!(value, XPathValue::Number(_))) {
             let (left, right) = (self.strings(left)?, self.strings(right)?);
             return Ok(match (operator, left.as_slice(), right.as_slice()) {
                 (_, [one], many) | (_, many, [one]) => many.iter().any(|other| holds(operator, one, other)),
@@ -109,8 +109,8 @@ impl<'a> Evaluator<'a> {
         Ok(false)
     }
 
-    pub fn strings(&self, value: Value) -> Result<Vec<Cow<'a, str>>, Spent> {
-        let Value::Nodes(hits) = value else { return Ok(vec![self.string(value)?.into()]) };
+    pub fn strings(&self, value: XPathValue) -> Result<Vec<Cow<'a, str>>, Spent> {
+        let XPathValue::Nodes(hits) = value else { return Ok(vec![self.string(value)?.into()]) };
         let mut bytes = 0;
         let within_budget = |hit| {
             let text = self.string_value(hit)?;
@@ -120,10 +120,12 @@ impl<'a> Evaluator<'a> {
         hits.into_iter().map(within_budget).collect()
     }
 
-    pub fn numbers(&self, value: Value) -> Result<Vec<f64>, Spent> {
+    pub fn numbers(&self, value: XPathValue) -> Result<Vec<f64>, Spent> {
         match value {
-            Value::Nodes(hits) => hits.into_iter().map(|hit| Ok(parse_number(&self.string_value(hit)?))).collect(),
-            other => Ok(vec![self.number(other)?]),
+            XPathValue::Nodes(hits) => hits.into_iter().map(|hit| Ok(parse_number(&self.string_value(hit)?))).collect(),
+            other @ (XPathValue::Text(_) | XPathValue::Number(_) | XPathValue::Boolean(_)) => {
+                Ok(vec![self.number(other)?])
+            }
         }
     }
 }
@@ -135,6 +137,14 @@ fn holds<T: PartialOrd>(operator: Operator, left: T, right: T) -> bool {
         Operator::LessOrEqual => left <= right,
         Operator::Greater => left > right,
         Operator::GreaterOrEqual => left >= right,
-        _ => left != right,
+        Operator::NotEqual => left != right,
+        Operator::Or
+        | Operator::And
+        | Operator::Add
+        | Operator::Subtract
+        | Operator::Multiply
+        | Operator::Divide
+        | Operator::Modulo
+        | Operator::Union => unreachable!("{operator:?} is not a comparison"),
     }
 }

@@ -23,7 +23,7 @@ pub const SKIPPED: &str = "is left out: it has more cells than there are columns
 /// The layout that a spider may give for a file. Its JSON form is part of the plugin interface.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Layout {
+pub struct CsvLayout {
     separator: Option<char>,
     /// The header's line, counted from 1.
     header_line: Option<u64>,
@@ -31,7 +31,7 @@ pub struct Layout {
     columns: Option<Vec<String>>,
 }
 
-pub struct Rows {
+pub struct CsvRows {
     records: csv::StringRecordsIntoIter<Cursor<String>>,
     separator: u8,
     /// The names of the columns. One that has no name has an empty string.
@@ -61,8 +61,8 @@ fn line(record: &StringRecord, text: &str) -> u64 {
     })
 }
 
-impl Rows {
-    pub fn new(text: &str, layout: &Layout, budget: &Budget) -> Result<Self, Error> {
+impl CsvRows {
+    pub fn new(text: &str, layout: &CsvLayout, budget: &Budget) -> Result<Self, Error> {
         budget.keep(text.len())?;
         budget.work(steps_for(text.len()))?;
         let start = text.trim_start().get(..5).unwrap_or_default().to_ascii_lowercase();
@@ -174,7 +174,7 @@ mod tests {
     fn read(text: &str, layout: Value) -> Result<(Value, Vec<u64>), String> {
         let budget = Budget::ample();
         let mut rows =
-            Rows::new(text, &serde_json::from_value(layout).unwrap(), &budget).map_err(|error| error.to_string())?;
+            CsvRows::new(text, &serde_json::from_value(layout).unwrap(), &budget).map_err(|error| error.to_string())?;
         let all: Result<Value, _> = std::iter::from_fn(|| rows.next(&budget).transpose()).collect();
         Ok((all.map_err(|error| error.to_string())?, rows.skipped))
     }

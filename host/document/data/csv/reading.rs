@@ -2,7 +2,7 @@
 
 use csv::StringRecord;
 
-use super::{END, Layout, extent, line, reader};
+use super::{CsvLayout, END, extent, line, reader};
 use crate::document::{Budget, Error, Spent, steps_for};
 
 const SAMPLE_ROWS: usize = 200;
@@ -23,12 +23,12 @@ pub struct Reading {
 }
 
 impl Reading {
-    fn of(text: &str, separator: u8, layout: &Layout, budget: &Budget) -> Result<Option<Self>, Spent> {
-        pay_for_reading(text, separator, budget)?;
+    fn of(text: &str, separator: u8, layout: &CsvLayout, budget: &Budget) -> Result<Option<Self>, Spent> {
+        charge_for_reading(text, separator, budget)?;
         let Some(mut reading) = Self::as_written(text, separator, layout) else { return Ok(None) };
         if reading.header.len() > 1 && reading.header.iter().skip(1).all(|cell| cell.starts_with(' ')) {
             let text = unspaced(text, separator);
-            pay_for_reading(&text, separator, budget)?;
+            charge_for_reading(&text, separator, budget)?;
             let Some(again) = Self::as_written(&text, separator, layout) else { return Ok(None) };
             reading = Self { unspaced: Some(text), ..again };
         }
@@ -38,7 +38,7 @@ impl Reading {
         Ok(titles_hold.then_some(reading))
     }
 
-    fn as_written(text: &str, separator: u8, layout: &Layout) -> Option<Self> {
+    fn as_written(text: &str, separator: u8, layout: &CsvLayout) -> Option<Self> {
         let records = reader(text.as_bytes(), separator).into_records().map_while(Result::ok);
         let records = records.filter(|record| {
             extent(record) > 0 && &record[0] != END && line(record, text) >= layout.header_line.unwrap_or(0)
@@ -59,7 +59,7 @@ impl Reading {
         })
     }
 
-    pub fn best(text: &str, separators: &[u8], layout: &Layout, budget: &Budget) -> Result<Option<Self>, Error> {
+    pub fn best(text: &str, separators: &[u8], layout: &CsvLayout, budget: &Budget) -> Result<Option<Self>, Error> {
         let mut readings: Vec<_> = separators
             .iter()
             .filter_map(|&separator| Self::of(text, separator, layout, budget).transpose())
@@ -129,7 +129,7 @@ impl Reading {
 
 /// Charges for reading the file. A cell takes many times its separator's one byte, and the reader cannot be stopped
 /// within a row. So where the file could have too many for the budget, they are counted first.
-fn pay_for_reading(text: &str, separator: u8, budget: &Budget) -> Result<(), Spent> {
+fn charge_for_reading(text: &str, separator: u8, budget: &Budget) -> Result<(), Spent> {
     const CELL_BYTES: usize = 4 * size_of::<usize>();
     budget.work(steps_for(text.len()))?;
     if budget.fits(CELL_BYTES * text.len()).is_ok() {

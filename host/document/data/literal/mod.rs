@@ -16,13 +16,13 @@ use std::cell::Cell;
 
 use serde_json::{Map, Value};
 
-pub use self::reader::{Dialect, Reader};
-use self::tokens::{Kind, Tokens, is_word};
+pub use self::reader::{LiteralDialect, LiteralReader};
+use self::tokens::{TokenKind, Tokens, is_word};
 use crate::document::names::tag;
 use crate::document::{Budget, Error, Hit, Page, Tree, steps_for};
 use crate::model::Media;
 
-type Candidate = Result<Option<Value>, Error>;
+type LiteralResult = Result<Option<Value>, Error>;
 
 /// Each occurrence of the marker may be read to the script's end and give nothing. The search
 /// ends once it has read the script this many times.
@@ -30,14 +30,14 @@ const MAX_READINGS: usize = 16;
 
 /// The part of a script that a marker is in. A marker in a comment never counts.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum MarkerContext {
     Code,
     /// A script may hold another in a string. That counts only where no code has the marker.
     String,
 }
 
 /// Looks in a page's scripts, or in the whole body if it is not HTML.
-pub fn in_page(page: &Page, marker: &str, budget: &Budget) -> Candidate {
+pub fn in_page(page: &Page, marker: &str, budget: &Budget) -> LiteralResult {
     if page.media == Media::Html && !page.starts_as_json() {
         find(page.tree(budget)?, Hit::DOCUMENT, marker, budget)
     } else {
@@ -46,7 +46,7 @@ pub fn in_page(page: &Page, marker: &str, budget: &Budget) -> Candidate {
 }
 
 /// Returns the literal that follows `marker` in one of the scripts in or under `scope`.
-pub fn find(tree: &Tree, scope: Hit, marker: &str, budget: &Budget) -> Candidate {
+pub fn find(tree: &Tree, scope: Hit, marker: &str, budget: &Budget) -> LiteralResult {
     if !tree.node(scope.node).is_element() && scope != Hit::DOCUMENT || scope.attribute.is_some() {
         return after(&tree.value(scope, budget)?, marker, budget);
     }
@@ -57,7 +57,7 @@ pub fn find(tree: &Tree, scope: Hit, marker: &str, budget: &Budget) -> Candidate
 
 /// Returns the literal that follows `marker` in a script. With an empty marker, that is the script's first object
 /// or array.
-pub fn after(script: &str, marker: &str, budget: &Budget) -> Candidate {
+pub fn after(script: &str, marker: &str, budget: &Budget) -> LiteralResult {
     among(std::iter::once(Ok(script.into())), marker, budget)
 }
 
@@ -65,16 +65,16 @@ fn among<'a>(
     scripts: impl Iterator<Item = Result<Cow<'a, str>, Error>> + Clone,
     marker: &str,
     budget: &Budget,
-) -> Candidate {
-    let at = |place| best(scripts.clone().map(|script| in_script(&script?, marker, place, budget)));
-    let found = at(Place::Code).transpose().or_else(|| at(Place::String).transpose()).transpose();
+) -> LiteralResult {
+    let at = |context| best(scripts.clone().map(|script| in_script(&script?, marker, context, budget)));
+    let found = at(MarkerContext::Code).transpose().or_else(|| at(MarkerContext::String).transpose()).transpose();
     // A reader that ran out of time may have stopped short.
     budget.work(0)?;
     found
 }
 
 /// Returns the first value with something in it. Scripts often say `data = data || {}` before they fill it.
-fn best(candidates: impl Iterator<Item = Candidate>) -> Candidate {
+fn best(candidates: impl Iterator<Item = LiteralResult>) -> LiteralResult {
     let mut fallback = Ok(None);
     for candidate in candidates {
         match candidate {
@@ -94,42 +94,42 @@ fn best(candidates: impl Iterator<Item = Candidate>) -> Candidate {
     fallback
 }
 
-fn in_script(script: &str, marker: &str, place: Place, budget: &Budget) -> Candidate {
+fn in_script(script: &str, marker: &str, context: MarkerContext, budget: &Budget) -> LiteralResult {
     budget.work(1 + steps_for(script.len()))?;
     if marker.is_empty() {
-        let start = first_bracket(script, place, budget)?;
-        return start.map(|at| Reader::new(&script[at..], Dialect::Script, budget).value(0)).transpose();
+        let start = first_bracket(script, context, budget)?;
+        return start.map(|at| LiteralReader::new(&script[at..], LiteralDialect::Script, budget).value(0)).transpose();
     }
     // The search for a long marker takes as long to set up.
     if marker.len() > script.len() {
         return Ok(None);
     }
     let whole_word = |at: usize| !(marker.starts_with(is_word) && script[..at].ends_with(is_word));
-    let (mut tokens, mut kind) = (Tokens::of_any(script), Kind::Blank);
+    let (mut tokens, mut kind) = (Tokens::of_any(script), TokenKind::Blank);
     let read = Cell::new(0);
-    let places = script.match_indices(marker).take_while(|_| read.get() <= MAX_READINGS * script.len());
-    best(places.filter(|(at, _)| whole_word(*at)).map(|(at, _)| {
+    let occurrences = script.match_indices(marker).take_while(|_| read.get() <= MAX_READINGS * script.len());
+    best(occurrences.filter(|(at, _)| whole_word(*at)).map(|(at, _)| {
         // A marker may start with white space, and its first other character tells its context.
         let first = at + marker.len() - marker.trim_start().len().max(1);
         while tokens.at <= first {
-            kind = tokens.next().map_or(Kind::Blank, |(kind, _)| kind);
+            kind = tokens.next().map_or(TokenKind::Blank, |(kind, _)| kind);
             budget.work(1)?;
         }
         let end = at + marker.len();
         let found_in = match kind {
-            Kind::Blank if marker.trim_start().starts_with(['/', '<']) && end >= tokens.at => Place::Code,
-            Kind::Blank => return Ok(None),
+            TokenKind::Blank if marker.trim_start().starts_with(['/', '<']) && end >= tokens.at => MarkerContext::Code,
+            TokenKind::Blank => return Ok(None),
             // A string that ends with the marker is a key.
-            Kind::Quoted if end + 1 >= tokens.at => Place::Code,
-            Kind::Quoted | Kind::Unclosed => Place::String,
-            Kind::Word | Kind::Sign => Place::Code,
+            TokenKind::Quoted if end + 1 >= tokens.at => MarkerContext::Code,
+            TokenKind::Quoted | TokenKind::Unclosed => MarkerContext::String,
+            TokenKind::Word | TokenKind::Sign => MarkerContext::Code,
         };
-        if found_in != place {
+        if found_in != context {
             return Ok(None);
         }
         let is_complete = marker.trim_end().ends_with(['=', ':', '(', ',']);
         let text = script[end..].strip_prefix(['"', '\'', '`']).filter(|_| !is_complete).unwrap_or(&script[end..]);
-        let mut reader = Reader::new(text, Dialect::Script, budget);
+        let mut reader = LiteralReader::new(text, LiteralDialect::Script, budget);
         let found = if is_complete || gives_value(&mut reader) { reader.operand() } else { Ok(None) };
         read.set(read.get() + reader.read);
         found
@@ -137,27 +137,27 @@ fn in_script(script: &str, marker: &str, place: Place, budget: &Budget) -> Candi
 }
 
 /// Reads the sign that assigns or passes a value to a name or a key.
-fn gives_value(reader: &mut Reader<'_>) -> bool {
+fn gives_value(reader: &mut LiteralReader<'_>) -> bool {
     reader.eat("]");
     ["=", ":", "("].iter().any(|sign| reader.eat(sign))
 }
 
 /// Returns where the first object or array starts. The brackets of an index or a function's body are neither.
-fn first_bracket(script: &str, place: Place, budget: &Budget) -> Result<Option<usize>, Error> {
+fn first_bracket(script: &str, context: MarkerContext, budget: &Budget) -> Result<Option<usize>, Error> {
     let (mut tokens, mut last) = (Tokens::of_any(script), "");
     loop {
         let (at, is_index) =
             (tokens.at, tokens.follows_operand() && !script[..tokens.at].ends_with(char::is_whitespace));
         let Some((kind, token)) = tokens.next() else { return Ok(None) };
         budget.work(1)?;
-        let found = match (place, kind) {
-            (_, Kind::Blank) => continue,
-            (Place::Code, _) if token == "JSON" && script[at..].starts_with("JSON.parse(") => {
+        let found = match (context, kind) {
+            (_, TokenKind::Blank) => continue,
+            (MarkerContext::Code, _) if token == "JSON" && script[at..].starts_with("JSON.parse(") => {
                 script[at + "JSON.parse(".len()..].trim_start().starts_with(['"', '\'', '`']).then_some(0)
             }
-            (Place::Code, _) => (token == "{" && last != ")" || token == "[" && !is_index).then_some(0),
-            (Place::String, Kind::Quoted | Kind::Unclosed) => token.find(['{', '[']),
-            (Place::String, Kind::Word | Kind::Sign) => None,
+            (MarkerContext::Code, _) => (token == "{" && last != ")" || token == "[" && !is_index).then_some(0),
+            (MarkerContext::String, TokenKind::Quoted | TokenKind::Unclosed) => token.find(['{', '[']),
+            (MarkerContext::String, TokenKind::Word | TokenKind::Sign) => None,
         };
         if let Some(offset) = found {
             return Ok(Some(at + offset));

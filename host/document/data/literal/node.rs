@@ -37,13 +37,13 @@ const CODE: &str = r#"a / b¦a++ / b¦(a) / b¦[a][0] / 2¦/^[^/]+$/¦/[,}\]]"/g
 const DECOYS: &str = r#"¦var myshop = 1;¦var shops = [1];¦var s = "shop = 1;";¦var t = 'it\'s';¦var r = /["/]shop = 2/;¦var d = a / b, e = '/';¦var u = `${{ c: "`" }.c} shop = 3;`;¦var shop = shop || {};¦var shop = [];¦if (shop == 1) {}¦var f = shop => 1;¦var g = "http://a"; /* shop = 4 */"#;
 
 /// A generator that writes a script twice: as it is read here, and with its code in strings for the oracle.
-struct Writer {
+struct ScriptWriter {
     random: Rng,
     ours: String,
     oracles: String,
 }
 
-impl Writer {
+impl ScriptWriter {
     fn pick(&mut self, list: &'static str) -> &'static str {
         self.random.choice(list.split('¦').collect::<Vec<_>>()).unwrap()
     }
@@ -155,7 +155,7 @@ fn with_floats(value: Value) -> Value {
 fn a_literal_has_the_value_that_node_gives_it() {
     const BATCH: usize = 5000;
     for first in (0..u64::from(crate::seeded(BATCH as u32).cases)).step_by(BATCH) {
-        let scripts: Vec<_> = (first..).take(BATCH).map(Writer::script).collect();
+        let scripts: Vec<_> = (first..).take(BATCH).map(ScriptWriter::script).collect();
         let mut input = tempfile::tempfile().unwrap();
         write!(input, "{}", &Value::from_iter(scripts.iter().map(|script| &*script.oracles)).to_string()).unwrap();
         input.rewind().unwrap();

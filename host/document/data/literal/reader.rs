@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::scalars::{self, Text};
-use super::tokens::{Kind, Tokens, blank, is_word, word_length};
+use super::scalars::{self, StringBuilder};
+use super::tokens::{TokenKind, Tokens, blank, is_word, word_length};
 use crate::document::{Budget, Error, Spent, steps_for};
 
 /// The deepest nesting, which is one level less than `serde_json` reads.
@@ -13,22 +13,22 @@ const VALUE_BYTES: usize = 2 * size_of::<Value>();
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
+pub enum LiteralDialect {
     Script,
     /// Text that was meant to be JSON. A postcode such as `01234` is not octal.
     Json,
 }
 
-pub struct Reader<'a> {
+pub struct LiteralReader<'a> {
     rest: &'a str,
     /// The number of bytes that have been read, those that were read again included.
     pub read: usize,
-    dialect: Dialect,
+    dialect: LiteralDialect,
     budget: &'a Budget,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(text: &'a str, dialect: Dialect, budget: &'a Budget) -> Self {
+impl<'a> LiteralReader<'a> {
+    pub fn new(text: &'a str, dialect: LiteralDialect, budget: &'a Budget) -> Self {
         Self { rest: text, read: 0, dialect, budget }
     }
 
@@ -71,9 +71,9 @@ impl<'a> Reader<'a> {
     pub fn operand(&mut self) -> Result<Option<Value>, Error> {
         let value = self.literal(0)?;
         self.peek();
-        let goes_on = self.rest.starts_with(['+', '-', '*', '/', '%', '?', '.', '[', '<', '>', '=', '^', '&'])
+        let continues = self.rest.starts_with(['+', '-', '*', '/', '%', '?', '.', '[', '<', '>', '=', '^', '&'])
             && !["++", "--", "</"].iter().any(|next| self.rest.starts_with(next));
-        Ok(value.filter(|value| value.is_object() || value.is_array() || !goes_on))
+        Ok(value.filter(|value| value.is_object() || value.is_array() || !continues))
     }
 
     /// Reads a literal, or returns `None` if what comes is code.
@@ -101,7 +101,7 @@ impl<'a> Reader<'a> {
                     if !self.eat(")") {
                         return Ok(None);
                     }
-                    Reader::new(&json, Dialect::Json, self.budget).value(depth + 1)?
+                    LiteralReader::new(&json, LiteralDialect::Json, self.budget).value(depth + 1)?
                 }
                 _ => return Ok(None),
             },
@@ -181,7 +181,7 @@ impl<'a> Reader<'a> {
                 start[..start.len() - self.rest.len()].into()
             }
             _ => {
-                let mut name = Text::default();
+                let mut name = StringBuilder::default();
                 name.add(self.take(self.rest.find(|c| !is_word(c) && c != '\\').unwrap_or(self.rest.len())));
                 name.finish()
             }
@@ -209,7 +209,7 @@ impl<'a> Reader<'a> {
     }
 
     fn is_at_operator_word(&self) -> bool {
-        self.dialect == Dialect::Script && ["in", "instanceof"].contains(&&self.rest[..word_length(self.rest)])
+        self.dialect == LiteralDialect::Script && ["in", "instanceof"].contains(&&self.rest[..word_length(self.rest)])
     }
 
     /// Skips an expression, up to the comma or the bracket that ends it.
@@ -218,15 +218,15 @@ impl<'a> Reader<'a> {
         for (kind, token) in Tokens::of_expression(start) {
             self.budget.work(1)?;
             match (kind, token) {
-                (Kind::Sign, "," | "}" | "]" | ")") if depth == 0 => {
+                (TokenKind::Sign, "," | "}" | "]" | ")") if depth == 0 => {
                     return Ok(self.budget.keep(end).map(|()| &start[..end])?);
                 }
-                (Kind::Sign, "{" | "[" | "(") => depth += 1,
-                (Kind::Sign, "}" | "]" | ")") => depth -= 1,
+                (TokenKind::Sign, "{" | "[" | "(") => depth += 1,
+                (TokenKind::Sign, "}" | "]" | ")") => depth -= 1,
                 _ => {}
             }
             self.take(token.len());
-            if kind != Kind::Blank {
+            if kind != TokenKind::Blank {
                 end = start.len() - self.rest.len();
             }
         }
@@ -240,16 +240,16 @@ impl<'a> Reader<'a> {
 
     /// Reads one string, or several that are joined by `+`.
     fn strings(&mut self) -> Result<String, Error> {
-        let mut joined = Text::default();
+        let mut joined = StringBuilder::default();
         loop {
             let start = self.rest;
-            let (kind, token) = Tokens::of_expression(start).next().unwrap_or((Kind::Unclosed, ""));
+            let (kind, token) = Tokens::of_expression(start).next().unwrap_or((TokenKind::Unclosed, ""));
             self.take(token.len());
-            if kind != Kind::Quoted {
+            if kind != TokenKind::Quoted {
                 self.rest = start;
                 return Err(self.error("a string is not closed"));
             }
-            self.pay_for(token)?;
+            self.charge_for(token)?;
             match &token[1..token.len() - 1] {
                 inside if token.starts_with('`') => joined.add(&inside.replace("\r\n", "\n").replace('\r', "\n")),
                 inside => joined.add(inside),
@@ -262,7 +262,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn pay_for(&self, text: &str) -> Result<(), Spent> {
+    fn charge_for(&self, text: &str) -> Result<(), Spent> {
         self.budget.work(steps_for(text.len())).and_then(|()| self.budget.keep(text.len()))
     }
 }

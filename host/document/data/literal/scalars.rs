@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde_json::Number;
 
-use super::Dialect;
+use super::LiteralDialect;
 use super::tokens::is_word;
 
 /// Returns the length of the number that starts the text, or of the word that is there instead.
@@ -13,17 +13,18 @@ pub fn number_length(text: &str) -> usize {
     let continues = |(at, c): &(usize, char)| {
         is_word(*c) || *c == '.' || "+-".contains(*c) && !is_hexadecimal && text[..*at].ends_with(['e', 'E'])
     };
-    text.char_indices().find(|place| !continues(place)).map_or(text.len(), |(at, _)| at)
+    text.char_indices().find(|next| !continues(next)).map_or(text.len(), |(at, _)| at)
 }
 
 /// Parses a number without a sign, with all the digits that it was written with.
-pub fn number(written: &str, dialect: Dialect) -> Option<Number> {
+pub fn number(written: &str, dialect: LiteralDialect) -> Option<Number> {
     if let Ok(number) = Number::from_str(written) {
         return Some(number);
     }
     let written = written.strip_suffix('n').unwrap_or(written).replace('_', "").to_ascii_lowercase();
-    let is_octal =
-        dialect == Dialect::Script && written.len() > 1 && written.bytes().all(|byte| (b'0'..b'8').contains(&byte));
+    let is_octal = dialect == LiteralDialect::Script
+        && written.len() > 1
+        && written.bytes().all(|byte| (b'0'..b'8').contains(&byte));
     let prefixed = [("0x", 16), ("0o", 8), ("0b", 2)]
         .into_iter()
         .chain(is_octal.then_some(("0", 8)))
@@ -50,12 +51,12 @@ pub fn key(number: &Number) -> String {
 /// A string that is put together from pieces. An escape may be half of a surrogate pair, whose other
 /// half comes in the next escape or the next piece.
 #[derive(Default)]
-pub struct Text {
+pub struct StringBuilder {
     out: String,
-    first_half: Option<u32>,
+    high_surrogate: Option<u32>,
 }
 
-impl Text {
+impl StringBuilder {
     /// Adds what stands between a string's quotes.
     pub fn add(&mut self, mut written: &str) {
         while let Some((plain, escaped)) = written.split_once('\\') {
@@ -67,26 +68,26 @@ impl Text {
 
     /// Returns the string. An unpaired surrogate becomes U+FFFD.
     pub fn finish(mut self) -> String {
-        self.drop_half();
+        self.flush_surrogate();
         self.out
     }
 
-    fn drop_half(&mut self) {
-        self.out.extend(self.first_half.take().map(|_| char::REPLACEMENT_CHARACTER));
+    fn flush_surrogate(&mut self) {
+        self.out.extend(self.high_surrogate.take().map(|_| char::REPLACEMENT_CHARACTER));
     }
 
     fn push_str(&mut self, text: &str) {
         if !text.is_empty() {
-            self.drop_half();
+            self.flush_surrogate();
             self.out.push_str(text);
         }
     }
 
     fn push(&mut self, code: u32) {
-        let paired = self.first_half.take_if(|_| (0xDC00..0xE000).contains(&code));
-        self.drop_half();
+        let paired = self.high_surrogate.take_if(|_| (0xDC00..0xE000).contains(&code));
+        self.flush_surrogate();
         match paired.map_or(code, |high| 0x10000 + ((high - 0xD800) << 10) + (code - 0xDC00)) {
-            high @ 0xD800..0xDC00 => self.first_half = Some(high),
+            high @ 0xD800..0xDC00 => self.high_surrogate = Some(high),
             code => self.out.push(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)),
         }
     }
@@ -111,7 +112,7 @@ impl Text {
             'u' => exactly(after, 4),
             '0'..='3' => digits(text, 8, 3),
             '4'..='7' => digits(text, 8, 2),
-            _ => "btnvfr".find(kind).map(|place| (8 + place as u32, after)),
+            _ => "btnvfr".find(kind).map(|index| (8 + index as u32, after)),
         };
         let (code, rest) = coded.unwrap_or((kind.into(), after));
         self.push(code);

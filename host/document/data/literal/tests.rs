@@ -36,7 +36,7 @@ fn the_marker_finds_its_own_literal() {
 }
 
 #[test]
-fn a_broken_literal_is_an_error_that_shows_the_place() {
+fn a_broken_literal_is_an_error_that_shows_the_position() {
     assert!(read(r#"x = {"a": "12" pizza"}"#, "x").unwrap_err().to_string().contains("at `pizza"));
     assert!(read(&format!("x = {}", "[".repeat(100_000)), "x").unwrap_err().to_string().contains("nesting"));
 }
@@ -62,7 +62,7 @@ proptest! {
 
     #[test]
     fn json_reads_as_itself(value in any_json()) {
-        prop_assert_eq!(Reader::new(&format!("{value:#}"), Dialect::Script, &Budget::ample()).value(0), Ok(value));
+        prop_assert_eq!(LiteralReader::new(&format!("{value:#}"), LiteralDialect::Script, &Budget::ample()).value(0), Ok(value));
     }
 
     #[test]

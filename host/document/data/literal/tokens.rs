@@ -3,7 +3,7 @@
 use memchr::memchr3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     /// White space, a comment, or a wrapper that old pages put around a script.
     Blank,
     /// A string, a template or a regular expression.
@@ -39,17 +39,17 @@ pub fn word_length(text: &str) -> usize {
 
 /// Returns the kind and the length of the white space, the comment or the wrapper that starts the text.
 #[inline]
-pub fn blank(text: &str) -> Option<(Kind, usize)> {
+pub fn blank(text: &str) -> Option<(TokenKind, usize)> {
     let length = match text.as_bytes() {
         [b'/', b'/', ..] => text.find(LINE_ENDS).unwrap_or(text.len()),
         [b'/', b'*', ..] => match text[2..].find("*/") {
             Some(end) => end + 4,
-            None => return Some((Kind::Unclosed, text.len())),
+            None => return Some((TokenKind::Unclosed, text.len())),
         },
         [b'<' | b'-', ..] => WRAPPERS.iter().find(|wrapper| text.starts_with(**wrapper))?.len(),
         _ => text.len() - text.trim_start_matches(is_space).len(),
     };
-    (length > 0).then_some((Kind::Blank, length))
+    (length > 0).then_some((TokenKind::Blank, length))
 }
 
 /// The tokens of a script, which cover all of it.
@@ -84,7 +84,7 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    fn string(&self, rest: &[u8]) -> (Kind, usize) {
+    fn string(&self, rest: &[u8]) -> (TokenKind, usize) {
         let (quote, mut at) = (rest[0], 1);
         let line_end = if self.has_long_strings { quote } else { b'\n' };
         while let Some(offset) = rest.get(at..).and_then(|rest| memchr3(quote, b'\\', line_end, rest)) {
@@ -92,19 +92,19 @@ impl<'a> Tokens<'a> {
             match rest[at..] {
                 [b'\\', b'\r', b'\n', ..] => at += 3,
                 [b'\\', ..] => at += 2,
-                _ if rest[at] == quote => return (Kind::Quoted, at + 1),
-                _ => return (Kind::Unclosed, at),
+                _ if rest[at] == quote => return (TokenKind::Quoted, at + 1),
+                _ => return (TokenKind::Unclosed, at),
             }
         }
-        (Kind::Unclosed, rest.len())
+        (TokenKind::Unclosed, rest.len())
     }
 
-    fn template(&self, rest: &'a str) -> (Kind, usize) {
+    fn template(&self, rest: &'a str) -> (TokenKind, usize) {
         let (bytes, mut at) = (rest.as_bytes(), 1);
         while let Some(offset) = bytes.get(at..).and_then(|rest| memchr3(b'`', b'\\', b'$', rest)) {
             at += offset;
             match bytes[at..] {
-                [b'`', ..] => return (Kind::Quoted, at + 1),
+                [b'`', ..] => return (TokenKind::Quoted, at + 1),
                 [b'\\', ..] => at += 2,
                 [b'$', b'{', ..] if self.depth < MAX_TEMPLATE_DEPTH => {
                     let (mut inner, mut open) = (Self { depth: self.depth + 1, ..Self::of_any(&rest[at + 1..]) }, 0);
@@ -117,44 +117,44 @@ impl<'a> Tokens<'a> {
                 _ => at += 1,
             }
         }
-        (Kind::Unclosed, rest.len())
+        (TokenKind::Unclosed, rest.len())
     }
 }
 
 /// Measures a regular expression, less its flags. A slash inside a class does not end it.
-fn pattern(rest: &[u8]) -> (Kind, usize) {
+fn pattern(rest: &[u8]) -> (TokenKind, usize) {
     let (mut at, mut in_class) = (1, false);
     while let Some(&byte) = rest.get(at) {
         match byte {
-            b'\n' => return (Kind::Unclosed, at),
+            b'\n' => return (TokenKind::Unclosed, at),
             b'\\' => at += 1,
             b'[' | b']' => in_class = byte == b'[',
-            b'/' if !in_class => return (Kind::Quoted, at + 1),
+            b'/' if !in_class => return (TokenKind::Quoted, at + 1),
             _ => {}
         }
         at += 1;
     }
-    (Kind::Unclosed, rest.len())
+    (TokenKind::Unclosed, rest.len())
 }
 
 impl<'a> Iterator for Tokens<'a> {
-    type Item = (Kind, &'a str);
+    type Item = (TokenKind, &'a str);
 
     fn next(&mut self) -> Option<Self::Item> {
         let (before, rest) = self.text.split_at(self.at);
         let first = rest.chars().next()?;
         let is_in_url = rest.starts_with("//") && (before.ends_with("http:") || before.ends_with("https:"));
         let (kind, length) = match first {
-            _ if is_in_url => (Kind::Sign, 2),
+            _ if is_in_url => (TokenKind::Sign, 2),
             _ if let Some(blank) = blank(rest) => blank,
             '"' | '\'' => self.string(rest.as_bytes()),
             '`' => self.template(rest),
             '/' if !self.follows_operand() && !before.ends_with('<') => pattern(rest.as_bytes()),
-            _ if is_word(first) => (Kind::Word, word_length(rest)),
-            _ => (Kind::Sign, first.len_utf8()),
+            _ if is_word(first) => (TokenKind::Word, word_length(rest)),
+            _ => (TokenKind::Sign, first.len_utf8()),
         };
         self.at += length;
-        if kind != Kind::Blank {
+        if kind != TokenKind::Blank {
             self.last = [self.last[1], &rest[..length]];
         }
         Some((kind, &rest[..length]))
