@@ -8,21 +8,27 @@ mod completions;
 mod console;
 mod crawl;
 mod demo;
+#[path = "../runner/doctor.rs"]
 mod doctor;
+#[path = "../runner/fetch.rs"]
 mod fetch;
 mod genspider;
 mod inspect;
 mod job;
+#[path = "../runner/launch.rs"]
 mod launch;
 mod list;
 mod manpages;
+#[path = "../runner/parse.rs"]
 mod parse;
 mod progress;
 mod settings;
 mod shell;
 mod signals;
 mod startproject;
+#[path = "../runner/summary.rs"]
 mod summary;
+#[path = "../runner/spider_loader.rs"]
 mod workspace;
 
 use std::process::ExitCode;

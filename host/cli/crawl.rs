@@ -1,6 +1,8 @@
 //! `wasmcrawl crawl`
 
+#[path = "../runner/crawl.rs"]
 mod member;
+#[path = "../runner/url_list.rs"]
 mod url_list;
 
 use std::fs::File;
