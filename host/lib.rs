@@ -14,9 +14,13 @@
 //! ```
 //!
 //! Every part of it can be replaced by one in Rust: see the methods of [`Crawl`].
+//!
+//! A [`runner::Runner`] opens a [`project`], finds its spiders, runs several at once and inspects their jobs.
 
 #![forbid(unsafe_code)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
+extern crate self as wasmcrawl;
 
 mod builder;
 #[doc(hidden)]
@@ -32,10 +36,12 @@ mod job;
 mod model;
 mod pipelines;
 mod plugin;
-mod project;
+pub mod project;
 mod record;
-mod settings;
+pub mod runner;
+pub mod settings;
 mod suggest;
+pub mod text;
 
 // It is the binary's, and the library leaves the choice of allocator to its user.
 use mimalloc as _;
@@ -54,7 +60,9 @@ pub use self::download::dns::{Lookup, Resolver};
 pub use self::download::{DownloadHandler, Network};
 pub use self::engine::{Missed, Reason, Report};
 pub use self::frontier::{DupeFilter, Queued, RequestQueue, Scheduler};
-pub use self::model::{Admitted, Cause, Failure, Fingerprint, Headers, Item, Options, Refusal, Request, Response};
+pub use self::model::{
+    Admitted, Cause, Failure, Fingerprint, Headers, Item, Options, Refusal, Request, Response, Resume,
+};
 pub use self::settings::Settings;
 
 /// The tree that a page is parsed to, printed in the format of html5lib's tests.

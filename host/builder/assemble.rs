@@ -40,7 +40,7 @@ impl Crawl {
     pub(crate) async fn plan(mut self) -> Result<Plan> {
         let (layers, loader) = (self.layers()?, self.loader()?);
         for file in &self.component_files {
-            self.project.components.push(loader.load(file).await?);
+            self.config.components.push(loader.load(file).await?);
         }
         let (name, plugin, native) = match self.origin {
             SpiderSource::File(path) => {
@@ -54,7 +54,7 @@ impl Crawl {
         ensure!(manifest.is_none_or(|manifest| manifest.kind == Kind::Spider), "{name} is a component, not a spider");
         let resolved = Resolved::new(layers.iter().chain(manifest.map(|manifest| &manifest.layer)));
         let mut settings = resolved.settings();
-        let (typed, listed) = self.urls.split_at(self.urls.len() - self.project.listed_urls);
+        let (typed, listed) = self.urls.split_at(self.urls.len() - self.config.listed_urls);
         settings.allow_private_hosts.extend(Grant::of_starts(typed, listed));
         let hosts: Vec<_> = self.urls.chunk_by(same_origin).filter_map(|urls| Domain::of(&urls[0])).collect();
         let credentials = Credentials::new(&settings, &mut self.urls)?;
@@ -72,7 +72,7 @@ impl Crawl {
             "with REDIS_URL the server is the duplicate filter and the scheduler"
         );
         let (time, streams) = (jiff::Timestamp::now(), self.streams);
-        let crawler = Crawler::new(&name, settings, self.project.stats);
+        let crawler = Crawler::new(&name, settings, self.config.stats);
         let named = feeds::named(&crawler, time)?;
         let opening = Opening {
             resume: self.resume,
@@ -133,13 +133,17 @@ impl Crawl {
             cache_folder: settings
                 .httpcache_dir
                 .clone()
-                .unwrap_or_else(|| self.project.scratch.unwrap_or(".wasmcrawl".into()).join("httpcache"))
+                .unwrap_or_else(|| self.config.scratch.unwrap_or(".wasmcrawl".into()).join("httpcache"))
                 .join(&name),
-            environment: if self.project.ignore_proxies { |_| None } else { |name| std::env::var(name).ok() },
+            environment: if self.config.ignore_environment_proxies {
+                |_| None
+            } else {
+                |name| std::env::var(name).ok()
+            },
             cookies: job.cookies.take(),
             handlers,
         };
-        let plugins = Plugins { offered: &self.project.components, loader: &loader, crawler: &crawler };
+        let plugins = Plugins { offered: &self.config.components, loader: &loader, crawler: &crawler };
         let middlewares = plugins
             .all(&settings.downloader_middlewares, Kind::DownloaderMiddleware)
             .await?

@@ -39,32 +39,36 @@ pub struct Crawl {
     origin: SpiderSource,
     urls: Vec<Url>,
     domains: Vec<String>,
-    arguments: Vec<(String, String)>,
+    pub(crate) arguments: Vec<(String, String)>,
     settings: Vec<(String, Value)>,
     component_files: Vec<PathBuf>,
     replacements: Replacements,
     network: Option<Network>,
     streams: bool,
-    pub(crate) resume: Resume,
-    pub(crate) project: Surroundings,
+    resume: Resume,
+    pub(crate) config: RunnerConfig,
 }
 
-/// What the command line knows of a crawl beyond what the library's callers say.
+/// What a [`Runner`](crate::runner::Runner) adds to a crawl, from its project and its options.
 #[derive(Default)]
-pub struct Surroundings {
+pub struct RunnerConfig {
     pub layers: Vec<Layer>,
     pub loader: Option<Arc<Loader>>,
     pub components: Vec<Plugin>,
     pub scratch: Option<PathBuf>,
     pub stats: Arc<Stats>,
-    pub ignore_proxies: bool,
+    pub ignore_environment_proxies: bool,
     /// How many of the last start URLs are from a list.
     pub listed_urls: usize,
 }
 
+pub fn standard_output() -> Box<dyn std::io::Write + Send> {
+    Box::new(std::io::stdout())
+}
+
 impl Crawl {
     fn of(origin: SpiderSource) -> Self {
-        let (urls, domains, arguments, settings, component_files, replacements, network, resume, project) =
+        let (urls, domains, arguments, settings, component_files, replacements, network, resume, config) =
             Default::default();
         Self {
             origin,
@@ -77,7 +81,7 @@ impl Crawl {
             network,
             streams: false,
             resume,
-            project,
+            config,
         }
     }
 
@@ -135,24 +139,30 @@ impl Crawl {
         self
     }
 
+    /// Chooses whether the job in `JOBDIR` or at `REDIS_URL` continues, retries its failed requests, or restarts.
+    pub fn resume(mut self, resume: Resume) -> Self {
+        self.resume = resume;
+        self
+    }
+
     /// Runs to the end. Items go to the `FEEDS`, if there are any.
     pub async fn run(self) -> Result<Report> {
-        self.plan().await?.start(|| Box::new(std::io::stdout()), Stop::default()).await?.finish().await
+        self.plan().await?.run().await
     }
 
     /// Starts the crawl, and gives its items as a stream too. It goes only as fast as they are taken.
     pub async fn stream(self) -> Result<Running> {
-        Self { streams: true, ..self }.plan().await?.start(|| Box::new(std::io::stdout()), Stop::default()).await
+        Self { streams: true, ..self }.plan().await?.start(standard_output, Stop::default()).await
     }
 
     fn layers(&self) -> Result<Vec<Layer>> {
         let own = Layer::new(Source::CommandLine, self.settings.clone()).map_err(anyhow::Error::msg)?;
-        Ok(self.project.layers.iter().cloned().chain([own]).collect())
+        Ok(self.config.layers.iter().cloned().chain([own]).collect())
     }
 
     fn loader(&self) -> Result<Arc<Loader>> {
         let new =
             || Ok(Arc::new(Loader::new(&Resolved::new(&self.layers()?).settings(), crate::project::cache_folder())));
-        self.project.loader.clone().map_or_else(new, Ok)
+        self.config.loader.clone().map_or_else(new, Ok)
     }
 }

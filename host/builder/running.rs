@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
-use super::Plan;
+use super::{Plan, standard_output};
 use crate::context::{Stats, Stop};
 use crate::engine::{Engine, FailureLog, Reason, Report};
 use crate::feeds::set::{FeedSet, FeedSetConfig};
@@ -59,6 +59,11 @@ pub struct Running {
 }
 
 impl Plan {
+    /// Runs the crawl to its end, with no handle to stop it.
+    pub(crate) async fn run(self) -> Result<Report> {
+        self.start(standard_output, Stop::default()).await?.finish().await
+    }
+
     /// Opens the feeds and starts the engine.
     pub(crate) async fn start(self, stdout: Stdout, stop: Stop) -> Result<Running> {
         let Self { components, feeds, resumed: Resumed { job, frontier, folder, is_done }, streams, time } = self;

@@ -9,9 +9,8 @@ use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
 use indicatif::ProgressBar;
 use log::{Level, LevelFilter, Metadata, Record};
-
-use crate::context::{Log, Printable};
-use crate::settings::Settings;
+use wasmcrawl::text::Printable;
+use wasmcrawl::{Log, Settings};
 
 /// Those of the spiders that log to a file.
 static LOG_FILES: Mutex<BTreeMap<String, File>> = Mutex::new(BTreeMap::new());
@@ -80,19 +79,19 @@ fn labelled(level: Level, label: &str, message: impl std::fmt::Display) -> Strin
     let style = colour(match level {
         Level::Error => AnsiColor::Red.on_default().bold(),
         Level::Warn => AnsiColor::Yellow.on_default().bold(),
-        _ => Style::new().dimmed(),
+        Level::Info | Level::Debug | Level::Trace => Style::new().dimmed(),
     });
     format!("{style}{label}:{style:#} {message}")
 }
 
 /// Standard output for items, which may share the terminal with the progress line.
 pub fn items() -> Box<dyn Write + Send> {
-    Box::new(Items)
+    Box::new(ItemStdout)
 }
 
-struct Items;
+struct ItemStdout;
 
-impl Write for Items {
+impl Write for ItemStdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let write = || io::stdout().write_all(bytes).map(|()| bytes.len());
         if io::stdout().is_terminal() { above_progress(write) } else { write() }

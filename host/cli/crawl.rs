@@ -1,35 +1,27 @@
 //! `wasmcrawl crawl`
 
-#[path = "../runner/crawl.rs"]
-mod member;
-#[path = "../runner/url_list.rs"]
-mod url_list;
-
 use std::fs::File;
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 use tokio::task::JoinSet;
 use url::Url;
+use wasmcrawl::project::Project;
+use wasmcrawl::runner::{
+    CrawlOptions, FinishedCrawl, LoadedPlugin, PreparedCrawl, Runner, UrlListFormat, UsageError, check_feed_name,
+    read_url_list,
+};
+use wasmcrawl::{Reason, Report, Resume, Stats};
 
-use self::member::{Member, Shared};
-use super::launch::{self, Flags};
-use super::signals::Signals;
-use super::workspace::Workspace;
-use super::{CALLBACK_FAILED, INCOMPLETE, Usage, code_of, console, progress};
-use crate::context::Stats;
-use crate::download::Network;
-use crate::engine::Reason;
-use crate::feeds::Feed;
-use crate::plugin::Plugin;
-use crate::project::Project;
-use crate::settings::FeedSetting;
+use super::flags::{SpiderFlags, configure_log, parse_url};
+use super::signals::ShutdownSignals;
+use super::{CALLBACK_FAILED, INCOMPLETE, code_of, console, progress};
 
 #[derive(Default, clap::Args)]
-pub struct Arguments {
+pub struct CrawlArgs {
     /// Spiders, URLs to start from in place of their own, or both. A URL alone selects the spider that covers it
     #[arg(value_name = "NAME|URL|FILE.wasm", required_unless_present_any = ["spider", "all", "urls"])]
     pub targets: Vec<String>,
@@ -40,7 +32,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "spider")]
     pub all: bool,
     #[command(flatten)]
-    pub flags: Flags,
+    pub flags: SpiderFlags,
     /// Append the items to a file, or to a postgres:// URL. Without -o or -O they go to standard output, or to a shared job's collector
     #[arg(short = 'o', long = "output", value_name = "FILE[:FORMAT]", allow_hyphen_values = true)]
     pub append: Vec<String>,
@@ -65,19 +57,19 @@ pub struct Arguments {
     /// Keep the pages and what the spider made of them in checks/, for `wasmcrawl check`
     #[arg(long)]
     pub record: bool,
-    /// No proxy can reach the demo's shop.
+    /// The demo sets this, because no proxy can reach its shop.
     #[arg(skip)]
     pub ignore_proxies: bool,
 }
 
-pub async fn run(arguments: Arguments) -> Result<u8> {
+pub async fn run(arguments: CrawlArgs) -> Result<u8> {
     in_project(Project::find()?, arguments).await
 }
 
-/// Each spider's stats by its name. A single spider's stand alone, under no name.
+/// A list of each spider's name and stats. A single spider's stats have no name.
 type AllStats = Vec<(Option<String>, Arc<Stats>)>;
 
-pub async fn in_project(project: Option<Project>, arguments: Arguments) -> Result<u8> {
+pub async fn in_project(project: Option<Project>, arguments: CrawlArgs) -> Result<u8> {
     let cannot_write = |path: &PathBuf| format!("cannot write the stats to {}", path.display());
     let stats_file = arguments
         .stats_file
@@ -100,7 +92,7 @@ pub async fn in_project(project: Option<Project>, arguments: Arguments) -> Resul
     result.and_then(|code| written.map(|()| code))
 }
 
-async fn crawl(project: Option<Project>, mut arguments: Arguments, all: &mut AllStats) -> Result<u8> {
+async fn crawl(project: Option<Project>, mut arguments: CrawlArgs, all: &mut AllStats) -> Result<u8> {
     let flags = [
         ("LOG_LEVEL", arguments.loglevel.take()),
         ("LOG_FILE", arguments.logfile.take()),
@@ -111,20 +103,23 @@ async fn crawl(project: Option<Project>, mut arguments: Arguments, all: &mut All
         .overrides
         .settings
         .extend(flags.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?))));
-    let workspace = Workspace::of(project, &arguments.flags.overrides)?;
-    let given = arguments.flags.arguments()?;
-    let listed = arguments.urls.as_deref().map(url_list::read).transpose()?.unwrap_or_default();
-    let listed_urls = listed.len();
-    let (spiders, urls) = select(&workspace, &arguments, listed).await?;
+    let runner = arguments.flags.overrides.runner_in(project)?;
+    let options = options(&arguments)?;
+    let spiders = select(&runner, &arguments, &options).await?;
     let is_several = arguments.all || spiders.len() > 1;
     if is_several {
         *all = spiders.iter().map(|(name, _)| (Some(name.clone()), Arc::default())).collect();
     }
-    let plugins: Vec<_> = spiders.iter().filter_map(|(_, plugin)| plugin.as_ref().ok().cloned()).collect();
-    let network = is_several.then(|| Network::of(&workspace.settings(None).settings()));
-    let shared =
-        Shared { workspace: &workspace, arguments: &arguments, plugins: &plugins, urls, listed_urls, given, network };
-    shared.check()?;
+    let found: Vec<_> = spiders.iter().filter_map(|(_, spider)| spider.as_ref().ok().cloned()).collect();
+    let group = is_several.then(|| runner.group(&found, &options)).transpose()?;
+    let prepare = async |spider: Result<LoadedPlugin>, stats| {
+        let spider = spider?;
+        configure_log(&runner, Some(&spider))?;
+        match &group {
+            Some(group) => group.prepare(&spider, stats).await,
+            None => runner.prepare(&spider, &options, stats).await,
+        }
+    };
 
     // One that fails does not stop the rest.
     let mut codes = Vec::new();
@@ -136,78 +131,123 @@ async fn crawl(project: Option<Project>, mut arguments: Arguments, all: &mut All
         });
         anyhow::Ok(())
     };
-    let mut members = Vec::new();
-    for ((_, plugin), (_, stats)) in spiders.into_iter().zip(&*all) {
-        match async { Member::new(&shared, plugin?, stats.clone()).await }.await {
-            Ok(member) => members.push(member),
+    let mut prepared = Vec::new();
+    for ((_, spider), (_, stats)) in spiders.into_iter().zip(&*all) {
+        match prepare(spider, stats.clone()).await {
+            Ok(crawl) => prepared.push(crawl),
             Err(error) => conclude(Err(error))?,
         }
     }
-    let (signals, crawlers): (_, Vec<_>) = (Signals::listen()?, members.iter().map(Member::crawler).collect());
-    let mut running: JoinSet<_> = members.into_iter().map(|member| member.run(signals.clone())).collect();
+    let signals = ShutdownSignals::listen(options.stop.clone())?;
+    let crawlers: Vec<_> = prepared.iter().map(PreparedCrawl::crawler).collect();
+    let mut running: JoinSet<_> = prepared.into_iter().map(run_and_summarize).collect();
     let mut live = Box::pin(progress::live(&crawlers));
-    let mut ended = Vec::new();
+    let mut finished = Vec::new();
     loop {
-        tokio::select! {
-            next = running.join_next() => if let Some(next) = next { ended.push(next?) } else { break },
+        let next = tokio::select! {
+            next = running.join_next() => if let Some(next) = next { next? } else { break },
             never = &mut live => match never {},
-        }
-        if let Some(Err(error)) = ended.pop_if(|ended| ended.is_err()) {
-            conclude(Err(error))?;
+        };
+        match next {
+            Ok(crawl) => finished.push(crawl),
+            Err(error) => conclude(Err(error))?,
         }
     }
     drop(live);
-    for ended in ended.into_iter().flatten() {
-        conclude(ended.conclude(&workspace).await)?;
+    for crawl in finished {
+        conclude(crawl.into_report(&runner).await.map(|report| exit_code(&report)))?;
     }
     let worst = codes.into_iter().max_by_key(|&code| (code != 0, code != CALLBACK_FAILED, code != INCOMPLETE));
     Ok(signals.code().or(worst).unwrap_or(0))
 }
 
-type Selected = Vec<(String, Result<Plugin>)>;
-
-/// The spiders to run, and the operator's URLs.
-async fn select(workspace: &Workspace, arguments: &Arguments, listed: Vec<Url>) -> Result<(Selected, Vec<Url>)> {
-    let is_url = |target: &&String| target.contains("://") || target.contains('@') && !target.ends_with(".wasm");
-    let (urls, words): (Vec<_>, Vec<_>) = arguments.targets.iter().partition(is_url);
-    let mut urls: Vec<Url> = urls.into_iter().map(|text| launch::url(text)).collect::<Result<_, _>>()?;
-    urls.extend(listed);
-    let words: Vec<_> = words.into_iter().chain(&arguments.flags.spider).collect();
-    if words.iter().skip(1).any(|word| word.contains([':', '/']) && !word.ends_with(".wasm")) {
-        Err(Usage("a URL must start with http:// or https://".into()))?;
+async fn run_and_summarize(crawl: PreparedCrawl) -> Result<FinishedCrawl> {
+    let crawler = crawl.crawler();
+    let finished = crawl.run_with(progress::logged(&crawler)).await?;
+    if let Some(summary) = finished.summary() {
+        progress::show_summary(&crawler, summary);
     }
-    let mut spiders: Selected = Vec::new();
-    match (arguments.all, words.is_empty(), urls.split_first()) {
-        (true, true, _) => spiders = workspace.all_spiders().await?,
-        (true, false, _) => Err(Usage("give names or --all, not both".into()))?,
-        (_, true, Some((first, others))) => {
-            spiders.push((String::new(), Ok(workspace.spider_for(first, others).await?)))
-        }
-        _ => {}
-    }
-    for word in words {
-        let plugin = workspace.spider(word).await;
-        let name = plugin.as_ref().map_or(word, |plugin| &plugin.manifest.name).clone();
-        if spiders.iter().any(|(earlier, _)| *earlier == name) {
-            Err(Usage(format!("{name} is named twice")))?;
-        }
-        spiders.push((name, plugin));
-    }
-    ensure!(!spiders.is_empty(), "the project has no spiders; make one with `wasmcrawl genspider`");
-    Ok((spiders, urls))
+    finished.error_if_failed()
 }
 
-/// `-o` and `-O` as a value of `FEEDS`. A mistake in them shows now, and not after a build.
-fn feeds(arguments: &Arguments) -> Result<Option<String>, Usage> {
+fn exit_code(report: &Report) -> u8 {
+    if report.reason == Reason::Incomplete {
+        INCOMPLETE
+    } else if report.stats.errors() > 0 {
+        CALLBACK_FAILED
+    } else {
+        0
+    }
+}
+
+fn options(arguments: &CrawlArgs) -> Result<CrawlOptions> {
+    let mut options = CrawlOptions::default();
+    options.arguments = arguments.flags.arguments()?;
+    options.listed_urls = arguments.urls.as_deref().map(listed_urls).transpose()?.unwrap_or_default();
+    let urls = arguments.targets.iter().filter(|target| is_url(target));
+    options.start_urls = urls.map(|text| parse_url(text)).collect::<Result<_, _>>()?;
+    if arguments.restart {
+        options.resume = Resume::Restart;
+    } else if arguments.retry_failed {
+        options.resume = Resume::RetryFailed;
+    }
+    options.record = arguments.record;
+    options.ignore_environment_proxies = arguments.ignore_proxies;
+    options.default_feed = Some("-".into());
+    options.stdout = console::items;
+    Ok(options)
+}
+
+fn listed_urls(path: &Path) -> Result<Vec<Url>> {
+    let read = || {
+        let source: Box<dyn Read> = if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
+        read_url_list(source, UrlListFormat::of(path))
+    };
+    read().with_context(|| format!("--urls {}", path.display()))
+}
+
+fn is_url(target: &str) -> bool {
+    target.contains("://") || target.contains('@') && !target.ends_with(".wasm")
+}
+
+/// Returns the name of each spider to run, with the spider or what is wrong with it.
+async fn select(
+    runner: &Runner,
+    arguments: &CrawlArgs,
+    options: &CrawlOptions,
+) -> Result<Vec<(String, Result<LoadedPlugin>)>> {
+    let names: Vec<_> =
+        arguments.targets.iter().filter(|target| !is_url(target)).chain(&arguments.flags.spider).collect();
+    if names.iter().skip(1).any(|name| name.contains([':', '/']) && !name.ends_with(".wasm")) {
+        Err(UsageError("a URL must start with http:// or https://".into()))?;
+    }
+    let mut spiders = match (arguments.all, names.is_empty()) {
+        (true, true) => runner.all_spiders().await?,
+        (true, false) => Err(UsageError("give names or --all, not both".into()))?,
+        (false, true) => vec![(String::new(), Ok(runner.spider_for_urls(options.urls()).await?))],
+        (false, false) => Vec::new(),
+    };
+    for name_or_file in names {
+        let spider = runner.spider(name_or_file).await;
+        let name = spider.as_ref().map_or(name_or_file.as_str(), LoadedPlugin::name).to_owned();
+        if spiders.iter().any(|(earlier, _)| *earlier == name) {
+            Err(UsageError(format!("{name} is named twice")))?;
+        }
+        spiders.push((name, spider));
+    }
+    ensure!(!spiders.is_empty(), "the project has no spiders; make one with `wasmcrawl genspider`");
+    Ok(spiders)
+}
+
+/// Returns `-o` and `-O` as a value of `FEEDS`. A mistake in them shows now, and not after a build.
+fn feeds(arguments: &CrawlArgs) -> Result<Option<String>, UsageError> {
     let mut feeds = Map::new();
     for (name, overwrite) in
         arguments.append.iter().map(|name| (name, false)).chain(arguments.replace.iter().map(|name| (name, true)))
     {
-        let feed =
-            Feed::parse(&FeedSetting { name: name.clone(), ..FeedSetting::default() }, &[], "", Default::default())
-                .map_err(Usage)?;
+        let feed = check_feed_name(name)?;
         if feeds.insert(name.clone(), json!({ "overwrite": overwrite })).is_some() {
-            return Err(Usage(format!("{feed} is named twice")));
+            return Err(UsageError(format!("{feed} is named twice")));
         }
     }
     Ok((!feeds.is_empty()).then(|| Value::Object(feeds).to_string()))

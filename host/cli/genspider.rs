@@ -4,18 +4,15 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use url::Url;
+use wasmcrawl::Log;
+use wasmcrawl::project::{Language, NewSpider, PluginSource, Project, TEMPLATES, check_plugin_name, parse_start_url};
+use wasmcrawl::runner::{LoadedPlugin, UsageError};
 
-use super::workspace::{Overrides, Workspace};
-use super::{Usage, console};
-use crate::context::Log;
-use crate::model::{Domain, Grant, needs_grant};
-use crate::plugin::check_name;
-use crate::project::{Language, NewSpider, Project, Source, TEMPLATES, write_file};
-use crate::settings::ProjectFile;
+use super::console;
+use super::flags::SettingFlags;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct GenspiderArgs {
     /// The plugin's name: letters, digits, `.`, `-` and `_`
     #[arg(required_unless_present = "list")]
     name: Option<String>,
@@ -36,20 +33,22 @@ pub struct Arguments {
     force: bool,
 }
 
-pub async fn run(arguments: Arguments) -> Result<()> {
+pub async fn run(arguments: GenspiderArgs) -> Result<()> {
     let chosen = TEMPLATES.iter().find(|template| template.name == arguments.template);
     let (Some(name), Some(template), false) = (&arguments.name, chosen, arguments.list) else {
         return Ok(TEMPLATES
             .iter()
             .try_for_each(|template| writeln!(std::io::stdout(), "{:23}{}", template.name, template.about))?);
     };
-    check_name(name).map_err(Usage)?;
+    check_plugin_name(name).map_err(UsageError)?;
     let url = match (&arguments.site, template.setting) {
-        (Some(site), None) => Some(start_url(site).map_err(Usage)?),
+        (Some(site), None) => Some(parse_start_url(site).map_err(UsageError)?),
         (None, Some(_)) => None,
-        (None, None) => Err(Usage(format!("a spider needs a site, as in `wasmcrawl genspider {name} example.com`")))?,
+        (None, None) => {
+            Err(UsageError(format!("a spider needs a site, as in `wasmcrawl genspider {name} example.com`")))?
+        }
         (Some(_), Some(_)) => {
-            Err(Usage(format!("the template {} is for a component, which takes no site", template.name)))?
+            Err(UsageError(format!("the template {} is for a component, which takes no site", template.name)))?
         }
     };
     let project = match Project::find()? {
@@ -58,9 +57,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             .inspect(|_| console::line("Made a project in this folder: wasmcrawl.toml and plugins/"))?,
     };
 
-    let source = Source::for_name(&project, name);
-    let index = Workspace::of(Some(project.clone()), &Overrides::default())?.index().await?;
-    let mut namesakes = index.named(name).iter().map(|plugin| &plugin.path);
+    let source = PluginSource::for_name(&project, name);
+    let namesakes = SettingFlags::default().runner_in(Some(project.clone()))?.plugins_named(name).await?;
+    let mut namesakes = namesakes.iter().map(LoadedPlugin::path);
     if arguments.force {
         for path in namesakes.filter(|path| **path != source.wasm) {
             Log::general()
@@ -82,9 +81,8 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         return Ok(());
     };
     console::line(&format!("Wrote the spider {name} in {}", main.display()));
-    if let Some(grant) = Grant::of(&url).filter(|_| needs_grant(&url)) {
+    if let Some(grant) = project.grant_if_private(name, &url)? {
         let path = project.settings_path();
-        write_file(&path, ProjectFile::with_grant(&path, name, &grant)?.as_bytes())?;
         console::line(&format!(
             "{grant} is a private address, so {} now grants it to this spider in ALLOW_PRIVATE_HOSTS",
             path.display()
@@ -92,19 +90,4 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     }
     console::line(&format!("Build and run it with:\n\n    wasmcrawl crawl {name} -O items.jsonl\n"));
     Ok(())
-}
-
-fn start_url(site: &str) -> Result<Url, String> {
-    let site = site.trim();
-    let has_scheme = site.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '?']));
-    let url = if has_scheme { Url::parse(site) } else { Url::parse(&format!("https://{site}")) };
-    let url = url.map_err(|error| format!("{site:?} is not a domain or a URL: {error}"))?;
-    if !matches!(url.scheme(), "http" | "https") {
-        return Err(format!("only http and https can be crawled, not {}", url.scheme()));
-    }
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err("leave the user and password out of the URL, or they would be built into the plugin".into());
-    }
-    url.host_str().unwrap_or_default().parse::<Domain>()?;
-    Ok(url)
 }

@@ -3,35 +3,33 @@
 use std::io::Write;
 
 use anyhow::Result;
+use wasmcrawl::Settings;
+use wasmcrawl::runner::{DeclaredRule, LoadedPlugin};
+use wasmcrawl::text::{Printable, terminal_safe_json};
 
-use super::workspace::{Overrides, Workspace};
-use crate::context::Printable;
-use crate::document::Rule;
-use crate::model::terminal_safe_json;
-use crate::plugin::{Kind, Plugin};
-use crate::settings::Settings;
+use super::flags::SettingFlags;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct InspectArgs {
     #[arg(value_name = "NAME|FILE.wasm")]
     spider: String,
     /// Print the manifest as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    overrides: Overrides,
+    overrides: SettingFlags,
 }
 
-pub async fn run(arguments: Arguments) -> Result<()> {
-    let workspace = Workspace::open(&arguments.overrides)?;
-    let plugin = workspace.plugin(&arguments.spider).await?;
+pub async fn run(arguments: InspectArgs) -> Result<()> {
+    let runner = arguments.overrides.runner()?;
+    let plugin = runner.plugin(&arguments.spider).await?;
     let mut out = std::io::stdout();
     if arguments.json {
-        let mut manifest = serde_json::to_value(&plugin.manifest)?;
-        manifest["file"] = plugin.path.display().to_string().into();
+        let mut manifest = plugin.manifest_json()?;
+        manifest["file"] = plugin.path().display().to_string().into();
         return Ok(writeln!(out, "{}", terminal_safe_json(serde_json::to_string_pretty(&manifest)?))?);
     }
-    for (label, lines) in rows(&plugin, &workspace.settings(Some(&plugin)).settings()) {
+    for (label, lines) in rows(&plugin, &runner.settings(Some(&plugin))) {
         for (number, line) in lines.iter().enumerate() {
             writeln!(out, "{:17}{}", if number == 0 { label } else { "" }, Printable(line))?;
         }
@@ -43,40 +41,40 @@ fn each<T: ToString>(values: &[T]) -> Vec<String> {
     values.iter().map(T::to_string).collect()
 }
 
-/// A row with no lines is left out.
-fn rows(Plugin { path, manifest, .. }: &Plugin, settings: &Settings) -> Vec<(&'static str, Vec<String>)> {
-    let details = &manifest.details;
-    let mut domains = each(&manifest.allowed_domains);
+/// Returns each label with its lines. A row with no lines is not printed.
+fn rows(plugin: &LoadedPlugin, settings: &Settings) -> Vec<(&'static str, Vec<String>)> {
+    let declared = plugin.declarations();
+    let mut domains = declared.allowed_domains;
     if domains.is_empty() {
         domains.push("none are listed, so it may contact every public host".into());
-    } else if details.may_leave_domains {
+    } else if declared.may_leave_domains {
         domains.push("and it declares that it may leave them, so it may contact every public host".into());
     }
-    let arguments = details.arguments.iter().map(|argument| match (&argument.default, argument.required) {
+    let arguments = declared.arguments.iter().map(|argument| match (&argument.default, argument.is_required) {
         (Some(default), _) => format!("{} (default: {default})", argument.name),
         (None, true) => format!("{} (required)", argument.name),
         (None, false) => format!("{} (optional)", argument.name),
     });
-    let mut rows = vec![("name", each(&[&manifest.name])), ("file", each(&[path.display()]))];
-    let hooks = ("hooks", (!details.hooks.is_empty()).then(|| details.hooks.join(", ")).into_iter().collect());
-    if manifest.kind != Kind::Spider {
-        rows.extend([("kind", each(&[manifest.kind])), ("settings", arguments.collect()), hooks]);
+    let mut rows = vec![("name", each(&[plugin.name()])), ("file", each(&[plugin.path().display()]))];
+    let hooks = ("hooks", (!declared.hooks.is_empty()).then(|| declared.hooks.join(", ")).into_iter().collect());
+    if !plugin.is_spider() {
+        rows.extend([("kind", each(&[plugin.kind_name()])), ("settings", arguments.collect()), hooks]);
         return rows;
     }
     rows.extend([
         ("allowed domains", domains),
         ("fenced to", each(&settings.allowed_domains)),
         ("private hosts", each(&settings.allow_private_hosts)),
-        ("start URLs", each(&details.start_urls)),
+        ("start URLs", each(&declared.start_urls)),
         ("arguments", arguments.collect()),
-        ("settings", details.settings.iter().map(|(name, value)| format!("{name} = {value}")).collect()),
-        ("link rules", details.rules.iter().map(rule).collect()),
-        ("sitemap rules", details.sitemap_rules.iter().map(rule).collect()),
-        ("callbacks", each(&[details.callbacks.join(", ")])),
+        ("settings", declared.settings.iter().map(|(name, value)| format!("{name} = {value}")).collect()),
+        ("link rules", declared.link_rules.iter().map(rule).collect()),
+        ("sitemap rules", declared.sitemap_rules.iter().map(rule).collect()),
+        ("callbacks", each(&[declared.callbacks.join(", ")])),
         hooks,
         (
             "runs on",
-            each(&[if details.stateless {
+            each(&[if declared.is_stateless {
                 "all cores, as it keeps no state"
             } else {
                 "one instance, which keeps its state"
@@ -86,7 +84,7 @@ fn rows(Plugin { path, manifest, .. }: &Plugin, settings: &Settings) -> Vec<(&'s
     rows
 }
 
-fn rule(rule: &Rule) -> String {
+fn rule(rule: &DeclaredRule) -> String {
     let lists = [
         ("", &rule.allow),
         (" but not ", &rule.deny),
@@ -96,7 +94,7 @@ fn rule(rule: &Rule) -> String {
     let taken: String = lists
         .iter()
         .filter(|(_, list)| !list.is_empty())
-        .map(|(word, list)| format!("{word}{}", list.join(" or ")))
+        .map(|(prefix, list)| format!("{prefix}{}", list.join(" or ")))
         .collect();
     let callback = rule.callback.as_ref().map(|name| format!(" to {name}")).unwrap_or_default();
     format!(

@@ -1,23 +1,17 @@
 //! `wasmcrawl job`
 
 use std::io::Write;
-use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use indicatif::HumanBytes;
+use wasmcrawl::runner::{FailedRequest, JobStatus, LocalJob, SharedJob, UsageError};
+use wasmcrawl::text::{Printable, Redacted, counted};
 
-use super::summary::counted;
-use super::workspace::{Overrides, Workspace};
-use super::{Usage, console, launch};
-use crate::context::{Printable, Stats};
-use crate::frontier::redis::RedisJob;
-use crate::job::folder::{JobCounts, JobFolder};
-use crate::model::FailedRequest;
-use crate::model::link::Redacted;
-use crate::settings::Settings;
+use super::console;
+use super::flags::{SettingFlags, parse_url};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct JobArgs {
     /// A job's folder, or with REDIS_URL its name, which is by default its spider's
     #[arg(value_name = "JOBDIR|NAME")]
     job: String,
@@ -34,44 +28,40 @@ pub struct Arguments {
     #[arg(long, group = "action")]
     forget_collector: bool,
     #[command(flatten)]
-    overrides: Overrides,
+    overrides: SettingFlags,
 }
 
-pub async fn run(arguments: Arguments) -> Result<()> {
-    let settings = Workspace::open(&arguments.overrides)?.settings_of(&arguments.job);
-    if settings.redis_url.is_some() && !JobFolder::is_in(Path::new(&arguments.job)) {
-        return shared(&arguments, settings).await;
+pub async fn run(arguments: JobArgs) -> Result<()> {
+    if let Some(job) = arguments.overrides.runner()?.shared_job(&arguments.job).await? {
+        return shared(&arguments, job).await;
     }
     if arguments.delete || arguments.forget_collector || !arguments.add.is_empty() {
-        Err(Usage("--add, --delete and --forget-collector are for a job on a Redis server; set REDIS_URL".into()))?;
+        Err(UsageError(
+            "--add, --delete and --forget-collector are for a job on a Redis server; set REDIS_URL".into(),
+        ))?;
     }
-    let job = JobFolder::inspect(Path::new(&arguments.job))?;
-    if arguments.failed {
-        job.each_failure(show_failure)
-    } else {
-        show(&job.identity.spider, job.progress.finished, job.counts()?)
-    }
+    let job = LocalJob::open(&arguments.job)?;
+    if arguments.failed { job.for_each_failure(show_failure) } else { show(job.status()?) }
 }
 
-async fn shared(arguments: &Arguments, settings: Settings) -> Result<()> {
-    let mut job = RedisJob::find(&settings, &arguments.job).await?;
-    ensure!(job.exists(), "{job} does not exist");
+async fn shared(arguments: &JobArgs, mut job: SharedJob) -> Result<()> {
     if arguments.delete {
-        console::line(&format!("Deleted {}", job.delete().await?));
+        let deleted = format!("Deleted {job}");
+        job.delete().await?;
+        console::line(&deleted);
         return Ok(());
     }
     if arguments.forget_collector {
         job.forget_collector().await?;
         console::line(&format!(
             "A worker with -o now gets the {} of items that are left. The {} before them are only in the old collector's feeds and folder",
-            HumanBytes(job.backlog()),
-            HumanBytes(job.number("collected_bytes"))
+            HumanBytes(job.uncollected_bytes()),
+            HumanBytes(job.collected_bytes())
         ));
         return Ok(());
     }
     if !arguments.add.is_empty() {
-        let added =
-            job.add(arguments.add.iter().map(|url| launch::url(url)).collect::<Result<_, _>>()?, settings).await?;
+        let added = job.add(arguments.add.iter().map(|url| parse_url(url)).collect::<Result<_, _>>()?).await?;
         console::line(&format!(
             "Added {}; {} had been seen. One that the spider may not visit will be among the job's failures",
             counted(added as u64, "URL"),
@@ -79,36 +69,27 @@ async fn shared(arguments: &Arguments, settings: Settings) -> Result<()> {
         ));
         return Ok(());
     }
-    let failures = job.failures().await?;
     if arguments.failed {
-        return failures.into_iter().try_for_each(show_failure);
+        return job.failures().await?.into_iter().try_for_each(show_failure);
     }
-    let (stats, mut out) = (job.stats().await?, std::io::stdout());
-    show(
-        &job.identity()?.spider,
-        job.is_finished(),
-        JobCounts {
-            waiting: job.number("pending"),
-            failed: failures.len() as u64,
-            items: stats.get(Stats::SCRAPED).copied().unwrap_or(0),
-        },
-    )?;
-    writeln!(out, "Items not yet collected: {}", HumanBytes(job.backlog()))?;
+    let (status, stats, mut out) = (job.status().await?, job.stats().await?, std::io::stdout());
+    show(status)?;
+    writeln!(out, "Items not yet collected: {}", HumanBytes(job.uncollected_bytes()))?;
     for worker in job.workers().await? {
         writeln!(
             out,
             "worker {}: process {}, {}{}",
             Printable(worker.id),
-            worker.process,
+            worker.process_id,
             counted(worker.pages, "page"),
-            if worker.collects { ", collects the items" } else { "" }
+            if worker.is_collector { ", collects the items" } else { "" }
         )?;
     }
     Ok(stats.iter().try_for_each(|(key, count)| writeln!(out, "{count:>12}  {}", Printable(key)))?)
 }
 
-fn show(spider: &str, has_finished: bool, JobCounts { waiting, failed, items }: JobCounts) -> Result<()> {
-    let (state, mut out) = (if has_finished { "has finished" } else { "is not finished" }, std::io::stdout());
+fn show(JobStatus { spider, is_finished, items, waiting, failed, .. }: JobStatus) -> Result<()> {
+    let (state, mut out) = (if is_finished { "has finished" } else { "is not finished" }, std::io::stdout());
     writeln!(
         out,
         "The job of {} {state}: {}, {} waiting, {failed} failed.",
@@ -122,7 +103,7 @@ fn show(spider: &str, has_finished: bool, JobCounts { waiting, failed, items }: 
     Ok(())
 }
 
-fn show_failure(FailedRequest { request, cause, message }: FailedRequest) -> Result<()> {
+fn show_failure(FailedRequest { request, cause, message, .. }: FailedRequest) -> Result<()> {
     Ok(writeln!(
         std::io::stdout(),
         "{}\t{}\t{}\t{}",

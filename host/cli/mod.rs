@@ -1,5 +1,6 @@
 //! The command line: one file a command, arguments in and text out.
 //!
+//! It is a client of the library, and can use only its public items.
 //! Items and a command's answer go to standard output. All else goes to standard error.
 
 mod build;
@@ -8,81 +9,69 @@ mod completions;
 mod console;
 mod crawl;
 mod demo;
-#[path = "../runner/doctor.rs"]
 mod doctor;
-#[path = "../runner/fetch.rs"]
 mod fetch;
+mod flags;
 mod genspider;
 mod inspect;
 mod job;
-#[path = "../runner/launch.rs"]
-mod launch;
 mod list;
 mod manpages;
-#[path = "../runner/parse.rs"]
 mod parse;
 mod progress;
 mod settings;
 mod shell;
 mod signals;
 mod startproject;
-#[path = "../runner/summary.rs"]
-mod summary;
-#[path = "../runner/spider_loader.rs"]
-mod workspace;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use wasmcrawl::runner::UsageError;
 
 /// A fast, polite web crawler whose spiders are sandboxed WebAssembly plugins
 #[derive(Parser)]
 #[command(name = "wasmcrawl", version, max_term_width = 100, after_help = "New here? Try `wasmcrawl demo`.")]
 enum Command {
     /// Make an empty project
-    Startproject(startproject::Arguments),
+    Startproject(startproject::StartprojectArgs),
     /// Write a new spider or component from a template
-    Genspider(genspider::Arguments),
+    Genspider(genspider::GenspiderArgs),
     /// Compile spiders and components to .wasm files
-    Build(build::Arguments),
+    Build(build::BuildArgs),
     /// Print the names of the project's spiders
-    List(list::Arguments),
+    List(list::ListArgs),
     /// Show what a spider declares, and where it may go
-    Inspect(inspect::Arguments),
+    Inspect(inspect::InspectArgs),
     /// Run one spider or several
-    Crawl(crawl::Arguments),
+    Crawl(crawl::CrawlArgs),
     /// Show how far a job has come; add URLs to a shared one, or delete it
-    Job(job::Arguments),
+    Job(job::JobArgs),
     /// Print a page as a spider would get it
-    Fetch(fetch::Arguments),
+    Fetch(fetch::FetchArgs),
     /// Run one callback, and show its items and requests
-    Parse(parse::Arguments),
+    Parse(parse::ParseArgs),
     /// Try queries on a page
-    Shell(shell::Arguments),
+    Shell(shell::ShellArgs),
     /// Test spiders against their recordings, with no network
-    Check(check::Arguments),
+    Check(check::CheckArgs),
     /// Look for what would stop a build or a crawl
     Doctor,
     /// Print a script that completes these commands in a shell
-    Completions(completions::Arguments),
+    Completions(completions::CompletionsArgs),
     /// Write a man page for each command
-    Manpages(manpages::Arguments),
+    Manpages(manpages::ManpagesArgs),
     /// Show each setting's value and where it came from
-    Settings(settings::Arguments),
+    Settings(settings::SettingsArgs),
     /// Build an example spider and crawl a small shop on this machine
-    Demo(demo::Arguments),
+    Demo(demo::DemoArgs),
 }
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
 const CALLBACK_FAILED: u8 = 3;
 const INCOMPLETE: u8 = 4;
-
-/// An error in the command's own words, as against one in the world.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
 
 pub fn main() -> ExitCode {
     let command = Command::parse();
@@ -106,7 +95,7 @@ pub fn main() -> ExitCode {
 }
 
 fn code_of(error: &anyhow::Error) -> u8 {
-    if error.is::<Usage>() { WRONG_USAGE } else { FAILED }
+    if error.is::<UsageError>() { WRONG_USAGE } else { FAILED }
 }
 
 fn run(command: Command) -> Result<u8> {
@@ -140,16 +129,4 @@ fn run(command: Command) -> Result<u8> {
     // A lookup that hangs in the system's resolver must not keep the process alive.
     runtime.shutdown_background();
     result
-}
-
-/// Reads each `NAME=VALUE`. clap's own message would repeat a mistyped one, password and all.
-fn pairs(flag: &str, texts: &[String]) -> Result<Vec<(String, String)>, Usage> {
-    let pair = |text: &String| {
-        let (name, rest) =
-            text.split_at(text.find(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).unwrap_or(text.len()));
-        let value =
-            rest.strip_prefix('=').ok_or_else(|| Usage(format!("write {flag} {name}=VALUE, with an equals sign")))?;
-        Ok((name.to_owned(), value.to_owned()))
-    };
-    texts.iter().map(pair).collect()
 }

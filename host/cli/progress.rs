@@ -4,17 +4,20 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use clap::builder::styling::Style;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use wasmcrawl::runner::CrawlSummary;
+use wasmcrawl::text::Printable;
+use wasmcrawl::{Crawler, Stats};
 
 use super::console;
-use crate::context::{Crawler, Stats};
 
 const REDRAW: Duration = Duration::from_millis(100);
 
 /// Takes the live line away, however the crawl ends.
-struct Shown;
+struct ProgressGuard;
 
-impl Drop for Shown {
+impl Drop for ProgressGuard {
     fn drop(&mut self) {
         console::set_progress(None);
     }
@@ -30,7 +33,7 @@ pub async fn live(crawlers: &[Arc<Crawler>]) -> Infallible {
     let style = ProgressStyle::with_template("{spinner} {elapsed_precise} {wide_msg}").expect("a valid template");
     let bar = ProgressBar::new_spinner().with_style(style);
     console::set_progress(Some(bar.clone()));
-    let (_shown, pages_before) = (Shown, sum(crawlers, Stats::pages));
+    let (_guard, pages_before) = (ProgressGuard, sum(crawlers, Stats::pages));
     loop {
         bar.set_message(format!("{name}: {}", status(crawlers, began, pages_before)));
         bar.tick();
@@ -48,6 +51,18 @@ pub async fn logged(crawler: &Arc<Crawler>) -> Infallible {
     std::future::pending().await
 }
 
+/// Shows a crawl's closing summary on the terminal, and in its log if that goes elsewhere.
+pub fn show_summary(crawler: &Crawler, CrawlSummary { headline, details, .. }: &CrawlSummary) {
+    if !console::logs_to_terminal(&crawler.name) {
+        std::iter::once(headline).chain(details).for_each(|line| crawler.log.info(format_args!("{line}")));
+    }
+    if console::is_terminal() {
+        let bold = console::colour(Style::new().bold());
+        console::line(&format!("\n{bold}{} {}{bold:#}", crawler.name, Printable(headline)));
+        details.iter().for_each(|line| console::line(&format!("  {}", Printable(line))));
+    }
+}
+
 fn sum(crawlers: &[Arc<Crawler>], count: impl Fn(&Stats) -> u64) -> u64 {
     crawlers.iter().map(|crawler| count(&crawler.stats)).sum()
 }
@@ -59,7 +74,7 @@ fn status(crawlers: &[Arc<Crawler>], began: Instant, pages_before: u64) -> Strin
         "{} pages ({:.1} a second), {} items, {} to go",
         HumanCount(pages),
         pages.saturating_sub(pages_before) as f64 / began.elapsed().as_secs_f64(),
-        HumanCount(sum(crawlers, |stats| stats.count(Stats::SCRAPED))),
+        HumanCount(sum(crawlers, Stats::items)),
         HumanCount(sum(crawlers, |stats| stats
             .count("scheduler/enqueued")
             .saturating_sub(stats.count("scheduler/dequeued")))),

@@ -3,14 +3,13 @@
 use std::io::Write;
 
 use anyhow::Result;
+use wasmcrawl::settings::{SetBy, TABLE};
+use wasmcrawl::text::Printable;
 
-use super::Usage;
-use super::workspace::{Overrides, Workspace};
-use crate::context::Printable;
-use crate::settings::{self, TABLE, Who};
+use super::flags::SettingFlags;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct SettingsArgs {
     /// Print one setting's value alone
     #[arg(long, value_name = "NAME")]
     get: Option<String>,
@@ -21,36 +20,35 @@ pub struct Arguments {
     #[arg(long, conflicts_with_all = ["get", "spider"])]
     explain: bool,
     #[command(flatten)]
-    overrides: Overrides,
+    overrides: SettingFlags,
 }
 
-pub async fn run(arguments: Arguments) -> Result<()> {
+pub async fn run(arguments: SettingsArgs) -> Result<()> {
     let mut out = std::io::stdout();
     if arguments.explain {
         return Ok(out.write_all(reference().as_bytes())?);
     }
-    let workspace = Workspace::open(&arguments.overrides)?;
-    let plugin = match &arguments.spider {
-        Some(word) => Some(workspace.spider(word).await?),
+    let runner = arguments.overrides.runner()?;
+    let spider = match &arguments.spider {
+        Some(name_or_file) => Some(runner.spider(name_or_file).await?),
         None => None,
     };
-    let chosen = workspace.settings(plugin.as_ref()).chosen;
     if let Some(name) = &arguments.get {
-        return Ok(writeln!(out, "{}", Printable(chosen[settings::position(name).map_err(Usage)?].shown()))?);
+        return Ok(writeln!(out, "{}", Printable(runner.setting_value(spider.as_ref(), name)?.redacted()))?);
     }
-    for chosen in chosen {
-        writeln!(out, "{:34}{:19}  ({})", chosen.row.name, Printable(chosen.shown()).to_string(), chosen.source)?;
+    for value in runner.setting_values(spider.as_ref()) {
+        writeln!(out, "{:34}{:19}  ({})", value.setting.name, Printable(value.redacted()).to_string(), value.source)?;
     }
     Ok(())
 }
 
 fn reference() -> String {
     let rows = TABLE.iter().map(|row| {
-        let spider = match row.who {
-            Who::Operator => "no",
-            Who::Spider => "yes",
-            Who::SpiderLower | Who::SpiderSooner => "only lower",
-            Who::SpiderHigher => "only higher",
+        let spider = match row.set_by {
+            SetBy::Operator => "no",
+            SetBy::Spider => "yes",
+            SetBy::SpiderLower | SetBy::SpiderSooner => "only lower",
+            SetBy::SpiderHigher => "only higher",
         };
         let default = if row.default.is_empty() { String::new() } else { format!("`{}`", row.default) };
         format!("| `{}` | {default} | {spider} | {} |\n", row.name, row.help)

@@ -1,40 +1,42 @@
 //! Ctrl-C, SIGTERM and SIGHUP: the first lets the crawl finish what is in flight, and the second drops that.
 //!
-//! They are heard on a thread of their own, since a log that nobody reads can block every other.
+//! They are handled on a thread of their own, since a log that nobody reads can block every other.
 
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
 
+use wasmcrawl::Stop;
+
 use super::console;
-use crate::context::Stop;
 
 const INTERRUPTED: u8 = 130;
 
 /// After the second signal, the process exits once a write to standard error has been blocked for this long.
 const BLOCKED_LOG: Duration = Duration::from_secs(10);
 
+/// The handler that shuts the crawls down when the process gets a signal.
 #[derive(Clone)]
-pub struct Signals {
-    pub stop: Stop,
+pub struct ShutdownSignals {
+    stop: Stop,
     code: Arc<AtomicU8>,
 }
 
-impl Signals {
-    pub fn listen() -> io::Result<Self> {
-        let signals = Self { stop: Stop::default(), code: Arc::default() };
+impl ShutdownSignals {
+    pub fn listen(stop: Stop) -> io::Result<Self> {
+        let signals = Self { stop, code: Arc::default() };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = {
             let _entered = runtime.enter();
-            Listener::new()
+            OsSignals::new()
         };
         let own = signals.clone();
         match listener {
             Ok(listener) => {
                 std::thread::Builder::new()
                     .name("signals".into())
-                    .spawn(move || runtime.block_on(own.obey(listener)))?;
+                    .spawn(move || runtime.block_on(own.handle(listener)))?;
                 Ok(signals)
             }
             Err(error) => {
@@ -44,7 +46,7 @@ impl Signals {
         }
     }
 
-    async fn obey(self, mut listener: Listener) {
+    async fn handle(self, mut listener: OsSignals) {
         let code = listener.next().await;
         self.code.store(code, Ordering::Relaxed);
         self.stop.gently();
@@ -69,7 +71,7 @@ impl Signals {
 }
 
 #[cfg(unix)]
-struct Listener {
+struct OsSignals {
     interrupt: tokio::signal::unix::Signal,
     terminate: tokio::signal::unix::Signal,
     hangup: Option<tokio::signal::unix::Signal>,
@@ -90,7 +92,7 @@ fn ignores_hangup() -> bool {
 }
 
 #[cfg(unix)]
-impl Listener {
+impl OsSignals {
     fn new() -> io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
         Ok(Self {
@@ -112,10 +114,10 @@ impl Listener {
 }
 
 #[cfg(windows)]
-struct Listener(tokio::signal::windows::CtrlC);
+struct OsSignals(tokio::signal::windows::CtrlC);
 
 #[cfg(windows)]
-impl Listener {
+impl OsSignals {
     fn new() -> io::Result<Self> {
         tokio::signal::windows::ctrl_c().map(Self)
     }

@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use wasmcrawl::project::Project;
 
 use super::console;
-use crate::project::Project;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct StartprojectArgs {
     /// The project's folder, which is made if it is missing
     folder: PathBuf,
 }
 
-pub fn run(arguments: &Arguments) -> Result<()> {
+pub fn run(arguments: &StartprojectArgs) -> Result<()> {
     Project::create(&arguments.folder)?;
     console::line(&format!(
         "Made a project in {}. In that folder, write a first spider with:\n\n    wasmcrawl genspider example example.com\n",

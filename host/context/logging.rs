@@ -40,16 +40,17 @@ impl Log {
     const TARGET_PREFIX: &str = "wasmcrawl::";
 
     /// For what concerns no one spider. Its name is empty.
-    pub(crate) fn general() -> Self {
+    pub fn general() -> Self {
         Self::of("")
     }
 
     /// The spider that a record's target names, or `None` if the record is another crate's.
-    pub(crate) fn spider_of(target: &str) -> Option<&str> {
+    pub fn spider_of(target: &str) -> Option<&str> {
         target.strip_prefix(Self::TARGET_PREFIX)
     }
 
-    pub(crate) fn of(spider: &str) -> Self {
+    /// Returns the log of the spider that has this name.
+    pub fn of(spider: &str) -> Self {
         Self {
             target: format!("{}{spider}", Self::TARGET_PREFIX).into(),
             least: LevelFilter::Debug,

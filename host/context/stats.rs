@@ -73,6 +73,11 @@ impl Stats {
         self.count("response_received_count").saturating_sub(self.count("robotstxt/response_count"))
     }
 
+    /// Returns how many items have been scraped.
+    pub fn items(&self) -> u64 {
+        self.count(Self::SCRAPED)
+    }
+
     /// Records something that is not a count, such as a time.
     pub fn set(&self, key: &str, value: impl Into<Value>) {
         self.lock().facts.insert(key.to_owned(), value.into());
@@ -97,7 +102,8 @@ impl Stats {
         self.lock().counts.extend(counts.clone());
     }
 
-    pub(crate) fn finish(&self, reason: &str) {
+    /// Sets `finish_reason`, `finish_time` and `elapsed_time_seconds`. A crawl that has started does this itself.
+    pub fn finish(&self, reason: &str) {
         let elapsed = self.lock().began.elapsed();
         self.set("finish_reason", reason);
         self.set("finish_time", Timestamp::now().to_string());

@@ -23,5 +23,5 @@ pub use call::Inputs;
 pub use component::WasmComponent;
 pub use index::Index;
 pub use loader::{Loader, Plugin};
-pub use manifest::{Argument, Kind, Manifest, check_name};
+pub use manifest::{Argument, Kind, check_name};
 pub use spider::WasmSpider;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Language {
     Rust,
     Python,
@@ -10,7 +11,7 @@ pub enum Language {
 }
 
 impl Language {
-    pub const ALL: [Self; 3] = [Self::Rust, Self::Python, Self::JavaScript];
+    pub(crate) const ALL: [Self; 3] = [Self::Rust, Self::Python, Self::JavaScript];
 
     /// The file whose presence makes a folder a source in this language.
     pub(super) fn marker(self) -> &'static str {

@@ -10,17 +10,20 @@ mod python;
 mod sdk;
 mod source;
 mod template;
-pub mod toolchain;
+pub(crate) mod toolchain;
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use etcetera::BaseStrategy;
+use url::Url;
 
 pub use self::language::Language;
-pub use self::source::Source;
-pub use self::template::{NewSpider, TEMPLATES, Template};
+pub use self::source::PluginSource;
+pub use self::template::{NewSpider, TEMPLATES, Template, parse_start_url};
+use crate::model::{Grant, needs_grant};
+pub use crate::plugin::check_name as check_plugin_name;
 use crate::settings::ProjectFile;
 
 const SETTINGS_FILE: &str = "wasmcrawl.toml";
@@ -56,8 +59,16 @@ impl Project {
         self.root.join(SETTINGS_FILE)
     }
 
-    pub fn settings(&self) -> Result<ProjectFile> {
+    pub(crate) fn settings(&self) -> Result<ProjectFile> {
         ProjectFile::read(&self.settings_path())
+    }
+
+    /// Adds a URL's host to a spider's `ALLOW_PRIVATE_HOSTS` if it is a private one, and returns the entry.
+    pub fn grant_if_private(&self, spider: &str, url: &Url) -> Result<Option<String>> {
+        let Some(grant) = Grant::of(url).filter(|_| needs_grant(url)) else { return Ok(None) };
+        let path = self.settings_path();
+        write_file(&path, ProjectFile::with_grant(&path, spider, &grant)?.as_bytes())?;
+        Ok(Some(grant.to_string()))
     }
 
     pub fn plugins(&self) -> PathBuf {
@@ -87,12 +98,12 @@ impl Project {
         Ok(paths)
     }
 
-    pub fn plugin_files(&self) -> Result<Vec<PathBuf>> {
+    pub(crate) fn plugin_files(&self) -> Result<Vec<PathBuf>> {
         Ok(self.entries()?.into_iter().filter(|path| path.extension().is_some_and(|suffix| suffix == "wasm")).collect())
     }
 
-    pub fn sources(&self) -> Result<Vec<Source>> {
-        Ok(self.entries()?.into_iter().filter_map(|folder| Source::in_folder(self, folder)).collect())
+    pub fn sources(&self) -> Result<Vec<PluginSource>> {
+        Ok(self.entries()?.into_iter().filter_map(|folder| PluginSource::in_folder(self, folder)).collect())
     }
 }
 
@@ -102,7 +113,7 @@ pub fn cache_folder() -> Option<PathBuf> {
 }
 
 /// Writes a file whole or not at all. One that would not change is left alone, and with it its time.
-pub fn write_file(path: &Path, content: &[u8]) -> Result<()> {
+fn write_file(path: &Path, content: &[u8]) -> Result<()> {
     if std::fs::read(path).is_ok_and(|old| old == content) {
         return Ok(());
     }

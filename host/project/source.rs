@@ -13,7 +13,7 @@ use crate::context::Log;
 
 /// `plugins/NAME/`, which builds to `plugins/NAME.wasm`.
 #[derive(Clone, Debug)]
-pub struct Source {
+pub struct PluginSource {
     project: Project,
     pub folder: PathBuf,
     pub wasm: PathBuf,
@@ -62,7 +62,7 @@ fn is_hidden(entry: &walkdir::DirEntry) -> bool {
     entry.file_name().as_encoded_bytes().starts_with(b".") || entry.file_name() == "__pycache__"
 }
 
-impl Source {
+impl PluginSource {
     /// The folder that `genspider` gives to a spider of this name. It need not exist.
     pub fn for_name(project: &Project, name: &str) -> Self {
         let prefix = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "a" };
@@ -78,7 +78,7 @@ impl Source {
         Self { project: project.clone(), wasm: folder.with_added_extension("wasm"), folder }
     }
 
-    pub fn folder_name(&self) -> String {
+    pub(crate) fn folder_name(&self) -> String {
         self.folder.file_name().unwrap_or_default().display().to_string()
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use url::Url;
 
-use super::{Language, Project, Source, sdk, write_file};
+use super::{Language, PluginSource, Project, sdk, write_file};
 use crate::model::Domain;
 
 pub struct Template {
@@ -13,8 +13,15 @@ pub struct Template {
     pub about: &'static str,
     /// For a component, the setting that lists it.
     pub setting: Option<&'static str>,
-    /// One for each of [`Language::ALL`].
-    pub sources: [&'static str; 3],
+    /// There is one source for each of [`Language::ALL`].
+    sources: [&'static str; 3],
+}
+
+impl Template {
+    /// Returns a template for a spider that exists in Rust alone.
+    pub const fn rust_spider(name: &'static str, about: &'static str, source: &'static str) -> Self {
+        Self { name, about, setting: None, sources: [source, "", ""] }
+    }
 }
 
 macro_rules! templates {
@@ -52,7 +59,7 @@ pub struct NewSpider<'a> {
 impl NewSpider<'_> {
     /// Writes the source folder, and returns the file that its author will edit.
     pub fn write(&self, project: &Project) -> Result<PathBuf> {
-        let source = Source::for_name(project, self.name);
+        let source = PluginSource::for_name(project, self.name);
         let folder = source.folder_name();
         let words = || folder.split('_').filter(|word| !word.is_empty());
         let noun = if self.url.is_some() { "spider" } else { "component" };
@@ -93,4 +100,20 @@ impl NewSpider<'_> {
         write_file(&main, fill(self.template.sources[self.language as usize]).as_bytes())?;
         Ok(main)
     }
+}
+
+/// Reads the site of a new spider, which is a URL or a bare domain. The error says what is wrong with it.
+pub fn parse_start_url(site: &str) -> Result<Url, String> {
+    let site = site.trim();
+    let has_scheme = site.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '?']));
+    let url = if has_scheme { Url::parse(site) } else { Url::parse(&format!("https://{site}")) };
+    let url = url.map_err(|error| format!("{site:?} is not a domain or a URL: {error}"))?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(format!("only http and https can be crawled, not {}", url.scheme()));
+    }
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err("leave the user and password out of the URL, or they would be built into the plugin".into());
+    }
+    url.host_str().unwrap_or_default().parse::<Domain>()?;
+    Ok(url)
 }

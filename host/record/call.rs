@@ -13,7 +13,7 @@ use crate::model::link::is_secret_header;
 use crate::model::{Admitted, Cause, Failure, Options, Request, Response};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Call {
+pub struct SavedCall {
     pub url: Url,
     /// Only what a callback can see: not the request's headers, cookies or body.
     options: Options,
@@ -27,7 +27,7 @@ pub struct Call {
     headers: Vec<String>,
 }
 
-impl Call {
+impl SavedCall {
     /// The call, and the body of its response.
     pub fn of(request: &Request, response: Option<&Response>, failure: Option<&Failure>) -> (Self, Bytes) {
         let headers =

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::secrets::Secrets;
-use super::{Call, VERSION, read_json, to_json};
+use super::{SavedCall, VERSION, read_json, to_json};
 use crate::context::{Fault, Output, Spider};
 use crate::model::{Failure, Request, Response};
 use crate::plugin::Argument;
@@ -20,56 +20,76 @@ use crate::plugin::Argument;
 /// A broken callback fails on every page, and a few of them are enough to mend it.
 const MAX_SAVED: usize = 20;
 
-#[derive(Serialize, Deserialize)]
+/// A call of a callback or an errback that failed, saved with its page.
+#[derive(Debug, Serialize, Deserialize)]
 pub struct SavedFailure {
     version: u32,
-    /// A name or a file, as `--spider` takes it.
-    pub spider: String,
-    /// With stand-ins for the secret ones.
-    pub arguments: BTreeMap<String, String>,
-    pub call: Call,
+    spider: String,
+    /// The secret arguments have placeholders for their values.
+    pub(crate) arguments: BTreeMap<String, String>,
+    pub(crate) call: SavedCall,
+    /// The body is kept in a file of its own.
+    #[serde(skip)]
+    pub(crate) body: Bytes,
 }
 
 impl SavedFailure {
-    /// The failure and its page's body.
-    pub fn read(path: &Path) -> Result<(Self, Bytes)> {
+    /// Reads the `.json` file that the failure's log line names, and the body beside it.
+    pub fn read(path: &Path) -> Result<Self> {
         anyhow::ensure!(
             !path.parent().is_some_and(super::Recording::exists),
             "{} is part of a recording, which `wasmcrawl check` runs",
             path.display()
         );
         let (saved, body) = (read_json(path)?, path.with_extension("body"));
-        Ok((saved, std::fs::read(&body).with_context(|| format!("cannot read {}", body.display()))?.into()))
+        let body = std::fs::read(&body).with_context(|| format!("cannot read {}", body.display()))?;
+        Ok(Self { body: body.into(), ..saved })
+    }
+
+    /// Returns the spider's name or file, as [`Runner::spider`](crate::runner::Runner::spider) takes it.
+    pub fn spider(&self) -> &str {
+        &self.spider
+    }
+
+    /// Returns the name of what was called.
+    pub fn callback(&self) -> &str {
+        self.call.handler()
+    }
+
+    /// Returns the URL of the request.
+    pub fn url(&self) -> &Url {
+        &self.call.url
     }
 }
 
+/// A spider that saves the page of each call that fails in another.
 pub struct FailureSaver {
     spider: Box<dyn Spider>,
     folder: PathBuf,
-    word: String,
+    name_or_file: String,
     arguments: BTreeMap<String, String>,
     saved: AtomicUsize,
 }
 
 impl FailureSaver {
-    /// `word` is what names the spider on the command line. Each crawl writes over the last one's files.
+    /// Wraps a spider that the command line knows as `name_or_file`. Each crawl writes over the last one's files.
     pub fn new(
         spider: Box<dyn Spider>,
         folder: PathBuf,
-        word: String,
+        name_or_file: String,
         given: &[(String, String)],
         declared: &[Argument],
     ) -> Self {
         Self {
             spider,
             folder,
-            word,
+            name_or_file,
             arguments: Secrets::default().take_arguments(given, declared),
             saved: AtomicUsize::new(0),
         }
     }
 
-    fn save(&self, fault: Fault, (call, body): (Call, Bytes)) -> Fault {
+    fn save(&self, fault: Fault, (call, body): (SavedCall, Bytes)) -> Fault {
         let number = self.saved.fetch_add(1, Ordering::Relaxed) + 1;
         if number > MAX_SAVED {
             return fault;
@@ -80,9 +100,10 @@ impl FailureSaver {
             std::fs::write(self.folder.join(".gitignore"), "*\n")?;
             let json = to_json(&SavedFailure {
                 version: VERSION,
-                spider: self.word.clone(),
+                spider: self.name_or_file.clone(),
                 arguments: self.arguments.clone(),
                 call,
+                body: Bytes::new(),
             })?;
             // The page is as it came, so like any temporary file it is its owner's alone.
             for (path, content) in [(path.with_extension("body"), &body[..]), (path.clone(), json.as_bytes())] {
@@ -111,12 +132,12 @@ impl Spider for FailureSaver {
         self.spider
             .callback(response)
             .await
-            .map_err(|fault| self.save(fault, Call::of(&response.request, Some(response), None)))
+            .map_err(|fault| self.save(fault, SavedCall::of(&response.request, Some(response), None)))
     }
 
     async fn errback(&self, request: &Request, failure: &Failure) -> Result<Output, Fault> {
         let result = self.spider.errback(request, failure).await;
-        result.map_err(|fault| self.save(fault, Call::of(request, failure.response.as_deref(), Some(failure))))
+        result.map_err(|fault| self.save(fault, SavedCall::of(request, failure.response.as_deref(), Some(failure))))
     }
 
     async fn should_follow(&self, url: &Url) -> Result<bool, Fault> {

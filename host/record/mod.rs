@@ -8,10 +8,10 @@ mod recording;
 mod secrets;
 mod shown;
 
-pub use call::Call;
+use call::SavedCall;
 pub use failures::{FailureSaver, SavedFailure};
-pub use recorder::{Recorder, Tape};
-pub use recording::{Recording, Replay};
+pub use recorder::{Recorder, RecordingSpider};
+pub use recording::{Difference, OnDifference, Recording, Replay};
 pub use shown::request_as_json;
 
 /// The version of every file that this module writes.

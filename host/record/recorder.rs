@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use url::Url;
 
-use super::Call;
-use super::recording::{Recording, Replay, Shape, shape};
+use super::SavedCall;
+use super::recording::{OutputCounts, Recording, Replay, count_output};
 use super::secrets::Secrets;
 use crate::context::{Action, DownloaderMiddleware, Fault, Log, Output, Spider};
 use crate::model::{Failure, Request, Response};
@@ -20,28 +20,27 @@ use crate::settings::Settings;
 
 /// What has been recorded so far.
 #[derive(Clone)]
-pub struct Tape(Arc<Mutex<Contents>>);
+pub struct Recorder(Arc<Mutex<RecorderState>>);
 
-struct Contents {
+struct RecorderState {
     recording: Recording,
     secrets: Secrets,
     /// Each with the length of its body.
-    calls: Vec<(Call, usize)>,
+    calls: Vec<(SavedCall, usize)>,
     bodies: std::io::Result<File>,
     /// What each call gave.
-    shapes: Vec<Shape>,
+    counts: Vec<OutputCounts>,
 }
 
-impl Tape {
+impl Recorder {
     pub fn new(
         folder: PathBuf,
-        urls: &[Url],
+        mut urls: Vec<Url>,
         arguments: &[(String, String)],
         declared: &[Argument],
         settings: &Settings,
     ) -> Self {
         let mut secrets = Secrets::default();
-        let mut urls = urls.to_vec();
         for url in &mut urls {
             secrets.add(url.password().unwrap_or_default());
             _ = (url.set_username(""), url.set_password(None));
@@ -52,16 +51,16 @@ impl Tape {
         secrets.add(&format!("{}:{}", settings.httpauth_user.0, settings.httpauth_pass.0));
         secrets.learn_from_headers(&settings.default_request_headers.0);
         settings.proxies.iter().for_each(|proxy| secrets.add(proxy.0.password().unwrap_or_default()));
-        Self(Arc::new(Mutex::new(Contents {
+        Self(Arc::new(Mutex::new(RecorderState {
             recording,
             secrets,
             calls: Vec::new(),
             bodies: tempfile::tempfile(),
-            shapes: Vec::new(),
+            counts: Vec::new(),
         })))
     }
 
-    fn contents(&self) -> MutexGuard<'_, Contents> {
+    fn state(&self) -> MutexGuard<'_, RecorderState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -72,22 +71,22 @@ impl Tape {
         failure: Option<&Failure>,
         result: &Result<Output, Fault>,
     ) {
-        let contents = &mut *self.contents();
+        let state = &mut *self.state();
         let made = result.iter().flat_map(|output| &output.requests).map(|outgoing| &outgoing.request);
-        made.chain([request]).for_each(|request| contents.secrets.learn_from_request(request));
-        response.inspect(|response| contents.secrets.learn_from_response(response));
-        let (call, body) = Call::of(request, response, failure);
-        if let Ok(Err(error)) = contents.bodies.as_mut().map(|file| file.write_all(&body)) {
-            contents.bodies = Err(error);
+        made.chain([request]).for_each(|request| state.secrets.learn_from_request(request));
+        response.inspect(|response| state.secrets.learn_from_response(response));
+        let (call, body) = SavedCall::of(request, response, failure);
+        if let Ok(Err(error)) = state.bodies.as_mut().map(|file| file.write_all(&body)) {
+            state.bodies = Err(error);
         }
-        contents.shapes.push(shape(result));
-        contents.calls.push((call, body.len()));
+        state.counts.push(count_output(result));
+        state.calls.push((call, body.len()));
     }
 
     /// Writes the calls, scrubbed, in place of an earlier recording. What they should give is not
     /// yet there: it must come from a run on the scrubbed pages.
     pub fn write(&self) -> Result<Recording> {
-        let Contents { recording, secrets, calls, bodies, .. } = &mut *self.contents();
+        let RecorderState { recording, secrets, calls, bodies, .. } = &mut *self.state();
         let bodies =
             bodies.as_mut().map_err(|error| anyhow::anyhow!("cannot keep the pages for the recording: {error}"))?;
         let scrubber = secrets.scrubber();
@@ -115,10 +114,9 @@ impl Tape {
 
     /// Warns if the spider does on the scrubbed pages what it did not do in the crawl.
     pub fn compare(&self, replay: &Replay) {
-        let contents = self.contents();
-        if let Some(position) = contents.shapes.iter().zip(&replay.shapes).position(|(live, replayed)| live != replayed)
-        {
-            let file = contents.recording.file(position + 1, "json");
+        let state = self.state();
+        if let Some(position) = state.counts.iter().zip(&replay.counts).position(|(live, replayed)| live != replayed) {
+            let file = state.recording.file(position + 1, "json");
             Log::general().warn(format_args!("{} does not give what the crawl did; a secret that was taken out of its page may be an ordinary word too", file.display()));
         }
     }
@@ -126,35 +124,35 @@ impl Tape {
 
 /// A session's cookie is most often set by a redirect, which no callback sees.
 #[async_trait]
-impl DownloaderMiddleware for Tape {
+impl DownloaderMiddleware for Recorder {
     async fn process_response(&self, response: &Response) -> Result<Action, Fault> {
-        self.contents().secrets.learn_from_headers(&response.headers);
+        self.state().secrets.learn_from_headers(&response.headers);
         Ok(Action::Continue)
     }
 }
 
-pub struct Recorder {
+pub struct RecordingSpider {
     pub spider: Box<dyn Spider>,
-    pub tape: Tape,
+    pub recorder: Recorder,
 }
 
 #[async_trait]
-impl Spider for Recorder {
+impl Spider for RecordingSpider {
     async fn start(&self, skip: u64, limit: u32) -> Result<(u32, Output), Fault> {
         let (count, output) = self.spider.start(skip, limit).await?;
-        output.requests.iter().for_each(|outgoing| self.tape.contents().secrets.learn_from_request(&outgoing.request));
+        output.requests.iter().for_each(|outgoing| self.recorder.state().secrets.learn_from_request(&outgoing.request));
         Ok((count, output))
     }
 
     async fn callback(&self, response: &Response) -> Result<Output, Fault> {
         let result = self.spider.callback(response).await;
-        self.tape.add(&response.request, Some(response), None, &result);
+        self.recorder.add(&response.request, Some(response), None, &result);
         result
     }
 
     async fn errback(&self, request: &Request, failure: &Failure) -> Result<Output, Fault> {
         let result = self.spider.errback(request, failure).await;
-        self.tape.add(request, failure.response.as_deref(), Some(failure), &result);
+        self.recorder.add(request, failure.response.as_deref(), Some(failure), &result);
         result
     }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::shown::output_as_json;
-use super::{Call, VERSION, read_json, to_json};
+use super::{SavedCall, VERSION, read_json, to_json};
 use crate::context::{Fault, Output, Spider};
 use crate::model::link::Redacted;
 
@@ -35,32 +35,50 @@ pub struct Recording {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct RecordedCall {
     version: u32,
-    call: Call,
+    call: SavedCall,
     output: Value,
 }
 
-/// A call that gives something other than it did.
+/// What a check does with output that differs from the recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnDifference {
+    /// The difference is reported, and the recording stays as it is.
+    Report,
+    /// The difference is reported, and the new output replaces the recorded one.
+    Accept,
+}
+
+/// A call whose output differs from the recorded one.
+#[derive(Debug)]
+#[non_exhaustive]
 pub struct Difference {
-    pub what: String,
+    /// This names the callback and its URL, or is `start`.
+    pub call: String,
+    /// This file holds the recorded output.
     pub file: PathBuf,
+    /// This is the recorded output, as indented JSON.
     pub expected: String,
+    /// This is the new output, as indented JSON.
     pub found: String,
 }
 
-#[derive(Default)]
+/// The result of running a spider against its recording.
+#[derive(Debug, Default)]
 pub struct Replay {
+    /// This many calls of callbacks and errbacks were recorded.
+    pub calls: usize,
     pub differences: Vec<Difference>,
     /// The calls that failed, whether or not that was expected.
     pub failures: usize,
-    pub(super) shapes: Vec<Shape>,
+    pub(super) counts: Vec<OutputCounts>,
 }
 
 /// How many items and requests a call gave, unless it failed.
-pub(super) type Shape = Option<(usize, usize)>;
+pub(super) type OutputCounts = Option<(usize, usize)>;
 
-pub(super) fn shape(result: &Result<Output, Fault>) -> Shape {
+pub(super) fn count_output(result: &Result<Output, Fault>) -> OutputCounts {
     result.as_ref().ok().map(|output| (output.items.len(), output.requests.len()))
 }
 
@@ -101,14 +119,18 @@ impl Recording {
         begin().with_context(|| format!("cannot write the recording in {}", self.folder.display()))
     }
 
-    pub(super) fn write_call(&self, number: usize, call: Call, body: &[u8]) -> Result<()> {
+    pub(super) fn write_call(&self, number: usize, call: SavedCall, body: &[u8]) -> Result<()> {
         std::fs::write(self.file(number, "body"), body)?;
-        Ok(std::fs::write(self.file(number, "json"), to_json(&Entry { version: VERSION, call, output: Value::Null })?)?)
+        Ok(std::fs::write(
+            self.file(number, "json"),
+            to_json(&RecordedCall { version: VERSION, call, output: Value::Null })?,
+        )?)
     }
 
     /// Runs every call in order on a fresh spider. `accept` stores what it gives as what it should.
-    pub async fn replay(&mut self, spider: &dyn Spider, accept: bool) -> Result<Replay> {
-        let mut replay = Replay::default();
+    pub async fn replay(&mut self, spider: &dyn Spider, on_difference: OnDifference) -> Result<Replay> {
+        let accept = on_difference == OnDifference::Accept;
+        let mut replay = Replay { calls: self.calls, ..Replay::default() };
         let started = output_as_json(spider.start(0, STARTS).await.map(|(_, output)| output));
         if replay.compare("start".into(), self.folder.join(HEAD), &mut self.output, started)? && accept {
             std::fs::write(self.folder.join(HEAD), to_json(self)?)?;
@@ -125,12 +147,12 @@ impl Recording {
                 );
                 continue;
             }
-            let mut entry: Entry = read_json(&file)?;
+            let mut entry: RecordedCall = read_json(&file)?;
             let body = std::fs::read(&body).with_context(|| format!("cannot read {}", body.display()))?;
             let found = entry.call.run(spider, body.into()).await;
-            replay.shapes.push(shape(&found));
-            let what = format!("{} on {}", entry.call.handler(), Redacted(&entry.call.url));
-            if replay.compare(what, file.clone(), &mut entry.output, output_as_json(found))? && accept {
+            replay.counts.push(count_output(&found));
+            let call = format!("{} on {}", entry.call.handler(), Redacted(&entry.call.url));
+            if replay.compare(call, file.clone(), &mut entry.output, output_as_json(found))? && accept {
                 std::fs::write(file, to_json(&entry)?)?;
             }
         }
@@ -140,11 +162,11 @@ impl Recording {
 
 impl Replay {
     /// Puts what was found in the place of what was expected, and returns whether they differ.
-    fn compare(&mut self, what: String, file: PathBuf, output: &mut Value, found: Value) -> Result<bool> {
+    fn compare(&mut self, call: String, file: PathBuf, output: &mut Value, found: Value) -> Result<bool> {
         self.failures += usize::from(found.get("error").is_some());
         let (expected, found) = (to_json(&std::mem::replace(output, found))?, to_json(output)?);
         let differs = expected != found;
-        self.differences.extend(differs.then_some(Difference { what, file, expected, found }));
+        self.differences.extend(differs.then_some(Difference { call, file, expected, found }));
         Ok(differs)
     }
 }

@@ -1,190 +1,211 @@
-//! One of the spiders of a `crawl` command, from its plan to its summary.
+//! One spider's crawl in a project, from its plan to its report.
 
+use std::convert::Infallible;
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
 use url::Url;
 
-use super::Arguments;
-use crate::builder::Plan;
-use crate::cli::signals::Signals;
-use crate::cli::summary::{self, counted};
-use crate::cli::workspace::Workspace;
-use crate::cli::{CALLBACK_FAILED, INCOMPLETE, Usage, check, console, launch, progress};
-use crate::context::{Crawler, Log, Stats};
-use crate::download::Network;
-use crate::engine::Reason;
-use crate::feeds::Feed;
+use super::{CrawlSummary, LoadedPlugin, OnDifference, Runner};
+use crate::builder::{Crawl, Plan, standard_output};
+use crate::context::{Crawler, Log, Stats, Stop};
+use crate::engine::{Reason, Report};
+use crate::feeds::Stdout;
 use crate::model::Resume;
-use crate::plugin::Plugin;
-use crate::record::{FailureSaver, Recorder, Tape};
+use crate::record::{FailureSaver, Recorder, RecordingSpider};
+use crate::text::counted;
 
-/// What the command's spiders have in common.
-pub struct Shared<'a> {
-    pub workspace: &'a Workspace,
-    pub arguments: &'a Arguments,
-    pub plugins: &'a [Plugin],
-    pub urls: Vec<Url>,
-    /// How many of the last of them are from `--urls`.
-    pub listed_urls: usize,
-    pub given: Vec<(String, String)>,
-    /// There if they are several.
-    pub network: Option<Network>,
+/// What a crawl is given beside its settings.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct CrawlOptions {
+    /// These URLs replace the spider's own start URLs, as [`Crawl::start_url`] describes.
+    pub start_urls: Vec<Url>,
+    /// These are further start URLs, taken as `--urls` takes those of a file.
+    pub listed_urls: Vec<Url>,
+    /// These are the spider's arguments, as `-a` gives them.
+    pub arguments: Vec<(String, String)>,
+    /// This says whether a job continues, retries its failed requests, or restarts.
+    pub resume: Resume,
+    /// The crawl is recorded in `checks/`, for [`Runner::check`].
+    pub record: bool,
+    /// The proxies that the environment names are not used.
+    pub ignore_environment_proxies: bool,
+    /// This feed gets the items if neither `FEEDS` nor `REDIS_URL` is set.
+    pub default_feed: Option<String>,
+    /// This function opens what the feed `-` writes to, which is standard output by default.
+    pub stdout: fn() -> Box<dyn Write + Send>,
+    /// This handle stops every crawl that has these options.
+    pub stop: Stop,
 }
 
-fn takes(plugin: &Plugin, name: &str) -> bool {
-    plugin.manifest.details.arguments.iter().any(|argument| argument.name == name)
-}
-
-impl Shared<'_> {
-    /// Refuses what would have several spiders spoil each other's work.
-    pub fn check(&self) -> Result<(), Usage> {
-        if self.network.is_none() {
-            return Ok(());
+impl Default for CrawlOptions {
+    fn default() -> Self {
+        Self {
+            start_urls: Vec::new(),
+            listed_urls: Vec::new(),
+            arguments: Vec::new(),
+            resume: Resume::default(),
+            record: false,
+            ignore_environment_proxies: false,
+            default_feed: None,
+            stdout: standard_output,
+            stop: Stop::default(),
         }
-        if let Some((name, _)) =
-            self.given.iter().find(|(name, _)| !self.plugins.iter().any(|plugin| takes(plugin, name)))
-        {
-            return Err(Usage(format!("none of the spiders has an argument {name:?}")));
-        }
-        let mut taken: Vec<(Feed, &str)> = Vec::new();
-        for plugin in self.plugins {
-            let name = plugin.manifest.name.as_str();
-            let settings = self.workspace.settings(Some(plugin)).settings();
-            for feed in settings.feeds.0.iter().filter_map(|feed| Feed::parse(feed, &[], name, Default::default()).ok())
-            {
-                if let Some((_, other)) = taken.iter().find(|(earlier, _)| earlier.clashes_with(&feed)) {
-                    return Err(Usage(format!(
-                        "{other} and {name} would both write to {feed}; %(name)s in its name gives each spider its own"
-                    )));
-                }
-                taken.push((feed, name));
-            }
-        }
-        Ok(())
     }
 }
 
-pub struct Member {
+impl CrawlOptions {
+    /// Returns the start URLs, and then the listed ones.
+    pub fn urls(&self) -> impl Iterator<Item = &Url> {
+        self.start_urls.iter().chain(&self.listed_urls)
+    }
+}
+
+/// A crawl whose parts are built and whose job is open. It has sent no request.
+pub struct PreparedCrawl {
     plan: Plan,
-    after: Ended,
+    spider: LoadedPlugin,
+    recorder: Option<Recorder>,
+    stdout: Stdout,
+    stop: Stop,
 }
 
-/// What is left to do when a spider's crawl has ended.
-pub struct Ended {
-    plugin: Plugin,
-    stats: Arc<Stats>,
-    tape: Option<Tape>,
-    reason: Reason,
+/// A crawl that has ended, well or badly. Its recording is not written until [`FinishedCrawl::into_report`].
+#[must_use]
+pub struct FinishedCrawl {
+    spider: LoadedPlugin,
+    recorder: Option<Recorder>,
+    report: Report,
+    summary: Option<CrawlSummary>,
 }
 
-impl Member {
-    pub async fn new(shared: &Shared<'_>, plugin: Plugin, stats: Arc<Stats>) -> Result<Self> {
-        let Shared { workspace, arguments, urls, network, .. } = shared;
-        let (name, declared) = (&plugin.manifest.name, &plugin.manifest.details.arguments);
-        let given: Vec<_> =
-            shared.given.iter().filter(|(name, _)| network.is_none() || takes(&plugin, name)).cloned().collect();
-        let mut crawl = launch::crawl(workspace, Some(&plugin), urls, &given).await?;
-        (crawl.project.stats, crawl.project.ignore_proxies) = (stats.clone(), arguments.ignore_proxies);
-        crawl.project.listed_urls = shared.listed_urls;
-        crawl.resume = match arguments {
-            Arguments { restart: true, .. } => Resume::Restart,
-            Arguments { retry_failed: true, .. } => Resume::RetryFailed,
-            _ => Resume::GoOn,
-        };
-        let settings = workspace.settings(Some(&plugin)).settings();
-        if settings.feeds.0.is_empty() && settings.redis_url.is_none() {
-            crawl = crawl.set("FEEDS", "-");
-        }
-        if let Some(network) = network {
-            crawl = crawl.network(network);
-            let is_shared = |folder: &_| {
-                shared.plugins.iter().any(|other| {
-                    other.manifest.name != *name
-                        && workspace.settings(Some(other)).settings().jobdir.as_ref() == Some(folder)
-                })
-            };
-            if let Some(folder) = settings
-                .jobdir
-                .as_ref()
-                .filter(|folder| !folder.to_string_lossy().contains("%(name)s") && is_shared(folder))
-            {
-                crawl = crawl.set("JOBDIR", folder.join(name).to_string_lossy());
-            }
+impl Runner {
+    /// Runs one spider to its end, and saves the pages of its failed callbacks in the project's scratch folder.
+    pub async fn crawl(&self, spider: &LoadedPlugin, options: &CrawlOptions) -> Result<Report> {
+        self.prepare(spider, options, Arc::default()).await?.run().await?.into_report(self).await
+    }
+
+    /// Does the first step of [`Runner::crawl`], for a caller that shows progress. The crawl counts in `stats`.
+    pub async fn prepare(
+        &self,
+        spider: &LoadedPlugin,
+        options: &CrawlOptions,
+        stats: Arc<Stats>,
+    ) -> Result<PreparedCrawl> {
+        let crawl = self.crawl_with_arguments(Some(spider), &options.arguments).await?;
+        PreparedCrawl::new(self, crawl, spider, options, stats).await
+    }
+}
+
+impl PreparedCrawl {
+    /// Applies the options to a crawl that already has its arguments, and builds its parts.
+    pub(super) async fn new(
+        runner: &Runner,
+        crawl: Crawl,
+        spider: &LoadedPlugin,
+        options: &CrawlOptions,
+        stats: Arc<Stats>,
+    ) -> Result<Self> {
+        let (name, declared) = (spider.name(), &spider.0.manifest.details.arguments);
+        let (arguments, settings) = (crawl.arguments.clone(), runner.settings(Some(spider)));
+        let mut crawl = options.urls().cloned().fold(crawl, Crawl::start_url).resume(options.resume);
+        crawl.config.stats = stats;
+        crawl.config.ignore_environment_proxies = options.ignore_environment_proxies;
+        crawl.config.listed_urls = options.listed_urls.len();
+        if let Some(feed) = &options.default_feed
+            && settings.feeds.0.is_empty()
+            && settings.redis_url.is_none()
+        {
+            crawl = crawl.set("FEEDS", feed.as_str());
         }
 
-        let checks =
-            arguments.record.then(|| workspace.project()).transpose()?.map(|project| project.checks().join(name));
-        let tape = checks.map(|folder| Tape::new(folder, urls, &given, declared, &settings));
-        if let Some(tape) = tape.clone() {
-            crawl = crawl.downloader_middleware(|_| Ok(Some(tape)));
+        let checks = options.record.then(|| runner.project()).transpose()?.map(|project| project.checks().join(name));
+        let recorder = checks
+            .map(|folder| Recorder::new(folder, options.urls().cloned().collect(), &arguments, declared, &settings));
+        if let Some(recorder) = recorder.clone() {
+            crawl = crawl.downloader_middleware(|_| Ok(Some(recorder)));
         }
         let mut plan = crawl.plan().await?;
-        if let Some(tape) = tape.clone() {
-            plan.components.spider = Box::new(Recorder { spider: plan.components.spider, tape });
+        if let Some(recorder) = recorder.clone() {
+            plan.components.spider = Box::new(RecordingSpider { spider: plan.components.spider, recorder });
         }
-        let word = if workspace.holds(&plugin) {
-            name.clone()
+        let name_or_file = if runner.is_in_project(spider) {
+            name.to_owned()
         } else {
-            std::path::absolute(&plugin.path)?.display().to_string()
+            std::path::absolute(spider.path())?.display().to_string()
         };
-        let failures = workspace.scratch().join("failures").join(name);
-        plan.components.spider = Box::new(FailureSaver::new(plan.components.spider, failures, word, &given, declared));
-        Ok(Self {
-            after: Ended { plugin, stats, tape: tape.filter(|_| !plan.is_done()), reason: Reason::Finished },
-            plan,
-        })
+        let failures = runner.scratch().join("failures").join(name);
+        plan.components.spider =
+            Box::new(FailureSaver::new(plan.components.spider, failures, name_or_file, &arguments, declared));
+        let recorder = recorder.filter(|_| !plan.is_done());
+        Ok(Self { plan, spider: spider.clone(), recorder, stdout: options.stdout, stop: options.stop.clone() })
     }
 
+    /// Returns the crawl's name, settings, stats and log.
     pub fn crawler(&self) -> Arc<Crawler> {
         self.plan.components.crawler.clone()
     }
 
-    pub async fn run(self, signals: Signals) -> Result<Ended> {
-        let (crawler, feeds, began) = (self.crawler(), self.plan.feeds.clone(), Instant::now());
-        let is_done = self.plan.is_done();
-        let running = match self.plan.start(console::items, signals.stop.child()).await {
-            Err(error) if signals.stop.now.is_cancelled() => {
+    /// Runs the crawl to its end. An error that comes after it has started is kept in the [`FinishedCrawl`].
+    pub async fn run(self) -> Result<FinishedCrawl> {
+        self.run_with(std::future::pending()).await
+    }
+
+    /// Runs the crawl as [`PreparedCrawl::run`] does, and polls `monitor` from the opening of the spider to its end.
+    pub async fn run_with(self, monitor: impl Future<Output = Infallible>) -> Result<FinishedCrawl> {
+        let (crawler, began) = (self.crawler(), Instant::now());
+        let Self { plan, spider, recorder, stdout, stop } = self;
+        let (feeds, is_done) = (plan.feeds.clone(), plan.is_done());
+        let running = match plan.start(stdout, stop.child()).await {
+            Err(error) if stop.now.is_cancelled() => {
                 crawler.log.warn(format_args!("{error:#}"));
-                crawler.stats.finish(Reason::Shutdown.name());
-                return Ok(Ended { tape: None, ..self.after });
+                let report = Report::of(Reason::Shutdown, crawler.stats.clone());
+                return Ok(FinishedCrawl { spider, recorder: None, report, summary: None });
             }
             started => started?,
         };
         if is_done {
-            return Ok(self.after);
+            return Ok(FinishedCrawl { spider, recorder, report: running.report().await?, summary: None });
         }
         crawler.log.info(format_args!("spider opened"));
         let report = tokio::select! {
             report = running.report() => report?,
-            never = progress::logged(&crawler) => match never {},
+            never = monitor => match never {},
         };
-        summary::show(&crawler, &report, &feeds, began.elapsed());
-        report
-            .error
-            .map_or(Ok(Ended { reason: report.reason, ..self.after }), |error| Err(error.context(crawler.name.clone())))
+        let summary = CrawlSummary::of(&crawler, &report, &feeds, began.elapsed());
+        Ok(FinishedCrawl { spider, recorder, report, summary })
     }
 }
 
-impl Ended {
-    /// Returns the spider's exit code.
-    pub async fn conclude(self, workspace: &Workspace) -> Result<u8> {
-        if let Some(tape) = self.tape {
-            let mut recording = tape.write()?;
-            tape.compare(&check::replay(workspace, &self.plugin, &mut recording, true).await?);
+impl FinishedCrawl {
+    /// Returns the closing summary. There is none if the spider never opened, or if the reader of the items went away.
+    pub fn summary(&self) -> Option<&CrawlSummary> {
+        self.summary.as_ref()
+    }
+
+    /// Returns the error that ended the crawl, or else the crawl itself.
+    pub fn error_if_failed(mut self) -> Result<Self> {
+        match self.report.error.take() {
+            Some(error) => Err(error.context(self.spider.name().to_owned())),
+            None => Ok(self),
+        }
+    }
+
+    /// Writes the recording if one was asked for, and returns the report or the error that ended the crawl.
+    pub async fn into_report(self, runner: &Runner) -> Result<Report> {
+        let Self { spider, recorder, report, .. } = self.error_if_failed()?;
+        if let Some(recorder) = recorder {
+            let replay = runner.replay(&spider, recorder.write()?, OnDifference::Accept).await?;
+            recorder.compare(&replay);
             Log::general().info(format_args!(
                 "Recorded {} in checks/{}; `wasmcrawl check` runs them again",
-                counted(recording.calls as u64, "call"),
-                self.plugin.manifest.name
+                counted(replay.calls as u64, "call"),
+                spider.name()
             ));
         }
-        Ok(if self.reason == Reason::Incomplete {
-            INCOMPLETE
-        } else if self.stats.errors() > 0 {
-            CALLBACK_FAILED
-        } else {
-            0
-        })
+        Ok(report)
     }
 }

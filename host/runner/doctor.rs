@@ -1,46 +1,45 @@
-//! `wasmcrawl doctor`: each thing that would stop a build or a crawl, with its cure.
+//! Finding each thing that would stop a build or a crawl, with its cure.
 
-use std::io::Write;
+use std::fmt::Display;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::summary::counted;
-use super::workspace::{Overrides, Workspace, component_names};
-use crate::context::Printable;
+use super::spider_loader::component_names;
+use super::{LoadedPlugin, Runner};
 use crate::download;
 use crate::download::{Gate, Purpose, Scope};
 use crate::model::link::Redacted;
 use crate::model::{Cause, Grant, Refusal, Request};
-use crate::plugin::{Index, Kind, Plugin};
+use crate::plugin::Index;
 use crate::project::{self, Language, Project, toolchain};
 
-#[derive(Default)]
-struct Findings {
-    lines: Vec<String>,
-    problems: u64,
+/// One finding of `wasmcrawl doctor`. It may quote a plugin, so it must be escaped before it is printed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Diagnosis {
+    /// Something is in order.
+    Fine(String),
+    /// Something is missing that the project can do without.
+    Note { what: String, cure: String },
+    /// Something would stop a build or a crawl.
+    Problem { what: String, cure: String },
 }
 
-impl Findings {
-    fn fine(&mut self, what: impl std::fmt::Display) {
-        self.lines.push(format!("ok       {}", Printable(what)));
+impl Diagnosis {
+    fn fine(what: impl Display) -> Self {
+        Self::Fine(what.to_string())
     }
 
-    fn problem(&mut self, what: impl std::fmt::Display, cure: impl std::fmt::Display) {
-        self.problems += 1;
-        self.note("problem", what, cure);
-    }
-
-    fn note(&mut self, label: &str, what: impl std::fmt::Display, cure: impl std::fmt::Display) {
-        self.lines.push(format!("{label:9}{}\n   cure  {}", Printable(what), Printable(cure)));
+    fn problem(what: impl Display, cure: impl Display) -> Self {
+        Self::Problem { what: what.to_string(), cure: cure.to_string() }
     }
 }
 
-pub async fn run() -> Result<()> {
-    let mut findings = Findings::default();
-    let project = Project::find()?;
-    let sources = project.as_ref().map(Project::sources).transpose()?.unwrap_or_default();
-    let is_new = sources.is_empty()
-        && project.as_ref().is_none_or(|project| project.plugin_files().is_ok_and(|files| files.is_empty()));
+/// Examines the compilers that a project needs, and the user's cache folder. It reads no settings.
+pub fn diagnose_tools(project: Option<&Project>) -> Result<Vec<Diagnosis>> {
+    let mut findings = Vec::new();
+    let sources = project.map(Project::sources).transpose()?.unwrap_or_default();
+    let is_new =
+        sources.is_empty() && project.is_none_or(|project| project.plugin_files().is_ok_and(|files| files.is_empty()));
     // Plugins that are already built need no compiler, and a new project needs only one.
     let used = Language::ALL
         .into_iter()
@@ -49,75 +48,85 @@ pub async fn run() -> Result<()> {
     let one_will_do = is_new && checks.iter().any(|checks| checks.iter().all(Result::is_ok));
     for check in checks.into_iter().flatten() {
         match check {
-            Ok(what) => findings.fine(what),
-            Err((what, cure)) if one_will_do => findings.note("note", what, cure),
-            Err((what, cure)) => findings.problem(what, cure),
+            Ok(what) => findings.push(Diagnosis::fine(what)),
+            Err((what, cure)) if one_will_do => findings.push(Diagnosis::Note { what, cure }),
+            Err((what, cure)) => findings.push(Diagnosis::problem(what, cure)),
         }
     }
     match project::cache_folder()
         .filter(|folder| std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).is_ok())
     {
-        Some(folder) => findings.fine(format_args!("compiled plugins are cached in {}", folder.display())),
-        None => findings.problem(
+        Some(folder) => {
+            findings.push(Diagnosis::fine(format_args!("compiled plugins are cached in {}", folder.display())))
+        }
+        None => findings.push(Diagnosis::problem(
             "there is no cache folder to write to, so each run compiles its plugins",
             "set XDG_CACHE_HOME to a folder of your own",
-        ),
+        )),
     }
-    match Workspace::of(project.clone(), &Overrides::default()) {
-        Err(error) => findings
-            .problem(format_args!("{error:#}"), "mend the file; `wasmcrawl settings --explain` lists the settings"),
-        Ok(workspace) => {
-            if let Err(error) = download::check_proxies_and_trust(&workspace.settings(None).settings()) {
-                findings.problem(format_args!("{error:#}"), "correct it, or unset it");
-            }
-            match project {
-                Some(_) => examine_project(&workspace, &mut findings).await?,
-                None => findings.fine("this folder is in no project; `wasmcrawl genspider` would start one"),
-            }
-        }
-    }
-    writeln!(std::io::stdout(), "{}", findings.lines.join("\n"))?;
-    ensure!(findings.problems == 0, "found {}", counted(findings.problems, "problem"));
-    Ok(())
+    Ok(findings)
 }
 
-async fn examine_project(workspace: &Workspace, findings: &mut Findings) -> Result<()> {
-    for source in workspace.stale_sources()? {
-        findings.fine(format_args!(
+impl Runner {
+    /// Examines the proxies, the trusted certificates and each of the project's plugins. It builds nothing.
+    pub async fn diagnose(&self) -> Result<Vec<Diagnosis>> {
+        let mut findings = Vec::new();
+        if let Err(error) = download::check_proxies_and_trust(&self.settings(None)) {
+            findings.push(Diagnosis::problem(format_args!("{error:#}"), "correct it, or unset it"));
+        }
+        match self.project {
+            Some(_) => examine_project(self, &mut findings).await?,
+            None => {
+                findings.push(Diagnosis::fine("this folder is in no project; `wasmcrawl genspider` would start one"))
+            }
+        }
+        Ok(findings)
+    }
+}
+
+async fn examine_project(runner: &Runner, findings: &mut Vec<Diagnosis>) -> Result<()> {
+    for source in runner.stale_sources()? {
+        findings.push(Diagnosis::fine(format_args!(
             "{} has changed; the next `wasmcrawl crawl` or `wasmcrawl build` compiles it",
             source.folder.display()
-        ));
+        )));
     }
-    let index = workspace.index().await?;
+    let index = runner.index().await?;
     index.broken.iter().for_each(|(_, error)| {
-        findings.problem(error, "mend its source and run `wasmcrawl build`, or remove the file")
+        findings.push(Diagnosis::problem(error, "fix its source and run `wasmcrawl build`, or remove the file"))
     });
-    workspace.idle_tables(&index).iter().for_each(|problem| findings.problem(problem, "rename or remove that table"));
+    runner
+        .unused_tables(&index)
+        .iter()
+        .for_each(|problem| findings.push(Diagnosis::problem(problem, "rename or remove that table")));
     for name in index.names() {
-        match index.get(name) {
-            Ok(plugin) if plugin.manifest.kind == Kind::Spider => examine_spider(workspace, &index, plugin, findings),
-            Ok(plugin) => findings.fine(format_args!("the {} {name} is ready", plugin.manifest.kind)),
-            Err(twins) => findings.problem(twins, "change NAME in one of their sources, or remove one of the files"),
+        match index.get(name).cloned().map(LoadedPlugin) {
+            Ok(plugin) if plugin.is_spider() => examine_spider(runner, &index, &plugin, findings),
+            Ok(plugin) => findings.push(Diagnosis::fine(format_args!("the {} {name} is ready", plugin.kind_name()))),
+            Err(duplicates) => findings.push(Diagnosis::problem(
+                duplicates,
+                "change NAME in one of their sources, or remove one of the files",
+            )),
         }
     }
     Ok(())
 }
 
-fn examine_spider(workspace: &Workspace, index: &Index, plugin: &Plugin, findings: &mut Findings) {
-    let (manifest, resolved, before) = (&plugin.manifest, workspace.settings(Some(plugin)), findings.problems);
+fn examine_spider(runner: &Runner, index: &Index, spider: &LoadedPlugin, findings: &mut Vec<Diagnosis>) {
+    let (manifest, resolved, before) = (&spider.0.manifest, runner.resolve(Some(spider)), findings.len());
     let name = &manifest.name;
     for setting in &resolved.overruled {
-        findings.problem(
+        findings.push(Diagnosis::problem(
             format_args!("{name} sets {setting} to more than the operator allows"),
             format_args!("set it under [spiders.{name}] in wasmcrawl.toml"),
-        );
+        ));
     }
     for component in component_names(&resolved.settings()).iter().filter(|component| index.named(component).is_empty())
     {
-        findings.problem(
+        findings.push(Diagnosis::problem(
             format_args!("{name} is set to use the component {component}, which is not built"),
             "run `wasmcrawl build`, or correct the name in wasmcrawl.toml",
-        );
+        ));
     }
     let gate = Gate::new(
         Scope { domains: manifest.allowed_domains.clone(), may_leave_domains: false },
@@ -140,9 +149,10 @@ fn examine_spider(workspace: &Workspace, index: &Index, plugin: &Plugin, finding
             _ if about.cure.is_empty() => "write the whole URL, with http:// or https://".into(),
             _ => format!("change the URL or {}", about.cure),
         };
-        findings.problem(format_args!("{name} would refuse its start URL {url}: {}", about.words), cure);
+        findings
+            .push(Diagnosis::problem(format_args!("{name} would refuse its start URL {url}: {}", about.words), cure));
     }
-    if findings.problems == before {
-        findings.fine(format_args!("the spider {name} is ready"));
+    if findings.len() == before {
+        findings.push(Diagnosis::fine(format_args!("the spider {name} is ready")));
     }
 }

@@ -1,83 +1,77 @@
-//! `wasmcrawl fetch`
+//! Getting one page as a spider would get it.
 
-use std::io::{IsTerminal, Write};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use http::HeaderValue;
 use url::Url;
 
-use super::launch::{self, Flags};
-use super::workspace::Workspace;
-use crate::context::{Fault, Output, Printable, Spider};
-use crate::model::{Options, Request, Response};
-use crate::plugin::Plugin;
+use super::{LoadedPlugin, Runner};
+use crate::context::{Fault, Output, Spider};
+use crate::model::{Admitted, Options, Request, Response};
+use crate::settings::Settings;
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    url: String,
-    /// Print the status and the headers in place of the body
-    #[arg(long)]
-    headers: bool,
-    /// Stop at a redirect
-    #[arg(long)]
-    no_redirect: bool,
-    #[command(flatten)]
-    flags: Flags,
+/// What [`Runner::fetch`] is given beside its URL.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct FetchOptions {
+    /// These are the spider's arguments, as `-a` gives them.
+    pub arguments: Vec<(String, String)>,
+    /// A redirect is returned, and not followed.
+    pub dont_redirect: bool,
 }
 
-pub async fn run(arguments: Arguments) -> Result<()> {
-    let (url, workspace) = (launch::url(&arguments.url)?, Workspace::open(&arguments.flags.overrides)?);
-    let plugin = arguments.flags.spider_if_any(&workspace, &url).await?;
-    let response = one_response(&workspace, plugin.as_ref(), &arguments.flags, url, arguments.no_redirect).await?;
-    let mut out = std::io::stdout().lock();
-    if arguments.headers {
-        writeln!(out, "{} {}", response.status, response.url())?;
-        response.headers.iter().try_for_each(|(name, value)| {
-            writeln!(out, "{name}: {}", Printable(String::from_utf8_lossy(value.as_bytes())))
-        })?;
-    } else if out.is_terminal() {
-        let text = crate::Document::decode_body(&response);
-        text.lines().try_for_each(|line| writeln!(out, "{}", Printable(line.replace('\t', "    "))))?;
-    } else {
-        out.write_all(&response.body)?;
+impl Runner {
+    /// Downloads a URL as the spider would, whatever its status. It runs no callback.
+    pub async fn fetch(&self, spider: Option<&LoadedPlugin>, url: &Url, options: &FetchOptions) -> Result<Response> {
+        let (mut plan, request) = self.dry_run(spider, url, &options.arguments).await?;
+        let statuses = request.options.accept_statuses.iter().copied().chain([300, 304]).chain(400..1000).collect();
+        let options = Options {
+            accept_statuses: statuses,
+            dont_redirect: options.dont_redirect || request.options.dont_redirect,
+            errback: None,
+            ..Options::clone(&request.options)
+        };
+        let response = Arc::new(Mutex::new(None));
+        plan.components.spider = Box::new(FetchSpider {
+            request: Request { options: Arc::new(options), ..request },
+            response: response.clone(),
+        });
+        plan.run().await?;
+        response.lock().unwrap_or_else(PoisonError::into_inner).take().context("there was no response")
     }
-    out.flush()?;
-    ensure!(response.status < 400, "the status is {}, so a callback would not get this page", response.status);
-    Ok(())
 }
 
-/// Downloads a URL as the spider would, whatever its status.
-pub async fn one_response(
-    workspace: &Workspace,
-    plugin: Option<&Plugin>,
-    flags: &Flags,
-    url: Url,
-    no_redirect: bool,
-) -> Result<Response> {
-    let mut plan = launch::trial(workspace, plugin, &url, flags).await?;
-    let request = launch::request_for(&*plan.components.spider, &url).await?;
-    let statuses = request.options.accept_statuses.iter().copied().chain([300, 304]).chain(400..1000).collect();
-    let options = Options {
-        accept_statuses: statuses,
-        dont_redirect: no_redirect || request.options.dont_redirect,
-        errback: None,
-        ..Options::clone(&request.options)
+/// Reads a file as if a server had sent it, with a content type that fits its name.
+pub fn response_from_file(path: &Path, settings: &Settings) -> Result<Response> {
+    ensure!(path.metadata()?.len() <= settings.download_maxsize.0 as u64, "it is larger than DOWNLOAD_MAXSIZE");
+    let url = Url::from_file_path(std::path::absolute(path)?).ok().context("its path is not a valid URL")?;
+    let media = match path.extension().and_then(|suffix| suffix.to_str()) {
+        Some("xml" | "rss" | "atom") => "application/xml",
+        Some("json") => "application/json",
+        Some("csv" | "tsv" | "txt" | "js") => "text/plain",
+        _ => "text/html",
     };
-    let caught = Arc::new(Mutex::new(None));
-    plan.components.spider =
-        Box::new(Catcher { request: Request { options: Arc::new(options), ..request }, caught: caught.clone() });
-    launch::run_quietly(plan).await?;
-    caught.lock().unwrap_or_else(PoisonError::into_inner).take().context("there was no response")
+    let headers = [(http::header::CONTENT_TYPE, HeaderValue::from_static(media))].into_iter().collect();
+    Ok(Response {
+        request: Arc::new(Admitted::unchecked(Request::new(url, Arc::default()))),
+        status: 200,
+        headers,
+        body: std::fs::read(path)?.into(),
+        extent: Default::default(),
+    })
 }
 
-struct Catcher {
+/// A spider that sends one request, and keeps its response.
+struct FetchSpider {
     request: Request,
-    caught: Arc<Mutex<Option<Response>>>,
+    response: Arc<Mutex<Option<Response>>>,
 }
 
 #[async_trait]
-impl Spider for Catcher {
+impl Spider for FetchSpider {
     async fn start(&self, _: u64, _: u32) -> Result<(u32, Output), Fault> {
         let mut output = Output::default();
         output.request(self.request.clone());
@@ -85,7 +79,7 @@ impl Spider for Catcher {
     }
 
     async fn callback(&self, response: &Response) -> Result<Output, Fault> {
-        self.caught.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| response.clone());
+        self.response.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| response.clone());
         Ok(Output::default())
     }
 }

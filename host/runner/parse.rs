@@ -1,74 +1,122 @@
-//! `wasmcrawl parse`
+//! Running one callback to see what it gives, on a live page or on one that was saved when it failed.
 
-use std::io::Write;
-use std::path::Path;
+use std::io;
 use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use serde_json::Value;
 use serde_json::value::RawValue;
 use url::Url;
 
-use super::launch::{self, Flags};
-use super::summary::counted;
-use super::workspace::Workspace;
-use super::{CALLBACK_FAILED, Usage};
+use super::{LoadedPlugin, Runner, UsageError};
 use crate::context::{Fault, Log, Output, Spider};
-use crate::model::link::Redacted;
-use crate::model::{Failure, Options, Request, Response, terminal_safe_json};
-use crate::plugin::Plugin;
+use crate::engine::Report;
+use crate::model::{Failure, Item, Options, Request, Response};
 use crate::record::{SavedFailure, request_as_json};
 use crate::suggest::did_you_mean;
 
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// A URL, or the file that a failed callback's page was saved in
-    #[arg(value_name = "URL|FILE")]
-    target: String,
-    /// The callback to run, in place of the one that the spider or its rules pick
-    #[arg(short, long)]
-    callback: Option<String>,
-    /// The state to hand the callback, as JSON
-    #[arg(long, value_name = "JSON", value_parser = |json: &str| RawValue::from_string(json.into()))]
-    state: Option<Box<RawValue>>,
-    /// How many levels of requests to follow
-    #[arg(short, long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
-    depth: u32,
-    #[command(flatten)]
-    flags: Flags,
+/// What [`Runner::parse`] is given beside its URL.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ParseOptions {
+    /// These are the spider's arguments, as `-a` gives them.
+    pub arguments: Vec<(String, String)>,
+    /// This callback runs instead of the one that the spider or its rules pick.
+    pub callback: Option<String>,
+    /// This state is handed to the callback.
+    pub state: Option<Box<RawValue>>,
+    /// This many levels of requests are sent. The default is 1, which is the URL alone.
+    pub depth: u32,
 }
 
-pub async fn run(arguments: Arguments) -> Result<u8> {
-    let workspace = Workspace::open(&arguments.flags.overrides)?;
-    if !arguments.target.contains("://")
-        && (arguments.target.ends_with(".json") || Path::new(&arguments.target).exists())
-    {
-        return again(&workspace, Path::new(&arguments.target), &arguments.flags).await;
+impl Default for ParseOptions {
+    fn default() -> Self {
+        Self { arguments: Vec::new(), callback: None, state: None, depth: 1 }
     }
-    let url = launch::url(&arguments.target)?;
-    let plugin = arguments.flags.spider_if_any(&workspace, &url).await?;
-    let mut plan = launch::trial(&workspace, plugin.as_ref(), &url, &arguments.flags).await?;
-    let mut first = launch::request_for(&*plan.components.spider, &url).await?;
-    if let Some(callback) = callback(plugin.as_ref(), arguments.callback, &url)? {
-        first.options =
-            Arc::new(Options { callback: Some(callback), role: None, state: None, ..Options::clone(&first.options) });
-    }
-    if arguments.state.is_some() {
-        first.options = Arc::new(Options { state: arguments.state, ..Options::clone(&first.options) });
-    }
-    plan.components.spider = Box::new(Showing { spider: plan.components.spider, first, levels: arguments.depth });
-    Ok(if launch::run_quietly(plan).await?.stats.errors() > 0 { CALLBACK_FAILED } else { 0 })
 }
 
-/// The callback that was asked for, or that of the rule which names the URL.
-fn callback(plugin: Option<&Plugin>, asked: Option<String>, url: &Url) -> Result<Option<String>, Usage> {
-    match (plugin.map(|plugin| &plugin.manifest.details), asked) {
-        (Some(details), Some(name)) if !details.has_callback(&name) => Err(Usage(format!(
+/// What one call of a callback or an errback gave.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CallbackOutput {
+    /// This names what was called.
+    pub callback: String,
+    pub url: Url,
+    pub items: Vec<Item>,
+    /// Each request is a JSON object of its URL and its options, with no secrets.
+    pub requests: Vec<Value>,
+}
+
+impl CallbackOutput {
+    fn new(callback: &str, url: &Url, output: &Output) -> Self {
+        let requests = output.requests.iter().filter(|outgoing| !outgoing.declined);
+        Self {
+            callback: callback.into(),
+            url: url.clone(),
+            items: output.items.clone(),
+            requests: requests.map(|outgoing| request_as_json(&outgoing.request)).collect(),
+        }
+    }
+}
+
+impl Runner {
+    /// Downloads a URL and hands `on_output` what each callback gives. No item reaches a pipeline or a feed.
+    ///
+    /// If `on_output` fails, the requests of that call are not followed.
+    pub async fn parse(
+        &self,
+        spider: Option<&LoadedPlugin>,
+        url: &Url,
+        options: ParseOptions,
+        on_output: impl Fn(CallbackOutput) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Result<Report> {
+        let (mut plan, mut first) = self.dry_run(spider, url, &options.arguments).await?;
+        if let Some(callback) = choose_callback(spider, options.callback, url)? {
+            first.options = Arc::new(Options {
+                callback: Some(callback),
+                role: None,
+                state: None,
+                ..Options::clone(&first.options)
+            });
+        }
+        if options.state.is_some() {
+            first.options = Arc::new(Options { state: options.state, ..Options::clone(&first.options) });
+        }
+        let (spider, on_output) = (plan.components.spider, Box::new(on_output));
+        plan.components.spider = Box::new(ParseSpider { spider, first, depth: options.depth, on_output });
+        plan.run().await
+    }
+
+    /// Runs a failed callback again on its saved page. The inner error is the callback's own.
+    ///
+    /// The arguments override those that were saved, which have no secrets.
+    pub async fn parse_saved(
+        &self,
+        spider: &LoadedPlugin,
+        saved: &SavedFailure,
+        arguments: &[(String, String)],
+    ) -> Result<Result<CallbackOutput, Fault>> {
+        let arguments: Vec<_> = saved.arguments.clone().into_iter().chain(arguments.iter().cloned()).collect();
+        let spider = self.offline_spider(spider, &arguments, Vec::new(), None)?;
+        let output = saved.call.run(&spider, saved.body.clone()).await;
+        Ok(output.map(|output| CallbackOutput::new(saved.callback(), saved.url(), &output)))
+    }
+}
+
+/// Returns the callback that was asked for, or that of the rule which names the URL.
+fn choose_callback(
+    spider: Option<&LoadedPlugin>,
+    asked: Option<String>,
+    url: &Url,
+) -> Result<Option<String>, UsageError> {
+    match (spider.map(|spider| &spider.0.manifest.details), asked) {
+        (Some(details), Some(name)) if !details.has_callback(&name) => Err(UsageError(format!(
             "the spider has no callback {name:?}{}",
             did_you_mean(&name, details.callbacks.iter().map(String::as_str))
         ))),
         (Some(details), asked) => Ok(asked.or_else(|| details.callback_by_rule(url))),
-        (None, Some(_)) => Err(Usage("no spider covers this URL; choose one with --spider".into())),
+        (None, Some(_)) => Err(UsageError("no spider covers this URL; choose one with --spider".into())),
         (None, None) => {
             Log::general().warn(format_args!(
                 "no spider covers this URL, so there is no callback to run; choose one with --spider"
@@ -78,50 +126,24 @@ fn callback(plugin: Option<&Plugin>, asked: Option<String>, url: &Url) -> Result
     }
 }
 
-async fn again(workspace: &Workspace, file: &Path, flags: &Flags) -> Result<u8> {
-    let (SavedFailure { spider, arguments, call, .. }, body) = SavedFailure::read(file)?;
-    let plugin = workspace.spider(flags.spider.as_ref().unwrap_or(&spider)).await?;
-    let given: Vec<_> = arguments.into_iter().chain(flags.arguments()?).collect();
-    match call.run(&launch::offline(workspace, &plugin, &given, Vec::new(), None)?, body).await {
-        Ok(output) => show(call.handler(), &call.url, &output).map(|()| 0).map_err(Into::into),
-        Err(fault) => {
-            Log::of(&plugin.manifest.name).error(format_args!(
-                "{} failed on {}: {fault}",
-                call.handler(),
-                Redacted(&call.url)
-            ));
-            Ok(CALLBACK_FAILED)
-        }
-    }
-}
-
-fn show(handler: &str, url: &Url, output: &Output) -> std::io::Result<()> {
-    let mut out = std::io::stdout().lock();
-    let requests: Vec<_> = output.requests.iter().filter(|outgoing| !outgoing.declined).collect();
-    let (items, count) = (counted(output.items.len() as u64, "item"), counted(requests.len() as u64, "request"));
-    writeln!(out, "# {} on {}: {items}, {count}", handler.escape_debug(), Redacted(url))?;
-    output.items.iter().try_for_each(|item| writeln!(out, "item {}", item.json()))?;
-    requests.iter().try_for_each(|outgoing| {
-        writeln!(out, "request {}", terminal_safe_json(request_as_json(&outgoing.request).to_string()))
-    })
-}
-
-/// Shows what each call gives, and lets its requests go on only to the depth that was asked for.
-struct Showing {
+/// A spider that reports what each call of another gives, and follows its requests only to a given depth.
+struct ParseSpider {
     spider: Box<dyn Spider>,
     first: Request,
-    levels: u32,
+    depth: u32,
+    on_output: Box<dyn Fn(CallbackOutput) -> io::Result<()> + Send + Sync>,
 }
 
-impl Showing {
-    fn show(&self, handler: &str, request: &Request, output: Output) -> Output {
-        let goes_on = show(handler, &request.url, &output).is_ok() && request.depth + 1 < self.levels;
-        Output { items: Vec::new(), requests: if goes_on { output.requests } else { Vec::new() }, ..output }
+impl ParseSpider {
+    fn report(&self, callback: &str, request: &Request, output: Output) -> Output {
+        let is_reported = (self.on_output)(CallbackOutput::new(callback, &request.url, &output)).is_ok();
+        let follows = is_reported && request.depth + 1 < self.depth;
+        Output { items: Vec::new(), requests: if follows { output.requests } else { Vec::new() }, ..output }
     }
 }
 
 #[async_trait]
-impl Spider for Showing {
+impl Spider for ParseSpider {
     async fn start(&self, _: u64, _: u32) -> Result<(u32, Output), Fault> {
         let mut output = Output::default();
         output.request(self.first.clone());
@@ -129,11 +151,11 @@ impl Spider for Showing {
     }
 
     async fn callback(&self, response: &Response) -> Result<Output, Fault> {
-        Ok(self.show(response.request.options.handler(), &response.request, self.spider.callback(response).await?))
+        Ok(self.report(response.request.options.handler(), &response.request, self.spider.callback(response).await?))
     }
 
     async fn errback(&self, request: &Request, failure: &Failure) -> Result<Output, Fault> {
-        Ok(self.show(
+        Ok(self.report(
             request.options.errback.as_deref().unwrap_or_default(),
             request,
             self.spider.errback(request, failure).await?,

@@ -3,29 +3,40 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use clap::builder::styling::Style;
 use indicatif::{HumanBytes, HumanCount};
 
-use super::console;
-use crate::context::{Crawler, Printable, Stats};
+use crate::context::{Crawler, Stats};
 use crate::engine::{Reason, Report};
 use crate::feeds::Feed;
+use crate::text::counted;
 
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+/// A crawl's result in a few lines. They quote pages and plugins, so they must be escaped before they are printed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CrawlSummary {
+    /// This line says how the crawl ended, and counts its pages and items.
+    pub headline: String,
+    /// These lines count errors, dropped items, empty fields and the requests that were not fetched.
+    pub details: Vec<String>,
 }
 
-pub fn show(crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duration) {
-    let Crawler { name, stats, .. } = crawler;
+impl CrawlSummary {
+    pub(super) fn of(crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duration) -> Option<Self> {
+        let headline = headline(&crawler.stats, report, feeds, elapsed)?;
+        Some(Self { headline, details: details(crawler, report, feeds) })
+    }
+}
+
+fn headline(stats: &Stats, report: &Report, feeds: &[Feed], elapsed: Duration) -> Option<String> {
     let verb = match report.reason {
-        Reason::PipeClosed => return,
+        Reason::PipeClosed => return None,
         Reason::Finished => "finished".into(),
         Reason::Incomplete => "ended incomplete".into(),
         Reason::Limit(name) => format!("reached {}", name.to_ascii_uppercase()),
         Reason::Shutdown => "stopped".into(),
         Reason::Failed => "failed".into(),
     };
-    let items = stats.count(Stats::SCRAPED);
+    let items = stats.items();
     let holder = |feed: &Feed| {
         let (name, Some(withheld)) = (feed.to_string(), &report.withheld) else {
             return (!feed.replace).then(|| feed.to_string());
@@ -33,15 +44,18 @@ pub fn show(crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duratio
         withheld.iter().find(|withheld| withheld.feed == name).map_or(Some(name), |withheld| withheld.aside.clone())
     };
     let files: Vec<_> = feeds.iter().filter(|feed| !feed.is_standard_output()).filter_map(holder).collect();
-    let headline = format!(
+    Some(format!(
         "{verb} after {:.1} s: {} ({}), {}{}",
         elapsed.as_secs_f64(),
         counted(stats.pages(), "page"),
         HumanBytes(stats.count("downloader/response_bytes")),
         counted(items, "item"),
         if files.is_empty() || items == 0 { String::new() } else { format!(" in {}", files.join(" and ")) },
-    );
+    ))
+}
 
+fn details(crawler: &Crawler, report: &Report, feeds: &[Feed]) -> Vec<String> {
+    let (stats, items) = (&crawler.stats, crawler.stats.items());
     let mut lines = Vec::new();
     let errors =
         [("callback", "failed and gave nothing"), ("item", "failed in a pipeline"), ("call", "to a component failed")];
@@ -104,17 +118,8 @@ pub fn show(crawler: &Crawler, report: &Report, feeds: &[Feed], elapsed: Duratio
             counted(total(Stats::SCRAPED).unwrap_or(0), "item")
         ));
     }
-    if (crawler.settings.jobdir.is_some() || crawler.settings.redis_url.is_some()) && report.reason != Reason::Finished
-    {
+    if crawler.settings.is_job() && report.reason != Reason::Finished {
         lines.push("the same command goes on from here".into());
     }
-
-    if !console::logs_to_terminal(name) {
-        std::iter::once(&headline).chain(&lines).for_each(|line| crawler.log.info(format_args!("{line}")));
-    }
-    if console::is_terminal() {
-        let bold = console::colour(Style::new().bold());
-        console::line(&format!("\n{bold}{name} {}{bold:#}", Printable(headline)));
-        lines.iter().for_each(|line| console::line(&format!("  {}", Printable(line))));
-    }
+    lines
 }

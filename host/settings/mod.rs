@@ -10,15 +10,16 @@ use std::fmt;
 
 use serde_json::Value;
 
-pub use self::file::{ProjectFile, read_text};
-pub use self::nested::FeedSetting;
-pub use self::share::CountOrShare;
-pub use self::table::{Row, Settings, TABLE, Who};
-pub use self::value::{Encoding, Size};
+pub(crate) use self::file::{ProjectFile, read_text};
+pub(crate) use self::nested::FeedSetting;
+pub(crate) use self::share::CountOrShare;
+pub use self::table::{SetBy, SettingInfo, Settings, TABLE};
+pub(crate) use self::value::{Encoding, Size};
 use crate::suggest::did_you_mean;
 
 /// Where a value came from. A later source beats an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Source {
     Default,
     Project,
@@ -41,7 +42,7 @@ impl fmt::Display for Source {
 
 /// The checked values from one source, each with its row in the table.
 #[derive(Clone, Debug)]
-pub struct Layer {
+pub(crate) struct Layer {
     source: Source,
     values: Vec<(usize, Value)>,
 }
@@ -54,7 +55,7 @@ impl Layer {
                 None => (if name == file::COMPONENTS { "COMPONENTS" } else { &name }, value),
             };
             let position = position(name)?;
-            if source == Source::Spider && TABLE[position].who == Who::Operator {
+            if source == Source::Spider && TABLE[position].set_by == SetBy::Operator {
                 return Err(format!("{name} is the operator's to set: a spider may not declare it"));
             }
             (TABLE[position].check)(&value).map_err(|problem| format!("{name}: {problem}"))?;
@@ -72,7 +73,7 @@ impl Settings {
 }
 
 /// A setting's place in the table. The error suggests what may have been meant.
-pub fn position(name: &str) -> Result<usize, String> {
+pub(crate) fn position(name: &str) -> Result<usize, String> {
     TABLE.iter().position(|row| row.name == name).ok_or_else(|| {
         match table::NOT_HERE.iter().find(|(names, _)| names.contains(&name)) {
             Some((_, instead)) => format!("Scrapy's {name} does not apply here: {instead}"),
@@ -84,28 +85,30 @@ pub fn position(name: &str) -> Result<usize, String> {
 }
 
 /// The value that won for one setting.
-pub struct Chosen {
-    pub row: &'static Row,
+pub struct SettingValue {
+    pub setting: &'static SettingInfo,
     pub source: Source,
     value: Value,
 }
 
-impl Chosen {
+impl SettingValue {
     /// The value as `-s` would take it, less its secrets.
-    pub fn shown(&self) -> String {
-        (self.row.show)(&self.value)
+    pub fn redacted(&self) -> String {
+        (self.setting.show)(&self.value)
     }
 
     /// Takes a value from a higher source. Returns false if that source may not move it that way.
     fn offer(&mut self, source: Source, value: &Value) -> bool {
         let (new, old) = (value::magnitude(value), value::magnitude(&self.value));
-        match (source, self.row.who) {
-            (Source::Spider, Who::SpiderLower) if new > old => return false,
-            (Source::Spider, Who::SpiderSooner) if old > Some(0.0) && (new > old || new == Some(0.0)) => return false,
-            (Source::Spider, Who::SpiderHigher) if new < old => return false,
+        match (source, self.setting.set_by) {
+            (Source::Spider, SetBy::SpiderLower) if new > old => return false,
+            (Source::Spider, SetBy::SpiderSooner) if old > Some(0.0) && (new > old || new == Some(0.0)) => {
+                return false;
+            }
+            (Source::Spider, SetBy::SpiderHigher) if new < old => return false,
             _ => {}
         }
-        self.value = match (self.row.default.starts_with('{'), value::table(&self.value), value::table(value)) {
+        self.value = match (self.setting.default.starts_with('{'), value::table(&self.value), value::table(value)) {
             (true, Some(mut merged), Some(more)) => {
                 for (name, value) in more {
                     match (merged.get_mut(&name), value) {
@@ -125,9 +128,9 @@ impl Chosen {
     }
 }
 
-pub struct Resolved {
+pub(crate) struct Resolved {
     /// One for each row of the table.
-    pub chosen: Vec<Chosen>,
+    pub values: Vec<SettingValue>,
     /// What the spider declared in vain, because it would have been faster or looser.
     pub overruled: Vec<&'static str>,
 }
@@ -136,28 +139,30 @@ impl Resolved {
     pub fn new<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> Self {
         let mut layers: Vec<_> = layers.into_iter().collect();
         layers.sort_by_key(|layer| layer.source);
-        let mut chosen: Vec<_> =
-            TABLE.iter().map(|row| Chosen { row, source: Source::Default, value: row.default.into() }).collect();
+        let mut values: Vec<_> = TABLE
+            .iter()
+            .map(|row| SettingValue { setting: row, source: Source::Default, value: row.default.into() })
+            .collect();
         let mut overruled = Vec::new();
         for layer in layers {
             for (position, value) in &layer.values {
                 let name = TABLE[*position].name.as_str();
                 overruled.retain(|earlier| *earlier != name);
-                if !chosen[*position].offer(layer.source, value) {
+                if !values[*position].offer(layer.source, value) {
                     overruled.push(name);
                 }
             }
         }
-        Self { chosen, overruled }
+        Self { values, overruled }
     }
 
     pub fn settings(&self) -> Settings {
-        Settings::from_values(self.chosen.iter().map(|chosen| &chosen.value))
+        Settings::from_values(self.values.iter().map(|winner| &winner.value))
     }
 }
 
 #[cfg(test)]
-pub mod tests {
+pub(crate) mod tests {
     use serde_json::json;
 
     use super::*;

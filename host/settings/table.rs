@@ -16,7 +16,7 @@ use crate::model::{Domain, Grant, Headers, ProxyUrl};
 
 /// Who may set a setting. The operator always may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Who {
+pub enum SetBy {
     Operator,
     Spider,
     /// A spider may only make it smaller.
@@ -27,10 +27,11 @@ pub enum Who {
     SpiderSooner,
 }
 
-pub struct Row {
+/// A setting's name, default and meaning.
+pub struct SettingInfo {
     pub name: String,
     pub default: &'static str,
-    pub who: Who,
+    pub set_by: SetBy,
     pub help: &'static str,
     pub(super) show: fn(&Value) -> String,
     pub(super) anchored: fn(&Value, &Path) -> Value,
@@ -38,7 +39,7 @@ pub struct Row {
 }
 
 macro_rules! settings {
-    ($($(#[doc = $help:literal])+ $field:ident: $kind:ty = $default:expr, $who:ident;)*) => {
+    ($($(#[doc = $help:literal])+ $field:ident: $kind:ty = $default:expr, $set_by:ident;)*) => {
         /// The value of every setting. A setting's name is its field's, in capitals.
         #[derive(Clone, Debug)]
         #[non_exhaustive]
@@ -46,10 +47,11 @@ macro_rules! settings {
             $($(#[doc = $help])+ pub $field: $kind,)*
         }
 
-        pub static TABLE: LazyLock<Vec<Row>> = LazyLock::new(|| vec![$(Row {
+        /// The table of all settings, in the order of the manual.
+        pub static TABLE: LazyLock<Vec<SettingInfo>> = LazyLock::new(|| vec![$(SettingInfo {
             name: stringify!($field).to_ascii_uppercase(),
             default: $default,
-            who: Who::$who,
+            set_by: SetBy::$set_by,
             help: concat!($($help),+).trim_ascii_start(),
             show: <$kind>::show,
             anchored: <$kind>::anchored,

@@ -4,25 +4,20 @@ mod shop;
 
 use anyhow::{Context, Result};
 use url::Url;
+use wasmcrawl::project::{self, Language, NewSpider, Project, Template};
 
 use super::{console, crawl};
-use crate::project::{self, Language, NewSpider, Project, Template};
 
-const SPIDER: Template = Template {
-    name: "shop",
-    about: "the example in plugins/shop",
-    setting: None,
-    sources: [include_str!("spider.rs.tmpl"), "", ""],
-};
+const SPIDER: Template = Template::rust_spider("shop", "the example in plugins/shop", include_str!("spider.rs.tmpl"));
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct DemoArgs {
     /// Only keep the shop open on this port, to try spiders of your own on it
     #[arg(long, value_name = "PORT")]
     serve: Option<u16>,
 }
 
-pub async fn run(arguments: Arguments) -> Result<u8> {
+pub async fn run(arguments: DemoArgs) -> Result<u8> {
     if let Some(port) = arguments.serve {
         let port = shop::serve(port).await.with_context(|| format!("cannot serve on port {port}"))?;
         console::line(&format!("The shop is open at http://localhost:{port}/ until Ctrl-C."));
@@ -41,7 +36,7 @@ pub async fn run(arguments: Arguments) -> Result<u8> {
         source.display()
     ));
     let arguments =
-        crawl::Arguments { targets: vec![SPIDER.name.into(), url.into()], ignore_proxies: true, ..Default::default() };
+        crawl::CrawlArgs { targets: vec![SPIDER.name.into(), url.into()], ignore_proxies: true, ..Default::default() };
     let code = crawl::in_project(Some(project), arguments).await?;
     console::line(
         "\nNow crawl a site of your own, from an empty folder:\n\n    wasmcrawl genspider -t crawl mysite example.com\n    wasmcrawl crawl mysite -O items.jsonl\n",

@@ -20,7 +20,7 @@ impl Editor {
     pub fn new() -> Result<Self> {
         let mut editor =
             rustyline::Editor::with_config(Config::builder().completion_type(CompletionType::List).build())?;
-        let history = crate::project::cache_folder()
+        let history = wasmcrawl::project::cache_folder()
             .filter(|folder| std::fs::create_dir_all(folder).is_ok())
             .map(|folder| folder.join("shell-history"));
         // There is none at first, and the shell works without.

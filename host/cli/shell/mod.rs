@@ -5,64 +5,60 @@ mod session;
 
 use std::io::{BufRead, IsTerminal, Write};
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use http::HeaderValue;
 use serde_json::Value;
-use url::Url;
+use wasmcrawl::Response;
+use wasmcrawl::runner::{FetchOptions, Runner, response_from_file};
+use wasmcrawl::text::{Printable, Redacted, counted, terminal_safe_json};
 
 use self::session::Session;
-use super::launch::{self, Flags};
-use super::summary::counted;
-use super::workspace::Workspace;
-use super::{console, fetch};
-use crate::context::Printable;
-use crate::model::link::Redacted;
-use crate::model::{Admitted, Request, Response, terminal_safe_json};
+use super::console;
+use super::flags::{SpiderFlags, configure_log, parse_url};
 
 /// At a terminal, more results than this are only counted.
 const SHOWN_RESULTS: usize = 50;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ShellArgs {
     #[arg(value_name = "URL|FILE")]
     target: String,
     #[command(flatten)]
-    flags: Flags,
+    flags: SpiderFlags,
 }
 
-pub async fn run(arguments: Arguments) -> Result<()> {
-    let shell = Shell { workspace: Workspace::open(&arguments.flags.overrides)?, flags: arguments.flags };
+pub async fn run(arguments: ShellArgs) -> Result<()> {
+    let shell = Shell { runner: arguments.flags.overrides.runner()?, flags: arguments.flags };
     let session = shell.open(&arguments.target).await?;
     if std::io::stdin().is_terminal() { shell.converse(session).await } else { shell.answer_lines(session).await }
 }
 
 struct Shell {
-    workspace: Workspace,
-    flags: Flags,
+    runner: Runner,
+    flags: SpiderFlags,
 }
 
 impl Shell {
     async fn open(&self, target: &str) -> Result<Session> {
-        let url = target.contains("://").then(|| launch::url(target)).transpose()?;
+        let url = target.contains("://").then(|| parse_url(target)).transpose()?;
         let plugin = match (&url, &self.flags.spider) {
-            (Some(url), _) => self.flags.spider_if_any(&self.workspace, url).await?,
-            (None, Some(word)) => Some(self.workspace.spider(word).await?),
+            (Some(url), _) => self.flags.spider_for(&self.runner, url).await?,
+            (None, Some(name_or_file)) => Some(self.runner.spider(name_or_file).await?),
             (None, None) => None,
         };
-        let settings = self.workspace.settings(plugin.as_ref()).settings();
+        let settings = self.runner.settings(plugin.as_ref());
         let response = match url {
-            Some(url) => fetch::one_response(&self.workspace, plugin.as_ref(), &self.flags, url, false).await?,
+            Some(url) => {
+                let mut options = FetchOptions::default();
+                options.arguments = self.flags.arguments()?;
+                configure_log(&self.runner, plugin.as_ref())?;
+                self.runner.fetch(plugin.as_ref(), &url, &options).await?
+            }
             None => {
-                read(Path::new(target), settings.download_maxsize.0).with_context(|| format!("cannot read {target}"))?
+                response_from_file(Path::new(target), &settings).with_context(|| format!("cannot read {target}"))?
             }
         };
-        Ok(Session::new(
-            response,
-            settings,
-            plugin.map(|plugin| plugin.manifest.details.namespaces).unwrap_or_default(),
-        ))
+        Ok(Session::new(response, settings, plugin.map(|plugin| plugin.declarations().namespaces).unwrap_or_default()))
     }
 
     async fn answer(&self, session: &mut Session, line: &str) -> Result<Vec<Value>> {
@@ -133,24 +129,4 @@ impl Shell {
 
 fn status(response: &Response) -> String {
     format!("{} {} ({})", response.status, Redacted(response.url()), counted(response.body.len() as u64, "byte"))
-}
-
-/// A file as if a server had sent it, with a type that fits its name.
-fn read(path: &Path, limit: usize) -> Result<Response> {
-    ensure!(path.metadata()?.len() <= limit as u64, "it is larger than DOWNLOAD_MAXSIZE");
-    let url = Url::from_file_path(std::path::absolute(path)?).ok().context("its path is not a valid URL")?;
-    let media = match path.extension().and_then(|suffix| suffix.to_str()) {
-        Some("xml" | "rss" | "atom") => "application/xml",
-        Some("json") => "application/json",
-        Some("csv" | "tsv" | "txt" | "js") => "text/plain",
-        _ => "text/html",
-    };
-    let headers = [(http::header::CONTENT_TYPE, HeaderValue::from_static(media))].into_iter().collect();
-    Ok(Response {
-        request: Arc::new(Admitted::unchecked(Request::new(url, Arc::default()))),
-        status: 200,
-        headers,
-        body: std::fs::read(path)?.into(),
-        extent: Default::default(),
-    })
 }

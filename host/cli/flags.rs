@@ -1,0 +1,89 @@
+//! The flags that several commands share, and what they select.
+
+use anyhow::Result;
+use url::Url;
+use wasmcrawl::project::Project;
+use wasmcrawl::runner::{DEFAULT_SPIDER, LoadedPlugin, Runner, UsageError};
+
+use super::console;
+
+#[derive(Default, clap::Args)]
+pub struct SettingFlags {
+    /// Set a setting, over all other sources
+    #[arg(short = 's', long = "set", value_name = "NAME=VALUE")]
+    pub settings: Vec<String>,
+}
+
+impl SettingFlags {
+    /// Opens the project that the current folder is in, if there is one.
+    pub fn runner(&self) -> Result<Runner> {
+        self.runner_in(Project::find()?)
+    }
+
+    /// Opens a project, and applies its `LOG_LEVEL` to the process.
+    pub fn runner_in(&self, project: Option<Project>) -> Result<Runner> {
+        let pairs = pairs("-s", &self.settings)?;
+        let overrides: Vec<_> = pairs.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let runner = Runner::new(project, &overrides)?;
+        log::set_max_level(runner.settings(None).log_level);
+        Ok(runner)
+    }
+}
+
+/// The flags of every command that runs a spider.
+#[derive(Default, clap::Args)]
+pub struct SpiderFlags {
+    /// The spider to hand the URLs to
+    #[arg(long, value_name = "NAME|FILE.wasm")]
+    pub spider: Option<String>,
+    /// Give the spider an argument
+    #[arg(short = 'a', value_name = "NAME=VALUE")]
+    pub arguments: Vec<String>,
+    #[command(flatten)]
+    pub overrides: SettingFlags,
+}
+
+impl SpiderFlags {
+    pub fn arguments(&self) -> Result<Vec<(String, String)>, UsageError> {
+        pairs("-a", &self.arguments)
+    }
+
+    /// Returns the spider that is named, or else the one that covers the URL, if any does.
+    pub async fn spider_for(&self, runner: &Runner, url: &Url) -> Result<Option<LoadedPlugin>> {
+        match &self.spider {
+            Some(name_or_file) => runner.spider(name_or_file).await.map(Some),
+            None => runner.spider_for_url(url).await,
+        }
+    }
+}
+
+/// Applies a spider's `LOG_LEVEL` and `LOG_FILE` before it runs.
+pub fn configure_log(runner: &Runner, spider: Option<&LoadedPlugin>) -> Result<()> {
+    console::configure(spider.map_or(DEFAULT_SPIDER, LoadedPlugin::name), &runner.settings(spider))
+}
+
+pub fn parse_url(text: &str) -> Result<Url, UsageError> {
+    let no_scheme = || UsageError("a URL on the command line must start with http:// or https://".into());
+    // The text is not repeated: it may hold a password.
+    let url: Url = Url::parse(text).map_err(|error| {
+        if text.contains("://") {
+            UsageError(format!("a URL on the command line is not valid: {error}"))
+        } else {
+            no_scheme()
+        }
+    })?;
+    if url.has_host() { Ok(url) } else { Err(no_scheme()) }
+}
+
+/// Reads each `NAME=VALUE`. clap's own message would repeat a mistyped one, password and all.
+fn pairs(flag: &str, texts: &[String]) -> Result<Vec<(String, String)>, UsageError> {
+    let pair = |text: &String| {
+        let (name, rest) =
+            text.split_at(text.find(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).unwrap_or(text.len()));
+        let value = rest
+            .strip_prefix('=')
+            .ok_or_else(|| UsageError(format!("write {flag} {name}=VALUE, with an equals sign")))?;
+        Ok((name.to_owned(), value.to_owned()))
+    };
+    texts.iter().map(pair).collect()
+}

@@ -1,0 +1,134 @@
+//! Running a project's spiders: finding them, running several at once, and resuming, testing and inspecting them.
+//!
+//! A [`Runner`] does for a program what the `wasmcrawl` command does, and the command uses nothing else. It installs
+//! no logger or signal handler, and prints nothing. A compiler that it starts may write to standard error.
+//!
+//! ```no_run
+//! use wasmcrawl::Resume;
+//! use wasmcrawl::project::Project;
+//! use wasmcrawl::runner::{CrawlOptions, Runner};
+//!
+//! # async fn example() -> anyhow::Result<()> {
+//! let runner = Runner::new(Project::find()?, &[("JOBDIR", "jobs/%(name)s"), ("FEEDS", "%(name)s.jsonl")])?;
+//! let spiders = [runner.spider("shop").await?, runner.spider("news").await?];
+//! let mut options = CrawlOptions::default();
+//! options.resume = Resume::RetryFailed;
+//! for report in runner.group(&spiders, &options)?.run().await {
+//!     println!("{} items", report?.stats.items());
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod check;
+mod crawl;
+mod doctor;
+mod fetch;
+mod group;
+mod job;
+mod launch;
+mod loaded_plugin;
+mod parse;
+mod spider_loader;
+mod summary;
+mod url_list;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+pub use self::crawl::{CrawlOptions, FinishedCrawl, PreparedCrawl};
+pub use self::doctor::{Diagnosis, diagnose_tools};
+pub use self::fetch::{FetchOptions, response_from_file};
+pub use self::group::CrawlGroup;
+pub use self::job::{JobStatus, LocalJob, SharedJob, WorkerStatus};
+pub use self::launch::{DEFAULT_SPIDER, check_feed_name};
+pub use self::loaded_plugin::{DeclaredArgument, DeclaredRule, LoadedPlugin, PluginDeclarations};
+pub use self::parse::{CallbackOutput, ParseOptions};
+pub use self::summary::CrawlSummary;
+pub use self::url_list::{UrlListFormat, read_url_list};
+pub use crate::model::FailedRequest;
+use crate::plugin::Loader;
+use crate::project::{self, Project};
+pub use crate::record::{Difference, OnDifference, Replay, SavedFailure};
+use crate::settings::{self, Layer, ProjectFile, Resolved, SettingValue, Settings, Source};
+
+/// A mistake in what the caller asked for, such as an unknown setting or argument.
+///
+/// Other errors are failures of the files, the network or a plugin. `error.is::<UsageError>()` tells them apart.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(pub String);
+
+/// An open project, with the settings that the caller has put over the project's own.
+pub struct Runner {
+    project: Option<Project>,
+    file: ProjectFile,
+    overrides: Layer,
+    loader: Arc<Loader>,
+}
+
+impl Runner {
+    /// Reads a project's `wasmcrawl.toml`. The overrides are names and values, as `-s` takes them.
+    ///
+    /// Without a project, only the spiders in `.wasm` files can be found.
+    pub fn new(project: Option<Project>, overrides: &[(&str, &str)]) -> Result<Self> {
+        let values = overrides.iter().map(|&(name, value)| (name.to_owned(), value.into()));
+        let overrides = Layer::new(Source::CommandLine, values).map_err(UsageError)?;
+        let file = project.as_ref().map(Project::settings).transpose()?.unwrap_or_default();
+        let settings = Resolved::new(file.layers(None).chain([&overrides])).settings();
+        Ok(Self { project, file, overrides, loader: Arc::new(Loader::new(&settings, project::cache_folder())) })
+    }
+
+    /// Returns the project, or an error that says how to make one.
+    pub fn project(&self) -> Result<&Project> {
+        self.project
+            .as_ref()
+            .context("no wasmcrawl.toml is in this folder or above it; `wasmcrawl genspider` starts a project")
+    }
+
+    /// Returns the settings that a spider would run with, or those of the project as a whole.
+    pub fn settings(&self, spider: Option<&LoadedPlugin>) -> Settings {
+        self.resolve(spider).settings()
+    }
+
+    /// Returns the value and the source of every setting, in the order of [`settings::TABLE`].
+    pub fn setting_values(&self, spider: Option<&LoadedPlugin>) -> Vec<SettingValue> {
+        self.resolve(spider).values
+    }
+
+    /// Returns the value and the source of one setting.
+    pub fn setting_value(&self, spider: Option<&LoadedPlugin>, name: &str) -> Result<SettingValue, UsageError> {
+        Ok(self.setting_values(spider).swap_remove(settings::position(name).map_err(UsageError)?))
+    }
+
+    fn resolve(&self, spider: Option<&LoadedPlugin>) -> Resolved {
+        Resolved::new(self.operators_layers(spider).chain(spider.map(|spider| &spider.0.manifest.layer)))
+    }
+
+    /// Returns the operator's own settings, for the project or for one spider.
+    ///
+    /// Any file can claim any name, so only one in `plugins/` gets what `[spiders.NAME]` grants.
+    fn operators_layers(&self, spider: Option<&LoadedPlugin>) -> impl Iterator<Item = &Layer> {
+        self.layers_for_name(spider.filter(|spider| self.is_in_project(spider)).map(LoadedPlugin::name))
+    }
+
+    fn layers_for_name(&self, name: Option<&str>) -> impl Iterator<Item = &Layer> {
+        self.file.layers(name).chain([&self.overrides])
+    }
+
+    /// Returns whether the plugin's file is in `plugins/`.
+    fn is_in_project(&self, plugin: &LoadedPlugin) -> bool {
+        let folder = || std::path::absolute(plugin.path()).ok()?.parent()?.canonicalize().ok();
+        self.project
+            .as_ref()
+            .and_then(|project| project.plugins().canonicalize().ok())
+            .is_some_and(|own| folder() == Some(own))
+    }
+
+    /// Returns the project's scratch folder, or one in the current folder.
+    fn scratch(&self) -> PathBuf {
+        self.project.clone().unwrap_or_else(|| Project::at(Path::new(""))).scratch()
+    }
+}
