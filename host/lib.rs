@@ -20,11 +20,7 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
-extern crate self as wasmcrawl;
-
 mod builder;
-#[doc(hidden)]
-pub mod cli;
 mod clock;
 mod context;
 mod document;
@@ -43,8 +39,8 @@ pub mod settings;
 mod suggest;
 pub mod text;
 
-// It is the binary's, and the library leaves the choice of allocator to its user.
-use mimalloc as _;
+// Only the binary uses these.
+use {clap as _, clap_complete as _, clap_mangen as _, mimalloc as _, rustyline as _, similar as _};
 
 pub use async_trait::async_trait;
 pub use http::{HeaderMap, Method};

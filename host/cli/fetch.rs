@@ -3,9 +3,9 @@
 use std::io::{IsTerminal, Write};
 
 use anyhow::{Result, ensure};
+use wasmcrawl::Document;
 use wasmcrawl::runner::FetchOptions;
 use wasmcrawl::text::Printable;
-use wasmcrawl::Document;
 
 use super::flags::{SpiderFlags, configure_log, parse_url};
 

@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use serde_json::Value;
-
-use crate::suggest::did_you_mean;
-use crate::{Document, Log, Response, Settings};
+use wasmcrawl::text::did_you_mean;
+use wasmcrawl::{Document, Log, Response, Settings};
 
 pub const COMMANDS: [(&str, &str, &str); 13] = [
     ("css", "QUERY", "what a CSS query selects; ::text and ::attr(name) work"),
