@@ -23,6 +23,7 @@ mod recipes;
 mod recovery;
 mod replacing;
 mod resuming;
+mod runner;
 mod sandbox;
 mod scope;
 mod scripts;
