@@ -3,16 +3,16 @@
 
 mod call;
 mod failures;
+mod json;
 mod recorder;
 mod recording;
 mod secrets;
-mod shown;
 
 use call::SavedCall;
 pub use failures::{FailureSaver, SavedFailure};
+pub use json::request_as_json;
 pub use recorder::{Recorder, RecordingSpider};
 pub use recording::{Difference, OnDifference, Recording, Replay};
-pub use shown::request_as_json;
 
 /// The version of every file that this module writes.
 const VERSION: u32 = 1;

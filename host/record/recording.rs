@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::shown::output_as_json;
+use super::json::output_as_json;
 use super::{SavedCall, VERSION, read_json, to_json};
 use crate::context::{Fault, Output, Spider};
 use crate::model::link::Redacted;
