@@ -61,13 +61,13 @@ pub use self::model::{
 };
 pub use self::settings::Settings;
 
-/// The tree that a page is parsed to, printed in the format of html5lib's tests.
+/// Returns the tree that a page is parsed to, printed in the format of html5lib's tests.
 #[doc(hidden)]
 pub fn html_outline(page: &str) -> String {
     document::html_outline(page)
 }
 
-/// Property tests draw the same cases on every run. `PROPTEST_CASES` asks for more of them.
+/// Returns a configuration in which property tests draw the same cases on every run. `PROPTEST_CASES` asks for more of them.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     proptest::test_runner::Config {

@@ -1,6 +1,6 @@
 //! What to say when a name is mistyped.
 
-/// `"; did you mean X?"` for the closest of the names, or nothing if none is close.
+/// Returns `"; did you mean X?"` for the closest of the names, or nothing if none is close.
 pub fn did_you_mean<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let typed: String = typed.chars().take(100).flat_map(char::to_lowercase).collect();
     let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase());

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::components::{Replacements, Scheduling, build};
 use super::native::starting_from;
-use super::plugins::Plugins;
+use super::plugins::ComponentPlugins;
 use super::{Crawl, SpiderSource};
 use crate::context::{Crawler, FromCrawler, Listener};
 use crate::download::auth::Credentials;
@@ -143,7 +143,7 @@ impl Crawl {
             cookies: job.cookies.take(),
             handlers,
         };
-        let plugins = Plugins { offered: &self.config.components, loader: &loader, crawler: &crawler };
+        let plugins = ComponentPlugins { offered: &self.config.components, loader: &loader, crawler: &crawler };
         let middlewares = plugins
             .all(&settings.downloader_middlewares, Kind::DownloaderMiddleware)
             .await?

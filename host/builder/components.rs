@@ -1,7 +1,7 @@
 //! Putting parts written in Rust into a crawl.
 //!
 //! Each is given as a function of the [`Crawler`], such as a [`FromCrawler::from_crawler`](crate::FromCrawler).
-//! One that returns `None` is left out, or leaves the built-in part in its place.
+//! One that returns `None` is left out, or leaves the built-in part in use.
 
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ impl Scheduling {
     }
 }
 
-/// Those that do not decline, in order.
+/// Builds each part in order, and leaves out those that decline.
 pub fn build<T: ?Sized>(factories: Vec<Factory<T>>, crawler: &Arc<Crawler>) -> Result<Vec<Box<T>>> {
     factories.into_iter().filter_map(|factory| factory(crawler).transpose()).collect()
 }
@@ -78,7 +78,7 @@ impl Crawl {
         self
     }
 
-    /// Has the URLs of a scheme downloaded by this, and lets them through the gate.
+    /// Adds the download handler for a scheme, and lets that scheme's URLs through the gate.
     pub fn download_handler<T: DownloadHandler + 'static>(
         mut self,
         scheme: &str,

@@ -58,7 +58,7 @@ pub struct RunnerConfig {
     pub scratch: Option<PathBuf>,
     pub stats: Arc<Stats>,
     pub ignore_environment_proxies: bool,
-    /// How many of the last start URLs are from a list.
+    /// This many of the last start URLs are from a list.
     pub listed_urls: usize,
 }
 
@@ -85,7 +85,7 @@ impl Crawl {
         }
     }
 
-    /// A crawl by the spider in a `.wasm` file.
+    /// Returns a crawl by the spider in a `.wasm` file.
     pub fn plugin(path: impl AsRef<Path>) -> Self {
         Self::of(SpiderSource::File(path.as_ref().into()))
     }
@@ -94,7 +94,7 @@ impl Crawl {
         Self::of(SpiderSource::Plugin(plugin.into()))
     }
 
-    /// A crawl by a spider in Rust, which runs outside the sandbox but inside the gate.
+    /// Returns a crawl by a spider in Rust, which runs outside the sandbox but inside the gate.
     pub fn native<S: Spider + 'static>(
         name: &str,
         build: impl FnOnce(&Arc<Crawler>) -> Result<S> + Send + 'static,
@@ -102,7 +102,7 @@ impl Crawl {
         Self::of(SpiderSource::Native(name.into(), Box::new(|crawler| Ok(Some(Box::new(build(crawler)?) as _)))))
     }
 
-    /// A URL to start from in place of the spider's own. Its host joins the spider's domains, and
+    /// Adds a URL to start from instead of the spider's own. Its host joins the spider's domains, and
     /// its host and port are granted.
     pub fn start_url(mut self, url: Url) -> Self {
         self.urls.push(url);
@@ -115,13 +115,13 @@ impl Crawl {
         self
     }
 
-    /// As `-a name=value`.
+    /// Gives the spider an argument, as `-a name=value` does.
     pub fn argument(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.arguments.push((name.into(), value.into()));
         self
     }
 
-    /// As `-s NAME=value`.
+    /// Sets a setting, as `-s NAME=value` does.
     pub fn set(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.settings.push((name.into(), value.into()));
         self
@@ -133,7 +133,7 @@ impl Crawl {
         self
     }
 
-    /// Shares the DNS cache, the connections and each host's pace with other crawls.
+    /// Shares the DNS cache, the connections and each host's rate limit with other crawls.
     pub fn network(mut self, network: &Network) -> Self {
         self.network = Some(network.clone());
         self

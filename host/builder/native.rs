@@ -170,7 +170,7 @@ impl Document {
     }
 }
 
-/// If there are any URLs, they take the place of the spider's own start requests.
+/// Returns a spider that starts from the URLs instead of its own start requests, if there are any URLs.
 pub fn starting_from(urls: Vec<Url>, spider: Box<dyn Spider>) -> Box<dyn Spider> {
     if urls.is_empty() {
         spider

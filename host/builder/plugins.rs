@@ -10,13 +10,13 @@ use crate::plugin::{Kind, Loader, Plugin, WasmComponent};
 use crate::suggest::did_you_mean;
 
 /// The component plugins that settings can name.
-pub struct Plugins<'a> {
+pub struct ComponentPlugins<'a> {
     pub offered: &'a [Plugin],
     pub loader: &'a Loader,
     pub crawler: &'a Arc<Crawler>,
 }
 
-impl Plugins<'_> {
+impl ComponentPlugins<'_> {
     async fn one(&self, name: &str, kind: Kind) -> Result<Option<WasmComponent>> {
         let named = self.offered.iter().find(|plugin| plugin.manifest.name == name);
         let plugin = named.with_context(|| {
@@ -40,7 +40,8 @@ impl Plugins<'_> {
         Ok(all.into_iter())
     }
 
-    /// Those that are listed, then those in Rust, then the built-in ones that are configured but not listed.
+    /// Builds the pipelines that are listed, then those in Rust, then the built-in ones that are configured but not
+    /// listed.
     pub async fn pipelines(&self, native: Vec<Box<dyn ItemPipeline>>) -> Result<Vec<(String, Box<dyn ItemPipeline>)>> {
         let (listed, mut all) = (&self.crawler.settings.item_pipelines, Vec::new());
         for name in listed {

@@ -86,17 +86,17 @@ impl Plan {
 }
 
 impl Running {
-    /// The next item, or `None` when the crawl has ended.
+    /// Returns the next item, or `None` when the crawl has ended.
     pub async fn next(&mut self) -> Option<Item> {
         self.items.recv().await
     }
 
-    /// The stats so far. They go on counting.
+    /// Returns the stats, which keep counting while the crawl runs.
     pub fn stats(&self) -> Arc<Stats> {
         self.stats.clone()
     }
 
-    /// A handle that ends the crawl early.
+    /// Returns a handle that ends the crawl early.
     pub fn stop(&self) -> Stop {
         self.stop.clone()
     }

@@ -12,7 +12,7 @@ use log::{Level, LevelFilter, Metadata, Record};
 use wasmcrawl::text::Printable;
 use wasmcrawl::{Log, Settings};
 
-/// Those of the spiders that log to a file.
+/// The log file of each spider that has one, by the spider's name.
 static LOG_FILES: Mutex<BTreeMap<String, File>> = Mutex::new(BTreeMap::new());
 static PROGRESS: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
@@ -41,12 +41,12 @@ pub fn is_terminal() -> bool {
     io::stderr().is_terminal()
 }
 
-/// Whether a spider's log lines appear on a terminal.
+/// Returns whether a spider's log lines appear on a terminal.
 pub fn logs_to_terminal(spider: &str) -> bool {
     !log_files().contains_key(spider) && is_terminal()
 }
 
-/// The style, or none where colour is not wanted.
+/// Returns the style, or none where colour is not wanted.
 pub fn colour(style: Style) -> Style {
     let unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
         || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
@@ -66,7 +66,7 @@ fn above_progress<T>(write: impl FnOnce() -> T) -> T {
     }
 }
 
-/// A line on standard error. If that is closed, there is nowhere to say so.
+/// Writes a line on standard error. If that is closed, there is nowhere to say so.
 pub fn line(text: &str) {
     _ = above_progress(|| io::stderr().write_all(format!("{text}\n").as_bytes()));
 }
@@ -84,7 +84,7 @@ fn labelled(level: Level, label: &str, message: impl std::fmt::Display) -> Strin
     format!("{style}{label}:{style:#} {message}")
 }
 
-/// Standard output for items, which may share the terminal with the progress line.
+/// Returns standard output for items, which may share the terminal with the progress line.
 pub fn items() -> Box<dyn Write + Send> {
     Box::new(ItemStdout)
 }
@@ -105,7 +105,7 @@ impl Write for ItemStdout {
 struct Logger;
 
 impl log::Log for Logger {
-    /// Other crates' lines are left out: they may hold URLs and headers with secrets in them.
+    /// Leaves out other crates' lines, since they may hold URLs and headers with secrets in them.
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         Log::spider_of(metadata.target()).is_some()
     }

@@ -28,7 +28,7 @@ pub struct GenspiderArgs {
     /// List the templates
     #[arg(short, long)]
     list: bool,
-    /// Overwrite a spider that is in the way
+    /// Overwrite a spider of the same name
     #[arg(long)]
     force: bool,
 }

@@ -14,7 +14,7 @@ use super::console;
 
 const REDRAW: Duration = Duration::from_millis(100);
 
-/// Takes the live line away, however the crawl ends.
+/// A guard that removes the progress line, however the crawl ends.
 struct ProgressGuard;
 
 impl Drop for ProgressGuard {
@@ -23,7 +23,7 @@ impl Drop for ProgressGuard {
     }
 }
 
-/// One line for all the crawls. It runs until it is dropped.
+/// Draws one progress line for all the crawls. It runs until it is dropped.
 pub async fn live(crawlers: &[Arc<Crawler>]) -> Infallible {
     if !console::is_terminal() {
         return std::future::pending().await;
@@ -41,7 +41,7 @@ pub async fn live(crawlers: &[Arc<Crawler>]) -> Infallible {
     }
 }
 
-/// Runs until it is dropped.
+/// Logs a crawl's progress every `LOGSTATS_INTERVAL`. It runs until it is dropped.
 pub async fn logged(crawler: &Arc<Crawler>) -> Infallible {
     let (began, interval, pages_before) = (Instant::now(), crawler.settings.logstats_interval, crawler.stats.pages());
     while !interval.is_zero() && !console::logs_to_terminal(&crawler.name) {
@@ -67,7 +67,7 @@ fn sum(crawlers: &[Arc<Crawler>], count: impl Fn(&Stats) -> u64) -> u64 {
     crawlers.iter().map(|crawler| count(&crawler.stats)).sum()
 }
 
-/// A job may have had pages before this run.
+/// Returns the text of a progress line. The rate leaves out the pages that a job had before this run.
 fn status(crawlers: &[Arc<Crawler>], began: Instant, pages_before: u64) -> String {
     let pages = sum(crawlers, Stats::pages);
     format!(

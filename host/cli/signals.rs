@@ -64,7 +64,7 @@ impl ShutdownSignals {
         std::process::exit(code.into());
     }
 
-    /// The exit code of the first signal, if there was one.
+    /// Returns the exit code of the first signal, if there was one.
     pub fn code(&self) -> Option<u8> {
         Some(self.code.load(Ordering::Relaxed)).filter(|&code| code != 0)
     }
@@ -77,7 +77,7 @@ struct OsSignals {
     hangup: Option<tokio::signal::unix::Signal>,
 }
 
-/// Whether the process was started with SIGHUP ignored, as by `nohup`. Listening for it would undo that.
+/// Returns whether the process was started with SIGHUP ignored, as by `nohup`. Listening for it would undo that.
 #[cfg(unix)]
 fn ignores_hangup() -> bool {
     let Ok(status) = std::fs::read_to_string("/proc/self/status") else {

@@ -1,4 +1,4 @@
-//! The parts that stand in a request's or an item's way, and how every part is built.
+//! The middlewares and pipelines that requests and items pass through, and how every part is built.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use url::Url;
 use super::{Crawler, Fault, Output, Store, Transaction};
 use crate::model::{Failure, Item, Request, Response};
 
-/// Builds a part from a crawl's settings, stats and signals. `None` declines, as a part does when
+/// A part that is built from a crawl's settings, stats and signals. `None` declines, as a part does when
 /// it is not configured.
 pub trait FromCrawler: Sized {
     fn from_crawler(crawler: &Arc<Crawler>) -> anyhow::Result<Option<Self>>;
@@ -24,28 +24,28 @@ pub struct Reply {
     pub body: Bytes,
 }
 
-/// What a downloader middleware decides.
+/// A downloader middleware's decision about a request.
 #[derive(Debug)]
 pub enum Action {
     Continue,
-    /// Use this response.
+    /// This response is used.
     Respond(Reply),
-    /// Send this request instead. It counts as a redirect, and passes the gate as one.
+    /// This request is sent instead. It counts as a redirect, and passes the gate as one.
     Reschedule(Box<Request>),
-    /// Fail the request, for this reason.
+    /// The request fails, for this reason.
     Drop(String),
 }
 
-/// Sees each request before the cookies and the operator's credentials are added. Requests meet
+/// A component that sees each request before the cookies and the operator's credentials are added. Requests meet
 /// the middlewares in order, and responses in reverse.
 #[async_trait]
 pub trait DownloaderMiddleware: Send + Sync {
-    /// A change of URL counts as a redirect. Other changes hold for this try.
+    /// Processes a request before its download. A change of URL counts as a redirect. Other changes hold for this try.
     async fn process_request(&self, _request: &mut Request) -> Result<Action, Fault> {
         Ok(Action::Continue)
     }
 
-    /// Is called before retries and redirects are decided. The response for a file of more than 4 MiB
+    /// Processes a response before retries and redirects are decided. The response for a file of more than 4 MiB
     /// that goes to `FILES_STORE` has an empty body.
     async fn process_response(&self, _response: &Response) -> Result<Action, Fault> {
         Ok(Action::Continue)
@@ -56,26 +56,28 @@ pub trait DownloaderMiddleware: Send + Sync {
     }
 }
 
-/// Responses meet the middlewares in order, and a callback's output in reverse.
+/// A component that sees the input and output of callbacks. Responses meet the middlewares in order, and a callback's
+/// output in reverse.
 #[async_trait]
 pub trait SpiderMiddleware: Send + Sync {
-    /// A reason keeps the response from the callback.
+    /// Processes a response before its callback. Returning a reason keeps it from the callback.
     async fn process_input(&self, _response: &Response) -> Result<Option<String>, Fault> {
         Ok(None)
     }
 
-    /// There is no response for start requests, or for the errback of a request that got none.
+    /// Processes a call's output. There is no response for start requests, or for the errback of a request that got
+    /// none.
     async fn process_output(&self, _response: Option<&Response>, _output: &mut Output) -> Result<(), Fault> {
         Ok(())
     }
 }
 
-/// What a pipeline decides.
+/// A pipeline's decision about an item.
 #[derive(Debug)]
 pub enum Verdict {
     Keep(Item),
     Drop(String),
-    /// Park the item until this URL has been downloaded, and then call `fetched`.
+    /// The item waits until this URL has been downloaded, and then `fetched` is called.
     Fetch(Item, Url),
 }
 
@@ -83,7 +85,7 @@ pub enum Verdict {
 pub trait ItemPipeline: Send + Sync {
     async fn process_item(&self, item: &Item, context: &mut ItemContext) -> Result<Verdict, Fault>;
 
-    /// Goes on with an item that was parked by [`Verdict::Fetch`].
+    /// Continues with an item that has waited because of [`Verdict::Fetch`].
     async fn fetched(
         &self,
         item: &Item,
@@ -95,18 +97,18 @@ pub trait ItemPipeline: Send + Sync {
     }
 }
 
-/// What the items of one request share on their way through the pipelines.
+/// The state that the items of one request share in the pipelines.
 #[derive(Debug, Default)]
 pub struct ItemContext {
-    /// The page that the items came from.
+    /// This is the page that the items came from.
     pub page: Option<Url>,
     pub(crate) transactions: Vec<Transaction>,
-    /// A fault of this machine that a built-in pipeline has met. It ends the crawl, and a job keeps the item.
+    /// This is a local failure that a built-in pipeline has met. It ends the crawl, and a job keeps the item.
     pub(crate) fatal: Option<anyhow::Error>,
 }
 
 impl ItemContext {
-    /// A pipeline's store, which stays locked until the request is committed. What a pipeline
+    /// Returns a pipeline's store, which stays locked until the request is committed. What a pipeline
     /// changes for an item is undone if it then fails on that item.
     pub async fn store(&mut self, store: &Store) -> &mut Transaction {
         let transaction = self.take(store).await;

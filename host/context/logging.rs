@@ -9,26 +9,26 @@ use url::Url;
 use super::Fault;
 use crate::model::{Failure, Item, Response};
 
-/// What one of the log's lines about pages and items is about.
+/// The subject of a log line about a page or an item.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Event<'a> {
     Crawled(&'a Response),
-    /// A link that is not a URL has none.
+    /// A request was not fetched. The URL is `None` for a link that is not a valid URL.
     Missed(Option<&'a Url>, &'a Failure),
     SpiderError(&'a Url, &'a Fault),
-    /// Its usual level is `Trace`, which is never shown.
+    /// An item was scraped. The line's usual level is `Trace`, which is never shown.
     Scraped(&'a Item),
     Dropped(&'a Item, &'a str),
     ItemError(&'a Item, &'a Fault),
 }
 
 pub trait LogFormatter: Send + Sync {
-    /// The level and the line to write in place of the usual ones. `None` writes nothing.
+    /// Returns the level and the line to write instead of the usual ones. `None` writes nothing.
     fn format(&self, event: Event<'_>, level: Level, usual: Arguments<'_>) -> Option<(Level, String)>;
 }
 
-/// Writes through the `log` crate, to the target `wasmcrawl::NAME`.
+/// A log that writes through the `log` crate, to the target `wasmcrawl::NAME`.
 #[derive(Clone)]
 pub struct Log {
     target: Arc<str>,
@@ -39,12 +39,12 @@ pub struct Log {
 impl Log {
     const TARGET_PREFIX: &str = "wasmcrawl::";
 
-    /// For what concerns no one spider. Its name is empty.
+    /// Returns the log for what concerns no one spider. Its spider name is empty.
     pub fn general() -> Self {
         Self::of("")
     }
 
-    /// The spider that a record's target names, or `None` if the record is another crate's.
+    /// Returns the spider that a record's target names, or `None` if the record is another crate's.
     pub fn spider_of(target: &str) -> Option<&str> {
         target.strip_prefix(Self::TARGET_PREFIX)
     }
@@ -101,7 +101,7 @@ impl Log {
     }
 }
 
-/// Displays text with escapes for whatever could end a line, drive a terminal or reorder a line.
+/// A wrapper that displays text with escapes for whatever could end a line, drive a terminal or reorder a line.
 pub struct Printable<T>(pub T);
 
 impl<T: Display> Display for Printable<T> {

@@ -60,7 +60,7 @@ impl Crawler {
         Self { stores: Mutex::new(stores), keeper: Some(keeper), ..self }
     }
 
-    /// The key-value store of this name. Each part uses a name of its own.
+    /// Returns the key-value store of this name. Each part uses a name of its own.
     pub fn store(&self, name: &str) -> Store {
         let new =
             || self.keeper.clone().map_or_else(Store::default, |keeper| Store::of_a_job(name, BTreeMap::new(), keeper));

@@ -1,7 +1,7 @@
-//! Signals: news of a crawl, for whoever has connected to hear it.
+//! Signals: the events of a crawl, for the listeners that have connected to them.
 //!
-//! They are queued as they happen and delivered in that order, one at a time. One that nobody
-//! hears is never made.
+//! They are queued as they happen and delivered in that order, one at a time. One that has no
+//! listener is never made.
 
 use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -14,7 +14,7 @@ use crate::model::{Item, Request, Response};
 
 macro_rules! signals {
     ($($(#[$doc:meta])* $text:literal $name:ident $(($($field:ty),*))?,)*) => {
-        /// News of a crawl, under Scrapy's names.
+        /// An event in a crawl, named as in Scrapy.
         #[derive(Clone, Debug)]
         #[non_exhaustive]
         pub enum Signal { $($(#[$doc])* $name $(($($field),*))?,)* }
@@ -33,7 +33,7 @@ macro_rules! signals {
         impl SignalKind {
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
-            /// Such as `spider_idle`.
+            /// Returns the signal's name, such as `spider_idle`.
             pub fn name(self) -> &'static str {
                 match self { $(Self::$name => $text,)* }
             }
@@ -45,26 +45,26 @@ signals! {
     "engine_started" EngineStarted,
     "engine_stopped" EngineStopped,
     "spider_opened" SpiderOpened,
-    /// Nothing waits or is in work. A request in answer keeps the crawl open.
+    /// No request is queued or in progress. A request in answer keeps the crawl open.
     "spider_idle" SpiderIdle,
-    /// With the value of the stat `finish_reason`. Items in answer are still written.
+    /// The spider has closed, with the value of the stat `finish_reason`. Items in answer are still written.
     "spider_closed" SpiderClosed(&'static str),
     "spider_error" SpiderError(Url, Fault),
     "request_scheduled" RequestScheduled(Box<Request>),
-    /// By the gate or as a duplicate, with the name of the cause.
+    /// A request was dropped by the gate or as a duplicate, with the name of the cause.
     "request_dropped" RequestDropped(Box<Request>, &'static str),
     "response_received" ResponseReceived(Response),
     "item_scraped" ItemScraped(Item),
-    /// With the pipeline's reason.
+    /// A pipeline dropped an item, with the pipeline's reason.
     "item_dropped" ItemDropped(Item, String),
     "item_error" ItemError(Item, Fault),
 }
 
-/// An extension, or any other part that hears signals. Its requests pass the gate, and its items
+/// An extension, or any other part that receives signals. Its requests pass the gate, and its items
 /// the pipelines.
 #[async_trait]
 pub trait Listener: Send + Sync {
-    /// Is asked once, on connecting.
+    /// Returns the signals to receive. It is called once, when the listener connects.
     fn hears(&self) -> Vec<SignalKind>;
 
     async fn hear(&self, signal: &Signal) -> Result<Output, Fault>;
@@ -74,7 +74,7 @@ fn bit(kind: SignalKind) -> u16 {
     1 << kind as u16
 }
 
-/// Where listeners connect.
+/// The signal manager, to which listeners connect.
 #[derive(Default)]
 pub struct Signals {
     heard: AtomicU16,
@@ -98,7 +98,7 @@ impl Signals {
         self.heard.fetch_or(kinds, Ordering::Relaxed);
     }
 
-    /// Listeners may hold the crawler that holds them, so they are let go when the crawl ends.
+    /// Drops the listeners when the crawl ends, since they may hold the crawler that holds them.
     pub(crate) fn disconnect_all(&self) {
         self.heard.store(0, Ordering::Relaxed);
         *self.inner() = SignalsState::default();
@@ -119,7 +119,7 @@ impl Signals {
         if self.heard.load(Ordering::Relaxed) == 0 { 0 } else { self.inner().queued.len() }
     }
 
-    /// Each queued signal with each of its listeners, in order.
+    /// Removes and returns each queued signal with its listeners, in order.
     pub(crate) fn take(&self) -> Vec<(Signal, Vec<Arc<dyn Listener>>)> {
         let SignalsState { listeners, queued } = &mut *self.inner();
         let of = |kind| {

@@ -6,10 +6,11 @@ use url::Url;
 use super::Transaction;
 use crate::model::{Failure, Item, Request, Response};
 
-/// Callbacks run side by side. A request says which is meant, in `options.callback` and `options.state`.
+/// A spider, whose callbacks run concurrently. A request says which callback is meant, in `options.callback` and
+/// `options.state`.
 #[async_trait]
 pub trait Spider: Send + Sync {
-    /// The start requests after the first `skip`, and how many they count as. Fewer than `limit`
+    /// Returns the start requests after the first `skip`, and how many they count as. Fewer than `limit`
     /// means that there are no more.
     async fn start(&self, _skip: u64, _limit: u32) -> Result<(u32, Output), Fault> {
         Ok((0, Output::default()))
@@ -17,28 +18,28 @@ pub trait Spider: Send + Sync {
 
     async fn callback(&self, response: &Response) -> Result<Output, Fault>;
 
-    /// Is called only for a request that names an errback.
+    /// Handles a failed request. It is called only for a request that names an errback.
     async fn errback(&self, _request: &Request, _failure: &Failure) -> Result<Output, Fault> {
         Ok(Output::default())
     }
 
-    /// Is asked about each redirect.
+    /// Returns whether to follow a redirect to this URL.
     async fn should_follow(&self, _url: &Url) -> Result<bool, Fault> {
         Ok(true)
     }
 }
 
-/// All that a successful call asks the engine to do.
+/// The items and requests that a successful call gives the engine.
 #[derive(Debug, Default)]
 pub struct Output {
     pub items: Vec<Item>,
     pub requests: Vec<Outgoing>,
-    /// Links that are not URLs.
+    /// These links are not URLs.
     pub(crate) bad_links: Vec<String>,
     pub(crate) stores: Vec<Transaction>,
 }
 
-/// A request on its way to the gate.
+/// A request that has not yet passed the gate.
 #[derive(Debug)]
 pub struct Outgoing {
     pub request: Request,
@@ -69,7 +70,7 @@ impl Output {
     }
 }
 
-/// Why a call failed. Its text may come from a plugin, so it must be escaped before it is shown.
+/// The error of a callback or a component. Its text may come from a plugin, so it must be escaped before it is shown.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Fault(String);

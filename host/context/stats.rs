@@ -32,9 +32,9 @@ impl Default for Stats {
 
 impl Stats {
     pub(crate) const SCRAPED: &str = "item_scraped_count";
-    /// The stat of an item's field is this and its name.
+    /// The key of a field's stat is this prefix and the field's name.
     pub(crate) const FIELD_PREFIX: &str = "item_field_count/";
-    /// The counts of the callbacks and components that failed.
+    /// These keys count the callbacks and components that failed.
     pub(crate) const ERRORS: [&str; 3] = ["spider_exceptions/count", "item_error_count", "component_errors/count"];
 
     fn lock(&self) -> MutexGuard<'_, StatsState> {
@@ -53,7 +53,7 @@ impl Stats {
         self.add(key, 1);
     }
 
-    /// Adding nothing does not make the key appear.
+    /// Adds to a count. Adding zero does not make the key appear.
     pub fn add(&self, key: &str, amount: usize) {
         if amount > 0 {
             self.update(key, |count| count.saturating_add(amount as u64));
@@ -68,7 +68,7 @@ impl Stats {
         self.lock().counts.get(key).copied().unwrap_or(0)
     }
 
-    /// The responses to the spider's own requests.
+    /// Returns how many of the spider's own requests have had a response.
     pub fn pages(&self) -> u64 {
         self.count("response_received_count").saturating_sub(self.count("robotstxt/response_count"))
     }
@@ -83,7 +83,7 @@ impl Stats {
         self.lock().facts.insert(key.to_owned(), value.into());
     }
 
-    /// How many callbacks and components have failed.
+    /// Returns how many callbacks and components have failed.
     pub fn errors(&self) -> u64 {
         Self::ERRORS.iter().map(|key| self.count(key)).sum()
     }
@@ -92,7 +92,7 @@ impl Stats {
         self.update(key, |_| 0);
     }
 
-    /// What a job keeps. The counts of its items are left out, as it counts those again.
+    /// Returns the counts that a job keeps. Those of its items are left out, as it counts those again.
     pub(crate) fn counts(&self) -> BTreeMap<String, u64> {
         let is_kept = |key: &str| key != Self::SCRAPED && !key.starts_with(Self::FIELD_PREFIX);
         self.lock().counts.iter().filter(|(key, _)| is_kept(key)).map(|(key, count)| (key.clone(), *count)).collect()

@@ -20,7 +20,7 @@ impl Stop {
         self.now.cancel();
     }
 
-    /// Returns one that stops when this does, but not the other way round.
+    /// Returns a handle that stops when this one does. Stopping it leaves this one running.
     pub(crate) fn child(&self) -> Self {
         Self { gently: self.gently.child_token(), now: self.now.child_token() }
     }

@@ -9,36 +9,36 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-/// About what an entry costs beyond its key and value.
+/// An entry costs about this many bytes beyond its key and value.
 const ENTRY_BYTES: usize = 96;
 
-/// A store's name, a key, and its new value. `None` deletes.
+/// A change to a store: its name, a key, and its new value. `None` deletes.
 pub type Change = (Arc<str>, String, Option<String>);
 
-/// Where a job's stores note what is committed, until the job's journal takes it.
+/// The changes that a job's stores have committed, held until the job's journal takes it.
 pub type Changes = std::sync::Mutex<Vec<Change>>;
 
-/// How much a store in this process knows of one that is shared.
+/// The version of a shared store that this process has.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Version {
     pub epoch: u64,
     pub number: u64,
 }
 
-/// What a shared store has missed.
+/// The changes to a shared store that this process has missed.
 pub struct Update {
     pub version: Version,
-    /// The changes are all that there is.
+    /// The changes are the store's whole content.
     pub is_whole: bool,
     pub changes: Vec<(String, Option<String>)>,
 }
 
-/// What keeps a store beyond the life of the process.
+/// The storage that keeps a store beyond the life of the process.
 #[async_trait]
 pub trait Keeper: Send + Sync {
     fn keep(&self, changes: Vec<Change>);
 
-    /// If other processes share the store, waits until it is this one's alone.
+    /// Waits for the store's lock, if other processes share the store.
     async fn acquire(&self, _store: &str, _known: Version) -> Option<Update> {
         None
     }
@@ -128,7 +128,7 @@ pub struct Transaction {
     entries: OwnedMutexGuard<Entries>,
     settled: BTreeMap<String, Option<String>>,
     settled_bytes: usize,
-    /// The changes that may still be undone alone.
+    /// These changes may still be undone alone.
     recent: BTreeMap<String, Option<String>>,
     bytes: usize,
 }
@@ -139,7 +139,7 @@ impl Transaction {
         changed.map_or_else(|| self.entries.values.get(key), Option::as_ref).map(String::as_str)
     }
 
-    /// `None` deletes the key.
+    /// Sets a key's value. `None` deletes the key.
     pub fn set(&mut self, key: String, value: Option<String>) {
         self.bytes = self.bytes - cost(&key, self.get(&key)) + cost(&key, value.as_deref());
         if value.is_none() && !self.entries.values.contains_key(&key) && !self.settled.contains_key(&key) {
@@ -149,7 +149,7 @@ impl Transaction {
         }
     }
 
-    /// The keys that start with `prefix`, in order.
+    /// Returns the keys that start with `prefix`, in order.
     pub fn keys(&self, prefix: &str) -> Vec<String> {
         fn under<'a, T>(map: &'a BTreeMap<String, T>, prefix: &'a str) -> impl Iterator<Item = &'a String> {
             map.range(prefix.to_owned()..).map(|(key, _)| key).take_while(move |key| key.starts_with(prefix))
@@ -162,7 +162,7 @@ impl Transaction {
         keys
     }
 
-    /// The store's size if this were committed.
+    /// Returns the store's size if this were committed.
     pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }

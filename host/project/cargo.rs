@@ -7,10 +7,10 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::source::Built;
+use super::source::BuildOutput;
 use super::toolchain::{self, TARGET};
 
-/// Given on the command line, so that all of a project's plugins share their built dependencies.
+/// The profile is given on the command line, so that all of a project's plugins share their built dependencies.
 const PROFILE: [&str; 5] = ["inherits='release'", "lto=false", "codegen-units=16", "debug=false", "strip=true"];
 
 #[derive(Deserialize)]
@@ -18,7 +18,7 @@ struct Artifact {
     filenames: Vec<PathBuf>,
 }
 
-pub fn build(folder: &Path, target_folder: &Path, stamp: &str) -> Result<Built> {
+pub fn build(folder: &Path, target_folder: &Path, stamp: &str) -> Result<BuildOutput> {
     toolchain::ensure_target(folder)?;
     let mut cargo = Command::new("cargo");
     cargo.current_dir(folder).args(["rustc", "--lib", "--crate-type=cdylib", "--target", TARGET, "--profile=plugin"]);
@@ -46,10 +46,10 @@ pub fn build(folder: &Path, target_folder: &Path, stamp: &str) -> Result<Built> 
         .and_then(|encoder| encoder.validate(true).encode());
     let component =
         component.context("it is not a component; a crate that needs JavaScript or WASI cannot be part of a plugin")?;
-    Ok(Built { component, inputs: inputs(&std::fs::read_to_string(module.with_extension("d"))?) })
+    Ok(BuildOutput { component, inputs: inputs(&std::fs::read_to_string(module.with_extension("d"))?) })
 }
 
-/// The author's flags, and one of ours. cargo takes them from one place only, so they are joined here.
+/// Returns the author's flags, and one of ours. cargo takes them from one source only, so they are joined here.
 fn rustflags(folder: &Path) -> Result<String> {
     let config = cargo_config2::Config::load_with_cwd(folder.canonicalize()?)?;
     let mut flags = config.rustflags(TARGET)?.unwrap_or_default();
@@ -60,7 +60,7 @@ fn rustflags(folder: &Path) -> Result<String> {
     Ok(flags.encode()?)
 }
 
-/// The files after the colon in a Makefile rule, where a space in a name has a backslash.
+/// Returns the files after the colon in a Makefile rule, where a space in a name has a backslash.
 fn inputs(rule: &str) -> Vec<String> {
     let files = rule.split_once(": ").map_or("", |(_, files)| files).replace("\\ ", "\0");
     files.split_ascii_whitespace().map(|file| file.replace('\0', " ")).collect()

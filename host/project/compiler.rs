@@ -10,10 +10,10 @@ use crate::context::Log;
 pub struct Compiler {
     pub name: &'static str,
     pub version: &'static str,
-    /// What a user must have, and a command that fails without it.
+    /// This names what a user must have, without which the command from `probe` fails.
     pub needs: &'static str,
     pub probe: fn() -> Command,
-    /// The command that installs it in a folder.
+    /// This function returns the command that installs the compiler in a folder.
     pub install: fn(&Self, &Path) -> Command,
 }
 
@@ -34,7 +34,7 @@ impl Compiler {
             .join(format!("{}-{}", self.name, self.version)))
     }
 
-    /// What is in order, or the problem and its cure. It changes nothing.
+    /// Returns what is in order, or the problem and its cure. It changes nothing.
     pub fn diagnose(&self) -> Result<String, (String, String)> {
         let Self { name, version, needs, .. } = self;
         run(&mut (self.probe)())
@@ -49,7 +49,7 @@ impl Compiler {
         ))
     }
 
-    /// The folder that it is installed in.
+    /// Returns the compiler's folder, and installs it there first if it is missing.
     pub fn fetched(&self) -> Result<PathBuf> {
         let (folder, Self { name, version, .. }) = (self.folder()?, self);
         if !folder.exists() {

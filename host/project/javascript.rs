@@ -57,7 +57,7 @@ pub fn build(project: &Project, folder: &Path, out: &Path) -> Result<()> {
     run(&mut compiler).map_err(|error| explained(&error.to_string()).map_or(error, |own| anyhow!(own)))
 }
 
-/// The compiler's last cause, with the author's file and line.
+/// Returns the compiler's last cause, with the author's file and line.
 fn explained(output: &str) -> Option<String> {
     let (_, error) = output.split_once("Error: ")?;
     let cause = error.lines().next()?.rsplit("Error: ").next()?;
@@ -69,10 +69,10 @@ fn explained(output: &str) -> Option<String> {
             "plugins{importer} imports {module}, which is not in plugins/ or a node_modules there; Node's own modules do not exist in the sandbox"
         ));
     }
-    let place = error
+    let location = error
         .lines()
         .skip(1)
         .filter(|line| !line.contains("/node_modules/"))
         .find_map(|line| line.find('/').map(|at| line[at..].trim_end_matches(')')));
-    Some(place.map_or(cause.into(), |place| format!("{cause} (at plugins{place})")))
+    Some(location.map_or(cause.into(), |location| format!("{cause} (at plugins{location})")))
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+/// A language that a plugin can be written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Language {
@@ -13,12 +14,12 @@ pub enum Language {
 impl Language {
     pub(crate) const ALL: [Self; 3] = [Self::Rust, Self::Python, Self::JavaScript];
 
-    /// The file whose presence makes a folder a source in this language.
+    /// Returns the file whose presence makes a folder a source in this language.
     pub(super) fn marker(self) -> &'static str {
         if self == Self::Rust { "Cargo.toml" } else { self.main() }
     }
 
-    /// The file that an author edits.
+    /// Returns the file that an author edits.
     pub(super) fn main(self) -> &'static str {
         match self {
             Self::Rust => "src/lib.rs",

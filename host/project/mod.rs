@@ -28,20 +28,22 @@ use crate::settings::ProjectFile;
 
 const SETTINGS_FILE: &str = "wasmcrawl.toml";
 
+/// A folder that holds a `wasmcrawl.toml` and its plugins.
 #[derive(Clone, Debug)]
 pub struct Project {
-    /// Relative to the current folder where it can be, which keeps messages short.
+    /// The root is relative to the current folder where it can be, which keeps messages short.
     root: PathBuf,
 }
 
 impl Project {
-    /// The project that the current folder is in.
+    /// Returns the project that the current folder is in.
     pub fn find() -> Result<Option<Self>> {
         let here = std::env::current_dir().context("cannot read the current folder")?;
         let levels = here.ancestors().position(|folder| folder.join(SETTINGS_FILE).is_file());
         Ok(levels.map(|levels| Self { root: std::iter::repeat_n("..", levels).collect() }))
     }
 
+    /// Makes an empty project in a folder that is not one yet.
     pub fn create(root: &Path) -> Result<Self> {
         let project = Self::at(root);
         ensure!(!project.settings_path().exists(), "{} is a project already", root.display());
@@ -51,10 +53,12 @@ impl Project {
         Ok(project)
     }
 
+    /// Returns the project whose root is this folder. It reads nothing.
     pub fn at(root: &Path) -> Self {
         Self { root: root.to_owned() }
     }
 
+    /// Returns the path of `wasmcrawl.toml`.
     pub fn settings_path(&self) -> PathBuf {
         self.root.join(SETTINGS_FILE)
     }
@@ -71,21 +75,22 @@ impl Project {
         Ok(Some(grant.to_string()))
     }
 
+    /// Returns the folder that holds the plugins and their sources.
     pub fn plugins(&self) -> PathBuf {
         self.root.join("plugins")
     }
 
-    /// Holds a recording for each spider that has one.
+    /// Returns the folder that holds a recording for each spider that has one.
     pub fn checks(&self) -> PathBuf {
         self.root.join("checks")
     }
 
-    /// Holds only what can be made again.
+    /// Returns the scratch folder, which holds only what can be made again.
     pub fn scratch(&self) -> PathBuf {
         self.root.join(".wasmcrawl")
     }
 
-    /// What is in `plugins/`, in order, less hidden files such as those that macOS adds.
+    /// Returns what is in `plugins/`, in order, less hidden files such as those that macOS adds.
     fn entries(&self) -> Result<Vec<PathBuf>> {
         let entries = match self.plugins().read_dir() {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -102,12 +107,13 @@ impl Project {
         Ok(self.entries()?.into_iter().filter(|path| path.extension().is_some_and(|suffix| suffix == "wasm")).collect())
     }
 
+    /// Returns the source folders in `plugins/`, in order.
     pub fn sources(&self) -> Result<Vec<PluginSource>> {
         Ok(self.entries()?.into_iter().filter_map(|folder| PluginSource::in_folder(self, folder)).collect())
     }
 }
 
-/// The user's own cache folder for wasmcrawl.
+/// Returns the user's own cache folder for wasmcrawl.
 pub fn cache_folder() -> Option<PathBuf> {
     etcetera::choose_base_strategy().ok().map(|folders| folders.cache_dir().join("wasmcrawl"))
 }
@@ -121,7 +127,7 @@ fn write_file(path: &Path, content: &[u8]) -> Result<()> {
         let path = &std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(path);
         std::fs::create_dir_all(folder)?;
-        // Not tempfile's own way to open it, which would leave the file readable by its owner alone.
+        // tempfile's own constructor would leave the file readable by its owner alone.
         let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
         if let Ok(old) = path.metadata() {
             file.as_file().set_permissions(old.permissions())?;

@@ -9,7 +9,7 @@ use super::compiler::{Compiler, run};
 use super::{Project, write_file};
 use crate::context::Log;
 
-/// The version that componentize-py embeds.
+/// This is the version of Python that componentize-py embeds.
 const PYTHON: &str = "3.14";
 const REQUIREMENTS: &str = "requirements.txt";
 
@@ -35,7 +35,7 @@ fn pip(verb: &str) -> Command {
     pip
 }
 
-/// Wheels alone, since installing one runs none of its code.
+/// Returns a pip command that takes wheels alone, since installing one runs none of its code.
 fn install_in(folder: &Path) -> Command {
     let mut install = pip("install");
     install.args(["--quiet", "--no-compile", "--only-binary=:all:", "--target"]).arg(folder);
@@ -83,7 +83,7 @@ pub fn build(project: &Project, folder: &Path, out: &Path) -> Result<()> {
         .arg(scratch.join("wit"))
         .args(["componentize", "wasmcrawl_entry", "-o"])
         .arg(out);
-    // The SDK knows the first three by their places.
+    // The SDK knows the first three by their positions.
     for path in
         [folder.into(), project.plugins(), own.join("packages"), scratch.join("guest-sdk/python"), own.join("entry")]
     {

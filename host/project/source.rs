@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::{Language, Project, cargo, javascript, python, sdk, write_file};
 use crate::context::Log;
 
-/// `plugins/NAME/`, which builds to `plugins/NAME.wasm`.
+/// A source folder `plugins/NAME/`, which builds to `plugins/NAME.wasm`.
 #[derive(Clone, Debug)]
 pub struct PluginSource {
     project: Project,
@@ -19,9 +19,9 @@ pub struct PluginSource {
     pub wasm: PathBuf,
 }
 
-pub struct Built {
+pub struct BuildOutput {
     pub component: Vec<u8>,
-    /// The local files that went into it.
+    /// These local files went into the component.
     pub inputs: Vec<String>,
 }
 
@@ -29,17 +29,17 @@ fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|found| found.modified()).ok()
 }
 
-/// How much of a file is compared. It bounds what a large data file beside the source adds to each start.
+/// Only this much of a file is compared, which bounds what a large data file beside the source adds to each start.
 const COMPARED_BYTES: u64 = 1 << 20;
 
 /// One input as it is now. Its time alone would miss a replacement of the same date, as archives give.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Input {
+struct BuildInput {
     edited: SystemTime,
     digest: [u8; 32],
 }
 
-impl Input {
+impl BuildInput {
     fn at(path: &Path) -> Option<Self> {
         let found = path.metadata().ok()?;
         let edited = found.modified().ok()?;
@@ -54,7 +54,7 @@ impl Input {
     }
 }
 
-fn stamp(inputs: &[Input]) -> String {
+fn stamp(inputs: &[BuildInput]) -> String {
     blake3::hash(&inputs.iter().flat_map(|input| input.digest).collect::<Vec<_>>()).to_string()
 }
 
@@ -63,7 +63,7 @@ fn is_hidden(entry: &walkdir::DirEntry) -> bool {
 }
 
 impl PluginSource {
-    /// The folder that `genspider` gives to a spider of this name. It need not exist.
+    /// Returns the folder that `genspider` gives to a spider of this name. It need not exist.
     pub fn for_name(project: &Project, name: &str) -> Self {
         let prefix = if name.starts_with(|c: char| c.is_ascii_alphabetic()) { "" } else { "a" };
         Self::new(project, project.plugins().join(format!("{prefix}{}", name.replace(['-', '.'], "_"))))
@@ -82,17 +82,18 @@ impl PluginSource {
         self.folder.file_name().unwrap_or_default().display().to_string()
     }
 
+    /// Returns the language of the source, or `None` if the folder holds none.
     pub fn language(&self) -> Option<Language> {
         Language::of(&self.folder)
     }
 
-    /// Lists the files that the last build read, which may lie outside the folder.
+    /// Returns the path of the list of files that the last build read, which may lie outside the folder.
     fn inputs_path(&self) -> PathBuf {
         self.project.scratch().join("inputs").join(self.folder_name())
     }
 
-    /// The inputs, oldest first. `None` if one has gone.
-    fn inputs(&self) -> Option<Vec<Input>> {
+    /// Returns the inputs, oldest first, or `None` if one has gone.
+    fn inputs(&self) -> Option<Vec<BuildInput>> {
         let is_source = |entry: &walkdir::DirEntry| {
             entry.depth() == 0 || !is_hidden(entry) && (entry.depth() > 1 || entry.file_name() != "target")
         };
@@ -102,18 +103,19 @@ impl PluginSource {
             .flatten()
             .filter(|entry| !entry.file_type().is_dir());
         let listed = std::fs::read_to_string(self.inputs_path()).unwrap_or_default();
-        let mut inputs: Vec<_> = listed.lines().map(|input| Input::at(Path::new(input))).collect::<Option<_>>()?;
-        inputs.extend(own.filter_map(|entry| Input::at(entry.path())));
+        let mut inputs: Vec<_> = listed.lines().map(|input| BuildInput::at(Path::new(input))).collect::<Option<_>>()?;
+        inputs.extend(own.filter_map(|entry| BuildInput::at(entry.path())));
         inputs.sort();
         Some(inputs)
     }
 
-    /// Holds the stamp of the last build's inputs, which shows when a file has been replaced by one that is no newer.
+    /// Returns the path of the stamp of the last build's inputs, which shows when a file has been replaced by one that
+    /// is no newer.
     fn stamp_path(&self) -> PathBuf {
         self.project.scratch().join("stamps").join(self.folder_name())
     }
 
-    /// Starts no compiler.
+    /// Returns whether the `.wasm` file is missing or out of date. It starts no compiler.
     pub fn is_stale(&self) -> bool {
         modified(&self.wasm).zip(self.inputs()).is_none_or(|(built, inputs)| {
             inputs.last().is_none_or(|newest| newest.edited > built)
@@ -121,8 +123,9 @@ impl PluginSource {
         })
     }
 
-    /// A script may import what is in `plugins/` but in no plugin's folder, so all of that counts as its input.
-    fn build_script(&self, build: fn(&Project, &Path, &Path) -> Result<()>, suffixes: &[&str]) -> Result<Built> {
+    /// Builds a Python or JavaScript plugin. A script may import what is in `plugins/` but in no plugin's folder, so
+    /// all of that counts as its input.
+    fn build_script(&self, build: fn(&Project, &Path, &Path) -> Result<()>, suffixes: &[&str]) -> Result<BuildOutput> {
         let out = tempfile::tempdir()?;
         build(&self.project, &self.folder, &out.path().join("out.wasm"))?;
         let is_shared = |entry: &walkdir::DirEntry| {
@@ -133,12 +136,13 @@ impl PluginSource {
         let inputs = shared.filter(|entry| {
             entry.path().extension().is_some_and(|found| suffixes.iter().any(|suffix| found == *suffix))
         });
-        Ok(Built {
+        Ok(BuildOutput {
             component: std::fs::read(out.path().join("out.wasm"))?,
             inputs: inputs.map(|entry| entry.path().display().to_string()).collect(),
         })
     }
 
+    /// Compiles the source, and replaces the `.wasm` file. The compiler may write to standard error.
     pub fn build(&self) -> Result<()> {
         let build = || {
             Log::general().info(format_args!("Building {}", self.folder.display()));

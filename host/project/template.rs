@@ -8,10 +8,11 @@ use url::Url;
 use super::{Language, PluginSource, Project, sdk, write_file};
 use crate::model::Domain;
 
+/// A template for the source of a spider or a component.
 pub struct Template {
     pub name: &'static str,
     pub about: &'static str,
-    /// For a component, the setting that lists it.
+    /// A component is listed in this setting. A spider has none.
     pub setting: Option<&'static str>,
     /// There is one source for each of [`Language::ALL`].
     sources: [&'static str; 3],
@@ -26,6 +27,7 @@ impl Template {
 
 macro_rules! templates {
     ($($name:literal, $setting:expr, $about:literal;)*) => {
+        /// The templates that `wasmcrawl genspider` offers.
         pub const TEMPLATES: &[Template] = &[$(
             Template { name: $name, about: $about, setting: $setting, sources: [
                 include_str!(concat!("templates/rust/", $name, ".rs.tmpl")),
@@ -48,9 +50,10 @@ templates! {
     "extension", Some("EXTENSIONS"), "a component that hears the crawl's signals";
 }
 
+/// A spider or a component that is to be written from a template.
 pub struct NewSpider<'a> {
     pub name: &'a str,
-    /// A component has none.
+    /// A spider starts from this URL. A component has none.
     pub url: Option<&'a Url>,
     pub template: &'a Template,
     pub language: Language,
@@ -69,13 +72,10 @@ impl NewSpider<'_> {
             ("name", format!("{:?}", self.name)),
         ];
         if let Some(url) = self.url {
-            // A bare site is asked in both the usual places.
-            let places: &[&str] = if url.path() == "/" { &["robots.txt", "sitemap.xml"] } else { &[""] };
-            let sitemaps: Vec<_> = places
-                .iter()
-                .filter_map(|place| url.join(place).ok())
-                .map(|url| format!("{:?}", url.as_str()))
-                .collect();
+            // A bare site is asked at both the usual paths.
+            let paths: &[&str] = if url.path() == "/" { &["robots.txt", "sitemap.xml"] } else { &[""] };
+            let sitemaps: Vec<_> =
+                paths.iter().filter_map(|path| url.join(path).ok()).map(|url| format!("{:?}", url.as_str())).collect();
             values.extend([
                 ("domain", format!("{:?}", Domain::of(url).map(|domain| domain.to_string()).unwrap_or_default())),
                 ("url", format!("{:?}", url.as_str())),

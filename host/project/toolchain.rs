@@ -11,7 +11,7 @@ use crate::context::Log;
 pub const TARGET: &str = "wasm32-unknown-unknown";
 pub const NO_RUST: &str = "a Rust spider needs cargo and rustc on PATH; install Rust from https://rustup.rs";
 
-/// The first with edition 2024 and all that the SDK uses.
+/// This is the first Rust with edition 2024 and all that the SDK uses.
 const OLDEST_MINOR: u32 = 91;
 
 fn target_cure() -> String {
@@ -28,12 +28,13 @@ fn ask_rustc(folder: &Path, arguments: &[&str]) -> Result<String> {
     Ok(String::from_utf8(answer.stdout)?.trim_end().into())
 }
 
-/// The folder that holds the standard library of each target.
+/// Returns the folder that holds the standard library of each target.
 fn libraries(folder: &Path) -> Result<PathBuf> {
     Ok(PathBuf::from(ask_rustc(folder, &["--print", "sysroot"])?).join("lib").join("rustlib"))
 }
 
-/// Asks in the plugin's own folder, where a `rust-toolchain.toml` may choose the toolchain.
+/// Makes sure that the target is installed. It asks in the plugin's own folder, where a `rust-toolchain.toml` may
+/// choose the toolchain.
 pub(super) fn ensure_target(folder: &Path) -> Result<()> {
     let libraries = libraries(folder)?;
     if libraries.join(TARGET).is_dir() {
@@ -52,7 +53,7 @@ pub(super) fn ensure_target(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// What is in order, and each problem with its cure. It changes nothing.
+/// Returns what is in order, and each problem with its cure. It changes nothing.
 pub fn diagnose(language: Language) -> Vec<Result<String, (String, String)>> {
     match language {
         Language::Rust => diagnose_rust(),

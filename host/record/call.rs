@@ -15,20 +15,20 @@ use crate::model::{Admitted, Cause, Failure, Options, Request, Response};
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SavedCall {
     pub url: Url,
-    /// Only what a callback can see: not the request's headers, cookies or body.
+    /// The options hold only what a callback can see: not the request's headers, cookies or body.
     options: Options,
     depth: u32,
     redirects: Vec<Url>,
-    /// There if the call is to an errback.
+    /// The failure is present if the call is to an errback.
     #[serde(skip_serializing_if = "Option::is_none")]
     failure: Option<(Cause, String)>,
     status: Option<u16>,
-    /// Each is `name: value`, with the value's bytes as Latin-1.
+    /// Each header is `name: value`, with the value's bytes as Latin-1.
     headers: Vec<String>,
 }
 
 impl SavedCall {
-    /// The call, and the body of its response.
+    /// Returns the call, and the body of its response.
     pub fn of(request: &Request, response: Option<&Response>, failure: Option<&Failure>) -> (Self, Bytes) {
         let headers =
             response.iter().flat_map(|response| &response.headers).filter(|(name, _)| !is_secret_header(name.as_str()));
@@ -49,7 +49,7 @@ impl SavedCall {
         (call, response.map(|response| response.body.clone()).unwrap_or_default())
     }
 
-    /// The name of what was called.
+    /// Returns the name of what was called.
     pub fn handler(&self) -> &str {
         self.options.errback.as_deref().filter(|_| self.failure.is_some()).unwrap_or(self.options.handler())
     }

@@ -17,7 +17,7 @@ use crate::context::{Fault, Output, Spider};
 use crate::model::{Failure, Request, Response};
 use crate::plugin::Argument;
 
-/// A broken callback fails on every page, and a few of them are enough to mend it.
+/// Only this many pages are saved. A broken callback fails on every page, and a few are enough to fix it.
 const MAX_SAVED: usize = 20;
 
 /// A call of a callback or an errback that failed, saved with its page.

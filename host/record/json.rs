@@ -7,7 +7,7 @@ use crate::context::{Fault, Output};
 use crate::model::Request;
 use crate::model::link::is_secret_header;
 
-/// Its URL, and whatever else is not the default.
+/// Returns a request's URL, and whatever else is not the default.
 pub fn request_as_json(request: &Request) -> Value {
     let options = &request.options;
     let mut fields = Map::from_iter([("url".into(), request.url.as_str().into())]);
@@ -47,7 +47,7 @@ pub fn request_as_json(request: &Request) -> Value {
     value
 }
 
-/// Also commits the call's changes to the store, for the calls that follow.
+/// Returns a call's output or its error. It also commits the call's changes to the store, for the calls that follow.
 pub fn output_as_json(result: Result<Output, Fault>) -> Value {
     let output = match result {
         Ok(output) => output,

@@ -14,7 +14,7 @@ pub use json::request_as_json;
 pub use recorder::{Recorder, RecordingSpider};
 pub use recording::{Difference, OnDifference, Recording, Replay};
 
-/// The version of every file that this module writes.
+/// Every file that this module writes has this version.
 const VERSION: u32 = 1;
 
 /// Reads one of this module's files, once its version is known to be one that can be read.

@@ -18,17 +18,17 @@ use crate::model::{Failure, Request, Response};
 use crate::plugin::Argument;
 use crate::settings::Settings;
 
-/// What has been recorded so far.
+/// A handle on the calls that have been recorded so far.
 #[derive(Clone)]
 pub struct Recorder(Arc<Mutex<RecorderState>>);
 
 struct RecorderState {
     recording: Recording,
     secrets: Secrets,
-    /// Each with the length of its body.
+    /// Each call comes with the length of its body.
     calls: Vec<(SavedCall, usize)>,
     bodies: std::io::Result<File>,
-    /// What each call gave.
+    /// These count what each call gave.
     counts: Vec<OutputCounts>,
 }
 
@@ -83,7 +83,7 @@ impl Recorder {
         state.calls.push((call, body.len()));
     }
 
-    /// Writes the calls, scrubbed, in place of an earlier recording. What they should give is not
+    /// Writes the calls, scrubbed, over an earlier recording. What they should give is not
     /// yet there: it must come from a run on the scrubbed pages.
     pub fn write(&self) -> Result<Recording> {
         let RecorderState { recording, secrets, calls, bodies, .. } = &mut *self.state();
@@ -122,7 +122,7 @@ impl Recorder {
     }
 }
 
-/// A session's cookie is most often set by a redirect, which no callback sees.
+/// The recorder is a middleware because a session's cookie is most often set by a redirect, which no callback sees.
 #[async_trait]
 impl DownloaderMiddleware for Recorder {
     async fn process_response(&self, response: &Response) -> Result<Action, Fault> {

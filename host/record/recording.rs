@@ -24,13 +24,13 @@ pub struct Recording {
     version: u32,
     #[serde(skip)]
     folder: PathBuf,
-    /// The time that the spider is told during a check, in milliseconds since the Unix epoch.
+    /// The spider is told this time during a check, in milliseconds since the Unix epoch.
     pub time: u64,
     pub arguments: BTreeMap<String, String>,
-    /// The operator's. If there were none, the spider's own are used.
+    /// These are the operator's start URLs. If there were none, the spider's own are used.
     pub start_urls: Vec<String>,
     pub calls: usize,
-    /// What `start` should give.
+    /// This is what `start` should give.
     output: Value,
 }
 
@@ -41,7 +41,7 @@ struct RecordedCall {
     output: Value,
 }
 
-/// What a check does with output that differs from the recording.
+/// The action that a check takes on output that differs from the recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnDifference {
     /// The difference is reported, and the recording stays as it is.
@@ -70,12 +70,12 @@ pub struct Replay {
     /// This many calls of callbacks and errbacks were recorded.
     pub calls: usize,
     pub differences: Vec<Difference>,
-    /// The calls that failed, whether or not that was expected.
+    /// This many calls failed, whether or not that was expected.
     pub failures: usize,
     pub(super) counts: Vec<OutputCounts>,
 }
 
-/// How many items and requests a call gave, unless it failed.
+/// The numbers of items and requests that a call gave, unless it failed.
 pub(super) type OutputCounts = Option<(usize, usize)>;
 
 pub(super) fn count_output(result: &Result<Output, Fault>) -> OutputCounts {
@@ -127,7 +127,7 @@ impl Recording {
         )?)
     }
 
-    /// Runs every call in order on a fresh spider. `accept` stores what it gives as what it should.
+    /// Runs every call in order on a fresh spider, and compares its output with the recorded one.
     pub async fn replay(&mut self, spider: &dyn Spider, on_difference: OnDifference) -> Result<Replay> {
         let accept = on_difference == OnDifference::Accept;
         let mut replay = Replay { calls: self.calls, ..Replay::default() };
@@ -161,7 +161,7 @@ impl Recording {
 }
 
 impl Replay {
-    /// Puts what was found in the place of what was expected, and returns whether they differ.
+    /// Replaces the expected output with what was found, and returns whether they differ.
     fn compare(&mut self, call: String, file: PathBuf, output: &mut Value, found: Value) -> Result<bool> {
         self.failures += usize::from(found.get("error").is_some());
         let (expected, found) = (to_json(&std::mem::replace(output, found))?, to_json(output)?);

@@ -19,7 +19,8 @@ impl Runner {
         Ok(names)
     }
 
-    /// Runs a spider on its recorded pages, and returns how its output differs. It returns `None` if there is no recording.
+    /// Runs a spider on its recorded pages, and returns how its output differs. It returns `None` if there is no
+    /// recording.
     pub async fn check(&self, spider: &LoadedPlugin, on_difference: OnDifference) -> Result<Option<Replay>> {
         let folder = self.project()?.checks().join(spider.name());
         if !Recording::exists(&folder) {

@@ -57,7 +57,8 @@ impl Runner {
         Ok(crawl)
     }
 
-    /// Returns a plan that runs the middlewares but delivers no items and sends no signals, and its request for the URL.
+    /// Returns a plan that runs the middlewares but delivers no items and sends no signals, and its request for the
+    /// URL.
     pub(super) async fn dry_run(
         &self,
         spider: Option<&LoadedPlugin>,

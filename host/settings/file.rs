@@ -29,7 +29,7 @@ impl ProjectFile {
             .with_context(|| path.display().to_string())
     }
 
-    /// Its paths mean the same from any folder in the project.
+    /// Resolves the file's paths against its folder, so that they mean the same from any folder in the project.
     fn anchored(mut self, folder: &Path) -> Self {
         for (position, value) in
             self.project.iter_mut().chain(self.spiders.values_mut()).flat_map(|layer| &mut layer.values)
@@ -64,7 +64,7 @@ impl ProjectFile {
         Ok(Self { project: Some(Layer::new(Source::Project, top).map_err(anyhow::Error::msg)?), spiders })
     }
 
-    /// The layers that apply to a spider, or to the project as a whole.
+    /// Returns the layers that apply to a spider, or to the project as a whole.
     pub fn layers(&self, spider: Option<&str>) -> impl Iterator<Item = &Layer> {
         self.project.iter().chain(spider.and_then(|name| self.spiders.get(name)))
     }
@@ -73,7 +73,7 @@ impl ProjectFile {
         self.spiders.keys().map(String::as_str)
     }
 
-    /// The file's text with one more grant for a spider, and all else as it was.
+    /// Returns the file's text with one more grant for a spider, and all else as it was.
     pub fn with_grant(path: &Path, spider: &str, grant: &Grant) -> Result<String> {
         let mut grants = super::Resolved::new(Self::read(path)?.layers(Some(spider))).settings().allow_private_hosts;
         if !grants.contains(grant) {
@@ -99,7 +99,7 @@ fn text_of(path: &Path) -> Result<String> {
     read_text(std::fs::File::open(path)?, MAX_BYTES)
 }
 
-/// The text of a file that a person has saved.
+/// Reads the text of a file that a person has saved.
 pub fn read_text(source: impl Read, max_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
     source.take(max_bytes + 1).read_to_end(&mut bytes)?;

@@ -17,7 +17,7 @@ pub use self::table::{SetBy, SettingInfo, Settings, TABLE};
 pub(crate) use self::value::{Encoding, Size};
 use crate::suggest::did_you_mean;
 
-/// Where a value came from. A later source beats an earlier one.
+/// The origin of a setting's value. A later source beats an earlier one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Source {
@@ -72,7 +72,7 @@ impl Settings {
     }
 }
 
-/// A setting's place in the table. The error suggests what may have been meant.
+/// Returns a setting's index in the table. The error suggests what may have been meant.
 pub(crate) fn position(name: &str) -> Result<usize, String> {
     TABLE.iter().position(|row| row.name == name).ok_or_else(|| {
         match table::NOT_HERE.iter().find(|(names, _)| names.contains(&name)) {
@@ -92,12 +92,12 @@ pub struct SettingValue {
 }
 
 impl SettingValue {
-    /// The value as `-s` would take it, less its secrets.
+    /// Returns the value as `-s` would take it, less its secrets.
     pub fn redacted(&self) -> String {
         (self.setting.show)(&self.value)
     }
 
-    /// Takes a value from a higher source. Returns false if that source may not move it that way.
+    /// Takes a value from a higher source, or returns false if that source may not change it in that direction.
     fn offer(&mut self, source: Source, value: &Value) -> bool {
         let (new, old) = (value::magnitude(value), value::magnitude(&self.value));
         match (source, self.setting.set_by) {
@@ -129,9 +129,9 @@ impl SettingValue {
 }
 
 pub(crate) struct Resolved {
-    /// One for each row of the table.
+    /// There is one value for each row of the table.
     pub values: Vec<SettingValue>,
-    /// What the spider declared in vain, because it would have been faster or looser.
+    /// The spider's values for these settings were ignored, because they would have been faster or looser.
     pub overruled: Vec<&'static str>,
 }
 

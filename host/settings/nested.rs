@@ -65,7 +65,7 @@ impl FromValue for Feeds {
     }
 }
 
-/// Each component's name, and a table.
+/// A table of settings for each component, by name.
 #[derive(Clone, Debug)]
 pub struct ComponentTables(pub Map<String, Value>);
 

@@ -14,7 +14,7 @@ use super::share::{CountOrShare, FieldShares};
 use super::value::{Encoding, FromValue, Positive, RedisUrl, Secret, Size};
 use crate::model::{Domain, Grant, Headers, ProxyUrl};
 
-/// Who may set a setting. The operator always may.
+/// The rule for who may set a setting. The operator always may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SetBy {
     Operator,
@@ -23,7 +23,7 @@ pub enum SetBy {
     SpiderLower,
     /// A spider may only make it larger, or turn it on.
     SpiderHigher,
-    /// A limit where 0 is none. A spider may only set one that is reached sooner.
+    /// The setting is a limit where 0 is none. A spider may only set one that is reached sooner.
     SpiderSooner,
 }
 
@@ -68,7 +68,7 @@ macro_rules! settings {
 }
 
 settings! {
-    /// The most requests in work at once.
+    /// The most requests in progress at once.
     concurrent_requests: NonZeroUsize = "64", SpiderLower;
     /// The most downloads from one host at once.
     concurrent_requests_per_domain: NonZeroUsize = "8", SpiderLower;
@@ -87,7 +87,7 @@ settings! {
 
     /// The `User-Agent` header. Its first word is the name looked for in robots.txt.
     user_agent: HeaderValue = concat!("wasmcrawl/", env!("CARGO_PKG_VERSION")), Spider;
-    /// Headers for every request that does not set them itself. Tables from several places are merged.
+    /// Headers for every request that does not set them itself. Tables from several sources are merged.
     default_request_headers: Headers = r#"{"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8", "Accept-Language": "en"}"#, Spider;
     /// The seconds that one try may take, from the lookup to the last byte.
     download_timeout: Positive = "180", SpiderLower;
@@ -117,7 +117,7 @@ settings! {
     httpauth_pass: Secret = "", Operator;
     /// The one domain, with its subdomains, that the user and password go to. Without it they go to the origin of the URL on the command line.
     httpauth_domain: Option<Domain> = "", Operator;
-    /// Proxies to use in turn, in place of those in the environment.
+    /// Proxies to use in rotation, instead of those in the environment.
     proxies: Vec<ProxyUrl> = "", Operator;
     /// Keeps the answers to DNS lookups.
     dnscache_enabled: bool = "true", Operator;
@@ -128,7 +128,7 @@ settings! {
     /// The seconds that a DNS lookup may take.
     dns_timeout: Positive = "60", Operator;
 
-    /// Tries a request again after a fault that may pass.
+    /// Tries a request again after a transient failure.
     retry_enabled: bool = "true", Spider;
     /// How many more tries a request gets.
     retry_times: u32 = "2", Spider;
@@ -149,7 +149,7 @@ settings! {
     allowed_domains: Vec<Domain> = "", Operator;
     /// The hosts, host:port pairs and CIDR ranges that may be contacted though they are not public.
     allow_private_hosts: Vec<Grant> = "", Operator;
-    /// The most links to follow from a start request, by the way that found a page first. 0 is no limit.
+    /// The most links to follow from a start request, by the path that found a page first. 0 is no limit.
     depth_limit: u32 = "0", Spider;
     /// Taken off a request's priority for each level of depth. Above 0 is breadth first, below is depth first.
     depth_priority: i32 = "0", Spider;

@@ -13,19 +13,19 @@ use url::Url;
 use crate::model::link::{Redacted, is_secret_header};
 use crate::model::{Domain, Grant, Headers, ProxyUrl};
 
-/// Large enough for any real delay, and small enough to add to any instant.
+/// This limit is large enough for any real delay, and small enough to add to any instant.
 const MAX_NUMBER: f64 = 1e9;
 
 pub trait FromValue: Sized {
-    /// The error says what was expected.
+    /// Parses a value. The error says what was expected.
     fn from_value(value: &Value) -> Result<Self, String>;
 
-    /// A checked value as `-s` would take it, less its secrets.
+    /// Returns a checked value as `-s` would take it, less its secrets.
     fn show(value: &Value) -> String {
         text(value)
     }
 
-    /// A checked value, with the paths in it read as relative to a folder.
+    /// Returns a checked value, with the paths in it read as relative to a folder.
     fn anchored(value: &Value, _folder: &Path) -> Value {
         value.clone()
     }
@@ -41,7 +41,7 @@ impl FromValue for PathBuf {
     }
 }
 
-/// A value as `-s` would take it.
+/// Returns a value as `-s` would take it.
 pub fn text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
@@ -53,7 +53,7 @@ pub fn text(value: &Value) -> String {
     }
 }
 
-/// A number or a switch as a number, to compare two values of one setting.
+/// Returns a number or a switch as a number, to compare two values of one setting.
 pub fn magnitude(value: &Value) -> Option<f64> {
     text(value).trim().parse().ok().or_else(|| bool::from_value(value).ok().map(f64::from))
 }
@@ -108,7 +108,7 @@ impl FromValue for ProxyUrl {
     }
 }
 
-/// It may hold a password, so it is never shown whole.
+/// The URL of a Redis server, which may hold a password and so is never shown whole.
 #[derive(Clone)]
 pub struct RedisUrl(pub Url);
 

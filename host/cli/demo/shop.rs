@@ -7,7 +7,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 const PER_PAGE: usize = 3;
 
-/// Name, price, tag and description.
+/// Each product has a name, a price, a tag and a description.
 const PRODUCTS: [(&str, &str, &str, &str); 9] = [
     ("Copper kettle", "48.00", "kitchen", "Whistles in G."),
     ("Linen apron", "22.50", "kitchen", "Two deep pockets."),

@@ -12,7 +12,7 @@ use rustyline::{CompletionType, Config, Context};
 use super::session::COMMANDS;
 
 pub struct Editor {
-    editor: rustyline::Editor<Words, FileHistory>,
+    editor: rustyline::Editor<Completions, FileHistory>,
     history: Option<PathBuf>,
 }
 
@@ -28,9 +28,9 @@ impl Editor {
         Ok(Self { editor, history })
     }
 
-    /// The next line that is not empty. `None` at the end of input.
+    /// Returns the next line that is not empty, or `None` at the end of input.
     pub fn read(&mut self, vocabulary: BTreeSet<String>) -> Result<Option<String>> {
-        self.editor.set_helper(Some(Words(vocabulary)));
+        self.editor.set_helper(Some(Completions(vocabulary)));
         loop {
             match self.editor.readline("> ") {
                 Ok(line) if !line.trim().is_empty() => {
@@ -46,11 +46,11 @@ impl Editor {
     }
 }
 
-struct Words(BTreeSet<String>);
+struct Completions(BTreeSet<String>);
 
-impl Words {
-    /// Where the word at the end of `typed` starts, and what it could become.
-    fn endings(&self, typed: &str) -> (usize, Vec<String>) {
+impl Completions {
+    /// Returns where the word at the end of `typed` starts, and what it could become.
+    fn candidates(&self, typed: &str) -> (usize, Vec<String>) {
         if !typed.contains(' ') {
             return (
                 0,
@@ -68,21 +68,21 @@ impl Words {
     }
 }
 
-impl Completer for Words {
+impl Completer for Completions {
     type Candidate = String;
 
     fn complete(&self, line: &str, at: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<String>)> {
-        Ok(self.endings(&line[..at]))
+        Ok(self.candidates(&line[..at]))
     }
 }
 
-impl rustyline::Helper for Words {}
+impl rustyline::Helper for Completions {}
 
-impl rustyline::highlight::Highlighter for Words {}
+impl rustyline::highlight::Highlighter for Completions {}
 
-impl rustyline::validate::Validator for Words {}
+impl rustyline::validate::Validator for Completions {}
 
-impl rustyline::hint::Hinter for Words {
+impl rustyline::hint::Hinter for Completions {
     type Hint = String;
 }
 
@@ -92,10 +92,10 @@ mod tests {
 
     #[test]
     fn commands_and_the_pages_own_words_complete() {
-        let words = Words([".price", ".product", "#pager", "pre"].map(String::from).into());
-        assert_eq!(words.endings("xp"), (0, vec!["xpath ".into()]));
-        assert_eq!(words.endings("css div.pr"), (7, vec![".price".into(), ".product".into()]));
-        assert_eq!(words.endings("css a > pr"), (8, vec!["pre".into()]));
-        assert_eq!(words.endings("css é::t"), (6, vec!["::text".into()]));
+        let words = Completions([".price", ".product", "#pager", "pre"].map(String::from).into());
+        assert_eq!(words.candidates("xp"), (0, vec!["xpath ".into()]));
+        assert_eq!(words.candidates("css div.pr"), (7, vec![".price".into(), ".product".into()]));
+        assert_eq!(words.candidates("css a > pr"), (8, vec!["pre".into()]));
+        assert_eq!(words.candidates("css é::t"), (6, vec!["::text".into()]));
     }
 }

@@ -12,7 +12,7 @@ use wasmcrawl::Response;
 use wasmcrawl::runner::{FetchOptions, Runner, response_from_file};
 use wasmcrawl::text::{Printable, Redacted, counted, terminal_safe_json};
 
-use self::session::Session;
+use self::session::ShellSession;
 use super::console;
 use super::flags::{SpiderFlags, configure_log, parse_url};
 
@@ -30,7 +30,7 @@ pub struct ShellArgs {
 pub async fn run(arguments: ShellArgs) -> Result<()> {
     let shell = Shell { runner: arguments.flags.overrides.runner()?, flags: arguments.flags };
     let session = shell.open(&arguments.target).await?;
-    if std::io::stdin().is_terminal() { shell.converse(session).await } else { shell.answer_lines(session).await }
+    if std::io::stdin().is_terminal() { shell.interact(session).await } else { shell.answer_lines(session).await }
 }
 
 struct Shell {
@@ -39,7 +39,7 @@ struct Shell {
 }
 
 impl Shell {
-    async fn open(&self, target: &str) -> Result<Session> {
+    async fn open(&self, target: &str) -> Result<ShellSession> {
         let url = target.contains("://").then(|| parse_url(target)).transpose()?;
         let plugin = match (&url, &self.flags.spider) {
             (Some(url), _) => self.flags.spider_for(&self.runner, url).await?,
@@ -58,10 +58,14 @@ impl Shell {
                 response_from_file(Path::new(target), &settings).with_context(|| format!("cannot read {target}"))?
             }
         };
-        Ok(Session::new(response, settings, plugin.map(|plugin| plugin.declarations().namespaces).unwrap_or_default()))
+        Ok(ShellSession::new(
+            response,
+            settings,
+            plugin.map(|plugin| plugin.declarations().namespaces).unwrap_or_default(),
+        ))
     }
 
-    async fn answer(&self, session: &mut Session, line: &str) -> Result<Vec<Value>> {
+    async fn answer(&self, session: &mut ShellSession, line: &str) -> Result<Vec<Value>> {
         let (command, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         if command != "fetch" {
             return session.answer(command, argument.trim());
@@ -73,8 +77,8 @@ impl Shell {
         Ok(vec![status(session.response()).into()])
     }
 
-    /// Each line gets one JSON array, or `null` if it is wrong.
-    async fn answer_lines(&self, mut session: Session) -> Result<()> {
+    /// Answers each line of standard input with one JSON array, or with `null` if it is wrong.
+    async fn answer_lines(&self, mut session: ShellSession) -> Result<()> {
         let mut mistakes = 0;
         for line in std::io::stdin().lock().lines() {
             let line = line?;
@@ -90,7 +94,7 @@ impl Shell {
         Ok(())
     }
 
-    async fn converse(&self, mut session: Session) -> Result<()> {
+    async fn interact(&self, mut session: ShellSession) -> Result<()> {
         console::line(&format!(
             "{}\nTry `css title::text`. Tab completes, `help` lists the commands, and Ctrl-D leaves.",
             status(session.response())

@@ -23,7 +23,7 @@ pub const COMMANDS: [(&str, &str, &str); 13] = [
     ("help", "", "this list"),
 ];
 
-pub struct Session {
+pub struct ShellSession {
     document: Document,
     advised: bool,
 }
@@ -32,7 +32,7 @@ fn to_json(strings: impl IntoIterator<Item = impl Into<String>>) -> Vec<Value> {
     strings.into_iter().map(|string| Value::String(string.into())).collect()
 }
 
-impl Session {
+impl ShellSession {
     pub fn new(response: Response, settings: Settings, namespaces: BTreeMap<String, String>) -> Self {
         Self { document: Document::with_settings(&response, &settings).with_namespaces(namespaces), advised: false }
     }

@@ -16,7 +16,7 @@ use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 pub use self::scrubber::Scrubber;
-use self::scrubber::stand_in;
+use self::scrubber::placeholder;
 use crate::model::link::{is_secret_header, is_secret_name, is_secret_pair};
 use crate::model::{Request, Response};
 use crate::plugin::Argument;
@@ -29,7 +29,7 @@ fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
 }
 
-/// True of `csrfToken` and `session_id`, but not of `session_title`, which is only about a session.
+/// Returns whether a name is a secret's, as `csrfToken` and `session_id` are but `session_title` is not.
 fn names_a_secret(name: &str) -> bool {
     static LAST_WORD: LazyLock<Regex> = LazyLock::new(|| regex("([A-Z]+|[A-Z]?[a-z]+)[^A-Za-z]*$"));
     let last = LAST_WORD.captures(name).map(|found| found[1].to_ascii_lowercase()).unwrap_or_default();
@@ -78,14 +78,14 @@ impl Secrets {
         }
     }
 
-    /// Returns the arguments with a stand-in for each secret one.
+    /// Returns the arguments with a placeholder for each secret one.
     pub fn take_arguments(&mut self, given: &[(String, String)], declared: &[Argument]) -> BTreeMap<String, String> {
         let is_secret = |name: &str| {
             is_secret_name(name) || declared.iter().any(|argument| argument.secret && argument.name == name)
         };
         let mut hide = |value: &str| {
             self.add(value);
-            stand_in(value).to_owned()
+            placeholder(value).to_owned()
         };
         given
             .iter()
@@ -127,7 +127,7 @@ impl Secrets {
         }
     }
 
-    /// Values with a secret's name: in JSON, scripts, links and elements, however they are escaped.
+    /// Finds the values with a secret's name in JSON, scripts, links and elements, however they are escaped.
     fn learn_from_text(&mut self, text: &str) {
         static NAMED: LazyLock<Regex> = LazyLock::new(|| {
             let quote = r#"(?:\\*["']|&quot;|&#0*34;|&#x27;)"#;

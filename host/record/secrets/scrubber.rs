@@ -12,12 +12,12 @@ use crate::model::compression;
 
 const MAX_UNPACKED: usize = 1 << 30;
 
-/// Digits stand in for digits, so that what was a number still reads as one.
-pub fn stand_in(secret: &str) -> &'static str {
+/// Returns the placeholder for a secret. Digits replace digits, so that what was a number still reads as one.
+pub fn placeholder(secret: &str) -> &'static str {
     if secret.bytes().all(|byte| byte.is_ascii_digit()) { "1111" } else { "REDACTED" }
 }
 
-/// A body in a form that secrets show in, and that a spider reads as it read the original.
+/// Returns a body in a form that secrets show in, and that a spider reads as it read the original.
 pub fn readable(body: &Bytes) -> Bytes {
     let body = compression::unpack(body, MAX_UNPACKED).unwrap_or_else(|_| body.clone());
     match encoding_rs::Encoding::for_bom(&body) {
@@ -26,12 +26,12 @@ pub fn readable(body: &Bytes) -> Bytes {
     }
 }
 
-/// No escaping changes these.
+/// Returns whether no kind of escaping changes the character.
 fn is_plain(c: char) -> bool {
     c.is_ascii_alphanumeric()
 }
 
-/// A pattern for a character as URLs, JSON, scripts, HTML and one-byte encodings write it.
+/// Returns a pattern for a character as URLs, JSON, scripts, HTML and one-byte encodings write it.
 fn spellings(c: char) -> String {
     if is_plain(c) {
         return c.into();
@@ -51,9 +51,9 @@ fn spellings(c: char) -> String {
 }
 
 pub struct Scrubber {
-    /// The longest first, each with its pattern once that is needed.
+    /// The secrets are sorted longest first, each with its pattern once that is needed.
     secrets: Vec<(String, OnceLock<Regex>)>,
-    /// Finds the longest plain part of each, which spares most texts most patterns.
+    /// This automaton finds the longest plain part of each secret, which spares most texts most patterns.
     anchors: AhoCorasick,
 }
 
@@ -79,14 +79,14 @@ impl Scrubber {
             };
             let pattern = pattern.get_or_init(|| compile().expect("a valid pattern"));
             if pattern.is_match(&text) {
-                pattern.replace_all(&text, stand_in(secret).as_bytes()).into_owned().into()
+                pattern.replace_all(&text, placeholder(secret).as_bytes()).into_owned().into()
             } else {
                 text
             }
         })
     }
 
-    /// One that holds no secret stays exactly as it came.
+    /// Scrubs a body. One that holds no secret stays exactly as it came.
     pub fn body(&self, body: &Bytes) -> Bytes {
         match self.bytes(&readable(body)) {
             Cow::Borrowed(_) => body.clone(),
