@@ -16,6 +16,8 @@ mod document;
 mod framing;
 #[path = "../host/model/mod.rs"]
 mod model;
+#[path = "../host/feeds/destination/postgres/address.rs"]
+mod postgres;
 #[path = "../host/download/robots/rules/mod.rs"]
 mod robots;
 #[path = "../host/suggest.rs"]
@@ -38,10 +40,22 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if *TARGET == "cookie" {
         return a_job_keeps_the_cookie(grown.as_ref().map_or(bytes, String::as_bytes));
     }
+    if *TARGET == "postgres" {
+        return no_password_is_shown(grown.as_deref().unwrap_or_default());
+    }
     let budget = document::Budget::new(Instant::now() + Duration::from_secs(1), targets::MEMORY);
     let extractor = document::Extractor::new(budget);
     _ = targets::run(&TARGET, grown.as_ref().map_or(bytes, String::as_bytes), &extractor);
 });
+
+fn no_password_is_shown(text: &str) {
+    const PASSWORD: &str = "Zq9x7Kw2";
+    _ = postgres::Address::parse(text);
+    let rest = text.trim_start_matches("postgres://");
+    let shown = postgres::Address::parse(&format!("postgres://u:{PASSWORD}@{rest}"))
+        .map_or_else(|error| error, |address| address.to_string());
+    assert!(!shown.contains(PASSWORD) || rest.contains(PASSWORD), "{shown}");
+}
 
 fn a_job_keeps_the_cookie(bytes: &[u8]) {
     // No header holds a control character.
