@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde_json::json;
 
 use super::call::{Inputs, Setup};
 use super::instance::Instance;
 use super::limits::Limits;
 use super::manifest::Details;
-use super::messages::{self, Decision, RequestView};
+use super::messages::{FailureView, HookAnswer, HookInput, RequestView, to_json};
 use super::pool::{Exports, Hooks, Pool, Subject};
 use super::{Loader, Plugin};
 use crate::context::{
@@ -80,12 +79,12 @@ impl WasmComponent {
         input: String,
         subject: Subject<'_>,
         store: &mut Option<Transaction>,
-    ) -> Result<(Decision, Output), Fault> {
+    ) -> Result<(HookAnswer, Output), Fault> {
         let called = self.pool.call(subject, store, async move |instance, opened| {
             let answer = opened.hooks.call(instance, hook, input).await?;
             Ok(answer.and_then(|json| {
                 if json.is_empty() {
-                    Ok(Decision::default())
+                    Ok(HookAnswer::default())
                 } else {
                     instance.call().parse_json(&json).map_err(|error| error.to_string())
                 }
@@ -98,25 +97,27 @@ impl WasmComponent {
     async fn decide(
         &self,
         hook: &'static str,
-        input: impl FnOnce() -> String,
+        input: impl FnOnce() -> HookInput,
         subject: Subject<'_>,
-    ) -> Result<(Decision, Output), Fault> {
+    ) -> Result<(HookAnswer, Output), Fault> {
         if !self.pool.setup.details.has_hook(hook) {
             return Ok(Default::default());
         }
         let mut store = self.store().await;
-        self.call(hook, input(), subject, &mut store).await.inspect(|_| store.into_iter().for_each(Transaction::commit))
+        self.call(hook, to_json(&input()), subject, &mut store)
+            .await
+            .inspect(|_| store.into_iter().for_each(Transaction::commit))
     }
 }
 
-fn action(decision: Decision, request: &Request) -> Result<Action, Fault> {
-    Ok(match decision {
-        Decision { drop: Some(reason), .. } => Action::Drop(reason),
-        Decision { respond: Some(reply), .. } => Action::Respond(reply.into()),
-        Decision { reschedule: Some(view), .. } => {
+fn action(answer: HookAnswer, request: &Request) -> Result<Action, Fault> {
+    Ok(match answer {
+        HookAnswer { drop: Some(reason), .. } => Action::Drop(reason),
+        HookAnswer { respond: Some(reply), .. } => Action::Respond(reply.into()),
+        HookAnswer { reschedule: Some(view), .. } => {
             Action::Reschedule(view.applied_to(request).map_err(Fault::new)?.into())
         }
-        _ => Action::Continue,
+        HookAnswer { drop: None, respond: None, reschedule: None, .. } => Action::Continue,
     })
 }
 
@@ -126,36 +127,32 @@ impl ItemPipeline for WasmComponent {
         let mut store = if self.uses_store { Some(context.take(&self.pool.setup.store).await) } else { None };
         let called = self.call("process_item", item.json().into(), Subject::default(), &mut store).await;
         context.transactions.extend(store);
-        let (decision, mut output) = called?;
-        Ok(decision
-            .drop
-            .map_or_else(|| Verdict::Keep(output.items.pop().unwrap_or_else(|| item.clone())), Verdict::Drop))
+        let (answer, mut output) = called?;
+        Ok(answer.drop.map_or_else(|| Verdict::Keep(output.items.pop().unwrap_or_else(|| item.clone())), Verdict::Drop))
     }
 }
 
 #[async_trait]
 impl DownloaderMiddleware for WasmComponent {
     async fn process_request(&self, request: &mut Request) -> Result<Action, Fault> {
-        let input = || json!({ "request": RequestView::of(request, 0) }).to_string();
-        let (mut decision, _) = self.decide("process_request", input, Subject::default()).await?;
-        if let Some(view) = decision.request.take() {
+        let input = || HookInput::of_request(request);
+        let (mut answer, _) = self.decide("process_request", input, Subject::default()).await?;
+        if let Some(view) = answer.request.take() {
             *request = view.applied_to(request).map_err(Fault::new)?;
         }
-        action(decision, request)
+        action(answer, request)
     }
 
     async fn process_response(&self, response: &Response) -> Result<Action, Fault> {
-        let input = || {
-            json!({ "request": RequestView::of(&response.request, 0), "url": response.url(), "status": response.status }).to_string()
+        let input = || HookInput {
+            request: Some(RequestView::of(&response.request, 0)),
+            ..HookInput::of_response(Some(response))
         };
         action(self.decide("process_response", input, Subject::of(response)).await?.0, &response.request)
     }
 
     async fn process_failure(&self, request: &Request, failure: &Failure) -> Result<Action, Fault> {
-        let input = || {
-            json!({ "request": RequestView::of(request, 0), "failure": messages::failure(request, failure) })
-                .to_string()
-        };
+        let input = || HookInput { failure: Some(FailureView::of(request, failure)), ..HookInput::of_request(request) };
         action(self.decide("process_failure", input, Subject::default()).await?.0, request)
     }
 }
@@ -163,7 +160,7 @@ impl DownloaderMiddleware for WasmComponent {
 #[async_trait]
 impl SpiderMiddleware for WasmComponent {
     async fn process_input(&self, response: &Response) -> Result<Option<String>, Fault> {
-        let input = || json!({ "url": response.url(), "status": response.status }).to_string();
+        let input = || HookInput::of_response(Some(response));
         Ok(self.decide("process_input", input, Subject::of(response)).await?.0.drop)
     }
 
@@ -174,17 +171,17 @@ impl SpiderMiddleware for WasmComponent {
                 .map(|(index, outgoing)| RequestView::of(&outgoing.request, index))
                 .collect();
             let items: Vec<_> = output.items.iter().map(Item::fields).collect();
-            json!({ "url": response.map(Response::url), "status": response.map(|response| response.status), "items": items, "requests": requests }).to_string()
+            HookInput { items: Some(items), requests: Some(requests), ..HookInput::of_response(response) }
         };
-        let (decision, _) = self.decide("process_output", input, response.map(Subject::of).unwrap_or_default()).await?;
-        if let Some(items) = decision.items {
+        let (answer, _) = self.decide("process_output", input, response.map(Subject::of).unwrap_or_default()).await?;
+        if let Some(items) = answer.items {
             output.items = items
                 .iter()
                 .map(|json| Item::parse(json.get().into()))
                 .collect::<Result<_, _>>()
                 .map_err(Fault::new)?;
         }
-        if let Some(views) = decision.requests {
+        if let Some(views) = answer.requests {
             let blank = Request::new(
                 response.map_or_else(|| "about:blank".parse().expect("a valid URL"), |response| response.url().clone()),
                 Arc::default(),
@@ -217,6 +214,6 @@ impl Listener for WasmComponent {
     }
 
     async fn hear(&self, signal: &Signal) -> Result<Output, Fault> {
-        Ok(self.decide(signal.kind().name(), || messages::signal(signal).to_string(), Subject::default()).await?.1)
+        Ok(self.decide(signal.kind().name(), || HookInput::of_signal(signal), Subject::default()).await?.1)
     }
 }

@@ -17,6 +17,8 @@ mod messages;
 mod pool;
 mod rules;
 mod runtime;
+#[cfg(test)]
+mod schema_tests;
 mod spider;
 
 pub use call::Inputs;

@@ -10,7 +10,7 @@ use wasmtime::component::TypedFunc;
 use super::call::{Inputs, Setup};
 use super::instance::Instance;
 use super::limits::Limits;
-use super::messages;
+use super::messages::{FailureView, HookInput, to_json};
 use super::pool::{Answer, Exports, Hooks, Pool, Subject};
 use super::{Loader, Plugin};
 use crate::context::{Crawler, Fault, Listener, Output, Signal, SignalKind, Spider, Transaction};
@@ -52,8 +52,7 @@ impl Functions {
     async fn should_follow(&self, instance: &mut Instance, urls: Vec<String>) -> Result<Vec<bool>, Fault> {
         let count = urls.len();
         let Some(hook) = self.should_follow.filter(|_| count > 0) else { return Ok(Vec::new()) };
-        let answers =
-            hook.call(instance, SHOULD_FOLLOW, serde_json::json!(urls).to_string()).await?.map_err(Fault::new)?;
+        let answers = hook.call(instance, SHOULD_FOLLOW, to_json(&urls)).await?.map_err(Fault::new)?;
         instance
             .call()
             .parse_json::<Vec<bool>>(&answers)
@@ -166,7 +165,7 @@ impl Spider for WasmSpider {
         let arguments = (
             options.errback.clone().unwrap_or_default(),
             state(&options.errback_state),
-            messages::failure(request, failure).to_string(),
+            to_json(&FailureView::of(request, failure)),
         );
         let subject = Subject { request: Some(request), response: failure.response.as_deref() };
         let called = call(&self.callbacks, subject, async move |instance, functions| {
@@ -198,7 +197,7 @@ impl Listener for WasmSpider {
     }
 
     async fn hear(&self, signal: &Signal) -> Result<Output, Fault> {
-        let (hook, input) = (signal.kind().name(), messages::signal(signal).to_string());
+        let (hook, input) = (signal.kind().name(), to_json(&HookInput::of_signal(signal)));
         let heard = call(&self.starts, Subject::default(), async move |instance, _| {
             Hooks::of(instance)?.call(instance, hook, input).await
         });

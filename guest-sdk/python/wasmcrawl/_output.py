@@ -86,6 +86,11 @@ def _options(request: Request, default: Mapping[str, str]) -> dict[str, Any]:
         options["errback_state"] = request.errback and options["state"]
     if request.meta:
         options |= meta_options(request.meta)
+    return _without_unset(options)
+
+
+def _without_unset(options: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out the defaults, so that an older host can run a plugin that uses none of the newer options."""
     return {name: value for name, value in options.items() if value}
 
 

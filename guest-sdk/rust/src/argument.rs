@@ -3,20 +3,10 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::imports::host;
-use crate::{Context, Error, Result};
-
-/// An argument that a spider takes, or a setting of a component. The host refuses any that is not declared.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Argument {
-    name: &'static str,
-    required: bool,
-    secret: bool,
-    default: Option<&'static str>,
-}
+use crate::{Argument, Context, Error, Result};
 
 impl Argument {
     /// The crawl does not start without it.

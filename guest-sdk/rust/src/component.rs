@@ -1,8 +1,8 @@
 //! The trait that a pipeline, a middleware or an extension implements.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::{Argument, Failure, Item, Output, Response, Result};
+use crate::{Argument, Failure, Item, Outgoing, Output, Response, Result};
 
 macro_rules! signals {
     ($($(#[$doc:meta])* fn $name:ident($($parameter:ident: $kind:ty),*);)*) => {$(
@@ -105,22 +105,6 @@ pub enum Action {
         headers: Vec<(String, String)>,
         body: String,
     },
-}
-
-/// A request as a middleware sees it, before cookies and the operator's credentials are added.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Outgoing {
-    pub url: String,
-    pub method: String,
-    pub headers: Vec<(String, String)>,
-    /// `None` if it is not UTF-8, and then it stays as it is.
-    pub body: Option<String>,
-    pub priority: i32,
-    /// Changing this or `retries` has no effect.
-    pub depth: u32,
-    pub retries: u32,
-    /// Which request it is or was cloned from, whose callback and options it keeps.
-    index: Option<usize>,
 }
 
 impl Outgoing {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::imports::extract;
-use crate::{Context, Error, Response, Result, Rule};
+use crate::{Context, CsvLayout, Error, Response, Result, Rule, SitemapEntry};
 
 /// Reads JSON into a type. An error names the path of the value that does not fit.
 #[track_caller]
@@ -67,24 +67,6 @@ impl OpenGraph {
     pub fn getall(&self, name: &str) -> Vec<&str> {
         self.0.iter().filter(|(found, _)| found == name).map(|(_, content)| content.as_str()).collect()
     }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[non_exhaustive]
-pub struct SitemapEntry {
-    pub url: String,
-    pub lastmod: Option<String>,
-    /// It names a further sitemap, not a page.
-    pub is_sitemap: bool,
-}
-
-/// What to say of a CSV file that cannot be read without it.
-#[derive(Clone, Debug, Default, Serialize)]
-#[must_use]
-pub struct CsvLayout {
-    separator: Option<char>,
-    header_line: Option<u64>,
-    columns: Option<Vec<String>>,
 }
 
 impl CsvLayout {

@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use crate::__private::bindings::exports::wasmcrawl::plugin::{hooks, manifest};
 use crate::__private::spider::exports::wasmcrawl::plugin::spider;
 use crate::imports::host;
-use crate::{Context, Failure, Output, Request, Response, Result, Spider, StartUrls, json};
+use crate::messages::{HookInput, ManifestDetails, to_json};
+use crate::{Context, Failure, Output, Request, Response, Result, Spider, StartUrls};
 
 #[derive(Clone, Copy)]
 pub enum Event<'a> {
@@ -80,24 +81,24 @@ fn report_panics() {
 impl<S: Dispatch> manifest::Guest for Plugin<S> {
     fn describe() -> manifest::Description {
         report_panics();
-        let details = json!({
-            "start_urls": S::START_URLS,
-            "callbacks": S::HANDLERS,
-            "hooks": S::HOOKS,
-            "arguments": S::ARGUMENTS,
-            "settings": S::settings(),
-            "namespaces": S::NAMESPACES.iter().copied().collect::<crate::Value>(),
-            "rules": S::rules(),
-            "sitemap_rules": S::sitemap_rules(),
-            "sitemap_follow": S::SITEMAP_FOLLOW,
-            "stateless": S::STATELESS,
-            "may_leave_domains": S::MAY_LEAVE_DOMAINS,
-        });
+        let details = ManifestDetails {
+            start_urls: S::START_URLS.into(),
+            callbacks: S::HANDLERS.into(),
+            hooks: S::HOOKS.into(),
+            arguments: S::ARGUMENTS.into(),
+            settings: S::settings(),
+            namespaces: S::NAMESPACES.iter().copied().collect(),
+            rules: S::rules(),
+            sitemap_rules: S::sitemap_rules(),
+            sitemap_follow: S::SITEMAP_FOLLOW.into(),
+            stateless: S::STATELESS,
+            may_leave_domains: S::MAY_LEAVE_DOMAINS,
+        };
         manifest::Description {
             kind: "spider".into(),
             name: S::NAME.into(),
             allowed_domains: S::ALLOWED_DOMAINS.iter().map(|&domain| domain.into()).collect(),
-            details: details.to_string(),
+            details: to_json(&details),
         }
     }
 }
@@ -147,10 +148,7 @@ impl<S: Dispatch> hooks::Guest for Plugin<S> {
                 }
                 "spider_opened" => spider.spider_opened(out),
                 "spider_idle" => spider.spider_idle(out),
-                "spider_closed" => spider.spider_closed(
-                    serde_json::from_str::<crate::Value>(&input)?["reason"].as_str().unwrap_or_default(),
-                    out,
-                ),
+                "spider_closed" => spider.spider_closed(&serde_json::from_str::<HookInput>(&input)?.reason, out),
                 _ => Ok(()),
             }
             .map(|()| String::new())

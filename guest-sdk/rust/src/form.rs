@@ -3,19 +3,16 @@
 use serde::Serialize;
 
 use crate::imports::forms::{self, Field, Submission};
+use crate::messages::{FormChoices, to_json};
 use crate::{Context, Node, Request, Response, Result};
 
 /// The fields that a request is to send, and the page's form that they go into if there is one.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Form {
-    #[serde(skip)]
     node: Option<u64>,
-    #[serde(skip)]
     fields: Vec<Field>,
-    #[serde(skip)]
     multipart: bool,
-    click: Option<String>,
-    without: Vec<String>,
+    choices: FormChoices,
 }
 
 impl Response {
@@ -73,12 +70,12 @@ impl Request {
 
     /// Leaves out one of the form's own fields, as unchecking a box would.
     pub fn without_field(self, name: impl Into<String>) -> Self {
-        self.with_form(|form| form.without.push(name.into()))
+        self.with_form(|form| form.choices.without.push(name.into()))
     }
 
     /// Presses the form's button that a CSS query selects, in place of its first. An empty query presses none.
     pub fn click(self, query: impl Into<String>) -> Self {
-        self.with_form(|form| form.click = Some(query.into()))
+        self.with_form(|form| form.choices.click = Some(query.into()))
     }
 
     /// Has the host turn the fields into a URL and a body.
@@ -86,9 +83,7 @@ impl Request {
         let Some(form) = self.form.take() else { return Ok(self) };
         let has_method = self.has_method();
         let Submission { url, body } = match (form.node, &self.url) {
-            (Some(node), _) => {
-                forms::submit(node, &form.fields, &serde_json::to_string(&form).map_err(|error| error.to_string())?)?
-            }
+            (Some(node), _) => forms::submit(node, &form.fields, &to_json(&form.choices))?,
             (None, Some(url)) => forms::encode(url, &form.fields, has_method || form.multipart, form.multipart)?,
             (None, None) => {
                 return Err("fields need `Request::get`, `Request::post` or `page.form`, not a followed link".into());

@@ -2,24 +2,31 @@
 
 use std::marker::PhantomData;
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::__private::bindings::exports::wasmcrawl::plugin::{hooks, manifest};
 use crate::exports::{Hooked, new_instance, with_instance};
 use crate::imports::output;
+use crate::messages::{HookAnswer, HookInput, ManifestDetails, Reply, to_json};
 use crate::{Action, Component, Error, Failure, Item, Outgoing, Output, Produced, Response, Result, Verdict, json};
 
 pub struct ComponentPlugin<C>(PhantomData<C>);
 
 impl<C: Component + Hooked> manifest::Guest for ComponentPlugin<C> {
     fn describe() -> manifest::Description {
-        let details = json!({ "hooks": C::HOOKS, "arguments": C::SETTINGS, "stateless": C::STATELESS });
+        let details = ManifestDetails {
+            hooks: C::HOOKS.into(),
+            arguments: C::SETTINGS.into(),
+            stateless: C::STATELESS,
+            settings: json!({}),
+            namespaces: json!({}),
+            ..ManifestDetails::default()
+        };
         manifest::Description {
             kind: "component".into(),
             name: C::NAME.into(),
             allowed_domains: Vec::new(),
-            details: details.to_string(),
+            details: to_json(&details),
         }
     }
 }
@@ -33,28 +40,22 @@ impl<C: Component + Hooked> hooks::Guest for ComponentPlugin<C> {
     }
 }
 
-/// Whatever any hook is given.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Input {
-    url: Option<String>,
-    status: Option<u16>,
-    reason: String,
-    request: Outgoing,
-    failure: Option<Box<RawValue>>,
-    item: Option<Box<RawValue>>,
-    items: Vec<Box<RawValue>>,
-    requests: Vec<Outgoing>,
-}
-
 fn verdict(verdict: Verdict) -> String {
-    if let Verdict::Drop(reason) = verdict { json!({ "drop": reason }).to_string() } else { String::new() }
+    match verdict {
+        Verdict::Keep => String::new(),
+        Verdict::Drop(reason) => to_json(&HookAnswer { drop: Some(reason), ..HookAnswer::default() }),
+    }
 }
 
 fn action(action: Action, changed: Option<Outgoing>) -> String {
-    let mut answer = if matches!(action, Action::Continue) { json!({}) } else { json!(action) };
-    answer["request"] = json!(changed);
-    answer.to_string()
+    let mut answer = HookAnswer { request: changed, ..HookAnswer::default() };
+    match action {
+        Action::Continue => {}
+        Action::Drop(reason) => answer.drop = Some(reason),
+        Action::Reschedule(request) => answer.reschedule = Some(request),
+        Action::Respond { status, headers, body } => answer.respond = Some(Reply { status, headers, body }),
+    }
+    to_json(&answer)
 }
 
 fn call(component: &mut impl Component, hook: &str, input: String) -> Result<String> {
@@ -69,7 +70,7 @@ fn call(component: &mut impl Component, hook: &str, input: String) -> Result<Str
         }
         return Ok(verdict(decided));
     }
-    let Input { url, status, reason, request, failure, item, items, requests } = serde_json::from_str(&input)?;
+    let HookInput { url, status, reason, request, failure, item, items, requests } = serde_json::from_str(&input)?;
     let text = |json: Option<Box<RawValue>>| json.map(|json| String::from(Box::<str>::from(json))).unwrap_or_default();
     let page = &Response { url: url.unwrap_or_default(), status: status.unwrap_or_default() };
     let (item, out) = (&Item::of(text(item)), &mut Output(()));
@@ -90,12 +91,9 @@ fn call(component: &mut impl Component, hook: &str, input: String) -> Result<Str
             let mut output =
                 Produced { items: items.into_iter().map(|json| Item::of(text(Some(json)))).collect(), requests };
             component.process_output(status.map(|_| page), &mut output)?;
-            let items: Vec<_> = output.items.iter().map(Item::json).collect();
-            return Ok(format!(
-                r#"{{"items":[{}],"requests":{}}}"#,
-                items.join(","),
-                serde_json::to_string(&output.requests)?
-            ));
+            let items = output.items.into_iter().map(|item| RawValue::from_string(item.json));
+            let items = Some(items.collect::<Result<_, _>>()?);
+            return Ok(to_json(&HookAnswer { items, requests: Some(output.requests), ..HookAnswer::default() }));
         }
         "engine_started" => component.engine_started(),
         "engine_stopped" => component.engine_stopped(),

@@ -14,6 +14,7 @@ mod form;
 mod hooks;
 mod item;
 pub mod log;
+mod messages;
 mod output;
 mod request;
 mod response;
@@ -27,16 +28,16 @@ use std::time::{Duration, SystemTime};
 pub use serde_json::{self, Value, json};
 pub use wasmcrawl_sdk_macro::{component, spider};
 
-pub use self::argument::{Argument, argument, optional_argument, setting};
+pub use self::argument::{argument, optional_argument, setting};
 pub use self::callback::{Callback, Errback, Needs, Ready};
-pub use self::component::{Action, Component, Outgoing, Produced, Verdict};
-pub use self::data::{CsvLayout, OpenGraph, Row, Rows, SitemapEntry};
+pub use self::component::{Action, Component, Produced, Verdict};
+pub use self::data::{OpenGraph, Row, Rows};
 pub use self::error::{Context, Error, Result};
 pub use self::item::Item;
+pub use self::messages::{Argument, CsvLayout, Outgoing, Rule, SitemapEntry};
 pub use self::output::Output;
 pub use self::request::{Link, Request};
 pub use self::response::{Failure, Response};
-pub use self::rule::Rule;
 pub use self::selection::{Node, Selection, parse_html, parse_xml};
 pub use self::spider::{Spider, StartUrls};
 

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
-use serde_json::value::RawValue;
-
 use crate::form::Form;
 use crate::imports::output;
+use crate::messages::Options;
 use crate::{Callback, Errback, Node};
 
 /// A request, or one for each of several links. It does nothing until an [`Output`](crate::Output) gets it.
@@ -22,43 +20,6 @@ pub struct Request {
     body: Vec<u8>,
     /// The first mistake made while building it.
     problem: Option<String>,
-}
-
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-/// Only what differs from the default is sent, so an older host can run a newer plugin that
-/// uses none of the newer options.
-macro_rules! options {
-    ($($field:ident: $kind:ty,)*) => {
-        #[derive(Clone, Debug, Default, Serialize)]
-        struct Options {
-            #[serde(skip_serializing_if = "Option::is_none")]
-            state: Option<Box<RawValue>>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            errback_state: Option<Box<RawValue>>,
-            $(#[serde(skip_serializing_if = "is_default")] $field: $kind,)*
-        }
-    };
-}
-
-options! {
-    method: String,
-    headers: Vec<(String, String)>,
-    callback: &'static str,
-    errback: &'static str,
-    role: &'static str,
-    priority: i32,
-    accept_statuses: Vec<u16>,
-    timeout: Option<f64>,
-    dont_filter: bool,
-    allow_offsite: bool,
-    dont_redirect: bool,
-    dont_retry: bool,
-    dont_cache: bool,
-    cookies: Vec<(String, String)>,
-    cookie_jar: Option<String>,
 }
 
 impl Request {

@@ -1,8 +1,7 @@
 //! What callbacks and errbacks are handed.
 
-use serde::Deserialize;
-
 use crate::imports::{extract, response};
+use crate::messages::{FailureView, ResponseDetails};
 use crate::{Error, Link, Request, Result, Selection, Value};
 
 /// A downloaded page. Its body stays in the host until it is asked for.
@@ -12,15 +11,7 @@ pub struct Response {
     pub(crate) status: u16,
 }
 
-#[derive(Deserialize)]
-struct Details {
-    depth: u32,
-    method: String,
-    encoding: String,
-    redirects: Vec<String>,
-}
-
-fn details() -> Details {
+fn details() -> ResponseDetails {
     serde_json::from_str(&response::details()).expect("the host sends valid details")
 }
 
@@ -128,14 +119,7 @@ pub struct Failure {
 
 impl Failure {
     pub(crate) fn parse(json: &str) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Fields {
-            url: String,
-            cause: String,
-            message: String,
-            status: Option<u16>,
-        }
-        let Fields { url, cause, message, status } = serde_json::from_str(json)?;
+        let FailureView { url, cause, message, status } = serde_json::from_str(json)?;
         Ok(Self { response: status.map(|status| Response { url: url.clone(), status }), url, cause, message })
     }
 

@@ -1,23 +1,6 @@
 //! Rules that pick links and the pages in sitemaps. The host applies them.
 
-use serde::Serialize;
-
-use crate::Callback;
-
-/// Which links to take, and where their pages go. Patterns are regular expressions that are looked
-/// for anywhere in the absolute URL.
-#[derive(Clone, Debug, Default, Serialize)]
-#[must_use]
-pub struct Rule {
-    allow: Vec<String>,
-    deny: Vec<String>,
-    domains: Vec<String>,
-    within_css: Vec<String>,
-    within_xpath: Vec<String>,
-    files: bool,
-    callback: Option<&'static str>,
-    follow: bool,
-}
+use crate::{Callback, Rule};
 
 impl Rule {
     /// Takes every link to a page.

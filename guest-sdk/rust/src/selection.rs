@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use serde::de::DeserializeOwned;
 
 use crate::imports::{document, extract};
-use crate::{Error, Response, Result, Value, data, json};
+use crate::messages::{XPathBindings, to_json};
+use crate::{Error, Response, Result, Value, data};
 
 /// Elements, texts or attributes of a page, in document order. It cannot outlive its callback.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +35,7 @@ pub fn parse_xml(xml: &str) -> Node<'_> {
 impl<'page> Selection<'page> {
     #[track_caller]
     pub(crate) fn xpath_in(scope: &[u64], query: &str, variables: Option<Value>) -> Result<Self> {
-        let bindings = variables.map(|variables| json!({ "variables": variables }).to_string()).unwrap_or_default();
+        let bindings = variables.map(|variables| to_json(&XPathBindings { variables })).unwrap_or_default();
         Ok(Self { ids: Error::from_host(document::xpath(scope, query, &bindings))?, page: PhantomData })
     }
 

@@ -3,27 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
 use url::Url;
 
 use super::answer;
 use super::wit::declarations::Host;
-use crate::document::{Error, Rule};
+use crate::document::Error;
 use crate::model::{Domain, Domains};
 use crate::plugin::call::{Call, Setup};
 use crate::plugin::manifest::parse_domains;
-
-#[derive(Deserialize)]
-struct Changes {
-    allowed_domains: Option<Vec<String>>,
-    rules: Option<Vec<Rule>>,
-    sitemap_rules: Option<Vec<Rule>>,
-    sitemap_follow: Option<Vec<String>>,
-    namespaces: Option<BTreeMap<String, String>>,
-}
-
-const AMENDABLE: [&str; 5] = ["allowed_domains", "rules", "sitemap_rules", "sitemap_follow", "namespaces"];
+use crate::plugin::messages::Amendments;
 
 fn narrowed(declared: &[Domain], entries: &[String]) -> Result<Vec<Domain>, String> {
     let (domains, allowed) = (parse_domains(entries)?, declared.iter().cloned().collect::<Domains>());
@@ -41,7 +30,7 @@ fn narrowed(declared: &[Domain], entries: &[String]) -> Result<Vec<Domain>, Stri
 impl Call {
     fn amended(&self, json: &str) -> Result<Setup, Error> {
         for name in self.parse_json::<BTreeMap<String, IgnoredAny>>(json)?.keys() {
-            if !AMENDABLE.contains(&name.as_str()) {
+            if !Amendments::FIELDS.contains(&name.as_str()) {
                 return Err(Error::invalid(format_args!("a spider cannot change its {name}; set that in the class")));
             }
             if !self.is_init {
@@ -50,7 +39,7 @@ impl Call {
                 )));
             }
         }
-        let Changes { allowed_domains, rules, sitemap_rules, sitemap_follow, namespaces } = self.parse_json(json)?;
+        let Amendments { allowed_domains, rules, sitemap_rules, sitemap_follow, namespaces } = self.parse_json(json)?;
         let mut setup = Setup::clone(&self.setup);
         if let Some(entries) = allowed_domains {
             setup.allowed_domains = narrowed(&setup.allowed_domains, &entries).map_err(Error::Invalid)?;

@@ -1,6 +1,5 @@
 //! The `response` interface.
 
-use serde_json::json;
 use wasmtime::Result;
 
 use super::answer;
@@ -8,6 +7,7 @@ use super::wit::response::Host;
 use crate::context::Fault;
 use crate::document::Page;
 use crate::plugin::call::Call;
+use crate::plugin::messages::{ResponseDetails, to_json};
 
 impl Call {
     pub(super) fn page(&self) -> Result<&Page> {
@@ -38,15 +38,7 @@ impl Host for Call {
     }
 
     fn details(&mut self) -> Result<String> {
-        let page = self.page()?;
-        let request = &page.response.request;
-        let details = json!({
-            "depth": request.depth,
-            "method": request.options.method.as_str(),
-            "encoding": page.encoding().name(),
-            "redirects": request.redirects,
-        });
-        Ok(details.to_string())
+        Ok(to_json(&ResponseDetails::of(self.page()?)))
     }
 
     fn urljoin(&mut self, href: String) -> Result<Result<String, String>> {

@@ -1,23 +1,17 @@
 //! The `urls` interface.
 
-use serde_json::json;
 use url::{Url, form_urlencoded, quirks};
 use wasmtime::Result;
 
 use super::wit::urls::Host;
 use crate::plugin::call::Call;
+use crate::plugin::messages::{UrlAttributes, to_json};
 
 /// Escaping can make a byte three, and each is in several attributes.
 const BYTES_A_BYTE: usize = 32;
 
 fn attributes(url: &Url) -> String {
-    let all = json!({
-        "href": quirks::href(url), "origin": quirks::origin(url), "protocol": quirks::protocol(url),
-        "username": quirks::username(url), "password": quirks::password(url), "host": quirks::host(url),
-        "hostname": quirks::hostname(url), "port": quirks::port(url), "pathname": quirks::pathname(url),
-        "search": quirks::search(url), "hash": quirks::hash(url),
-    });
-    all.to_string()
+    to_json(&UrlAttributes::of(url))
 }
 
 impl Host for Call {
