@@ -1,4 +1,4 @@
-// The plugin's exports, in terms of the author's class.
+// This module implements the plugin's exports, in terms of the author's class.
 
 import { running } from "./globals.js";
 import { HOOKS, call } from "./hooks.js";
@@ -8,7 +8,7 @@ import { Component, Spider } from "./plugin.js";
 import { each, send, settled, snakeCase } from "./request.js";
 import { Response, failureOf, ruleOf } from "./response.js";
 
-/** The message, with the author's file and line. The compiler shows plugins/ as the root. @param {any} error */
+/** Returns the message, with the author's file and line. The compiler shows plugins/ as the root. @param {any} error */
 function described(error) {
   const place = /[( ](\/(?!(?:[^():]*\/)?node_modules\/)[^():]+:\d+)/.exec(error?.stack ?? "");
   return `${error?.payload ?? error}${place ? ` (at plugins${place[1]})` : ""}`.toWellFormed();
@@ -45,7 +45,7 @@ const SCRAPYS_NAMES = {
   sitemap_rules: "sitemapRules",
 };
 
-/** What a spider declares, by the manifest's names. @param {any} spider @returns {Record<string, any>} */
+/** Returns what a spider declares, by the manifest's names. @param {any} spider @returns {Record<string, any>} */
 function declarationsOf(spider) {
   for (const [wrong, right] of Object.entries(SCRAPYS_NAMES)) {
     if (wrong in spider && !(right in spider)) throw new TypeError(`${wrong} would have no effect: write ${right}`);
@@ -103,7 +103,10 @@ function typed(name, value, usual) {
   }
 }
 
-/** The operator's URLs, or else the spider's own as they now are. @param {any} spider @returns {Iterable<string>} */
+/**
+ * Returns the operator's URLs, or else the spider's own as they now are.
+ * @param {any} spider @returns {Iterable<string>}
+ */
 function startUrls(spider) {
   if (typeof spider.startUrls === "string") throw new TypeError("startUrls must be an array");
   const operators = host.operatorsUrls();
@@ -118,11 +121,14 @@ export function exportsOf(Plugin) {
   const sample = new Plugin();
   const [description, builtMethods] = [describe(sample), methodsOf(sample)];
   const isSpider = description.kind === "spider";
-  /** What the host has been told, each part as JSON. @type {Map<string, string>} */
+  /** This map holds what the host has been told, each part as JSON. @type {Map<string, string>} */
   const told = new Map();
   /** @type {any} */
   let plugin;
-  /** The start requests that are still to come, and how many have gone. @type {{ requests: Iterator<unknown>, taken: number } | null} */
+  /**
+   * This holds the start requests that are still to come, and how many have gone.
+   * @type {{ requests: Iterator<unknown>, taken: number } | null}
+   */
   let starts = null;
 
   function create() {
@@ -141,7 +147,7 @@ export function exportsOf(Plugin) {
     return takesPart;
   }
 
-  /** The parts of what the spider declares that differ from the last time. */
+  /** Returns the parts of what the spider declares that differ from the last time. */
   function changes() {
     const changed = Object.entries(declarationsOf(plugin)).filter(([name, now]) => stringify(now) !== told.get(name));
     for (const [name, now] of changed) told.set(name, stringify(now));

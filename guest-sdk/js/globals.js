@@ -1,4 +1,4 @@
-// What QuickJS lacks and spiders expect: URL, URLSearchParams, console and fresh random numbers.
+// This module holds what QuickJS lacks and spiders expect: URL, URLSearchParams, console and fresh random numbers.
 
 import { host, urls } from "./host.js";
 import { stringify } from "./json.js";

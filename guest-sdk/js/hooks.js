@@ -1,4 +1,4 @@
-// From a hook's JSON to the author's method, and back.
+// This module carries a hook's JSON to the author's method, and back.
 
 import { output } from "./host.js";
 import { parse, stringify } from "./json.js";
@@ -49,7 +49,7 @@ const signal =
     for (const value of each(method(...names.map((name) => given[name])))) send(value);
   };
 
-/** Each by the name of its method. @type {Record<string, (method: Method, given: any) => unknown>} */
+/** The hooks are listed by the name of its method. @type {Record<string, (method: Method, given: any) => unknown>} */
 export const HOOKS = {
   shouldFollow: (method, urls) => urls.map((/** @type {string} */ url) => Boolean(method(url))),
   processItem: (method, item) => output.item(stringify(method(item) ?? item)),

@@ -1,4 +1,4 @@
-// The host's interfaces, which wit/plugin.wit describes.
+// This module imports the host's interfaces, which wit/plugin.wit describes.
 
 export { default as declarations } from "wasmcrawl:plugin/declarations@0.1.0";
 export { default as document } from "wasmcrawl:plugin/document@0.1.0";

@@ -3,34 +3,34 @@
  * a response, and yields items and further requests. `URL`, `URLSearchParams` and `console` are global.
  */
 
-/** A method of the spider, or its name. */
+/** A handler is a method of the spider, or its name. */
 export type Handler = string | ((...given: any[]) => unknown);
-/** A regular expression in the syntax of Rust's `regex` crate, which has no look-around. */
+/** A pattern is a regular expression in the syntax of Rust's `regex` crate, which has no look-around. */
 export type Pattern = string | RegExp;
-/** Text, a `URL`, or selected elements, texts or attributes. `null` is no link. */
+/** A link is text, a `URL`, or selected elements, texts or attributes. `null` is no link. */
 export type Link = string | { href: string } | Selection | null | undefined;
 type OneOrMore<T> = T | T[];
 
 export interface Options {
-  /** `parse` by default. */
+  /** The callback is `parse` by default. */
   callback?: Handler;
-  /** Is called if the request fails for good. */
+  /** The errback is called if the request fails for good. */
   errback?: Handler;
-  /** Travels as JSON, and is the second parameter of the callback and the errback. */
+  /** The state travels as JSON, and is the second parameter of the callback and the errback. */
   state?: unknown;
-  /** GET by default, or POST if there is `json`, `fields` or `files`. */
+  /** The method is GET by default, or POST if there is `json`, `fields` or `files`. */
   method?: string;
   headers?: Record<string, string>;
   body?: string | Uint8Array;
   json?: unknown;
   cookies?: Record<string, string>;
-  /** A separate set of cookies, which the requests of its callback inherit. */
+  /** The jar is a separate set of cookies, which the requests of its callback inherit. */
   cookieJar?: string;
-  /** Higher goes first. */
+  /** A higher priority goes first. */
   priority?: number;
-  /** Statuses beyond 2xx that reach the callback. */
+  /** These statuses beyond 2xx also reach the callback. */
   acceptStatuses?: number[];
-  /** Seconds. It can only shorten `DOWNLOAD_TIMEOUT`. */
+  /** The timeout is in seconds. It can only shorten `DOWNLOAD_TIMEOUT`. */
   timeout?: number;
   /** Has the spider's `rules` or `sitemapRules` handle the response. */
   as?: "rules" | "sitemap";
@@ -42,11 +42,11 @@ export interface Options {
 }
 
 export interface FormOptions extends Options {
-  /** In the query of a GET, or else in the body. `null` leaves out one of a page's own fields. */
+  /** The fields go in the query of a GET, or else in the body. `null` leaves out one of a page's own fields. */
   fields?: Record<string, unknown> | [string, unknown][];
   files?: Record<string, { name: string; type: string; content: string | Uint8Array }>;
   multipart?: boolean;
-  /** CSS for the button to press in place of the form's first, or "" for none. */
+  /** This is CSS for the button to press in place of the form's first, or "" for none. */
   click?: string;
 }
 
@@ -62,7 +62,7 @@ export interface Rule {
   withinXpath?: OneOrMore<string>;
   /** Takes links to files such as PDFs too. */
   files?: boolean;
-  /** Without one, a link is only followed. */
+  /** Without a callback, a link is only followed. */
   callback?: Handler;
   /** Applies the rules to the callback's pages too. */
   follow?: boolean;
@@ -78,20 +78,20 @@ interface Queryable {
   /** `::text` and `::attr(name)` at the end select texts and attributes. */
   css(query: string): Selection;
   xpath(query: string, variables?: Record<string, unknown>): Selection;
-  /** The matches, or each match's groups if it has any. */
+  /** Returns the matches, or each match's groups if it has any. */
   re(pattern: Pattern): string[];
   reFirst(pattern: Pattern): string | null;
-  /** The literal that a script assigns or passes to `marker`, such as `window.STATE`. */
+  /** Returns the literal that a script assigns or passes to `marker`, such as `window.STATE`. */
   js(marker?: string): any;
 }
 
-/** Nodes in document order. It cannot outlive its callback. Each node is a selection of one. */
+/** A selection holds nodes in document order. It cannot outlive its callback. Each node is a selection of one. */
 export interface Selection extends Queryable, Iterable<Selection> {
   readonly length: number;
-  /** The first as a string: a text, an attribute, or an element's markup. */
+  /** Returns the first as a string: a text, an attribute, or an element's markup. */
   get(): string | null;
   getAll(): string[];
-  /** The text that a reader would see in the first, tidied. */
+  /** Returns the text that a reader would see in the first, tidied. */
   text(): string | null;
   texts(): string[];
   attr(name: string): string | null;
@@ -105,7 +105,7 @@ export function parseHtml(text: string): Selection;
 export function parseXml(text: string): Selection;
 
 export interface Response extends Queryable {
-  /** After all redirects. */
+  /** This is the URL after all redirects. */
   readonly url: string;
   readonly status: number;
   readonly depth: number;
@@ -119,7 +119,7 @@ export interface Response extends Queryable {
   /** A whole number that a double cannot hold is a `bigint`. */
   json(): any;
   urljoin(link: string): string;
-  /** One value to yield, which requests every link that is given. */
+  /** Returns one value to yield, which requests every link that is given. */
   follow(links: Link | Iterable<Link>, options?: Handler | Options): Request;
   /** Submits a form as a browser would. The query selects it or one of its controls. */
   form(query: string | Selection, options?: FormOptions): Request;
@@ -132,30 +132,33 @@ export interface Response extends Queryable {
 
 export interface Failure {
   url: string;
-  /** A short name such as `status`, `timeout`, `dns` or `robots_forbidden`. */
+  /** The cause is a short name such as `status`, `timeout`, `dns` or `robots_forbidden`. */
   cause: string;
   message: string;
   status: number | null;
   response: Response | null;
 }
 
-/** Requests, and items, which are any other objects. */
+/** A callback's output is requests, and items, which are any other objects. */
 export type Output = Iterable<object | null | undefined> | object | void;
 
-/** The default export of `main.js`. Its other methods are callbacks, and `parse` is the first. */
+/** A spider is the default export of `main.js`. Its other methods are callbacks, and `parse` is the first. */
 export class Spider {
   name: string;
-  /** Each with its subdomains. Empty allows every public host. */
+  /** The spider may crawl these domains, each with its subdomains. Empty allows every public host. */
   allowedDomains?: string[];
   startUrls?: string[];
-  /** What `-a` may set, with the defaults, whose types the values take. `undefined` makes one required. */
+  /**
+   * This declares what `-a` may set, with the defaults, whose types the values take. `undefined` makes one
+   * required.
+   */
   arguments?: Record<string, any>;
-  /** Arguments to keep out of recordings, beyond those with names such as `password`. */
+  /** These arguments are kept out of recordings, beyond those with names such as `password`. */
   secretArguments?: string[];
-  /** Its own settings, such as `{ DEPTH_LIMIT: 3 }`. */
+  /** These are the spider's own settings, such as `{ DEPTH_LIMIT: 3 }`. */
   settings?: Record<string, unknown>;
   namespaces?: Record<string, string>;
-  /** For the links of the start pages, and of the pages that they lead to. */
+  /** These rules are for the links of the start pages, and of the pages that they lead to. */
   rules?: Rule[];
   /** If there are any, the start URLs are sitemaps or robots.txt files. */
   sitemapRules?: Rule[];
@@ -166,7 +169,7 @@ export class Spider {
 
   /** Runs once `arguments` has its values. It may narrow `allowedDomains`, and set `startUrls` and the rules. */
   init?(): void;
-  /** The first requests, in the same order each time. `urls` are the operator's, or else `startUrls`. */
+  /** Returns the first requests, in the same order each time. `urls` are the operator's, or else `startUrls`. */
   start(urls: Iterable<string>): Iterable<Request>;
   shouldFollow?(url: string): boolean;
   spiderOpened?(): Output;
@@ -174,13 +177,13 @@ export class Spider {
   spiderClosed?(reason: string): Output;
 }
 
-/** A request as a middleware sees and may change it. A copy keeps the original's callback. */
+/** An outgoing request is a request as a middleware sees and may change it. A copy keeps the original's callback. */
 export interface Outgoing {
   url: string;
   method: string;
-  /** Names are in lower case. */
+  /** Header names are in lower case. */
   headers: Record<string, string>;
-  /** `null` if it is not UTF-8. */
+  /** The body is `null` if it is not UTF-8. */
   body: string | null;
   priority: number;
   readonly depth: number;
@@ -192,13 +195,13 @@ export type Action =
   | { respond: { status?: number; headers?: Record<string, string>; body?: string } }
   | void;
 
-/** Thrown by a component to drop an item, a request or a page. */
+/** A component throws this to drop an item, a request or a page. */
 export class Drop extends Error {}
 
-/** The default export of `main.js`. The `process` methods that it has say which kind it is. */
+/** A component is the default export of `main.js`. The `process` methods that it has say which kind it is. */
 export class Component {
   name: string;
-  /** What `[components.NAME]` may set, with the defaults. `undefined` makes one required. */
+  /** This declares what `[components.NAME]` may set, with the defaults. `undefined` makes one required. */
   settings?: Record<string, any>;
   stateless?: boolean;
 
@@ -229,9 +232,9 @@ export class Component {
 /** Adds to the stat `spider/KEY`, or `component/NAME/KEY`. */
 export function count(key: string, amount?: number): void;
 
-/** JSON values that the host keeps. They survive a crash, and a job keeps them. */
+/** The store holds JSON values that the host keeps. They survive a crash, and a job keeps them. */
 export const store: {
-  /** `null` if there is none. */
+  /** Returns `null` if there is none. */
   get(key: string): any;
   set(key: string, value: unknown): void;
   remove(key: string): void;

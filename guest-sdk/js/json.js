@@ -1,4 +1,4 @@
-// JSON that keeps whole numbers of any size, which JavaScript's own would round.
+// This module reads and writes JSON that keeps whole numbers of any size, which JavaScript's own would round.
 
 /** @type {(key: string, value: any, context?: { source?: string }) => any} */
 function revive(_, value, context) {

@@ -1,4 +1,4 @@
-// The classes that an author extends, and what any plugin may use.
+// This module holds the classes that an author extends, and what any plugin may use.
 
 import { host, store as kept } from "./host.js";
 import { parse, stringify } from "./json.js";

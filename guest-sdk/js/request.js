@@ -1,4 +1,4 @@
-// Requests, and their way to the host. One does nothing until it is yielded.
+// This module defines requests, and their way to the host. One does nothing until it is yielded.
 
 import { forms, output } from "./host.js";
 import { stringify, utf8 } from "./json.js";
@@ -101,7 +101,10 @@ export function settled(result) {
   return result;
 }
 
-/** What a callback gave, whether it returned it or yielded it. @param {any} result @returns {Iterable<unknown>} */
+/**
+ * Returns what a callback gave, whether it returned it or yielded it.
+ * @param {any} result @returns {Iterable<unknown>}
+ */
 export function each(result) {
   return settled(result)?.[Symbol.iterator] ? result : [result];
 }

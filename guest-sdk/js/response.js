@@ -1,4 +1,4 @@
-// What callbacks and errbacks are handed.
+// This module holds what callbacks and errbacks are handed.
 
 import { extract, response } from "./host.js";
 import { parse, stringify } from "./json.js";
@@ -7,7 +7,7 @@ import { Queryable, Selection } from "./selection.js";
 
 /** @import { CsvLayout, FormOptions, Handler, Link, Rule } from "./index.d.ts" */
 
-/** A rule as the host takes it. @param {Rule} rule */
+/** Returns a rule as the host takes it. @param {Rule} rule */
 export function ruleOf({ callback, files, follow, ...lists }) {
   const source = (/** @type {string | RegExp} */ one) =>
     one instanceof RegExp ? (one.ignoreCase ? "(?i)" : "") + one.source : one;

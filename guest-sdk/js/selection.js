@@ -1,9 +1,9 @@
-// The results of queries. The document stays in the host, and a selection is a list of numbers.
+// This module holds the results of queries. The document stays in the host, and a selection is a list of numbers.
 
 import { document, extract } from "./host.js";
 import { parse, stringify } from "./json.js";
 
-/** What a response and a selection can both be asked. */
+/** A queryable is what a response and a selection can both be asked. */
 export class Queryable {
   /** @param {bigint[]} ids */
   constructor(ids) {

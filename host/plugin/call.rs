@@ -1,4 +1,4 @@
-//! What the host holds for one call into a plugin: its page, its budget, and its output so far.
+//! A call's state is what the host holds for one call into a plugin: its page, its budget, and its output so far.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 
 use super::guest_log::GuestLog;
-use super::imports::Documents;
+use super::imports::ParsedDocuments;
 use super::limits::Limits;
 use super::manifest::Details;
 use crate::clock::Deadline;
@@ -16,99 +16,99 @@ use crate::context::{Log, Output, Stats, Store, Transaction};
 use crate::document::{Budget, CsvRows, Error, Extractor, Page, Spent};
 use crate::model::{Domain, Request, Response};
 
-/// What the operator gives a spider.
+/// Inputs are what the operator gives a spider.
 #[derive(Default)]
 pub struct Inputs {
-    /// Each declared argument, with its value if it has one.
+    /// This map holds each declared argument, with its value if it has one.
     pub arguments: BTreeMap<String, Option<String>>,
     /// If there are none, the manifest's are used.
     pub start_urls: Vec<String>,
-    /// A time to tell it in place of the real one, in milliseconds since the Unix epoch. It also seeds
+    /// The plugin is told this time in place of the real one, in milliseconds since the Unix epoch. It also seeds
     /// its random numbers.
     pub time: Option<u64>,
 }
 
-/// What every call into one plugin may know. An instance that amends its manifest gets a copy.
+/// A plugin's config is what every call into one plugin may know. An instance that amends its manifest gets a copy.
 #[derive(Clone)]
-pub struct Setup {
+pub struct PluginConfig {
     pub limits: Limits,
     pub log: Log,
     pub store: Store,
     pub inputs: Arc<Inputs>,
     pub details: Details,
     pub allowed_domains: Vec<Domain>,
-    /// The domains of the instance that started first, which the gate keeps to.
+    /// These are the domains of the instance that started first, which the gate keeps to.
     pub first_domains: Arc<OnceLock<Vec<Domain>>>,
-    pub counter: Option<Arc<Counter>>,
+    pub counter: Option<Arc<PluginStats>>,
     tbody_advice: Arc<Once>,
 }
 
-/// Where a plugin's own stats go: under its prefix, so that it cannot forge the host's.
-pub struct Counter {
+/// A plugin's own stats go under its prefix, so that it cannot forge the host's.
+pub struct PluginStats {
     pub stats: Arc<Stats>,
     pub prefix: String,
     pub keys: Mutex<foldhash::HashSet<String>>,
 }
 
-impl Setup {
+impl PluginConfig {
     pub fn new(limits: Limits, log: Log, store: Store, inputs: Inputs, details: Details) -> Self {
         let (allowed_domains, first_domains, counter) = Default::default();
         let (inputs, tbody_advice) = (Arc::new(inputs), Arc::new(Once::new()));
         Self { limits, log, store, inputs, details, allowed_domains, first_domains, counter, tbody_advice }
     }
 
-    pub fn counting_in(self, stats: Arc<Stats>, prefix: String) -> Self {
-        Self { counter: Some(Arc::new(Counter { stats, prefix, keys: Mutex::default() })), ..self }
+    pub fn with_stats(self, stats: Arc<Stats>, prefix: String) -> Self {
+        Self { counter: Some(Arc::new(PluginStats { stats, prefix, keys: Mutex::default() })), ..self }
     }
 }
 
-pub struct Call {
-    pub setup: Arc<Setup>,
+pub struct CallState {
+    pub config: Arc<PluginConfig>,
     /// The extractor holds the call's budget, and keeps compiled queries for the life of the instance.
     pub extractor: Extractor,
-    pub clock: Clock,
+    pub clock: CallTimer,
     pub log: GuestLog,
     pub page: Option<Page>,
-    /// That of the request being handled, which new requests inherit.
+    /// This is the jar of the request being handled, which new requests inherit.
     pub cookie_jar: Option<String>,
-    pub documents: Documents,
+    pub documents: ParsedDocuments,
     pub csv_readers: Vec<CsvRows>,
     pub is_init: bool,
     pub is_start: bool,
     pub output: Output,
-    /// The plugin's store, once the call has touched it.
+    /// This is the plugin's store, once the call has touched it.
     pub transaction: Option<Transaction>,
     pub random: fastrand::Rng,
 }
 
-impl Call {
-    pub fn new(setup: Arc<Setup>) -> Self {
-        let deadline = Deadline::after(setup.limits.time);
-        let mut extractor = Extractor::new(Budget::new(deadline, setup.limits.memory.0));
-        extractor.set_namespaces(setup.details.namespaces.clone());
+impl CallState {
+    pub fn new(config: Arc<PluginConfig>) -> Self {
+        let deadline = Deadline::after(config.limits.time);
+        let mut extractor = Extractor::new(Budget::new(deadline, config.limits.memory.0));
+        extractor.set_namespaces(config.details.namespaces.clone());
         Self {
             extractor,
-            clock: Clock(Arc::new(Mutex::new(deadline))),
-            log: GuestLog::new(setup.log.clone()),
+            clock: CallTimer(Arc::new(Mutex::new(deadline))),
+            log: GuestLog::new(config.log.clone()),
             page: None,
             cookie_jar: None,
-            documents: Documents::default(),
+            documents: ParsedDocuments::default(),
             csv_readers: Vec::new(),
             is_init: true,
             is_start: false,
             output: Output::default(),
             transaction: None,
-            random: setup.inputs.time.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
-            setup,
+            random: config.inputs.time.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
+            config,
         }
     }
 
     pub fn begin(&mut self, request: Option<&Request>, response: Option<&Response>) {
-        let deadline = Deadline::after(self.setup.limits.time);
-        self.extractor.budget = Budget::new(deadline, self.setup.limits.memory.0);
+        let deadline = Deadline::after(self.config.limits.time);
+        self.extractor.budget = Budget::new(deadline, self.config.limits.memory.0);
         self.clock.set(deadline);
         self.log.reset();
-        self.page = response.map(|response| Page::new(response.clone(), self.setup.limits.unpacked.0));
+        self.page = response.map(|response| Page::new(response.clone(), self.config.limits.unpacked.0));
         self.cookie_jar = request.and_then(|request| request.options.cookie_jar.clone());
         (self.is_init, self.is_start) = (false, false);
     }
@@ -116,9 +116,9 @@ impl Call {
     /// Frees the call's documents, and hands over its output.
     pub fn end(&mut self) -> Output {
         if let Some(advice) = self.extractor.take_advice() {
-            self.setup
+            self.config
                 .tbody_advice
-                .call_once(|| self.setup.log.warn(format_args!("`{:.200}` {}", advice.query, advice.text)));
+                .call_once(|| self.config.log.warn(format_args!("`{:.200}` {}", advice.query, advice.text)));
         }
         (self.page, self.documents, self.csv_readers) = Default::default();
         std::mem::take(&mut self.output)
@@ -131,7 +131,7 @@ impl Call {
     }
 
     /// Waits for something that another call holds. That is no fault of this one, so its clock stops.
-    pub async fn off_the_clock<T>(&mut self, wait: impl Future<Output = T>) -> T {
+    pub async fn wait_untimed<T>(&mut self, wait: impl Future<Output = T>) -> T {
         const FAR_OFF: Duration = Duration::from_secs(365 * 24 * 3600);
         let left = self.extractor.budget.deadline().instant().saturating_duration_since(Instant::now());
         self.clock.set(Deadline::after(FAR_OFF));
@@ -142,12 +142,12 @@ impl Call {
     }
 }
 
-/// A call's deadline, for whoever awaits the call. Epochs stop a plugin that is busy; this stops
+/// A call's timer holds its deadline, for whoever awaits the call. Epochs stop a plugin that is busy; this stops
 /// one that sleeps.
 #[derive(Clone)]
-pub struct Clock(Arc<Mutex<Deadline>>);
+pub struct CallTimer(Arc<Mutex<Deadline>>);
 
-impl Clock {
+impl CallTimer {
     fn set(&self, deadline: Deadline) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = deadline;
     }

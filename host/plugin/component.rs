@@ -1,15 +1,15 @@
-//! A pipeline, a middleware or an extension in a plugin.
+//! This module runs a pipeline, a middleware or an extension in a plugin.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::call::{Inputs, Setup};
+use super::call::{Inputs, PluginConfig};
 use super::instance::Instance;
 use super::limits::Limits;
 use super::manifest::Details;
 use super::messages::{FailureView, HookAnswer, HookInput, RequestView, to_json};
-use super::pool::{Exports, Hooks, Pool, Subject};
+use super::pool::{CallSubject, Exports, Hooks, InstancePool};
 use super::{Loader, Plugin};
 use crate::context::{
     Action, Crawler, DownloaderMiddleware, Fault, ItemContext, ItemPipeline, Listener, Log, Outgoing, Output, Signal,
@@ -18,12 +18,12 @@ use crate::context::{
 use crate::document::Spent;
 use crate::model::{Failure, Item, Request, Response};
 
-struct Opened {
+struct ComponentExports {
     hooks: Hooks,
     declines: bool,
 }
 
-impl Exports for Opened {
+impl Exports for ComponentExports {
     async fn open(instance: &mut Instance) -> Result<Self, Fault> {
         let hooks = Hooks::of(instance)?;
         Ok(Self { hooks, declines: hooks.call(instance, "init", String::new()).await?.map_err(Fault::new)? == "false" })
@@ -33,14 +33,14 @@ impl Exports for Opened {
 #[derive(Clone)]
 pub struct WasmComponent {
     name: Arc<str>,
-    pool: Arc<Pool<Opened>>,
-    /// Its store is then taken before its instance. The other order could deadlock with a request
+    pool: Arc<InstancePool<ComponentExports>>,
+    /// A component that uses its store takes that before its instance. The other order could deadlock with a request
     /// that holds the store and has more items to go.
     uses_store: bool,
 }
 
 impl WasmComponent {
-    /// `None` if it declines.
+    /// Returns `None` if it declines.
     pub async fn from_crawler(loader: &Loader, plugin: &Plugin, crawler: &Crawler) -> anyhow::Result<Option<Self>> {
         let (name, details) = (&plugin.manifest.name, &plugin.manifest.details);
         let table = crawler.settings.components.0.get(name).and_then(|table| table.as_object()).into_iter().flatten();
@@ -49,19 +49,23 @@ impl WasmComponent {
             Inputs { arguments: plugin.manifest.arguments(&given).map_err(anyhow::Error::msg)?, ..Inputs::default() };
         let log = Log::of(&format!("{}/{name}", crawler.name)).down_to(crawler.settings.log_level);
         // Its requests go to the spider's first callback.
-        let (stateless, details) = (details.stateless, Details { callbacks: vec!["parse".into()], ..details.clone() });
-        let setup =
-            Setup::new(Limits::of(&crawler.settings), log, crawler.store(&format!("plugin/{name}")), inputs, details);
-        let pool = Pool::<Opened>::new(
+        let details = Details { callbacks: vec!["parse".into()], ..details.clone() };
+        let config = PluginConfig::new(
+            Limits::of(&crawler.settings),
+            log,
+            crawler.store(&format!("plugin/{name}")),
+            inputs,
+            details,
+        );
+        let pool = InstancePool::<ComponentExports>::new(
             loader.code(plugin)?,
-            Arc::new(setup.counting_in(crawler.stats.clone(), format!("component/{name}"))),
-            stateless,
+            Arc::new(config.with_stats(crawler.stats.clone(), format!("component/{name}"))),
         );
         let component = Self { name: name.as_str().into(), uses_store: pool.imports("store"), pool };
 
         let mut store = component.store().await;
         let (declines, _) =
-            component.pool.call(Subject::default(), &mut store, async |_, opened| Ok(Ok(opened.declines))).await?;
+            component.pool.call(CallSubject::default(), &mut store, async |_, opened| Ok(Ok(opened.declines))).await?;
         store.into_iter().for_each(Transaction::commit);
         if !declines {
             crawler.signals.connect(Arc::new(component.clone()));
@@ -70,14 +74,14 @@ impl WasmComponent {
     }
 
     async fn store(&self) -> Option<Transaction> {
-        if self.uses_store { Some(self.pool.setup.store.begin().await) } else { None }
+        if self.uses_store { Some(self.pool.config.store.begin().await) } else { None }
     }
 
     async fn call(
         &self,
         hook: &'static str,
         input: String,
-        subject: Subject<'_>,
+        subject: CallSubject<'_>,
         store: &mut Option<Transaction>,
     ) -> Result<(HookAnswer, Output), Fault> {
         let called = self.pool.call(subject, store, async move |instance, opened| {
@@ -98,9 +102,9 @@ impl WasmComponent {
         &self,
         hook: &'static str,
         input: impl FnOnce() -> HookInput,
-        subject: Subject<'_>,
+        subject: CallSubject<'_>,
     ) -> Result<(HookAnswer, Output), Fault> {
-        if !self.pool.setup.details.has_hook(hook) {
+        if !self.pool.config.details.has_hook(hook) {
             return Ok(Default::default());
         }
         let mut store = self.store().await;
@@ -124,8 +128,8 @@ fn action(answer: HookAnswer, request: &Request) -> Result<Action, Fault> {
 #[async_trait]
 impl ItemPipeline for WasmComponent {
     async fn process_item(&self, item: &Item, context: &mut ItemContext) -> Result<Verdict, Fault> {
-        let mut store = if self.uses_store { Some(context.take(&self.pool.setup.store).await) } else { None };
-        let called = self.call("process_item", item.json().into(), Subject::default(), &mut store).await;
+        let mut store = if self.uses_store { Some(context.take(&self.pool.config.store).await) } else { None };
+        let called = self.call("process_item", item.json().into(), CallSubject::default(), &mut store).await;
         context.transactions.extend(store);
         let (answer, mut output) = called?;
         Ok(answer.drop.map_or_else(|| Verdict::Keep(output.items.pop().unwrap_or_else(|| item.clone())), Verdict::Drop))
@@ -136,7 +140,7 @@ impl ItemPipeline for WasmComponent {
 impl DownloaderMiddleware for WasmComponent {
     async fn process_request(&self, request: &mut Request) -> Result<Action, Fault> {
         let input = || HookInput::of_request(request);
-        let (mut answer, _) = self.decide("process_request", input, Subject::default()).await?;
+        let (mut answer, _) = self.decide("process_request", input, CallSubject::default()).await?;
         if let Some(view) = answer.request.take() {
             *request = view.applied_to(request).map_err(Fault::new)?;
         }
@@ -148,12 +152,12 @@ impl DownloaderMiddleware for WasmComponent {
             request: Some(RequestView::of(&response.request, 0)),
             ..HookInput::of_response(Some(response))
         };
-        action(self.decide("process_response", input, Subject::of(response)).await?.0, &response.request)
+        action(self.decide("process_response", input, CallSubject::of(response)).await?.0, &response.request)
     }
 
     async fn process_failure(&self, request: &Request, failure: &Failure) -> Result<Action, Fault> {
         let input = || HookInput { failure: Some(FailureView::of(request, failure)), ..HookInput::of_request(request) };
-        action(self.decide("process_failure", input, Subject::default()).await?.0, request)
+        action(self.decide("process_failure", input, CallSubject::default()).await?.0, request)
     }
 }
 
@@ -161,7 +165,7 @@ impl DownloaderMiddleware for WasmComponent {
 impl SpiderMiddleware for WasmComponent {
     async fn process_input(&self, response: &Response) -> Result<Option<String>, Fault> {
         let input = || HookInput::of_response(Some(response));
-        Ok(self.decide("process_input", input, Subject::of(response)).await?.0.drop)
+        Ok(self.decide("process_input", input, CallSubject::of(response)).await?.0.drop)
     }
 
     async fn process_output(&self, response: Option<&Response>, output: &mut Output) -> Result<(), Fault> {
@@ -173,7 +177,8 @@ impl SpiderMiddleware for WasmComponent {
             let items: Vec<_> = output.items.iter().map(Item::fields).collect();
             HookInput { items: Some(items), requests: Some(requests), ..HookInput::of_response(response) }
         };
-        let (answer, _) = self.decide("process_output", input, response.map(Subject::of).unwrap_or_default()).await?;
+        let (answer, _) =
+            self.decide("process_output", input, response.map(CallSubject::of).unwrap_or_default()).await?;
         if let Some(items) = answer.items {
             output.items = items
                 .iter()
@@ -187,7 +192,7 @@ impl SpiderMiddleware for WasmComponent {
                 Arc::default(),
             );
             // A changed request has a copy of what the middleware never saw, such as the spider's state.
-            let (limits, mut copied) = (self.pool.setup.limits, 0);
+            let (limits, mut copied) = (self.pool.config.limits, 0);
             let outgoing = |view: RequestView| {
                 let found = view.index.and_then(|index| output.requests.get(index));
                 let original = found.map_or(&blank, |found| &found.request);
@@ -210,10 +215,10 @@ impl SpiderMiddleware for WasmComponent {
 #[async_trait]
 impl Listener for WasmComponent {
     fn hears(&self) -> Vec<SignalKind> {
-        self.pool.setup.details.signals().collect()
+        self.pool.config.details.signals().collect()
     }
 
     async fn hear(&self, signal: &Signal) -> Result<Output, Fault> {
-        Ok(self.decide(signal.kind().name(), || HookInput::of_signal(signal), Subject::default()).await?.1)
+        Ok(self.decide(signal.kind().name(), || HookInput::of_signal(signal), CallSubject::default()).await?.1)
     }
 }

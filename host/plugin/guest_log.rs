@@ -1,4 +1,5 @@
-//! A plugin's log lines, its standard output and its standard error, within a limit for each call.
+//! This module passes on a plugin's log lines, its standard output and its standard error, within a limit for
+//! each call.
 
 use std::io;
 use std::pin::Pin;
@@ -22,16 +23,16 @@ const FLOOD_BYTES: usize = 64 << 20;
 const WRITE_BYTES: usize = 8192;
 
 #[derive(Clone)]
-pub struct GuestLog(Arc<Mutex<Lines>>);
+pub struct GuestLog(Arc<Mutex<LogLines>>);
 
-struct Lines {
+struct LogLines {
     log: Log,
     offered: usize,
     shown: usize,
     unfinished: Vec<u8>,
 }
 
-impl Lines {
+impl LogLines {
     fn write(&mut self, level: Level, message: String) -> Result<(), Fault> {
         self.offered += message.len() + LINE_BYTES;
         if self.offered > FLOOD_BYTES {
@@ -71,10 +72,10 @@ impl Lines {
 
 impl GuestLog {
     pub fn new(log: Log) -> Self {
-        Self(Arc::new(Mutex::new(Lines { log, offered: 0, shown: 0, unfinished: Vec::new() })))
+        Self(Arc::new(Mutex::new(LogLines { log, offered: 0, shown: 0, unfinished: Vec::new() })))
     }
 
-    fn lines(&self) -> MutexGuard<'_, Lines> {
+    fn lines(&self) -> MutexGuard<'_, LogLines> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

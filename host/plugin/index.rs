@@ -1,4 +1,4 @@
-//! A project's plugins by name. File names mean nothing.
+//! An index lists a project's plugins by name. File names mean nothing.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -13,7 +13,7 @@ use crate::suggest::did_you_mean;
 #[derive(Default)]
 pub struct Index {
     by_name: BTreeMap<String, Vec<Plugin>>,
-    /// The files that could not be loaded, each with the reason.
+    /// These are the files that could not be loaded, each with the reason.
     pub broken: Vec<(PathBuf, anyhow::Error)>,
 }
 
@@ -37,7 +37,7 @@ impl Index {
         self.names().filter(|name| self.named(name).iter().any(|plugin| plugin.manifest.kind == Kind::Spider))
     }
 
-    /// Every plugin that has this name.
+    /// Returns every plugin that has this name.
     pub fn named(&self, name: &str) -> &[Plugin] {
         self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
@@ -61,7 +61,7 @@ impl Index {
         }
     }
 
-    /// The one spider that a URL selects.
+    /// Returns the one spider that a URL selects.
     pub fn for_url(&self, url: &Url) -> Result<Option<&Plugin>> {
         let host = url.host_str().unwrap_or_default();
         let claiming = self.spiders().filter(|name| self.named(name).iter().any(|plugin| plugin.manifest.claims(url)));

@@ -1,4 +1,4 @@
-//! One running copy of a plugin, and the walls around it.
+//! An instance is one running copy of a plugin, inside its sandbox.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower, Resource
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{Deterministic, HostWallClock, WasiCtx, WasiCtxView, WasiView};
 
-use super::call::{Call, Setup};
+use super::call::{CallState, PluginConfig};
 use crate::context::Fault;
 use crate::document::Spent;
 use crate::settings::Size;
@@ -17,8 +17,8 @@ const VERSION: &str = "0.1.0";
 const MAX_HANDLES: usize = 10_000;
 
 pub struct Sandbox {
-    pub call: Call,
-    memory: Memory,
+    pub call: CallState,
+    memory: MemoryLimiter,
     wasi: WasiCtx,
     handles: ResourceTable,
 }
@@ -29,10 +29,10 @@ impl WasiView for Sandbox {
     }
 }
 
-/// The time of a recording.
-struct Stopped(Duration);
+/// A fixed clock always tells the time of a recording.
+struct FixedClock(Duration);
 
-impl HostWallClock for Stopped {
+impl HostWallClock for FixedClock {
     fn resolution(&self) -> Duration {
         Duration::from_millis(1)
     }
@@ -42,13 +42,13 @@ impl HostWallClock for Stopped {
     }
 }
 
-/// One limit for all of an instance's memories and tables together.
-struct Memory {
+/// A memory limiter keeps one limit for all of an instance's memories and tables together.
+struct MemoryLimiter {
     limit: Size,
     used: usize,
 }
 
-impl Memory {
+impl MemoryLimiter {
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.used = self.used.saturating_add(bytes);
         if self.used > self.limit.0 {
@@ -60,7 +60,7 @@ impl Memory {
     }
 }
 
-impl ResourceLimiter for Memory {
+impl ResourceLimiter for MemoryLimiter {
     fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
         self.grow(desired.saturating_sub(current))
     }
@@ -77,7 +77,7 @@ impl ResourceLimiter for Memory {
         100
     }
 
-    /// Each reserves gigabytes of address space, however small it is.
+    /// Each memory reserves gigabytes of address space, however small it is.
     fn memories(&self) -> usize {
         8
     }
@@ -87,7 +87,7 @@ fn full_name(interface: &str) -> String {
     format!("{PACKAGE}/{interface}@{VERSION}")
 }
 
-/// Whether a plugin exports one of the interfaces in `wit/`.
+/// Returns whether a plugin exports one of the interfaces in `wit/`.
 pub fn exports(plugin: &InstancePre<Sandbox>, interface: &str) -> bool {
     plugin.component().get_export_index(None, full_name(interface)).is_some()
 }
@@ -104,14 +104,14 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// The time that this takes counts against the first call.
-    pub async fn new(plugin: &InstancePre<Sandbox>, setup: Arc<Setup>) -> Result<Self, Fault> {
-        let limits = setup.limits;
-        let mut call = Call::new(setup);
+    /// Starts an instance. The time that this takes counts against the first call.
+    pub async fn new(plugin: &InstancePre<Sandbox>, config: Arc<PluginConfig>) -> Result<Self, Fault> {
+        let limits = config.limits;
+        let mut call = CallState::new(config);
         // No files, environment, arguments or input: a WASI context starts with none.
         let mut wasi = WasiCtx::builder();
-        if let Some(time) = call.setup.inputs.time {
-            wasi.wall_clock(Stopped(Duration::from_millis(time)));
+        if let Some(time) = call.config.inputs.time {
+            wasi.wall_clock(FixedClock(Duration::from_millis(time)));
             // The bytes go round. Their count is odd, so that reads of one size do not soon repeat.
             let mut bytes = vec![0; (1 << 16) + 1];
             call.random.fill(&mut bytes);
@@ -130,7 +130,7 @@ impl Instance {
         let clock = call.clock.clone();
         let mut store = Store::new(
             plugin.engine(),
-            Sandbox { call, memory: Memory { limit: limits.memory, used: 0 }, wasi, handles },
+            Sandbox { call, memory: MemoryLimiter { limit: limits.memory, used: 0 }, wasi, handles },
         );
         store.limiter(|sandbox| &mut sandbox.memory);
         store.set_hostcall_fuel(limits.memory.0);
@@ -145,7 +145,7 @@ impl Instance {
         Ok(Self { store, instance })
     }
 
-    pub fn call(&mut self) -> &mut Call {
+    pub fn call(&mut self) -> &mut CallState {
         &mut self.store.data_mut().call
     }
 
@@ -167,7 +167,7 @@ impl Instance {
         P: ComponentNamedList + Lower + Send + Sync,
         R: ComponentNamedList + Lift + Send + Sync + 'static,
     {
-        let (clock, limits) = (self.call().clock.clone(), self.call().setup.limits);
+        let (clock, limits) = (self.call().clock.clone(), self.call().config.limits);
         self.store.set_epoch_deadline(1);
         let result = clock.limit(function.call_async(&mut self.store, arguments)).await;
         self.call().log.end_line();

@@ -1,4 +1,4 @@
-//! The limits on a plugin, and the words for each way in which a call into it can end badly.
+//! This module holds the limits on a plugin, and the words for each way in which a call into it can end badly.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::settings::{Settings, Size};
 pub struct Limits {
     pub time: Duration,
     pub memory: Size,
-    /// What a compressed file may unpack to.
+    /// This is what a compressed file may unpack to.
     pub unpacked: Size,
 }
 
@@ -33,18 +33,20 @@ impl Limits {
             .downcast_ref::<document::Error>()
             .cloned()
             .or_else(|| error.downcast_ref::<Spent>().map(|&spent| spent.into()));
-        Fault::new(match (extraction, error.downcast_ref::<Trap>()) {
-            (Some(document::Error::Spent(Spent::Time)), _) => {
+        Fault::new(match extraction {
+            Some(document::Error::Spent(Spent::Time)) => {
                 format!("it ran past its time limit of {} s (PLUGIN_TIMEOUT)", self.time.as_secs_f64())
             }
-            (Some(document::Error::Spent(Spent::Memory)), _) => {
+            Some(document::Error::Spent(Spent::Memory)) => {
                 format!("its output and queries passed the memory limit of {} (PLUGIN_MEMORY_LIMIT)", self.memory)
             }
-            (Some(document::Error::Invalid(problem)), _) => problem,
-            (_, Some(Trap::StackOverflow)) => "stack overflow".into(),
-            // Rust keeps most of its stack in linear memory, at the bottom.
-            (_, Some(Trap::MemoryOutOfBounds)) => "memory access out of bounds, most often a stack overflow".into(),
-            _ => format!("{error:#}"),
+            Some(document::Error::Invalid(problem)) => problem,
+            None => match error.downcast_ref::<Trap>() {
+                Some(Trap::StackOverflow) => "stack overflow".into(),
+                // Rust keeps most of its stack in linear memory, at the bottom.
+                Some(Trap::MemoryOutOfBounds) => "memory access out of bounds, most often a stack overflow".into(),
+                _ => format!("{error:#}"),
+            },
         })
     }
 }

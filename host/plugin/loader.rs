@@ -1,4 +1,4 @@
-//! From a `.wasm` file to its manifest and its compiled code, through the user's cache.
+//! The loader goes from a `.wasm` file to its manifest and its compiled code, through the user's cache.
 
 use std::fs::{File, Metadata};
 use std::io::Read;
@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use wasmtime::component::InstancePre;
 
-use super::call::Setup;
+use super::call::PluginConfig;
 use super::instance::{self, Instance, Sandbox};
 use super::limits::Limits;
 use super::manifest::{Description, Manifest};
-use super::manifest_cache::{self, Entry, ManifestCache};
+use super::manifest_cache::{self, CachedManifest, ManifestCache};
 use super::runtime::Runtime;
 use crate::context::{Log, Printable, shortened};
 use crate::settings::{Settings, Size};
@@ -56,7 +56,8 @@ impl Loader {
         let loaded = async {
             let file = self.check(path)?;
             let stamp = manifest_cache::stamp(&file);
-            let Entry { hash, description } = match stamp.as_ref().and_then(|stamp| self.manifests.get(stamp)) {
+            let CachedManifest { hash, description } = match stamp.as_ref().and_then(|stamp| self.manifests.get(stamp))
+            {
                 Some(entry) => entry,
                 None => self
                     .by_content(path)
@@ -72,7 +73,7 @@ impl Loader {
         loaded.await.map_err(|error| blame(path, &error))
     }
 
-    /// The code of the very bytes that the plugin's manifest came from.
+    /// Returns the code of the very bytes that the plugin's manifest came from.
     pub(super) fn code(&self, plugin: &Plugin) -> Result<InstancePre<Sandbox>> {
         let code = self.read(&plugin.path).and_then(|bytes| {
             ensure!(
@@ -84,13 +85,13 @@ impl Loader {
         code.map_err(|error| blame(&plugin.path, &error))
     }
 
-    async fn by_content(&self, path: &Path) -> Result<Entry> {
+    async fn by_content(&self, path: &Path) -> Result<CachedManifest> {
         let bytes = self.read(path)?;
         let hash = blake3::hash(&bytes).to_string();
         if let Some(entry) = self.manifests.get(&hash) {
             return Ok(entry);
         }
-        let entry = Entry { description: self.describe(path, &bytes).await?, hash };
+        let entry = CachedManifest { description: self.describe(path, &bytes).await?, hash };
         entry.description.check().map_err(anyhow::Error::msg)?;
         self.manifests.put(&entry.hash, &entry);
         Ok(entry)
@@ -124,9 +125,9 @@ impl Loader {
         ensure!(instance::exports(&code, "manifest"), "it is not a wasmcrawl plugin: it exports no manifest");
         let limits = Limits { time: self.limits.time.min(MANIFEST_TIME), ..self.limits };
         let log = Log::of(&Printable(path.file_name().unwrap_or_default().display()).to_string());
-        let setup = Setup::new(limits, log, Default::default(), Default::default(), Default::default());
+        let config = PluginConfig::new(limits, log, Default::default(), Default::default(), Default::default());
         let described = async {
-            let mut instance = Instance::new(&code, Arc::new(setup)).await?;
+            let mut instance = Instance::new(&code, Arc::new(config)).await?;
             let describe = instance.function("manifest", "describe")?;
             instance.run(describe, ()).await.map(|(description,)| description)
         };

@@ -1,4 +1,4 @@
-//! What a plugin says of itself, and the rules that it must meet.
+//! This module holds what a plugin says of itself, and the rules that it must meet.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -19,7 +19,7 @@ use crate::suggest::did_you_mean;
 const MAX_BYTES: usize = 16 << 20;
 const CHECK_TIME: Duration = Duration::from_secs(10);
 
-/// The `description` record in `wit/`, not yet checked.
+/// A description is the `description` record in `wit/`, not yet checked.
 #[derive(Debug, ComponentType, Lift, Serialize, Deserialize)]
 #[component(record)]
 pub struct Description {
@@ -113,7 +113,7 @@ impl Details {
         self.callbacks.iter().any(|callback| callback == name)
     }
 
-    /// What the host does with the response to a start request that says nothing of that itself.
+    /// Returns what the host does with the response to a start request that says nothing of that itself.
     pub(super) fn start_role(&self) -> Option<Role> {
         if !self.sitemap_rules.is_empty() {
             return Some(Role::Sitemap);
@@ -121,7 +121,7 @@ impl Details {
         Role::of_rule(self.has_callback("parse"), true).filter(|_| !self.rules.is_empty())
     }
 
-    /// The callback of the first rule whose own pattern matches the URL.
+    /// Returns the callback of the first rule whose own pattern matches the URL.
     pub fn callback_by_rule(&self, url: &Url) -> Option<String> {
         let extractor = Extractor::new(Budget::new(Instant::now() + Duration::from_secs(5), 256 << 20));
         let passes = |rule: &&Rule| {
@@ -136,7 +136,7 @@ impl Details {
             .clone()
     }
 
-    /// Patterns can be slow to compile, so it gives up at `deadline`.
+    /// Patterns can be slow to compile, so the check gives up at `deadline`.
     pub(super) fn check(&self, deadline: Deadline) -> Result<(), String> {
         let callbacks: HashSet<&str> = self.callbacks.iter().map(String::as_str).collect();
         let rules = || self.rules.iter().chain(&self.sitemap_rules);
@@ -209,13 +209,13 @@ impl Description {
 }
 
 impl Manifest {
-    /// Whether the URL selects this spider: by a domain that it lists, or by its name read as one.
+    /// Returns whether the URL selects this spider: by a domain that it lists, or by its name read as one.
     pub fn claims(&self, url: &Url) -> bool {
         let by_name = || self.name.contains('.') && self.name.parse::<Domain>().is_ok_and(|domain| domain.covers(url));
         self.allowed_domains.iter().any(|domain| domain.covers(url)) || by_name()
     }
 
-    /// The value of each declared argument, given those from the command line.
+    /// Returns the value of each declared argument, given those from the command line.
     pub fn arguments(&self, given: &[(String, String)]) -> Result<BTreeMap<String, Option<String>>, String> {
         let Self { kind, name: own, details: Details { arguments: declared, .. }, .. } = self;
         let noun = if *kind == Kind::Spider { "argument" } else { "setting" };

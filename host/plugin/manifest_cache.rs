@@ -1,4 +1,4 @@
-//! Manifests that have been read before, in the user's cache folder.
+//! This module keeps manifests that have been read before in the user's cache folder.
 //!
 //! Each is kept under the hash of its plugin's bytes, and under a stamp of its file, which spares
 //! reading a file that has not changed. A cache that cannot be read or written costs only time.
@@ -14,15 +14,15 @@ use super::manifest::Description;
 const FOLDER: &str = "manifests-1";
 
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
-    /// Of the plugin's bytes, in hexadecimal.
+pub struct CachedManifest {
+    /// The hash is of the plugin's bytes, in hexadecimal.
     pub hash: String,
     pub description: Description,
 }
 
 pub struct ManifestCache(Option<PathBuf>);
 
-/// What any change to a file changes. No program can set the time of a file's last status change.
+/// Returns a stamp that any change to the file alters. No program can set the time of a file's last status change.
 /// A file that has only just changed has none, since a further change might get the same time.
 #[cfg(unix)]
 pub fn stamp(file: &Metadata) -> Option<String> {
@@ -45,11 +45,11 @@ impl ManifestCache {
         Self(cache.map(|cache| cache.join(FOLDER)))
     }
 
-    pub fn get(&self, key: &str) -> Option<Entry> {
+    pub fn get(&self, key: &str) -> Option<CachedManifest> {
         serde_json::from_slice(&std::fs::read(self.0.as_ref()?.join(key)).ok()?).ok()
     }
 
-    pub fn put(&self, key: &str, entry: &Entry) {
+    pub fn put(&self, key: &str, entry: &CachedManifest) {
         _ = self.0.as_ref().map(|folder| {
             std::fs::create_dir_all(folder)?;
             let mut file = tempfile::NamedTempFile::new_in(folder)?;

@@ -167,15 +167,15 @@ impl HookInput {
     }
 }
 
-/// What a middleware sees of a request, and may change. It cannot reach the request's other options.
+/// A request view is what a middleware sees of a request, and may change. It cannot reach the request's other options.
 #[derive(Serialize, Deserialize)]
 pub struct RequestView {
-    /// Its place in the list that it came in. A new request has none.
+    /// The index is its place in the list that it came in. A new request has none.
     pub index: Option<usize>,
     url: String,
     method: String,
     headers: Headers,
-    /// `None` if it is not UTF-8, and then it stays as it is.
+    /// The body is `None` if it is not UTF-8, and then it stays as it is.
     body: Option<String>,
     priority: i32,
     #[serde(default)]

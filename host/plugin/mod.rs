@@ -1,4 +1,4 @@
-//! Loading plugins, indexing them by name, and calling them in a sandbox.
+//! This module loads plugins, indexes them by name, and calls them in a sandbox.
 //!
 //! Only this module uses wasmtime. Nothing that a plugin says is trusted: it is checked here, and
 //! what leaves this module is plain types.

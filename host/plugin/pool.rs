@@ -1,26 +1,26 @@
-//! The instances of one plugin, and running a call on one of them.
+//! This module keeps the instances of one plugin, and runs a call on one of them.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::Semaphore;
 use wasmtime::component::{InstancePre, TypedFunc};
 
-use super::call::Setup;
+use super::call::PluginConfig;
 use super::instance::{self, Instance, Sandbox};
 use crate::context::{Fault, Output, Transaction};
 use crate::model::{Request, Response};
 
-pub type Answer<T> = (Result<T, String>,);
+pub type ExportResult<T> = (Result<T, String>,);
 
-/// A plugin's exports of one kind, looked up on each new instance.
+/// This trait stands for a plugin's exports of one kind, looked up on each new instance.
 pub trait Exports: Sized + Send {
-    /// Also has the plugin prepare itself.
+    /// Looks up the exports, and has the plugin prepare itself.
     fn open(instance: &mut Instance) -> impl Future<Output = Result<Self, Fault>> + Send;
 }
 
-/// The `hooks` interface.
+/// This handle calls the `hooks` interface.
 #[derive(Clone, Copy)]
-pub struct Hooks(TypedFunc<(String, String), Answer<String>>);
+pub struct Hooks(TypedFunc<(String, String), ExportResult<String>>);
 
 impl Hooks {
     pub fn of(instance: &mut Instance) -> Result<Self, Fault> {
@@ -37,31 +37,36 @@ impl Hooks {
     }
 }
 
-/// What a call is about.
+/// A subject is what a call is about.
 #[derive(Clone, Copy, Default)]
-pub struct Subject<'a> {
+pub struct CallSubject<'a> {
     pub request: Option<&'a Request>,
     pub response: Option<&'a Response>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> CallSubject<'a> {
     pub fn of(response: &'a Response) -> Self {
         Self { request: Some(&response.request), response: Some(response) }
     }
 }
 
-/// Instances are made as they are needed, up to the number of turns.
-pub struct Pool<E> {
+/// A pool makes instances as they are needed, up to its number of slots.
+pub struct InstancePool<E> {
     code: InstancePre<Sandbox>,
-    pub setup: Arc<Setup>,
-    turns: Semaphore,
+    pub config: Arc<PluginConfig>,
+    slots: Semaphore,
     idle: Mutex<Vec<(Instance, E)>>,
 }
 
-impl<E: Exports> Pool<E> {
-    pub fn new(code: InstancePre<Sandbox>, setup: Arc<Setup>, on_all_cores: bool) -> Arc<Self> {
-        let size = std::thread::available_parallelism().ok().filter(|_| on_all_cores).map_or(1, usize::from);
-        Arc::new(Self { code, setup, turns: Semaphore::new(size), idle: Mutex::default() })
+impl<E: Exports> InstancePool<E> {
+    /// Makes a pool with an instance for each core if the plugin is stateless, and with one otherwise.
+    pub fn new(code: InstancePre<Sandbox>, config: Arc<PluginConfig>) -> Arc<Self> {
+        let cores = std::thread::available_parallelism().ok().filter(|_| config.details.stateless);
+        Self::with_size(code, config, cores.map_or(1, usize::from))
+    }
+
+    pub fn with_size(code: InstancePre<Sandbox>, config: Arc<PluginConfig>, size: usize) -> Arc<Self> {
+        Arc::new(Self { code, config, slots: Semaphore::new(size), idle: Mutex::default() })
     }
 
     pub fn imports(&self, interface: &str) -> bool {
@@ -74,15 +79,15 @@ impl<E: Exports> Pool<E> {
     /// `store` is the plugin's store if the caller holds it already, and afterwards if the call took it.
     pub async fn call<T>(
         &self,
-        subject: Subject<'_>,
+        subject: CallSubject<'_>,
         store: &mut Option<Transaction>,
         act: impl AsyncFnOnce(&mut Instance, &E) -> Result<Result<T, String>, Fault>,
     ) -> Result<(T, Output), Fault> {
-        let _turn = self.turns.acquire().await.expect("the semaphore is never closed");
+        let _slot = self.slots.acquire().await.expect("the semaphore is never closed");
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let (mut instance, exports) = match idle {
             Some((instance, exports)) => (instance, Some(exports)),
-            None => (Box::pin(Instance::new(&self.code, self.setup.clone())).await?, None),
+            None => (Box::pin(Instance::new(&self.code, self.config.clone())).await?, None),
         };
         instance.call().transaction = store.take();
         let called = async {

@@ -1,26 +1,31 @@
-//! The callbacks that the host runs for a spider: its link rules and its sitemaps.
+//! This module holds the callbacks that the host runs for a spider: its link rules and its sitemaps.
 
 use std::sync::Arc;
 
-use super::call::Call;
-use super::imports::Linker;
+use super::call::CallState;
+use super::imports::RequestFactory;
 use crate::document::{Budget, Error, Page};
 use crate::model::link::Redacted;
 use crate::model::{Options, Role};
 
-fn linker<'a>(page: &'a Page, callback: Option<&String>, role: Option<Role>, budget: &'a Budget) -> Linker<'a> {
+fn factory<'a>(
+    page: &'a Page,
+    callback: Option<&String>,
+    role: Option<Role>,
+    budget: &'a Budget,
+) -> RequestFactory<'a> {
     let options = Options {
         callback: callback.cloned(),
         role,
         cookie_jar: page.response.request.options.cookie_jar.clone(),
         ..Options::default()
     };
-    Linker { page: Some(page), options: Arc::new(options), budget }
+    RequestFactory { page: Some(page), options: Arc::new(options), budget }
 }
 
-impl Call {
+impl CallState {
     /// Adds the requests that the page's role calls for.
-    pub fn play_role(&mut self) -> Result<(), Error> {
+    pub fn apply_role(&mut self) -> Result<(), Error> {
         match self.page.as_ref().and_then(|page| page.response.request.options.role) {
             Some(Role::Rules | Role::CallbackAndRules) => self.apply_rules(),
             Some(Role::Sitemap) => self.read_sitemap(),
@@ -32,8 +37,8 @@ impl Call {
     fn apply_rules(&mut self) -> Result<(), Error> {
         let Some(page) = &self.page else { return Ok(()) };
         let mut taken = foldhash::HashSet::default();
-        for rule in &self.setup.details.rules {
-            let linker = linker(
+        for rule in &self.config.details.rules {
+            let factory = factory(
                 page,
                 rule.callback.as_ref(),
                 Role::of_rule(rule.callback.is_some(), rule.follow),
@@ -42,7 +47,7 @@ impl Call {
             for (hit, url) in self.extractor.links(page, rule)? {
                 if taken.insert(hit.node) {
                     let element = self.extractor.node_at(self.extractor.root(page)?, hit)?;
-                    linker.add(Ok(url), element, &mut self.output)?;
+                    factory.add(Ok(url), element, &mut self.output)?;
                 }
             }
         }
@@ -51,29 +56,29 @@ impl Call {
 
     fn read_sitemap(&mut self) -> Result<(), Error> {
         let Some(page) = &self.page else { return Ok(()) };
-        let (details, budget) = (&self.setup.details, &self.extractor.budget);
+        let (details, budget) = (&self.config.details, &self.extractor.budget);
         let filter = |allow, deny| self.extractor.url_filter(allow, deny);
         let entries = self.extractor.sitemap(page)?;
         // A robots.txt mostly names an index, which must be read to find the sitemaps that are wanted.
         let followed =
             if entries.iter().any(|entry| entry.is_in_robots_txt) { &[][..] } else { &details.sitemap_follow };
-        let maps = [(filter(followed, &[])?, linker(page, None, Some(Role::Sitemap), budget))];
+        let maps = [(filter(followed, &[])?, factory(page, None, Some(Role::Sitemap), budget))];
         let pages = details.sitemap_rules.iter().map(|rule| {
             Ok((
                 filter(&rule.allow, &rule.deny)?,
-                linker(page, rule.callback.as_ref(), Role::of_rule(true, rule.follow), budget),
+                factory(page, rule.callback.as_ref(), Role::of_rule(true, rule.follow), budget),
             ))
         });
         let pages = pages.collect::<Result<Vec<_>, Error>>()?;
 
         if entries.is_empty() {
-            self.setup.log.warn(format_args!("{} lists no pages and no sitemaps", Redacted(page.response.url())));
+            self.config.log.warn(format_args!("{} lists no pages and no sitemaps", Redacted(page.response.url())));
         }
         for entry in &entries {
             let url = page.response.url().join(&entry.url).or(Err(entry.url.as_str()));
-            for (filter, linker) in if entry.is_sitemap { &maps[..] } else { &pages } {
+            for (filter, factory) in if entry.is_sitemap { &maps[..] } else { &pages } {
                 if filter.passes(url.as_ref().map_or(&entry.url, |url| url.as_str()))? {
-                    linker.add(url, None, &mut self.output)?;
+                    factory.add(url, None, &mut self.output)?;
                     break;
                 }
             }

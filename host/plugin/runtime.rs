@@ -1,4 +1,4 @@
-//! The wasmtime engine: its configuration, its clock, and all that a plugin can import.
+//! This module sets up the wasmtime engine: its configuration, its clock, and all that a plugin can import.
 
 use std::path::Path;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use wasmtime::{Cache, CacheConfig, Config, Engine};
 use super::imports::bindings::Imports;
 use super::instance::Sandbox;
 
-/// How long a busy plugin runs before other tasks get a turn and its time limit is checked.
+/// This is how long a busy plugin runs before other tasks get to run and its time limit is checked.
 const TICK: Duration = Duration::from_millis(20);
 const WASM_STACK: usize = 1 << 20;
 /// Host functions run on the same stack, above the plugin's own frames.
@@ -20,7 +20,7 @@ pub struct Runtime {
     linker: Linker<Sandbox>,
 }
 
-/// Whether `ulimit -v` leaves too little for the 4 GiB that wasmtime reserves for each instance.
+/// Returns whether `ulimit -v` leaves too little for the 4 GiB that wasmtime reserves for each instance.
 fn is_address_space_scarce() -> bool {
     const AMPLE_FOR_A_CORE: u64 = 64 << 30;
     #[cfg(unix)]

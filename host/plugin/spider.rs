@@ -1,4 +1,4 @@
-//! A spider in a plugin: the calls that the engine makes, in terms of its exports.
+//! This module runs a spider in a plugin: the calls that the engine makes, in terms of its exports.
 
 use std::sync::Arc;
 
@@ -7,29 +7,29 @@ use serde_json::value::RawValue;
 use url::Url;
 use wasmtime::component::TypedFunc;
 
-use super::call::{Inputs, Setup};
+use super::call::{Inputs, PluginConfig};
 use super::instance::Instance;
 use super::limits::Limits;
 use super::messages::{FailureView, HookInput, to_json};
-use super::pool::{Answer, Exports, Hooks, Pool, Subject};
+use super::pool::{CallSubject, ExportResult, Exports, Hooks, InstancePool};
 use super::{Loader, Plugin};
 use crate::context::{Crawler, Fault, Listener, Output, Signal, SignalKind, Spider, Transaction};
 use crate::model::{Domain, Failure, Request, Response};
 
 const SHOULD_FOLLOW: &str = "should_follow";
 
-struct Functions {
-    start: TypedFunc<(u64, u32), Answer<u32>>,
-    callback: TypedFunc<(String, String, String, u16), Answer<()>>,
-    errback: TypedFunc<(String, String, String), Answer<()>>,
+struct SpiderExports {
+    start: TypedFunc<(u64, u32), ExportResult<u32>>,
+    callback: TypedFunc<(String, String, String, u16), ExportResult<()>>,
+    errback: TypedFunc<(String, String, String), ExportResult<()>>,
     should_follow: Option<Hooks>,
 }
 
-impl Exports for Functions {
+impl Exports for SpiderExports {
     async fn open(instance: &mut Instance) -> Result<Self, Fault> {
-        let init: TypedFunc<(), Answer<()>> = instance.function("spider", "init")?;
+        let init: TypedFunc<(), ExportResult<()>> = instance.function("spider", "init")?;
         instance.run(init, ()).await?.0.map_err(Fault::new)?;
-        let Setup { allowed_domains, first_domains, .. } = &*instance.call().setup;
+        let PluginConfig { allowed_domains, first_domains, .. } = &*instance.call().config;
         if first_domains.get_or_init(|| allowed_domains.clone()) != allowed_domains {
             return Err(Fault::new("it has started again with other allowed_domains than at first"));
         }
@@ -39,7 +39,7 @@ impl Exports for Functions {
             errback: instance.function("spider", "errback")?,
             should_follow: instance
                 .call()
-                .setup
+                .config
                 .details
                 .has_hook(SHOULD_FOLLOW)
                 .then(|| Hooks::of(instance))
@@ -48,7 +48,7 @@ impl Exports for Functions {
     }
 }
 
-impl Functions {
+impl SpiderExports {
     async fn should_follow(&self, instance: &mut Instance, urls: Vec<String>) -> Result<Vec<bool>, Fault> {
         let count = urls.len();
         let Some(hook) = self.should_follow.filter(|_| count > 0) else { return Ok(Vec::new()) };
@@ -82,16 +82,16 @@ impl Functions {
 #[derive(Clone)]
 pub struct WasmSpider {
     has_link_filter: bool,
-    callbacks: Arc<Pool<Functions>>,
+    callbacks: Arc<InstancePool<SpiderExports>>,
     /// Start requests always come from one instance, which keeps its place among them.
-    starts: Arc<Pool<Functions>>,
+    starts: Arc<InstancePool<SpiderExports>>,
 }
 
 /// The spider's store stays locked in the output, until that is committed.
 async fn call<T>(
-    pool: &Pool<Functions>,
-    subject: Subject<'_>,
-    act: impl AsyncFnOnce(&mut Instance, &Functions) -> Result<Result<T, String>, Fault>,
+    pool: &InstancePool<SpiderExports>,
+    subject: CallSubject<'_>,
+    act: impl AsyncFnOnce(&mut Instance, &SpiderExports) -> Result<Result<T, String>, Fault>,
 ) -> Result<(T, Output), Fault> {
     let mut store = None;
     let (value, mut output) = pool.call(subject, &mut store, act).await?;
@@ -102,29 +102,29 @@ async fn call<T>(
 impl WasmSpider {
     pub fn new(loader: &Loader, plugin: &Plugin, crawler: &Crawler, inputs: Inputs) -> anyhow::Result<Self> {
         let (code, details) = (loader.code(plugin)?, &plugin.manifest.details);
-        let mut setup = Setup::new(
+        let mut config = PluginConfig::new(
             Limits::of(&crawler.settings),
             crawler.log.clone(),
             crawler.store("spider"),
             inputs,
             details.clone(),
         );
-        setup.allowed_domains = plugin.manifest.allowed_domains.clone();
-        let setup = Arc::new(setup.counting_in(crawler.stats.clone(), "spider".into()));
-        let starts = Pool::new(code.clone(), setup.clone(), false);
-        let callbacks = if details.stateless { Pool::new(code, setup, true) } else { starts.clone() };
+        config.allowed_domains = plugin.manifest.allowed_domains.clone();
+        let config = Arc::new(config.with_stats(crawler.stats.clone(), "spider".into()));
+        let starts = InstancePool::with_size(code.clone(), config.clone(), 1);
+        let callbacks = if details.stateless { InstancePool::new(code, config) } else { starts.clone() };
         let spider = Self { has_link_filter: details.has_hook(SHOULD_FOLLOW), callbacks, starts };
         crawler.signals.connect(Arc::new(spider.clone()));
         Ok(spider)
     }
 
-    /// The manifest's domains, or those that the spider narrows them to as it starts.
+    /// Returns the manifest's domains, or those that the spider narrows them to as it starts.
     pub async fn allowed_domains(&self) -> Result<Vec<Domain>, Fault> {
         if !self.starts.imports("declarations") {
-            return Ok(self.starts.setup.allowed_domains.clone());
+            return Ok(self.starts.config.allowed_domains.clone());
         }
-        let (domains, output) = call(&self.starts, Subject::default(), async |instance, _| {
-            Ok(Ok(instance.call().setup.allowed_domains.clone()))
+        let (domains, output) = call(&self.starts, CallSubject::default(), async |instance, _| {
+            Ok(Ok(instance.call().config.allowed_domains.clone()))
         })
         .await?;
         output.stores.into_iter().for_each(Transaction::commit);
@@ -135,7 +135,7 @@ impl WasmSpider {
 #[async_trait]
 impl Spider for WasmSpider {
     async fn start(&self, skip: u64, limit: u32) -> Result<(u32, Output), Fault> {
-        call(&self.starts, Subject::default(), async move |instance, functions| {
+        call(&self.starts, CallSubject::default(), async move |instance, functions| {
             instance.call().is_start = true;
             Ok(instance.run(functions.start, (skip, limit)).await?.0)
         })
@@ -147,14 +147,14 @@ impl Spider for WasmSpider {
         let arguments = options
             .callback()
             .map(|name| (name.to_owned(), state(&options.state), response.url().to_string(), response.status));
-        let limits = self.callbacks.setup.limits;
-        let called = call(&self.callbacks, Subject::of(response), async move |instance, functions| {
+        let limits = self.callbacks.config.limits;
+        let called = call(&self.callbacks, CallSubject::of(response), async move |instance, functions| {
             let mut answer = Ok(());
             if let Some(arguments) = arguments {
                 (answer,) = instance.run(functions.callback, arguments).await?;
             }
             let answer = answer
-                .and_then(|()| instance.call().play_role().map_err(|error| limits.fault(&error.into()).to_string()));
+                .and_then(|()| instance.call().apply_role().map_err(|error| limits.fault(&error.into()).to_string()));
             functions.filter_output(instance, answer).await
         });
         Ok(called.await?.1)
@@ -167,7 +167,7 @@ impl Spider for WasmSpider {
             state(&options.errback_state),
             to_json(&FailureView::of(request, failure)),
         );
-        let subject = Subject { request: Some(request), response: failure.response.as_deref() };
+        let subject = CallSubject { request: Some(request), response: failure.response.as_deref() };
         let called = call(&self.callbacks, subject, async move |instance, functions| {
             let (answer,) = instance.run(functions.errback, arguments).await?;
             functions.filter_output(instance, answer).await
@@ -181,7 +181,7 @@ impl Spider for WasmSpider {
             return Ok(true);
         }
         let urls = vec![url.to_string()];
-        let asked = call(&self.callbacks, Subject::default(), async move |instance, functions| {
+        let asked = call(&self.callbacks, CallSubject::default(), async move |instance, functions| {
             Ok(Ok(functions.should_follow(instance, urls).await? == [true]))
         });
         Ok(asked.await?.0)
@@ -190,15 +190,15 @@ impl Spider for WasmSpider {
 
 #[async_trait]
 impl Listener for WasmSpider {
-    /// These come when no callback is in work, so they never wait for the spider's own store.
+    /// These come when no callback is in progress, so they never wait for the spider's own store.
     fn hears(&self) -> Vec<SignalKind> {
         let own = [SignalKind::SpiderOpened, SignalKind::SpiderIdle, SignalKind::SpiderClosed];
-        self.starts.setup.details.signals().filter(|kind| own.contains(kind)).collect()
+        self.starts.config.details.signals().filter(|kind| own.contains(kind)).collect()
     }
 
     async fn hear(&self, signal: &Signal) -> Result<Output, Fault> {
         let (hook, input) = (signal.kind().name(), to_json(&HookInput::of_signal(signal)));
-        let heard = call(&self.starts, Subject::default(), async move |instance, _| {
+        let heard = call(&self.starts, CallSubject::default(), async move |instance, _| {
             Hooks::of(instance)?.call(instance, hook, input).await
         });
         Ok(heard.await?.1)

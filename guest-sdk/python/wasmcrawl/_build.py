@@ -1,4 +1,4 @@
-"""What runs while a plugin is built: loading the author's code, and finding what it declares.
+"""This module holds what runs while a plugin is built: loading the author's code, and finding what it declares.
 
 Only the modules that are loaded by then are packed, and their source can be read only then.
 """
@@ -28,7 +28,7 @@ _CANNOT_WORK = {
     "an errback can test `failure.cause`, such as 'dns' or 'timeout'": "twisted",
 }
 
-#: What the standard library imports only when it is first used.
+#: These modules are what the standard library imports only when it is first used.
 _LATE = ("_strptime", "calendar", "heapq", "locale", "stringprep", "unicodedata", "warnings", "hashlib", "weakref")
 
 
@@ -43,7 +43,7 @@ def _syntax(file: str) -> ast.Module:
 
 
 def _imports(node: ast.AST, is_guarded: bool = False) -> Iterator[tuple[str, int, bool]]:
-    """Each module that the code may import, its line, and whether a failure is expected there."""
+    """Yields each module that the code may import, its line, and whether a failure is expected there."""
     if isinstance(node, ast.Import):
         yield from ((alias.name, node.lineno, is_guarded) for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
@@ -111,7 +111,7 @@ def _own_classes(plugin: type[Plugin]) -> list[type]:
 
 
 def attributes(plugin: type[Plugin]) -> tuple[set[str], set[str]]:
-    """The attributes that the class's own code reads, and those that it sets."""
+    """Returns the attributes that the class's own code reads, and those that it sets."""
     read, written = set[str](), set[str]()
     for base in _own_classes(plugin):
         classes = (node for node in ast.walk(_syntax(inspect.getfile(base))) if isinstance(node, ast.ClassDef))
@@ -127,13 +127,13 @@ def attributes(plugin: type[Plugin]) -> tuple[set[str], set[str]]:
 
 
 def parameters(plugin: type[Plugin]) -> dict[str, inspect.Parameter]:
-    """The named parameters of `__init__`."""
+    """Returns the named parameters of `__init__`."""
     every = inspect.signature(plugin).parameters
     return {name: one for name, one in every.items() if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)}
 
 
 def arguments(plugin: type[Plugin]) -> dict[str, bool]:
-    """Each argument, and whether it is required."""
+    """Returns each argument, and whether it is required."""
     plain: tuple[type, ...] = (str, int, float, type(None))
     plain += (list, tuple, dict) if issubclass(plugin, Component) else ()
     read, written = attributes(plugin)
@@ -147,7 +147,7 @@ def arguments(plugin: type[Plugin]) -> dict[str, bool]:
 
 
 def callbacks(plugin: type[Plugin], main: ModuleType) -> list[str]:
-    """The methods and the module's functions that could take a response."""
+    """Returns the methods and the module's functions that could take a response."""
 
     def takes(function: Any, count: int) -> bool:
         return inspect.isfunction(function) and len(inspect.signature(function).parameters) >= count

@@ -1,4 +1,4 @@
-"""What a spider declares, and the refusal of what the host would not act on."""
+"""This module reads what a spider declares, and refuses what the host would not act on."""
 
 import json
 from collections.abc import Collection
@@ -11,7 +11,7 @@ from .spiders import Spider
 
 _AUTHENTICATION = "the operator sets HTTPAUTH_USER and HTTPAUTH_PASS, or a request has an Authorization header"
 
-#: The names that mean something on Scrapy's classes and nothing here, each with what to do instead.
+#: These are the names that mean something on Scrapy's classes and nothing here, each with what to do instead.
 _UNSUPPORTED = {
     "from_crawler": "take arguments in __init__, and hear a signal with a method of its name",
     "update_settings": "use custom_settings",
@@ -49,7 +49,7 @@ def listed(spider: Any, name: str) -> list[str]:
 
 
 def of(spider: Any, kind: type[Spider]) -> dict[str, Any]:
-    """What a class or its instance declares, by the manifest's names. It shares nothing with the spider."""
+    """Returns what a class or its instance declares, by the manifest's names. It shares nothing with the spider."""
     declared = {
         "allowed_domains": listed(spider, "allowed_domains"),
         "settings": spider.custom_settings or {},

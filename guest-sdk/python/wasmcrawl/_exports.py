@@ -1,4 +1,4 @@
-"""The plugin's exports, in terms of the author's class."""
+"""This module implements the plugin's exports, in terms of the author's class."""
 
 import functools
 import inspect
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 
 def _described(error: Exception) -> str:
-    """The message, with the author's file and line."""
+    """Returns the message, with the author's file and line."""
     places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         message = error.msg
@@ -55,7 +55,7 @@ class _Log(logging.Handler):
 
 
 class _Loaded:
-    """What is found while the plugin is built, and then its one instance."""
+    """This class holds what is found while the plugin is built, and then its one instance."""
 
     def __init__(self) -> None:
         self.kind, self.main = _build.load()
@@ -83,7 +83,7 @@ class _Loaded:
         return Description("spider", kind.name, details.pop("allowed_domains"), dumps(details))
 
     def _setting(self, name: str, text: str) -> Any:
-        """One from the command line is text that may stand for a number or a list."""
+        """A setting from the command line is text that may stand for a number or a list."""
         value = json.loads(text)
         default = self.parameters[name].default if name in self.parameters else getattr(self.kind, name, None)
         if not isinstance(value, str) or not isinstance(default, int | float | list | tuple | dict):
@@ -137,7 +137,7 @@ class Manifest(exports.Manifest):
 
 
 class Spider(exports.Spider):
-    #: The start requests that are still to come, and how many have gone.
+    #: This holds the start requests that are still to come, and how many have gone.
     _starts: tuple[Iterator[Any], int] | None = None
 
     @_reported

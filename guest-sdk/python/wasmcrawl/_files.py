@@ -1,4 +1,6 @@
-"""The data files of a plugin's packages, such as time zones. The sandbox has no files, so they are packed."""
+"""This module holds the data files of a plugin's packages, such as time zones. The sandbox has no files, so
+they are packed.
+"""
 
 import builtins
 import contextlib
@@ -10,7 +12,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
-#: Where the compiler shows the packages.
+#: This is where the compiler shows the packages.
 PACKAGES = "/2"
 
 _packed: dict[str, bytes] = {}

@@ -1,4 +1,4 @@
-"""From a hook's JSON to the author's method, and back."""
+"""This module carries a hook's JSON to the author's method, and back."""
 
 import inspect
 import json
@@ -16,7 +16,7 @@ from .request import Request
 from .response import Failure, Response
 from .spiders import awaited, each
 
-#: Each signal, with what its method is given.
+#: This table lists each signal, with what its method is given.
 SIGNALS = {
     "engine_started": (),
     "engine_stopped": (),
@@ -32,7 +32,7 @@ SIGNALS = {
     "item_error": ("item", "reason"),
 }
 
-#: Each method that is a hook, with the host's name for it.
+#: This table lists each method that is a hook, with the host's name for it.
 HOOKS = {name: name for name in (*SIGNALS, "should_follow", "process_item", "process_request", "process_response")} | {
     "process_exception": "process_failure",
     "process_spider_input": "process_input",
@@ -44,7 +44,7 @@ HOOKS = {name: name for name in (*SIGNALS, "should_follow", "process_item", "pro
 
 
 def of(plugin: Any) -> dict[str, str]:
-    """The hooks that a class or an instance has, each with the name of its method."""
+    """Returns the hooks that a class or an instance has, each with the name of its method."""
     return {hook: method for method, hook in HOOKS.items() if callable(getattr(plugin, method, None))}
 
 

@@ -1,4 +1,4 @@
-"""Python's values as the JSON text that the host takes."""
+"""This module writes Python's values as the JSON text that the host takes."""
 
 import dataclasses
 import datetime
@@ -41,7 +41,7 @@ def dumps(value: Any) -> str:
 
 
 def is_plain(value: Any) -> bool:
-    """Whether it would come back from JSON as it is."""
+    """Returns whether it would come back from JSON as it is."""
     if type(value) is dict:
         return all(type(key) is str and is_plain(inner) for key, inner in value.items())
     if type(value) is list:

@@ -1,4 +1,4 @@
-"""From what a callback yields to the host's calls, and a request's state on its way back."""
+"""This module turns what a callback yields into the host's calls, and reads a request's state on its way back."""
 
 import json
 import pickle
@@ -17,7 +17,7 @@ _FLAGS = ("dont_redirect", "dont_retry", "dont_cache", "allow_offsite")
 _NO_SERVICE = "there is no browser or scraping service behind the downloader"
 _AUTHENTICATION = "give the request an Authorization header"
 
-#: The keys of `meta` that would say in Scrapy where a request goes or what it gives away, each with the cure.
+#: These are the keys of `meta` that would say in Scrapy where a request goes or what it gives away, each with the cure.
 _REFUSED = {
     "bindaddress": "the operator chooses the route, with PROXIES",
     "download_slot": "the pace is kept for each host",
@@ -36,7 +36,7 @@ def _state(request: Request) -> dict[str, Any]:
 
 
 def read_state(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A request's `cb_kwargs` and `meta`."""
+    """Returns a request's `cb_kwargs` and `meta`."""
     state = {} if text == "null" else json.loads(text)
     if "__pickle__" in state:
         state = pickle.loads(state["__pickle__"].encode("latin-1"))
@@ -54,7 +54,7 @@ def cookie_pairs(cookies: Cookies) -> list[tuple[str, str]]:
 
 
 def meta_options(meta: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that the keys of `meta` stand for."""
+    """Returns the options that the keys of `meta` stand for."""
     if "proxy" in meta:
         raise ValueError("a request cannot choose its proxy; the operator sets PROXIES")
     for key in _REFUSED.keys() & meta.keys():

@@ -1,4 +1,4 @@
-"""Pipelines, middlewares and extensions."""
+"""This module holds pipelines, middlewares and extensions."""
 
 from dataclasses import dataclass, field
 
@@ -7,7 +7,7 @@ from .plugin import Plugin
 
 @dataclass
 class Reply:
-    """A response that a downloader middleware makes up."""
+    """A reply is a response that a downloader middleware makes up."""
 
     body: str = ""
     status: int = 200
@@ -15,7 +15,7 @@ class Reply:
 
 
 class Component(Plugin):
-    """The methods that it has say which kind it is. As in Scrapy, each may take a last parameter `spider`.
+    """A component's methods say which kind it is. As in Scrapy, each may take a last parameter `spider`.
 
     A pipeline has `process_item(item)`, which returns the item or raises `DropItem`.
 

@@ -1,4 +1,4 @@
-"""What plugins raise, and what errbacks are handed."""
+"""This module holds what plugins raise, and what errbacks are handed."""
 
 from typing import TYPE_CHECKING
 
@@ -7,19 +7,19 @@ if TYPE_CHECKING:
 
 
 class DropItem(Exception):
-    """Raised by a pipeline to drop its item."""
+    """A pipeline raises this to drop its item."""
 
 
 class IgnoreRequest(Exception):
-    """Raised by a middleware to fail its request."""
+    """A middleware raises this to fail its request."""
 
 
 class NotConfigured(Exception):
-    """Raised by a component's `__init__` to stay out of the crawl."""
+    """A component's `__init__` raises this to stay out of the crawl."""
 
 
 class DownloadError(Exception):
-    """Why a request failed for good. `Failure.cause` has its short name."""
+    """This error says why a request failed for good. `Failure.cause` has its short name."""
 
 
 class HttpError(DownloadError):

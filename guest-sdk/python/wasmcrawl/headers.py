@@ -1,4 +1,4 @@
-"""Headers as Scrapy has them: any case in the names, and bytes in the values."""
+"""This module holds headers as Scrapy has them: any case in the names, and bytes in the values."""
 
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Requests and responses, where Scrapy has them."""
+"""This module holds requests and responses, where Scrapy has them."""
 
 from .request import FormRequest, JsonRequest, Request
 from .response import Response

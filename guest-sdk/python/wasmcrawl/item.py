@@ -1,14 +1,14 @@
-"""Scrapy's `Item`. Dicts and dataclasses are items too."""
+"""This module holds Scrapy's `Item`. Dicts and dataclasses are items too."""
 
 from typing import Any
 
 
 class Field(dict[str, Any]):
-    """Declares a field of an `Item`."""
+    """A field declares a field of an `Item`."""
 
 
 class Item(dict[str, Any]):
-    """A dict that takes only the fields that its class declares."""
+    """An item is a dict that takes only the fields that its class declares."""
 
     def __init__(self, *given: Any, **named: Any) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Picking links by pattern and region. The host does it, with the syntax of Rust's `regex` crate."""
+"""This module picks links by pattern and region. The host does it, with the syntax of Rust's `regex` crate."""
 
 import re
 from collections.abc import Iterable
@@ -50,5 +50,5 @@ class LinkExtractor:
         }
 
     def extract_links(self, response: Any) -> list[Link]:
-        """The distinct links of the callback's response."""
+        """Returns the distinct links of the callback's response."""
         return list(map(Link, extract.links(dumps(self._rule))))

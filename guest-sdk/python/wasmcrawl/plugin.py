@@ -1,4 +1,4 @@
-"""What spiders and components have in common."""
+"""This module holds what spiders and components have in common."""
 
 import logging
 from collections.abc import Sequence
@@ -8,14 +8,14 @@ from .stats import Crawler
 
 
 class Plugin:
-    """Its arguments, or a component's settings, are the named parameters of `__init__`, the class's plain
+    """A spider's arguments, or a component's settings, are the named parameters of `__init__`, the class's plain
     attributes, and those that its code reads from `self` but never sets. One that has only an annotation is required.
     """
 
     name: str
     #: Lets it run on all cores, each core with an instance of its own.
     stateless = False
-    #: Arguments to keep out of recordings. One with a name such as `password` or `token` is kept out anyway.
+    #: These arguments are kept out of recordings. One with a name such as `password` or `token` is kept out anyway.
     secret_arguments: Sequence[str] = ()
     logger = logging.getLogger("plugin")
     crawler = Crawler()

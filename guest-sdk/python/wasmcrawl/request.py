@@ -1,4 +1,4 @@
-"""Requests. One does nothing until it is yielded."""
+"""This module defines requests. One does nothing until it is yielded."""
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .response import Response
 
 Handler = Callable[..., Any]
-#: Names with their values, or a list of `{"name": …, "value": …}`.
+#: Cookies are names with their values, or a list of `{"name": …, "value": …}`.
 Cookies = Mapping[Any, Any] | list[Mapping[str, Any]]
 FormData = Mapping[str, Any] | Iterable[tuple[str, Any]]
 
@@ -23,17 +23,17 @@ def _copied(cookies: Any) -> Cookies:
 
 
 class Request:
-    """`meta` and `cb_kwargs` travel with it, so they may hold anything that can be pickled.
+    """`meta` and `cb_kwargs` travel with a request, so they may hold anything that can be pickled.
 
     These keys of `meta` are acted on: `dont_redirect`, `dont_retry`, `dont_cache`, `allow_offsite`,
     `handle_httpstatus_list`, `handle_httpstatus_all`, `cookiejar` and `download_timeout`.
     """
 
-    #: Set for a link of the page, which is resolved as a click would resolve it: its text, or its node.
+    #: This is set for a link of the page, which is resolved as a click would resolve it: its text, or its node.
     _link: str | int | None = None
-    #: What the host does with the response, beside or in place of the callback.
+    #: The role says what the host does with the response, beside or in place of the callback.
     _role: str | None = None
-    #: For a middleware, which request it is or was made from.
+    #: For a middleware, the index says which request it is or was made from.
     _index: int | None = None
 
     def __init__(

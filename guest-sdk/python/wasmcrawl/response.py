@@ -1,4 +1,4 @@
-"""What callbacks and errbacks are handed."""
+"""This module holds what callbacks and errbacks are handed."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ Target = str | Selector | Link
 
 
 class Response(Queryable):
-    """A downloaded page. Its body stays in the host until it is asked for."""
+    """A response is a downloaded page. Its body stays in the host until it is asked for."""
 
     def __init__(self, url: str, status: int, cb_kwargs: dict[str, Any], meta: dict[str, Any]) -> None:
         self._ids, self._namespaces = [0], {}
@@ -30,13 +30,13 @@ class Response(Queryable):
 
     @cached_property
     def meta(self) -> dict[str, Any]:
-        """The request's, with `depth`, and with `redirect_urls` if there were any."""
+        """Returns the request's `meta`, with `depth`, and with `redirect_urls` if there were any."""
         redirects = self._details["redirects"]
         return self._meta | {"depth": self._details["depth"]} | ({"redirect_urls": redirects} if redirects else {})
 
     @cached_property
     def request(self) -> Request:
-        """Its URL, method, `meta` and `cb_kwargs`, but not its headers or body."""
+        """Returns its URL, method, `meta` and `cb_kwargs`, but not its headers or body."""
         return Request(self.url, method=self._details["method"], meta=self.meta, cb_kwargs=self.cb_kwargs)
 
     @cached_property
@@ -72,7 +72,7 @@ class Response(Queryable):
         return response.urljoin(whole(url or ""))
 
     def follow(self, url: Target, callback: Handler | None = None, **options: Any) -> Request:
-        """A request for a link: its text, an element with an `href`, or a selected text or attribute."""
+        """Returns a request for a link: its text, an element with an `href`, or a selected text or attribute."""
         link = url.url if isinstance(url, Link) else url
         if isinstance(link, Selector):
             request = Request("", callback, **options)
@@ -98,7 +98,7 @@ class Response(Queryable):
         return (self.follow(link, callback, **options) for link in links)
 
     def schema_org(self, kind: str = "", nested: bool = False) -> list[dict[str, Any]]:
-        """The page's schema.org objects of a type, from JSON-LD or else from microdata."""
+        """Returns the page's schema.org objects of a type, from JSON-LD or else from microdata."""
         return list(json.loads(extract.schema_org(kind, nested)))
 
     def open_graph(self) -> dict[str, list[str]]:
@@ -108,13 +108,13 @@ class Response(Queryable):
         return tags
 
     def sitemap(self) -> list[dict[str, Any]]:
-        """The `url`, `lastmod` and `is_sitemap` of each entry of a sitemap, a plain list or a robots.txt."""
+        """Returns the `url`, `lastmod` and `is_sitemap` of each entry of a sitemap, a plain list or a robots.txt."""
         return list(json.loads(extract.sitemap()))
 
     def csv(
         self, separator: str | None = None, header_line: int | None = None, columns: Sequence[str] | None = None
     ) -> Iterator[dict[str, str]]:
-        """The rows of a CSV file, by the names in its header. Cells stay text."""
+        """Returns the rows of a CSV file, by the names in its header. Cells stay text."""
         reader = extract.csv_open(dumps({"separator": separator, "header_line": header_line, "columns": columns}))
         while batch := extract.csv_rows(reader):
             yield from map(json.loads, batch)
@@ -124,7 +124,7 @@ class Response(Queryable):
 
 
 class Failure:
-    """A request that failed for good. `cause` is a short name such as `status`, `timeout` or `dns`."""
+    """A failure is a request that failed for good. `cause` is a short name such as `status`, `timeout` or `dns`."""
 
     def __init__(self, facts: dict[str, Any], cb_kwargs: dict[str, Any], meta: dict[str, Any]) -> None:
         self.cause: str = facts["cause"]
@@ -138,7 +138,7 @@ class Failure:
         self.type = type(self.value)
 
     def check(self, *kinds: Any) -> Any:
-        """The first of these classes that `value` is an instance of."""
+        """Returns the first of these classes that `value` is an instance of."""
         return next((kind for kind in kinds if isinstance(self.value, kind)), None)
 
     def getErrorMessage(self) -> str:

@@ -1,4 +1,4 @@
-"""The results of queries. The document stays in the host, and a selection is a list of numbers."""
+"""This module holds the results of queries. The document stays in the host, and a selection is a list of numbers."""
 
 import html
 import json
@@ -22,7 +22,7 @@ def _matches(pattern: Pattern, text: str) -> list[str]:
 
 
 class Queryable:
-    """What a response, a selection and a single node can all be asked."""
+    """A queryable is what a response, a selection and a single node can all be asked."""
 
     __slots__ = ("_ids", "_namespaces")
     _ids: list[int]
@@ -43,7 +43,7 @@ class Queryable:
         """Does nothing: a name without a prefix already matches elements in a default namespace."""
 
     def js(self, marker: str = "") -> Any:
-        """The JavaScript literal that a script assigns or passes to `marker`, such as `window.STATE`."""
+        """Returns the JavaScript literal that a script assigns or passes to `marker`, such as `window.STATE`."""
         text = extract.js_literal(self._ids, marker)
         if text is None:
             raise LookupError(f"no script gives a literal to `{marker}`")
@@ -57,11 +57,11 @@ class _Selection(Queryable):
     __slots__ = ()
 
     def getall(self) -> list[str]:
-        """The characters of each text or attribute, and the markup of each element."""
+        """Returns the characters of each text or attribute, and the markup of each element."""
         return document.values(self._ids) if self._ids else []
 
     def texts(self) -> list[str]:
-        """The text that a reader would see in each, tidied."""
+        """Returns the text that a reader would see in each, tidied."""
         return document.texts(self._ids)
 
     def re(self, regex: Pattern, replace_entities: bool = True) -> list[str]:
@@ -73,7 +73,7 @@ class _Selection(Queryable):
 
     @property
     def attrib(self) -> dict[str, str]:
-        """The attributes of the first."""
+        """Returns the attributes of the first."""
         return dict(document.attributes(self._ids[0])) if self._ids else {}
 
 
@@ -83,7 +83,7 @@ def _unescaped(text: str) -> str:
 
 
 class Selector(_Selection):
-    """One element, text or attribute, or markup from elsewhere than the response."""
+    """A selector is one element, text or attribute, or markup from elsewhere than the response."""
 
     __slots__ = ()
 
@@ -109,7 +109,7 @@ class Selector(_Selection):
 
 
 class SelectorList(_Selection, Sequence[Selector]):
-    """Nodes in document order. It cannot outlive its callback."""
+    """A selection holds nodes in document order. It cannot outlive its callback."""
 
     __slots__ = ()
 
@@ -128,7 +128,7 @@ class SelectorList(_Selection, Sequence[Selector]):
     extract = _Selection.getall
 
     def text(self) -> str | None:
-        """The text that a reader would see in the first."""
+        """Returns the text that a reader would see in the first."""
         return self[0].text() if self._ids else None
 
     def _one(self, node: int) -> Selector:

@@ -1,4 +1,4 @@
-"""The kinds of spider."""
+"""This module holds the kinds of spider."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -25,17 +25,18 @@ class Spider(Plugin):
     It may have `should_follow(url)`, `spider_opened()`, `spider_idle()` and `closed(reason)`.
     """
 
-    #: Each with its subdomains. Empty allows every public host. `__init__` may narrow them.
+    #: The spider may crawl these domains, each with its subdomains. Empty allows every public host. `__init__`
+    #: may narrow them.
     allowed_domains: Sequence[str] = ()
-    #: The URLs on the command line take their place.
+    #: The URLs on the command line take the place of these.
     start_urls: Sequence[str] = ()
     custom_settings: Mapping[str, Any] | None = None
     #: Lets requests with `allow_offsite` or `dont_filter` leave the allowed domains.
     may_leave_domains = False
-    #: The prefixes that XPath may use, each with its namespace.
+    #: These are the prefixes that XPath may use, each with its namespace.
     namespaces: Sequence[tuple[str, str]] = ()
 
-    #: The attribute that holds the URLs to start from, and the options of a request with no callback.
+    #: These are the attribute that holds the URLs to start from, and the options of a request with no callback.
     _starts = "start_urls"
     _default: Mapping[str, str] = {}
 
@@ -53,12 +54,12 @@ class Spider(Plugin):
 
     @staticmethod
     def _rules(spider: Any) -> dict[str, Any]:
-        """The manifest's rules for the class, or for its instance."""
+        """Returns the manifest's rules for the class, or for its instance."""
         return {}
 
 
 class Rule:
-    """Which links to take, and where their pages go. One with no callback is followed."""
+    """A rule says which links to take, and where their pages go. One with no callback is followed."""
 
     def __init__(
         self,
@@ -91,7 +92,7 @@ class CrawlSpider(Spider):
 
 
 class SitemapSpider(Spider):
-    """Starts from sitemaps or robots.txt files. A page goes to the first rule whose pattern it has."""
+    """This spider starts from sitemaps or robots.txt files. A page goes to the first rule whose pattern it has."""
 
     sitemap_urls: Sequence[str] = ()
     sitemap_rules: Sequence[tuple[Patterns, Handler | str]] = (("", "parse"),)
@@ -105,7 +106,7 @@ class SitemapSpider(Spider):
 
 
 def each(result: Any) -> Iterator[Any]:
-    """What a callback gave, whether it returned it, yielded it or is `async`."""
+    """Returns what a callback gave, whether it returned it, yielded it or is `async`."""
     if hasattr(result, "__anext__"):
         while True:
             try:
@@ -121,7 +122,7 @@ def each(result: Any) -> Iterator[Any]:
 
 
 def awaited(result: Any) -> Any:
-    """What a method returned, whether or not it is `async`."""
+    """Returns what a method returned, whether or not it is `async`."""
     return _finished(result) if hasattr(result, "__await__") else result
 
 
@@ -134,7 +135,7 @@ def _finished(awaitable: Any) -> Any:
 
 
 class XMLFeedSpider(Spider):
-    """Calls `parse_node` with each element named `itertag`."""
+    """This spider calls `parse_node` with each element named `itertag`."""
 
     itertag = "item"
     iterator = "iternodes"
@@ -148,7 +149,7 @@ class XMLFeedSpider(Spider):
 
 
 class CSVFeedSpider(Spider):
-    """Calls `parse_row` with each row. The separator and the header are found unless they are given."""
+    """This spider calls `parse_row` with each row. The separator and the header are found unless they are given."""
 
     delimiter: str | None = None
     headers: Sequence[str] | None = None

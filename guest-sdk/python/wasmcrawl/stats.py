@@ -1,4 +1,4 @@
-"""A plugin's own stats."""
+"""This module holds a plugin's own stats."""
 
 from wit_world.imports import host
 
@@ -13,6 +13,6 @@ class _Stats:
 
 
 class Crawler:
-    """The part of Scrapy's crawler that a sandbox can offer: `crawler.stats.inc_value`."""
+    """This class is the part of Scrapy's crawler that a sandbox can offer: `crawler.stats.inc_value`."""
 
     stats = _Stats()

@@ -1,4 +1,5 @@
-"""JSON values that the host keeps for the plugin. They survive a crash of its instance, and a job keeps them.
+"""The store holds JSON values that the host keeps for the plugin. They survive a crash of its instance, and a
+job keeps them.
 
 A call's changes count only if it succeeds.
 """

@@ -1,4 +1,4 @@
-//! The `#[spider]` and `#[component]` attributes. Plugins use them through `wasmcrawl_sdk`.
+//! This module holds the `#[spider]` and `#[component]` attributes. Plugins use them through `wasmcrawl_sdk`.
 
 use proc_macro::TokenStream;
 use proc_macro2::TokenStream as Tokens;

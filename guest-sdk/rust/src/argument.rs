@@ -1,4 +1,4 @@
-//! A spider's arguments, `-a name=value`, and a component's settings.
+//! This module holds a spider's arguments, `-a name=value`, and a component's settings.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -9,12 +9,12 @@ use crate::imports::host;
 use crate::{Argument, Context, Error, Result};
 
 impl Argument {
-    /// The crawl does not start without it.
+    /// Declares an argument without which the crawl does not start.
     pub const fn required(name: &'static str) -> Self {
         Self { name, required: true, secret: false, default: None }
     }
 
-    /// A required argument that is kept out of recordings. One with a name such as `password` or
+    /// Declares a required argument that is kept out of recordings. One with a name such as `password` or
     /// `token` is kept out anyway.
     pub const fn secret(name: &'static str) -> Self {
         Self { secret: true, ..Self::required(name) }
@@ -29,7 +29,7 @@ impl Argument {
     }
 }
 
-/// The value of an argument that is required or has a default.
+/// Returns the value of an argument that is required or has a default.
 #[track_caller]
 pub fn argument<T: FromStr<Err: Display>>(name: &str) -> Result<T> {
     optional_argument(name)?.context(format_args!("no -a {name}=… was given"))
@@ -41,7 +41,7 @@ pub fn optional_argument<T: FromStr<Err: Display>>(name: &str) -> Result<Option<
     value.map(|value| value.parse()).transpose().context(format_args!("-a {name}"))
 }
 
-/// A component's setting, from its table in `wasmcrawl.toml` or `-s NAME.key=value`. Read one that
+/// Returns a component's setting, from its table in `wasmcrawl.toml` or `-s NAME.key=value`. Read one that
 /// may be absent as an `Option`.
 #[track_caller]
 pub fn setting<T: DeserializeOwned>(name: &str) -> Result<T> {

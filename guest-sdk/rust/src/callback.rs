@@ -1,15 +1,15 @@
-//! The values that `Self::a_callback` stands for.
+//! This module holds the values that `Self::a_callback` stands for.
 
 use std::marker::PhantomData;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-/// Marks a callback that can be given to a request.
+/// This type marks a callback that can be given to a request.
 #[derive(Clone, Copy, Debug)]
 pub struct Ready;
 
-/// Marks a callback that takes state of type `T`, and must be given it with `with` first.
+/// This type marks a callback that takes state of type `T`, and must be given it with `with` first.
 #[derive(Debug)]
 pub struct Needs<T>(PhantomData<T>);
 
@@ -42,11 +42,11 @@ macro_rules! handler {
 }
 
 handler! {
-    /// A method that takes a [`Response`](crate::Response).
+    /// A callback is a method that takes a [`Response`](crate::Response).
     Callback
 }
 
 handler! {
-    /// A method that takes a [`Failure`](crate::Failure).
+    /// An errback is a method that takes a [`Failure`](crate::Failure).
     Errback
 }

@@ -1,4 +1,4 @@
-//! The trait that a pipeline, a middleware or an extension implements.
+//! This module holds the trait that a pipeline, a middleware or an extension implements.
 
 use serde::Serialize;
 
@@ -13,15 +13,15 @@ macro_rules! signals {
     )*};
 }
 
-/// Implement it in a block marked [`#[component]`](crate::component). The `process_` methods that
+/// A component implements this trait in a block marked [`#[component]`](crate::component). The `process_` methods that
 /// the block has make it a pipeline, a downloader middleware or a spider middleware, and with none
 /// it is an extension. Any kind may hear signals. What the block leaves out is never called.
 #[allow(unused_variables)]
 pub trait Component: Default + 'static {
-    /// The name that settings such as `ITEM_PIPELINES` list it by.
+    /// This is the name that settings such as `ITEM_PIPELINES` list it by.
     const NAME: &str;
 
-    /// What `[components.NAME]` may set. Read the values with [`setting`](crate::setting).
+    /// This declares what `[components.NAME]` may set. Read the values with [`setting`](crate::setting).
     const SETTINGS: &[Argument] = &[];
 
     /// Lets it run on all cores, each core with a value of its own.
@@ -32,32 +32,32 @@ pub trait Component: Default + 'static {
         Ok(true)
     }
 
-    /// A pipeline's hook.
+    /// This is a pipeline's hook.
     fn process_item(&mut self, item: &mut Item) -> Result<Verdict> {
         Ok(Verdict::Keep)
     }
 
-    /// A downloader middleware's hook, before each try. A change of URL counts as a redirect.
+    /// This is a downloader middleware's hook, before each try. A change of URL counts as a redirect.
     fn process_request(&mut self, request: &mut Outgoing) -> Result<Action> {
         Ok(Action::Continue)
     }
 
-    /// A downloader middleware's hook, before retries and redirects are decided.
+    /// This is a downloader middleware's hook, before retries and redirects are decided.
     fn process_response(&mut self, request: &Outgoing, page: &Response) -> Result<Action> {
         Ok(Action::Continue)
     }
 
-    /// A downloader middleware's hook, for a try that got no response.
+    /// This is a downloader middleware's hook, for a try that got no response.
     fn process_failure(&mut self, request: &Outgoing, failure: &Failure) -> Result<Action> {
         Ok(Action::Continue)
     }
 
-    /// A spider middleware's hook, before the callback.
+    /// This is a spider middleware's hook, before the callback.
     fn process_input(&mut self, page: &Response) -> Result<Verdict> {
         Ok(Verdict::Keep)
     }
 
-    /// A spider middleware's hook, after the callback. Start requests have no page.
+    /// This is a spider middleware's hook, after the callback. Start requests have no page.
     fn process_output(&mut self, page: Option<&Response>, output: &mut Produced) -> Result<()> {
         Ok(())
     }
@@ -65,9 +65,9 @@ pub trait Component: Default + 'static {
     signals! {
         fn engine_started();
         fn engine_stopped();
-        /// Its requests go to the spider's `parse`.
+        /// This hook's requests go to the spider's `parse`.
         fn spider_opened(out: &mut Output);
-        /// Nothing waits or is in work. A new request keeps the crawl open.
+        /// The spider is idle when nothing waits or is in progress. A new request keeps the crawl open.
         fn spider_idle(out: &mut Output);
         /// `reason` is the stat `finish_reason`.
         fn spider_closed(reason: &str, out: &mut Output);
@@ -82,15 +82,15 @@ pub trait Component: Default + 'static {
     }
 }
 
-/// What becomes of an item, or of a page on its way to a callback.
+/// A verdict says what becomes of an item, or of a page on its way to a callback.
 #[derive(Clone, Debug)]
 pub enum Verdict {
     Keep,
-    /// With the reason.
+    /// Drops it, for this reason.
     Drop(String),
 }
 
-/// What a downloader middleware decides.
+/// An action is what a downloader middleware decides.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
@@ -108,7 +108,7 @@ pub enum Action {
 }
 
 impl Outgoing {
-    /// A new request, for the spider's `parse`.
+    /// Returns a new request, for the spider's `parse`.
     pub fn get(url: impl Into<String>) -> Self {
         Self { url: url.into(), method: "GET".into(), ..Self::default() }
     }
@@ -123,7 +123,7 @@ impl Outgoing {
     }
 }
 
-/// What a callback gave, for a spider middleware to change.
+/// This is what a callback gave, for a spider middleware to change.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Produced {

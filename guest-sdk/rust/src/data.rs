@@ -1,4 +1,4 @@
-//! Data that pages carry in formats of their own: JSON, schema.org, OpenGraph, sitemaps and CSV.
+//! This module holds data that pages carry in formats of their own: JSON, schema.org, OpenGraph, sitemaps and CSV.
 
 use std::marker::PhantomData;
 
@@ -24,17 +24,17 @@ pub(crate) fn typed<T: DeserializeOwned>(json: &str, what: &str) -> Result<T> {
 /// A server that cuts a text short may cut an emoji's two escapes apart. The half becomes U+FFFD.
 fn without_half_characters(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+    let (mut repaired, mut rest) = (String::with_capacity(json.len()), json);
     while let Some((plain, escape)) = rest.find('\\').map(|at| rest.split_at(at)) {
         let (length, is_whole) = match (unit(escape), escape.get(6..).and_then(unit)) {
             (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (12, true),
             (Some(0xD800..0xE000), _) => (6, false),
             _ => (escape.ceil_char_boundary(2), true),
         };
-        mended.extend([plain, if is_whole { &escape[..length] } else { "\u{FFFD}" }]);
+        repaired.extend([plain, if is_whole { &escape[..length] } else { "\u{FFFD}" }]);
         rest = &escape[length..];
     }
-    mended + rest
+    repaired + rest
 }
 
 /// Numbers keep all their digits, but serde's `untagged` and `flatten` take a fraction only in the
@@ -55,7 +55,7 @@ pub(crate) fn js_literal<T: DeserializeOwned>(nodes: &[u64], marker: &str) -> Re
     typed(&json, marker)
 }
 
-/// A page's OpenGraph tags, by their full names such as `og:title`.
+/// This type holds a page's OpenGraph tags, by their full names such as `og:title`.
 #[derive(Clone, Debug)]
 pub struct OpenGraph(Vec<(String, String)>);
 
@@ -74,18 +74,18 @@ impl CsvLayout {
         Self { separator: Some(separator), ..self }
     }
 
-    /// Counted from 1.
+    /// Sets the header's line, counted from 1.
     pub fn header_line(self, line: u64) -> Self {
         Self { header_line: Some(line), ..self }
     }
 
-    /// The names for a file that has no header.
+    /// Sets the names for a file that has no header.
     pub fn columns(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { columns: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 }
 
-/// A row of a CSV file. It can be an item as it is.
+/// A row is one record of a CSV file. It can be an item as it is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row(Map<String, Value>);
 
@@ -95,7 +95,7 @@ impl Row {
     }
 }
 
-/// The rows of a CSV file, which come from the host a batch at a time.
+/// This iterator yields the rows of a CSV file, which come from the host a batch at a time.
 #[derive(Debug)]
 pub struct Rows<'page> {
     reader: u32,
@@ -119,25 +119,25 @@ impl Iterator for Rows<'_> {
 }
 
 impl Response {
-    /// The body as JSON: a [`Value`], or any type that derives `Deserialize`.
+    /// Returns the body as JSON: a [`Value`], or any type that derives `Deserialize`.
     #[track_caller]
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         typed(&self.text(), "the body")
     }
 
-    /// The JavaScript literal that a script assigns or passes to `marker`, such as `window.STATE`.
+    /// Returns the JavaScript literal that a script assigns or passes to `marker`, such as `window.STATE`.
     #[track_caller]
     pub fn js<T: DeserializeOwned>(&self, marker: &str) -> Result<T> {
         js_literal(&[0], marker)
     }
 
-    /// The page's own schema.org objects of a type, such as `Product`, or of any if it is empty.
+    /// Returns the page's own schema.org objects of a type, such as `Product`, or of any if it is empty.
     /// They come from JSON-LD, or from microdata if that has none.
     pub fn schema_org(&self, kind: &str) -> Vec<Value> {
         serde_json::from_str(&extract::schema_org(kind, false)).unwrap_or_default()
     }
 
-    /// Like [`schema_org`](Self::schema_org), with the objects inside other objects too.
+    /// Returns what [`schema_org`](Self::schema_org) does, with the objects inside other objects too.
     pub fn schema_org_nested(&self, kind: &str) -> Vec<Value> {
         serde_json::from_str(&extract::schema_org(kind, true)).unwrap_or_default()
     }
@@ -146,19 +146,19 @@ impl Response {
         OpenGraph(extract::open_graph())
     }
 
-    /// The distinct absolute URLs of the links that a rule takes.
+    /// Returns the distinct absolute URLs of the links that a rule takes.
     #[track_caller]
     pub fn links(&self, rule: Rule) -> Result<Vec<String>> {
         Error::from_host(extract::links(&serde_json::to_string(&rule)?))
     }
 
-    /// The entries of a sitemap, an index, a plain list or a robots.txt, gzipped or not.
+    /// Returns the entries of a sitemap, an index, a plain list or a robots.txt, gzipped or not.
     #[track_caller]
     pub fn sitemap(&self) -> Result<Vec<SitemapEntry>> {
         typed(&Error::from_host(extract::sitemap())?, "the sitemap")
     }
 
-    /// The rows of a CSV file, by the names in its header. Cells stay text.
+    /// Returns the rows of a CSV file, by the names in its header. Cells stay text.
     #[track_caller]
     pub fn csv(&self) -> Result<Rows<'_>> {
         self.csv_with(CsvLayout::default())

@@ -1,4 +1,4 @@
-//! The error of a callback, which remembers the spider's file and line.
+//! This module holds the error of a callback, which remembers the spider's file and line.
 
 use std::fmt::{self, Display};
 use std::panic::Location;
@@ -41,7 +41,7 @@ impl<E: std::error::Error> From<E> for Error {
     }
 }
 
-/// Says what was being done when an error came, or what a `None` means.
+/// This trait says what was being done when an error came, or what a `None` means.
 pub trait Context<T> {
     fn context(self, message: impl Display) -> Result<T>;
 }

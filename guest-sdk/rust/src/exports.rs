@@ -1,4 +1,4 @@
-//! The plugin's exports, in terms of the author's spider.
+//! This module implements the plugin's exports, in terms of the author's spider.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -18,16 +18,16 @@ pub enum Event<'a> {
     Failure(&'a Failure),
 }
 
-/// Names the hooks that the author wrote. The macros implement it.
+/// This trait names the hooks that the author wrote. The macros implement it.
 pub trait Hooked {
     const HOOKS: &[&str];
 }
 
-/// Calls a callback by its name. `#[spider]` implements it.
+/// This trait calls a callback by its name. `#[spider]` implements it.
 pub trait Dispatch: Spider + Hooked {
     const HANDLERS: &[&str];
 
-    /// `None` if there is no such callback.
+    /// Returns `None` if there is no such callback.
     fn dispatch(&mut self, name: &str, state: &str, event: Event<'_>, out: &mut Output) -> Option<Result<()>>;
 }
 
@@ -35,7 +35,7 @@ pub fn state<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_json::from_str(json).context("the request's state does not fit the callback's last parameter")
 }
 
-/// The start requests that are still to come, and how many have gone.
+/// This holds the start requests that are still to come, and how many have gone.
 struct Starts {
     requests: Box<dyn Iterator<Item = Request>>,
     taken: u64,

@@ -1,4 +1,4 @@
-//! Forms, and the bodies of requests.
+//! This module holds forms, and the bodies of requests.
 
 use serde::Serialize;
 
@@ -6,7 +6,7 @@ use crate::imports::forms::{self, Field, Submission};
 use crate::messages::{FormChoices, to_json};
 use crate::{Context, Node, Request, Response, Result};
 
-/// The fields that a request is to send, and the page's form that they go into if there is one.
+/// A form holds the fields that a request is to send, and the page's form that they go into if there is one.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Form {
     node: Option<u64>,
@@ -16,7 +16,7 @@ pub(crate) struct Form {
 }
 
 impl Response {
-    /// A request that submits a form as a browser would. The CSS query selects the form or one of
+    /// Returns a request that submits a form as a browser would. The CSS query selects the form or one of
     /// its controls. [`field`](Request::field) types into it.
     #[track_caller]
     pub fn form(&self, query: &str) -> Result<Request> {
@@ -25,7 +25,7 @@ impl Response {
 }
 
 impl Node<'_> {
-    /// A request that submits the form that this element is or belongs to.
+    /// Returns a request that submits the form that this element is or belongs to.
     pub fn form(self) -> Request {
         Request::get("").with_form(|form| form.node = Some(self.id))
     }

@@ -1,4 +1,4 @@
-//! A component's exports: from a hook's JSON to the author's method, and back.
+//! This module implements a component's exports, which carry a hook's JSON to the author's method, and back.
 
 use std::marker::PhantomData;
 

@@ -1,4 +1,5 @@
-//! An item as a component sees it. It stays text, so a pipeline pays only for the fields that it touches.
+//! This module holds an item as a component sees it. It stays text, so a pipeline pays only for the fields that
+//! it touches.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,7 +12,7 @@ use serde_json::{Map, Value};
 
 use crate::{Context, Result, data};
 
-/// A JSON object. The fields that are not changed keep their order and their spelling.
+/// An item is a JSON object. The fields that are not changed keep their order and their spelling.
 #[derive(Clone, Debug)]
 pub struct Item {
     pub(crate) json: String,
@@ -21,7 +22,7 @@ pub struct Item {
 #[derive(Deserialize)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// Finds the value of one field.
+/// This visitor finds the value of one field.
 struct Find<'a>(&'a str);
 
 impl<'de> Visitor<'de> for Find<'_> {
@@ -41,7 +42,7 @@ impl<'de> Visitor<'de> for Find<'_> {
 }
 
 impl Item {
-    /// From anything that serialises as an object.
+    /// Makes an item from anything that serialises as an object.
     #[track_caller]
     pub fn new(fields: impl Serialize) -> Result<Self> {
         let json = Some(serde_json::to_string(&fields)?).filter(|json| json.starts_with('{'));
@@ -58,7 +59,7 @@ impl Item {
         Some(start..start + value.len())
     }
 
-    /// `None` if the field is missing or null.
+    /// Returns `None` if the field is missing or null.
     #[track_caller]
     pub fn get<T: DeserializeOwned>(&self, field: &str) -> Result<Option<T>> {
         match self.place(field) {
@@ -93,7 +94,7 @@ impl Item {
         Ok(())
     }
 
-    /// The whole item, as a [`Value`] or any type that derives `Deserialize`.
+    /// Returns the whole item, as a [`Value`] or any type that derives `Deserialize`.
     #[track_caller]
     pub fn to<T: DeserializeOwned>(&self) -> Result<T> {
         data::typed(&self.json, "the item")

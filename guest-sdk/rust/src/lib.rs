@@ -41,7 +41,7 @@ pub use self::response::{Failure, Response};
 pub use self::selection::{Node, Selection, parse_html, parse_xml};
 pub use self::spider::{Spider, StartUrls};
 
-/// All that most spiders need.
+/// The prelude holds all that most spiders need.
 pub mod prelude {
     pub use serde::{Deserialize, Serialize};
 
@@ -52,7 +52,7 @@ pub mod prelude {
     };
 }
 
-/// The current time. `SystemTime::now()` panics in WebAssembly.
+/// Returns the current time. `SystemTime::now()` panics in WebAssembly.
 pub fn now() -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(imports::host::now())
 }
@@ -64,7 +64,7 @@ pub fn count(key: &str, amount: u64) {
 
 use self::__private::bindings::wasmcrawl::plugin as imports;
 
-/// What the code that `#[spider]` writes refers to.
+/// This module holds what the code that `#[spider]` writes refers to.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::exports::{Dispatch, Event, Hooked, Plugin, state};

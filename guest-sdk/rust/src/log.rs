@@ -1,4 +1,4 @@
-//! Writing to the crawl's log. `println!` goes nowhere in WebAssembly.
+//! This module writes to the crawl's log. `println!` goes nowhere in WebAssembly.
 
 use std::fmt::Arguments;
 

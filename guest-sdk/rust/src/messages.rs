@@ -25,7 +25,7 @@ pub(crate) struct ManifestDetails {
     pub(crate) may_leave_domains: bool,
 }
 
-/// An argument that a spider takes, or a setting of a component. The host refuses any that is not declared.
+/// An argument is a value that a spider takes, or a setting of a component. The host refuses any that is not declared.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[cfg_attr(test, derive(Deserialize))]
 pub struct Argument {
@@ -35,7 +35,7 @@ pub struct Argument {
     pub(crate) default: Option<&'static str>,
 }
 
-/// Which links to take, and where their pages go. Patterns are regular expressions that are looked
+/// A rule says which links to take, and where their pages go. Patterns are regular expressions that are looked
 /// for anywhere in the absolute URL.
 #[derive(Clone, Debug, Default, Serialize)]
 #[cfg_attr(test, derive(Deserialize))]
@@ -96,7 +96,7 @@ pub(crate) struct XPathBindings {
     pub(crate) variables: Value,
 }
 
-/// What to say of a CSV file that cannot be read without it.
+/// A layout describes a CSV file that cannot be read without it.
 #[derive(Clone, Debug, Default, Serialize)]
 #[cfg_attr(test, derive(Deserialize))]
 #[must_use]
@@ -156,19 +156,19 @@ pub(crate) struct HookInput {
     pub(crate) requests: Vec<Outgoing>,
 }
 
-/// A request as a middleware sees it, before cookies and the operator's credentials are added.
+/// An outgoing request is a request as a middleware sees it, before cookies and the operator's credentials are added.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outgoing {
     pub url: String,
     pub method: String,
     pub headers: Vec<(String, String)>,
-    /// `None` if it is not UTF-8, and then it stays as it is.
+    /// The body is `None` if it is not UTF-8, and then it stays as it is.
     pub body: Option<String>,
     pub priority: i32,
     /// Changing this or `retries` has no effect.
     pub depth: u32,
     pub retries: u32,
-    /// Which request it is or was cloned from, whose callback and options it keeps.
+    /// The index says which request it is or was cloned from, whose callback and options it keeps.
     pub(crate) index: Option<usize>,
 }
 

@@ -1,4 +1,4 @@
-//! Where a callback puts its items and requests.
+//! An output is where a callback puts its items and requests.
 
 use serde::Serialize;
 

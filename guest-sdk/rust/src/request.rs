@@ -1,4 +1,4 @@
-//! Building requests.
+//! This module builds requests.
 
 use std::time::Duration;
 
@@ -7,18 +7,19 @@ use crate::imports::output;
 use crate::messages::Options;
 use crate::{Callback, Errback, Node};
 
-/// A request, or one for each of several links. It does nothing until an [`Output`](crate::Output) gets it.
+/// A `Request` is one request, or one for each of several links. It does nothing until an
+/// [`Output`](crate::Output) gets it.
 #[derive(Clone, Debug, Default)]
 #[must_use = "a request is sent only if it is given to `out.request`"]
 pub struct Request {
-    /// `None` for links.
+    /// The URL is `None` for links.
     pub(crate) url: Option<String>,
     pub(crate) form: Option<Form>,
     links: Vec<String>,
     nodes: Vec<u64>,
     options: Options,
     body: Vec<u8>,
-    /// The first mistake made while building it.
+    /// This is the first mistake made while building it.
     problem: Option<String>,
 }
 
@@ -56,33 +57,33 @@ impl Request {
         self
     }
 
-    /// Where the response goes, in place of `parse`.
+    /// Sets where the response goes, in place of `parse`.
     pub fn callback(mut self, callback: Callback) -> Self {
         self.options.callback = callback.name;
         self.options.state = callback.state.and_then(|state| self.checked(state));
         self
     }
 
-    /// What is called if the request fails for good.
+    /// Sets what is called if the request fails for good.
     pub fn errback(mut self, errback: Errback) -> Self {
         self.options.errback = errback.name;
         self.options.errback_state = errback.state.and_then(|state| self.checked(state));
         self
     }
 
-    /// Higher goes first. The default is 0.
+    /// A higher priority goes first. The default is 0.
     pub fn priority(mut self, priority: i32) -> Self {
         self.options.priority = priority;
         self
     }
 
-    /// Statuses beyond 2xx that reach the callback.
+    /// Lets these statuses beyond 2xx reach the callback.
     pub fn accept_statuses(mut self, statuses: impl IntoIterator<Item = u16>) -> Self {
         self.options.accept_statuses.extend(statuses);
         self
     }
 
-    /// A time limit shorter than `DOWNLOAD_TIMEOUT`.
+    /// Sets a time limit shorter than `DOWNLOAD_TIMEOUT`.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.options.timeout = Some(timeout.as_secs_f64());
         self
@@ -143,7 +144,7 @@ impl Request {
         self
     }
 
-    /// Whether a method other than GET has been set.
+    /// Returns whether a method other than GET has been set.
     pub(crate) fn has_method(&self) -> bool {
         !(self.options.method.is_empty() || self.options.method.eq_ignore_ascii_case("GET"))
     }
@@ -171,7 +172,7 @@ impl Request {
     }
 }
 
-/// Something to follow: a URL as text, an element with an `href`, or a selected text or attribute.
+/// A link is something to follow: a URL as text, an element with an `href`, or a selected text or attribute.
 pub trait Link {
     #[doc(hidden)]
     fn add_to(self, request: &mut Request);

@@ -1,10 +1,10 @@
-//! What callbacks and errbacks are handed.
+//! This module holds what callbacks and errbacks are handed.
 
 use crate::imports::{extract, response};
 use crate::messages::{FailureView, ResponseDetails};
 use crate::{Error, Link, Request, Result, Selection, Value};
 
-/// A downloaded page. Its body stays in the host until it is asked for.
+/// A response is a downloaded page. Its body stays in the host until it is asked for.
 #[derive(Debug)]
 pub struct Response {
     pub(crate) url: String,
@@ -16,7 +16,7 @@ fn details() -> ResponseDetails {
 }
 
 impl Response {
-    /// The URL after all redirects.
+    /// Returns the URL after all redirects.
     pub fn url(&self) -> &str {
         &self.url
     }
@@ -25,7 +25,7 @@ impl Response {
         self.status
     }
 
-    /// The first header of this name, in any case.
+    /// Returns the first header of this name, in any case.
     pub fn header(&self, name: &str) -> Option<String> {
         self.headers().into_iter().find(|(found, _)| found.eq_ignore_ascii_case(name)).map(|(_, value)| value)
     }
@@ -34,12 +34,12 @@ impl Response {
         response::headers()
     }
 
-    /// The bytes, decompressed.
+    /// Returns the bytes, decompressed.
     pub fn body(&self) -> Vec<u8> {
         response::body()
     }
 
-    /// The body, decoded as a browser would.
+    /// Returns the body, decoded as a browser would.
     pub fn text(&self) -> String {
         response::text()
     }
@@ -62,58 +62,58 @@ impl Response {
         Selection::xpath_in(&[0], query, Some(variables))
     }
 
-    /// The matches of a regular expression in the body: each one's groups if it has any.
+    /// Returns the matches of a regular expression in the body: each one's groups if it has any.
     #[track_caller]
     pub fn re(&self, pattern: &str) -> Result<Vec<String>> {
         Error::from_host(extract::re(&[0], pattern))
     }
 
-    /// The absolute URL of a link.
+    /// Returns the absolute URL of a link.
     #[track_caller]
     pub fn urljoin(&self, link: &str) -> Result<String> {
         Error::from_host(response::urljoin(link))
     }
 
-    /// A request for a link of this page.
+    /// Returns a request for a link of this page.
     pub fn follow(&self, link: impl Link) -> Request {
         Request::following([link])
     }
 
-    /// Requests for several links of this page, all with the same options.
+    /// Makes requests for several links of this page, all with the same options.
     pub fn follow_all(&self, links: impl IntoIterator<Item: Link>) -> Request {
         Request::following(links)
     }
 
-    /// How many links lie between a start request and this page.
+    /// Returns how many links lie between a start request and this page.
     pub fn depth(&self) -> u32 {
         details().depth
     }
 
-    /// The method of the request that this answers.
+    /// Returns the method of the request that this answers.
     pub fn method(&self) -> String {
         details().method
     }
 
-    /// The name of the encoding that the text was read in.
+    /// Returns the name of the encoding that the text was read in.
     pub fn encoding(&self) -> String {
         details().encoding
     }
 
-    /// The URLs that redirected here, the one that was asked for first.
+    /// Returns the URLs that redirected here, the one that was asked for first.
     pub fn redirects(&self) -> Vec<String> {
         details().redirects
     }
 }
 
-/// A request that failed for good.
+/// A failure is a request that failed for good.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Failure {
     pub url: String,
-    /// A short name to match on, such as `status`, `timeout`, `dns` or `robots_forbidden`.
+    /// The cause is a short name to match on, such as `status`, `timeout`, `dns` or `robots_forbidden`.
     pub cause: String,
     pub message: String,
-    /// There if the cause is `status`.
+    /// The response is there if the cause is `status`.
     pub response: Option<Response>,
 }
 

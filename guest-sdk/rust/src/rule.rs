@@ -1,4 +1,4 @@
-//! Rules that pick links and the pages in sitemaps. The host applies them.
+//! Rules pick links and the pages in sitemaps. The host applies them.
 
 use crate::{Callback, Rule};
 
@@ -45,7 +45,7 @@ impl Rule {
         self
     }
 
-    /// Where the pages go. Without a callback they are only searched for more links.
+    /// Sets where the pages go. Without a callback they are only searched for more links.
     pub fn callback(mut self, callback: Callback) -> Self {
         self.callback = Some(callback.name);
         self

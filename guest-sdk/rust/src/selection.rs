@@ -1,4 +1,4 @@
-//! The results of queries. The document stays in the host, and a selection is a list of numbers.
+//! This module holds the results of queries. The document stays in the host, and a selection is a list of numbers.
 
 use std::marker::PhantomData;
 
@@ -8,14 +8,14 @@ use crate::imports::{document, extract};
 use crate::messages::{XPathBindings, to_json};
 use crate::{Error, Response, Result, Value, data};
 
-/// Elements, texts or attributes of a page, in document order. It cannot outlive its callback.
+/// A selection holds elements, texts or attributes of a page, in document order. It cannot outlive its callback.
 #[derive(Clone, Debug, Default)]
 pub struct Selection<'page> {
     ids: Vec<u64>,
     page: PhantomData<&'page Response>,
 }
 
-/// One element, text or attribute.
+/// A node is one element, text or attribute.
 #[derive(Clone, Copy, Debug)]
 pub struct Node<'page> {
     pub(crate) id: u64,
@@ -61,7 +61,7 @@ impl<'page> Selection<'page> {
         Self::xpath_in(&self.ids, query, Some(variables))
     }
 
-    /// The matches of a regular expression in each one's string: each match's groups if it has any.
+    /// Returns the matches of a regular expression in each one's string: each match's groups if it has any.
     #[track_caller]
     pub fn re(&self, pattern: &str) -> Result<Vec<String>> {
         Error::from_host(extract::re(&self.ids, pattern))
@@ -72,34 +72,34 @@ impl<'page> Selection<'page> {
         Ok(self.re(pattern)?.into_iter().next())
     }
 
-    /// The JavaScript literal that follows `marker` in these scripts, texts or attributes. An empty
+    /// Returns the JavaScript literal that follows `marker` in these scripts, texts or attributes. An empty
     /// marker takes the first object or array.
     #[track_caller]
     pub fn js<T: DeserializeOwned>(&self, marker: &str) -> Result<T> {
         data::js_literal(&self.ids, marker)
     }
 
-    /// The text that a reader would see in the first, tidied: a line for each block.
+    /// Returns the text that a reader would see in the first, tidied: a line for each block.
     pub fn text(&self) -> Option<String> {
         self.first().map(Node::text)
     }
 
-    /// The visible text of each.
+    /// Returns the visible text of each.
     pub fn texts(&self) -> Vec<String> {
         document::texts(&self.ids)
     }
 
-    /// The first as a string: the characters of a text or an attribute, or the markup of an element.
+    /// Returns the first as a string: the characters of a text or an attribute, or the markup of an element.
     pub fn get(&self) -> Option<String> {
         self.first().map(Node::get)
     }
 
-    /// Each as a string, in one call to the host.
+    /// Returns each as a string, in one call to the host.
     pub fn getall(&self) -> Vec<String> {
         if self.is_empty() { Vec::new() } else { document::values(&self.ids) }
     }
 
-    /// An attribute of the first.
+    /// Returns an attribute of the first.
     pub fn attr(&self, name: &str) -> Option<String> {
         self.first()?.attr(name)
     }
@@ -166,12 +166,12 @@ impl<'page> Node<'page> {
         Error::from_host(extract::re(&[self.id], pattern))
     }
 
-    /// The text that a reader would see, tidied: a line for each block.
+    /// Returns the text that a reader would see, tidied: a line for each block.
     pub fn text(self) -> String {
         document::texts(&[self.id]).pop().unwrap_or_default()
     }
 
-    /// The name of an element or an attribute.
+    /// Returns the name of an element or an attribute.
     pub fn name(self) -> String {
         document::name(self.id)
     }
@@ -180,7 +180,7 @@ impl<'page> Node<'page> {
         document::attributes(self.id)
     }
 
-    /// The characters of a text or an attribute, or the markup of an element.
+    /// Returns the characters of a text or an attribute, or the markup of an element.
     pub fn get(self) -> String {
         document::values(&[self.id]).pop().unwrap_or_default()
     }

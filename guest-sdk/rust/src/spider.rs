@@ -1,20 +1,20 @@
-//! The trait that a spider implements.
+//! This module holds the trait that a spider implements.
 
 use crate::imports::host;
 use crate::{Argument, Output, Request, Result, Rule, Value, json};
 
-/// What a spider declares. Its callbacks are further methods in the same [`#[spider]`](crate::spider)
+/// This trait holds what a spider declares. Its callbacks are further methods in the same [`#[spider]`](crate::spider)
 /// block. A request that names none goes to the one called `parse`.
 pub trait Spider: Default + 'static {
-    /// The spider's identity: 1 to 64 letters, digits, `.`, `-` or `_`, starting with a letter or digit.
+    /// This is the spider's identity: 1 to 64 letters, digits, `.`, `-` or `_`, starting with a letter or digit.
     const NAME: &str;
 
-    /// The domains that it may crawl, each with its subdomains. Empty allows every public host.
+    /// These are the domains that it may crawl, each with its subdomains. Empty allows every public host.
     const ALLOWED_DOMAINS: &[&str] = &[];
 
     const START_URLS: &[&str] = &[];
 
-    /// What `-a name=value` may set. Read the values with [`argument`](crate::argument()).
+    /// This declares what `-a name=value` may set. Read the values with [`argument`](crate::argument()).
     const ARGUMENTS: &[Argument] = &[];
 
     /// Lets requests marked [`allow_offsite`](Request::allow_offsite) or
@@ -25,13 +25,13 @@ pub trait Spider: Default + 'static {
     /// fields; such a spider that keeps state in a `static` must set it to false.
     const STATELESS: bool = size_of::<Self>() == 0;
 
-    /// The prefixes that XPath may use, each with its namespace.
+    /// These are the prefixes that XPath may use, each with its namespace.
     const NAMESPACES: &[(&str, &str)] = &[];
 
-    /// Patterns for the sitemaps to read among those that an index lists. Empty reads all.
+    /// These are patterns for the sitemaps to read among those that an index lists. Empty reads all.
     const SITEMAP_FOLLOW: &[&str] = &[];
 
-    /// Rules for the links of the start pages, and of the pages that they lead to. A link goes to
+    /// Returns rules for the links of the start pages, and of the pages that they lead to. A link goes to
     /// the first rule that takes it. The start pages also go to `parse`, if there is one.
     fn rules() -> Vec<Rule> {
         Vec::new()
@@ -43,7 +43,7 @@ pub trait Spider: Default + 'static {
         Vec::new()
     }
 
-    /// The spider's own settings, such as `json!({ "DEPTH_LIMIT": 3 })`.
+    /// Returns the spider's own settings, such as `json!({ "DEPTH_LIMIT": 3 })`.
     fn settings() -> Value {
         json!({})
     }
@@ -53,7 +53,7 @@ pub trait Spider: Default + 'static {
         Ok(())
     }
 
-    /// The first requests. `urls` are those on the command line, or else [`START_URLS`](Self::START_URLS).
+    /// Returns the first requests. `urls` are those on the command line, or else [`START_URLS`](Self::START_URLS).
     ///
     /// The host takes them a batch at a time, so there may be millions. Their order must be the
     /// same each time.
@@ -66,12 +66,12 @@ pub trait Spider: Default + 'static {
         true
     }
 
-    /// Is called before the start requests, and again each time that a job goes on.
+    /// This hook is called before the start requests, and again each time that a job goes on.
     fn spider_opened(&mut self, _out: &mut Output) -> Result<()> {
         Ok(())
     }
 
-    /// Is called when nothing waits or is in work. A new request keeps the crawl open.
+    /// This hook is called when nothing waits or is in progress. A new request keeps the crawl open.
     fn spider_idle(&mut self, _out: &mut Output) -> Result<()> {
         Ok(())
     }
@@ -82,7 +82,7 @@ pub trait Spider: Default + 'static {
     }
 }
 
-/// The URLs to start from.
+/// This iterator yields the URLs to start from.
 #[derive(Debug, Default)]
 pub struct StartUrls {
     batch: std::vec::IntoIter<String>,

@@ -1,4 +1,4 @@
-//! Values that the host keeps for the spider, and that survive a crash of its instance.
+//! The store holds values that the host keeps for the spider, and that survive a crash of its instance.
 //!
 //! A callback's changes count only if it succeeds, and no other callback sees the store meanwhile.
 
@@ -26,7 +26,7 @@ pub fn remove(key: &str) {
     store::set(key, None);
 }
 
-/// The keys that start with `prefix`, in order.
+/// Returns the keys that start with `prefix`, in order.
 pub fn keys(prefix: &str) -> Vec<String> {
     store::keys(prefix)
 }

@@ -1,4 +1,5 @@
-//! The `declarations` interface: a spider's changes to its manifest, which never widen its scope.
+//! This module implements the `declarations` interface: a spider's changes to its manifest, which never widen
+//! its scope.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use super::answer;
 use super::wit::declarations::Host;
 use crate::document::Error;
 use crate::model::{Domain, Domains};
-use crate::plugin::call::{Call, Setup};
+use crate::plugin::call::{CallState, PluginConfig};
 use crate::plugin::manifest::parse_domains;
 use crate::plugin::messages::Amendments;
 
@@ -27,8 +28,8 @@ fn narrowed(declared: &[Domain], entries: &[String]) -> Result<Vec<Domain>, Stri
     ))
 }
 
-impl Call {
-    fn amended(&self, json: &str) -> Result<Setup, Error> {
+impl CallState {
+    fn amended(&self, json: &str) -> Result<PluginConfig, Error> {
         for name in self.parse_json::<BTreeMap<String, IgnoredAny>>(json)?.keys() {
             if !Amendments::FIELDS.contains(&name.as_str()) {
                 return Err(Error::invalid(format_args!("a spider cannot change its {name}; set that in the class")));
@@ -40,25 +41,25 @@ impl Call {
             }
         }
         let Amendments { allowed_domains, rules, sitemap_rules, sitemap_follow, namespaces } = self.parse_json(json)?;
-        let mut setup = Setup::clone(&self.setup);
+        let mut config = PluginConfig::clone(&self.config);
         if let Some(entries) = allowed_domains {
-            setup.allowed_domains = narrowed(&setup.allowed_domains, &entries).map_err(Error::Invalid)?;
+            config.allowed_domains = narrowed(&config.allowed_domains, &entries).map_err(Error::Invalid)?;
         }
-        let details = &mut setup.details;
+        let details = &mut config.details;
         rules.into_iter().for_each(|rules| details.rules = rules);
         sitemap_rules.into_iter().for_each(|rules| details.sitemap_rules = rules);
         sitemap_follow.into_iter().for_each(|patterns| details.sitemap_follow = patterns);
         namespaces.into_iter().for_each(|namespaces| details.namespaces = namespaces);
         details.check(self.extractor.budget.deadline()).map_err(Error::Invalid)?;
-        Ok(setup)
+        Ok(config)
     }
 }
 
-impl Host for Call {
+impl Host for CallState {
     fn amend(&mut self, changes: String) -> wasmtime::Result<Result<(), String>> {
-        answer(self.amended(&changes).map(|setup| {
-            self.extractor.set_namespaces(setup.details.namespaces.clone());
-            self.setup = Arc::new(setup);
+        answer(self.amended(&changes).map(|config| {
+            self.extractor.set_namespaces(config.details.namespaces.clone());
+            self.config = Arc::new(config);
         }))
     }
 }

@@ -1,4 +1,4 @@
-//! The `document` interface: queries, and the numbers that stand for nodes.
+//! This module implements the `document` interface: queries, and the numbers that stand for nodes.
 //!
 //! A node's number holds its place in the low half, and one more than its attribute's place in the
 //! high half. The response's tree starts at place 0 and the others from `FIRST_OTHER` on. So
@@ -12,20 +12,20 @@ use super::answer;
 use super::wit::document::{Host, Node};
 use crate::context::Fault;
 use crate::document::{Error, Extractor, Found, Hit, MarkupLanguage, NodeRef, Selector, Spent, Tree, steps_for};
-use crate::plugin::call::Call;
+use crate::plugin::call::CallState;
 
 const FIRST_OTHER: u32 = 1 << 31;
-/// The high half of a value's number.
+/// This is the high half of a value's number.
 const VALUE: u64 = (u32::MAX as u64) << 32;
 
 #[derive(Default)]
-pub struct Documents {
-    /// The trees that the plugin has had parsed, each with its first place.
+pub struct ParsedDocuments {
+    /// These are the trees that the plugin has had parsed, each with its first place.
     others: Vec<(u32, Tree)>,
     values: Vec<String>,
 }
 
-impl Documents {
+impl ParsedDocuments {
     fn add(&mut self, tree: Tree) -> Result<Node> {
         let first = self.others.last().map_or(FIRST_OTHER, |(first, last)| first + last.node_count());
         first.checked_add(tree.node_count()).ok_or(Spent::Memory)?;
@@ -43,7 +43,7 @@ fn number(first: u32, hit: Hit) -> Node {
     u64::from(hit.attribute.map_or(0, |place| place + 1)) << 32 | u64::from(first + hit.node)
 }
 
-impl Call {
+impl CallState {
     pub(super) fn locate(&self, node: Node) -> Result<Selector<'_>> {
         let forged = || Fault::new("it used a node that is not from this call").into();
         let place = node as u32;
@@ -97,7 +97,7 @@ impl Call {
     }
 }
 
-impl Host for Call {
+impl Host for CallState {
     fn parse_html(&mut self, text: String) -> Result<Node> {
         self.documents.add(self.extractor.parse(&text, MarkupLanguage::Html)?)
     }

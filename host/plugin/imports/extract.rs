@@ -1,4 +1,4 @@
-//! The `extract` interface: patterns, and the data that pages carry in formats of their own.
+//! This module implements the `extract` interface: patterns, and the data that pages carry in formats of their own.
 
 use serde_json::Value;
 use wasmtime::Result;
@@ -8,12 +8,12 @@ use super::wit::document::Node;
 use super::wit::extract::Host;
 use crate::document::{CSV_ROW_SKIPPED, Error, Extractor};
 use crate::model::link::Redacted;
-use crate::plugin::call::Call;
+use crate::plugin::call::CallState;
 
 /// Rows go to the plugin about this many bytes at a time.
 const CSV_BATCH_BYTES: usize = 256 << 10;
 
-impl Host for Call {
+impl Host for CallState {
     fn re(&mut self, nodes: Vec<Node>, pattern: String) -> Result<Result<Vec<String>, String>> {
         let regex = match self.extractor.regex(&pattern) {
             Ok(regex) => regex,

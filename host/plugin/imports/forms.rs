@@ -1,4 +1,4 @@
-//! The `forms` interface.
+//! This module implements the `forms` interface.
 
 use encoding_rs::UTF_8;
 use wasmtime::Result;
@@ -8,9 +8,9 @@ use super::wit::document::Node;
 use super::wit::forms::{Field, Host, Submission};
 use crate::document::{Enctype, Error, FormContent, FormField, FormSubmission, Selector, Spent, encode_form};
 use crate::model::link;
-use crate::plugin::call::Call;
+use crate::plugin::call::CallState;
 
-impl Call {
+impl CallState {
     fn fields(&self, fields: Vec<Field>) -> Result<Vec<FormField>, Spent> {
         // Encoding may make each byte of text several.
         let cost =
@@ -32,7 +32,7 @@ impl From<FormSubmission> for Submission {
     }
 }
 
-impl Host for Call {
+impl Host for CallState {
     fn submit(&mut self, node: Node, fields: Vec<Field>, choices: String) -> Result<Result<Submission, String>> {
         let Selector::Node(node) = self.locate(node)? else { return Ok(Err("a value is not a form".into())) };
         let (page, fields) = (self.page()?, self.fields(fields)?);

@@ -1,4 +1,4 @@
-//! The `host` interface: the log, the time, random numbers, stats, arguments and start URLs.
+//! This module implements the `host` interface: the log, the time, random numbers, stats, arguments and start URLs.
 
 use std::sync::PoisonError;
 use std::time::SystemTime;
@@ -7,9 +7,9 @@ use wasmtime::Result;
 
 use super::wit::host::{Host, Level};
 use crate::context::Fault;
-use crate::plugin::call::{Call, Counter};
+use crate::plugin::call::{CallState, PluginStats};
 
-impl Host for Call {
+impl Host for CallState {
     fn log(&mut self, level: Level, message: String) -> Result<()> {
         let level = match level {
             Level::Debug => log::Level::Debug,
@@ -26,7 +26,7 @@ impl Host for Call {
 
     fn now(&mut self) -> Result<u64> {
         Ok(self
-            .setup
+            .config
             .inputs
             .time
             .unwrap_or_else(|| SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)))
@@ -38,7 +38,7 @@ impl Host for Call {
 
     fn argument(&mut self, name: String) -> Result<Result<Option<String>, String>> {
         Ok(self
-            .setup
+            .config
             .inputs
             .arguments
             .get(&name)
@@ -49,7 +49,7 @@ impl Host for Call {
     fn count(&mut self, key: String, amount: u64) -> Result<()> {
         const MAX_KEYS: usize = 10_000;
         const MAX_LENGTH: usize = 300;
-        let Some(Counter { stats, prefix, keys }) = self.setup.counter.as_deref() else { return Ok(()) };
+        let Some(PluginStats { stats, prefix, keys }) = self.config.counter.as_deref() else { return Ok(()) };
         let mut keys = keys.lock().unwrap_or_else(PoisonError::into_inner);
         if !keys.contains(&key) && (key.len() > MAX_LENGTH || keys.len() == MAX_KEYS) {
             return Err(Fault::new(format!(
@@ -63,13 +63,13 @@ impl Host for Call {
     }
 
     fn operators_urls(&mut self) -> Result<Vec<String>> {
-        Ok(self.setup.inputs.start_urls.clone())
+        Ok(self.config.inputs.start_urls.clone())
     }
 
     fn start_urls(&mut self, skip: u64, limit: u32) -> Result<Vec<String>> {
-        let urls = Some(&self.setup.inputs.start_urls)
+        let urls = Some(&self.config.inputs.start_urls)
             .filter(|urls| !urls.is_empty())
-            .unwrap_or(&self.setup.details.start_urls);
+            .unwrap_or(&self.config.details.start_urls);
         Ok(urls.iter().skip(usize::try_from(skip)?).take(limit as usize).cloned().collect())
     }
 }

@@ -1,4 +1,4 @@
-//! What a plugin can ask of the host: one file for each imported interface in `wit/`.
+//! This module holds what a plugin can ask of the host: one file for each imported interface in `wit/`.
 //!
 //! An `Err` from any of these functions is a trap. Whatever a function keeps or does on a plugin's
 //! behalf is charged to the call's budget.
@@ -13,8 +13,8 @@ mod response;
 mod store;
 mod urls;
 
-pub use document::Documents;
-pub use output::Linker;
+pub use document::ParsedDocuments;
+pub use output::RequestFactory;
 
 use crate::document::Error;
 

@@ -1,4 +1,4 @@
-//! The `output` interface: items and requests, held until the call has succeeded.
+//! This module implements the `output` interface: items and requests, held until the call has succeeded.
 
 use std::sync::Arc;
 
@@ -11,14 +11,14 @@ use super::wit::output::Host;
 use crate::context::{Outgoing, Output};
 use crate::document::{Budget, Error, NodeRef, Page, Selector, Spent};
 use crate::model::{Item, Options, Referer, Request, link};
-use crate::plugin::call::Call;
+use crate::plugin::call::CallState;
 
-impl Call {
+impl CallState {
     fn options(&self, json: &str, body: Vec<u8>) -> Result<Result<Arc<Options>, String>> {
         // JSON of many small parts takes many times its size once it is parsed.
         self.extractor.budget.fits(8 * json.len())?;
         let options = Options::parse(json, body).and_then(|mut options| {
-            let details = &self.setup.details;
+            let details = &self.config.details;
             options.cookie_jar = options.cookie_jar.or_else(|| self.cookie_jar.clone());
             if self.is_start && options.callback.is_none() && options.role.is_none() {
                 options.role = details.start_role();
@@ -43,14 +43,14 @@ impl Call {
     }
 }
 
-/// Makes requests that share their options.
-pub struct Linker<'a> {
+/// A request factory makes requests that share their options.
+pub struct RequestFactory<'a> {
     pub page: Option<&'a Page>,
     pub options: Arc<Options>,
     pub budget: &'a Budget,
 }
 
-impl Linker<'_> {
+impl RequestFactory<'_> {
     /// `url` is the link's text if it is not a URL. `element` is the link's own, if it has one.
     pub fn add(&self, url: Result<Url, &str>, element: Option<NodeRef<'_>>, output: &mut Output) -> Result<(), Spent> {
         let length = url.as_ref().map_or_else(|href| href.len(), |url| url.as_str().len());
@@ -68,7 +68,7 @@ impl Linker<'_> {
     }
 }
 
-impl Host for Call {
+impl Host for CallState {
     fn item(&mut self, json: String) -> Result<Result<(), String>> {
         self.extractor.budget.keep(2 * size_of::<Item>() + json.len())?;
         Ok(Item::parse(json).map(|item| self.output.items.push(item)))
@@ -80,7 +80,7 @@ impl Host for Call {
             Err(problem) => return Ok(Err(problem)),
         };
         let resolved = link::resolve(self.base_for(&url)?, &url, UTF_8).or(Err(url.as_str()));
-        Linker { page: self.page.as_ref(), options, budget: &self.extractor.budget }.add(
+        RequestFactory { page: self.page.as_ref(), options, budget: &self.extractor.budget }.add(
             resolved,
             None,
             &mut self.output,
@@ -102,10 +102,10 @@ impl Host for Call {
         let mut output = std::mem::take(&mut self.output);
         let page = self.page()?;
         let (base, encoding) = (self.extractor.base_url(page)?, page.link_encoding());
-        let linker = Linker { page: Some(page), options, budget: &self.extractor.budget };
+        let factory = RequestFactory { page: Some(page), options, budget: &self.extractor.budget };
         let mut add = |href: &str, element| {
             self.extractor.budget.work(href.len() / 16).and_then(|()| {
-                linker.add(link::resolve(Some(base), href, encoding).or(Err(href)), element, &mut output)
+                factory.add(link::resolve(Some(base), href, encoding).or(Err(href)), element, &mut output)
             })
         };
         links.iter().try_for_each(|href| add(href, None))?;

@@ -1,4 +1,4 @@
-//! The `response` interface.
+//! This module implements the `response` interface.
 
 use wasmtime::Result;
 
@@ -6,16 +6,16 @@ use super::answer;
 use super::wit::response::Host;
 use crate::context::Fault;
 use crate::document::Page;
-use crate::plugin::call::Call;
+use crate::plugin::call::CallState;
 use crate::plugin::messages::{ResponseDetails, to_json};
 
-impl Call {
+impl CallState {
     pub(super) fn page(&self) -> Result<&Page> {
         self.page.as_ref().ok_or_else(|| Fault::new("it asked for the response in a call that has none").into())
     }
 }
 
-impl Host for Call {
+impl Host for CallState {
     fn headers(&mut self) -> Result<Vec<(String, String)>> {
         let text = |bytes| {
             str::from_utf8(bytes).map_or_else(|_| encoding_rs::mem::decode_latin1(bytes).into_owned(), str::to_owned)

@@ -1,26 +1,26 @@
-//! The `store` interface.
+//! This module implements the `store` interface.
 
 use serde::de::IgnoredAny;
 use wasmtime::Result;
 
 use super::wit::store::Host;
 use crate::context::{Fault, Transaction};
-use crate::plugin::call::Call;
+use crate::plugin::call::CallState;
 
-impl Call {
+impl CallState {
     async fn transaction(&mut self) -> &mut Transaction {
         let transaction = match self.transaction.take() {
             Some(transaction) => transaction,
             None => {
-                let store = self.setup.store.clone();
-                self.off_the_clock(store.begin()).await
+                let store = self.config.store.clone();
+                self.wait_untimed(store.begin()).await
             }
         };
         self.transaction.insert(transaction)
     }
 }
 
-impl Host for Call {
+impl Host for CallState {
     async fn get(&mut self, key: String) -> Result<Option<String>> {
         Ok(self.transaction().await.get(&key).map(str::to_owned))
     }
@@ -29,7 +29,7 @@ impl Host for Call {
         if value.as_ref().is_some_and(|json| serde_json::from_str::<IgnoredAny>(json).is_err()) {
             return Err(Fault::new(format!("the value to store under {key:?} is not JSON")).into());
         }
-        let limit = self.setup.limits.memory;
+        let limit = self.config.limits.memory;
         let transaction = self.transaction().await;
         transaction.set(key, value);
         if transaction.bytes() > limit.0 {

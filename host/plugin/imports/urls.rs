@@ -1,10 +1,10 @@
-//! The `urls` interface.
+//! This module implements the `urls` interface.
 
 use url::{Url, form_urlencoded, quirks};
 use wasmtime::Result;
 
 use super::wit::urls::Host;
-use crate::plugin::call::Call;
+use crate::plugin::call::CallState;
 use crate::plugin::messages::{UrlAttributes, to_json};
 
 /// Escaping can make a byte three, and each is in several attributes.
@@ -14,7 +14,7 @@ fn attributes(url: &Url) -> String {
     to_json(&UrlAttributes::of(url))
 }
 
-impl Host for Call {
+impl Host for CallState {
     fn parse(&mut self, link: String, base: Option<String>) -> Result<Result<String, String>> {
         self.extractor.budget.fits(BYTES_A_BYTE * (link.len() + base.as_ref().map_or(0, String::len)))?;
         let url = base.map_or_else(|| Url::parse(&link), |base| Url::parse(&base)?.join(&link));

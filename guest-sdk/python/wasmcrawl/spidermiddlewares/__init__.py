@@ -1,1 +1,1 @@
-"""What Scrapy spiders import from its spider middlewares."""
+"""This module holds what Scrapy spiders import from its spider middlewares."""

@@ -1,4 +1,4 @@
-"""`HttpError`, where Scrapy has it."""
+"""This module has `HttpError` where Scrapy has it."""
 
 from ..exceptions import HttpError
 
