@@ -22,8 +22,10 @@ use super::messages::{
 use crate::document::{Bindings, Budget, CsvLayout, Extractor, FormChoices, Page, Rule};
 use crate::model::Options;
 
-static SCHEMA: LazyLock<Value> =
-    LazyLock::new(|| serde_json::from_str(include_str!("../../wit/plugin.schema.json")).unwrap());
+static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+    let text = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/wit/plugin.schema.json")).unwrap();
+    serde_json::from_str(&text).unwrap()
+});
 
 /// A stand-in gives this value to a field that the SDK names and would leave out.
 const UNSET: &str = "$unset";

@@ -32,7 +32,8 @@ class Watched(dict):
         return super().__contains__(name)
 
     def get(self, name, default=None):
-        return self[name] if name in self else default
+        self.asked.add(name)
+        return super().get(name, default)
 
     pop = get
 

@@ -36,7 +36,7 @@ class Response(Queryable):
 
     @cached_property
     def request(self) -> Request:
-        """Returns its URL, method, `meta` and `cb_kwargs`, but not its headers or body."""
+        """Returns the request, with its URL, method, `meta` and `cb_kwargs`, but not its headers or body."""
         return Request(self.url, method=self._details["method"], meta=self.meta, cb_kwargs=self.cb_kwargs)
 
     @cached_property
