@@ -204,11 +204,13 @@ impl FeedOutput {
     }
 }
 
-/// In most formats a file of no bytes is not valid, so a crawl that failed leaves none behind.
 impl Drop for OpenFile {
     fn drop(&mut self) {
+        // In most formats a file of no bytes is not valid, so a crawl that failed leaves none behind.
         if self.is_blank {
             _ = std::fs::remove_file(&self.path);
         }
+        // A child that the embedding program is starting may have a copy of the file, which would keep the lock.
+        _ = self.file.unlock();
     }
 }

@@ -27,7 +27,14 @@ pub const DAMAGED: &str = "it is damaged, and has been left as it was; --restart
 /// A job's folder, which is locked for as long as this value lives.
 pub struct Folder {
     pub path: PathBuf,
-    _lock: Option<File>,
+    lock: Option<File>,
+}
+
+/// Closing the file is not enough, since a child that the embedding program is starting has a copy of it for a moment.
+impl Drop for Folder {
+    fn drop(&mut self) {
+        self.lock.iter().for_each(|lock| _ = lock.unlock());
+    }
 }
 
 fn is_own(name: &std::ffi::OsStr) -> bool {
@@ -52,7 +59,7 @@ impl Folder {
         if let Some(Err(TryLockError::WouldBlock)) = lock.as_ref().map(File::try_lock) {
             bail!("another process is using it; wait for that to end, or use another JOBDIR");
         }
-        Ok(Self { path: path.into(), _lock: lock })
+        Ok(Self { path: path.into(), lock })
     }
 
     /// Makes an empty job in place of whatever job is there.
