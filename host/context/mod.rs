@@ -19,7 +19,7 @@ pub use self::signals::{Listener, Signal, SignalKind, Signals};
 pub use self::spider::{Fault, Outgoing, Output, Spider};
 pub use self::stats::Stats;
 pub use self::stop::Stop;
-pub use self::store::{Change, Changes, Keeper, Store, Transaction, Update, Version};
+pub use self::store::{Change, Keeper, Store, StoreChanges, Transaction, Update, Version};
 use crate::settings::Settings;
 
 /// One spider's crawl, as its parts see it.

@@ -16,7 +16,7 @@ const ENTRY_BYTES: usize = 96;
 pub type Change = (Arc<str>, String, Option<String>);
 
 /// The changes that a job's stores have committed, held until the job's journal takes it.
-pub type Changes = std::sync::Mutex<Vec<Change>>;
+pub type StoreChanges = std::sync::Mutex<Vec<Change>>;
 
 /// The version of a shared store that this process has.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,7 +46,7 @@ pub trait Keeper: Send + Sync {
     fn release(&self, _store: &str) {}
 }
 
-impl Keeper for Changes {
+impl Keeper for StoreChanges {
     fn keep(&self, changes: Vec<Change>) {
         self.lock().unwrap_or_else(std::sync::PoisonError::into_inner).extend(changes);
     }
@@ -171,19 +171,21 @@ impl Transaction {
         Arc::ptr_eq(OwnedMutexGuard::mutex(&self.entries), &store.0)
     }
 
-    /// Keeps or undoes the changes since the last call of this.
-    pub(crate) fn settle(&mut self, keep: bool) {
-        let recent = std::mem::take(&mut self.recent);
-        if keep {
-            self.settled.extend(recent);
-            self.settled_bytes = self.bytes;
-        }
+    /// Keeps the changes since the last savepoint, and makes a new one.
+    pub(crate) fn savepoint(&mut self) {
+        self.settled.extend(std::mem::take(&mut self.recent));
+        self.settled_bytes = self.bytes;
+    }
+
+    /// Undoes the changes since the last savepoint.
+    pub(crate) fn roll_back(&mut self) {
+        self.recent.clear();
         self.bytes = self.settled_bytes;
     }
 
     /// Changes the store, and returns what its keeper must be told before the store is unlocked.
     pub(crate) fn apply(&mut self) -> Vec<Change> {
-        self.settle(true);
+        self.savepoint();
         let settled = std::mem::take(&mut self.settled);
         let kept = self
             .entries

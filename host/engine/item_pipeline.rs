@@ -9,7 +9,7 @@ use url::Url;
 
 use super::spider_output::Lineage;
 use super::visit::{Components, Outcome};
-use crate::context::{Event, Fault, ItemContext, Signal, SignalKind, Verdict, shortened};
+use crate::context::{Event, Fault, ItemContext, Signal, SignalKind, Transaction, Verdict, shortened};
 use crate::frontier::journal::Failed;
 use crate::model::link::Redacted;
 use crate::model::{Failure, Item, Options, Request, Response, Role};
@@ -96,7 +96,8 @@ impl Components {
     ) -> Option<Item> {
         let (name, pipeline) = &self.pipelines[stage];
         loop {
-            context.transactions.iter_mut().for_each(|transaction| transaction.settle(verdict.is_ok()));
+            let settle = if verdict.is_ok() { Transaction::savepoint } else { Transaction::roll_back };
+            context.transactions.iter_mut().for_each(settle);
             match verdict {
                 Ok(Verdict::Keep(kept)) => return Some(kept),
                 Ok(Verdict::Fetch(parked, url)) => {

@@ -148,7 +148,7 @@ impl Engine {
         let (settings, mut lines) = (&crawler.settings, Vec::new());
         if let postponed @ 1.. = self.postponed() {
             lines.push(format!(
-                "{postponed} of the requests were not fetched, since their hosts stayed away or asked for a wait past DOWNLOAD_MAX_WAIT, which is {} s",
+                "{postponed} of the requests were not fetched, since their hosts stayed unreachable or asked for a wait past DOWNLOAD_MAX_WAIT, which is {} s",
                 settings.download_max_wait.as_secs_f64()
             ));
         }

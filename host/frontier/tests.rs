@@ -53,7 +53,7 @@ impl TestWorker {
                     crawler(json!({"REDIS_URL": server.url(), "REDIS_LEASE_SECS": 1, "AUTOTHROTTLE_ENABLED": false}));
                 let job = RedisJob::find(&crawler.settings, "test").await.unwrap();
                 let job = job.create(&JobIdentity::new("test", &[], &()).unwrap(), "").await.unwrap();
-                Box::new(RedisFrontier::join(job, Arc::default(), crawler, None, Resume::GoOn).await.unwrap())
+                Box::new(RedisFrontier::join(job, Arc::default(), crawler, None, Resume::Continue).await.unwrap())
             }),
         };
         let mut worker = Self { frontier, store, leased: 0, runtime };
@@ -65,7 +65,8 @@ impl TestWorker {
     /// Makes a job's frontier again from its folder, if nothing is leased.
     fn reopen(&mut self) {
         let (TestStore::Sqlite(folder), 0) = (&self.store, self.leased) else { return };
-        let (mut job, mut local) = (JobFolder::open(folder.path(), Resume::GoOn, "test", &[], &()).unwrap(), local());
+        let (mut job, mut local) =
+            (JobFolder::open(folder.path(), Resume::Continue, "test", &[], &()).unwrap(), local());
         job.commit(self.frontier.journal().map(std::mem::take).unwrap_or_default(), &[]).unwrap();
         job.each_request(|(number, request)| local.restore(number, Arc::new(Admitted::by_the_gate(request)))).unwrap();
         job.each_mark(|mark, fingerprint| local.mark(mark, fingerprint).map(drop)).unwrap();

@@ -15,7 +15,7 @@ use self::folder::JobFolder;
 pub use self::open::{Opening, Resumed};
 pub use self::resume::Resuming;
 pub use self::worker::Collecting;
-use crate::context::{Changes, SignalKind, Stats};
+use crate::context::{SignalKind, Stats, StoreChanges};
 use crate::download::Fetcher;
 use crate::frontier::journal::{Journal, Progress};
 use crate::frontier::{Commit, Frontier, Leaving};
@@ -29,7 +29,7 @@ pub enum Job {
     /// Nothing outlasts the run.
     None,
     /// A folder keeps everything. The stores note here what they have committed.
-    Folder(Arc<Changes>),
+    Folder(Arc<StoreChanges>),
     /// A Redis server keeps everything, and another worker writes the feeds.
     Worker,
     /// A Redis server keeps everything but the items, which this folder holds until they are all in the feeds.

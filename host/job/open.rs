@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::folder::JobFolder;
 use super::{Collecting, Job, Resuming, resume, worker};
-use crate::context::{Changes, Crawler};
+use crate::context::{Crawler, StoreChanges};
 use crate::download::COOKIE_STORE;
 use crate::frontier::redis::{Mailbox, RedisFrontier};
 use crate::frontier::{Frontier, LocalFrontier};
@@ -17,7 +17,7 @@ use crate::model::Resume;
 
 enum Storage {
     Temporary,
-    Folder(Box<JobFolder>, Arc<Changes>),
+    Folder(Box<JobFolder>, Arc<StoreChanges>),
     /// The job is on a Redis server. This worker has a folder if it is the collector.
     Server(Box<RedisFrontier>, Option<Box<JobFolder>>),
     /// The job is on a Redis server, and leaves this worker nothing to do.
@@ -64,11 +64,11 @@ impl<A: Serialize> Opening<'_, A> {
             return self.on_server(crawler).await;
         }
         let Some(path) = &settings.jobdir else {
-            ensure!(resume == Resume::GoOn, "only a job can be restarted or retried; set JOBDIR or REDIS_URL");
+            ensure!(resume == Resume::Continue, "only a job can be restarted or retried; set JOBDIR or REDIS_URL");
             return Ok(OpenJob { storage: Storage::Temporary, resume, crawler: crawler.into(), cookies: None });
         };
         let folder = JobFolder::open(path, resume, name, self.start_urls, self.arguments)?;
-        let (mut stores, changes) = (folder.stores()?, Arc::<Changes>::default());
+        let (mut stores, changes) = (folder.stores()?, Arc::<StoreChanges>::default());
         let cookies = Some(stores.remove(COOKIE_STORE).unwrap_or_default());
         let crawler = crawler.with_stores(stores, changes.clone()).into();
         Ok(OpenJob { storage: Storage::Folder(folder.into(), changes), resume, crawler, cookies })

@@ -83,15 +83,17 @@ pub async fn join(
         }
         return Ok(None);
     }
-    let own =
-        path.as_ref().map(|path| JobFolder::open(path, Resume::GoOn, &crawler.name, &[], &job.fact("id"))).transpose();
+    let own = path
+        .as_ref()
+        .map(|path| JobFolder::open(path, Resume::Continue, &crawler.name, &[], &job.fact("id")))
+        .transpose();
     let own = own.with_context(|| format!("a job has one collector; if that is another process, {ONE_COLLECTOR}"))?;
     crawler.log.info(format_args!(
         "joining {job}{}",
         if own.is_some() { " as its collector" } else { "; its items go to the worker that has -o or -O" }
     ));
     let collector = own.as_ref().zip(feeds).map(|(own, feeds)| collector(&job, own, feeds)).transpose();
-    let resume = if retries { Resume::RetryFailed } else { Resume::GoOn };
+    let resume = if retries { Resume::RetryFailed } else { Resume::Continue };
     let joined = async { RedisFrontier::join(job, mailbox, crawler.clone(), collector?, resume).await }.await;
     if let (Err(_), Some(path), true) = (&joined, path, is_new) {
         JobFolder::remove(&path);

@@ -44,10 +44,11 @@ impl JobIdentity {
 
 /// The way in which a crawl resumes its job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Resume {
     /// The crawl continues from where the job stopped.
     #[default]
-    GoOn,
+    Continue,
     /// The crawl also retries the requests that failed permanently.
     RetryFailed,
     /// The crawl discards the job, and starts over.
@@ -55,6 +56,7 @@ pub enum Resume {
 }
 
 /// A request that failed permanently.
+#[non_exhaustive]
 pub struct FailedRequest {
     pub request: Request,
     pub cause: String,
@@ -63,7 +65,7 @@ pub struct FailedRequest {
 
 impl FailedRequest {
     /// Returns the request, with its retry count reset.
-    pub fn again(self) -> Request {
+    pub(crate) fn into_retry(self) -> Request {
         // Its page was counted as seen when the callback got it.
         Request {
             retries: 0,

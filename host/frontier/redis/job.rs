@@ -143,7 +143,7 @@ impl RedisJob {
     pub(super) async fn retry(&mut self) -> Result<ScriptArguments> {
         // Each passes the gate when it is leased.
         let requests: Vec<_> =
-            self.failures().await?.into_iter().map(|failure| Admitted::unchecked(failure.again())).collect();
+            self.failures().await?.into_iter().map(|failure| Admitted::unchecked(failure.into_retry())).collect();
         Ok(ScriptArguments::of("retry").with(self.number("retried")).list(&requests, ScriptArguments::request))
     }
 

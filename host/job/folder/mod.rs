@@ -207,7 +207,9 @@ impl JobFolder {
         self.progress.counts.retain(|key, _| !crate::context::Stats::ERRORS.contains(&key.as_str()));
         let transaction = self.connection.unchecked_transaction()?;
         self.each_failure(|failure| {
-            Ok(transaction.execute("INSERT INTO requests (json) VALUES (?)", [failure.again().to_json()]).map(drop)?)
+            Ok(transaction
+                .execute("INSERT INTO requests (json) VALUES (?)", [failure.into_retry().to_json()])
+                .map(drop)?)
         })?;
         transaction.execute("DELETE FROM failures", [])?;
         self.set_fact("progress", &self.progress)?;
