@@ -49,3 +49,11 @@ fn every_test_that_the_security_page_names_exists() {
         assert!(read(&format!("{file}.rs")).contains(&format!("fn {test}(")), "{file}.rs has no {test}");
     }
 }
+
+#[test]
+fn every_path_that_the_architecture_page_names_exists() {
+    let page = read("docs/architecture.md");
+    let paths: Vec<_> = page.split('`').filter(|code| code.starts_with("host/") || code.starts_with("wit/")).collect();
+    let missing: Vec<_> = paths.iter().filter(|path| !Path::new(ROOT).join(path).exists()).collect();
+    assert!(paths.len() > 10 && missing.is_empty(), "{missing:?}");
+}

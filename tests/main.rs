@@ -16,6 +16,7 @@ mod generated;
 mod jobs;
 mod library;
 mod loader;
+mod names;
 mod outages;
 mod output;
 mod postgres_login;
