@@ -8,7 +8,7 @@ use wasmcrawl::runner::{CrawlOptions, Runner};
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
-    let runner = Runner::new(Project::find()?, &[("JOBDIR", "jobs"), ("FEEDS", "%(name)s.jsonl")])?;
+    let runner = Runner::new(Project::find()?, &[("JOBDIR", "jobs/%(name)s"), ("FEEDS", "%(name)s.jsonl")])?;
     let spiders = runner.all_spiders().await?.into_iter().map(|(_, spider)| spider).collect::<Result<Vec<_>, _>>()?;
     let mut options = CrawlOptions::default();
     options.resume = Resume::RetryFailed;

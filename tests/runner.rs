@@ -56,6 +56,42 @@ async fn several_spiders_run_at_once_and_one_failure_spares_the_rest() {
 }
 
 #[tokio::test]
+async fn a_group_refuses_a_spider_twice_and_a_default_feed_that_two_would_corrupt() {
+    let folder = Folder::with(&["patient", "tree"]);
+    let (runner, mut options) = (open(&folder, ""), CrawlOptions::default());
+    let spiders =
+        async |names: [&str; 2]| [runner.spider(names[0]).await.unwrap(), runner.spider(names[1]).await.unwrap()];
+    assert!(runner.group(&spiders(["tree", "tree"]).await, &options).is_err());
+    for (feed, is_shareable) in [("-", true), ("-:csv", false), ("all.jsonl", false), ("%(name)s.jsonl", true)] {
+        options.default_feed = Some(feed.into());
+        assert_eq!(runner.group(&spiders(["patient", "tree"]).await, &options).is_ok(), is_shareable, "{feed}");
+    }
+}
+
+#[tokio::test]
+async fn parse_returns_the_error_of_its_callers_output() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.pages(&["/"]);
+    let (runner, url) = (open(&folder, ""), site.url("/").parse().unwrap());
+    let spider = runner.spider("tree").await.unwrap();
+    let parsed = runner.parse(Some(&spider), &url, Default::default(), |_| Err(std::io::Error::other("full"))).await;
+    assert_eq!(parsed.unwrap_err().to_string(), "full");
+}
+
+#[tokio::test]
+async fn a_shared_jobs_status_follows_the_job() {
+    let (site, folder, queue) = (Site::new(), Folder::with(&["tree"]), Redis::start(""));
+    site.pages(&["/", "/added"]);
+    let runner = open(&folder, &format!("REDIS_URL = '{}'", queue.url()));
+    runner.crawl(&runner.spider("tree").await.unwrap(), &starting_at(&site.url("/"))).await.unwrap();
+    let job = async || runner.shared_job("tree").await.unwrap().unwrap();
+    let mut watched = job().await;
+    assert!(watched.status().await.unwrap().is_finished);
+    job().await.add(vec![site.url("/added").parse().unwrap()]).await.unwrap();
+    assert_eq!(watched.status().await.map(|status| (status.is_finished, status.waiting)).unwrap(), (false, 1));
+}
+
+#[tokio::test]
 async fn a_finished_job_runs_again_only_when_it_is_restarted() {
     let (site, folder) = (Site::new(), Folder::with(&["tree"]));
     site.page("/", &["/a"]).pages(&["/a"]);
@@ -86,10 +122,12 @@ async fn a_jobs_failures_are_listed_and_retried() {
 
     runner.crawl(&spider, &options).await.unwrap();
     assert_eq!(failed_paths(), ["/gone"]);
+    let job = LocalJob::open(folder.path("job")).unwrap();
+    assert_eq!(job.status().unwrap().failed, 1);
 
     options.resume = Resume::RetryFailed;
     runner.crawl(&spider, &options).await.unwrap();
-    assert_eq!((failed_paths().len(), folder.rows("a.jsonl").len(), site.hits_on("/").len()), (0, 2, 1));
+    assert_eq!((job.status().unwrap().failed, folder.rows("a.jsonl").len(), site.hits_on("/").len()), (0, 2, 1));
 }
 
 #[tokio::test]

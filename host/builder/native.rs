@@ -98,7 +98,7 @@ impl Document {
     pub fn visible_text(&self, query: &str) -> Result<Vec<String>, Fault> {
         let root = self.root()?;
         let hits = self.extractor.css(root, query).map_err(fault)?;
-        hits.into_iter().map(|hit| self.extractor.visible_text(root.at(hit)).map_err(fault)).collect()
+        self.within_budget(hits.into_iter().map(|hit| self.extractor.visible_text(root.at(hit))), String::len)
     }
 
     /// Returns the matches of a regular expression in the body, as parsel's `re` does.
@@ -138,8 +138,15 @@ impl Document {
     /// Reads the body as a CSV file, whose separator and header it finds by itself.
     pub fn csv(&self) -> Result<CsvTable, Fault> {
         let mut reader = self.extractor.csv(&self.page, &Default::default()).map_err(fault)?;
+        let size = |row: &Value| {
+            row.as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, cell)| name.len() + cell.as_str().map_or(0, str::len))
+                .sum()
+        };
         let rows = std::iter::from_fn(|| self.extractor.csv_row(&mut reader).transpose());
-        let rows = rows.collect::<Result<_, _>>().map_err(fault)?;
+        let rows = self.within_budget(rows, size)?;
         Ok(CsvTable {
             rows,
             skipped: reader.skipped.iter().map(|line| format!("line {line} {CSV_ROW_SKIPPED}")).collect(),
@@ -166,7 +173,25 @@ impl Document {
     }
 
     fn values(&self, root: NodeRef<'_>, hits: Vec<Hit>) -> Result<Vec<String>, Fault> {
-        hits.into_iter().map(|hit| self.extractor.value(root.at(hit)).map(Cow::into_owned).map_err(fault)).collect()
+        self.within_budget(
+            hits.into_iter().map(|hit| self.extractor.value(root.at(hit)).map(Cow::into_owned)),
+            String::len,
+        )
+    }
+
+    /// Collects results for as long as they fit in memory together. Those of nested elements repeat the page's text.
+    fn within_budget<T, E: Into<Error>>(
+        &self,
+        results: impl Iterator<Item = Result<T, E>>,
+        size: impl Fn(&T) -> usize,
+    ) -> Result<Vec<T>, Fault> {
+        let mut total = 0;
+        let counted = |result: Result<T, E>| {
+            let value = result.map_err(fault)?;
+            total += size(&value);
+            self.extractor.budget.fits(total).map(|()| value).map_err(fault)
+        };
+        results.map(counted).collect()
     }
 }
 

@@ -15,6 +15,7 @@ use crate::engine::{Reason, Report};
 use crate::feeds::Stdout;
 use crate::model::Resume;
 use crate::record::{FailureSaver, Recorder, RecordingSpider};
+use crate::settings::Settings;
 use crate::text::counted;
 
 /// What a crawl is given beside its settings.
@@ -58,6 +59,11 @@ impl Default for CrawlOptions {
 }
 
 impl CrawlOptions {
+    /// Returns the default feed, if a spider with these settings has no other and is no worker.
+    pub(super) fn default_feed_for(&self, settings: &Settings) -> Option<&str> {
+        self.default_feed.as_deref().filter(|_| settings.feeds.0.is_empty() && settings.redis_url.is_none())
+    }
+
     /// Returns the start URLs, and then the listed ones.
     pub fn urls(&self) -> impl Iterator<Item = &Url> {
         self.start_urls.iter().chain(&self.listed_urls)
@@ -115,11 +121,8 @@ impl PreparedCrawl {
         crawl.config.stats = stats;
         crawl.config.ignore_environment_proxies = options.ignore_environment_proxies;
         crawl.config.listed_urls = options.listed_urls.len();
-        if let Some(feed) = &options.default_feed
-            && settings.feeds.0.is_empty()
-            && settings.redis_url.is_none()
-        {
-            crawl = crawl.set("FEEDS", feed.as_str());
+        if let Some(feed) = options.default_feed_for(&settings) {
+            crawl = crawl.set("FEEDS", feed);
         }
 
         let checks = options.record.then(|| runner.project()).transpose()?.map(|project| project.checks().join(name));

@@ -11,6 +11,7 @@ use crate::context::Stats;
 use crate::download::Network;
 use crate::engine::Report;
 use crate::feeds::Feed;
+use crate::settings::FeedSetting;
 
 /// Spiders that run at once, and share the DNS cache, the connections and each host's rate limit.
 ///
@@ -23,7 +24,7 @@ pub struct CrawlGroup<'a> {
 }
 
 impl Runner {
-    /// Groups spiders to run at once. It refuses an argument that none takes, and a feed that two would corrupt.
+    /// Groups spiders to run at once. It refuses a spider that is there twice, an argument that none takes, and a feed that two would corrupt.
     pub fn group<'a>(
         &'a self,
         spiders: &'a [LoadedPlugin],
@@ -34,10 +35,16 @@ impl Runner {
             return Err(UsageError(format!("none of the spiders has an argument {name:?}")));
         }
         let mut taken: Vec<(Feed, &str)> = Vec::new();
-        for spider in spiders {
+        for (index, spider) in spiders.iter().enumerate() {
             let (name, settings) = (spider.name(), self.settings(Some(spider)));
-            for feed in settings.feeds.0.iter().filter_map(|feed| Feed::parse(feed, &[], name, Default::default()).ok())
-            {
+            if spiders[..index].iter().any(|earlier| earlier.name() == name) {
+                return Err(UsageError(format!("{name} is named twice")));
+            }
+            let default = options
+                .default_feed_for(&settings)
+                .map(|name| FeedSetting { name: name.into(), ..FeedSetting::default() });
+            let feeds = settings.feeds.0.iter().chain(&default);
+            for feed in feeds.filter_map(|feed| Feed::parse(feed, &[], name, Default::default()).ok()) {
                 if let Some((_, other)) = taken.iter().find(|(earlier, _)| earlier.clashes_with(&feed)) {
                     return Err(UsageError(format!(
                         "{other} and {name} would both write to {feed}; %(name)s in its name gives each spider its own"

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use url::Url;
@@ -39,30 +39,25 @@ pub struct WorkerStatus {
     pub is_collector: bool,
 }
 
-/// A job in a `JOBDIR`, opened for reading.
-pub struct LocalJob(JobFolder);
+/// A job in a `JOBDIR`. Each method locks the folder while it reads, and fails while a crawl is using the job.
+pub struct LocalJob(PathBuf);
 
 impl LocalJob {
-    /// Opens the job in a folder.
+    /// Returns the job in a folder, or fails if there is none that can be read.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        JobFolder::inspect(folder.as_ref()).map(Self)
+        JobFolder::inspect(folder.as_ref()).map(|job| Self(job.path().into()))
     }
 
     /// Returns how far the job has come.
     pub fn status(&self) -> Result<JobStatus> {
-        let JobCounts { waiting, failed, items } = self.0.counts()?;
-        Ok(JobStatus {
-            spider: self.0.identity.spider.clone(),
-            is_finished: self.0.progress.finished,
-            items,
-            waiting,
-            failed,
-        })
+        let job = JobFolder::inspect(&self.0)?;
+        let JobCounts { waiting, failed, items } = job.counts()?;
+        Ok(JobStatus { spider: job.identity.spider, is_finished: job.progress.finished, items, waiting, failed })
     }
 
     /// Calls a function with each request that has failed for good, and stops at its first error.
     pub fn for_each_failure(&self, visit: impl FnMut(FailedRequest) -> Result<()>) -> Result<()> {
-        self.0.each_failure(visit)
+        JobFolder::inspect(&self.0)?.each_failure(visit)
     }
 }
 
@@ -90,6 +85,7 @@ impl Runner {
 impl SharedJob {
     /// Returns how far the job has come.
     pub async fn status(&mut self) -> Result<JobStatus> {
+        self.job.refresh().await?;
         let (failures, stats) = (self.failures().await?, self.stats().await?);
         Ok(JobStatus {
             spider: self.job.identity()?.spider,
@@ -121,12 +117,12 @@ impl SharedJob {
         Ok(workers.collect())
     }
 
-    /// Returns the size of the items that no collector had taken when the job was opened.
+    /// Returns the size of the items that no collector had taken when the job was opened or its status last read.
     pub fn uncollected_bytes(&self) -> u64 {
         self.job.backlog()
     }
 
-    /// Returns the size of the items that a collector had taken when the job was opened.
+    /// Returns the size of the items that a collector had taken when the job was opened or its status last read.
     pub fn collected_bytes(&self) -> u64 {
         self.job.number("collected_bytes")
     }

@@ -54,9 +54,9 @@ use crate::project::{self, Project};
 pub use crate::record::{Difference, OnDifference, Replay, SavedFailure};
 use crate::settings::{self, Layer, ProjectFile, Resolved, SettingValue, Settings, Source};
 
-/// A mistake in what the caller asked for, such as an unknown setting or argument.
+/// A mistake in what the caller asked for that shows before a crawl is planned, such as an unknown setting.
 ///
-/// Other errors are failures of the files, the network or a plugin. `error.is::<UsageError>()` tells them apart.
+/// `error.is::<UsageError>()` tells it from other errors. The command line exits with 2 for it.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct UsageError(pub String);

@@ -1,7 +1,7 @@
 //! Running one callback to see what it gives, on a live page or on one that was saved when it failed.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -63,7 +63,7 @@ impl CallbackOutput {
 impl Runner {
     /// Downloads a URL and hands `on_output` what each callback gives. No item reaches a pipeline or a feed.
     ///
-    /// If `on_output` fails, the requests of that call are not followed.
+    /// If `on_output` fails, the requests of that call are not followed, and its first error is returned.
     pub async fn parse(
         &self,
         spider: Option<&LoadedPlugin>,
@@ -84,8 +84,11 @@ impl Runner {
             first.options = Arc::new(Options { state: options.state, ..Options::clone(&first.options) });
         }
         let (spider, on_output) = (plan.components.spider, Box::new(on_output));
-        plan.components.spider = Box::new(ParseSpider { spider, first, depth: options.depth, on_output });
-        plan.run().await
+        let error = Arc::<Mutex<Option<io::Error>>>::default();
+        plan.components.spider =
+            Box::new(ParseSpider { spider, first, depth: options.depth, on_output, error: error.clone() });
+        let report = plan.run().await?;
+        error.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(report), |error| Err(error.into()))
     }
 
     /// Runs a failed callback again on its saved page. The inner error is the callback's own.
@@ -132,11 +135,15 @@ struct ParseSpider {
     first: Request,
     depth: u32,
     on_output: Box<dyn Fn(CallbackOutput) -> io::Result<()> + Send + Sync>,
+    /// The first error of `on_output`.
+    error: Arc<Mutex<Option<io::Error>>>,
 }
 
 impl ParseSpider {
     fn report(&self, callback: &str, request: &Request, output: Output) -> Output {
-        let is_reported = (self.on_output)(CallbackOutput::new(callback, &request.url, &output)).is_ok();
+        let is_reported = (self.on_output)(CallbackOutput::new(callback, &request.url, &output))
+            .map_err(|error| _ = self.error.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error))
+            .is_ok();
         let follows = is_reported && request.depth + 1 < self.depth;
         Output { items: Vec::new(), requests: if follows { output.requests } else { Vec::new() }, ..output }
     }

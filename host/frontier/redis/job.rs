@@ -43,14 +43,19 @@ impl RedisJob {
         Self { server: Server::connect(settings, name).await?, meta: BTreeMap::new() }.read().await
     }
 
-    pub(super) async fn read(mut self) -> Result<Self> {
+    async fn read(mut self) -> Result<Self> {
+        self.refresh().await.map(|()| self)
+    }
+
+    /// Reads the job's facts from the server again.
+    pub async fn refresh(&mut self) -> Result<()> {
         self.meta = self.server.meta().await?;
         let format = self.fact("format");
         ensure!(
             !self.exists() || format == FORMAT,
             "{self} is of format {format}, from a newer wasmcrawl than this one, which reads format {FORMAT}"
         );
-        Ok(self)
+        Ok(())
     }
 
     pub fn exists(&self) -> bool {
@@ -105,6 +110,7 @@ impl RedisJob {
 
     /// Gives up on the items that the collector has taken, so that another may take the rest.
     pub async fn forget_collector(&mut self) -> Result<()> {
+        self.refresh().await?;
         ensure!(!self.has_working_collector().await?, "the collector of {self} is at work");
         let delivered = ("delivered", self.fact("collected").to_owned());
         if !delivered.1.is_empty() {
