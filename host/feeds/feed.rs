@@ -64,9 +64,12 @@ impl Feed {
             fields,
             pattern,
         };
-        if let Some(destination) = destination::at_url(&fill(&pattern))? {
-            let unfilled = destination::at_url(&pattern)?.map(|unfilled| unfilled.to_string());
-            return Ok(feed(destination, Format::Rows, None, unfilled.unwrap_or_default()));
+        let unfilled_url = destination::at_url(&pattern).map(|unfilled| unfilled.map(|url| url.to_string()));
+        let at_url = destination::at_url(&fill(&pattern))?.zip(unfilled_url?);
+        if let Some((destination, unfilled)) = &at_url
+            && let Some(format) = destination.only_format()
+        {
+            return Ok(feed(destination.clone(), format, None, unfilled.clone()));
         }
 
         let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
@@ -81,9 +84,9 @@ impl Feed {
         let (stem, by_suffix) = split_compression(&lower_path);
         let (word, by_name) =
             named.as_deref().map_or((stem.rsplit_once('.').map_or("", |(_, suffix)| suffix), None), split_compression);
-        let known = "end it in .jsonl, .json, .csv, .xml, .parquet or .sqlite, or add a format as in FILE:csv";
         let format = if path == "-" && named.is_none() { Some(Format::JsonLines) } else { Format::named(word) };
-        let format = format.ok_or_else(|| format!("{pattern:?} names no format that wasmcrawl writes: {known}"))?;
+        let format =
+            format.ok_or_else(|| format!("{pattern:?} names no format that wasmcrawl writes: {}", Format::ADVICE))?;
         let compression = by_name.or(by_suffix);
         if compression.is_some() && matches!(format, Format::Parquet | Format::Rows) {
             return Err(format!("{pattern:?}: only JSON Lines, JSON, CSV and XML can be compressed"));
@@ -93,7 +96,8 @@ impl Feed {
             return Err(format!("{pattern:?}: a feed's name may hold only %(name)s and %(time)s"));
         }
         let pattern = if path == "-" { pattern.clone() } else { resolved(Path::new(unfilled)).display().to_string() };
-        Ok(feed(destination::at_path(path.into(), format), format, compression, pattern))
+        let (destination, pattern) = at_url.unwrap_or_else(|| (destination::at_path(path.into(), format), pattern));
+        Ok(feed(destination, format, compression, pattern))
     }
 
     /// Returns whether two spiders would spoil each other's items if one wrote to this feed and one to the other.

@@ -17,16 +17,26 @@ pub fn lock(file: &File) -> io::Result<()> {
     }
 }
 
+/// A file that is unlocked when this is dropped. Closing it is not enough, since a child that the
+/// embedding program is starting has a copy of it for a moment.
+pub struct LockedFile(pub File);
+
+impl Drop for LockedFile {
+    fn drop(&mut self) {
+        _ = self.0.unlock();
+    }
+}
+
 /// Opens or makes a file, to read and to write, and locks it.
-pub fn open_locked(path: &Path) -> io::Result<File> {
+pub fn open_locked(path: &Path) -> io::Result<LockedFile> {
     path.parent().map(std::fs::create_dir_all).transpose()?;
     let open = || {
         let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        lock(&file).map(|()| file)
+        lock(&file).map(|()| LockedFile(file))
     };
     let file = open()?;
     // The crawl that last held the lock may have put another file in its place.
-    if Handle::from_path(path).ok() == Some(Handle::from_file(file.try_clone()?)?) {
+    if Handle::from_path(path).ok() == Some(Handle::from_file(file.0.try_clone()?)?) {
         return Ok(file);
     }
     drop(file);

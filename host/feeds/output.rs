@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use super::{Feed, filesystem};
+use super::Feed;
+use super::filesystem::{self, LockedFile};
 
 /// A compressed member is made again with the next items until it holds this much, so that a slow
 /// crawl compresses as well as a quick one.
@@ -34,7 +35,7 @@ enum Out {
 }
 
 struct OpenFile {
-    file: File,
+    file: LockedFile,
     path: PathBuf,
     /// The offset before which the content is final. `None` is the file's end.
     settled: Option<u64>,
@@ -98,7 +99,7 @@ impl FeedOutput {
 
     /// Returns the file and that file's own name, unless the output is a stream.
     pub fn file(&self) -> Option<(&File, &Path)> {
-        if let Out::File(open) = &self.out { Some((&open.file, &open.path)) } else { None }
+        if let Out::File(open) = &self.out { Some((&open.file.0, &open.path)) } else { None }
     }
 
     /// Returns a file with no name, on the disk that the feed is on.
@@ -112,7 +113,7 @@ impl FeedOutput {
     /// Returns the bytes that the output takes on disk, not counting content that is still to go.
     pub fn len(&self) -> io::Result<u64> {
         match &self.out {
-            Out::File(open) if !self.replace => Ok(open.file.metadata()?.len()),
+            Out::File(open) if !self.replace => Ok(open.file.0.metadata()?.len()),
             Out::File(_) | Out::Stream(_) => Ok(0),
         }
     }
@@ -120,7 +121,7 @@ impl FeedOutput {
     /// Returns what the output holds, decompressed. Plain content is read from `skip` bytes on.
     pub fn content(&self, skip: u64) -> io::Result<Box<dyn Read>> {
         let (Out::File(open), 1..) = (&self.out, self.len()?) else { return Ok(Box::new(io::empty())) };
-        let mut file = open.file.try_clone()?;
+        let mut file = open.file.0.try_clone()?;
         file.seek(SeekFrom::Start(if self.is_compressed() { 0 } else { skip }))?;
         decompressed(file, self.compression)
     }
@@ -142,13 +143,13 @@ impl FeedOutput {
             Out::File(open) => {
                 // The feed's lock covers this name too, and one that a kill leaves behind is used again.
                 let name = TempPath::try_from_path(filesystem::hidden(&open.path, "new"))?;
-                let new = filesystem::open_beside(&open.file, &name)?;
+                let new = filesystem::open_beside(&open.file.0, &name)?;
                 new.set_len(0)?;
                 filesystem::lock(&new)?;
                 compressor(self.compression, &new, |new| change(&mut old, new))?;
                 new.sync_data()?;
-                if filesystem::swap(&name, &open.file, &open.path)? == filesystem::Swapped::New {
-                    open.file = new;
+                if filesystem::swap(&name, &open.file.0, &open.path)? == filesystem::Swapped::New {
+                    open.file = LockedFile(new);
                 }
                 (open.settled, open.unsettled, open.is_blank) = (None, Vec::new(), false);
             }
@@ -168,12 +169,12 @@ impl FeedOutput {
             Out::File(open) => open,
         };
         if std::mem::take(&mut self.replace) {
-            open.file.set_len(0)?;
+            open.file.0.set_len(0)?;
         }
-        let start = open.settled.map_or_else(|| open.file.seek(SeekFrom::End(0)), Ok)?;
+        let start = open.settled.map_or_else(|| open.file.0.seek(SeekFrom::End(0)), Ok)?;
         let mut old = Vec::new();
-        open.file.seek(SeekFrom::Start(start))?;
-        open.file.read_to_end(&mut old)?;
+        open.file.0.seek(SeekFrom::Start(start))?;
+        open.file.0.read_to_end(&mut old)?;
 
         let mut new = Vec::new();
         compressor(compression, &mut new, |out| out.write_all(&open.unsettled).and_then(|()| out.write_all(text)))?;
@@ -182,9 +183,9 @@ impl FeedOutput {
             compressor(compression, &mut new, |out| out.write_all(closer))?;
         }
         let mut put = |bytes: &[u8]| {
-            open.file.seek(SeekFrom::Start(start))?;
-            open.file.write_all(bytes)?;
-            if bytes.len() <= old.len() { open.file.set_len(start + bytes.len() as u64) } else { Ok(()) }
+            open.file.0.seek(SeekFrom::Start(start))?;
+            open.file.0.write_all(bytes)?;
+            if bytes.len() <= old.len() { open.file.0.set_len(start + bytes.len() as u64) } else { Ok(()) }
         };
         put(&new).inspect_err(|_| _ = put(&old))?;
 
@@ -200,7 +201,7 @@ impl FeedOutput {
 
     /// Waits until a file is on the disk.
     pub fn sync(&self) -> io::Result<()> {
-        if let Out::File(open) = &self.out { open.file.sync_data() } else { Ok(()) }
+        if let Out::File(open) = &self.out { open.file.0.sync_data() } else { Ok(()) }
     }
 }
 
@@ -210,7 +211,5 @@ impl Drop for OpenFile {
         if self.is_blank {
             _ = std::fs::remove_file(&self.path);
         }
-        // A child that the embedding program is starting may have a copy of the file, which would keep the lock.
-        _ = self.file.unlock();
     }
 }

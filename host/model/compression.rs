@@ -179,10 +179,12 @@ fn undo_ambiguous<B: CodedBody>(label: Coding, body: &B, limits: DecodeLimits) -
     let mislabelled = || DecodeError::Corrupt(io::Error::other("it is not in the coding that its header names"));
     match first_error {
         Some(error @ (DecodeError::TooLarge(_) | DecodeError::CutOff(_))) => Err(error),
-        _ => ([Coding::Brotli, Coding::RawDeflate].into_iter().filter(|&coding| coding != label))
-            .filter_map(|coding| body.undo(coding, limits).ok())
-            .find(|decoded| decoded.size() > body.size() / 2 && is_text(decoded))
-            .ok_or_else(|| first_error.unwrap_or_else(mislabelled)),
+        Some(DecodeError::Corrupt(_)) | None => {
+            ([Coding::Brotli, Coding::RawDeflate].into_iter().filter(|&coding| coding != label))
+                .filter_map(|coding| body.undo(coding, limits).ok())
+                .find(|decoded| decoded.size() > body.size() / 2 && is_text(decoded))
+                .ok_or_else(|| first_error.unwrap_or_else(mislabelled))
+        }
     }
 }
 

@@ -72,13 +72,6 @@ pub enum Role {
     ForItem,
 }
 
-impl Role {
-    /// Returns the role of the links that a rule extracts. A link without a callback is there only to be followed.
-    pub(crate) fn of_rule(has_callback: bool, follow: bool) -> Option<Self> {
-        if has_callback { follow.then_some(Self::CallbackAndRules) } else { Some(Self::Rules) }
-    }
-}
-
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -118,7 +118,7 @@ impl Details {
         if !self.sitemap_rules.is_empty() {
             return Some(Role::Sitemap);
         }
-        Role::of_rule(self.has_callback("parse"), true).filter(|_| !self.rules.is_empty())
+        (!self.rules.is_empty()).then(|| if self.has_callback("parse") { Role::CallbackAndRules } else { Role::Rules })
     }
 
     /// Returns the callback of the first rule whose own pattern matches the URL.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::call::CallState;
 use super::imports::RequestFactory;
-use crate::document::{Budget, Error, Page};
+use crate::document::{Budget, Error, Page, Rule};
 use crate::model::link::Redacted;
 use crate::model::{Options, Role};
 
@@ -41,7 +41,7 @@ impl CallState {
             let factory = factory(
                 page,
                 rule.callback.as_ref(),
-                Role::of_rule(rule.callback.is_some(), rule.follow),
+                rule.callback.as_ref().map_or(Some(Role::Rules), |_| role_beside_callback(rule)),
                 &self.extractor.budget,
             );
             for (hit, url) in self.extractor.links(page, rule)? {
@@ -66,7 +66,7 @@ impl CallState {
         let pages = details.sitemap_rules.iter().map(|rule| {
             Ok((
                 filter(&rule.allow, &rule.deny)?,
-                factory(page, rule.callback.as_ref(), Role::of_rule(true, rule.follow), budget),
+                factory(page, rule.callback.as_ref(), role_beside_callback(rule), budget),
             ))
         });
         let pages = pages.collect::<Result<Vec<_>, Error>>()?;
@@ -85,4 +85,9 @@ impl CallState {
         }
         Ok(())
     }
+}
+
+/// Returns what the host does with a page that a rule sends to a callback.
+fn role_beside_callback(rule: &Rule) -> Option<Role> {
+    rule.follow.then_some(Role::CallbackAndRules)
 }

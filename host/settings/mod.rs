@@ -100,13 +100,14 @@ impl SettingValue {
     /// Takes a value from a higher source, or returns false if that source may not change it in that direction.
     fn offer(&mut self, source: Source, value: &Value) -> bool {
         let (new, old) = (value::magnitude(value), value::magnitude(&self.value));
-        match (source, self.setting.set_by) {
-            (Source::Spider, SetBy::SpiderLower) if new > old => return false,
-            (Source::Spider, SetBy::SpiderSooner) if old > Some(0.0) && (new > old || new == Some(0.0)) => {
-                return false;
-            }
-            (Source::Spider, SetBy::SpiderHigher) if new < old => return false,
-            _ => {}
+        let is_looser = match self.setting.set_by {
+            SetBy::SpiderLower => new > old,
+            SetBy::SpiderSooner => old > Some(0.0) && (new > old || new == Some(0.0)),
+            SetBy::SpiderHigher => new < old,
+            SetBy::Operator | SetBy::Spider => false,
+        };
+        if is_looser && matches!(source, Source::Spider) {
+            return false;
         }
         self.value = match (self.setting.default.starts_with('{'), value::table(&self.value), value::table(value)) {
             (true, Some(mut merged), Some(more)) => {

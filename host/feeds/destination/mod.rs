@@ -49,6 +49,11 @@ pub trait Destination: fmt::Debug + fmt::Display + Send + Sync {
     /// Returns its path, if it has one on this machine.
     fn path(&self) -> Option<&Path>;
 
+    /// Returns its format, if it has only one. Otherwise the feed's name gives the format.
+    fn only_format(&self) -> Option<Format> {
+        None
+    }
+
     /// Returns what a later run needs in order to tell whether the closed feed has been replaced since.
     fn size(&self, _feed: &Feed) -> FeedSize {
         FeedSize::default()

@@ -24,6 +24,9 @@ pub enum Format {
 }
 
 impl Format {
+    /// The cure for a feed whose name gives no format.
+    pub const ADVICE: &str = "end it in .jsonl, .json, .csv, .xml, .parquet or .sqlite, or add a format as in FILE:csv";
+
     /// Returns the format that a file's suffix or the word after its colon stands for.
     pub fn named(word: &str) -> Option<Self> {
         Some(match word {

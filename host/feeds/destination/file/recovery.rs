@@ -30,7 +30,7 @@ pub fn rebuild(
     let old = filesystem::open_locked(path)?;
     let path = path.canonicalize()?;
     let new = filesystem::hidden(&path, "rebuilt");
-    let mut content = filesystem::open_beside(&old, &new)?;
+    let mut content = filesystem::open_beside(&old.0, &new)?;
     content.set_len(0)?;
     before.map(|copy| io::copy(&mut File::open(copy)?, &mut content)).transpose()?;
     let mut sink = Projected::around(open_in_place(&new, feed, context)?, feed);
@@ -45,7 +45,7 @@ pub fn rebuild(
             std::fs::copy(version, kept)?;
         }
     }
-    filesystem::swap(&new, &old, &path)?;
+    filesystem::swap(&new, &old.0, &path)?;
     _ = std::fs::remove_file(torn);
     Ok(())
 }

@@ -1,12 +1,11 @@
 //! `-O` for a file. The items gather in `NAME.partial`, which replaces the file once the result is good.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::open_in_place;
-use crate::feeds::filesystem::{self, Leftover};
+use crate::feeds::filesystem::{self, Leftover, LockedFile};
 use crate::feeds::format::records;
 use crate::feeds::{Delivery, Feed, FeedContext, Quality, Sink};
 use crate::model::Item;
@@ -17,7 +16,7 @@ pub struct Replacement {
     /// The file's own name, past any links.
     path: PathBuf,
     /// The old content, which stays locked. With none to keep, the items go straight to the file.
-    old: Option<File>,
+    old: Option<LockedFile>,
     partial: Leftover,
     has_items: bool,
 }
@@ -31,7 +30,7 @@ impl Replacement {
         let sink = match &old {
             None => open_in_place(&path, feed, context)?,
             Some(old) => {
-                filesystem::open_beside(old, &partial.0)?;
+                filesystem::open_beside(&old.0, &partial.0)?;
                 context.log.info(format_args!(
                     "{feed} is replaced when the crawl has ended well; until then the items gather in {}",
                     partial.0.display()
@@ -67,7 +66,7 @@ impl Sink for Replacement {
             return Ok(Delivery::Withheld(has_items.then(|| partial.0.display().to_string())));
         }
         sink.close(Quality::Good)?;
-        filesystem::swap(&partial.0, &old, &path)
+        filesystem::swap(&partial.0, &old.0, &path)
             .with_context(|| format!("the new items are in {}", partial.0.display()))?;
         Ok(Delivery::Delivered)
     }

@@ -25,7 +25,7 @@ use super::database::{self, Database, PARTIAL_PREFIX, Table};
 use super::{Destination, Recovered};
 use crate::context::Log;
 use crate::feeds::columns::{self, MAX_COLUMNS, OverflowNotice, TableRow, Type, column_name, quoted};
-use crate::feeds::{Feed, FeedContext, Sink};
+use crate::feeds::{Feed, FeedContext, Format, Sink};
 use crate::job::folder::JobFolder;
 use crate::model::Item;
 
@@ -43,6 +43,10 @@ impl Destination for Address {
 
     fn recover(&self, feed: &Feed, job: &JobFolder, context: &FeedContext) -> Result<Recovered> {
         database::recover(feed, job, context)
+    }
+
+    fn only_format(&self) -> Option<Format> {
+        Some(Format::Rows)
     }
 
     fn is_shareable(&self, feed: &Feed) -> bool {
