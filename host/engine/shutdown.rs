@@ -49,6 +49,8 @@ pub struct Report {
     pub reason: Reason,
     /// The counts as they stood at the end.
     pub stats: Arc<Stats>,
+    /// No request is left for a later run of the job.
+    pub(crate) is_whole: bool,
     /// The error that failed the crawl, if one did.
     pub(crate) error: Option<anyhow::Error>,
     /// The requests that were not fetched, by cause.
@@ -62,7 +64,15 @@ pub struct Report {
 impl Report {
     pub(crate) fn of(reason: Reason, stats: Arc<Stats>) -> Self {
         stats.finish(reason.name());
-        Self { reason, stats, error: None, missed: BTreeMap::new(), shortfalls: Vec::new(), withheld: None }
+        Self {
+            reason,
+            stats,
+            is_whole: false,
+            error: None,
+            missed: BTreeMap::new(),
+            shortfalls: Vec::new(),
+            withheld: None,
+        }
     }
 }
 
@@ -197,6 +207,7 @@ impl Engine {
         self.job.leave(&mut *self.frontier, leaving, &crawler.stats).await;
         shortfalls.iter().for_each(|line| crawler.log.error(format_args!("{line}")));
         Report {
+            is_whole,
             error,
             shortfalls,
             withheld,

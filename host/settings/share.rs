@@ -25,6 +25,9 @@ pub enum CountOrShare {
 impl FromValue for CountOrShare {
     fn from_value(value: &Value) -> Result<Self, String> {
         let count = text(value).trim().parse().ok().map(Self::Count);
+        if count.is_none() && text(value).trim().parse() == Ok(1.0) {
+            return Err("write 1 for one request, or 100% for all".into());
+        }
         count
             .or_else(|| share(value).map(Self::Share))
             .ok_or_else(|| format!("expected a count such as 10, or a share such as 0.05 or 5%, not {:?}", text(value)))
@@ -35,6 +38,7 @@ impl fmt::Display for CountOrShare {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Count(count) => write!(out, "{count}"),
+            Self::Share(1.0) => out.write_str("100%"),
             Self::Share(share) => write!(out, "{share:?}"),
         }
     }
@@ -66,9 +70,9 @@ mod tests {
         let read = |value: Value| CountOrShare::from_value(&value).ok();
         assert_eq!([json!(0), json!("1")].map(read), [0, 1].map(|count| Some(CountOrShare::Count(count))));
         assert_eq!(
-            [json!(0.07), json!("7 %"), json!("1.0")].map(read),
+            [json!(0.07), json!("7 %"), json!("100%")].map(read),
             [0.07, 0.07, 1.0].map(|share| Some(CountOrShare::Share(share)))
         );
-        assert_eq!([json!(-1), json!(1.5), json!("101%"), json!("NaN"), json!("few")].map(read), [None; 5]);
+        assert_eq!([json!(-1), json!(1.5), json!("101%"), json!("NaN"), json!("few"), json!(1.0)].map(read), [None; 6]);
     }
 }
