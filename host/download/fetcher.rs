@@ -149,7 +149,10 @@ impl Fetcher {
         // Another worker's gate may have admitted the request.
         let slot_use = match self.gate.refusal(request, Purpose::Page).ok_or_else(|| self.health.clearance(request)) {
             Ok(refusal) => SlotUse::Refuse(refusal.into()),
-            Err(Clearance::Send) => self.by_robots(&request.url, &slot),
+            Err(Clearance::Send) => {
+                self.health.spacing(&request.url).into_iter().for_each(|spacing| slot.pause_host(spacing));
+                self.by_robots(&request.url, &slot)
+            }
             Err(Clearance::Trial) => {
                 slot.make_trial();
                 self.by_robots(&request.url, &slot)

@@ -31,6 +31,18 @@ pub fn target(response: &Response, settings: &Settings) -> Option<Url> {
     response.url().join(&link::from_header(location)).ok()
 }
 
+/// Returns whether a response is a temporary redirect to a page that is named as notices of maintenance are.
+pub fn is_to_maintenance_page(response: &Response, settings: &Settings) -> bool {
+    const NAMES: [&str; 5] = ["maintenance", "maint", "offline", "unavailable", "503"];
+    let is_named = |url: Url| {
+        let name = format!("{}{}", url.host_str().unwrap_or_default(), url.path()).to_ascii_lowercase();
+        let own = format!("{}{}", response.request.host(), response.url().path()).to_ascii_lowercase();
+        let has = |text: &str, word| text.split(|c: char| !c.is_ascii_alphanumeric()).any(|part| part == word);
+        NAMES.into_iter().any(|word| has(&name, word) && !has(&own, word))
+    };
+    matches!(response.status, 302 | 303 | 307) && target(response, settings).is_some_and(is_named)
+}
+
 /// Returns whether the spider asked to be handed a response with this status, though it is not 2xx.
 pub fn is_asked_for(response: &Response, settings: &Settings) -> bool {
     let options = &response.request.options;

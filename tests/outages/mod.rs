@@ -325,7 +325,7 @@ fn a_file_that_an_outage_spares_does_not_end_it() {
 }
 
 #[test]
-fn a_robots_txt_that_never_mends_uses_up_its_tries() {
+fn a_robots_txt_that_never_recovers_uses_up_its_tries() {
     let (site, folder) = (Site::new(), Folder::with(&["tree"]));
     site.pages(&["/"]);
     folder.crawl(&format!("tree {} -s RETRY_HTTP_CODES=404", site.url("/"))).ok().titled(&["/"]);
@@ -370,4 +370,52 @@ fn the_cache_neither_hides_an_outage_nor_keeps_it() {
     }
     outages.end();
     folder.crawl(&words).ok().counts("item_scraped_count", 9);
+}
+
+#[test]
+fn a_rate_limit_that_does_not_answer_429_loses_no_page() {
+    const PAGES: usize = 40;
+    side_by_side([status(403), status(503), redirect(302, "/busy"), Vec::new()], |refusal| {
+        let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+        let links: Vec<_> = (1..PAGES).map(|number| format!("/n?{number}")).collect();
+        site.answer("/n", move |hit| page(&hit.path[3..], &links.iter().map(String::as_str).collect::<Vec<_>>()));
+        site.page("/busy", &[]);
+        // As in nginx's limit_req, the bucket holds three requests and leaks eight a second.
+        let bucket = std::sync::Mutex::new((0.0, std::time::Instant::now()));
+        site.intercept(move |hit, stream| {
+            let (level, time) = &mut *bucket.lock().unwrap();
+            *level = f64::max(
+                *level - 8.0 * std::mem::replace(time, std::time::Instant::now()).elapsed().as_secs_f64(),
+                0.0,
+            );
+            let is_refused = hit.path != "/busy" && *level > 2.0;
+            *level += f64::from(!is_refused && hit.path != "/busy");
+            is_refused && std::io::Write::write_all(stream, &refusal).is_ok()
+        });
+        let run = folder.crawl(&format!("tree {} -o a.jsonl", site.url("/n?0"))).ok();
+        assert_eq!(folder.rows("a.jsonl").len(), PAGES, "{}", run.log);
+        has_each_once(&folder, "a.jsonl", PAGES);
+    });
+}
+
+#[test]
+fn a_site_is_seen_to_be_back_though_its_login_form_now_redirects() {
+    let site = in_a_row(12);
+    site.in_turn("/login", vec![page("login", &["/n?0"]), redirect(302, "/home")]).pages(&["/home"]);
+    Outages::of(&site, &[Outage { after: 6, fault: Fault::Status(502), length: Duration::ZERO }]);
+    let run = crawl("tree", &site.url("/login")).ok().counts("item_scraped_count", 13);
+    assert!(site.hits_on("/home").len() <= 1, "{}", run.log);
+}
+
+#[test]
+fn a_crawl_that_begins_during_maintenance_replaces_nothing_and_caches_nothing() {
+    let (site, folder) = (in_a_row(5), Folder::with(&["tree"]));
+    let words = format!("tree {} -O a.jsonl -s HTTPCACHE_ENABLED=true", site.url("/n?0"));
+    folder.write("a.jsonl", "{\"title\": \"0\"}\n");
+    let outages = Outages::of(&site, &[Outage::endless(0, Fault::Maintenance)]);
+    folder.crawl(&words).exits(1);
+    has_each_once(&folder, "a.jsonl", 1);
+    outages.end();
+    folder.crawl(&words).ok();
+    has_each_once(&folder, "a.jsonl", 5);
 }

@@ -166,14 +166,14 @@ impl Fetcher {
                 () = health.closing.cancelled() => Blame::Unknown,
             },
         };
-        let may_go_twice = matches!(symptom, Symptom::Forbidden | Symptom::Redirect(_))
-            && (purpose, request.interruptions) == (Purpose::Page, 0)
+        let may_go_again = matches!(symptom, Symptom::Forbidden | Symptom::Redirect(_))
+            && purpose == Purpose::Page
             && request.options.method.is_safe()
             && suspicion.probe.is_some()
             && settings.retry_times > 0;
         match blame {
             _ if !may_repeat && purpose == Purpose::Page => verdict,
-            Blame::Page if may_go_twice && health.state().origin(origin).grant_second_try(ended) => {
+            Blame::Page if may_go_again && health.state().origin(origin).grant_another_try(request, ended) => {
                 retry::interrupted(request).map_or(verdict, RetryDecision::PutBack)
             }
             Blame::Page => {

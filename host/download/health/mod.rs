@@ -5,6 +5,7 @@
 
 mod diagnosis;
 mod probe;
+mod rate_limit;
 mod record;
 mod stored;
 mod symptom;
@@ -55,6 +56,7 @@ pub struct Health {
     /// The number of origins that are down, so that a healthy crawl need not look each up.
     down: AtomicUsize,
     has_slow_origins: AtomicBool,
+    has_rate_limits: AtomicBool,
     /// Only one probe of the network runs at a time.
     network_probe: tokio::sync::Mutex<()>,
     closing: CancellationToken,
@@ -160,8 +162,8 @@ impl Health {
             last_reply: None,
             network_down: None,
         };
-        let (down, has_slow_origins, network_probe, closing) = Default::default();
-        Self { crawler, state: Mutex::new(state), down, has_slow_origins, network_probe, closing }
+        let (down, has_slow_origins, has_rate_limits, network_probe, closing) = Default::default();
+        Self { crawler, state: Mutex::new(state), down, has_slow_origins, has_rate_limits, network_probe, closing }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -211,6 +213,12 @@ impl Health {
         self.crawler.settings.download_first_byte_timeout.seconds().max(SLOW_MARGIN * slowest)
     }
 
+    /// Returns the least time between two requests to an origin that limits their rate.
+    pub fn spacing(&self, url: &Url) -> Option<Duration> {
+        let spacing = || self.state().origins.peek(&*origin(url)).map(|known| known.rate_limit.spacing);
+        self.has_rate_limits.load(Ordering::Relaxed).then(spacing).flatten().filter(|spacing| spacing.as_millis() > 0)
+    }
+
     pub fn clearance(&self, request: &Request) -> Clearance {
         if self.down() == 0 {
             return Clearance::Send;
@@ -233,8 +241,8 @@ impl Health {
         outage.has_had_last_probe = outage.length() >= max_wait;
         let may_be_trial =
             request.options.method.is_safe() && !request.options.dont_retry && !outage.has_had_last_probe;
-        let is_trial =
-            outage.evidence.probe == Probe::Rules || may_be_trial && outage.probes.is_multiple_of(TRIAL_EVERY);
+        let is_trial_due = outage.good_trials > 0 || outage.probes.is_multiple_of(TRIAL_EVERY);
+        let is_trial = outage.evidence.probe == Probe::Rules || may_be_trial && is_trial_due;
         if is_trial { Clearance::Trial } else { Clearance::Probe }
     }
 
@@ -259,6 +267,18 @@ impl Health {
         }
         stats.increment("outage/count");
         let now = Instant::now();
+        if evidence.probe != Probe::Network {
+            let limit = &mut state.origin(origin).rate_limit;
+            let was_known = limit.is_known();
+            limit.note_outage(now);
+            if limit.is_known() && !was_known {
+                self.has_rate_limits.store(true, Ordering::Relaxed);
+                log.write(
+                    level,
+                    format_args!("{origin} seems to limit the rate of requests, so it is asked more slowly"),
+                );
+            }
+        }
         let began = network_down.map_or(now.into(), |(began, _)| began);
         let mut outage = Outage {
             evidence,

@@ -60,8 +60,8 @@ impl Fetcher {
         if !self.fails(first, &mut evidence, slot).await {
             return None;
         }
-        // The first page may be refused only because its signature or token has expired.
-        if let Some(latest) = latest.filter(|_| evidence.symptom == Symptom::Forbidden) {
+        // The first page may be refused only because its token has expired, or redirect only because it is a login form.
+        if let Some(latest) = latest.filter(|_| matches!(evidence.symptom, Symptom::Forbidden | Symptom::Redirect(_))) {
             self.stalls.idle(slot.wait_to_probe(&self.crawler.settings)).await;
             return self.fails(latest, &mut evidence, slot).await.then_some(evidence);
         }

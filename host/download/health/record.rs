@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use http::Method;
 use tokio::sync::Notify;
 
+use super::rate_limit::RateLimit;
 use super::symptom::{Symptom, host_and_path, is_same_page};
 use super::{Attempt, Health, Probe};
 use crate::download::Purpose;
@@ -56,6 +57,7 @@ pub struct OriginRecord {
     /// The target of the latest suspect redirect, and when that request was sent.
     pub last_redirect: Option<(String, Instant)>,
     pub recovered: Option<Instant>,
+    pub rate_limit: RateLimit,
     /// The retries and the interruptions of the request for the origin's robots.txt.
     pub robots_tries: RobotsTries,
     /// The inquiry into a failure that waits to be explained, if one does.
@@ -100,11 +102,13 @@ impl OriginRecord {
         self.inquiry.iter().for_each(|inquiry| inquiry.news.notify_waiters());
     }
 
-    /// Returns whether a request that was refused at this time is to be sent once more.
-    pub fn grant_second_try(&mut self, ended: Instant) -> bool {
+    /// Returns whether a request that was refused at this time is to be sent again.
+    pub fn grant_another_try(&mut self, request: &Request, ended: Instant) -> bool {
         let is_unsteady = self.last_refusals >= Some(ended) || self.recovered.is_some_and(|end| ended < end + UNSTEADY);
-        let is_granted = is_unsteady && self.second_tries < MAX_SECOND_TRIES;
-        self.second_tries += u32::from(is_granted);
+        let is_second = request.interruptions == 0;
+        let is_granted =
+            (is_unsteady && is_second || self.rate_limit.is_known()) && self.second_tries < MAX_SECOND_TRIES;
+        self.second_tries += u32::from(is_granted && is_second);
         is_granted
     }
 
@@ -132,6 +136,7 @@ impl OriginRecord {
             Some(_) | None => self.flakiness.saturating_sub(1),
         };
         self.second_tries = self.second_tries.saturating_sub(u32::from(request.interruptions > 0));
+        self.rate_limit.note_page();
         (self.refusals, self.last_success) = (0, self.last_success.max(Some(sent)));
         if self.page.is_some()
             && self.latest_page.as_ref().is_none_or(|(_, time)| sent > *time + LATEST_PAGE_AGE)
@@ -180,7 +185,10 @@ impl Health {
         }
         if let Some(outage) = state.outages.get_mut(origin).filter(|outage| sent > outage.began.instant()) {
             let is_page = purpose == Purpose::Page && !request.is_for_item() && response.status / 100 == 2;
-            outage.good_trials += u32::from(is_page);
+            if is_page {
+                // The next trial follows at once.
+                (outage.good_trials, outage.next_probe) = (outage.good_trials + 1, Instant::now());
+            }
             let is_probe_in_doubt = outage.evidence.probe == Probe::Page;
             // robots.txt is often a file that outlasts the application behind it, so it says nothing of the pages.
             if !is_probe_in_doubt || request.is_retry || outage.good_trials >= GOOD_TRIALS {
@@ -236,7 +244,8 @@ impl Health {
         }
         known.announce();
         let is_busy = attempt.status() == Some(429) || attempt.asked_wait().is_some();
-        let is_lenient = is_page && known.has_worked && (is_busy || known.flakiness >= FLAKY);
+        let is_lenient =
+            is_page && known.has_worked && (is_busy || known.flakiness >= FLAKY || known.rate_limit.is_known());
         let tries = if is_lenient { Tries::Extra } else { Tries::Usual };
         Some(Suspicion { probe, tries, is_streak: known.is_streak() })
     }

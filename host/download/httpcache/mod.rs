@@ -19,7 +19,7 @@ use self::entry::CacheEntry;
 use self::sessions::{CrawlId, SessionIdentity, Sessions};
 use self::variant::Asking;
 use self::variant_files::VariantFiles;
-use super::{Purpose, robots};
+use super::{Purpose, redirect, robots};
 use crate::context::Crawler;
 use crate::model::link::Redacted;
 use crate::model::{Admitted, Cause, Extent, Failure, Fingerprint, Request, Response};
@@ -178,6 +178,7 @@ impl Cache {
         let is_answer = matches!((response.status, purpose), (200..=205 | 301..=303 | 307 | 308, _) | (404 | 410 | 401 | 403, Purpose::Robots));
         if is_answer
             && matches!(response.extent, Extent::Whole)
+            && !redirect::is_to_maintenance_page(&response, settings)
             && !settings.retry_http_codes.contains(&response.status)
         {
             self.store(files, asking, &response).await;

@@ -124,6 +124,10 @@ impl Robots {
                 // These come only of a page, since robots.txt has its slot and meets no middleware.
                 Fetched::NotSent | Fetched::Rescheduled(_) | Fetched::MiddlewareFailed(_) => return Ok(None),
             };
+            // With no page to compare, this is the only sign that a crawl has begun during maintenance.
+            if redirect::is_to_maintenance_page(&response, &self.settings) {
+                return Err(Failure::new(Cause::RobotsUnreachable, "it redirects to a maintenance page"));
+            }
             match redirect::next(&request, &response, &self.settings).map(|hop| hop.request.and_then(admit)) {
                 Some(Ok(hop)) => request = Arc::new(hop),
                 Some(Err(failure)) => {
