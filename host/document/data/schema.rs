@@ -100,9 +100,22 @@ fn json_ld(text: &str, budget: &Budget) -> Result<Vec<Value>, Error> {
     Ok(blocks)
 }
 
+/// Returns about how many bytes a value takes in memory, which for small objects is many times their JSON.
+fn memory_of(value: &Value) -> usize {
+    let inner = match value {
+        Value::Array(values) => values.iter().map(memory_of).sum(),
+        Value::Object(object) => {
+            object.iter().map(|(name, value)| size_of::<Value>() + name.len() + memory_of(value)).sum()
+        }
+        Value::String(text) => text.len(),
+        Value::Null | Value::Bool(_) | Value::Number(_) => 0,
+    };
+    2 * size_of::<Value>() + inner
+}
+
 fn copy(value: &Value, budget: &Budget) -> Result<Value, Spent> {
-    let size = value.to_string().len();
-    budget.work(size / 8).and_then(|()| budget.keep(4 * size)).map(|()| value.clone())
+    let bytes = memory_of(value);
+    budget.work(bytes / 64).and_then(|()| budget.keep(bytes)).map(|()| value.clone())
 }
 
 fn collect_objects(
@@ -269,6 +282,17 @@ mod tests {
             );
             assert_eq!(of(&page, "Store", SchemaScope::TopLevel), json!([{"@type": "Store", "name": "a"}]), "{block}");
         }
+    }
+
+    #[test]
+    fn items_that_double_at_each_level_are_charged_for_their_memory() {
+        let page = Page::of(&format!("<div itemscope>{}", "<div itemscope itemprop='a b'>".repeat(10)));
+        let within = |bytes| {
+            let budget = Budget::new(std::time::Instant::now() + std::time::Duration::from_secs(3600), bytes);
+            objects(&page, "", SchemaScope::TopLevel, &budget).is_ok()
+        };
+        // Its 2,047 objects take more than 200 bytes each.
+        assert_eq!([400_000, 4_000_000].map(within), [false, true]);
     }
 
     #[test]
