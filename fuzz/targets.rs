@@ -6,7 +6,7 @@ use url::Url;
 
 use super::robots::Rules;
 use crate::document::{Error, Extractor, Found, Hit, MarkupLanguage, NodeRef, Page, Rule, Selector, soonest_refresh};
-use crate::model::{Admitted, Request, Response, link};
+use crate::model::{Admitted, HtmlTree, Request, Response, link};
 
 pub const MEMORY: usize = 256 << 20;
 static URL: LazyLock<Url> = LazyLock::new(|| "http://a.example/dir/page?old".parse().expect("a URL"));
@@ -49,11 +49,14 @@ fn show(root: NodeRef<'_>, hits: Vec<Hit>, extractor: &Extractor) -> Result<(), 
     Ok(())
 }
 
-/// A target that has two inputs takes the first line for one of them.
+/// A target that has two inputs takes the first line for one of them. One whose name starts with `lxml-` uses lxml's tree.
 pub fn run(target: &str, bytes: &[u8], extractor: &Extractor) -> Result<(), Error> {
+    let (target, html_tree) =
+        target.strip_prefix("lxml-").map_or((target, HtmlTree::Browser), |target| (target, HtmlTree::Lxml));
     let (whole, text) = (&page("", bytes), &*String::from_utf8_lossy(bytes));
     let (first_line, rest) = text.split_once('\n').unwrap_or((text, ""));
-    let parse = |language| show(NodeRef::root_of(&extractor.parse(text, language)?), vec![Hit::DOCUMENT], extractor);
+    let parse =
+        |language| show(NodeRef::root_of(&extractor.parse(text, language, html_tree)?), vec![Hit::DOCUMENT], extractor);
     match target {
         "html" => parse(MarkupLanguage::Html)?,
         "xhtml" => parse(MarkupLanguage::Xhtml)?,
@@ -64,12 +67,12 @@ pub fn run(target: &str, bytes: &[u8], extractor: &Extractor) -> Result<(), Erro
         }
         "links" => _ = extractor.links(whole, &Rule::default())?,
         "css" => {
-            let tree = extractor.parse(rest, MarkupLanguage::Html)?;
+            let tree = extractor.parse(rest, MarkupLanguage::Html, html_tree)?;
             let root = NodeRef::root_of(&tree);
             show(root, extractor.css(root, first_line)?, extractor)?;
         }
         "xpath" => {
-            let page = page("", rest.as_bytes());
+            let page = page("", rest.as_bytes()).with_html_tree(html_tree);
             let root = extractor.root(&page)?;
             if let Found::Hits(hits) = extractor.xpath(root, first_line, None)? {
                 show(root, hits, extractor)?;

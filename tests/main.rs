@@ -32,6 +32,7 @@ mod sdk;
 mod several;
 mod stored;
 mod tools;
+mod trees;
 mod url_lists;
 mod web;
 mod workers;

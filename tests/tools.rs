@@ -83,6 +83,7 @@ fn the_shell_answers_each_line_of_a_pipe() {
         [json!(["a é"]), json!(["1.0"]), json!([]), json!([]), json!(null), json!([{"n": 1}]), json!(["b"])]
     );
     assert_eq!(run.log.matches("inside a tbody").count(), 1);
+    assert_eq!(shell(&folder, "page.html -s HTML_TREE=lxml", "text table > tr").ok().items(), [json!(["a é"])]);
     site.pages(&["/", "/next"]);
     assert_eq!(shell(&folder, &site.url("/"), "fetch next\ncss title::text\n").ok().items()[1], json!(["/next"]));
 }

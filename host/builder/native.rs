@@ -47,9 +47,10 @@ impl Document {
         Self::new(Page::new(response.clone(), MEMORY), TIME, MEMORY)
     }
 
-    /// Makes a document with a plugin's limits: `PLUGIN_TIMEOUT`, `PLUGIN_MEMORY_LIMIT` and `DOWNLOAD_MAXSIZE`.
+    /// Makes a document with the tree of `HTML_TREE`, and with a plugin's limits: `PLUGIN_TIMEOUT`,
+    /// `PLUGIN_MEMORY_LIMIT` and `DOWNLOAD_MAXSIZE`.
     pub fn with_settings(response: &Response, settings: &Settings) -> Self {
-        let page = Page::new(response.clone(), settings.download_maxsize.0);
+        let page = Page::new(response.clone(), settings.download_maxsize.0).with_html_tree(settings.html_tree);
         Self::new(page, settings.plugin_timeout.seconds(), settings.plugin_memory_limit.0)
     }
 
@@ -90,7 +91,7 @@ impl Document {
         let root = self.root()?;
         match self.extractor.xpath(root, query, None).map_err(fault)? {
             Found::Hits(hits) => self.values(root, hits),
-            Found::Value(text) => Ok(vec![text]),
+            Found::Value(_, text) => Ok(vec![text]),
         }
     }
 

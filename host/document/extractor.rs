@@ -15,6 +15,7 @@ use super::{
     Bindings, Budget, CsvLayout, CsvRows, Error, FormChoices, FormField, FormSubmission, Found, Hit, MarkupLanguage,
     NodeRef, Page, Queries, Rule, Selector, SitemapEntry, Spent, Tree, form, visible,
 };
+use crate::model::HtmlTree;
 
 /// An extractor runs queries on pages, and charges their cost to its budget.
 ///
@@ -48,8 +49,8 @@ impl Extractor {
     }
 
     /// Parses markup that is not a response's body.
-    pub fn parse(&self, text: &str, language: MarkupLanguage) -> Result<Tree, Error> {
-        language.parse(text, &self.budget)
+    pub fn parse(&self, text: &str, language: MarkupLanguage, html_tree: HtmlTree) -> Result<Tree, Error> {
+        language.parse(text, html_tree, &self.budget)
     }
 
     /// Returns a node of a tree by its place, or `None` if the tree has no such place.
@@ -66,7 +67,7 @@ impl Extractor {
 
     #[inline]
     pub fn css(&self, scope: NodeRef<'_>, query: &str) -> Result<Vec<Hit>, Error> {
-        self.queries.css(query, scope.tree, scope.hit, &self.budget)
+        self.queries.css(query, &self.bindings, scope.tree, scope.hit, &self.budget)
     }
 
     /// Runs an XPath query, with the extractor's namespaces unless it is given bindings of its own.

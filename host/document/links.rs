@@ -10,7 +10,7 @@ use super::names::tag;
 use super::pattern::{Pattern, check_pattern};
 use super::xpath::{Bindings, XPath};
 use super::{Budget, Error, Found, Hit, Page, Queries, Spent};
-use crate::model::Domain;
+use crate::model::{Domain, HtmlTree};
 
 /// Links to files with these endings are not pages.
 const FILES: &str = "7z bz2 gz rar tar tgz xz zip zst apk bin deb dmg exe iso msi rpm css js rss \
@@ -71,7 +71,7 @@ impl Rule {
     pub fn check(&self) -> Result<(), Error> {
         self.allow.iter().chain(&self.deny).try_for_each(|pattern| check_pattern(pattern))?;
         self.domains()?;
-        self.within_css.iter().try_for_each(|query| Css::compile(query).map(drop))?;
+        self.within_css.iter().try_for_each(|query| Css::compile(query, HtmlTree::Browser).map(drop))?;
         self.within_xpath.iter().try_for_each(|query| XPath::compile(query).map(drop))
     }
 
@@ -84,10 +84,13 @@ impl Rule {
         budget: &Budget,
     ) -> Result<Vec<(Hit, Url)>, Error> {
         let tree = page.tree(budget)?;
-        let mut regions =
-            if self.within_css.is_empty() && self.within_xpath.is_empty() { vec![Hit::DOCUMENT] } else { Vec::new() };
+        let mut regions = if self.within_css.is_empty() && self.within_xpath.is_empty() {
+            vec![Hit::node(tree.top)]
+        } else {
+            Vec::new()
+        };
         for query in &self.within_css {
-            regions.extend(queries.css(query, tree, Hit::DOCUMENT, budget)?);
+            regions.extend(queries.css(query, bindings, tree, Hit::DOCUMENT, budget)?);
             budget.fits(size_of_val(regions.as_slice()))?;
         }
         for query in &self.within_xpath {

@@ -16,6 +16,7 @@ mod form;
 mod growth;
 mod html;
 mod links;
+mod lxml;
 mod names;
 mod page;
 mod pattern;
@@ -38,8 +39,8 @@ pub use form::{Enctype, FormChoices, FormContent, FormField, FormSubmission, enc
 pub use links::Rule;
 pub use page::{MarkupLanguage, Page, decode_body, html_outline};
 pub use pattern::check_pattern;
-pub use queries::Found;
 use queries::Queries;
+pub use queries::{Found, ValueKind};
 pub use refresh::soonest as soonest_refresh;
 pub use selector::{NodeRef, Selector};
 pub use tree::{Hit, Tree};

@@ -42,6 +42,7 @@ macro_rules! known_names {
 known_names! {
     A "a" FORMATTING;
     ABBR "abbr" 0;
+    ACRONYM "acronym" 0;
     ADDRESS "address" SPECIAL | BLOCK;
     ANNOTATION_XML "annotation-xml" 0;
     APPLET "applet" SPECIAL | SCOPE;
@@ -51,6 +52,7 @@ known_names! {
     B "b" FORMATTING | LEAVES_FOREIGN;
     BASE "base" SPECIAL | VOID;
     BASEFONT "basefont" SPECIAL | VOID;
+    BDO "bdo" 0;
     BGSOUND "bgsound" SPECIAL | VOID;
     BIG "big" FORMATTING | LEAVES_FOREIGN;
     BLOCKQUOTE "blockquote" SPECIAL | BLOCK | LEAVES_FOREIGN;
@@ -66,6 +68,7 @@ known_names! {
     DD "dd" SPECIAL | IMPLIED_END | LEAVES_FOREIGN;
     DESC "desc" 0;
     DETAILS "details" SPECIAL | BLOCK;
+    DFN "dfn" 0;
     DIALOG "dialog" BLOCK;
     DIR "dir" SPECIAL | BLOCK;
     DIV "div" SPECIAL | BLOCK | LEAVES_FOREIGN;
@@ -99,13 +102,17 @@ known_names! {
     IMAGE "image" 0;
     IMG "img" SPECIAL | VOID | LEAVES_FOREIGN;
     INPUT "input" SPECIAL | VOID;
+    ISINDEX "isindex" 0;
+    KBD "kbd" 0;
     KEYGEN "keygen" SPECIAL | VOID;
     LABEL "label" 0;
+    LEGEND "legend" 0;
     LI "li" SPECIAL | IMPLIED_END | LEAVES_FOREIGN;
     LINK "link" SPECIAL | VOID;
     LISTING "listing" SPECIAL | LEAVES_FOREIGN;
     MAIN "main" SPECIAL | BLOCK;
     MALIGNMARK "malignmark" 0;
+    MAP "map" 0;
     MARQUEE "marquee" SPECIAL | SCOPE;
     MATH "math" 0;
     MENU "menu" SPECIAL | BLOCK | LEAVES_FOREIGN;
@@ -131,12 +138,14 @@ known_names! {
     PICTURE "picture" 0;
     PLAINTEXT "plaintext" SPECIAL;
     PRE "pre" SPECIAL | LEAVES_FOREIGN;
+    Q "q" 0;
     RB "rb" IMPLIED_END;
     RP "rp" IMPLIED_END;
     RT "rt" IMPLIED_END;
     RTC "rtc" IMPLIED_END;
     RUBY "ruby" LEAVES_FOREIGN;
     S "s" FORMATTING | LEAVES_FOREIGN;
+    SAMP "samp" 0;
     SCRIPT "script" SPECIAL;
     SEARCH "search" SPECIAL | BLOCK;
     SECTION "section" SPECIAL | BLOCK;

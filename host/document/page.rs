@@ -9,9 +9,9 @@ use bytes::Bytes;
 use encoding_rs::Encoding;
 use url::Url;
 
-use super::{Budget, Error, Tree, encoding, html, steps_for, xml};
+use super::{Budget, Error, Tree, encoding, html, lxml, steps_for, xml};
 use crate::model::compression::{self, DecodeError};
-use crate::model::{ContentType, Media, Referer, Response, link};
+use crate::model::{ContentType, HtmlTree, Media, Referer, Response, link};
 
 /// A markup language chooses the parser that builds a tree.
 #[derive(Clone, Copy, Debug)]
@@ -22,11 +22,13 @@ pub enum MarkupLanguage {
 }
 
 impl MarkupLanguage {
-    pub(super) fn parse(self, text: &str, budget: &Budget) -> Result<Tree, Error> {
-        match self {
-            Self::Html => Ok(html::parse(text, budget)?),
-            Self::Xhtml => Ok(html::parse_xhtml(text, budget)?),
-            Self::Xml => xml::parse(text, budget),
+    pub(super) fn parse(self, text: &str, html_tree: HtmlTree, budget: &Budget) -> Result<Tree, Error> {
+        match (html_tree, self) {
+            (HtmlTree::Browser, Self::Html) => Ok(html::parse(text, budget)?),
+            (HtmlTree::Browser, Self::Xhtml) => Ok(html::parse_xhtml(text, budget)?),
+            (HtmlTree::Browser, Self::Xml) => xml::parse(text, budget),
+            (HtmlTree::Lxml, Self::Html | Self::Xhtml) => Ok(lxml::parse_html(text, budget)?),
+            (HtmlTree::Lxml, Self::Xml) => lxml::parse_xml(text, budget),
         }
     }
 }
@@ -47,6 +49,7 @@ pub struct Page {
     /// A gzip file may unpack to at most this many bytes.
     limit: usize,
     pub(super) media: Media,
+    html_tree: HtmlTree,
     content: OnceCell<Result<Bytes, Error>>,
     encoding: OnceCell<&'static Encoding>,
     tree: OnceCell<Tree>,
@@ -60,12 +63,18 @@ impl Page {
             media: response.media(),
             response,
             limit,
+            html_tree: HtmlTree::default(),
             content: OnceCell::new(),
             encoding: OnceCell::new(),
             tree: OnceCell::new(),
             base: OnceCell::new(),
             referer: OnceCell::new(),
         }
+    }
+
+    /// Chooses the tree that the page will be parsed to.
+    pub fn with_html_tree(self, html_tree: HtmlTree) -> Self {
+        Self { html_tree, ..self }
     }
 
     /// Returns the body, or what it holds if it is a compressed file such as `sitemap.xml.gz`.
@@ -101,14 +110,32 @@ impl Page {
             return Ok(tree);
         }
         let text = self.text()?;
-        let (language, start) = match xml::after_warning(&text) {
+        let (language, start) = match self.html_tree {
+            HtmlTree::Browser => self.language_by_content(&text),
+            HtmlTree::Lxml => self.language_by_label(&text),
+        };
+        let tree = language.parse(&text[start..], self.html_tree, budget)?;
+        Ok(self.tree.get_or_init(|| tree))
+    }
+
+    /// Returns the language that the text is written in, whatever its label says, and where its markup starts.
+    pub(super) fn language_by_content(&self, text: &str) -> (MarkupLanguage, usize) {
+        match xml::after_warning(text) {
             Some(start) => (MarkupLanguage::Xml, start),
-            None if xml::is_xml(&text, self.media) => (MarkupLanguage::Xml, 0),
+            None if xml::is_xml(text, self.media) => (MarkupLanguage::Xml, 0),
             None if self.is_served_as_xml() => (MarkupLanguage::Xhtml, 0),
             None => (MarkupLanguage::Html, 0),
-        };
-        let tree = language.parse(&text[start..], budget)?;
-        Ok(self.tree.get_or_init(|| tree))
+        }
+    }
+
+    /// Returns the language that Scrapy reads the text in, and where its markup starts. Scrapy believes the label.
+    fn language_by_label(&self, text: &str) -> (MarkupLanguage, usize) {
+        match self.media {
+            Media::Xml => (MarkupLanguage::Xml, xml::after_warning(text).unwrap_or(0)),
+            Media::Html if self.response.content_type().is_empty() => self.language_by_content(text),
+            Media::Json | Media::Other if text.trim_start().starts_with("<?xml") => (MarkupLanguage::Xml, 0),
+            Media::Html | Media::Json | Media::Other => (MarkupLanguage::Html, 0),
+        }
     }
 
     pub(super) fn starts_as_json(&self) -> bool {

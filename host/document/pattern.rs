@@ -160,6 +160,25 @@ impl Pattern {
         Ok(self.narrowed(Input::new(text), budget)?.is_some_and(|input| self.regex.is_match(input)))
     }
 
+    /// Returns each match with its groups.
+    pub fn matches(&self, text: &str, budget: &Budget) -> impl Iterator<Item = Result<Captures, Spent>> {
+        let mut at = 0;
+        let mut next = move || {
+            let mut captures = self.regex.create_captures();
+            Ok(self.search(text, &mut at, &mut captures, budget)?.then_some(captures))
+        };
+        std::iter::from_fn(move || next().transpose())
+    }
+
+    /// Finds the next match from `at` on, moves `at` past it, and returns whether there was one.
+    fn search(&self, text: &str, at: &mut usize, captures: &mut Captures, budget: &Budget) -> Result<bool, Spent> {
+        let rest = (*at <= text.len()).then(|| self.narrowed(Input::new(text).range(*at..), budget));
+        let Some(input) = rest.transpose()?.flatten() else { return Ok(false) };
+        self.regex.search_captures(&input, captures);
+        *at = captures.get_match().map_or(usize::MAX, |whole| whole.end() + usize::from(whole.is_empty()));
+        Ok(captures.is_match())
+    }
+
     /// Adds to `found` what parsel would: the group named `extract` of the first match if there is such a group, or
     /// else each group of each match, or else each match.
     pub fn extract(&self, text: &str, budget: &Budget, found: &mut Vec<String>) -> Result<(), Spent> {
@@ -168,16 +187,14 @@ impl Pattern {
             .map_or_else(|| self.regex.captures_len().min(2) - 1..self.regex.captures_len(), |group| group..group + 1);
         let mut captures: Captures = self.regex.create_captures();
         let mut at = 0;
-        while let Some(input) =
-            (at <= text.len()).then(|| self.narrowed(Input::new(text).range(at..), budget)).transpose()?.flatten()
-        {
-            self.regex.search_captures(&input, &mut captures);
-            let Some(whole) = captures.get_match() else { break };
+        while self.search(text, &mut at, &mut captures, budget)? {
             for group in groups.clone().map(|group| captures.get_group(group).map_or("", |span| &text[span])) {
                 budget.keep(size_of::<String>() + group.len())?;
                 found.push(group.to_owned());
             }
-            at = if named.is_some() { usize::MAX } else { whole.end() + usize::from(whole.is_empty()) };
+            if named.is_some() {
+                break;
+            }
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use super::names::tag;
 use super::pattern::Pattern;
 use super::xpath::{Bindings, XPath};
 use super::{Budget, Error, Hit, Spent, Tree, steps_for};
+use crate::model::HtmlTree;
 
 /// Past about this much memory, the compiled queries of one kind are forgotten.
 const KEPT_BYTES: usize = 16 << 20;
@@ -24,7 +25,15 @@ pub const TBODY_ADVICE: &str = "found nothing. As in a browser, a table's rows a
 pub enum Found {
     Hits(Vec<Hit>),
     /// XPath's strings, numbers and booleans are spelled as parsel spells them.
-    Value(String),
+    Value(ValueKind, String),
+}
+
+/// The type of a value that XPath computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ValueKind {
+    String,
+    Number,
+    Boolean,
 }
 
 struct Compiled<T>(RefCell<(HashMap<String, Arc<T>>, usize)>);
@@ -61,7 +70,8 @@ impl<T> Compiled<T> {
 
 #[derive(Default)]
 pub struct Queries {
-    css: Compiled<Css>,
+    browser_css: Compiled<Css>,
+    lxml_css: Compiled<Css>,
     xpaths: Compiled<XPath>,
     patterns: Compiled<Pattern>,
     /// This is the last query that found nothing because it left out a `tbody`.
@@ -69,8 +79,20 @@ pub struct Queries {
 }
 
 impl Queries {
-    pub fn css(&self, query: &str, tree: &Tree, scope: Hit, budget: &Budget) -> Result<Vec<Hit>, Error> {
-        let hits = self.css.get(query, budget, Css::compile, |_| 0)?.select(tree, scope, budget)?;
+    pub fn css(
+        &self,
+        query: &str,
+        bindings: &Bindings,
+        tree: &Tree,
+        scope: Hit,
+        budget: &Budget,
+    ) -> Result<Vec<Hit>, Error> {
+        let compiled = match tree.html_tree {
+            HtmlTree::Browser => &self.browser_css,
+            HtmlTree::Lxml => &self.lxml_css,
+        };
+        let css = compiled.get(query, budget, |query| Css::compile(query, tree.html_tree), |_| 0)?;
+        let hits = css.select(tree, scope, bindings, budget)?;
         if hits.is_empty() {
             self.look_for_tbody(query, tree, scope, budget)?;
         }
@@ -100,7 +122,7 @@ impl Queries {
     }
 
     fn look_for_tbody(&self, query: &str, tree: &Tree, scope: Hit, budget: &Budget) -> Result<(), Spent> {
-        if !tree.xml && names_row_as_child(query) {
+        if !tree.xml && !tree.is_lxml() && names_row_as_child(query) {
             budget.work(tree.subtree(scope.node).len())?;
             if tree.subtree(scope.node).any(|id| tree.node(id).name == tag::TBODY) {
                 self.missed_tbody.set(Some(query.to_owned()));

@@ -31,7 +31,7 @@ pub fn markup(tree: &Tree, root: NodeId, budget: &Budget) -> Result<String, Spen
             NodeKind::Comment => out.extend(["<!--", &tree.text(id), "-->"]),
             NodeKind::Instruction => out.extend(["<?", &tree.text(id), "?>"]),
             NodeKind::Doctype => out.extend(["<!DOCTYPE", &tree.text(id), ">"]),
-            NodeKind::Document => {}
+            NodeKind::Document | NodeKind::Dropped => {}
         }
         while let Some(ended) = open.pop_if(|open| tree.node(*open).end == id + 1) {
             out.extend(["</", tree.name(ended), ">"]);

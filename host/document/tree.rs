@@ -11,7 +11,8 @@ use htmlize::Context;
 
 use super::html::spelling;
 use super::names::{Name, Names, tag};
-use super::{Budget, Spent, steps_for};
+use super::{Budget, Spent, lxml, steps_for};
+use crate::model::HtmlTree;
 
 pub type NodeId = u32;
 pub const NO_NODE: NodeId = u32::MAX;
@@ -57,6 +58,8 @@ pub enum NodeKind {
     Instruction,
     Doctype,
     Document,
+    /// The place of a node that was dropped, which no query finds. It keeps the other nodes' numbers as they were.
+    Dropped,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -90,6 +93,14 @@ pub struct Attribute {
     pub value: Span,
 }
 
+impl Attribute {
+    /// Returns whether the page gives only the attribute's name. No value that is written starts the page.
+    #[inline]
+    pub fn has_no_value(self) -> bool {
+        self.value == Span::default()
+    }
+}
+
 /// Something that a query can select. The derived order is document order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Hit {
@@ -119,6 +130,12 @@ pub struct Tree {
     pub(super) form_owners: Vec<(NodeId, NodeId)>,
     /// The document is XML, so names keep their case, and references have been decoded already.
     pub(super) xml: bool,
+    /// This says by whose rules the tree was built, and by whose it is queried and written out.
+    pub(super) html_tree: HtmlTree,
+    /// This node stands for the whole document: the document node, or in lxml's tree the first root element.
+    pub(super) top: NodeId,
+    /// In these elements and their descendants, the namespaces have been removed.
+    pub(super) without_namespaces: HashSet<NodeId>,
 }
 
 impl Tree {
@@ -135,6 +152,17 @@ impl Tree {
     #[inline]
     pub(super) fn node(&self, id: NodeId) -> &Node {
         &self.nodes[id as usize]
+    }
+
+    #[inline]
+    pub(super) fn is_lxml(&self) -> bool {
+        self.html_tree == HtmlTree::Lxml
+    }
+
+    /// Returns the node that a query of `hit` is asked of.
+    #[inline]
+    pub(super) fn scope_of(&self, hit: Hit) -> Hit {
+        if hit == Hit::DOCUMENT { Hit::node(self.top) } else { hit }
     }
 
     pub fn node_count(&self) -> u32 {
@@ -156,7 +184,9 @@ impl Tree {
     }
 
     pub(super) fn children(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
-        let first = (self.node(id).last_child != NO_NODE).then_some(id + 1);
+        // The place of a first child that was dropped leads on to the child that is now the first.
+        let first = (self.node(id).last_child != NO_NODE)
+            .then(|| if self.node(id + 1).kind == NodeKind::Dropped { self.node(id + 1).next } else { id + 1 });
         std::iter::successors(first, |&child| Some(self.node(child).next).filter(|&next| next != NO_NODE))
     }
 
@@ -168,7 +198,12 @@ impl Tree {
     pub(super) fn is_in_language(&self, id: NodeId, wanted: &str, budget: &Budget) -> Result<bool, Spent> {
         for id in self.self_and_ancestors(id) {
             self.charge(id, budget)?;
-            if let Some(found) = self.attribute(id, "xml:lang").or_else(|| self.attribute(id, "lang")) {
+            let names: &[&str] = match self.html_tree {
+                HtmlTree::Browser => &["xml:lang", "lang"],
+                HtmlTree::Lxml if self.xml => &["xml:lang"],
+                HtmlTree::Lxml => &["lang"],
+            };
+            if let Some(found) = names.iter().find_map(|name| self.attribute(id, name)) {
                 return Ok(found.split_at_checked(wanted.len()).is_some_and(|(language, variety)| {
                     language.eq_ignore_ascii_case(wanted) && (variety.is_empty() || variety.starts_with('-'))
                 }));
@@ -195,7 +230,8 @@ impl Tree {
                 | NodeKind::Comment
                 | NodeKind::Instruction
                 | NodeKind::Doctype
-                | NodeKind::Document => steps_for(node.data.range().len()),
+                | NodeKind::Document
+                | NodeKind::Dropped => steps_for(node.data.range().len()),
             },
         )
     }
@@ -245,7 +281,8 @@ impl Tree {
             | NodeKind::Comment
             | NodeKind::Instruction
             | NodeKind::Doctype
-            | NodeKind::Document => without_nul(Cow::Borrowed(&self.source[node.data.range()])),
+            | NodeKind::Document
+            | NodeKind::Dropped => without_nul(Cow::Borrowed(&self.source[node.data.range()])),
         }
     }
 
@@ -295,8 +332,15 @@ impl Tree {
 
     #[inline]
     pub(super) fn attribute_value(&self, index: u32) -> Cow<'_, str> {
-        let written = &self.source[self.attributes[index as usize].value.range()];
-        if self.xml { Cow::Borrowed(written) } else { decode(written, Context::Attribute) }
+        let attribute = self.attributes[index as usize];
+        let written = &self.source[attribute.value.range()];
+        if self.xml {
+            Cow::Borrowed(written)
+        } else if attribute.has_no_value() && self.is_lxml() {
+            lxml::boolean_attribute(&self.source[attribute.name.range()]).unwrap_or_default().into()
+        } else {
+            decode(written, Context::Attribute)
+        }
     }
 
     /// Returns the indices and names of the attributes of an element of this kind. Of several with one
@@ -314,7 +358,12 @@ impl Tree {
 
     /// Returns a hit as a string: the characters of a text or an attribute, the markup of anything else.
     pub fn value(&self, hit: Hit, budget: &Budget) -> Result<Cow<'_, str>, Spent> {
-        self.characters(hit).map_or_else(|| super::serialize::markup(self, hit.node, budget).map(Cow::Owned), Ok)
+        let markup = || match self.html_tree {
+            HtmlTree::Browser => super::serialize::markup(self, hit.node, budget),
+            HtmlTree::Lxml if self.xml => lxml::markup(self, hit.node, lxml::MarkupMethod::Xml, budget),
+            HtmlTree::Lxml => lxml::markup(self, hit.node, lxml::MarkupMethod::Html, budget),
+        };
+        self.characters(hit).map_or_else(|| markup().map(Cow::Owned), Ok)
     }
 
     fn characters(&self, hit: Hit) -> Option<Cow<'_, str>> {

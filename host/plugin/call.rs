@@ -14,7 +14,7 @@ use super::manifest::Details;
 use crate::clock::Deadline;
 use crate::context::{Log, Output, Stats, Store, Transaction};
 use crate::document::{Budget, CsvRows, Error, Extractor, Page, Spent};
-use crate::model::{Domain, Request, Response};
+use crate::model::{Domain, HtmlTree, Request, Response};
 
 /// Inputs are what the operator gives a spider.
 #[derive(Default)]
@@ -36,6 +36,7 @@ pub struct PluginConfig {
     pub store: Store,
     pub inputs: Arc<Inputs>,
     pub details: Details,
+    pub html_tree: HtmlTree,
     pub allowed_domains: Vec<Domain>,
     /// These are the domains of the instance that started first, which the gate keeps to.
     pub first_domains: Arc<OnceLock<Vec<Domain>>>,
@@ -52,9 +53,9 @@ pub struct PluginStats {
 
 impl PluginConfig {
     pub fn new(limits: Limits, log: Log, store: Store, inputs: Inputs, details: Details) -> Self {
-        let (allowed_domains, first_domains, counter) = Default::default();
+        let (html_tree, allowed_domains, first_domains, counter) = Default::default();
         let (inputs, tbody_advice) = (Arc::new(inputs), Arc::new(Once::new()));
-        Self { limits, log, store, inputs, details, allowed_domains, first_domains, counter, tbody_advice }
+        Self { limits, log, store, inputs, details, html_tree, allowed_domains, first_domains, counter, tbody_advice }
     }
 
     pub fn with_stats(self, stats: Arc<Stats>, prefix: String) -> Self {
@@ -108,7 +109,9 @@ impl CallState {
         self.extractor.budget = Budget::new(deadline, self.config.limits.memory.0);
         self.clock.set(deadline);
         self.log.reset();
-        self.page = response.map(|response| Page::new(response.clone(), self.config.limits.unpacked.0));
+        self.page = response.map(|response| {
+            Page::new(response.clone(), self.config.limits.unpacked.0).with_html_tree(self.config.html_tree)
+        });
         self.cookie_jar = request.and_then(|request| request.options.cookie_jar.clone());
         (self.is_init, self.is_start) = (false, false);
     }

@@ -50,13 +50,14 @@ impl WasmComponent {
         let log = Log::of(&format!("{}/{name}", crawler.name)).down_to(crawler.settings.log_level);
         // Its requests go to the spider's first callback.
         let details = Details { callbacks: vec!["parse".into()], ..details.clone() };
-        let config = PluginConfig::new(
+        let mut config = PluginConfig::new(
             Limits::of(&crawler.settings),
             log,
             crawler.store(&format!("plugin/{name}")),
             inputs,
             details,
         );
+        config.html_tree = crawler.settings.html_tree;
         let pool = InstancePool::<ComponentExports>::new(
             loader.code(plugin)?,
             Arc::new(config.with_stats(crawler.stats.clone(), format!("component/{name}"))),

@@ -109,6 +109,7 @@ impl WasmSpider {
             inputs,
             details.clone(),
         );
+        config.html_tree = crawler.settings.html_tree;
         config.allowed_domains = plugin.manifest.allowed_domains.clone();
         let config = Arc::new(config.with_stats(crawler.stats.clone(), "spider".into()));
         let starts = InstancePool::with_size(code.clone(), config.clone(), 1);

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::nested::{ComponentTables, Feeds};
 use super::share::{CountOrShare, FieldShares};
 use super::value::{Encoding, FromValue, Positive, RedisUrl, Secret, Size};
-use crate::model::{Domain, Grant, Headers, ProxyUrl};
+use crate::model::{Domain, Grant, Headers, HtmlTree, ProxyUrl};
 
 /// The rule for who may set a setting. The operator always may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,6 +144,8 @@ settings! {
     metarefresh_maxdelay: Duration = "100", Spider;
     /// Statuses beyond 2xx that reach callbacks.
     httperror_allowed_codes: Vec<u16> = "", Spider;
+    /// The tree that queries see: `browser` for the HTML standard's, or `lxml` for Scrapy's, with parsel's answers.
+    html_tree: HtmlTree = "browser", Spider;
 
     /// A fence around every spider: if it is not empty, nothing outside these domains is contacted.
     allowed_domains: Vec<Domain> = "", Operator;

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use crate::model::link::{Redacted, is_secret_header};
-use crate::model::{Domain, Grant, Headers, ProxyUrl};
+use crate::model::{Domain, Grant, Headers, HtmlTree, ProxyUrl};
 
 /// This limit is large enough for any real delay, and small enough to add to any instant.
 const MAX_NUMBER: f64 = 1e9;
@@ -242,6 +242,16 @@ impl FromValue for Encoding {
             "utf8" => Ok(Self::Utf8),
             "utf8sig" => Ok(Self::Utf8WithBom),
             _ => Err(expected("utf-8 or utf-8-sig", value)),
+        }
+    }
+}
+
+impl FromValue for HtmlTree {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        match text(value).trim().to_ascii_lowercase().as_str() {
+            "browser" => Ok(Self::Browser),
+            "lxml" => Ok(Self::Lxml),
+            _ => Err(expected("browser or lxml", value)),
         }
     }
 }

@@ -2,22 +2,23 @@
 
 use std::borrow::Cow;
 
-use selectors::OpaqueElement;
 use selectors::attr::{AttrSelectorOperation, AttrSelectorOperator, CaseSensitivity, NamespaceConstraint};
 use selectors::bloom::BloomFilter;
 use selectors::context::MatchingContext;
 use selectors::matching::ElementSelectorFlags;
+use selectors::{Element as _, OpaqueElement};
 
 use super::syntax::{CssDialect, NoPseudoElement, PseudoClass, Word};
 use crate::document::names::tag;
 use crate::document::tree::{NO_NODE, Node, NodeId};
-use crate::document::{Budget, Tree};
+use crate::document::{Bindings, Budget, Hit, Tree};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Search<'a> {
     pub tree: &'a Tree,
-    /// The node that the query was asked of. As in parsel, its ancestors are out of sight.
+    /// The node that the query was asked of. As in parsel, a selector cannot start at one of its ancestors.
     pub scope: NodeId,
+    pub bindings: &'a Bindings,
     pub budget: &'a Budget,
 }
 
@@ -58,13 +59,68 @@ impl<'a> Element<'a> {
     fn is_disabled(&self) -> Option<bool> {
         use tag::{BUTTON, FIELDSET, INPUT, OPTGROUP, OPTION, SELECT, TEXTAREA};
         let group = match self.node().name {
+            // In cssselect a fieldset is disabled only by its own attribute.
+            FIELDSET if self.search.tree.is_lxml() => return Some(self.attribute("disabled").is_some()),
             BUTTON | INPUT | SELECT | TEXTAREA | FIELDSET => FIELDSET,
             OPTION | OPTGROUP => OPTGROUP,
             _ => return None,
         };
-        let mut deciders =
-            self.self_and_ancestors().filter(|element| element.id == self.id || element.node().name == group);
-        Some(deciders.any(|element| element.attribute("disabled").is_some()))
+        let is_disabled_by = |(child, parent): (Self, Self)| {
+            parent.node().name == group && parent.attribute("disabled").is_some() && !child.is_first_legend()
+        };
+        let mut generations = self.self_and_ancestors().zip(self.self_and_ancestors().skip(1));
+        Some(self.attribute("disabled").is_some() || generations.any(is_disabled_by))
+    }
+
+    /// Returns whether the element is the `legend` that a disabled `fieldset` leaves enabled.
+    fn is_first_legend(&self) -> bool {
+        let mut earlier = std::iter::successors(self.prev_sibling_element(), Self::prev_sibling_element);
+        self.node().name == tag::LEGEND && !earlier.any(|element| element.node().name == tag::LEGEND)
+    }
+
+    fn is_checked(&self) -> bool {
+        let can_be_checked = || {
+            !self.search.tree.is_lxml()
+                || self.attribute("type").is_some_and(|kind| kind == "checkbox" || kind == "radio")
+        };
+        match self.node().name {
+            tag::INPUT => self.attribute("checked").is_some() && can_be_checked(),
+            tag::OPTION => self.attribute("selected").is_some(),
+            _ => false,
+        }
+    }
+
+    /// Returns whether the element has a name by cssselect's rules, where one without a prefix has no namespace.
+    fn has_lxml_name(&self, name: &Word) -> bool {
+        let Search { tree, budget, .. } = self.search;
+        if name.has_prefix {
+            self.has_prefixed_name(Hit::node(self.id), &name.text)
+        } else if tree.xml {
+            tree.name(self.id) == &*name.text
+                && (name.text.contains(':') || tree.is_unqualified(Hit::node(self.id), budget))
+        } else {
+            let is_spelled_so = || tree.name(self.id).eq_ignore_ascii_case(&name.text);
+            name.known.map_or_else(is_spelled_so, |known| self.node().name == known)
+        }
+    }
+
+    /// Returns whether the element or one of its attributes has a `prefix|name`. Either part may be `*`.
+    fn has_prefixed_name(&self, hit: Hit, name: &str) -> bool {
+        let Search { tree, bindings, budget, .. } = self.search;
+        let (prefix, wanted) = name.split_once('|').unwrap_or_default();
+        if hit.attribute.is_none() && tree.charge(hit.node, budget).is_err() {
+            return false;
+        }
+        let (namespace, local) = tree.expanded_name(hit, budget);
+        (wanted == "*" || local == wanted)
+            && (prefix == "*" || namespace.is_some_and(|namespace| bindings.namespace(prefix) == Some(&namespace)))
+    }
+
+    fn prefixed_attribute(&self, name: &str) -> Option<Cow<'a, str>> {
+        let Search { tree, budget, .. } = self.search;
+        tree.charge(self.id, budget).ok()?;
+        let found = tree.attribute_hits(self.id).find(|&hit| self.has_prefixed_name(hit, name))?;
+        found.attribute.map(|index| tree.attribute_value(index))
     }
 
     fn contains(&self, needle: &str) -> bool {
@@ -82,7 +138,9 @@ impl selectors::Element for Element<'_> {
 
     #[inline]
     fn parent_element(&self) -> Option<Self> {
-        if self.id == self.search.scope { None } else { self.seek(self.node().parent, |_| NO_NODE) }
+        // In lxml's tree `:not(a b)` sees every ancestor, and the selector itself says where it must start.
+        let is_out_of_sight = self.id == self.search.scope && !self.search.tree.is_lxml();
+        if is_out_of_sight { None } else { self.seek(self.node().parent, |_| NO_NODE) }
     }
 
     fn prev_sibling_element(&self) -> Option<Self> {
@@ -97,14 +155,16 @@ impl selectors::Element for Element<'_> {
         self.seek(self.search.tree.children(self.id).next()?, |node| node.next)
     }
 
-    /// Returns true for SVG too, since the tree keeps every name in lower case.
+    /// Returns true for SVG too, since the tree keeps every name in lower case. Returns false for lxml's tree, where
+    /// the case of a value such as `[type=text]` counts.
     fn is_html_element_in_html_document(&self) -> bool {
-        !self.search.tree.xml
+        !self.search.tree.xml && !self.search.tree.is_lxml()
     }
 
     #[inline]
     fn has_local_name(&self, name: &Word) -> bool {
         match name.known {
+            _ if self.search.tree.is_lxml() => self.has_lxml_name(name),
             Some(known) => self.node().name == known,
             None => self.search.tree.names.text(self.node().name) == &*name.text,
         }
@@ -124,7 +184,9 @@ impl selectors::Element for Element<'_> {
         name: &Word,
         operation: &AttrSelectorOperation<&Word>,
     ) -> bool {
-        self.attribute(&name.text).is_some_and(|value| match operation {
+        let is_prefixed = name.has_prefix && self.search.tree.is_lxml();
+        let value = if is_prefixed { self.prefixed_attribute(&name.text) } else { self.attribute(&name.text) };
+        value.is_some_and(|value| match operation {
             // The crate's own search takes the value's length times the word's.
             AttrSelectorOperation::WithValue {
                 operator: AttrSelectorOperator::Substring,
@@ -148,11 +210,7 @@ impl selectors::Element for Element<'_> {
 
     fn match_non_ts_pseudo_class(&self, class: &PseudoClass, _: &mut MatchingContext<CssDialect>) -> bool {
         match class {
-            PseudoClass::Checked => match self.node().name {
-                tag::INPUT => self.attribute("checked").is_some(),
-                tag::OPTION => self.attribute("selected").is_some(),
-                _ => false,
-            },
+            PseudoClass::Checked => self.is_checked(),
             PseudoClass::Disabled => self.is_disabled() == Some(true),
             PseudoClass::Enabled => self.is_disabled() == Some(false),
             PseudoClass::Link => self.is_link(),
@@ -160,6 +218,7 @@ impl selectors::Element for Element<'_> {
             PseudoClass::Lang(wanted) => {
                 self.search.tree.is_in_language(self.id, wanted, self.search.budget) == Ok(true)
             }
+            PseudoClass::InScope => self.search.tree.subtree(self.search.scope).contains(&self.id),
             PseudoClass::Never => false,
         }
     }

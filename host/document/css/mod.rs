@@ -1,5 +1,6 @@
-//! Implements cSS selectors, with parsel's `::text`, `::attr()` and `:contains()`.
+//! Implements CSS selectors, with parsel's `::text`, `::attr()` and `:contains()`.
 
+mod cssselect;
 mod element;
 mod syntax;
 #[cfg(test)]
@@ -14,8 +15,9 @@ use selectors::parser::Selector;
 
 use self::element::{Element, Search};
 use self::syntax::CssDialect;
-use super::tree::NodeId;
-use super::{Budget, Error, Hit, Spent, Tree};
+use super::tree::{NO_NODE, NodeId};
+use super::{Bindings, Budget, Error, Hit, Spent, Tree};
+use crate::model::HtmlTree;
 
 /// A compiled query: selectors that were separated by commas.
 #[derive(Debug)]
@@ -31,6 +33,8 @@ struct Part {
     take: Take,
     /// The selector yields from the match and from all its descendants, as `div ::text` does.
     deep: bool,
+    /// The selector may match in the siblings that follow its scope, as `* + p` does in parsel.
+    reaches_siblings: bool,
 }
 
 /// The result that a selector yields for each element that it matches.
@@ -42,16 +46,16 @@ enum Take {
 }
 
 impl Css {
-    pub fn compile(query: &str) -> Result<Self, Error> {
-        syntax::parse(query).map(|parts| Self { parts })
+    pub fn compile(query: &str, html_tree: HtmlTree) -> Result<Self, Error> {
+        syntax::parse(query, html_tree).map(|parts| Self { parts })
     }
 
     /// Returns the matches in `scope`, itself included, in document order.
-    pub fn select(&self, tree: &Tree, scope: Hit, budget: &Budget) -> Result<Vec<Hit>, Spent> {
+    pub fn select(&self, tree: &Tree, scope: Hit, bindings: &Bindings, budget: &Budget) -> Result<Vec<Hit>, Spent> {
         let mut hits = Vec::new();
         if scope.attribute.is_none() {
             for part in &self.parts {
-                part.select(&Search { tree, scope: scope.node, budget }, &mut hits)?;
+                part.select(&Search { tree, scope: tree.scope_of(scope).node, bindings, budget }, &mut hits)?;
                 if !hits.is_sorted_by(|a, b| a < b) {
                     budget.work(hits.len())?;
                     hits.sort();
@@ -65,7 +69,7 @@ impl Css {
 
 impl Part {
     fn select(&self, search: &Search<'_>, hits: &mut Vec<Hit>) -> Result<(), Spent> {
-        let Search { tree, scope, budget } = *search;
+        let Search { tree, scope, budget, .. } = *search;
         let subject = match self.subject.as_ref().map(|names| tree.names.find(&names[usize::from(tree.xml)])) {
             Some(None) => return Ok(()),
             found => found.flatten(),
@@ -81,7 +85,10 @@ impl Part {
         );
         context.scope_element = tree.node(scope).is_element().then(|| Element { search, id: scope }.opaque());
 
-        let range = tree.subtree(scope);
+        let (mut range, parent) = (tree.subtree(scope), tree.node(scope).parent);
+        if self.reaches_siblings && parent != NO_NODE {
+            range.end = tree.node(parent).end;
+        }
         budget.work(range.len())?;
         let mut taken_up_to = 0;
         for (id, node) in range.clone().zip(&tree.nodes[range.start as usize..range.end as usize]) {
@@ -104,6 +111,9 @@ impl Part {
             Take::Element => hits.push(Hit::node(id)),
             Take::Text if self.deep => hits.extend(tree.subtree(id).filter(is_text).map(Hit::node)),
             Take::Text => hits.extend(tree.children(id).filter(is_text).map(Hit::node)),
+            // In lxml's HTML every name is in lower case, and parsel looks for this one as it is written.
+            Take::Attribute(name)
+                if tree.is_lxml() && !tree.xml && name.bytes().any(|byte| byte.is_ascii_uppercase()) => {}
             Take::Attribute(name) => {
                 let owners = if self.deep { tree.subtree(id) } else { id..id + 1 };
                 for node in owners.filter(|&node| tree.node(node).is_element()) {

@@ -5,24 +5,25 @@ use std::sync::LazyLock;
 
 use cssparser::{ParseError, ParseErrorKind, Parser, ToCss, Token};
 use regex::{Captures, Regex};
-use selectors::parser::{Component, ParseRelative, SelectorParseErrorKind};
+use selectors::parser::{Combinator, Component, ParseRelative, Selector, SelectorParseErrorKind};
 use selectors::{SelectorImpl, SelectorList};
 
-use super::{Part, Take};
+use super::{Part, Take, cssselect};
 use crate::document::Error;
 use crate::document::names::Name;
+use crate::model::HtmlTree;
 
 /// Matching recurses once for each combinator and bracket, so both are bounded.
 const MAX_SELECTOR_BYTES: usize = 2048;
 const MAX_NESTING: u8 = 16;
 const LANGUAGE: &str = "CSS query";
 
-pub(super) fn parse(query: &str) -> Result<Vec<Part>, Error> {
+pub(super) fn parse(query: &str, html_tree: HtmlTree) -> Result<Vec<Part>, Error> {
     Error::check_length(LANGUAGE, query)?;
     let mut input = Parser::new(query);
     let mut parts = Vec::new();
     loop {
-        parts.push(part(query, &mut input)?);
+        parts.push(part(query, html_tree, &mut input)?);
         if input.is_exhausted() {
             return Ok(parts);
         }
@@ -35,7 +36,7 @@ pub(super) fn parse(query: &str) -> Result<Vec<Part>, Error> {
 }
 
 /// Reads one selector and its ending, and stops ahead of the comma.
-fn part(query: &str, input: &mut Parser<'_>) -> Result<Part, Error> {
+fn part(query: &str, html_tree: HtmlTree, input: &mut Parser<'_>) -> Result<Part, Error> {
     input.skip_whitespace();
     let start = input.position().byte_index();
     let (end, take) = loop {
@@ -64,18 +65,33 @@ fn part(query: &str, input: &mut Parser<'_>) -> Result<Part, Error> {
         Take::Element => (query[start..end].to_owned(), false),
         Take::Text | Take::Attribute(_) => subject_of_ending(&query[start..end]),
     };
-    let text = with_standard_negation(text);
-    let mut selector_input = Parser::new(&text);
-    selector_input.set_nested_block_limit(MAX_NESTING);
-    let list = SelectorList::parse(&CssDialect, &mut selector_input, ParseRelative::No).map_err(|error| {
-        Error::at(LANGUAGE, query, end.min(start + selector_input.position().byte_index()), describe(&error))
-    })?;
-    let selector = list.slice()[0].clone();
+    let text = with_standard_negation(match html_tree {
+        HtmlTree::Browser => text,
+        HtmlTree::Lxml => cssselect::with_standard_spelling(&text),
+    });
+    let read = |text: &str| {
+        let mut input = Parser::new(text);
+        input.set_nested_block_limit(MAX_NESTING);
+        let list = SelectorList::parse(&CssDialect, &mut input, ParseRelative::No).map_err(|error| {
+            Error::at(LANGUAGE, query, end.min(start + input.position().byte_index()), describe(&error))
+        })?;
+        Ok::<_, Error>(list.slice()[0].clone())
+    };
+    let (mut selector, mut reaches_siblings) = (read(&text)?, false);
+    if let (HtmlTree::Lxml, Some(combinator)) = (html_tree, first_combinator(&selector)) {
+        (selector, reaches_siblings) = (read(&cssselect::starting_in_scope(&text))?, combinator.is_sibling());
+    }
     let subject = selector.iter().find_map(|component| match component {
-        Component::LocalName(name) => Some([&name.lower_name, &name.name].map(|name| name.text.to_string())),
+        Component::LocalName(name) if !name.name.has_prefix => {
+            Some([&name.lower_name, &name.name].map(|name| name.text.to_string()))
+        }
         _ => None,
     });
-    Ok(Part { selector, subject, take, deep })
+    Ok(Part { selector, subject, take, deep, reaches_siblings })
+}
+
+fn first_combinator(selector: &Selector<CssDialect>) -> Option<Combinator> {
+    selector.iter_raw_match_order().rev().find_map(Component::as_combinator)
 }
 
 /// Rewrites `[a!=b]` to `:not([a=b])`, as parsel does.
@@ -177,6 +193,7 @@ impl<'i> selectors::Parser<'i> for CssDialect {
             "disabled" => Ok(PseudoClass::Disabled),
             "enabled" => Ok(PseudoClass::Enabled),
             "link" | "any-link" => Ok(PseudoClass::Link),
+            cssselect::IN_SCOPE => Ok(PseudoClass::InScope),
             "hover" | "active" | "focus" | "target" | "visited" => Ok(PseudoClass::Never),
             _ => Err(ParseError::custom(SelectorParseErrorKind::UnsupportedPseudoClassOrElement)),
         }
@@ -202,12 +219,14 @@ pub struct Word {
     pub text: Box<str>,
     /// The known element name that the text spells, if any, which then compares as a number.
     pub known: Option<Name>,
+    /// The text, if it is a name, is cssselect's `prefix|name`.
+    pub has_prefix: bool,
 }
 
 impl From<&str> for Word {
     fn from(text: &str) -> Self {
         let known = Name::known(text.as_bytes()).filter(|_| !text.contains(char::is_uppercase));
-        Self { text: text.into(), known }
+        Self { text: text.into(), known, has_prefix: text.contains('|') }
     }
 }
 
@@ -238,6 +257,8 @@ pub enum PseudoClass {
     Link,
     Contains(String),
     Lang(String),
+    /// The element is the query's scope, or inside it.
+    InScope,
     /// A state that only a browser's user can bring about.
     Never,
 }

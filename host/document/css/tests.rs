@@ -11,7 +11,9 @@ const PAGE: &str = r#"<html lang=en-GB><title>A &amp; B</title>
 fn within(scope: &str, query: &str) -> Vec<String> {
     let budget = Budget::ample();
     let tree = html::parse(PAGE, &budget).unwrap();
-    let select = |query, scope| Css::compile(query).unwrap().select(&tree, scope, &budget).unwrap();
+    let select = |query, scope| {
+        Css::compile(query, HtmlTree::Browser).unwrap().select(&tree, scope, &Bindings::default(), &budget).unwrap()
+    };
     let scope = if scope.is_empty() { Hit::DOCUMENT } else { select(scope, Hit::DOCUMENT)[0] };
     select(query, scope).into_iter().map(|hit| tree.value(hit, &budget).unwrap().into_owned()).collect()
 }
@@ -67,13 +69,13 @@ fn pseudo_classes() {
 
 #[test]
 fn a_bad_query_points_at_the_position() {
-    let message = |query: &str| Css::compile(query).unwrap_err().to_string();
+    let message = |query: &str| Css::compile(query, HtmlTree::Browser).unwrap_err().to_string();
     assert!(message("a, p::txt").ends_with("at the ⚠ in `a, p⚠::txt`"));
     assert!(message("a::text b").contains("`a::text ⚠b`"));
     assert!(message("a[n=1]").contains("needs quotes"));
     assert!(message(&"a+".repeat(5000)).contains("longer than"));
     for query in ["", "a,", "a >", "a:nope", ":is(a, :nope)", &":not(".repeat(300)] {
-        assert!(Css::compile(query).is_err(), "{query}");
+        assert!(Css::compile(query, HtmlTree::Browser).is_err(), "{query}");
     }
 }
 
@@ -81,7 +83,15 @@ fn a_bad_query_points_at_the_position() {
 fn a_costly_query_runs_out_of_time() {
     let tree = html::parse(&"<i>x".repeat(500), &Budget::ample()).unwrap();
     let budget = Budget::new(std::time::Instant::now(), usize::MAX);
-    assert_eq!(Css::compile("i:contains(y)").unwrap().select(&tree, Hit::DOCUMENT, &budget), Err(Spent::Time));
+    assert_eq!(
+        Css::compile("i:contains(y)", HtmlTree::Browser).unwrap().select(
+            &tree,
+            Hit::DOCUMENT,
+            &Bindings::default(),
+            &budget
+        ),
+        Err(Spent::Time)
+    );
 }
 
 proptest! {
@@ -90,8 +100,8 @@ proptest! {
     #[test]
     fn any_query_is_refused_or_answered_in_order(query in r#"(div|p|li|é|\*|\.box|#one|::text|::attr\(|:not\(|:has\(|:is\(|\[class|[ ,>+~)\]"\\:]){1,8}"#) {
         let budget = Budget::ample();
-        match Css::compile(&query) {
-            Ok(css) => prop_assert!(css.select(&html::parse(PAGE, &budget).unwrap(), Hit::DOCUMENT, &budget).unwrap().is_sorted_by(|a, b| a < b)),
+        match Css::compile(&query, HtmlTree::Browser) {
+            Ok(css) => prop_assert!(css.select(&html::parse(PAGE, &budget).unwrap(), Hit::DOCUMENT, &Bindings::default(), &budget).unwrap().is_sorted_by(|a, b| a < b)),
             Err(error) => prop_assert!(error.to_string().replace('⚠', "").contains(&query)),
         }
     }

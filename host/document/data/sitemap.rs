@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::document::tree::NodeId;
 use crate::document::xml::{self, local_name};
-use crate::document::{Budget, Error, Page, Tree};
+use crate::document::{Budget, Error, MarkupLanguage, Page, Tree};
 
 #[derive(Debug, PartialEq, Serialize)]
 pub struct SitemapEntry {
@@ -33,7 +33,9 @@ pub fn entries(page: &Page, budget: &Budget) -> Result<Vec<SitemapEntry>, Error>
     {
         in_xml(&xml::parse(&text[start..], budget)?).try_for_each(add)?;
     } else if text.trim_start().starts_with('<') {
-        Some(page.tree(budget)?).filter(|tree| tree.xml).into_iter().flat_map(in_xml).try_for_each(add)?;
+        if let (MarkupLanguage::Xml, start) = page.language_by_content(&text) {
+            in_xml(&xml::parse(&text[start..], budget)?).try_for_each(add)?;
+        }
     } else {
         text.split(['\r', '\n']).filter_map(in_line).try_for_each(&mut add)?;
     }

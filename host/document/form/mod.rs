@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 pub use self::encode::{Enctype, FormSubmission, encode};
 use super::names::tag;
-use super::{Budget, Error, Hit, Page, Queries, Tree};
+use super::{Bindings, Budget, Error, Hit, Page, Queries, Tree};
 
 #[derive(Clone, Debug)]
 pub struct FormField {
@@ -57,7 +57,7 @@ pub fn submit(
             None => buttons.next(),
             Some("") => None,
             Some(query) => {
-                let hits = queries.css(query, tree, Hit::DOCUMENT, budget)?;
+                let hits = queries.css(query, &Bindings::default(), tree, Hit::DOCUMENT, budget)?;
                 let found = buttons.find(|&id| hits.binary_search(&Hit::node(id)).is_ok());
                 Some(found.ok_or_else(|| {
                     Error::invalid(format_args!("the form has no submit button that matches `{query}`"))

@@ -7,7 +7,7 @@ use super::*;
 fn sent(markup: &str, given: &[(&str, &str)], choices: Value) -> Result<String, Error> {
     let (page, budget, queries) = (Page::of(markup), Budget::ample(), Queries::default());
     let tree = page.tree(&budget)?;
-    let hit = queries.css("[name=a]", tree, Hit::DOCUMENT, &budget)?[0];
+    let hit = queries.css("[name=a]", &Default::default(), tree, Hit::DOCUMENT, &budget)?[0];
     let given = given
         .iter()
         .map(|(name, value)| FormField { name: (*name).into(), value: FormContent::Text((*value).into()) })

@@ -22,7 +22,7 @@ impl GrowthCase {
     fn new(target: &'static str, template: String) -> Self {
         let cost = match target {
             "robots" | "response" | "url" => Cost::Unbudgeted,
-            "css" | "xpath" | "pattern" => Cost::Charged,
+            "css" | "xpath" | "lxml-css" | "lxml-xpath" | "pattern" => Cost::Charged,
             _ if template.matches('«').count() > 1 => Cost::Charged,
             _ => Cost::Linear,
         };
@@ -52,6 +52,14 @@ pub fn known() -> impl Iterator<Item = GrowthCase> {
         ("xpath", "//p[string(..)]\n<div>&#«0»65;«<p>»"),
         ("xpath", "//p[translate('a', '«№»', '')]\n«<p>»"),
         ("xpath", "//p[has-class('a') or lang('a')]\n<div «aaaa »>«<p>»"),
+        ("lxml-html", "«<b></i>»"),
+        ("lxml-html", "<head>«<x><body>»"),
+        ("lxml-html", "«a</b>»"),
+        ("lxml-html", "<p a='«&{<!--»'>"),
+        ("lxml-css", "p ~ [*|a]\n<p><p «a№ »>"),
+        ("lxml-css", ":enabled\n<fieldset disabled>«<i></i>»<legend>«<input>»"),
+        ("lxml-xpath", "//p\n<rss «xmlns:a№='b' »>«<p/>»"),
+        ("lxml-xpath", "re:replace(/, 'a', 'g', /)\n«a»"),
     ];
     known.into_iter().map(|(target, template)| GrowthCase::new(target, template.into()))
 }
@@ -89,7 +97,7 @@ const QUERIED: &str = "<p>¦<div>¦</div>¦<p a=a class=a id=a>¦<div a='¦<div 
 const PATTERN: &str = "a¦.¦.*¦(a)¦[^a]¦\\b¦|¦a?¦a+¦$¦(?s)¦\\s*";
 
 /// Each target with its own pieces, and the start of its inputs.
-const TARGETS: [(&str, &str, &str); 15] = [
+const TARGETS: [(&str, &str, &str); 18] = [
     ("html", HTML, ""),
     ("xhtml", HTML, ""),
     ("xml", XML, "<r>"),
@@ -105,6 +113,9 @@ const TARGETS: [(&str, &str, &str); 15] = [
     ("css", QUERIED, ""),
     ("xpath", QUERIED, ""),
     ("pattern", TEXT, ""),
+    ("lxml-html", HTML, ""),
+    ("lxml-css", QUERIED, ""),
+    ("lxml-xpath", QUERIED, ""),
 ];
 
 /// Returns from `least` to three pieces, of which a share of `own_share` are from `own` and the rest plain text.
@@ -122,8 +133,10 @@ pub fn generated(each: usize, seed: u64) -> impl Iterator<Item = GrowthCase> {
     let mut random = Rng::with_seed(seed);
     (0..each).flat_map(|_| TARGETS).map(move |(target, own, start)| {
         let mut template = match target {
-            "css" => pieces(CSS, 1.0, 1, &mut random).trim_start_matches([' ', '>', '~', '+', ',']).to_owned() + "\n",
-            "xpath" => format!("//*{}\n", pieces(XPATH_STEPS, 1.0, 1, &mut random)),
+            "css" | "lxml-css" => {
+                pieces(CSS, 1.0, 1, &mut random).trim_start_matches([' ', '>', '~', '+', ',']).to_owned() + "\n"
+            }
+            "xpath" | "lxml-xpath" => format!("//*{}\n", pieces(XPATH_STEPS, 1.0, 1, &mut random)),
             "pattern" => pieces(PATTERN, 1.0, 1, &mut random) + "\n",
             _ => start.to_owned(),
         };

@@ -18,6 +18,7 @@ mod tests;
 mod text;
 mod xhtml;
 
+pub(super) use self::text::leading_space_length;
 use super::{Budget, Spent, Tree};
 
 /// Elements that would nest deeper become siblings, as in browsers. Without a cap, the search for

@@ -39,7 +39,8 @@ pub fn of(tree: &Tree) -> String {
             | NodeKind::RawText
             | NodeKind::JoinedText
             | NodeKind::Instruction
-            | NodeKind::Document => line(&mut lines, depth, &format!("\"{}\"", tree.text(id))),
+            | NodeKind::Document
+            | NodeKind::Dropped => line(&mut lines, depth, &format!("\"{}\"", tree.text(id))),
         }
         depths.push(depth);
     }

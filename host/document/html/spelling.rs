@@ -39,7 +39,8 @@ pub fn attribute(kind: NodeKind, written: &str) -> Cow<'_, str> {
         | NodeKind::Comment
         | NodeKind::Instruction
         | NodeKind::Doctype
-        | NodeKind::Document => None,
+        | NodeKind::Document
+        | NodeKind::Dropped => None,
     };
     mixed_case.map_or_else(|| lower_case(written), Cow::Borrowed)
 }

@@ -28,6 +28,21 @@ fn leading_space(bytes: &[u8], kind: NodeKind) -> Option<(u8, usize)> {
     }
 }
 
+/// Returns the length of the white space that source text starts with, written out or as references.
+#[inline]
+pub fn leading_space_length(bytes: &[u8]) -> usize {
+    space_length(bytes, NodeKind::Text)
+}
+
+#[inline]
+fn space_length(bytes: &[u8], kind: NodeKind) -> usize {
+    let mut at = 0;
+    while let Some((_, length)) = leading_space(&bytes[at..], kind) {
+        at += length;
+    }
+    at
+}
+
 fn space_reference(bytes: &[u8]) -> Option<(u8, usize)> {
     let (radix, start) = match bytes {
         [_, b'#', b'x' | b'X', ..] => (16, 3),
@@ -49,12 +64,7 @@ impl TreeBuilder {
 
     /// Returns the white space at the start of a run, and the rest.
     pub fn split_space(&self, text: TextRun) -> (TextRun, TextRun) {
-        let bytes = self.bytes(text);
-        let mut at = 0;
-        while let Some((_, length)) = leading_space(&bytes[at..], text.kind) {
-            at += length;
-        }
-        text.split_at(at)
+        text.split_at(space_length(self.bytes(text), text.kind))
     }
 
     /// Returns whether a run holds only white space and NULs.

@@ -2,23 +2,22 @@
 //! nothing outside the text is ever read.
 
 mod entities;
+mod namespaces;
 mod repair;
-
-use std::borrow::Cow;
 
 use memchr::memmem;
 
+pub use self::namespaces::{XML_NAMESPACE, declared_prefix, local_name};
 pub use self::repair::after_warning;
 use super::arena::InsertionPoint;
 use super::html::MAX_DEPTH;
 use super::names::{Name, tag};
 use super::tokenizer::{CdataMode, Lexeme, Tokenizer};
 use super::tree::{NO_NODE, NodeId, NodeKind, Span};
-use super::{Budget, Error, Hit, Tree};
+use super::{Budget, Error, Tree};
 use crate::model::Media;
 
 const FEED_ROOTS: [&str; 5] = ["rss", "feed", "RDF", "urlset", "sitemapindex"];
-const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
 
 /// Returns whether a document is XML. Servers mislabel feeds as HTML and error pages as XML, so the first element
 /// decides where it can.
@@ -55,25 +54,6 @@ pub fn is_xml(text: &str, media: Media) -> bool {
             | Lexeme::Instruction(_)
             | Lexeme::Doctype(_) => {}
         }
-    }
-}
-
-pub fn local_name(qualified: &str) -> &str {
-    qualified.split_once(':').map_or(qualified, |(_, local)| local)
-}
-
-impl Tree {
-    /// Returns the namespace of an element or an attribute, if its prefix is declared.
-    pub(super) fn namespace(&self, hit: Hit, budget: &Budget) -> Option<Cow<'_, str>> {
-        let declaration = match self.qualified_name(hit).split_once(':') {
-            _ if !self.xml => return None,
-            Some(("xml", _)) => return Some(XML_NAMESPACE.into()),
-            Some((prefix, _)) => format!("xmlns:{prefix}"),
-            None if hit.attribute.is_some() => return None,
-            None => "xmlns".into(),
-        };
-        let within_budget = |id: &NodeId| self.charge(*id, budget).is_ok();
-        self.self_and_ancestors(hit.node).take_while(within_budget).find_map(|id| self.attribute(id, &declaration))
     }
 }
 
@@ -202,6 +182,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::document::Hit;
 
     fn rewritten(text: &str) -> String {
         parse(text, &Budget::ample()).unwrap().value(Hit::DOCUMENT, &Budget::ample()).unwrap().into()

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use super::LANGUAGE;
 use super::evaluate::Evaluator;
 use super::syntax::NodeTest;
 use crate::document::names::Name;
 use crate::document::tree::{NO_NODE, NodeId, NodeKind};
-use crate::document::xml::local_name;
-use crate::document::{Hit, Tree};
+use crate::document::xml::{self, local_name};
+use crate::document::{Error, Hit, Tree};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Axis {
@@ -84,9 +85,7 @@ impl Axis {
 /// Returns the prefix that an `xmlns` attribute declares. It is empty for the default namespace.
 fn declared_prefix(tree: &Tree, hit: Hit) -> Option<String> {
     let name = (tree.xml && hit.attribute.is_some()).then(|| tree.qualified_name(hit))?;
-    name.strip_prefix("xmlns")
-        .and_then(|rest| rest.strip_prefix(':').or(rest.is_empty().then_some("")))
-        .map(String::from)
+    xml::declared_prefix(&name).map(String::from)
 }
 
 /// Returns a node's name as XPath has it.
@@ -103,23 +102,33 @@ pub struct Matcher<'a> {
     name: Option<Name>,
     /// The test's prefix and local name, and the namespace if the prefix is bound.
     prefixed: Option<(&'a str, &'a str, Option<&'a str>)>,
+    ignores_case: bool,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(evaluator: &'a Evaluator<'a>, axis: Axis, test: &'a NodeTest) -> Self {
+    pub fn new(evaluator: &'a Evaluator<'a>, axis: Axis, test: &'a NodeTest) -> Result<Self, Error> {
         let tree = evaluator.tree;
         let written = if let NodeTest::Name(name) = test { name.as_str() } else { "" };
-        let bound = |prefix| evaluator.bindings.namespaces.get(prefix).map(String::as_str);
-        Self {
+        let prefixed =
+            written.split_once(':').map(|(prefix, local)| (prefix, local, evaluator.bindings.namespace(prefix)));
+        if let Some((prefix, _, None)) = prefixed.filter(|_| tree.is_lxml()) {
+            let problem = format_args!(
+                "no namespace is bound to the prefix `{prefix}`; bind one, or write *[name()='{written:.80}']"
+            );
+            return Err(Error::at(LANGUAGE, evaluator.source, evaluator.source.find(written).unwrap_or(0), problem));
+        }
+        let ignores_case = !tree.xml && !tree.is_lxml();
+        Ok(Self {
             evaluator,
             test,
             takes_attributes: matches!(axis, Axis::Attribute | Axis::Namespace),
             name: tree
                 .names
                 .find(written)
-                .or_else(|| (!tree.xml).then(|| tree.names.find(&written.to_ascii_lowercase())).flatten()),
-            prefixed: written.split_once(':').map(|(prefix, local)| (prefix, local, bound(prefix))),
-        }
+                .or_else(|| ignores_case.then(|| tree.names.find(&written.to_ascii_lowercase())).flatten()),
+            prefixed,
+            ignores_case,
+        })
     }
 
     #[inline]
@@ -127,13 +136,15 @@ impl<'a> Matcher<'a> {
         let tree = self.evaluator.tree;
         let node = tree.node(hit.node);
         match self.test {
-            NodeTest::Node => node.kind != NodeKind::Doctype,
+            NodeTest::Node => !matches!(node.kind, NodeKind::Doctype | NodeKind::Dropped),
             NodeTest::Name(_) if hit.attribute.is_some() != self.takes_attributes || !node.is_element() => false,
             NodeTest::Name(name) if name == "*" => true,
             NodeTest::Name(_) if self.prefixed.is_some() => self.can_afford(hit) && self.matches_prefixed(hit),
-            NodeTest::Name(_) if !self.takes_attributes => Some(node.name) == self.name,
+            NodeTest::Name(_) if !self.takes_attributes => {
+                Some(node.name) == self.name && (!tree.is_lxml() || tree.is_unqualified(hit, self.evaluator.budget))
+            }
             NodeTest::Name(name) => {
-                name_of(tree, hit) == *name || !tree.xml && name_of(tree, hit).eq_ignore_ascii_case(name)
+                name_of(tree, hit) == *name || self.ignores_case && name_of(tree, hit).eq_ignore_ascii_case(name)
             }
             _ if hit.attribute.is_some() => false,
             NodeTest::Text => node.is_text(),
@@ -158,6 +169,7 @@ impl<'a> Matcher<'a> {
         (local == "*" || local_name(&name) == local)
             && match bound.and_then(|bound| Some((bound, tree.namespace(hit, budget)?))) {
                 Some((bound, actual)) => bound == actual,
+                None if tree.is_lxml() => false,
                 None => name.split_once(':').is_some_and(|(written, _)| written == prefix),
             }
     }

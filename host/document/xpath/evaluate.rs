@@ -41,7 +41,7 @@ impl Evaluator<'_> {
     fn uncharged_value(&self, expression: &Expression, context: Context) -> Result<XPathValue, Error> {
         Ok(match &expression.kind {
             ExpressionKind::Text(text) => XPathValue::Text(text.clone()),
-            ExpressionKind::Number(number) => XPathValue::Number(*number),
+            ExpressionKind::Number(number) => XPathValue::Number(number.value(self.tree.html_tree)),
             ExpressionKind::Variable(name) => match self.bindings.variables.get(name) {
                 Some(serde_json::Value::String(text)) => XPathValue::Text(text.clone()),
                 Some(serde_json::Value::Number(number)) => XPathValue::Number(number.as_f64().unwrap_or(f64::NAN)),
@@ -115,10 +115,10 @@ impl Evaluator<'_> {
 
     fn step(&self, from: &[Hit], step: &LocationStep) -> Result<Vec<Hit>, Error> {
         self.budget.work(1 + if let NodeTest::Name(name) = &step.test { steps_for(name.len()) } else { 0 })?;
-        let matcher = Matcher::new(self, step.axis, &step.test);
+        let matcher = Matcher::new(self, step.axis, &step.test)?;
         // `[1]` needs no look at the rest of the axis.
         let wanted = match step.predicates.first().map(|predicate| &predicate.kind) {
-            Some(ExpressionKind::Number(position)) => *position as usize,
+            Some(ExpressionKind::Number(position)) => position.value(self.tree.html_tree) as usize,
             _ => usize::MAX,
         };
         let is_downward = matches!(step.axis, Axis::Descendant | Axis::DescendantOrSelf) && step.predicates.is_empty();

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::axis::name_of;
 use super::evaluate::{Context, Evaluator};
+use super::exslt::split_at_first;
 use super::syntax::Expression;
 use super::value::XPathValue;
 use crate::document::xml::local_name;
@@ -49,7 +50,14 @@ functions! {
     Round "round" 1..=1;
     HasClass "has-class" 1..=usize::MAX;
     RegexTest "re:test" 2..=3;
+    RegexMatch "re:match" 2..=3;
+    RegexReplace "re:replace" 4..=4;
     Difference "set:difference" 2..=2;
+    Intersection "set:intersection" 2..=2;
+    Distinct "set:distinct" 1..=1;
+    HasSameNode "set:has-same-node" 2..=2;
+    Leading "set:leading" 2..=2;
+    Trailing "set:trailing" 2..=2;
 }
 
 impl Function {
@@ -93,6 +101,8 @@ impl Evaluator<'_> {
         let number = |at| Ok::<_, Error>(self.number(value(at)?)?);
         let nodes =
             || arguments.first().map_or_else(|| Ok(vec![context.hit]), |argument| self.nodes(argument, context));
+        let others = || self.nodes(&arguments[1], context);
+        let flags = || if arguments.len() > 2 { string(2) } else { Ok(String::new()) };
         let of_first = |name: &dyn Fn(Hit) -> String| {
             let named = nodes()?.first().map(|&hit| tree.charge(hit.node, self.budget).map(|()| name(hit)));
             Ok::<_, Error>(XPathValue::Text(named.transpose()?.unwrap_or_default()))
@@ -102,6 +112,10 @@ impl Evaluator<'_> {
             Function::Position => XPathValue::Number(context.position as f64),
             Function::Count => XPathValue::Number(nodes()?.len() as f64),
             Function::Id => XPathValue::Nodes(self.with_ids(value(0)?)?),
+            Function::LocalName if tree.is_lxml() => of_first(&|hit| {
+                let name = name_of(tree, hit);
+                if tree.is_unqualified(hit, self.budget) { name.into() } else { local_name(&name).into() }
+            })?,
             Function::LocalName => of_first(&|hit| local_name(&name_of(tree, hit)).into())?,
             Function::NamespaceUri => of_first(&|hit| tree.namespace(hit, self.budget).unwrap_or_default().into())?,
             Function::Name => of_first(&|hit| name_of(tree, hit).into())?,
@@ -132,7 +146,11 @@ impl Evaluator<'_> {
             }
             Function::StringLength => XPathValue::Number(string(0)?.chars().count() as f64),
             Function::NormalizeSpace => {
-                XPathValue::Text(string(0)?.split_ascii_whitespace().collect::<Vec<_>>().join(" "))
+                // XPath's white space has no form feed, though HTML's has.
+                let is_space = |c: char| c.is_ascii_whitespace() && (c != '\x0C' || !tree.is_lxml());
+                XPathValue::Text(
+                    string(0)?.split(is_space).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "),
+                )
             }
             Function::Translate => {
                 let (from, to) = (string(1)?, string(2)?);
@@ -145,6 +163,8 @@ impl Evaluator<'_> {
             Function::Boolean => XPathValue::Boolean(value(0)?.boolean()),
             Function::Not => XPathValue::Boolean(!value(0)?.boolean()),
             Function::True | Function::False => XPathValue::Boolean(function == Function::True),
+            // lxml reads only an `xml:lang` that is in XML's namespace, and HTML has no namespaces.
+            Function::Lang if tree.is_lxml() && !tree.xml => XPathValue::Boolean(false),
             Function::Lang => XPathValue::Boolean(tree.is_in_language(context.hit.node, &string(0)?, self.budget)?),
             Function::Number => XPathValue::Number(number(0)?),
             Function::Sum => XPathValue::Number(
@@ -161,20 +181,23 @@ impl Evaluator<'_> {
                     Ok::<_, Error>(has_all && classes.split_ascii_whitespace().any(|class| class == wanted))
                 })?)
             }
-            Function::Difference => {
-                let (mut all, others) = (nodes()?, self.nodes(&arguments[1], context)?);
-                all.retain(|hit| others.binary_search(hit).is_err());
+            Function::RegexTest => XPathValue::Boolean(self.regex_test(&string(0)?, &string(1)?, &flags()?)?),
+            Function::RegexMatch => XPathValue::Text(self.regex_match(&string(0)?, &string(1)?, &flags()?)?),
+            Function::RegexReplace => {
+                XPathValue::Text(self.regex_replace(&string(0)?, &string(1)?, &flags()?, &string(3)?)?)
+            }
+            Function::Difference | Function::Intersection => {
+                let (mut all, others) = (nodes()?, others()?);
+                all.retain(|hit| others.binary_search(hit).is_ok() == (function == Function::Intersection));
                 XPathValue::Nodes(all)
             }
-            Function::RegexTest => {
-                let flags: String = if arguments.len() > 2 {
-                    string(2)?.chars().filter(|flag| "ims".contains(*flag)).collect()
-                } else {
-                    String::new()
-                };
-                let pattern = if flags.is_empty() { string(1)? } else { format!("(?{flags}){}", string(1)?) };
-                XPathValue::Boolean(self.queries.pattern(&pattern, self.budget)?.is_match(&string(0)?, self.budget)?)
+            Function::Distinct => XPathValue::Nodes(self.distinct(nodes()?)?),
+            Function::HasSameNode => {
+                let others = others()?;
+                XPathValue::Boolean(nodes()?.iter().any(|hit| others.binary_search(hit).is_ok()))
             }
+            Function::Leading => XPathValue::Nodes(split_at_first(&nodes()?, &others()?).0.into()),
+            Function::Trailing => XPathValue::Nodes(split_at_first(&nodes()?, &others()?).1.into()),
         })
     }
 

@@ -3,6 +3,7 @@
 use super::LANGUAGE;
 use super::axis::Axis;
 use super::function::Function;
+use super::number::NumberLiteral;
 use crate::document::Error;
 
 /// Brackets are the only source of recursion, here and in evaluation.
@@ -22,7 +23,7 @@ pub enum ExpressionKind {
     /// An operand after this many minus signs.
     Negated(usize, Box<Expression>),
     Text(String),
-    Number(f64),
+    Number(NumberLiteral),
     Variable(String),
     Call(Function, Vec<Expression>),
     Path(PathStart, Vec<LocationStep>),
@@ -266,11 +267,14 @@ impl<'a> XPathParser<'a> {
             ExpressionKind::Text(text)
         } else if rest.strip_prefix('.').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit()) {
             // libxml2 takes an exponent too.
-            let digits = &rest[..rest.find(|c: char| !c.is_ascii_digit() && !".eE".contains(c)).unwrap_or(rest.len())];
+            let continues = |at: usize, c: char| {
+                c.is_ascii_digit() || ".eE".contains(c) || "+-".contains(c) && rest[..at].ends_with(['e', 'E'])
+            };
+            let digits =
+                &rest[..rest.char_indices().find(|&(at, c)| !continues(at, c)).map_or(rest.len(), |(at, _)| at)];
             ExpressionKind::Number(
-                digits
-                    .parse()
-                    .map_err(|_| self.error("this is not a number"))
+                NumberLiteral::parse(digits)
+                    .ok_or_else(|| self.error("this is not a number"))
                     .inspect(|_| _ = self.advance(digits.len()))?,
             )
         } else if !name.is_empty()

@@ -23,7 +23,7 @@ fn run(page: &str, query: &str) -> Result<String, Error> {
             Found::Hits(hits) => {
                 hits.into_iter().map(|hit| tree.value(hit, &budget).unwrap()).collect::<Vec<_>>().join("|")
             }
-            Found::Value(text) => text,
+            Found::Value(_, text) => text,
         },
     )
 }

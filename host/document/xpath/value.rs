@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::evaluate::Evaluator;
+use super::number;
 use super::syntax::Operator;
 use crate::document::tree::NodeKind;
 use crate::document::{Hit, Spent};
@@ -24,22 +25,6 @@ impl XPathValue {
             Self::Number(number) => *number != 0.0 && !number.is_nan(),
             Self::Boolean(truth) => *truth,
         }
-    }
-}
-
-pub fn parse_number(text: &str) -> f64 {
-    let text = text.trim_ascii();
-    let is_plain = !text.starts_with('+') && text.bytes().all(|byte| byte.is_ascii_digit() || b".-+eE".contains(&byte));
-    text.parse().ok().filter(|_| is_plain).unwrap_or(f64::NAN)
-}
-
-/// Formats a number. A fraction has 15 significant digits, as in libxml2, so that a sum of prices reads as one.
-fn format_number(number: f64) -> String {
-    match number {
-        f64::INFINITY => "Infinity".into(),
-        f64::NEG_INFINITY => "-Infinity".into(),
-        _ if number.fract() == 0.0 => (number + 0.0).to_string(),
-        _ => format!("{number:.14e}").parse().unwrap_or(number).to_string(),
     }
 }
 
@@ -68,7 +53,7 @@ impl<'a> Evaluator<'a> {
                 hits.first().map(|&hit| self.string_value(hit)).transpose()?.unwrap_or_default().into()
             }
             XPathValue::Text(text) => text,
-            XPathValue::Number(number) => format_number(number),
+            XPathValue::Number(number) => number::as_string(number, self.tree.html_tree),
             XPathValue::Boolean(truth) => truth.to_string(),
         })
     }
@@ -77,7 +62,9 @@ impl<'a> Evaluator<'a> {
         Ok(match value {
             XPathValue::Number(number) => number,
             XPathValue::Boolean(truth) => truth.into(),
-            other @ (XPathValue::Nodes(_) | XPathValue::Text(_)) => parse_number(&self.string(other)?),
+            other @ (XPathValue::Nodes(_) | XPathValue::Text(_)) => {
+                number::parse(&self.string(other)?, self.tree.html_tree)
+            }
         })
     }
 
@@ -122,7 +109,9 @@ impl<'a> Evaluator<'a> {
 
     pub fn numbers(&self, value: XPathValue) -> Result<Vec<f64>, Spent> {
         match value {
-            XPathValue::Nodes(hits) => hits.into_iter().map(|hit| Ok(parse_number(&self.string_value(hit)?))).collect(),
+            XPathValue::Nodes(hits) => {
+                hits.into_iter().map(|hit| Ok(number::parse(&self.string_value(hit)?, self.tree.html_tree))).collect()
+            }
             other @ (XPathValue::Text(_) | XPathValue::Number(_) | XPathValue::Boolean(_)) => {
                 Ok(vec![self.number(other)?])
             }

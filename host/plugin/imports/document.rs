@@ -71,7 +71,7 @@ impl CallState {
             let first = self.documents.other_with(node).map_or(0, |(first, _)| *first);
             match run(&self.extractor, scope) {
                 Ok(Found::Hits(hits)) => nodes.extend(hits.into_iter().map(|hit| number(first, hit))),
-                Ok(Found::Value(text)) => {
+                Ok(Found::Value(_, text)) => {
                     self.extractor.budget.keep(size_of::<String>() + text.len())?;
                     nodes.push(VALUE | self.documents.values.len() as u64);
                     self.documents.values.push(text);
@@ -99,11 +99,11 @@ impl CallState {
 
 impl Host for CallState {
     fn parse_html(&mut self, text: String) -> Result<Node> {
-        self.documents.add(self.extractor.parse(&text, MarkupLanguage::Html)?)
+        self.documents.add(self.extractor.parse(&text, MarkupLanguage::Html, self.config.html_tree)?)
     }
 
     fn parse_xml(&mut self, text: String) -> Result<Node> {
-        self.documents.add(self.extractor.parse(&text, MarkupLanguage::Xml)?)
+        self.documents.add(self.extractor.parse(&text, MarkupLanguage::Xml, self.config.html_tree)?)
     }
 
     fn css(&mut self, scope: Vec<Node>, query: String) -> Result<Result<Vec<Node>, String>> {
