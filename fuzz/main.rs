@@ -20,9 +20,13 @@ mod model;
 mod postgres;
 #[path = "../host/download/robots/rules/mod.rs"]
 mod robots;
+#[path = "../host/plugin/files/section.rs"]
+mod section;
 #[path = "../host/suggest.rs"]
 mod suggest;
 mod targets;
+#[path = "../host/plugin/files/tree.rs"]
+mod tree;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -40,6 +44,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if *TARGET == "cookie" {
         return a_job_keeps_the_cookie(grown.as_ref().map_or(bytes, String::as_bytes));
     }
+    if *TARGET == "files" {
+        return every_file_has_its_stated_size(bytes);
+    }
     if *TARGET == "postgres" {
         return no_password_is_shown(grown.as_deref().unwrap_or_default());
     }
@@ -47,6 +54,25 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let extractor = document::Extractor::new(budget);
     _ = targets::run(&TARGET, grown.as_ref().map_or(bytes, String::as_bytes), &extractor);
 });
+
+/// The input is tried as a whole plugin, and as the body of one section.
+fn every_file_has_its_stated_size(bytes: &[u8]) {
+    let sections = section::split_sections(bytes).map(|(_, sections)| sections);
+    let trees = sections.into_iter().chain([vec![bytes]]).flat_map(|sections| tree::FileTree::new(&sections, 16 << 20));
+    for tree in trees {
+        let mut folders = vec![tree::Inode::ROOT];
+        while let Some(folder) = folders.pop() {
+            let first = tree.entry_after(folder, "");
+            for (name, inode) in std::iter::successors(first, |(name, _)| tree.entry_after(folder, name)) {
+                assert_eq!(tree.find(folder, name), Ok(inode));
+                match tree.size(inode) {
+                    Some(size) => assert!(tree.content(inode).ok().is_none_or(|content| content.len() == size)),
+                    None => folders.push(inode),
+                }
+            }
+        }
+    }
+}
 
 fn no_password_is_shown(text: &str) {
     const PASSWORD: &str = "Zq9x7Kw2";

@@ -50,7 +50,7 @@ pub use self::builder::{Crawl, CsvTable, Document, Running};
 pub use self::context::{
     Action, Crawler, DownloaderMiddleware, Event, Fault, FromCrawler, ItemContext, ItemPipeline, Listener, Log,
     LogFormatter, Outgoing, Output, Reply, Signal, SignalKind, Signals, Spider, SpiderMiddleware, Stats, Stop, Store,
-    Transaction, Verdict,
+    Traceback, Transaction, Verdict,
 };
 pub use self::download::dns::{Lookup, Resolver};
 pub use self::download::{DownloadHandler, Network};

@@ -10,7 +10,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use indicatif::ProgressBar;
 use log::{Level, LevelFilter, Metadata, Record};
 use wasmcrawl::text::Printable;
-use wasmcrawl::{Log, Settings};
+use wasmcrawl::{Log, Settings, Traceback};
 
 /// The log file of each spider that has one, by the spider's name.
 static LOG_FILES: Mutex<BTreeMap<String, File>> = Mutex::new(BTreeMap::new());
@@ -72,7 +72,8 @@ pub fn line(text: &str) {
 }
 
 pub fn error(error: &anyhow::Error) {
-    line(&labelled(Level::Error, "error", Printable(format_args!("{error:#}"))));
+    let message = format!("{}{}", Printable(format_args!("{error:#}")), Traceback::of(error));
+    line(&labelled(Level::Error, "error", message));
 }
 
 fn labelled(level: Level, label: &str, message: impl std::fmt::Display) -> String {

@@ -51,11 +51,8 @@ async fn parse_saved(runner: &Runner, file: &Path, flags: &SpiderFlags) -> Resul
     match runner.parse_saved(&spider, &saved, &flags.arguments()?).await? {
         Ok(output) => Ok(show(output).map(|()| 0)?),
         Err(fault) => {
-            Log::of(spider.name()).error(format_args!(
-                "{} failed on {}: {fault}",
-                saved.callback(),
-                Redacted(saved.url())
-            ));
+            let message = format_args!("{} failed on {}: {fault}", saved.callback(), Redacted(saved.url()));
+            Log::of(spider.name()).traced(log::Level::Error, message, fault.traceback());
             Ok(CALLBACK_FAILED)
         }
     }

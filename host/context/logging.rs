@@ -1,4 +1,4 @@
-//! Log lines that carry their spider's name and stay one line whatever text is in them.
+//! Log lines that carry their spider's name and stay one line whatever text is in them, but for a traceback.
 
 use std::fmt::{self, Arguments, Display, Write};
 use std::sync::{Arc, OnceLock};
@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use log::{Level, LevelFilter};
 use url::Url;
 
-use super::Fault;
+use super::{Fault, Traceback};
 use crate::model::{Failure, Item, Response};
 
 /// The subject of a log line about a page or an item.
@@ -71,14 +71,26 @@ impl Log {
     }
 
     pub(crate) fn write(&self, level: Level, message: Arguments<'_>) {
+        self.traced(level, message, &Traceback::default());
+    }
+
+    /// Writes a line, and a traceback under it.
+    pub fn traced(&self, level: Level, message: Arguments<'_>, traceback: &Traceback) {
         if self.shows(level) {
-            log::log!(target: &self.target, level, "{}", Printable(message));
+            log::log!(target: &self.target, level, "{}{traceback}", Printable(message));
         }
     }
 
     pub(crate) fn event(&self, event: Event<'_>, level: Level, usual: Arguments<'_>) {
         match self.formatter.get().map(|formatter| formatter.format(event, level, usual)) {
-            None => self.write(level, usual),
+            None => match event {
+                Event::SpiderError(_, fault) | Event::ItemError(_, fault) => {
+                    self.traced(level, usual, fault.traceback())
+                }
+                Event::Crawled(_) | Event::Missed(..) | Event::Scraped(_) | Event::Dropped(..) => {
+                    self.write(level, usual)
+                }
+            },
             Some(Some((level, line))) => self.write(level, format_args!("{line}")),
             Some(None) => {}
         }

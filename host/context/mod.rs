@@ -7,6 +7,7 @@ mod spider;
 mod stats;
 mod stop;
 mod store;
+mod traceback;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -20,6 +21,7 @@ pub use self::spider::{Fault, Outgoing, Output, Spider};
 pub use self::stats::Stats;
 pub use self::stop::Stop;
 pub use self::store::{Change, Keeper, Store, StoreChanges, Transaction, Update, Version};
+pub use self::traceback::Traceback;
 use crate::settings::Settings;
 
 /// One spider's crawl, as its parts see it.

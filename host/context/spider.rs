@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use url::Url;
 
+use super::Traceback;
 use super::Transaction;
 use crate::model::{Failure, Item, Request, Response};
 
@@ -72,17 +73,34 @@ impl Output {
 
 /// The error of a callback or a component. Its text may come from a plugin, so it must be escaped before it is shown.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Fault(String);
+#[error("{message}")]
+pub struct Fault {
+    message: String,
+    traceback: Traceback,
+}
 
 impl Fault {
     pub fn new(message: impl Into<String>) -> Self {
-        Self(super::shortened(message.into()))
+        Self { message: super::shortened(message.into()), traceback: Traceback::default() }
+    }
+
+    /// Returns the traceback that the plugin gave, which may be empty.
+    pub fn traceback(&self) -> &Traceback {
+        &self.traceback
+    }
+
+    pub(crate) fn with_traceback(self, traceback: Traceback) -> Self {
+        Self { traceback, ..self }
+    }
+
+    /// Returns the same fault with another message.
+    pub(crate) fn reworded(&self, message: String) -> Self {
+        Self::new(message).with_traceback(self.traceback.clone())
     }
 }
 
 impl From<anyhow::Error> for Fault {
     fn from(error: anyhow::Error) -> Self {
-        Self::new(format!("{error:#}"))
+        Self::new(format!("{error:#}")).with_traceback(Traceback::of(&error))
     }
 }

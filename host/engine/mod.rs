@@ -227,12 +227,12 @@ impl Engine {
             TaskEnd::Starts(Err(fault)) => {
                 self.components.crawler.stats.increment("spider_exceptions/count");
                 match self.frontier.progress().start_cursor {
-                    0 => self.fail(anyhow!("the spider could not start: {fault}")),
-                    count => self
-                        .components
-                        .crawler
-                        .log
-                        .error(format_args!("the spider failed after {count} start requests: {fault}")),
+                    0 => self.fail(anyhow!(fault).context("the spider could not start")),
+                    count => self.components.crawler.log.traced(
+                        log::Level::Error,
+                        format_args!("the spider failed after {count} start requests: {fault}"),
+                        fault.traceback(),
+                    ),
                 }
                 Ok(())
             }

@@ -80,7 +80,8 @@ impl Components {
                     Err(fault) => {
                         errors += 1;
                         self.crawler.stats.increment("component_errors/count");
-                        self.crawler.log.error(format_args!("{} failed: {fault}", signal.kind().name()));
+                        let message = format_args!("{} failed: {fault}", signal.kind().name());
+                        self.crawler.log.traced(log::Level::Error, message, fault.traceback());
                     }
                 }
             }

@@ -9,10 +9,11 @@ use serde::de::DeserializeOwned;
 
 use super::guest_log::GuestLog;
 use super::imports::ParsedDocuments;
+use super::instance::PluginFiles;
 use super::limits::Limits;
 use super::manifest::Details;
 use crate::clock::Deadline;
-use crate::context::{Log, Output, Stats, Store, Transaction};
+use crate::context::{Log, Output, Stats, Store, Traceback, Transaction};
 use crate::document::{Budget, CsvRows, Error, Extractor, Page, Spent};
 use crate::model::{Domain, HtmlTree, Request, Response};
 
@@ -58,6 +59,11 @@ impl PluginConfig {
         Self { limits, log, store, inputs, details, html_tree, allowed_domains, first_domains, counter, tbody_advice }
     }
 
+    /// Returns the config of an instance that is part of no crawl.
+    pub fn bare(limits: Limits, log: Log) -> Self {
+        Self::new(limits, log, Store::default(), Inputs::default(), Details::default())
+    }
+
     pub fn with_stats(self, stats: Arc<Stats>, prefix: String) -> Self {
         Self { counter: Some(Arc::new(PluginStats { stats, prefix, keys: Mutex::default() })), ..self }
     }
@@ -65,6 +71,7 @@ impl PluginConfig {
 
 pub struct CallState {
     pub config: Arc<PluginConfig>,
+    pub files: Option<Arc<PluginFiles>>,
     /// The extractor holds the call's budget, and keeps compiled queries for the life of the instance.
     pub extractor: Extractor,
     pub clock: CallTimer,
@@ -80,10 +87,12 @@ pub struct CallState {
     /// This is the plugin's store, once the call has touched it.
     pub transaction: Option<Transaction>,
     pub random: fastrand::Rng,
+    /// The plugin has given this for the error that the call ends with.
+    pub traceback: Traceback,
 }
 
 impl CallState {
-    pub fn new(config: Arc<PluginConfig>) -> Self {
+    pub fn new(config: Arc<PluginConfig>, files: Option<Arc<PluginFiles>>) -> Self {
         let deadline = Deadline::after(config.limits.time);
         let mut extractor = Extractor::new(Budget::new(deadline, config.limits.memory.0));
         extractor.set_namespaces(config.details.namespaces.clone());
@@ -100,7 +109,9 @@ impl CallState {
             output: Output::default(),
             transaction: None,
             random: config.inputs.time.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
+            traceback: Traceback::default(),
             config,
+            files,
         }
     }
 
@@ -109,6 +120,7 @@ impl CallState {
         self.extractor.budget = Budget::new(deadline, self.config.limits.memory.0);
         self.clock.set(deadline);
         self.log.reset();
+        self.traceback = Traceback::default();
         self.page = response.map(|response| {
             Page::new(response.clone(), self.config.limits.unpacked.0).with_html_tree(self.config.html_tree)
         });
@@ -133,7 +145,7 @@ impl CallState {
         serde_json::from_str(json).map_err(|error| Error::invalid(format_args!("bad options: {error}")))
     }
 
-    /// Waits for something that another call holds. That is no fault of this one, so its clock stops.
+    /// Waits for something that another call holds or makes. That is no fault of this one, so its clock stops.
     pub async fn wait_untimed<T>(&mut self, wait: impl Future<Output = T>) -> T {
         const FAR_OFF: Duration = Duration::from_secs(365 * 24 * 3600);
         let left = self.extractor.budget.deadline().instant().saturating_duration_since(Instant::now());

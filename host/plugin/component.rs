@@ -95,7 +95,7 @@ impl WasmComponent {
                 }
             }))
         });
-        called.await.map_err(|fault| Fault::new(format!("{}: {fault}", self.name)))
+        called.await.map_err(|fault| fault.reworded(format!("{}: {fault}", self.name)))
     }
 
     /// Outside a pipeline, what a hook changes in its store counts as soon as it returns.

@@ -7,7 +7,9 @@ use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower, Resource
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{Deterministic, HostWallClock, WasiCtx, WasiCtxView, WasiView};
 
+use super::bytecode::BytecodeCache;
 use super::call::{CallState, PluginConfig};
+use super::files::{FileTree, Filesystem};
 use crate::context::Fault;
 use crate::document::Spent;
 use crate::settings::Size;
@@ -16,11 +18,46 @@ const PACKAGE: &str = "wasmcrawl:plugin";
 const VERSION: &str = "0.1.0";
 const MAX_HANDLES: usize = 10_000;
 
+/// A plugin's code is all that its instances are made from.
+#[derive(Clone)]
+pub struct PluginCode {
+    pub compiled: InstancePre<Sandbox>,
+    pub files: Option<Arc<PluginFiles>>,
+}
+
+/// The files that a plugin carries, and the bytecode of those that are sources.
+pub struct PluginFiles {
+    pub tree: FileTree,
+    pub bytecode: Option<BytecodeCache>,
+}
+
+impl PluginCode {
+    pub fn without_files(compiled: InstancePre<Sandbox>) -> Self {
+        Self { compiled, files: None }
+    }
+
+    /// Returns whether the plugin exports one of the interfaces in `wit/`.
+    pub fn exports(&self, interface: &str) -> bool {
+        self.compiled.component().get_export_index(None, full_name(interface)).is_some()
+    }
+
+    pub fn imports(&self, interface: &str) -> bool {
+        let (any_version, component) = (format!("{PACKAGE}/{interface}@"), self.compiled.component());
+        component.component_type().imports(component.engine()).any(|(name, _)| name.starts_with(&any_version))
+    }
+}
+
 pub struct Sandbox {
     pub call: CallState,
     memory: MemoryLimiter,
     wasi: WasiCtx,
     handles: ResourceTable,
+}
+
+impl Sandbox {
+    pub fn filesystem(&mut self) -> Filesystem<'_> {
+        Filesystem { tree: self.call.files.as_deref().map(|files| &files.tree), handles: &mut self.handles }
+    }
 }
 
 impl WasiView for Sandbox {
@@ -87,16 +124,6 @@ fn full_name(interface: &str) -> String {
     format!("{PACKAGE}/{interface}@{VERSION}")
 }
 
-/// Returns whether a plugin exports one of the interfaces in `wit/`.
-pub fn exports(plugin: &InstancePre<Sandbox>, interface: &str) -> bool {
-    plugin.component().get_export_index(None, full_name(interface)).is_some()
-}
-
-pub fn imports(plugin: &InstancePre<Sandbox>, interface: &str) -> bool {
-    let any_version = format!("{PACKAGE}/{interface}@");
-    plugin.component().component_type().imports(plugin.engine()).any(|(name, _)| name.starts_with(&any_version))
-}
-
 /// After a call that returns an error, the instance must not be called again.
 pub struct Instance {
     store: Store<Sandbox>,
@@ -105,10 +132,10 @@ pub struct Instance {
 
 impl Instance {
     /// Starts an instance. The time that this takes counts against the first call.
-    pub async fn new(plugin: &InstancePre<Sandbox>, config: Arc<PluginConfig>) -> Result<Self, Fault> {
-        let limits = config.limits;
-        let mut call = CallState::new(config);
-        // No files, environment, arguments or input: a WASI context starts with none.
+    pub async fn new(code: &PluginCode, config: Arc<PluginConfig>) -> Result<Self, Fault> {
+        let (plugin, limits) = (&code.compiled, config.limits);
+        let mut call = CallState::new(config, code.files.clone());
+        // No environment, arguments or input: a WASI context starts with none.
         let mut wasi = WasiCtx::builder();
         if let Some(time) = call.config.inputs.time {
             wasi.wall_clock(FixedClock(Duration::from_millis(time)));
@@ -147,6 +174,11 @@ impl Instance {
 
     pub fn call(&mut self) -> &mut CallState {
         &mut self.store.data_mut().call
+    }
+
+    /// Adds to a fault the traceback that the plugin gave for it.
+    pub fn traced(&mut self, fault: Fault) -> Fault {
+        fault.with_traceback(std::mem::take(&mut self.call().traceback))
     }
 
     pub fn function<P, R>(&mut self, interface: &str, name: &str) -> Result<TypedFunc<P, R>, Fault>

@@ -1,25 +1,29 @@
 //! The loader goes from a `.wasm` file to its manifest and its compiled code, through the user's cache.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs::{File, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use wasmtime::component::InstancePre;
 
+use super::bytecode::BytecodeCache;
 use super::call::PluginConfig;
-use super::instance::{self, Instance, Sandbox};
+use super::files::{FileTree, split_sections};
+use super::instance::{Instance, PluginCode, PluginFiles, Sandbox};
 use super::limits::Limits;
 use super::manifest::{Description, Manifest};
 use super::manifest_cache::{self, CachedManifest, ManifestCache};
 use super::runtime::Runtime;
-use crate::context::{Log, Printable, shortened};
+use crate::context::{Fault, Log, Printable, Traceback, shortened};
 use crate::settings::{Settings, Size};
 
-/// Every command waits for a manifest that never comes, so the wait is short.
+/// Every command waits for a manifest that never comes, so the wait is short. An interpreter must first
+/// import its plugin's code, and has the time of any other call.
 const MANIFEST_TIME: Duration = Duration::from_secs(5);
 /// A plugin of more bytes than this carries an interpreter, and takes seconds to compile.
 const LARGE: usize = 1 << 20;
@@ -37,6 +41,31 @@ pub struct Loader {
     limits: Limits,
     max_size: Size,
     runtime: OnceLock<Runtime>,
+    /// These are the components that came with files, by their hash. Many plugins share one.
+    interpreters: Mutex<HashMap<blake3::Hash, InstancePre<Sandbox>>>,
+}
+
+/// A plugin's bytes, taken apart. Compiled code is kept by the component alone, so other files need none of their own.
+struct PluginParts<'a> {
+    component: &'a [u8],
+    component_hash: blake3::Hash,
+    sections: Vec<&'a [u8]>,
+    /// This hash is of all the bytes, in hexadecimal.
+    hash: String,
+}
+
+impl<'a> PluginParts<'a> {
+    fn of(bytes: &'a [u8]) -> Result<Self> {
+        let (component, sections) = split_sections(bytes).map_err(unreadable_files)?;
+        let mut hasher = blake3::Hasher::new();
+        let component_hash = hasher.update(component).finalize();
+        let hash = hasher.update(&bytes[component.len()..]).finalize().to_string();
+        Ok(Self { component, component_hash, sections, hash })
+    }
+}
+
+fn unreadable_files(problem: String) -> anyhow::Error {
+    anyhow!("its files cannot be read: {problem}")
 }
 
 impl Loader {
@@ -48,6 +77,7 @@ impl Loader {
             limits: Limits::of(settings),
             max_size: settings.plugin_maxsize,
             runtime: OnceLock::new(),
+            interpreters: Mutex::default(),
         }
     }
 
@@ -60,7 +90,7 @@ impl Loader {
             {
                 Some(entry) => entry,
                 None => self
-                    .by_content(path)
+                    .by_content(path, &self.read(path)?)
                     .await
                     .inspect(|entry| stamp.iter().for_each(|stamp| self.manifests.put(stamp, entry)))?,
             };
@@ -73,25 +103,28 @@ impl Loader {
         loaded.await.map_err(|error| blame(path, &error))
     }
 
+    /// Checks that these bytes would load, before they are written to `path`.
+    pub async fn verify(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        self.check_size(bytes.len() as u64)?;
+        self.by_content(path, bytes).await.map(drop)
+    }
+
     /// Returns the code of the very bytes that the plugin's manifest came from.
-    pub(super) fn code(&self, plugin: &Plugin) -> Result<InstancePre<Sandbox>> {
+    pub(super) fn code(&self, plugin: &Plugin) -> Result<PluginCode> {
         let code = self.read(&plugin.path).and_then(|bytes| {
-            ensure!(
-                blake3::hash(&bytes).to_string() == plugin.hash,
-                "it changed while it was being loaded; run the command again"
-            );
-            self.compile(&plugin.path, &bytes)
+            let parts = PluginParts::of(&bytes)?;
+            ensure!(parts.hash == plugin.hash, "it changed while it was being loaded; run the command again");
+            self.prepare(&plugin.path, &parts)
         });
         code.map_err(|error| blame(&plugin.path, &error))
     }
 
-    async fn by_content(&self, path: &Path) -> Result<CachedManifest> {
-        let bytes = self.read(path)?;
-        let hash = blake3::hash(&bytes).to_string();
-        if let Some(entry) = self.manifests.get(&hash) {
+    async fn by_content(&self, path: &Path, bytes: &[u8]) -> Result<CachedManifest> {
+        let parts = PluginParts::of(bytes)?;
+        if let Some(entry) = self.manifests.get(&parts.hash) {
             return Ok(entry);
         }
-        let entry = CachedManifest { description: self.describe(path, &bytes).await?, hash };
+        let entry = CachedManifest { description: self.describe(path, &parts).await?, hash: parts.hash };
         entry.description.check().map_err(anyhow::Error::msg)?;
         self.manifests.put(&entry.hash, &entry);
         Ok(entry)
@@ -100,8 +133,13 @@ impl Loader {
     fn check(&self, path: &Path) -> Result<Metadata> {
         let metadata = path.metadata()?;
         ensure!(metadata.is_file(), "it is not a file");
-        ensure!(metadata.len() <= self.max_size.0 as u64, "it is larger than {} (PLUGIN_MAXSIZE)", self.max_size);
+        self.check_size(metadata.len())?;
         Ok(metadata)
+    }
+
+    fn check_size(&self, bytes: u64) -> Result<()> {
+        ensure!(bytes <= self.max_size.0 as u64, "it is larger than {} (PLUGIN_MAXSIZE)", self.max_size);
+        Ok(())
     }
 
     fn read(&self, path: &Path) -> Result<Vec<u8>> {
@@ -109,6 +147,21 @@ impl Loader {
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
         File::open(path)?.take(metadata.len()).read_to_end(&mut bytes)?;
         Ok(bytes)
+    }
+
+    fn prepare(&self, path: &Path, parts: &PluginParts<'_>) -> Result<PluginCode> {
+        if parts.sections.is_empty() {
+            return self.compile(path, parts.component).map(PluginCode::without_files);
+        }
+        let tree = FileTree::new(&parts.sections, self.limits.memory.0).map_err(unreadable_files)?;
+        let mut interpreters = self.interpreters.lock().unwrap_or_else(PoisonError::into_inner);
+        let compiled = match interpreters.entry(parts.component_hash) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(self.compile(path, parts.component)?).clone(),
+        };
+        let bytecode =
+            self.cache.as_ref().map(|cache| BytecodeCache::new(cache, parts.component_hash, compiled.clone()));
+        Ok(PluginCode { compiled, files: Some(Arc::new(PluginFiles { tree, bytecode })) })
     }
 
     fn compile(&self, path: &Path, bytes: &[u8]) -> Result<InstancePre<Sandbox>> {
@@ -120,18 +173,21 @@ impl Loader {
         self.runtime.get_or_init(|| runtime).compile(bytes)
     }
 
-    async fn describe(&self, path: &Path, bytes: &[u8]) -> Result<Description> {
-        let code = self.compile(path, bytes)?;
-        ensure!(instance::exports(&code, "manifest"), "it is not a wasmcrawl plugin: it exports no manifest");
-        let limits = Limits { time: self.limits.time.min(MANIFEST_TIME), ..self.limits };
+    async fn describe(&self, path: &Path, parts: &PluginParts<'_>) -> Result<Description> {
+        let code = self.prepare(path, parts)?;
+        ensure!(code.exports("manifest"), "it is not a wasmcrawl plugin: it exports no manifest");
+        let (time, failure) = match code.files {
+            Some(_) => (self.limits.time, "its code failed to load"),
+            None => (self.limits.time.min(MANIFEST_TIME), "its manifest could not be read"),
+        };
         let log = Log::of(&Printable(path.file_name().unwrap_or_default().display()).to_string());
-        let config = PluginConfig::new(limits, log, Default::default(), Default::default(), Default::default());
+        let config = PluginConfig::bare(Limits { time, ..self.limits }, log);
         let described = async {
             let mut instance = Instance::new(&code, Arc::new(config)).await?;
             let describe = instance.function("manifest", "describe")?;
-            instance.run(describe, ()).await.map(|(description,)| description)
+            instance.run(describe, ()).await.map(|(description,)| description).map_err(|fault| instance.traced(fault))
         };
-        described.await.context("its manifest could not be read")
+        described.await.context(failure)
     }
 }
 
@@ -153,5 +209,7 @@ fn show_progress(path: &Path) -> mpsc::Sender<()> {
 }
 
 fn blame(path: &Path, error: &anyhow::Error) -> anyhow::Error {
-    anyhow!("{} cannot be loaded: {}", Printable(path.display()), Printable(shortened(format!("{error:#}"))))
+    let cause = Printable(shortened(format!("{error:#}")));
+    let fault = Fault::new(format!("{} cannot be loaded: {cause}", Printable(path.display())));
+    fault.with_traceback(Traceback::of(error)).into()
 }

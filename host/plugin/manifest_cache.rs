@@ -4,11 +4,11 @@
 //! reading a file that has not changed. A cache that cannot be read or written costs only time.
 
 use std::fs::Metadata;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::cache_file;
 use super::manifest::Description;
 
 const FOLDER: &str = "manifests-1";
@@ -50,11 +50,8 @@ impl ManifestCache {
     }
 
     pub fn put(&self, key: &str, entry: &CachedManifest) {
-        _ = self.0.as_ref().map(|folder| {
-            std::fs::create_dir_all(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(&serde_json::to_vec(entry)?)?;
-            anyhow::Ok(file.persist(folder.join(key))?)
-        });
+        if let (Some(folder), Ok(json)) = (&self.0, serde_json::to_vec(entry)) {
+            cache_file::write(&folder.join(key), &json);
+        }
     }
 }

@@ -3,8 +3,11 @@
 //! Only this module uses wasmtime. Nothing that a plugin says is trusted: it is checked here, and
 //! what leaves this module is plain types.
 
+mod bytecode;
+mod cache_file;
 mod call;
 mod component;
+mod files;
 mod guest_log;
 mod imports;
 mod index;
@@ -23,6 +26,7 @@ mod spider;
 
 pub use call::Inputs;
 pub use component::WasmComponent;
+pub use files::{MAX_UNPACKED_BYTES, SectionWriter};
 pub use index::Index;
 pub use loader::{Loader, Plugin};
 pub use manifest::{Argument, Kind, check_name};

@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::Semaphore;
-use wasmtime::component::{InstancePre, TypedFunc};
+use wasmtime::component::TypedFunc;
 
 use super::call::PluginConfig;
-use super::instance::{self, Instance, Sandbox};
+use super::instance::{Instance, PluginCode};
 use crate::context::{Fault, Output, Transaction};
 use crate::model::{Request, Response};
 
@@ -52,7 +52,7 @@ impl<'a> CallSubject<'a> {
 
 /// A pool makes instances as they are needed, up to its number of slots.
 pub struct InstancePool<E> {
-    code: InstancePre<Sandbox>,
+    code: PluginCode,
     pub config: Arc<PluginConfig>,
     slots: Semaphore,
     idle: Mutex<Vec<(Instance, E)>>,
@@ -60,17 +60,17 @@ pub struct InstancePool<E> {
 
 impl<E: Exports> InstancePool<E> {
     /// Makes a pool with an instance for each core if the plugin is stateless, and with one otherwise.
-    pub fn new(code: InstancePre<Sandbox>, config: Arc<PluginConfig>) -> Arc<Self> {
+    pub fn new(code: PluginCode, config: Arc<PluginConfig>) -> Arc<Self> {
         let cores = std::thread::available_parallelism().ok().filter(|_| config.details.stateless);
         Self::with_size(code, config, cores.map_or(1, usize::from))
     }
 
-    pub fn with_size(code: InstancePre<Sandbox>, config: Arc<PluginConfig>, size: usize) -> Arc<Self> {
+    pub fn with_size(code: PluginCode, config: Arc<PluginConfig>, size: usize) -> Arc<Self> {
         Arc::new(Self { code, config, slots: Semaphore::new(size), idle: Mutex::default() })
     }
 
     pub fn imports(&self, interface: &str) -> bool {
-        instance::imports(&self.code, interface)
+        self.code.imports(interface)
     }
 
     /// Runs `act` as one call. An inner error is the plugin's own, and its instance lives on. An
@@ -98,9 +98,10 @@ impl<E: Exports> InstancePool<E> {
         }
         .await;
         *store = instance.call().transaction.take();
-        let (answer, exports) = called?;
+        let (answer, exports) = called.map_err(|fault| instance.traced(fault))?;
+        let answer = answer.map_err(|message| instance.traced(Fault::new(message)));
         let output = instance.call().end();
         self.idle.lock().unwrap_or_else(PoisonError::into_inner).push((instance, exports));
-        answer.map(|value| (value, output)).map_err(Fault::new)
+        answer.map(|value| (value, output))
     }
 }

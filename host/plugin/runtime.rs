@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Cache, CacheConfig, Config, Engine};
 
-use super::imports::bindings::Imports;
+use super::files;
+use super::imports::bindings::AllImports;
 use super::instance::Sandbox;
 
 /// This is how long a busy plugin runs before other tasks get to run and its time limit is checked.
@@ -56,7 +57,8 @@ impl Runtime {
 
         let mut linker = Linker::<Sandbox>::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-        Imports::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| &mut sandbox.call)?;
+        files::add_to_linker(&mut linker, Sandbox::filesystem)?;
+        AllImports::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| &mut sandbox.call)?;
         Ok(Self { linker })
     }
 

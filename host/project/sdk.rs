@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, DirEntry, include_dir};
 
 use super::{Language, Project, write_file};
 
@@ -26,8 +26,23 @@ pub fn install(project: &Project, language: Language) -> Result<()> {
     }
 }
 
-fn write_folder(name: impl AsRef<Path>, to: &Path) -> Result<()> {
-    for entry in EMBEDDED.get_dir(name).iter().flat_map(|folder| folder.entries()) {
+/// Returns what an embedded folder holds, less what Python may have left in the source.
+fn entries(name: impl AsRef<Path>) -> impl Iterator<Item = &'static DirEntry<'static>> {
+    EMBEDDED.get_dir(name).into_iter().flat_map(Dir::entries).filter(|entry| !entry.path().ends_with("__pycache__"))
+}
+
+pub fn hash_folder(name: impl AsRef<Path>, hasher: &mut blake3::Hasher) {
+    for entry in entries(name) {
+        hasher.update(entry.path().as_os_str().as_encoded_bytes());
+        match entry.as_file() {
+            Some(file) => _ = hasher.update(blake3::hash(file.contents()).as_bytes()),
+            None => hash_folder(entry.path(), hasher),
+        }
+    }
+}
+
+pub fn write_folder(name: impl AsRef<Path>, to: &Path) -> Result<()> {
+    for entry in entries(name) {
         let path = to.join(entry.path().file_name().unwrap_or_default());
         match entry.as_file() {
             Some(file) if path.extension().is_some_and(|suffix| suffix == "tmpl") => {

@@ -25,6 +25,35 @@ pub struct BuildOutput {
     pub inputs: Vec<String>,
 }
 
+/// A plugin that has been built, and has not yet replaced its `.wasm` file.
+pub(crate) struct PendingBuild<'a> {
+    source: &'a PluginSource,
+    output: BuildOutput,
+    /// This is the stamp of the inputs as the build began, if they were all known by then.
+    stamp: Option<String>,
+    began: SystemTime,
+}
+
+impl PendingBuild<'_> {
+    pub fn bytes(&self) -> &[u8] {
+        &self.output.component
+    }
+
+    pub fn install(self) -> Result<()> {
+        let Self { source, output, stamp: known_stamp, began } = self;
+        let install = || {
+            write_file(&source.wasm, &output.component)?;
+            write_file(&source.inputs_path(), output.inputs.join("\n").as_bytes())?;
+            let stamp = known_stamp.unwrap_or_else(|| stamp(&source.inputs().unwrap_or_default()));
+            write_file(&source.stamp_path(), stamp.as_bytes())?;
+            // Dated from the start of the build, so that an edit made meanwhile is not missed.
+            let time = modified(&source.folder.join("Cargo.lock")).map_or(began, |locked| locked.max(began));
+            anyhow::Ok(File::options().write(true).open(&source.wasm)?.set_modified(time)?)
+        };
+        install().with_context(|| source.failure())
+    }
+}
+
 fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|found| found.modified()).ok()
 }
@@ -94,6 +123,18 @@ impl PluginSource {
 
     /// Returns the inputs, oldest first, or `None` if one has gone.
     fn inputs(&self) -> Option<Vec<BuildInput>> {
+        let mut inputs = match self.language() {
+            Some(Language::Python) => {
+                python::inputs(&self.project, &self.folder)?.iter().filter_map(|path| BuildInput::at(path)).collect()
+            }
+            Some(Language::Rust | Language::JavaScript) | None => self.compiled_inputs()?,
+        };
+        inputs.sort();
+        Some(inputs)
+    }
+
+    /// Returns the files in the folder, and those that the compiler read for the last build.
+    fn compiled_inputs(&self) -> Option<Vec<BuildInput>> {
         let is_source = |entry: &walkdir::DirEntry| {
             entry.depth() == 0 || !is_hidden(entry) && (entry.depth() > 1 || entry.file_name() != "target")
         };
@@ -105,7 +146,6 @@ impl PluginSource {
         let listed = std::fs::read_to_string(self.inputs_path()).unwrap_or_default();
         let mut inputs: Vec<_> = listed.lines().map(|input| BuildInput::at(Path::new(input))).collect::<Option<_>>()?;
         inputs.extend(own.filter_map(|entry| BuildInput::at(entry.path())));
-        inputs.sort();
         Some(inputs)
     }
 
@@ -123,19 +163,18 @@ impl PluginSource {
         })
     }
 
-    /// Builds a Python or JavaScript plugin. A script may import what is in `plugins/` but in no plugin's folder, so
+    /// Builds a JavaScript plugin. A script may import what is in `plugins/` but in no plugin's folder, so
     /// all of that counts as its input.
-    fn build_script(&self, build: fn(&Project, &Path, &Path) -> Result<()>, suffixes: &[&str]) -> Result<BuildOutput> {
+    fn build_javascript(&self) -> Result<BuildOutput> {
         let out = tempfile::tempdir()?;
-        build(&self.project, &self.folder, &out.path().join("out.wasm"))?;
+        javascript::build(&self.project, &self.folder, &out.path().join("out.wasm"))?;
         let is_shared = |entry: &walkdir::DirEntry| {
             entry.depth() == 0 || !is_hidden(entry) && (entry.depth() > 1 || Language::of(entry.path()).is_none())
         };
         let shared =
             WalkDir::new(std::path::absolute(self.project.plugins())?).into_iter().filter_entry(is_shared).flatten();
-        let inputs = shared.filter(|entry| {
-            entry.path().extension().is_some_and(|found| suffixes.iter().any(|suffix| found == *suffix))
-        });
+        let inputs =
+            shared.filter(|entry| entry.path().extension().is_some_and(|found| found == "js" || found == "mjs"));
         Ok(BuildOutput {
             component: std::fs::read(out.path().join("out.wasm"))?,
             inputs: inputs.map(|entry| entry.path().display().to_string()).collect(),
@@ -143,25 +182,34 @@ impl PluginSource {
     }
 
     /// Compiles the source, and replaces the `.wasm` file. The compiler may write to standard error.
+    ///
+    /// A mistake in Python's source shows only when the plugin is loaded, which `Runner::build` also does.
     pub fn build(&self) -> Result<()> {
-        let build = || {
+        self.compile()?.install()
+    }
+
+    pub(crate) fn compile(&self) -> Result<PendingBuild<'_>> {
+        let compile = || {
             Log::general().info(format_args!("Building {}", self.folder.display()));
             let language = self.language().context("it holds no source")?;
             sdk::install(&self.project, language)?;
             let inputs = self.inputs().unwrap_or_default();
-            let began = inputs.last().map(|newest| newest.edited).max(Some(SystemTime::now()));
-            let built = match language {
-                Language::Rust => cargo::build(&self.folder, &self.project.scratch().join("target"), &stamp(&inputs)),
-                Language::Python => self.build_script(python::build, &["py"]),
-                Language::JavaScript => self.build_script(javascript::build, &["js", "mjs"]),
-            }?;
-            write_file(&self.wasm, &built.component)?;
-            write_file(&self.inputs_path(), built.inputs.join("\n").as_bytes())?;
-            write_file(&self.stamp_path(), stamp(&self.inputs().unwrap_or_default()).as_bytes())?;
-            // Dated from the start of the build, so that an edit made meanwhile is not missed.
-            let time = began.max(modified(&self.folder.join("Cargo.lock"))).unwrap_or_else(SystemTime::now);
-            anyhow::Ok(File::options().write(true).open(&self.wasm)?.set_modified(time)?)
+            let began = inputs.iter().map(|input| input.edited).fold(SystemTime::now(), SystemTime::max);
+            let output = match language {
+                Language::Rust => cargo::build(&self.folder, &self.project.scratch().join("target"), &stamp(&inputs))?,
+                Language::Python => {
+                    BuildOutput { component: python::build(&self.project, &self.folder)?, inputs: Vec::new() }
+                }
+                Language::JavaScript => self.build_javascript()?,
+            };
+            let stamp = (language == Language::Python).then(|| stamp(&inputs));
+            anyhow::Ok(PendingBuild { source: self, output, stamp, began })
         };
-        build().with_context(|| format!("cannot build {}", self.folder.display()))
+        compile().with_context(|| self.failure())
+    }
+
+    /// Returns the words that any error of a build starts with.
+    pub(crate) fn failure(&self) -> String {
+        format!("cannot build {}", self.folder.display())
     }
 }

@@ -114,7 +114,7 @@ impl FailureSaver {
             anyhow::Ok(())
         };
         let shown = path.display().to_string();
-        Fault::new(match write() {
+        fault.reworded(match write() {
             Ok(()) if shown.contains(' ') => format!("{fault}; to run it again: wasmcrawl parse \"{shown}\""),
             Ok(()) => format!("{fault}; to run it again: wasmcrawl parse {shown}"),
             Err(error) => format!("{fault}; the page could not be saved in {}: {error}", self.folder.display()),

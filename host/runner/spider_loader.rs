@@ -6,13 +6,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use log::Level;
 use url::Url;
 
 use super::{LoadedPlugin, Runner, UsageError};
-use crate::context::Log;
+use crate::context::{Log, Traceback};
 use crate::pipelines::BUILT_IN;
 use crate::plugin::{Index, Plugin};
-use crate::project::PluginSource;
+use crate::project::{Language, PluginSource};
 use crate::settings::Settings;
 use crate::suggest::did_you_mean;
 
@@ -127,8 +128,29 @@ impl Runner {
 
     /// Compiles a source and loads it, which finds a bad manifest now and leaves its code ready for a crawl.
     pub async fn build(&self, source: &PluginSource) -> Result<LoadedPlugin> {
-        source.build()?;
+        self.rebuild(source).await?;
         self.loader.load(&source.wasm).await.map(LoadedPlugin)
+    }
+
+    /// Replaces a source's `.wasm` file. No compiler reads Python's source, so there the plugin must first load.
+    async fn rebuild(&self, source: &PluginSource) -> Result<()> {
+        let built = source.compile()?;
+        if source.language() == Some(Language::Python) {
+            self.loader.verify(&source.wasm, built.bytes()).await.with_context(|| source.failure())?;
+        }
+        built.install()
+    }
+
+    /// Builds each source, even if another fails, and returns the files that stay out of date.
+    async fn rebuild_each(&self, sources: &[PluginSource]) -> Vec<PathBuf> {
+        let mut failed = Vec::new();
+        for source in sources {
+            if let Err(error) = self.rebuild(source).await {
+                warn_of(&error);
+                failed.push(source.wasm.clone());
+            }
+        }
+        failed
     }
 
     /// Returns the component plugins that the settings name.
@@ -158,7 +180,7 @@ impl Runner {
 
     /// Returns the plugins after a rebuild of all stale sources, and the files whose source did not build.
     async fn rebuilt_index(&self) -> Result<(Index, Vec<PathBuf>)> {
-        let unbuilt = build_each(&self.stale_sources()?);
+        let unbuilt = self.rebuild_each(&self.stale_sources()?).await;
         let index = self.index().await?;
         self.warn_of_problems(&index);
         Ok((index, unbuilt))
@@ -176,11 +198,13 @@ impl Runner {
             .extract_if(.., |source| holders.contains(&source.wasm) || holders.is_empty() && source.wasm == usual)
             .collect();
         if !likely.is_empty() {
-            likely.iter().try_for_each(PluginSource::build)?;
+            for source in &likely {
+                self.rebuild(source).await?;
+            }
             index = self.index().await?;
         }
         if index.named(name).is_empty() && !stale.is_empty() {
-            build_each(&stale);
+            self.rebuild_each(&stale).await;
             index = self.index().await?;
         }
         if index.named(name).is_empty()
@@ -194,17 +218,16 @@ impl Runner {
     async fn plugin_in(&self, file: &Path) -> Result<LoadedPlugin> {
         if let (Some(_), Ok(real)) = (&self.project, file.canonicalize()) {
             let stale = self.stale_sources()?;
-            stale
-                .iter()
-                .filter(|source| source.wasm.canonicalize().is_ok_and(|built| built == real))
-                .try_for_each(PluginSource::build)?;
+            for source in stale.iter().filter(|source| source.wasm.canonicalize().is_ok_and(|built| built == real)) {
+                self.rebuild(source).await?;
+            }
         }
         self.loader.load(file).await.map(LoadedPlugin)
     }
 
     fn warn_of_problems(&self, index: &Index) {
-        let problems = index.broken.iter().map(|(_, error)| error.to_string()).chain(self.unused_tables(index));
-        problems.for_each(|problem| Log::general().warn(format_args!("{problem}")));
+        index.broken.iter().for_each(|(_, error)| warn_of(error));
+        self.unused_tables(index).iter().for_each(|problem| Log::general().warn(format_args!("{problem}")));
     }
 
     /// Describes each table in `wasmcrawl.toml` that no spider will ever read.
@@ -229,10 +252,6 @@ pub(super) fn component_names(settings: &Settings) -> BTreeSet<&String> {
     pipelines.chain(others).chain(settings.components.0.keys()).collect()
 }
 
-/// Builds each source, even if another fails, and returns the files that stay out of date.
-fn build_each(sources: &[PluginSource]) -> Vec<PathBuf> {
-    let failed = sources
-        .iter()
-        .filter(|source| source.build().inspect_err(|error| Log::general().warn(format_args!("{error:#}"))).is_err());
-    failed.map(|source| source.wasm.clone()).collect()
+fn warn_of(error: &anyhow::Error) {
+    Log::general().traced(Level::Warn, format_args!("{error:#}"), &Traceback::of(error));
 }

@@ -47,7 +47,8 @@ def note(message, text, result=None):
 json.loads = functools.partial(json.loads, object_hook=lambda one: Watched(one) if "$message" in one else one)
 
 imports = MagicMock()
-imports.host.argument = lambda name: None
+imports.host.arguments = list
+imports.host.abort = sys.exit
 imports.host.operators_urls = list
 imports.declarations.amend = lambda changes: note("amendments", changes)
 imports.response.details = lambda: SAMPLES["response-details"]
@@ -61,12 +62,13 @@ imports.forms.submit = lambda node, fields, choices: note("form-choices", choice
 imports.output.request = lambda url, options, body: note("request-options", options)
 sys.modules |= {
     "componentize_py_types": SimpleNamespace(Err=type("Err", (Exception,), {})),
-    "wit_world": SimpleNamespace(exports=SimpleNamespace(Manifest=object, Spider=object, Hooks=object)),
+    "wit_world": SimpleNamespace(exports=MagicMock(Compiler=object, Manifest=object, Spider=object, Hooks=object)),
     "wit_world.exports.manifest": SimpleNamespace(Description=namedtuple("Description", "kind name domains details")),
     "wit_world.imports": imports,
 }
 sys.path.insert(0, "guest-sdk/python")
 sdk, exports = importlib.import_module("wasmcrawl"), importlib.import_module("wasmcrawl._exports")
+sdk._mount.mount = sdk._imports.refuse_listed = MagicMock()
 sdk._output._without_unset = lambda options: {name: value or "$unset" for name, value in options.items()}
 
 
@@ -121,8 +123,7 @@ class Middleware(sdk.Component):
 
 
 def load(plugin):
-    sdk._build.load = lambda: (plugin, SimpleNamespace())
-    exports.load("", "")
+    sys.modules["main"] = SimpleNamespace(plugin=plugin)
     note("manifest-details", exports.Manifest().describe().details)
 
 

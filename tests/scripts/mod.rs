@@ -1,6 +1,12 @@
 //! What is particular to Python and to JavaScript. `sdk.rs` has what all the languages share.
 
 mod declarations;
+mod python_builds;
+mod python_errors;
+mod python_files;
+mod python_packages;
+
+use std::sync::LazyLock;
 
 use crate::support::*;
 
@@ -14,6 +20,25 @@ fn idioms(language: Language) -> (Site, Run) {
     let run = language.crawl("probe", &site.url("/idioms"));
     assert_eq!(site.hits_on("/in")[0].body, "a=1");
     (site, run)
+}
+
+static ONE_PAGE: LazyLock<Site> = LazyLock::new(|| {
+    let site = Site::new();
+    site.pages(&["/"]);
+    site
+});
+
+/// The source of a spider named `a`. It has `top` before its class, and its one page gives the value of `item`.
+fn python_spider(top: &str, item: &str) -> String {
+    let class = format!("class A(wasmcrawl.Spider):\n    name = 'a'\n    start_urls = ['{}']", ONE_PAGE.url("/"));
+    format!("import wasmcrawl\n{top}\n{class}\n    def parse(self, response):\n        yield {item}\n")
+}
+
+fn python_project(top: &str, item: &str) -> Folder {
+    let folder = Folder::empty();
+    folder.write("wasmcrawl.toml", "AUTOTHROTTLE_ENABLED = false\nALLOW_PRIVATE_HOSTS = ['localhost']\n");
+    folder.write("plugins/a/main.py", python_spider(top, item));
+    folder
 }
 
 #[test]

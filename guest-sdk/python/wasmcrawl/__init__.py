@@ -1,7 +1,7 @@
 """Write wasmcrawl spiders in Python, with Scrapy's names.
 
-A plugin has no network, files or environment. It is handed a response, and yields items and further
-requests. Parsing, link rules, forms and feeds all run in the host.
+A plugin has no network or environment, and reads only its own files. It is handed a response, and yields items
+and further requests. Parsing, link rules, forms and feeds all run in the host.
 """
 
 from . import store

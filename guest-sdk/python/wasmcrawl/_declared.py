@@ -1,11 +1,11 @@
 """This module reads what a spider declares, and refuses what the host would not act on."""
 
 import json
-from collections.abc import Collection
 from typing import Any
 
 from wit_world.imports import declarations
 
+from ._inspection import attributes
 from ._json import dumps
 from .spiders import Spider
 
@@ -32,11 +32,11 @@ _UNSUPPORTED_ON_SPIDERS = {
 }
 
 
-def refuse_unsupported(plugin: Any, read: Collection[str]) -> None:
+def refuse_unsupported(plugin: Any) -> None:
     """`plugin` is a class or its instance. A name that its own code reads is the author's to use."""
-    is_spider = issubclass(plugin if isinstance(plugin, type) else type(plugin), Spider)
-    for name, cure in (_UNSUPPORTED | _UNSUPPORTED_ON_SPIDERS if is_spider else _UNSUPPORTED).items():
-        if name not in read and getattr(plugin, name, None) is not None:
+    kind = plugin if isinstance(plugin, type) else type(plugin)
+    for name, cure in (_UNSUPPORTED | _UNSUPPORTED_ON_SPIDERS if issubclass(kind, Spider) else _UNSUPPORTED).items():
+        if getattr(plugin, name, None) is not None and name not in attributes(kind)[0]:
             raise TypeError(f"{name} would have no effect: {cure}")
 
 

@@ -1,14 +1,14 @@
 """This module implements the plugin's exports, in terms of the author's class."""
 
 import functools
+import importlib
 import inspect
 import itertools
 import json
 import logging
-import random
-import sys
-import traceback
+import os
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
 from componentize_py_types import Err
@@ -16,7 +16,7 @@ from wit_world import exports
 from wit_world.exports.manifest import Description
 from wit_world.imports import host
 
-from . import _build, _declared, _hooks, spiders
+from . import _bytecode, _declared, _errors, _hooks, _imports, _inspection, _mount, spiders
 from ._json import dumps, whole
 from ._output import read_state, send, send_all
 from .exceptions import NotConfigured
@@ -26,25 +26,13 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _described(error: Exception) -> str:
-    """Returns the message, with the author's file and line."""
-    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    if isinstance(error, SyntaxError) and error.filename:
-        message = error.msg
-        places.append((error.filename, error.lineno or 0))
-    else:
-        message = str(error.value) if isinstance(error, Err) else f"{type(error).__name__}: {_build.explained(error)}"
-    own = [f" (at {_folders[file[1]]}{file[2:]}:{line})" for file, line in places if _build.is_authors(file)]
-    return whole(message + "".join(own[-1:]))
-
-
 def _reported(export: Callable[P, T]) -> Callable[P, T]:
     @functools.wraps(export)
     def guarded(*given: P.args, **named: P.kwargs) -> T:
         try:
             return export(*given, **named)
-        except Exception as error:
-            raise Err(_described(error)) from None
+        except BaseException as error:
+            raise Err(_errors.report(error)) from None
 
     return guarded
 
@@ -55,21 +43,20 @@ class _Log(logging.Handler):
 
 
 class _Loaded:
-    """This class holds what is found while the plugin is built, and then its one instance."""
+    """This class holds the author's class, and then its one instance."""
 
-    def __init__(self) -> None:
-        self.kind, self.main = _build.load()
-        self.arguments, self.parameters = _build.arguments(self.kind), _build.parameters(self.kind)
-        self.read, _ = _build.attributes(self.kind)
-        _declared.refuse_unsupported(self.kind, self.read)
+    def __init__(self, main: ModuleType) -> None:
+        self.main, self.kind = main, _inspection.plugin_in(main)
+        self.parameters = _inspection.parameters(self.kind)
         self.hooks = _hooks.of(self.kind)
         self.declared = _declared.of(self.kind, self.kind) if issubclass(self.kind, spiders.Spider) else {}
         self.default = getattr(self.kind, "_default", {})
-        self.description = self._describe(self.kind)
         self.instance: Any = None
 
-    def _describe(self, kind: Any) -> Description:
-        declared = self.arguments.items()
+    def describe(self) -> Description:
+        kind: Any = self.kind
+        _declared.refuse_unsupported(kind)
+        declared = _inspection.arguments(kind).items()
         arguments = [
             {"name": name, "required": must, "secret": name in kind.secret_arguments} for name, must in declared
         ]
@@ -78,7 +65,7 @@ class _Loaded:
             return Description("component", kind.name, [], dumps(details))
         details |= self.declared | {
             "start_urls": _declared.listed(kind, kind._starts),
-            "callbacks": _build.callbacks(kind, self.main),
+            "callbacks": _inspection.callbacks(kind, self.main),
         }
         return Description("spider", kind.name, details.pop("allowed_domains"), dumps(details))
 
@@ -92,16 +79,14 @@ class _Loaded:
         return [entry.strip() for entry in value.split(",") if entry.strip()] if is_list else json.loads(value)
 
     def create(self) -> None:
-        # The snapshot would otherwise give every run the same numbers.
-        random.seed()
-        given = {name: text for name in self.arguments if (text := host.argument(name)) is not None}
-        if self.description.kind == "component":
+        given = dict(host.arguments())
+        if not issubclass(self.kind, spiders.Spider):
             given = {name: self._setting(name, text) for name, text in given.items()}
         self.instance = self.kind.__new__(self.kind)
         vars(self.instance).update({name: value for name, value in given.items() if name not in self.parameters})
         takes_any = self.kind.__init__.__code__.co_flags & inspect.CO_VARKEYWORDS
         self.instance.__init__(**{name: value for name, value in given.items() if takes_any or name in self.parameters})
-        _declared.refuse_unsupported(self.instance, self.read)
+        _declared.refuse_unsupported(self.instance)
         for hook, method in _hooks.of(self.instance).items():
             if hook not in self.hooks:
                 raise TypeError(f"{method} would never be called: make it a method of the class")
@@ -115,25 +100,34 @@ class _Loaded:
         return getattr(self.instance, name, None) or getattr(self.main, name)
 
 
-_folders: dict[str, str] = {}
 _plugin: _Loaded
+logging.basicConfig(handlers=[_Log()], level=logging.DEBUG, format="%(message)s")
 
 
-def load(folder: str, parent: str) -> None:
-    """Runs while the plugin is built. The two folders are named as the author would name them."""
+def _load() -> None:
+    """Runs the author's top-level code. Every instance does so, in its first call."""
     global _plugin
-    _folders.update({"0": folder, "1": parent})
-    sys.dont_write_bytecode = True
-    try:
-        _plugin = _Loaded()
-    except Exception as error:
-        sys.exit(f"\nwasmcrawl: {_described(error)}")
-    logging.basicConfig(handlers=[_Log()], level=logging.DEBUG, format="%(message)s", force=True)
+    _mount.mount()
+    _plugin = _Loaded(importlib.import_module("main"))
+
+
+class Compiler(exports.Compiler):
+    def compile(self, source: bytes) -> bytes | None:
+        return _bytecode.compiled(source)
 
 
 class Manifest(exports.Manifest):
     def describe(self) -> Description:
-        return _plugin.description
+        """The host keeps the answer, so the checks that need the source are made here and not at every start."""
+        try:
+            _mount.mount()
+            _imports.refuse_listed(os.path.abspath("main.py"))
+            main = importlib.import_module("main")
+            _imports.try_all()
+            return _Loaded(main).describe()
+        except BaseException as error:
+            host.abort(_errors.report(error))
+            raise
 
 
 class Spider(exports.Spider):
@@ -142,6 +136,7 @@ class Spider(exports.Spider):
 
     @_reported
     def init(self) -> None:
+        _load()
         _plugin.create()
         spider = _plugin.instance
         if urls := host.operators_urls():
@@ -180,6 +175,7 @@ class Hooks(exports.Hooks):
             if hook == "spider_opened":
                 _plugin.amend()
             return answer
+        _load()
         try:
             _plugin.create()
         except NotConfigured:

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use wasmtime::Result;
 
 use super::wit::host::{Host, Level};
-use crate::context::Fault;
+use crate::context::{Fault, Traceback};
 use crate::plugin::call::{CallState, PluginStats};
 
 impl Host for CallState {
@@ -22,6 +22,11 @@ impl Host for CallState {
 
     fn abort(&mut self, message: String) -> Result<()> {
         Err(Fault::new(message).into())
+    }
+
+    fn traceback(&mut self, text: String) -> Result<()> {
+        self.traceback = Traceback::new(text);
+        Ok(())
     }
 
     fn now(&mut self) -> Result<u64> {
@@ -44,6 +49,11 @@ impl Host for CallState {
             .get(&name)
             .cloned()
             .ok_or_else(|| format!("the plugin declares no argument or setting named {name}")))
+    }
+
+    fn arguments(&mut self) -> Result<Vec<(String, String)>> {
+        let declared = self.config.inputs.arguments.iter();
+        Ok(declared.filter_map(|(name, value)| Some((name.clone(), value.clone()?))).collect())
     }
 
     fn count(&mut self, key: String, amount: u64) -> Result<()> {

@@ -3,6 +3,7 @@
 //! An `Err` from any of these functions is a trap. Whatever a function keeps or does on a plugin's
 //! behalf is charged to the call's budget.
 
+mod bytecode;
 mod declarations;
 mod document;
 mod extract;
@@ -21,8 +22,12 @@ use crate::document::Error;
 pub mod bindings {
     wasmtime::component::bindgen!({
         path: "wit",
-        world: "imports",
-        imports: { "wasmcrawl:plugin/store": async | trappable, default: trappable },
+        world: "all-imports",
+        imports: {
+            "wasmcrawl:plugin/bytecode": async | trappable,
+            "wasmcrawl:plugin/store": async | trappable,
+            default: trappable,
+        },
     });
 }
 

@@ -1,0 +1,34 @@
+"""This module knows where things are among a plugin's files, and points Python at them as an instance starts."""
+
+import functools
+import os
+import sys
+from importlib.machinery import FileFinder
+
+from ._bytecode import CachedLoader
+from ._native import NativeFinder
+
+STANDARD_LIBRARY = "/python"
+#: This folder holds the SDK and the bundled packages.
+SITE = "/python/site-packages"
+#: This folder holds what `requirements.txt` lists.
+PACKAGES = "/packages"
+PROJECT = "/project/"
+#: This file holds the path of the plugin's own folder.
+_ENTRY = "/entry"
+
+
+def is_authors(file: str) -> bool:
+    return file.startswith(PROJECT)
+
+
+@functools.cache
+def mount() -> None:
+    with open(_ENTRY, encoding="utf-8") as entry:
+        folder = entry.read()
+    os.chdir(folder)
+    sys.path[:] = [STANDARD_LIBRARY, folder, os.path.dirname(folder), PACKAGES, SITE]
+    sys.path_hooks.insert(0, FileFinder.path_hook((CachedLoader, [".py"])))
+    sys.path_importer_cache.clear()
+    if os.path.exists(listing := f"{PACKAGES}/native.txt"):
+        sys.meta_path.insert(0, NativeFinder(listing))

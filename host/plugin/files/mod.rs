@@ -1,0 +1,13 @@
+//! This module holds the files that a plugin carries in its `.wasm` file, and shows them to it as a read-only tree.
+//!
+//! It never opens a file of the operator's.
+
+mod section;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod wasi;
+
+pub use section::{MAX_UNPACKED_BYTES, SectionWriter, split_sections};
+pub use tree::FileTree;
+pub use wasi::{Filesystem, add_to_linker};

@@ -1,0 +1,49 @@
+//! The section that holds the packages in a plugin's `requirements.txt`. It is made again only when that file changes.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::selection::Selection;
+use super::{PYTHON_VERSION, python};
+use crate::context::Log;
+use crate::plugin::SectionWriter;
+use crate::project::compiler::run;
+use crate::project::write_file;
+
+const INSTALLER: &str = include_str!("install_packages.py");
+
+/// Returns the section for the plugin in `folder`. The file `kept` holds the last one, after the key that it was for.
+pub fn section(folder: &Path, kept: &Path) -> Result<Vec<u8>> {
+    let requirements = folder.join("requirements.txt");
+    let wanted = std::fs::read(&requirements).unwrap_or_default();
+    if wanted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let key = blake3::hash(&[PYTHON_VERSION.as_bytes(), INSTALLER.as_bytes(), &wanted].concat());
+    if let Some(section) = std::fs::read(kept).unwrap_or_default().strip_prefix(key.as_bytes()) {
+        return Ok(section.to_vec());
+    }
+    Log::general().info(format_args!("Installing the packages in {}", requirements.display()));
+    let section = install(&requirements).context("cannot install its packages, each of which needs a wheel")?;
+    write_file(kept, &[key.as_bytes(), &section[..]].concat())?;
+    Ok(section)
+}
+
+fn install(requirements: &Path) -> Result<Vec<u8>> {
+    let work = tempfile::tempdir()?;
+    let [installer, packages, warnings] = ["install.py", "packages", "warnings"].map(|name| work.path().join(name));
+    std::fs::write(&installer, INSTALLER)?;
+    std::fs::create_dir(&packages)?;
+    run(python()
+        .arg(installer)
+        .arg(PYTHON_VERSION)
+        .arg(std::path::absolute(requirements)?)
+        .args([&packages, &warnings]))?;
+    for warning in std::fs::read_to_string(warnings)?.lines() {
+        Log::general().warn(format_args!("{warning}"));
+    }
+    let mut section = SectionWriter::new()?;
+    Selection::of_folder(&packages)?.pack("packages", &mut section)?;
+    Ok(section.finish())
+}
