@@ -78,6 +78,21 @@ pub fn run(target: &str, bytes: &[u8], extractor: &Extractor) -> Result<(), Erro
                 show(root, hits, extractor)?;
             }
         }
+        // Each node that the query finds is described, and then loses its namespaces or is dropped.
+        "edit" => {
+            let mut tree = extractor.parse(rest, MarkupLanguage::Xml, html_tree)?;
+            if let Found::Hits(hits) = extractor.xpath(NodeRef::root_of(&tree), first_line, None)? {
+                for (count, hit) in hits.into_iter().enumerate() {
+                    let node = extractor.node_at(NodeRef::root_of(&tree), hit)?.expect("a node keeps its number");
+                    let hit = extractor.describe(node).map(|_| node.hit())?;
+                    match count % 2 {
+                        0 => extractor.remove_namespaces(&mut tree, hit)?,
+                        _ => _ = extractor.drop_node(&mut tree, hit),
+                    }
+                }
+            }
+            show(NodeRef::root_of(&tree), vec![Hit::DOCUMENT], extractor)?;
+        }
         "pattern" => extractor.regex(first_line)?.extract(rest, &mut Vec::new())?,
         "literal" => {
             let found = extractor.js_literal(Selector::Value(rest), first_line)?.unwrap_or_default();

@@ -31,3 +31,23 @@ fn the_operator_overrules_a_spiders_tree() {
     assert_eq!(site.paths(), ["/"]);
     folder.crawl(&format!("ported {} -s HTML_TREE=html5", site.url("/"))).exits(2).logs("browser or lxml");
 }
+
+#[test]
+fn a_plugin_reads_and_changes_its_document_as_lxml_would() {
+    let (site, folder) = (Site::new(), Folder::with(&["ported"]));
+    let feed = "<rss xmlns='urn:d' xmlns:g='urn:g'>a<g:price g:unit='kg'>5</g:price>b<!--c--></rss>";
+    site.page("/", &["/feed"]).raw("/feed", reply(200, &["Content-Type: text/xml"], feed));
+    let read = json!({
+        "price": ["{urn:g}price", "g", [["{urn:g}unit", "kg"]], "5", "b"],
+        "is_first": true,
+        "namespaces": [["", "urn:d"], ["g", "urn:g"]],
+        "kinds": "[Text, Element, Text, Comment, Attribute, ComputedNumber, ComputedBoolean, ComputedString]",
+        "as_xml": ["<html><body><br/><input checked=\"checked\"/></body></html>"],
+    });
+    let changed = json!({
+        "found": ["<price unit=\"kg\">5</price>"],
+        "left": ["<rss>ab<!--c--></rss>", "", ""],
+        "refused": [true, true],
+    });
+    assert_eq!(folder.crawl(&format!("ported {}", site.url("/"))).ok().items(), [read, changed]);
+}

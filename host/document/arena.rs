@@ -66,16 +66,7 @@ impl Tree {
     #[inline]
     pub(super) fn create(&mut self, kind: NodeKind, name: Name, data: Span) -> NodeId {
         let id = self.nodes.len() as NodeId;
-        self.nodes.push(Node {
-            kind,
-            name,
-            data,
-            parent: NO_NODE,
-            previous: NO_NODE,
-            next: NO_NODE,
-            last_child: NO_NODE,
-            end: 0,
-        });
+        self.nodes.push(Node::detached(kind, name, data));
         id
     }
 

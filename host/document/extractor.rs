@@ -12,8 +12,9 @@ use super::links::UrlFilter;
 use super::pattern::Pattern;
 use super::queries::TBODY_ADVICE;
 use super::{
-    Bindings, Budget, CsvLayout, CsvRows, Error, FormChoices, FormField, FormSubmission, Found, Hit, MarkupLanguage,
-    NodeRef, Page, Queries, Rule, Selector, SitemapEntry, Spent, Tree, form, visible,
+    Bindings, Budget, CsvLayout, CsvRows, Error, FormChoices, FormField, FormSubmission, Found, Hit, HitKind,
+    LxmlElement, MarkupLanguage, MarkupMethod, NodeRef, Page, Queries, Rule, Selector, SitemapEntry, Spent, Tree, form,
+    lxml, visible,
 };
 use crate::model::HtmlTree;
 
@@ -59,7 +60,8 @@ impl Extractor {
     #[inline]
     pub fn node_at<'a>(&self, root: NodeRef<'a>, hit: Hit) -> Result<Option<NodeRef<'a>>, Spent> {
         if !root.tree.holds(hit) {
-            return Ok(None);
+            self.budget.work(1)?;
+            return Ok(root.tree.dropped_place(hit).map(|place| root.at(place)));
         }
         root.tree.charge(hit.node, &self.budget)?;
         Ok(Some(root.at(hit)))
@@ -67,7 +69,13 @@ impl Extractor {
 
     #[inline]
     pub fn css(&self, scope: NodeRef<'_>, query: &str) -> Result<Vec<Hit>, Error> {
-        self.queries.css(query, &self.bindings, scope.tree, scope.hit, &self.budget)
+        self.css_with(scope, query, None)
+    }
+
+    /// Runs a CSS query, with the extractor's namespaces unless it is given bindings of its own.
+    #[inline]
+    pub fn css_with(&self, scope: NodeRef<'_>, query: &str, bindings: Option<&Bindings>) -> Result<Vec<Hit>, Error> {
+        self.queries.css(query, bindings.unwrap_or(&self.bindings), scope.tree, scope.hit, &self.budget)
     }
 
     /// Runs an XPath query, with the extractor's namespaces unless it is given bindings of its own.
@@ -100,6 +108,36 @@ impl Extractor {
         }
         let attributes = node.tree.attribute_hits(node.hit.node).map(|hit| node.at(hit));
         attributes.map(|attribute| Ok((attribute.name().into(), self.value(attribute)?.into()))).collect()
+    }
+
+    /// Returns a node's properties as lxml has them.
+    pub fn describe(&self, node: NodeRef<'_>) -> Result<LxmlElement, Spent> {
+        lxml::element::describe(node.tree, node.hit, &self.budget)
+    }
+
+    /// Returns each prefix that is declared for an element, with its namespace.
+    pub fn declared_namespaces(&self, node: NodeRef<'_>) -> Result<Vec<(String, String)>, Spent> {
+        lxml::element::namespaces(node.tree, node.hit, &self.budget)
+    }
+
+    /// Returns what [`Self::value`] does, with markup as lxml writes it by this method.
+    pub fn lxml_markup(&self, selector: Selector<'_>, method: MarkupMethod) -> Result<String, Spent> {
+        match selector {
+            Selector::Node(node) if !matches!(node.kind(), HitKind::Text | HitKind::Attribute) => {
+                lxml::markup(node.tree, node.hit.node, method, &self.budget)
+            }
+            Selector::Node(_) | Selector::Value(_) => self.value(selector).map(Cow::into_owned),
+        }
+    }
+
+    /// Removes a node with all that is in it. The other nodes keep their places.
+    pub fn drop_node(&self, tree: &mut Tree, hit: Hit) -> Result<(), Error> {
+        tree.drop_node(hit, &self.budget)
+    }
+
+    /// Takes an element and its descendants out of their namespaces.
+    pub fn remove_namespaces(&self, tree: &mut Tree, hit: Hit) -> Result<(), Spent> {
+        tree.remove_namespaces(hit, &self.budget)
     }
 
     /// Returns the page's whole text, and charges for decoding it.

@@ -118,6 +118,11 @@ impl Page {
         Ok(self.tree.get_or_init(|| tree))
     }
 
+    /// Returns the tree for changing, if it has been built.
+    pub fn tree_mut(&mut self) -> Option<&mut Tree> {
+        self.tree.get_mut()
+    }
+
     /// Returns the language that the text is written in, whatever its label says, and where its markup starts.
     pub(super) fn language_by_content(&self, text: &str) -> (MarkupLanguage, usize) {
         match xml::after_warning(text) {

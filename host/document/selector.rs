@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Hit, Tree};
+use super::{Hit, HitKind, Tree, lxml};
 
 /// A selector is one result of a query: a node, or a string, number or boolean that XPath computed.
 #[derive(Clone, Copy)]
@@ -37,6 +37,15 @@ impl<'a> NodeRef<'a> {
         Self { hit, ..self }
     }
 
+    /// Returns the node's place in its tree.
+    pub fn hit(self) -> Hit {
+        self.hit
+    }
+
+    pub fn kind(self) -> HitKind {
+        lxml::element::kind(self.tree, self.hit)
+    }
+
     /// Returns the name of an element or an attribute, with its prefix.
     pub fn name(self) -> Cow<'a, str> {
         self.tree.qualified_name(self.hit)
@@ -45,7 +54,7 @@ impl<'a> NodeRef<'a> {
     /// Returns the value of one of an element's attributes. Other nodes have none.
     #[inline]
     pub fn attribute(self, name: &str) -> Option<Cow<'a, str>> {
-        if self.hit.attribute.is_some() { None } else { self.tree.attribute(self.hit.node, name) }
+        if self.hit.attribute.is_some() || name.is_empty() { None } else { self.tree.attribute(self.hit.node, name) }
     }
 
     /// Returns the link that following this node leads to, as it is written.

@@ -77,6 +77,11 @@ pub struct Node {
 
 impl Node {
     #[inline]
+    pub fn detached(kind: NodeKind, name: Name, data: Span) -> Self {
+        Self { kind, name, data, parent: NO_NODE, previous: NO_NODE, next: NO_NODE, last_child: NO_NODE, end: 0 }
+    }
+
+    #[inline]
     pub fn is_element(&self) -> bool {
         matches!(self.kind, NodeKind::Html | NodeKind::Svg | NodeKind::MathMl | NodeKind::Xml)
     }
@@ -89,6 +94,7 @@ impl Node {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Attribute {
+    /// The name is empty once the attribute has been removed.
     pub name: Span,
     pub value: Span,
 }
@@ -175,6 +181,12 @@ impl Tree {
             Some(index) => node.is_element() && node.data.range().contains(&(index as usize)),
             None => true,
         })
+    }
+
+    /// Returns the place of a hit's node if that has been dropped, which is also where its attributes went.
+    #[inline]
+    pub(super) fn dropped_place(&self, hit: Hit) -> Option<Hit> {
+        self.nodes.get(hit.node as usize).filter(|node| node.kind == NodeKind::Dropped).map(|_| Hit::node(hit.node))
     }
 
     /// Returns the node and all its descendants.
@@ -349,6 +361,9 @@ impl Tree {
         let mut all: Vec<_> = (attributes.start..attributes.end)
             .map(|index| (index, spelling::attribute(kind, &self.source[self.attributes[index as usize].name.range()])))
             .collect();
+        if !self.without_namespaces.is_empty() {
+            all.retain(|(_, name)| !name.is_empty());
+        }
         if all.len() > 1 {
             let mut seen = HashSet::default();
             all.retain(|(_, name)| seen.insert(name.clone()));

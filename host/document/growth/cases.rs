@@ -60,6 +60,8 @@ pub fn known() -> impl Iterator<Item = GrowthCase> {
         ("lxml-css", ":enabled\n<fieldset disabled>«<i></i>»<legend>«<input>»"),
         ("lxml-xpath", "//p\n<rss «xmlns:a№='b' »>«<p/>»"),
         ("lxml-xpath", "re:replace(/, 'a', 'g', /)\n«a»"),
+        ("lxml-edit", "*\n<r>«<a/>x»"),
+        ("lxml-edit", ". | *\n<r xmlns:a='«b»' «a:c№='d' »>«<a:e/>»"),
     ];
     known.into_iter().map(|(target, template)| GrowthCase::new(target, template.into()))
 }

@@ -4,6 +4,7 @@
 //! tree construction is its own. Queries ask [`Tree::is_lxml`] where parsel answers otherwise than a browser.
 
 mod builder;
+pub(super) mod element;
 mod rules;
 mod serialize;
 #[cfg(test)]
@@ -11,6 +12,7 @@ mod tests;
 
 use std::borrow::Cow;
 
+pub use self::element::{HitKind, LxmlElement};
 pub use self::rules::boolean_attribute;
 pub use self::serialize::{MarkupMethod, markup};
 use super::{Budget, Error, Spent, Tree, xml};

@@ -11,7 +11,9 @@ use wasmtime::Result;
 use super::answer;
 use super::wit::document::{Host, Node};
 use crate::context::Fault;
-use crate::document::{Error, Extractor, Found, Hit, MarkupLanguage, NodeRef, Selector, Spent, Tree, steps_for};
+use crate::document::{
+    Bindings, Error, Extractor, Found, Hit, MarkupLanguage, NodeRef, Page, Selector, Spent, Tree, ValueKind, steps_for,
+};
 use crate::plugin::call::CallState;
 
 const FIRST_OTHER: u32 = 1 << 31;
@@ -22,11 +24,11 @@ const VALUE: u64 = (u32::MAX as u64) << 32;
 pub struct ParsedDocuments {
     /// These are the trees that the plugin has had parsed, each with its first place.
     others: Vec<(u32, Tree)>,
-    values: Vec<String>,
+    values: Vec<(ValueKind, String)>,
 }
 
 impl ParsedDocuments {
-    fn add(&mut self, tree: Tree) -> Result<Node> {
+    pub(super) fn add(&mut self, tree: Tree) -> Result<Node> {
         let first = self.others.last().map_or(FIRST_OTHER, |(first, last)| first + last.node_count());
         first.checked_add(tree.node_count()).ok_or(Spent::Memory)?;
         self.others.push((first, tree));
@@ -35,8 +37,26 @@ impl ParsedDocuments {
 
     /// Returns the parsed tree that a node is in, with its first place, unless the node is the response's.
     fn other_with(&self, node: Node) -> Option<&(u32, Tree)> {
-        self.others[..self.others.partition_point(|(first, _)| *first <= node as u32)].last()
+        self.position_of(node).map(|position| &self.others[position])
     }
+
+    fn position_of(&self, node: Node) -> Option<usize> {
+        self.others.partition_point(|(first, _)| *first <= node as u32).checked_sub(1)
+    }
+
+    /// Returns the number of a hit in the tree that `node` is in.
+    pub(super) fn number_beside(&self, node: Node, hit: Hit) -> Node {
+        number(self.other_with(node).map_or(0, |(first, _)| *first), hit)
+    }
+
+    /// Returns the value that XPath computed, given its number.
+    pub(super) fn value(&self, node: Node) -> Result<&(ValueKind, String)> {
+        self.values.get(node as u32 as usize).ok_or_else(forged)
+    }
+}
+
+fn forged() -> wasmtime::Error {
+    Fault::new("it used a node that is not from this call").into()
 }
 
 fn number(first: u32, hit: Hit) -> Node {
@@ -45,10 +65,9 @@ fn number(first: u32, hit: Hit) -> Node {
 
 impl CallState {
     pub(super) fn locate(&self, node: Node) -> Result<Selector<'_>> {
-        let forged = || Fault::new("it used a node that is not from this call").into();
         let place = node as u32;
         if node >= VALUE {
-            let text = self.documents.values.get(place as usize).ok_or_else(forged)?;
+            let (_, text) = self.documents.value(node)?;
             self.extractor.budget.work(1 + steps_for(text.len()))?;
             return Ok(Selector::Value(text));
         }
@@ -60,7 +79,28 @@ impl CallState {
         self.extractor.node_at(root, hit)?.map(Selector::Node).ok_or_else(forged)
     }
 
-    fn query(
+    /// Runs a change on the tree that a node is in. A computed value is in none.
+    pub(super) fn edit<T>(
+        &mut self,
+        node: Node,
+        change: impl FnOnce(&Extractor, &mut Tree, Hit) -> T,
+    ) -> Result<Option<T>> {
+        let Selector::Node(located) = self.locate(node)? else { return Ok(None) };
+        let hit = located.hit();
+        let tree = match self.documents.position_of(node) {
+            Some(position) => Some(&mut self.documents.others[position].1),
+            None => self.page.as_mut().and_then(Page::tree_mut),
+        };
+        Ok(tree.map(|tree| change(&self.extractor, tree, hit)))
+    }
+
+    /// Reads a query's own bindings, if it has any, and adds the spider's namespaces to them.
+    pub(super) fn bindings(&self, json: &str) -> Result<Option<Bindings>, Error> {
+        let given = (!json.is_empty()).then(|| self.parse_json(json)).transpose()?;
+        Ok(given.map(|given| self.extractor.with_namespaces(given)))
+    }
+
+    pub(super) fn query(
         &mut self,
         scope: Vec<Node>,
         run: impl Fn(&Extractor, NodeRef<'_>) -> Result<Found, Error>,
@@ -71,10 +111,10 @@ impl CallState {
             let first = self.documents.other_with(node).map_or(0, |(first, _)| *first);
             match run(&self.extractor, scope) {
                 Ok(Found::Hits(hits)) => nodes.extend(hits.into_iter().map(|hit| number(first, hit))),
-                Ok(Found::Value(_, text)) => {
-                    self.extractor.budget.keep(size_of::<String>() + text.len())?;
+                Ok(Found::Value(kind, text)) => {
+                    self.extractor.budget.keep(size_of::<(ValueKind, String)>() + text.len())?;
                     nodes.push(VALUE | self.documents.values.len() as u64);
-                    self.documents.values.push(text);
+                    self.documents.values.push((kind, text));
                 }
                 Err(error) => return answer(Err(error)),
             }
@@ -83,7 +123,11 @@ impl CallState {
         Ok(Ok(nodes))
     }
 
-    fn strings(&self, nodes: Vec<Node>, string: impl Fn(Selector<'_>) -> Result<String, Spent>) -> Result<Vec<String>> {
+    pub(super) fn strings(
+        &self,
+        nodes: Vec<Node>,
+        string: impl Fn(Selector<'_>) -> Result<String, Spent>,
+    ) -> Result<Vec<String>> {
         let mut bytes = nodes.len() * size_of::<String>();
         self.extractor.budget.fits(bytes)?;
         let mut strings = Vec::with_capacity(nodes.len());
@@ -111,9 +155,8 @@ impl Host for CallState {
     }
 
     fn xpath(&mut self, scope: Vec<Node>, query: String, bindings: String) -> Result<Result<Vec<Node>, String>> {
-        let given = match Some(bindings).filter(|json| !json.is_empty()).map(|json| self.parse_json(&json)).transpose()
-        {
-            Ok(given) => given.map(|given| self.extractor.with_namespaces(given)),
+        let given = match self.bindings(&bindings) {
+            Ok(given) => given,
             Err(error) => return answer(Err(error)),
         };
         self.query(scope, |extractor, scope| extractor.xpath(scope, &query, given.as_ref()))

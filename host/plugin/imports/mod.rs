@@ -6,6 +6,7 @@
 mod bytecode;
 mod declarations;
 mod document;
+mod elements;
 mod extract;
 mod forms;
 mod host;
