@@ -18,16 +18,25 @@ impl InsertionPoint {
     }
 }
 
+/// Returns a text with `\n` for each `\r\n` and each `\r`.
+fn with_line_feeds(text: &str) -> String {
+    let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
+    for at in memchr::memchr_iter(b'\r', text.as_bytes()) {
+        out.push_str(&text[copied..at]);
+        copied = at + 1;
+        if !text[copied..].starts_with('\n') {
+            out.push('\n');
+        }
+    }
+    out + &text[copied..]
+}
+
 impl Tree {
     /// Returns a tree of the document node alone, whose source is the text with `\n` for every line break.
     pub(super) fn start(text: &str, budget: &Budget) -> Result<Self, Spent> {
         u32::try_from(text.len() + 1).map_err(|_| Spent::Memory).and_then(|_| budget.fits(text.len()))?;
         budget.work(steps_for(text.len()))?;
-        let has_return = memchr::memchr(b'\r', text.as_bytes()).is_some();
-        let mut tree = Self {
-            source: if has_return { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.to_owned() },
-            ..Self::default()
-        };
+        let mut tree = Self { source: with_line_feeds(text), ..Self::default() };
         tree.nodes.reserve(text.len() / 32 + 8);
         tree.attributes.reserve(text.len() / 64);
         tree.create(NodeKind::Document, Name::NONE, Span::default());

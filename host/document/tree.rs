@@ -310,7 +310,7 @@ impl Tree {
     }
 
     /// Returns the index of the first attribute in `attributes` with this name. In HTML its case is ignored.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find_attribute(&self, attributes: Span, name: &str) -> Option<u32> {
         let source = self.source.as_bytes();
         let found = self.attributes[attributes.range()].iter().position(|attribute| {
@@ -342,7 +342,7 @@ impl Tree {
         Ok(index.map(|index| self.attribute_value(index)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn attribute_value(&self, index: u32) -> Cow<'_, str> {
         let attribute = self.attributes[index as usize];
         let written = &self.source[attribute.value.range()];
@@ -364,7 +364,9 @@ impl Tree {
         if !self.without_namespaces.is_empty() {
             all.retain(|(_, name)| !name.is_empty());
         }
-        if all.len() > 1 {
+        // A few names are compared sooner than they are hashed.
+        let may_repeat = all.len() > 8 || (1..all.len()).any(|at| all[..at].iter().any(|(_, name)| *name == all[at].1));
+        if may_repeat {
             let mut seen = HashSet::default();
             all.retain(|(_, name)| seen.insert(name.clone()));
         }
