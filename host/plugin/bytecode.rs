@@ -4,8 +4,8 @@
 //! Each source is therefore compiled by a new instance, which has no files and is asked nothing else.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use log::LevelFilter;
@@ -18,8 +18,10 @@ use super::limits::Limits;
 use crate::context::{Fault, Log};
 
 const FOLDER: &str = "bytecode-1";
-/// One plugin adds no more than this to the cache in one run.
-const MAX_STORED_BYTES: usize = 256 << 20;
+/// The cache holds no more than this for one interpreter. A run that finds it nearly full empties it.
+const MAX_STORED_BYTES: usize = 512 << 20;
+/// A file takes at least this much of the disk.
+const BLOCK_BYTES: usize = 4096;
 /// Compiling does not count against a plugin's calls until it has taken this many times their limit in one run.
 const UNTIMED_LIMITS: u32 = 4;
 
@@ -28,7 +30,8 @@ pub struct BytecodeCache {
     /// This folder is the interpreter's own.
     folder: PathBuf,
     compiler: PluginCode,
-    stored_bytes: AtomicUsize,
+    /// The size of the folder, which is first looked up when something is to be stored.
+    stored_bytes: OnceLock<AtomicUsize>,
     spent_micros: AtomicU64,
 }
 
@@ -38,7 +41,7 @@ impl BytecodeCache {
         Self {
             folder: cache.join(FOLDER).join(hash.to_string()),
             compiler: PluginCode::without_files(interpreter),
-            stored_bytes: AtomicUsize::new(0),
+            stored_bytes: OnceLock::new(),
             spent_micros: AtomicU64::new(0),
         }
     }
@@ -62,10 +65,18 @@ impl BytecodeCache {
         let compiled = self.run_compiler(source, limits).await;
         self.spent_micros.fetch_add(began.elapsed().as_micros() as u64, Ordering::Relaxed);
         let bytecode = compiled.ok().flatten()?;
-        if self.stored_bytes.fetch_add(bytecode.len(), Ordering::Relaxed) + bytecode.len() <= MAX_STORED_BYTES {
+        let (stored, bytes) = (self.stored_bytes.get_or_init(|| self.make_room().into()), bytecode.len() + BLOCK_BYTES);
+        if stored.fetch_add(bytes, Ordering::Relaxed) + bytes <= MAX_STORED_BYTES {
             cache_file::write(&self.path(source), &bytecode);
         }
         Some(bytecode)
+    }
+
+    /// Empties the folder if it is nearly full, and returns how much it then holds.
+    fn make_room(&self) -> usize {
+        let files = self.folder.read_dir().into_iter().flatten().filter_map(|entry| entry.ok()?.metadata().ok());
+        let bytes = files.map(|file| file.len() as usize + BLOCK_BYTES).sum();
+        if bytes > MAX_STORED_BYTES / 8 * 7 && std::fs::remove_dir_all(&self.folder).is_ok() { 0 } else { bytes }
     }
 
     async fn run_compiler(&self, source: &[u8], limits: Limits) -> Result<Option<Vec<u8>>, Fault> {

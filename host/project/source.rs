@@ -42,6 +42,9 @@ impl PendingBuild<'_> {
     pub fn install(self) -> Result<()> {
         let Self { source, output, stamp: known_stamp, began } = self;
         let install = || {
+            // Two builds at once must not leave the code of one with the stamp of the other.
+            let folder = File::open(&source.folder).ok();
+            folder.iter().for_each(|folder| _ = folder.lock());
             write_file(&source.wasm, &output.component)?;
             write_file(&source.inputs_path(), output.inputs.join("\n").as_bytes())?;
             let stamp = known_stamp.unwrap_or_else(|| stamp(&source.inputs().unwrap_or_default()));
@@ -70,11 +73,16 @@ struct BuildInput {
 
 impl BuildInput {
     fn at(path: &Path) -> Option<Self> {
+        Self::named(path, path.file_name().unwrap_or_default().as_ref())
+    }
+
+    /// `name` is as much of the path as the build depends on.
+    fn named(path: &Path, name: &Path) -> Option<Self> {
         let found = path.metadata().ok()?;
         let edited = found.modified().ok()?;
         let since = edited.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let mut hasher = blake3::Hasher::new();
-        hasher.update(&since.as_nanos().to_le_bytes()).update(path.file_name().unwrap_or_default().as_encoded_bytes());
+        hasher.update(&since.as_nanos().to_le_bytes()).update(name.as_os_str().as_encoded_bytes());
         if found.is_file() {
             // An unreadable file is the compiler's to report, if it needs it.
             _ = File::open(path).and_then(|file| std::io::copy(&mut file.take(COMPARED_BYTES), &mut hasher));
@@ -125,7 +133,9 @@ impl PluginSource {
     fn inputs(&self) -> Option<Vec<BuildInput>> {
         let mut inputs = match self.language() {
             Some(Language::Python) => {
-                python::inputs(&self.project, &self.folder)?.iter().filter_map(|path| BuildInput::at(path)).collect()
+                let plugins = self.project.plugins();
+                let input = |path: &PathBuf| BuildInput::named(path, path.strip_prefix(&plugins).unwrap_or(path));
+                python::inputs(&self.project, &self.folder)?.iter().filter_map(input).collect()
             }
             Some(Language::Rust | Language::JavaScript) | None => self.compiled_inputs()?,
         };

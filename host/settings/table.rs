@@ -229,7 +229,7 @@ settings! {
     /// The memory that one instance of a plugin may have. The host holds no more than this again for one call.
     plugin_memory_limit: Size = "512 MiB", Operator;
     /// The largest plugin file.
-    plugin_maxsize: Size = "64 MiB", Operator;
+    plugin_maxsize: Size = "128 MiB", Operator;
 
     /// The least severe messages that are logged: DEBUG, INFO, WARNING or ERROR.
     log_level: LevelFilter = "INFO", Operator;

@@ -97,3 +97,18 @@ fn the_python_interpreter_is_built_once_by_several_builders_after_one_was_killed
     let runs = builders.map(|builder| Run::of(builder.wait_with_output().unwrap()).logs("(PLUGIN_MAXSIZE)"));
     assert_eq!(runs.iter().filter(|run| run.log.contains(BUILDING)).count(), 1);
 }
+
+#[test]
+fn a_python_plugin_holds_only_the_data_files_that_its_code_mentions() {
+    let named = "import os\nUSED = ['prices.csv', 'tables', '*.txt', 'job']";
+    let folder = python_project(named, "{'found': sorted(name for *_, names in os.walk(os.pardir) for name in names)}");
+    let files = ["a/prices.csv", "a/items.csv", "a/tables/one.json", "key.json", "words.txt", "a/job/job.format"];
+    files.iter().for_each(|file| folder.write(&format!("plugins/{file}"), "1"));
+    folder.write("plugins/a/requirements.txt", "");
+    let found = || folder.crawl("a").ok().items()[0]["found"].take();
+    assert_eq!(found(), json!(["main.py", "one.json", "prices.csv", "words.txt"]));
+    folder.write("plugins/a/items.csv", "2");
+    assert!(!folder.crawl("a").ok().log.contains("Building"));
+    std::fs::rename(folder.path("plugins/words.txt"), folder.path("plugins/a/words.txt")).unwrap();
+    folder.crawl("a").ok().logs("Building");
+}

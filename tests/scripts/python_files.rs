@@ -118,6 +118,9 @@ fn a_python_plugin_holds_no_secrets_no_tools_and_nothing_from_outside_the_projec
     ] {
         symlink(target, folder.path(link)).unwrap();
     }
+    let mentions = "# kept.txt .env.local production.env config main.pyc main.js key settings operators 'outside'";
+    let main = std::fs::read_to_string(folder.path("plugins/a/main.py")).unwrap();
+    folder.write("plugins/a/main.py", format!("{main}\n{mentions}\n"));
     let run = folder.crawl("a").ok().logs("plugins/a/key is left out");
     assert_eq!(run.items(), [json!({"files": ["a/data/kept.txt", "a/main.py"]})]);
 }

@@ -50,10 +50,21 @@ def top_modules(package: metadata.Distribution) -> set[str]:
     return found
 
 
+def read_with_includes(path: Path, done: set[Path]) -> str:
+    """Returns a requirements file's text, followed by that of the local files that it names with -r."""
+    if path.resolve() in done or not path.is_file():
+        return ""
+    done.add(path.resolve())
+    text = path.read_text("utf-8-sig", "replace").replace("\\\n", " ")
+    names = re.findall(r"(?m)^\s*(?:-r|--requirement)[ =]*(\S+)", text)
+    return "\n".join([text, *(read_with_includes(path.parent / name, done) for name in names)])
+
+
 class Installer:
     def __init__(self, version: str, requirements: Path, target: Path) -> None:
         self.version, self.requirements, self.target = version, requirements, target
-        text = requirements.read_text("utf-8-sig", "replace").replace("\\\n", " ")
+        text = read_with_includes(requirements, set())
+        self.hashes = re.findall(r"--hash[ =]\S+", text)
         self.lines = [re.sub(r"(^|\s)(#|--hash).*", "", line).strip() for line in text.splitlines()]
         options = filter(None, map(INDEX_OPTION.match, self.lines))
         self.index = [word for option in options for word in option.groups() if word]
@@ -102,7 +113,9 @@ class Installer:
         """Removes a native package's code. Returns its modules, or none if a pure wheel has taken its place."""
         name, version, modules = package.metadata["Name"], package.version, top_modules(package)
         pure = self.target.with_name(f"pure-{normalized(name)}")
-        has_pure = self.install(pure, *PURE, *self.index, "--no-deps", f"{name}=={version}").returncode == 0
+        pinned = pure.with_suffix(".txt")
+        pinned.write_text(" ".join([f"{name}=={version}", *self.hashes]), "utf-8")
+        has_pure = self.install(pure, *PURE, *self.index, "--no-deps", "-r", str(pinned)).returncode == 0
         for file in package.files or ():
             path = (self.target / file).resolve()
             if self.target.resolve() in path.parents and not file.parts[0].endswith(".dist-info"):

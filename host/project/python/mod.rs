@@ -2,6 +2,7 @@
 //!
 //! None of the author's code runs here. `_mount.py` in the SDK reads the layout that this module writes.
 
+mod data_files;
 mod interpreter;
 mod packages;
 mod selection;
@@ -51,7 +52,7 @@ fn install_in(folder: &Path) -> Command {
 
 /// Returns the files of the project that go into the plugin that is built from this folder.
 pub fn inputs(project: &Project, folder: &Path) -> Option<Vec<PathBuf>> {
-    Selection::of_plugin(project, folder).ok().map(|selection| selection.files)
+    Selection::of_plugin(project, folder).ok().map(|selection| [selection.files, packages::inputs(folder)].concat())
 }
 
 pub fn build(project: &Project, folder: &Path) -> Result<Vec<u8>> {
@@ -61,6 +62,13 @@ pub fn build(project: &Project, folder: &Path) -> Result<Vec<u8>> {
         Log::general().warn(format_args!(
             "{} is left out: it links to a private file, or out of the project; copy in what the plugin needs",
             link.display()
+        ));
+    }
+    if let Some(first) = selection.unmentioned.first() {
+        Log::general().info(format_args!(
+            "Leaving out {} that the code does not mention, such as {}",
+            crate::text::counted(selection.unmentioned.len() as u64, "file"),
+            first.display()
         ));
     }
     ensure!(selection.files.contains(&folder.join("main.py")), "its main.py is not in the project; copy it in");

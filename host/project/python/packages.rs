@@ -1,6 +1,6 @@
-//! The section that holds the packages in a plugin's `requirements.txt`. It is made again only when that file changes.
+//! The section that holds the packages in a plugin's `requirements.txt`. It is made again only when that file, or one that it names, changes.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -11,12 +11,31 @@ use crate::plugin::SectionWriter;
 use crate::project::compiler::run;
 use crate::project::write_file;
 
+const REQUIREMENTS: &str = "requirements.txt";
 const INSTALLER: &str = include_str!("install_packages.py");
+
+/// Returns a plugin's `requirements.txt` if it has one, and every file that this names, such as a wheel or more requirements.
+pub fn inputs(folder: &Path) -> Vec<PathBuf> {
+    let (mut files, mut next) = (Vec::from_iter(Some(folder.join(REQUIREMENTS)).filter(|file| file.is_file())), 0);
+    while let Some(file) = files.get(next).cloned() {
+        next += 1;
+        let is_list = file.extension().is_none_or(|suffix| suffix != "whl");
+        let text = is_list.then(|| std::fs::read_to_string(&file).ok()).flatten().unwrap_or_default();
+        let lines = text.lines().filter_map(|line| line.split('#').next());
+        for word in lines.flat_map(|line| line.split([' ', '\t', '='])) {
+            let named = file.with_file_name("").join(word);
+            if named.is_file() && !files.iter().any(|known| same_file::is_same_file(known, &named).unwrap_or(true)) {
+                files.push(named);
+            }
+        }
+    }
+    files
+}
 
 /// Returns the section for the plugin in `folder`. The file `kept` holds the last one, after the key that it was for.
 pub fn section(folder: &Path, kept: &Path) -> Result<Vec<u8>> {
-    let requirements = folder.join("requirements.txt");
-    let wanted = std::fs::read(&requirements).unwrap_or_default();
+    let requirements = folder.join(REQUIREMENTS);
+    let wanted = inputs(folder).iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?.concat();
     if wanted.is_empty() {
         return Ok(Vec::new());
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use walkdir::{DirEntry, WalkDir};
 
+use super::{data_files, packages};
 use crate::plugin::{MAX_UNPACKED_BYTES, SectionWriter};
 use crate::project::{Language, Project, SETTINGS_FILE};
 
@@ -13,6 +14,8 @@ use crate::project::{Language, Project, SETTINGS_FILE};
 pub struct Selection {
     base: PathBuf,
     pub files: Vec<PathBuf>,
+    /// These data files are left out, since the code does not mention them.
+    pub unmentioned: Vec<PathBuf>,
     /// These symbolic links lead out of the project, or to something that is never packed.
     pub refused_links: Vec<PathBuf>,
 }
@@ -27,15 +30,16 @@ fn is_private(path: &Path) -> bool {
         || path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("env"))
 }
 
-fn is_virtual_environment(folder: &Path) -> bool {
-    ["pyvenv.cfg", "conda-meta"].iter().any(|marker| folder.join(marker).exists())
+/// Returns whether a folder is a virtual environment or a job's.
+fn is_a_tools_folder(folder: &Path) -> bool {
+    ["pyvenv.cfg", "conda-meta", "job.format"].iter().any(|marker| folder.join(marker).exists())
 }
 
 /// Returns whether a link ends inside `root`, at something that could be packed under its own name.
 fn stays_inside(link: &Path, root: &Path) -> bool {
     link.canonicalize().is_ok_and(|target| {
         let mut inside = target.ancestors().take_while(|path| *path != root);
-        target.starts_with(root) && !inside.any(|path| is_private(path) || is_virtual_environment(path))
+        target.starts_with(root) && !inside.any(|path| is_private(path) || is_a_tools_folder(path))
     })
 }
 
@@ -48,7 +52,14 @@ impl Selection {
                 && path != folder
                 && (path.extension() == Some(OsStr::new("wasm")) || Language::of(path).is_some())
         };
-        Self::walk(&project.plugins(), &Path::new(".").join(&project.root), is_another_plugin)
+        let mut selection = Self::walk(&project.plugins(), &Path::new(".").join(&project.root), is_another_plugin)?;
+        // The URL of an index in these may hold a password.
+        let requirements: Vec<_> =
+            packages::inputs(folder).iter().filter_map(|file| file.canonicalize().ok()).collect();
+        let is_requirements = |file: &Path| file.canonicalize().is_ok_and(|file| requirements.contains(&file));
+        selection.files.retain(|file| data_files::is_source(file) || !is_requirements(file));
+        selection.unmentioned = data_files::take_unmentioned(&mut selection.files, [folder, &selection.base])?;
+        Ok(selection)
     }
 
     pub fn of_folder(folder: &Path) -> Result<Self> {
@@ -60,8 +71,8 @@ impl Selection {
         let (mut files, mut refused_links) = (Vec::new(), Vec::new());
         let is_wanted = |entry: &DirEntry| {
             let path = entry.path();
-            let is_environment = || entry.file_type().is_dir() && is_virtual_environment(path);
-            if entry.depth() > 0 && (is_private(path) || is_environment() || is_unwanted(entry)) {
+            let is_a_tools = || entry.file_type().is_dir() && is_a_tools_folder(path);
+            if entry.depth() > 0 && (is_private(path) || is_a_tools() || is_unwanted(entry)) {
                 return false;
             }
             let is_refused = (entry.depth() == 0 || entry.path_is_symlink()) && !stays_inside(path, &root);
@@ -77,7 +88,7 @@ impl Selection {
             }
         }
         files.sort();
-        Ok(Self { base: base.to_owned(), files, refused_links })
+        Ok(Self { base: base.to_owned(), files, unmentioned: Vec::new(), refused_links })
     }
 
     /// Adds the files to a section, under the folder `prefix`.
