@@ -23,7 +23,7 @@ def response(status: int, body: str, length: int | None = None) -> bytes:
 
 async def serve(fault: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     """Each host has robots.txt and a row of pages. One host in a hundred has the fault."""
-    with contextlib.closing(writer), contextlib.suppress(OSError, asyncio.IncompleteReadError):
+    with contextlib.closing(writer), contextlib.suppress(OSError, EOFError, asyncio.CancelledError):
         while head := (await reader.readuntil(b"\r\n\r\n")).decode():
             path, host = head.split()[1], re.findall(r"h(\d+)\.localhost", head)[0]
             own = fault if int(host) % BAD_EVERY == 0 else "none"
@@ -36,6 +36,7 @@ async def serve(fault: str, reader: asyncio.StreamReader, writer: asyncio.Stream
                 writer.write(response(200, "", length=1 << 20))
                 while not reader.at_eof():
                     writer.write(b" ")
+                    await writer.drain()
                     await asyncio.sleep(0.5)
             else:
                 await reader.read()
