@@ -33,7 +33,8 @@ impl Web {
         let (id, site) = (self.nodes, self.origins[if depth == 0 { 0 } else { self.random.usize(..2) }].clone());
         let (path, own_cookie) = (format!("/{id}"), format!("c{id}=1"));
         let (url, set_cookie) = (site.url(&path), format!("Set-Cookie: {own_cookie}; Path=/"));
-        let is_flaky = self.random.u8(..8) == 0;
+        // The hops of a redirect share their two retries, as in Scrapy, so only two levels may need one.
+        let is_flaky = self.random.u8(..8) == 0 && (1..=2).contains(&depth);
         let answer = match if depth == 0 { 9 } else { self.random.u8(..12) } {
             0 => {
                 self.expected.push(url.clone());
@@ -66,7 +67,7 @@ impl Web {
             let mut sent = hit.header("cookie").unwrap_or_default().split("; ");
             match &cookie {
                 Some(cookie) if !sent.any(|pair| pair == cookie) => status(401),
-                _ if is_flaky && depth > 0 && hits.fetch_add(1, Ordering::SeqCst).is_multiple_of(4) => status(503),
+                _ if is_flaky && hits.fetch_add(1, Ordering::SeqCst).is_multiple_of(4) => status(503),
                 _ => answer.clone(),
             }
         });
