@@ -31,12 +31,16 @@ pub fn target(response: &Response, settings: &Settings) -> Option<Url> {
     response.url().join(&link::from_header(location)).ok()
 }
 
+/// Returns a URL's host and path.
+pub fn host_and_path(url: &Url) -> String {
+    format!("{}{}", url.host_str().unwrap_or_default(), url.path())
+}
+
 /// Returns whether a response is a temporary redirect to a page that is named as notices of maintenance are.
 pub fn is_to_maintenance_page(response: &Response, settings: &Settings) -> bool {
     const NAMES: [&str; 5] = ["maintenance", "maint", "offline", "unavailable", "503"];
     let is_named = |url: Url| {
-        let name = format!("{}{}", url.host_str().unwrap_or_default(), url.path()).to_ascii_lowercase();
-        let own = format!("{}{}", response.request.host(), response.url().path()).to_ascii_lowercase();
+        let [name, own] = [&url, response.url()].map(|url| host_and_path(url).to_ascii_lowercase());
         let has = |text: &str, word| text.split(|c: char| !c.is_ascii_alphanumeric()).any(|part| part == word);
         NAMES.into_iter().any(|word| has(&name, word) && !has(&own, word))
     };

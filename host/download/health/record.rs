@@ -7,9 +7,10 @@ use http::Method;
 use tokio::sync::Notify;
 
 use super::rate_limit::RateLimit;
-use super::symptom::{Symptom, host_and_path, is_same_page};
+use super::symptom::{Symptom, is_same_page};
 use super::{Attempt, Health, Probe};
 use crate::download::Purpose;
+use crate::download::redirect::host_and_path;
 use crate::download::retry::Tries;
 use crate::model::{Options, Request, Response};
 

@@ -4,7 +4,7 @@ use http::Method;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::download::redirect;
+use crate::download::redirect::{self, host_and_path};
 use crate::model::{Cause, Failure, Response};
 use crate::settings::Settings;
 
@@ -56,11 +56,6 @@ impl Observation {
             },
         }
     }
-}
-
-/// Returns a URL's host and path.
-pub fn host_and_path(url: &Url) -> String {
-    format!("{}{}", url.host_str().unwrap_or_default(), url.path())
 }
 
 /// Returns whether a redirect only gives the page's path another origin, prefix or ending.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{data_files, packages};
+use crate::job::folder::JobFolder;
 use crate::plugin::{MAX_UNPACKED_BYTES, SectionWriter};
 use crate::project::{Language, Project, SETTINGS_FILE};
 
@@ -32,7 +33,7 @@ fn is_private(path: &Path) -> bool {
 
 /// Returns whether a folder is a virtual environment or a job's.
 fn is_a_tools_folder(folder: &Path) -> bool {
-    ["pyvenv.cfg", "conda-meta", "job.format"].iter().any(|marker| folder.join(marker).exists())
+    JobFolder::is_in(folder) || ["pyvenv.cfg", "conda-meta"].iter().any(|marker| folder.join(marker).exists())
 }
 
 /// Returns whether a link ends inside `root`, at something that could be packed under its own name.
