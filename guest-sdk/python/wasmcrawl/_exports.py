@@ -16,7 +16,7 @@ from wit_world import exports
 from wit_world.exports.manifest import Description
 from wit_world.imports import host
 
-from . import _bytecode, _declared, _errors, _hooks, _imports, _inspection, _mount, spiders
+from . import _bytecode, _call, _declared, _errors, _hooks, _imports, _inspection, _mount, spiders
 from ._json import dumps, whole
 from ._output import read_state, send, send_all
 from .exceptions import NotConfigured
@@ -33,6 +33,8 @@ def _reported(export: Callable[P, T]) -> Callable[P, T]:
             return export(*given, **named)
         except BaseException as error:
             raise Err(_errors.report(error)) from None
+        finally:
+            _call.end()
 
     return guarded
 
