@@ -1,0 +1,10 @@
+"""The HTTP client's errors. The client itself is not here, since the host downloads."""
+
+from ._newclient import RequestGenerationFailed as RequestGenerationFailed
+from ._newclient import RequestTransmissionFailed as RequestTransmissionFailed
+from ._newclient import ResponseFailed as ResponseFailed
+from ._newclient import ResponseNeverReceived as ResponseNeverReceived
+
+
+class PartialDownloadError(Exception):
+    pass
