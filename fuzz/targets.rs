@@ -35,7 +35,14 @@ fn page(content_type: &str, bytes: &[u8]) -> Page {
     let request = Arc::new(Admitted::by_the_gate(Request::new(URL.clone(), Arc::default())));
     let headers = content_type.parse().map(|value| (http::header::CONTENT_TYPE, value)).into_iter().collect();
     Page::new(
-        Response { request, status: 200, headers, body: bytes.to_vec().into(), extent: Default::default() },
+        Response {
+            request,
+            status: 200,
+            headers,
+            body: bytes.to_vec().into(),
+            extent: Default::default(),
+            exchange: Default::default(),
+        },
         MEMORY,
     )
 }

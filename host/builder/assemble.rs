@@ -96,9 +96,16 @@ impl Crawl {
             domains: Vec::new(),
             may_leave_domains: manifest.is_some_and(|manifest| manifest.details.may_leave_domains),
         };
+        let mut projects_middlewares = None;
         let spider = match (&plugin, native) {
             (Some(plugin), _) => {
-                let spider = WasmSpider::new(&loader, plugin, &crawler, Inputs { arguments, start_urls, time: None })?;
+                let spider = WasmSpider::new(
+                    &loader,
+                    plugin,
+                    &crawler,
+                    Inputs { arguments, start_urls, time: None, is_recorded: self.config.is_recorded },
+                )?;
+                projects_middlewares = spider.downloader_middleware(&crawler);
                 scope.domains =
                     spider.allowed_domains().await.with_context(|| format!("the spider {name} could not start"))?;
                 Box::new(spider) as _
@@ -144,10 +151,9 @@ impl Crawl {
             handlers,
         };
         let plugins = ComponentPlugins { offered: &self.config.components, loader: &loader, crawler: &crawler };
-        let middlewares = plugins
-            .all(&settings.downloader_middlewares, Kind::DownloaderMiddleware)
-            .await?
-            .map(|part| Box::new(part) as _)
+        let listed = plugins.all(&settings.downloader_middlewares, Kind::DownloaderMiddleware).await?;
+        let middlewares = (projects_middlewares.into_iter().map(|part| Box::new(part) as _))
+            .chain(listed.map(|part| Box::new(part) as _))
             .chain(build(downloader_middleware, &crawler)?)
             .collect();
         let operators_agent = Resolved::new(&layers).settings().user_agent;

@@ -58,6 +58,7 @@ pub struct RunnerConfig {
     pub scratch: Option<PathBuf>,
     pub stats: Arc<Stats>,
     pub ignore_environment_proxies: bool,
+    pub is_recorded: bool,
     /// This many of the last start URLs are from a list.
     pub listed_urls: usize,
 }

@@ -32,6 +32,8 @@ pub enum Action {
     Respond(Reply),
     /// This request is sent instead. It counts as a redirect, and passes the gate as one.
     Reschedule(Box<Request>),
+    /// The request ends, and this one is scheduled as a callback's would be, at the depth that it has.
+    Schedule(Box<Request>),
     /// The request fails, for this reason.
     Drop(String),
 }
@@ -40,6 +42,12 @@ pub enum Action {
 /// the middlewares in order, and responses in reverse.
 #[async_trait]
 pub trait DownloaderMiddleware: Send + Sync {
+    /// Returns whether `process_request` is given the requests for robots.txt too. Only their headers and their proxy
+    /// can be changed.
+    fn sees_robots_txt(&self) -> bool {
+        false
+    }
+
     /// Processes a request before its download. A change of URL counts as a redirect. Other changes hold for this try.
     async fn process_request(&self, _request: &mut Request) -> Result<Action, Fault> {
         Ok(Action::Continue)

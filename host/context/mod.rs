@@ -2,6 +2,7 @@
 
 mod components;
 mod logging;
+mod released;
 mod signals;
 mod spider;
 mod stats;
@@ -16,8 +17,9 @@ pub use self::components::{
     Action, DownloaderMiddleware, FromCrawler, ItemContext, ItemPipeline, Reply, SpiderMiddleware, Verdict,
 };
 pub use self::logging::{Event, Log, LogFormatter, Printable, shortened};
+pub use self::released::Released;
 pub use self::signals::{Listener, Signal, SignalKind, Signals};
-pub use self::spider::{Fault, Outgoing, Output, Spider};
+pub use self::spider::{Control, Fault, Outgoing, Output, Spider};
 pub use self::stats::Stats;
 pub use self::stop::Stop;
 pub use self::store::{Change, Keeper, Store, StoreChanges, Transaction, Update, Version};
@@ -31,6 +33,7 @@ pub struct Crawler {
     pub stats: Arc<Stats>,
     pub signals: Signals,
     pub log: Log,
+    pub(crate) released: Released,
     stores: Mutex<BTreeMap<String, Store>>,
     keeper: Option<Arc<dyn Keeper>>,
 }
@@ -44,6 +47,7 @@ impl Crawler {
             stats,
             signals: Signals::default(),
             log,
+            released: Released::default(),
             stores: Mutex::default(),
             keeper: None,
         }

@@ -1,5 +1,7 @@
 //! What the engine asks of a spider, and what a spider gives back.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use url::Url;
 
@@ -38,6 +40,29 @@ pub struct Output {
     /// These links are not URLs.
     pub(crate) bad_links: Vec<String>,
     pub(crate) stores: Vec<Transaction>,
+    pub(crate) control: Control,
+}
+
+/// What a Scrapy project's call tells the engine, beside its items and requests.
+#[derive(Debug, Default)]
+pub struct Control {
+    /// The errors that the call went on after.
+    pub errors: Vec<Fault>,
+    /// The crawl is to end in good order, with this reason.
+    pub close: Option<String>,
+    /// The crawl has failed.
+    pub fatal: Option<Fault>,
+    /// The crawl stays open though it is idle, and `spider_idle` is sent again after this time.
+    pub stay_open: Option<Duration>,
+}
+
+impl Control {
+    fn extend(&mut self, Self { errors, close, fatal, stay_open }: Self) {
+        self.errors.extend(errors);
+        self.close = self.close.take().or(close);
+        self.fatal = self.fatal.take().or(fatal);
+        self.stay_open = self.stay_open.or(stay_open);
+    }
 }
 
 /// A request that has not yet passed the gate.
@@ -68,6 +93,7 @@ impl Output {
         self.requests.extend(other.requests);
         self.bad_links.extend(other.bad_links);
         self.stores.extend(other.stores);
+        self.control.extend(other.control);
     }
 }
 

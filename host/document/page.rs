@@ -195,6 +195,7 @@ impl Page {
                 headers: Default::default(),
                 body: body.to_owned().into(),
                 extent: Default::default(),
+                exchange: Default::default(),
             },
             usize::MAX,
         )

@@ -78,7 +78,10 @@ impl Bodies {
     pub fn reader<'a>(&'a self, head: &'a Response, kind: BodyKind) -> BodyReader<'a> {
         let (limit, folder) = match (kind, &self.files_store) {
             (BodyKind::File, Some(folder)) => (self.file_limit, SpoolFolder::Store(folder.clone())),
-            (BodyKind::Page | BodyKind::File, _) => (self.page_limit, SpoolFolder::Temporary),
+            (BodyKind::Page | BodyKind::File, _) => {
+                let own = head.request.options.maxsize.unwrap_or(usize::MAX);
+                (Size(self.page_limit.0.min(own)), SpoolFolder::Temporary)
+            }
             (BodyKind::Start(limit), _) => (limit, SpoolFolder::Temporary),
         };
         BodyReader {
@@ -233,7 +236,8 @@ impl BodyReader<'_> {
     }
 
     fn judge<B: CodedBody>(&self, decoded: Result<B, DecodeError<B>>, end: End) -> Result<(B, Extent), Failure> {
-        let takes_part = matches!(self.kind, BodyKind::Page) && !self.bodies.fails_on_dataloss;
+        let takes_part = matches!(self.kind, BodyKind::Page)
+            && !self.head.request.options.fail_on_dataloss.unwrap_or(self.bodies.fails_on_dataloss);
         match (decoded, end) {
             (Ok(body), End::Marked | End::Closed | End::OverLimit)
             | (Err(DecodeError::CutOff(body)), End::OverLimit) => Ok((body, Extent::Whole)),

@@ -86,7 +86,9 @@ impl Downloader {
     ) -> Result<Response, Failure> {
         let Crawler { settings, stats, log, .. } = &*self.crawler;
         let mut headers = headers::of(request, settings);
-        self.cookies.iter().for_each(|cookies| cookies.add_to(&mut headers, request));
+        let jars = self.cookies.as_ref().filter(|_| !request.options.dont_merge_cookies);
+        jars.inspect(|jars| jars.add_to(&mut headers, request));
+        let cookie = headers.get(http::header::COOKIE).cloned();
         self.credentials.add_to(&mut headers, request);
         let download =
             self.backends.choose(request, purpose).download(Download { request, headers, purpose, timeouts }, slot);
@@ -94,8 +96,9 @@ impl Downloader {
             return download.await;
         }
         stats.increment("downloader/request_count");
-        let response = download.await.inspect_err(|_| stats.increment("downloader/exception_count"))?;
-        self.cookies.iter().for_each(|cookies| cookies.take_from(&response));
+        let mut response = download.await.inspect_err(|_| stats.increment("downloader/exception_count"))?;
+        response.exchange.cookie = cookie;
+        jars.inspect(|jars| jars.take_from(&response));
         stats.increment("downloader/response_count");
         stats.increment(&format!("downloader/response_status_count/{}", response.status));
         log.event(

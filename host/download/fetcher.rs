@@ -90,6 +90,8 @@ pub enum Fetched {
     Retry(Box<Request>),
     /// A middleware wants this request scheduled instead.
     Rescheduled(Box<Request>),
+    /// A middleware has ended the request, and made a new one.
+    Replaced(Box<Request>),
     /// The request was not sent, and is to wait as it is. Its slot went to robots.txt or to a probe, or its
     /// host is down.
     NotSent,
@@ -151,11 +153,11 @@ impl Fetcher {
             Ok(refusal) => SlotUse::Refuse(refusal.into()),
             Err(Clearance::Send) => {
                 self.health.spacing(&request.url).into_iter().for_each(|spacing| slot.pause_host(spacing));
-                self.by_robots(&request.url, &slot)
+                self.by_robots(request, &slot)
             }
             Err(Clearance::Trial) => {
                 slot.make_trial();
-                self.by_robots(&request.url, &slot)
+                self.by_robots(request, &slot)
             }
             Err(Clearance::Probe) => SlotUse::Probe,
             Err(Clearance::Wait(time)) => {
@@ -172,8 +174,9 @@ impl Fetcher {
         Reservation { slot, slot_use }
     }
 
-    fn by_robots(&self, url: &Url, slot: &DownloadSlot) -> SlotUse {
-        let Some(robots) = self.robots.as_ref().filter(|_| url.scheme().starts_with("http")) else {
+    fn by_robots(&self, Request { url, options, .. }: &Request, slot: &DownloadSlot) -> SlotUse {
+        let applies = url.scheme().starts_with("http") && !options.dont_obey_robotstxt;
+        let Some(robots) = self.robots.as_ref().filter(|_| applies) else {
             return SlotUse::Page;
         };
         let Some(rules) = robots.known(url) else { return SlotUse::LearnRobots };
@@ -183,6 +186,7 @@ impl Fetcher {
 
     /// Makes one try of a request, or does what must come before that.
     pub async fn fetch(&self, request: &Arc<Admitted>, reservation: &mut Reservation) -> Fetched {
+        self.downloader.backends.note_proxy(request);
         let purpose = match &reservation.slot_use {
             SlotUse::Page => Purpose::Page,
             SlotUse::Robots | SlotUse::NewerRobots => Purpose::Robots,
@@ -199,12 +203,15 @@ impl Fetcher {
             }
         };
         let (slot, sent) = (&mut reservation.slot, std::time::Instant::now().into());
-        let result = if purpose == Purpose::Robots || self.middlewares.is_empty() {
+        let result = if self.middlewares.is_empty() {
             self.download(request, purpose, slot).await
+        } else if purpose == Purpose::Robots {
+            Box::pin(self.robots_through_middlewares(request, slot)).await
         } else {
             match Box::pin(self.through_middlewares(request, slot)).await {
                 Ok(Obtained::Result(result)) => result,
                 Ok(Obtained::Instead(other)) => return Fetched::Rescheduled(other),
+                Ok(Obtained::New(other)) => return Fetched::Replaced(other),
                 Err(fault) if request.is_for_item() => Err(Failure::new(Cause::Dropped, fault)),
                 Err(fault) => return Fetched::MiddlewareFailed(fault),
             }
@@ -259,7 +266,7 @@ impl Fetcher {
                 && options.method.is_safe()
                 && options.timeout.is_none()
                 && retry::is_allowed(request, settings)
-                && settings.retry_times > 0;
+                && retry::times(request, settings) > 0;
         let first_byte = if is_cut_short { self.health.first_byte_timeout(&request.url) } else { total };
         self.downloader.download(request, purpose, Timeouts { first_byte, total }, slot).await
     }

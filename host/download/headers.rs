@@ -30,6 +30,7 @@ pub fn of(request: &Request, settings: &Settings) -> HeaderMap {
     {
         headers.entry(ORIGIN).or_insert(origin);
     }
+    request.options.without_headers.iter().for_each(|name| _ = headers.remove(name));
     headers
 }
 

@@ -5,16 +5,25 @@ use std::sync::Arc;
 use super::pace::DownloadSlot;
 use super::{Fetcher, Purpose};
 use crate::context::{Action, Fault, Reply};
-use crate::model::{Admitted, Cause, Extent, Failure, Request, Response};
+use crate::model::{Admitted, Cause, Extent, Failure, Options, Request, Response};
 
 pub enum Obtained {
     Result(Result<Response, Failure>),
     /// A middleware wants this request instead of the leased one.
     Instead(Box<Request>),
+    /// A middleware has ended the leased request, and made this one.
+    New(Box<Request>),
 }
 
 fn response(request: &Arc<Admitted>, Reply { status, headers, body }: Reply) -> Response {
-    Response { request: request.clone(), status, headers, body, extent: Default::default() }
+    Response {
+        request: request.clone(),
+        status,
+        headers,
+        body,
+        extent: Default::default(),
+        exchange: Default::default(),
+    }
 }
 
 /// Returns the request that a middleware wants instead of the leased one. The headers and cookies that
@@ -33,6 +42,26 @@ fn instead(mut other: Request, leased: &Request, edited: &Request) -> Obtained {
 }
 
 impl Fetcher {
+    /// Downloads a robots.txt with the headers and the proxy that the middlewares which ask to see it would give a page.
+    /// They cannot answer it or send it elsewhere.
+    pub(super) async fn robots_through_middlewares(
+        &self,
+        request: &Arc<Admitted>,
+        slot: &mut DownloadSlot,
+    ) -> Result<Response, Failure> {
+        let mut edited = Request::clone(request);
+        for middleware in self.middlewares.iter().filter(|middleware| middleware.sees_robots_txt()) {
+            middleware
+                .process_request(&mut edited)
+                .await
+                .map_err(|fault| Failure::new(Cause::RobotsUnreachable, fault))?;
+        }
+        let Options { headers, without_headers, proxy, .. } = Arc::unwrap_or_clone(edited.options);
+        let options = Arc::new(Options { headers, without_headers, proxy, ..Options::clone(&request.options) });
+        let edited = self.gate.admit(Request { options, ..Request::clone(request) }, Purpose::Robots);
+        self.download(&Arc::new(edited.map_err(|(refusal, _)| refusal)?), Purpose::Robots, slot).await
+    }
+
     pub(super) async fn through_middlewares(
         &self,
         leased: &Arc<Admitted>,
@@ -45,6 +74,7 @@ impl Fetcher {
                 Action::Continue => continue,
                 Action::Respond(given) => reply = Some(given),
                 Action::Reschedule(other) => return Ok(instead(*other, leased, &edited)),
+                Action::Schedule(other) => return Ok(Obtained::New(other)),
                 Action::Drop(reason) => return dropped(reason),
             }
             break;
@@ -70,13 +100,16 @@ impl Fetcher {
                 Action::Continue => {}
                 Action::Respond(reply) => {
                     // A large file shows no body, so a reply with none stands for that file.
+                    let exchange = result.as_ref().map(|old| old.exchange.clone()).unwrap_or_default();
                     let on_disk = result
                         .ok()
                         .map(|old| old.extent)
                         .filter(|extent| matches!(extent, Extent::OnDisk(_)) && reply.body.is_empty());
-                    result = Ok(Response { extent: on_disk.unwrap_or_default(), ..response(&request, reply) });
+                    result =
+                        Ok(Response { extent: on_disk.unwrap_or_default(), exchange, ..response(&request, reply) });
                 }
                 Action::Reschedule(other) => return Ok(instead(*other, leased, &request)),
+                Action::Schedule(other) => return Ok(Obtained::New(other)),
                 Action::Drop(reason) => return dropped(reason),
             }
         }

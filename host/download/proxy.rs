@@ -10,8 +10,9 @@ use anyhow::{Result, anyhow};
 use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
+use super::Purpose;
 use super::transport::TransportError;
-use crate::model::{Cause, Failure, ProxyUrl};
+use crate::model::{Cause, Failure, ProxyChoice, ProxyUrl, Request};
 
 const FIRST_REST: Duration = Duration::from_secs(10);
 const LONGEST_REST: Duration = Duration::from_secs(600);
@@ -77,6 +78,8 @@ impl Proxy {
 pub struct Proxies {
     listed: Vec<Proxy>,
     rotation: AtomicUsize,
+    /// The proxy that a request has chosen most recently.
+    chosen: Mutex<Option<ProxyUrl>>,
     /// This proxy and the fields below come from the environment, if nothing is listed.
     http: Option<Proxy>,
     https: Option<Proxy>,
@@ -109,6 +112,22 @@ impl Proxies {
         let unless_excepted =
             exceptions.map(|list| Matcher::builder().all("http://proxy.invalid").no(list).build_lossy());
         Ok(Self { http: proxy("http_proxy")?, https: proxy("https_proxy")?, unless_excepted, ..Self::default() })
+    }
+
+    pub fn note_choice(&self, request: &Request) {
+        if let Some(ProxyChoice(Some(proxy))) = &request.options.proxy {
+            *self.chosen.lock().unwrap_or_else(PoisonError::into_inner) = Some(proxy.clone());
+        }
+    }
+
+    /// Returns the choice that holds for a request, if one does. Once a spider has chosen a proxy, the host's own
+    /// requests go through it too, or a robots.txt or a probe would show the site this machine's address.
+    pub fn choice(&self, request: &Request, purpose: Purpose) -> Option<ProxyChoice> {
+        self.note_choice(request);
+        request.options.proxy.clone().or_else(|| {
+            let latest = || self.chosen.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            (purpose != Purpose::Page).then(latest).flatten().map(|proxy| ProxyChoice(Some(proxy)))
+        })
     }
 
     /// Returns the proxies to try for a URL, the best first. With none, it is fetched directly.

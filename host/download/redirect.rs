@@ -78,11 +78,13 @@ pub fn next(from: &Request, response: &Response, settings: &Settings) -> Option<
         let (delay, to) = refresh::target(response, settings)?;
         (Ok(to), true, Some(Referer::of(response, None)), delay)
     };
+    let status = if is_followed(response, settings) { response.status } else { 0 };
     let options = if becomes_get { Arc::new(as_get(&from.options)) } else { from.options.clone() };
     let to =
         to.map_err(|error| Failure::new(Cause::Refused(Refusal::BadUrl), format_args!("its Location header: {error}")));
     let request = to.and_then(|url| hop(from, url, options, settings)).map(|hop| Request {
         referer: referer.map(Arc::new),
+        redirect_statuses: [&from.redirect_statuses[..], &[status]].concat(),
         after: from.after.or((becomes_get && !method.is_safe()).then(|| Fingerprint::with_session(from))),
         brings_cookie: response.headers.contains_key(SET_COOKIE),
         ..hop
@@ -104,6 +106,7 @@ fn after_kept_page(mut hop: Request) -> Request {
         depth: hop.depth.saturating_add(1),
         priority: hop.priority - PRIORITY_ADJUST,
         retries: 0,
+        redirect_statuses: Vec::new(),
         after: None,
         ..hop
     }
@@ -117,6 +120,7 @@ pub fn hop(from: &Request, url: Url, options: Arc<Options>, settings: &Settings)
     let redirects = from.redirects.iter().chain([&from.url]).cloned().collect();
     Ok(Request {
         redirects,
+        redirect_statuses: [&from.redirect_statuses[..], &[0]].concat(),
         priority: from.priority.saturating_add(PRIORITY_ADJUST),
         depth: from.depth,
         retries: from.retries,

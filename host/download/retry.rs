@@ -45,6 +45,11 @@ pub fn is_allowed(request: &Request, settings: &Settings) -> bool {
     settings.retry_enabled && !request.options.dont_retry
 }
 
+/// Returns how many more tries a request gets after its first.
+pub fn times(request: &Request, settings: &Settings) -> u32 {
+    request.options.retry_times.unwrap_or(settings.retry_times)
+}
+
 /// Decides on a result whose fault, if it has one, is the page's own.
 pub fn judge(
     request: &Request,
@@ -65,7 +70,7 @@ pub fn judge(
         return RetryDecision::Keep;
     }
     let asked = result.as_ref().ok().and_then(asked_wait).unwrap_or_default();
-    let extra = request.retries.checked_sub(settings.retry_times);
+    let extra = request.retries.checked_sub(times(request, settings));
     // Extra tries end where the waits that were asked for add up to too much.
     if asked.saturating_mul(extra.map_or(1, |_| request.retries + 1)) > settings.download_max_wait {
         return RetryDecision::Postpone(Failure::new(
@@ -73,7 +78,7 @@ pub fn judge(
             format_args!("Retry-After is {} s", asked.as_secs()),
         ));
     }
-    let has_extra = tries == Tries::Extra && settings.retry_times > 0;
+    let has_extra = tries == Tries::Extra && times(request, settings) > 0;
     let wait = match extra {
         None => backoff(request.retries),
         Some(extra) if has_extra && extra < EXTRA_TRIES => backoff(request.retries).min(MAX_EXTRA_BACKOFF),

@@ -59,7 +59,7 @@ impl Engine {
     }
 
     fn start_visit(&mut self, lease: Lease, slot: DownloadSlot) {
-        self.has_idled = false;
+        (self.has_idled, self.open_until) = (false, None);
         let (components, began) = (self.components.clone(), slot.began);
         let reservation = components.fetcher.reserve(&lease.request, slot);
         self.tasks.spawn(async move {

@@ -61,6 +61,8 @@ pub struct Engine {
     is_delivering_signals: bool,
     /// `spider_idle` has been sent since the last request.
     has_idled: bool,
+    /// The spider keeps the idle crawl open until this time.
+    open_until: Option<Instant>,
     /// `spider_closed` has been sent, so only the downloads that items wait for are still taken.
     has_closed: bool,
     began: Instant,
@@ -92,6 +94,7 @@ impl Engine {
             starts: Some(StartReader::default()),
             is_delivering_signals: false,
             has_idled: false,
+            open_until: None,
             has_closed: false,
             began: Instant::now(),
             closespider: CloseSpiderCounts::default(),
@@ -150,7 +153,11 @@ impl Engine {
             self.wake_hosts(time);
             self.start_signals();
             self.start_work()?;
-            if self.tasks.is_empty() && (self.ending.is_some() || self.frontier.waiting() == 0) {
+            if self.open_until.take_if(|until| *until <= time).is_some() {
+                self.has_idled = false;
+            }
+            let is_idle = self.frontier.waiting() == 0 && self.open_until.is_none();
+            if self.tasks.is_empty() && (self.ending.is_some() || is_idle) {
                 if self.ending.is_some() || self.has_closed || std::mem::replace(&mut self.has_idled, true) {
                     return Ok(());
                 }
@@ -204,7 +211,14 @@ impl Engine {
         let timeout = Some(self.components.crawler.settings.closespider_timeout)
             .filter(|timeout| !timeout.is_zero() && self.ending.is_none());
         let deadline = timeout.map(|timeout| self.began + timeout);
-        [host, backoff].into_iter().flatten().filter(|_| self.has_room()).chain(self.writer.due()).chain(deadline).min()
+        [host, backoff]
+            .into_iter()
+            .flatten()
+            .filter(|_| self.has_room())
+            .chain(self.writer.due())
+            .chain(deadline)
+            .chain(self.open_until)
+            .min()
     }
 
     fn end(&mut self, ended: Result<TaskEnd, JoinError>) -> Result<()> {
@@ -242,6 +256,16 @@ impl Engine {
     fn commit(&mut self, lease: Option<Lease>, mut outcome: Outcome) -> Result<()> {
         if let Some(error) = outcome.fatal {
             return Err(error);
+        }
+        if let Some(reason) = outcome.close.filter(|_| self.ending.is_none() && !self.has_closed) {
+            // A crawl ends once, so this is all that it leaks.
+            self.ending = Some(Reason::Limit(reason.leak()));
+        }
+        if let Some(time) = outcome.stay_open.filter(|_| !self.has_closed) {
+            self.open_until = Some(Instant::now() + time);
+        }
+        if let Some(lease) = lease.as_ref().filter(|_| outcome.commit.next.is_none()) {
+            self.components.crawler.released.add(&lease.request);
         }
         self.job.complete(&mut outcome.commit, &self.components.fetcher);
         if self.has_closed {

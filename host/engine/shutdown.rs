@@ -20,7 +20,8 @@ pub enum Reason {
     Finished,
     /// The crawl ran to its end, but its result is not good. [`Report::shortfalls`] says why.
     Incomplete,
-    /// A `CLOSESPIDER_*` limit was reached. The text is that setting's name in lower case.
+    /// A `CLOSESPIDER_*` limit was reached, and the text is that setting's name in lower case. Or a Scrapy project closed
+    /// its spider, and the text is its reason.
     Limit(&'static str),
     Shutdown,
     /// The reader of the items went away.

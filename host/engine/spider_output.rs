@@ -2,7 +2,7 @@
 
 use super::failure_log::{Disposition, RequestFailure};
 use super::visit::{Components, Outcome};
-use crate::context::{Outgoing, Output, Signal, SignalKind};
+use crate::context::{Control, Outgoing, Output, Signal, SignalKind};
 use crate::model::{Admitted, Cause, Refusal, Request};
 
 /// The lineage of a request says whether another request has led to it.
@@ -19,8 +19,9 @@ impl Components {
     pub async fn process_output(&self, output: Output, parent: Option<&Request>) -> Outcome {
         let lineage = parent.map_or(Lineage::Start, |_| Lineage::Followed);
         let depth = parent.map_or(0, |parent| parent.depth.saturating_add(1));
-        let demotion = self.crawler.settings.depth_priority.saturating_mul(depth.try_into().unwrap_or(i32::MAX));
-        let mut outcome = Outcome::default();
+        let Control { errors, close, fatal, stay_open } = output.control;
+        let mut outcome =
+            Outcome { errors: errors.len(), close, stay_open, fatal: fatal.map(Into::into), ..Outcome::default() };
         outcome.failures.extend(output.bad_links.into_iter().map(|link| RequestFailure {
             url: Err(link),
             failure: Refusal::BadUrl.into(),
@@ -29,6 +30,8 @@ impl Components {
         }));
         outcome.commit.requests.reserve(output.requests.len());
         for Outgoing { request, declined } in output.requests {
+            let depth = request.options.depth.unwrap_or(depth);
+            let demotion = self.crawler.settings.depth_priority.saturating_mul(depth.try_into().unwrap_or(i32::MAX));
             let request = Request { depth, priority: request.priority.saturating_sub(demotion), ..request };
             self.admit(Outgoing { request, declined }, lineage, &mut outcome);
         }
@@ -54,6 +57,7 @@ impl Components {
     pub(super) fn admit(&self, outgoing: Outgoing, lineage: Lineage, outcome: &mut Outcome) -> Option<Refusal> {
         let (refusal, request) = self.pass_gate(outgoing).map(|request| outcome.commit.requests.push(request)).err()?;
         let is_start = lineage == Lineage::Start;
+        self.crawler.released.add(&request);
         self.crawler.signals.send(SignalKind::RequestDropped, || {
             Signal::RequestDropped(request.clone(), Cause::Refused(refusal).about().name)
         });

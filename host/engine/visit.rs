@@ -3,6 +3,7 @@
 //! Visits run side by side and change nothing: all that one finds is in the [`Outcome`] it returns.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use log::Level;
 use url::Url;
@@ -39,6 +40,10 @@ pub struct Outcome {
     pub errors: usize,
     /// A fault of this machine, which ends the crawl. Nothing else of the outcome counts, so a job keeps the request.
     pub fatal: Option<anyhow::Error>,
+    /// The spider has closed itself, with this reason.
+    pub close: Option<String>,
+    /// The spider keeps the crawl open, and is to hear `spider_idle` again after this time.
+    pub stay_open: Option<Duration>,
 }
 
 impl Components {
@@ -56,6 +61,7 @@ impl Components {
             Fetched::Failed(failure) => Box::pin(self.fail(request, failure)).await,
             Fetched::Retry(again) => Box::pin(self.go_on(Outgoing::from(*again))).await,
             Fetched::Rescheduled(other) => Box::pin(self.reschedule(request, *other)).await,
+            Fetched::Replaced(other) => self.replace(*other),
             Fetched::Postponed(failure) => Box::pin(self.postpone(request, failure)).await,
             Fetched::MiddlewareFailed(fault) => self.report("a downloader middleware", &request.url, fault),
         })
@@ -125,6 +131,12 @@ impl Components {
             Ok(hop) => self.redirect(Request { referer: from.referer.clone(), ..hop }).await,
             Err(failure) => self.fail(from, failure).await,
         }
+    }
+
+    fn replace(&self, other: Request) -> Outcome {
+        let mut outcome = Outcome::default();
+        self.admit(other.into(), Lineage::Followed, &mut outcome);
+        outcome
     }
 
     async fn redirect(&self, hop: Request) -> Outcome {

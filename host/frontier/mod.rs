@@ -133,6 +133,7 @@ fn count_requests<'a>(
     for (request, is_new) in requests {
         if !is_new {
             filtered += 1;
+            crawler.released.add(request);
             signals.send(SignalKind::RequestDropped, || Signal::RequestDropped(request.boxed(), "duplicate"));
             continue;
         }

@@ -29,7 +29,7 @@ pub use html_tree::HtmlTree;
 pub use item::{Item, terminal_safe_json};
 pub use job::{FailedRequest, JobIdentity, Resume};
 pub use options::{Headers, Options, Role};
-pub use proxy_url::ProxyUrl;
+pub use proxy_url::{ProxyChoice, ProxyUrl};
 pub use referer::Referer;
 pub use request::{Admitted, Request};
 pub use response::{Extent, Response};

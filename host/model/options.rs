@@ -9,6 +9,8 @@ use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
+use super::ProxyChoice;
+
 /// The longest name of a cookie jar. Every request in a jar carries its name, and so does each site that has
 /// cookies there.
 const MAX_JAR_NAME: usize = 4096;
@@ -115,6 +117,28 @@ options! {
     cookie_jar: Option<String>,
     #[serde(deserialize_with = "seconds", serialize_with = "write_seconds")]
     timeout: Option<Duration>,
+    /// The number by which a Scrapy project knows a request that it holds in memory. It is told when that has ended.
+    key: Option<u64>,
+    /// The request's depth, where that is not one more than its page's.
+    depth: Option<u32>,
+    /// The spider has its own dupefilter. Unlike `dont_filter`, this gives no leave to go offsite.
+    is_filtered: bool,
+    /// The request's own `RETRY_TIMES`.
+    retry_times: Option<u32>,
+    /// A limit on the body that is lower than `DOWNLOAD_MAXSIZE`.
+    maxsize: Option<usize>,
+    /// The request's own `DOWNLOAD_FAIL_ON_DATALOSS`.
+    fail_on_dataloss: Option<bool>,
+    /// The request neither takes cookies from its jar nor adds any.
+    dont_merge_cookies: bool,
+    /// Cookies for the jar, each as a `Set-Cookie` header from the request's URL would give it.
+    set_cookies: Vec<String>,
+    /// The names of the headers that the host must not add by default.
+    without_headers: Vec<String>,
+    /// Only the operator's own project may set this.
+    dont_obey_robotstxt: bool,
+    /// Only the operator's own project may set this.
+    proxy: Option<ProxyChoice>,
 }
 
 fn write_base64<S: Serializer>(body: &Bytes, out: S) -> Result<S::Ok, S::Error> {
@@ -167,6 +191,9 @@ impl Options {
         if options.cookie_jar().len() > MAX_JAR_NAME {
             return Err(format!("bad request: the name of its cookie jar is longer than {MAX_JAR_NAME} bytes"));
         }
+        if options.set_cookies.iter().any(|cookie| cookie.contains(char::is_control)) {
+            return Err("bad request: one of its cookies holds a control character".into());
+        }
         if options.role == Some(Role::ForItem) {
             return Err("bad request: the role for_item is the host's own".into());
         }
@@ -196,7 +223,20 @@ impl Options {
             dont_retry: _,
             dont_cache: _,
             timeout: _,
+            key: _,
+            depth: _,
+            is_filtered: _,
+            retry_times: _,
+            maxsize: _,
+            fail_on_dataloss: _,
+            dont_merge_cookies: _,
+            set_cookies,
+            without_headers,
+            dont_obey_robotstxt: _,
+            proxy,
         } = self;
+        let lists = set_cookies.iter().chain(without_headers).map(|text| EACH_ENTRY + text.len());
+        let proxy = proxy.iter().flat_map(|choice| &choice.0).map(|proxy| proxy.0.as_str().len());
         let headers = headers.0.iter().map(|(name, value)| EACH_ENTRY + name.as_str().len() + value.len());
         let cookies = cookies.iter().map(|(name, value)| EACH_ENTRY + name.len() + value.len());
         let names = [callback, errback, cookie_jar].into_iter().flatten().map(String::len);
@@ -204,7 +244,13 @@ impl Options {
         method.as_str().len()
             + size_of_val(&accept_statuses[..])
             + body.len()
-            + headers.chain(cookies).chain(names).chain(states).sum::<usize>()
+            + headers.chain(cookies).chain(names).chain(states).chain(lists).chain(proxy).sum::<usize>()
+    }
+
+    /// Returns the first option that is set and that only the operator's own project may set.
+    pub(crate) fn operators_option(&self) -> Option<&'static str> {
+        let is_set = [("proxy", self.proxy.is_some()), ("dont_obey_robotstxt", self.dont_obey_robotstxt)];
+        is_set.into_iter().find_map(|(name, is_set)| is_set.then_some(name))
     }
 
     pub fn cookie_jar(&self) -> &str {

@@ -3,10 +3,31 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ProxyUrl(pub Url);
+
+/// The proxy that a request has chosen. With none, which is written as an empty text, it goes directly.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct ProxyChoice(pub Option<ProxyUrl>);
+
+impl TryFrom<String> for ProxyChoice {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let proxy = (!text.is_empty()).then(|| text.parse().map_err(|problem| format!("its proxy: {problem}")));
+        proxy.transpose().map(Self)
+    }
+}
+
+impl From<ProxyChoice> for String {
+    fn from(choice: ProxyChoice) -> Self {
+        choice.0.map(|proxy| proxy.0.into()).unwrap_or_default()
+    }
+}
 
 impl ProxyUrl {
     /// Returns whether host names must be left to the proxy. `socks5h` is chosen so that no name is looked up on

@@ -67,6 +67,14 @@ impl Referer {
         }
     }
 
+    /// Returns the referrer as Scrapy has it, which shows other sites the whole URL unless a header says otherwise.
+    pub(crate) fn as_in_scrapy(page: &Response) -> Self {
+        Self {
+            page: page.url().clone(),
+            policy: ReferrerPolicy::of(page).unwrap_or(ReferrerPolicy::NoReferrerWhenDowngrade),
+        }
+    }
+
     /// Returns the referrer for the next hop. A redirect may change the policy, but what one hop has hidden stays
     /// hidden.
     pub fn after_redirect(&self, redirect: &Response) -> Option<Self> {

@@ -35,6 +35,9 @@ pub struct Request {
     /// The URLs that redirected here, the spider's own first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub redirects: Vec<Url>,
+    /// The status of each of those redirects, which is 0 for a refresh or a middleware's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) redirect_statuses: Vec<u16>,
     /// The POST that redirected here. What such a request leads to may be new, though its URL is not.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) after: Option<Fingerprint>,
@@ -72,6 +75,7 @@ impl Request {
             interruptions: 0,
             is_retry: false,
             redirects: Vec::new(),
+            redirect_statuses: Vec::new(),
             after: None,
             brings_cookie: false,
             referer: None,
@@ -87,7 +91,7 @@ impl Request {
     }
 
     pub(crate) fn skips_filter(&self) -> bool {
-        self.unfiltered || self.options.dont_filter
+        self.unfiltered || self.options.dont_filter || self.options.is_filtered
     }
 
     pub(crate) fn is_for_item(&self) -> bool {

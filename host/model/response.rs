@@ -1,9 +1,10 @@
 //! Holds a response once its body has been read and decompressed.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::HeaderMap;
+use http::header::{HeaderMap, HeaderValue};
 use url::Url;
 
 use super::{Admitted, ContentType, Media};
@@ -17,6 +18,16 @@ pub struct Response {
     pub headers: HeaderMap,
     pub body: Bytes,
     pub(crate) extent: Extent,
+    pub(crate) exchange: Exchange,
+}
+
+/// What is known of the try that a response came of, beyond its request.
+#[derive(Clone, Debug, Default)]
+pub struct Exchange {
+    /// The time until the head came, if it came from the site.
+    pub latency: Option<Duration>,
+    /// The `Cookie` header that was sent.
+    pub cookie: Option<HeaderValue>,
 }
 
 /// The part of a response's body that its `body` holds.

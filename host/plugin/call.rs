@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde::de::DeserializeOwned;
 
 use super::guest_log::GuestLog;
-use super::imports::ParsedDocuments;
+use super::imports::{EngineCall, EngineLink, ParsedDocuments};
 use super::instance::PluginFiles;
 use super::limits::Limits;
 use super::manifest::Details;
@@ -27,6 +27,8 @@ pub struct Inputs {
     /// The plugin is told this time in place of the real one, in milliseconds since the Unix epoch. It also seeds
     /// its random numbers.
     pub time: Option<u64>,
+    /// The crawl is being recorded.
+    pub is_recorded: bool,
 }
 
 /// A plugin's config is what every call into one plugin may know. An instance that amends its manifest gets a copy.
@@ -42,6 +44,8 @@ pub struct PluginConfig {
     /// These are the domains of the instance that started first, which the gate keeps to.
     pub first_domains: Arc<OnceLock<Vec<Domain>>>,
     pub counter: Option<Arc<PluginStats>>,
+    /// Only a Scrapy project's spider has this.
+    pub engine: Option<EngineLink>,
     tbody_advice: Arc<Once>,
 }
 
@@ -54,9 +58,21 @@ pub struct PluginStats {
 
 impl PluginConfig {
     pub fn new(limits: Limits, log: Log, store: Store, inputs: Inputs, details: Details) -> Self {
-        let (html_tree, allowed_domains, first_domains, counter) = Default::default();
+        let (html_tree, allowed_domains, first_domains, counter, engine) = Default::default();
         let (inputs, tbody_advice) = (Arc::new(inputs), Arc::new(Once::new()));
-        Self { limits, log, store, inputs, details, html_tree, allowed_domains, first_domains, counter, tbody_advice }
+        Self {
+            limits,
+            log,
+            store,
+            inputs,
+            details,
+            html_tree,
+            allowed_domains,
+            first_domains,
+            counter,
+            engine,
+            tbody_advice,
+        }
     }
 
     /// Returns the config of an instance that is part of no crawl.
@@ -81,6 +97,7 @@ pub struct CallState {
     pub cookie_jar: Option<String>,
     pub documents: ParsedDocuments,
     pub csv_readers: Vec<CsvRows>,
+    pub engine: EngineCall,
     pub is_init: bool,
     pub is_start: bool,
     pub output: Output,
@@ -104,6 +121,7 @@ impl CallState {
             cookie_jar: None,
             documents: ParsedDocuments::default(),
             csv_readers: Vec::new(),
+            engine: EngineCall::default(),
             is_init: true,
             is_start: false,
             output: Output::default(),
@@ -124,7 +142,11 @@ impl CallState {
         self.page = response.map(|response| {
             Page::new(response.clone(), self.config.limits.unpacked.0).with_html_tree(self.config.html_tree)
         });
-        self.cookie_jar = request.and_then(|request| request.options.cookie_jar.clone());
+        if self.config.engine.is_some() {
+            self.engine.request = request.filter(|_| response.is_none()).cloned();
+        } else {
+            self.cookie_jar = request.and_then(|request| request.options.cookie_jar.clone());
+        }
         (self.is_init, self.is_start) = (false, false);
     }
 
@@ -135,7 +157,7 @@ impl CallState {
                 .tbody_advice
                 .call_once(|| self.config.log.warn(format_args!("`{:.200}` {}", advice.query, advice.text)));
         }
-        (self.page, self.documents, self.csv_readers) = Default::default();
+        (self.page, self.documents, self.csv_readers, self.engine) = Default::default();
         std::mem::take(&mut self.output)
     }
 

@@ -82,6 +82,9 @@ pub struct Manifest {
     pub details: Details,
     #[serde(skip)]
     pub layer: Layer,
+    /// The spider's source is in the operator's own folder.
+    #[serde(skip)]
+    pub is_trusted: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -98,6 +101,9 @@ pub struct Details {
     pub rules: Vec<Rule>,
     pub sitemap_rules: Vec<Rule>,
     pub sitemap_follow: Vec<String>,
+    /// The spider is a Scrapy project's. Only the host says so.
+    #[serde(skip)]
+    pub is_scrapy: bool,
 }
 
 impl Details {
@@ -110,7 +116,7 @@ impl Details {
     }
 
     pub fn has_callback(&self, name: &str) -> bool {
-        self.callbacks.iter().any(|callback| callback == name)
+        self.is_scrapy || self.callbacks.iter().any(|callback| callback == name)
     }
 
     /// Returns what the host does with the response to a start request that says nothing of that itself.
@@ -204,7 +210,7 @@ impl Description {
             other => return Err(format!("this version of wasmcrawl knows no plugins of the kind {other:?}")),
         };
         let layer = Layer::new(Source::Spider, details.settings.clone())?;
-        Ok(Manifest { kind, name: self.name.clone(), allowed_domains, details, layer })
+        Ok(Manifest { kind, name: self.name.clone(), allowed_domains, details, layer, is_trusted: false })
     }
 }
 

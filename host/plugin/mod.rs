@@ -7,6 +7,7 @@ mod bytecode;
 mod cache_file;
 mod call;
 mod component;
+mod download_hooks;
 mod files;
 mod guest_log;
 mod imports;

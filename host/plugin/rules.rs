@@ -20,7 +20,7 @@ fn factory<'a>(
         cookie_jar: page.response.request.options.cookie_jar.clone(),
         ..Options::default()
     };
-    RequestFactory { page: Some(page), options: Arc::new(options), budget }
+    RequestFactory { page: Some(page), options: Arc::new(options), budget, referer: None }
 }
 
 impl CallState {

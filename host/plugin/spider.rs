@@ -8,6 +8,8 @@ use url::Url;
 use wasmtime::component::TypedFunc;
 
 use super::call::{Inputs, PluginConfig};
+use super::download_hooks::DownloadHooks;
+use super::imports::EngineLink;
 use super::instance::Instance;
 use super::limits::Limits;
 use super::messages::{FailureView, HookInput, to_json};
@@ -18,7 +20,7 @@ use crate::model::{Domain, Failure, Request, Response};
 
 const SHOULD_FOLLOW: &str = "should_follow";
 
-struct SpiderExports {
+pub struct SpiderExports {
     start: TypedFunc<(u64, u32), ExportResult<u32>>,
     callback: TypedFunc<(String, String, String, u16), ExportResult<()>>,
     errback: TypedFunc<(String, String, String), ExportResult<()>>,
@@ -109,6 +111,13 @@ impl WasmSpider {
             inputs,
             details.clone(),
         );
+        config.engine = details.is_scrapy.then(|| EngineLink {
+            released: crawler.released.clone(),
+            stats: crawler.stats.clone(),
+            sends_referer: crawler.settings.referer_enabled,
+            is_stored: crawler.settings.is_job() || config.inputs.is_recorded || config.inputs.time.is_some(),
+            is_trusted: plugin.manifest.is_trusted,
+        });
         config.html_tree = crawler.settings.html_tree;
         config.allowed_domains = plugin.manifest.allowed_domains.clone();
         let config = Arc::new(config.with_stats(crawler.stats.clone(), "spider".into()));
@@ -117,6 +126,11 @@ impl WasmSpider {
         let spider = Self { has_link_filter: details.has_hook(SHOULD_FOLLOW), callbacks, starts };
         crawler.signals.connect(Arc::new(spider.clone()));
         Ok(spider)
+    }
+
+    /// Returns the downloader middlewares that a Scrapy project runs in its spider's instance, if it has any.
+    pub fn downloader_middleware(&self, crawler: &Crawler) -> Option<DownloadHooks> {
+        DownloadHooks::of(self.callbacks.clone(), &crawler.settings)
     }
 
     /// Returns the manifest's domains, or those that the spider narrows them to as it starts.
@@ -194,12 +208,16 @@ impl Listener for WasmSpider {
     /// These come when no callback is in progress, so they never wait for the spider's own store.
     fn hears(&self) -> Vec<SignalKind> {
         let own = [SignalKind::SpiderOpened, SignalKind::SpiderIdle, SignalKind::SpiderClosed];
-        self.starts.config.details.signals().filter(|kind| own.contains(kind)).collect()
+        let details = &self.starts.config.details;
+        // A Scrapy project leaves its store alone as it hears this one.
+        let of_project = |kind| details.is_scrapy && kind == SignalKind::RequestDropped;
+        details.signals().filter(|kind| own.contains(kind) || of_project(*kind)).collect()
     }
 
     async fn hear(&self, signal: &Signal) -> Result<Output, Fault> {
         let (hook, input) = (signal.kind().name(), to_json(&HookInput::of_signal(signal)));
-        let heard = call(&self.starts, CallSubject::default(), async move |instance, _| {
+        let request = if let Signal::RequestDropped(request, _) = signal { Some(&**request) } else { None };
+        let heard = call(&self.starts, CallSubject { request, response: None }, async move |instance, _| {
             Hooks::of(instance)?.call(instance, hook, input).await
         });
         Ok(heard.await?.1)

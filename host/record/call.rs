@@ -19,6 +19,8 @@ pub struct SavedCall {
     options: Options,
     depth: u32,
     redirects: Vec<Url>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    redirect_statuses: Vec<u16>,
     /// The failure is present if the call is to an errback.
     #[serde(skip_serializing_if = "Option::is_none")]
     failure: Option<(Cause, String)>,
@@ -37,11 +39,15 @@ impl SavedCall {
             options: Options {
                 headers: Default::default(),
                 cookies: Vec::new(),
+                set_cookies: Vec::new(),
+                proxy: None,
+                key: None,
                 body: Bytes::new(),
                 ..Options::clone(&request.options)
             },
             depth: request.depth,
             redirects: request.redirects.clone(),
+            redirect_statuses: request.redirect_statuses.clone(),
             failure: failure.map(|failure| (failure.cause, failure.detail.clone())),
             status: response.map(|response| response.status),
             headers: headers.map(|(name, value)| format!("{name}: {}", decode_latin1(value.as_bytes()))).collect(),
@@ -58,6 +64,7 @@ impl SavedCall {
         let request = Request {
             depth: self.depth,
             redirects: self.redirects.clone(),
+            redirect_statuses: self.redirect_statuses.clone(),
             ..Request::new(self.url.clone(), Arc::new(self.options.clone()))
         };
         let header = |line: &String| {
@@ -71,6 +78,7 @@ impl SavedCall {
             headers,
             body,
             extent: Default::default(),
+            exchange: Default::default(),
         });
         match (&self.failure, response) {
             (Some((cause, detail)), response) => {

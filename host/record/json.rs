@@ -30,6 +30,12 @@ pub fn request_as_json(request: &Request) -> Value {
     if let Some(cookies) = fields.get_mut("cookies") {
         *cookies = options.cookies.iter().map(|(name, _)| format!("{name}=REDACTED")).collect();
     }
+    if let Some(cookies) = fields.get_mut("set_cookies") {
+        let name = |cookie: &String| format!("{}=REDACTED", cookie.split('=').next().unwrap_or_default());
+        *cookies = options.set_cookies.iter().map(name).collect();
+    }
+    // It differs in every run.
+    fields.shift_remove("key");
     let mut secrets = Secrets::default();
     secrets.learn_from_request(request);
     if !options.body.is_empty() {
@@ -51,10 +57,7 @@ pub fn request_as_json(request: &Request) -> Value {
 pub fn output_as_json(result: Result<Output, Fault>) -> Value {
     let output = match result {
         Ok(output) => output,
-        // The line would change with every edit above it.
-        Err(fault) => {
-            return json!({ "error": fault.to_string().rsplit_once(" (at ").map_or(fault.to_string(), |(message, _)| message.into()) });
-        }
+        Err(fault) => return json!({ "error": without_line(&fault) }),
     };
     output.stores.into_iter().for_each(|transaction| transaction.commit());
     let items: Vec<Value> = output
@@ -68,5 +71,14 @@ pub fn output_as_json(result: Result<Output, Fault>) -> Value {
         .filter(|outgoing| !outgoing.declined)
         .map(|outgoing| request_as_json(&outgoing.request))
         .collect();
-    json!({ "items": items, "requests": requests })
+    let mut json = json!({ "items": items, "requests": requests });
+    if let Some(fault) = output.control.errors.iter().chain(&output.control.fatal).next() {
+        json["error"] = without_line(fault).into();
+    }
+    json
+}
+
+/// Returns an error's message less its place, whose line would change with every edit above it.
+fn without_line(fault: &Fault) -> String {
+    fault.to_string().rsplit_once(" (at ").map_or(fault.to_string(), |(message, _)| message.into())
 }

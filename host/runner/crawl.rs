@@ -119,6 +119,7 @@ impl PreparedCrawl {
         let (arguments, settings) = (crawl.arguments.clone(), runner.settings(Some(spider)));
         let mut crawl = options.urls().cloned().fold(crawl, Crawl::start_url).resume(options.resume);
         crawl.config.stats = stats;
+        crawl.config.is_recorded = options.record;
         crawl.config.ignore_environment_proxies = options.ignore_environment_proxies;
         crawl.config.listed_urls = options.listed_urls.len();
         if let Some(feed) = options.default_feed_for(&settings) {

@@ -61,6 +61,7 @@ pub fn response_from_file(path: &Path, settings: &Settings) -> Result<Response> 
         headers,
         body: std::fs::read(path)?.into(),
         extent: Default::default(),
+        exchange: Default::default(),
     })
 }
 

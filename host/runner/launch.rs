@@ -83,7 +83,7 @@ impl Runner {
     ) -> Result<WasmSpider> {
         let crawler = Crawler::new(spider.name(), self.settings(Some(spider)), Arc::default());
         let arguments = spider.0.manifest.arguments(arguments).map_err(anyhow::Error::msg)?;
-        WasmSpider::new(&self.loader, &spider.0, &crawler, Inputs { arguments, start_urls, time })
+        WasmSpider::new(&self.loader, &spider.0, &crawler, Inputs { arguments, start_urls, time, is_recorded: false })
     }
 }
 

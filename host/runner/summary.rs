@@ -32,7 +32,8 @@ fn headline(stats: &Stats, report: &Report, feeds: &[Feed], elapsed: Duration) -
         Reason::PipeClosed => return None,
         Reason::Finished => "finished".into(),
         Reason::Incomplete => "ended incomplete".into(),
-        Reason::Limit(name) => format!("reached {}", name.to_ascii_uppercase()),
+        Reason::Limit(name) if name.starts_with("closespider_") => format!("reached {}", name.to_ascii_uppercase()),
+        Reason::Limit(reason) => format!("closed by the spider ({reason})"),
         Reason::Shutdown => "stopped".into(),
         Reason::Failed => "failed".into(),
     };

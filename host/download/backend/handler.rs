@@ -33,7 +33,17 @@ impl Backend for HandlerBackend {
         let reply = timer.limit(self.handler.download(request, std::mem::take(&mut download.headers))).await.flatten();
         let result = reply.map(|Reply { status, headers, body }| {
             self.crawler.stats.add("downloader/response_bytes", body.len());
-            (Response { request: request.clone(), status, headers, body, extent: Extent::Whole }, timer.elapsed())
+            (
+                Response {
+                    request: request.clone(),
+                    status,
+                    headers,
+                    body,
+                    extent: Extent::Whole,
+                    exchange: Default::default(),
+                },
+                timer.elapsed(),
+            )
         });
         paced(result, &download, slot, &self.crawler)
     }

@@ -86,6 +86,11 @@ impl Backends {
         }
     }
 
+    /// Notes the proxy that a request has chosen, if it has, for the requests that the host makes on its behalf.
+    pub fn note_proxy(&self, request: &Request) {
+        self.live.network.proxies.note_choice(request);
+    }
+
     pub fn cache(&self) -> Option<&Cache> {
         self.cached.as_ref().map(|cached| &cached.cache)
     }
@@ -104,7 +109,8 @@ fn paced(
         return result.map(|(response, _)| response);
     }
     slot.report(result.as_ref().map(|(response, latency)| (response.status, *latency)), request, settings);
-    let (response, _) = result?;
+    let (mut response, latency) = result?;
+    response.exchange.latency = Some(latency);
     let is_obeyed = |wait: &Duration| !wait.is_zero() && *wait <= settings.download_max_wait;
     if let Some(wait) = retry::asked_wait(&response).filter(is_obeyed) {
         log.info(format_args!("{} asks for a pause of {} s", request.host(), wait.as_secs_f64().ceil()));

@@ -18,7 +18,7 @@ use crate::download::tls::{Refused, Trust};
 use crate::download::transport::{Route, Transport, TransportError};
 use crate::download::{Purpose, redirect, robots};
 use crate::model::link::Redacted;
-use crate::model::{Cause, Extent, Failure, ProxyUrl, Request, Response};
+use crate::model::{Cause, Extent, Failure, ProxyChoice, ProxyUrl, Request, Response};
 use crate::pipelines::files;
 
 /// A site that this many proxies cannot reach is taken to be down.
@@ -74,6 +74,9 @@ impl NetworkBackend {
         download: &Download<'_>,
     ) -> Result<(Response, Duration), TransportError> {
         let request = download.request;
+        if let Some(ProxyChoice(proxy)) = self.proxies.choice(request, download.purpose) {
+            return Box::pin(self.send(proxy.as_ref(), download)).await;
+        }
         let (mut proxies, mut tunnels) = (self.proxies.for_url(&request.url).into_iter(), 1..MAX_TUNNELS);
         loop {
             let proxy = proxies.next();
@@ -116,8 +119,14 @@ impl NetworkBackend {
             timer.head(self.transport.send(request, headers.clone(), route)).await.inspect_err(abandon_if_hung)??;
         let latency = timer.elapsed();
         let mut received: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
-        let mut response =
-            Response { request: request.clone(), status, headers, body: Default::default(), extent: Extent::Whole };
+        let mut response = Response {
+            request: request.clone(),
+            status,
+            headers,
+            body: Default::default(),
+            extent: Extent::Whole,
+            exchange: Default::default(),
+        };
 
         // A redirect counts whatever becomes of its body.
         if !redirect::is_followed(&response, settings) {

@@ -230,6 +230,13 @@ impl Cookies {
     /// set counts before the others, as it is the newer.
     pub fn add_to(&self, headers: &mut HeaderMap, request: &Request) {
         let mut jars = self.jars();
+        for header in request.options.set_cookies.iter().filter(|_| request.redirects.is_empty()) {
+            let received = Received { now: Timestamp::now(), server_time: None };
+            if let Some(cookie) = Cookie::parse(header.as_bytes(), &request.url, received) {
+                let entry = jars.entry(cookie);
+                jars.set(&site(request), entry);
+            }
+        }
         if jars.sites.is_empty() && request.options.cookies.is_empty() {
             return;
         }

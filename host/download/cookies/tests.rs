@@ -15,6 +15,7 @@ fn response(request: Request, cookies: &[&[u8]]) -> Response {
         headers,
         body: Default::default(),
         extent: Default::default(),
+        exchange: Default::default(),
     }
 }
 

@@ -170,7 +170,7 @@ impl Fetcher {
             && purpose == Purpose::Page
             && request.options.method.is_safe()
             && suspicion.probe.is_some()
-            && settings.retry_times > 0;
+            && retry::times(request, settings) > 0;
         match blame {
             _ if !may_repeat && purpose == Purpose::Page => verdict,
             Blame::Page if may_go_again && health.state().origin(origin).grant_another_try(request, ended) => {

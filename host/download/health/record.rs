@@ -91,7 +91,13 @@ fn as_probe(response: &Response) -> Option<Box<Request>> {
     let bytes = request.url.as_str().len() + headers.0.values().map(|value| value.len()).sum::<usize>();
     let is_repeatable = sent.method == Method::GET && request.after.is_none() && !sent.dont_retry;
     ((200..300).contains(&response.status) && is_repeatable && bytes <= MAX_PROBE_BYTES).then(|| {
-        let options = Options { headers, cookie_jar: sent.cookie_jar.clone(), ..Options::default() };
+        let options = Options {
+            headers,
+            cookie_jar: sent.cookie_jar.clone(),
+            dont_merge_cookies: sent.dont_merge_cookies,
+            proxy: sent.proxy.clone(),
+            ..Options::default()
+        };
         Box::new(Request { referer: request.referer.clone(), ..Request::new(request.url.clone(), options.into()) })
     })
 }

@@ -136,7 +136,14 @@ impl Cache {
         }
         let replay = |CacheEntry { status, headers, body, variant, .. }| {
             (
-                Response { request: request.clone(), status, headers, body, extent: Extent::Whole },
+                Response {
+                    request: request.clone(),
+                    status,
+                    headers,
+                    body,
+                    extent: Extent::Whole,
+                    exchange: Default::default(),
+                },
                 variant.map_or(CrawlId(0), |variant| variant.crawl),
             )
         };

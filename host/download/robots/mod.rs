@@ -121,8 +121,10 @@ impl Robots {
                 Fetched::Failed(Failure { cause, detail, .. }) => {
                     return Err(Failure::new(cause, format_args!("{detail} (while fetching robots.txt)")));
                 }
-                // These come only of a page, since robots.txt has its slot and meets no middleware.
-                Fetched::NotSent | Fetched::Rescheduled(_) | Fetched::MiddlewareFailed(_) => return Ok(None),
+                // These come only of a page, since robots.txt has its slot and no middleware can replace it.
+                Fetched::NotSent | Fetched::Rescheduled(_) | Fetched::Replaced(_) | Fetched::MiddlewareFailed(_) => {
+                    return Ok(None);
+                }
             };
             // With no page to compare, this is the only sign that a crawl has begun during maintenance.
             if redirect::is_to_maintenance_page(&response, &self.settings) {

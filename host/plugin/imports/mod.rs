@@ -7,6 +7,7 @@ mod bytecode;
 mod declarations;
 mod document;
 mod elements;
+mod engine;
 mod extract;
 mod forms;
 mod host;
@@ -16,6 +17,7 @@ mod store;
 mod urls;
 
 pub use document::ParsedDocuments;
+pub use engine::{EngineCall, EngineLink};
 pub use output::RequestFactory;
 
 use crate::document::Error;

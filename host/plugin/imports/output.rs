@@ -19,6 +19,15 @@ impl CallState {
         self.extractor.budget.fits(8 * json.len())?;
         let options = Options::parse(json, body).and_then(|mut options| {
             let details = &self.config.details;
+            let is_trusted = self.config.engine.as_ref().is_some_and(|link| link.is_trusted);
+            if let Some(name) = options.operators_option().filter(|_| !is_trusted) {
+                return Err(format!(
+                    "a request may set {name} only in the operator's own Scrapy project, not in a .wasm file"
+                ));
+            }
+            if self.config.engine.is_none() && options.key.or(options.depth.map(u64::from)).is_some() {
+                return Err("only a Scrapy project's request may have a key or a depth".into());
+            }
             options.cookie_jar = options.cookie_jar.or_else(|| self.cookie_jar.clone());
             if self.is_start && options.callback.is_none() && options.role.is_none() {
                 options.role = details.start_role();
@@ -36,6 +45,11 @@ impl CallState {
         Ok(options)
     }
 
+    fn fixed_referer(&self) -> Option<Arc<Referer>> {
+        let page = self.page.as_ref().filter(|_| self.config.engine.is_some())?;
+        Some(Arc::new(Referer::as_in_scrapy(&page.response)))
+    }
+
     /// An absolute URL spares building the tree to look for a `<base>`.
     pub(super) fn base_for(&self, url: &str) -> Result<Option<&Url>, Error> {
         let relative = !url.starts_with("http://") && !url.starts_with("https://");
@@ -48,6 +62,8 @@ pub struct RequestFactory<'a> {
     pub page: Option<&'a Page>,
     pub options: Arc<Options>,
     pub budget: &'a Budget,
+    /// This is the referrer of every request, whatever the page and its links declare.
+    pub referer: Option<Arc<Referer>>,
 }
 
 impl RequestFactory<'_> {
@@ -56,10 +72,11 @@ impl RequestFactory<'_> {
         let length = url.as_ref().map_or_else(|href| href.len(), |url| url.as_str().len());
         self.budget.keep(size_of::<Outgoing>() + length)?;
         self.budget.work(16 + length)?;
-        let policy = element.and_then(NodeRef::referrer_policy);
-        let referer = self.page.map(|page| {
+        let declared = |page: &Page| {
+            let policy = element.and_then(NodeRef::referrer_policy);
             policy.map_or_else(|| page.referer(), |policy| Arc::new(Referer::of(&page.response, Some(&policy))))
-        });
+        };
+        let referer = self.referer.clone().or_else(|| self.page.map(declared));
         match url {
             Ok(url) => output.request(Request { referer, ..Request::new(url, self.options.clone()) }),
             Err(href) => output.bad_links.push(href.to_owned()),
@@ -80,7 +97,8 @@ impl Host for CallState {
             Err(problem) => return Ok(Err(problem)),
         };
         let resolved = link::resolve(self.base_for(&url)?, &url, UTF_8).or(Err(url.as_str()));
-        RequestFactory { page: self.page.as_ref(), options, budget: &self.extractor.budget }.add(
+        let referer = self.fixed_referer();
+        RequestFactory { page: self.page.as_ref(), options, budget: &self.extractor.budget, referer }.add(
             resolved,
             None,
             &mut self.output,
@@ -102,7 +120,8 @@ impl Host for CallState {
         let mut output = std::mem::take(&mut self.output);
         let page = self.page()?;
         let (base, encoding) = (self.extractor.base_url(page)?, page.link_encoding());
-        let factory = RequestFactory { page: Some(page), options, budget: &self.extractor.budget };
+        let factory =
+            RequestFactory { page: Some(page), options, budget: &self.extractor.budget, referer: self.fixed_referer() };
         let mut add = |href: &str, element| {
             self.extractor.budget.work(href.len() / 16).and_then(|()| {
                 factory.add(link::resolve(Some(base), href, encoding).or(Err(href)), element, &mut output)

@@ -162,6 +162,10 @@ impl Secrets {
         request.redirects.iter().chain([&request.url]).for_each(|url| self.learn_from_url(url));
         self.learn_from_headers(&options.headers.0);
         options.cookies.iter().for_each(|(_, value)| self.add_cookie(value));
+        let pairs = options.set_cookies.iter().filter_map(|cookie| cookie.split(';').next()?.split_once('='));
+        pairs.for_each(|(_, value)| self.add_cookie(value));
+        let proxies = options.proxy.iter().flat_map(|choice| &choice.0);
+        proxies.for_each(|proxy| self.add(proxy.0.password().unwrap_or_default()));
         self.learn_from_pairs(&options.body);
         let body = String::from_utf8_lossy(&options.body);
         self.learn_from_text(&body);

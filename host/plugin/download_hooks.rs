@@ -1,0 +1,108 @@
+//! This module runs a Scrapy project's downloader middlewares, which share their instance with its spider.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::messages::{FailureView, to_json};
+use super::pool::{CallSubject, Hooks, InstancePool};
+use super::spider::SpiderExports;
+use crate::context::{Action, DownloaderMiddleware, Fault, Reply, Transaction};
+use crate::download::NextStep;
+use crate::model::{Failure, Request, Response};
+use crate::settings::Settings;
+
+const PROCESS_REQUEST: &str = "process_request";
+const PROCESS_RESPONSE: &str = "process_response";
+const PROCESS_FAILURE: &str = "process_failure";
+
+/// The whole chain of a project's downloader middlewares, as one.
+pub struct DownloadHooks {
+    pool: Arc<InstancePool<SpiderExports>>,
+    settings: Settings,
+}
+
+/// A hook's answer, with what it gave the host to go with that.
+#[derive(Default)]
+struct DownloadAnswer {
+    word: String,
+    request: Option<Request>,
+    reply: Option<Reply>,
+}
+
+impl DownloadAnswer {
+    fn action(self, about: &Request) -> Result<Action, Fault> {
+        let Self { word, request, reply } = self;
+        Ok(match (word.split_once(':').unwrap_or((&word, "")), request, reply) {
+            (("", _), ..) => Action::Continue,
+            (("drop", reason), ..) => Action::Drop(reason.into()),
+            (("respond", _), _, Some(reply)) => Action::Respond(reply),
+            (("schedule", _), Some(request), _) => {
+                let depth = request.options.depth.unwrap_or(about.depth);
+                Action::Schedule(Request { depth, referer: about.referer.clone(), ..request }.into())
+            }
+            (("schedule" | "changed", _), None, _) => Action::Drop("it gave a request whose URL is not valid".into()),
+            ((other, _), ..) => {
+                return Err(Fault::new(format!("it gave the answer {other:?}, or not what goes with it")));
+            }
+        })
+    }
+}
+
+impl DownloadHooks {
+    pub(super) fn of(pool: Arc<InstancePool<SpiderExports>>, settings: &Settings) -> Option<Self> {
+        let details = &pool.config.details;
+        let has_any = [PROCESS_REQUEST, PROCESS_RESPONSE, PROCESS_FAILURE].iter().any(|hook| details.has_hook(hook));
+        (details.is_scrapy && has_any).then(|| Self { pool, settings: settings.clone() })
+    }
+
+    /// Calls a hook if the project has it. `given` returns its input and the step that would follow.
+    async fn ask(
+        &self,
+        hook: &'static str,
+        subject: CallSubject<'_>,
+        given: impl FnOnce() -> (String, NextStep),
+    ) -> Result<DownloadAnswer, Fault> {
+        if !self.pool.config.details.has_hook(hook) {
+            return Ok(DownloadAnswer::default());
+        }
+        let ((input, next_step), mut store) = (given(), None);
+        let called = self.pool.call(subject, &mut store, async move |instance, _| {
+            instance.call().engine.next_step = next_step;
+            let word = Hooks::of(instance)?.call(instance, hook, input).await?;
+            Ok(word.map(|word| (word, instance.call().engine.reply.take())))
+        });
+        let ((word, reply), output) = called.await?;
+        store.into_iter().for_each(Transaction::commit);
+        Ok(DownloadAnswer { word, request: output.requests.into_iter().next().map(|first| first.request), reply })
+    }
+}
+
+#[async_trait]
+impl DownloaderMiddleware for DownloadHooks {
+    fn sees_robots_txt(&self) -> bool {
+        true
+    }
+
+    async fn process_request(&self, request: &mut Request) -> Result<Action, Fault> {
+        let subject = CallSubject { request: Some(request), response: None };
+        let mut answer = self.ask(PROCESS_REQUEST, subject, Default::default).await?;
+        let is_changed = answer.word == "changed";
+        match answer.request.take_if(|_| is_changed) {
+            Some(changed) => (request.url, request.options) = (changed.url, changed.options),
+            None => return answer.action(request),
+        }
+        Ok(Action::Continue)
+    }
+
+    async fn process_response(&self, response: &Response) -> Result<Action, Fault> {
+        let given = || (String::new(), NextStep::after(&response.request, &Ok(response.clone()), &self.settings));
+        self.ask(PROCESS_RESPONSE, CallSubject::of(response), given).await?.action(&response.request)
+    }
+
+    async fn process_failure(&self, request: &Request, failure: &Failure) -> Result<Action, Fault> {
+        let next_step = || NextStep::after(request, &Err(failure.clone()), &self.settings);
+        let given = || (to_json(&FailureView::of(request, failure)), next_step());
+        self.ask(PROCESS_FAILURE, CallSubject { request: Some(request), response: None }, given).await?.action(request)
+    }
+}
