@@ -5,6 +5,7 @@ mod python_builds;
 mod python_errors;
 mod python_files;
 mod python_packages;
+mod python_units;
 
 use std::sync::LazyLock;
 

@@ -15,7 +15,7 @@ class _Placeholder(type):
     _reason: str
 
     def __getattr__(cls, name: str) -> Any:
-        return _placeholder(cls.__name__, name, cls._reason)
+        return placeholder(cls.__name__, name, cls._reason)
 
     def __getitem__(cls, _: object) -> Any:
         return cls
@@ -26,7 +26,7 @@ class _Placeholder(type):
     __call__ = __iter__ = __bool__ = __str__ = __int__ = __float__ = _fail
 
 
-def _placeholder(owner: str, name: str, reason: str) -> type:
+def placeholder(owner: str, name: str, reason: str) -> type:
     if name.startswith("__") and name != "__version__":
         raise AttributeError(name)
     return _Placeholder(f"{owner}.{name}", (Exception,), {"_reason": reason})
@@ -42,16 +42,21 @@ class NativeFinder:
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         for module, package in self._packages.items():
             if f"{name}.".startswith(f"{module}."):
-                return ModuleSpec(name, _NativeLoader(package), is_package=True)  # type: ignore[arg-type]
+                return stand_in(name, f"{package} has only native builds, and the sandbox runs only pure Python")
         return None
 
 
+def stand_in(name: str, reason: str) -> ModuleSpec:
+    """Describes a package in which every name exists, and fails with the reason when it is used."""
+    return ModuleSpec(name, _NativeLoader(reason), is_package=True)  # type: ignore[arg-type]
+
+
 class _NativeLoader:
-    def __init__(self, package: str) -> None:
-        self._reason = f"{package} has only native builds, and the sandbox runs only pure Python"
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
 
     def create_module(self, _: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__getattr__"] = lambda name: _placeholder(module.__name__, name, self._reason)
+        vars(module)["__getattr__"] = lambda name: placeholder(module.__name__, name, self._reason)

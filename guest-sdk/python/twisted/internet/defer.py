@@ -10,6 +10,7 @@ from functools import wraps
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
+from twisted._absent import absent_names
 from twisted.python.failure import Failure
 
 if TYPE_CHECKING:
@@ -384,3 +385,6 @@ class DeferredLock(DeferredSemaphore):
     @property
     def locked(self) -> bool:
         return not self.tokens
+
+
+__getattr__ = absent_names(__name__)

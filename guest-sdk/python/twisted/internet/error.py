@@ -1,5 +1,7 @@
 """The errors of connections and timers that spiders and middlewares name."""
 
+from twisted._absent import absent_names
+
 
 class AlreadyCalled(ValueError):
     pass
@@ -91,3 +93,6 @@ class ReactorAlreadyRunning(RuntimeError):
 
 class ReactorAlreadyInstalledError(AssertionError):
     pass
+
+
+__getattr__ = absent_names(__name__)

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
+from twisted._absent import absent_names
+
 from .error import AlreadyCalled, AlreadyCancelled
 
 running = True
@@ -74,3 +76,6 @@ def run(installSignalHandlers: bool = True) -> NoReturn:
 
 def stop() -> NoReturn:
     raise RuntimeError("reactor.stop() cannot be used: raise scrapy.exceptions.CloseSpider to end the crawl")
+
+
+__getattr__ = absent_names(__name__)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from twisted._absent import absent_names
+
 from . import reactor
 from .defer import Deferred, maybeDeferred
 
@@ -70,3 +72,6 @@ class LoopingCall:
             self.call.cancel()
             self.call, self.starttime = None, self.clock.seconds()
             self._wait()
+
+
+__getattr__ = absent_names(__name__)

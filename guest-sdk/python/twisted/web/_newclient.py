@@ -1,5 +1,7 @@
 """The errors of HTTP exchanges that spiders and middlewares name."""
 
+from twisted._absent import absent_names
+
 
 class ParseError(Exception):
     pass
@@ -23,3 +25,6 @@ class ResponseFailed(Exception):
 
 class ResponseNeverReceived(ResponseFailed):
     pass
+
+
+__getattr__ = absent_names(__name__)
