@@ -13,7 +13,7 @@ PRELOADED = """
     _strptime base64 calendar collections copy csv dataclasses datetime decimal encodings.ascii encodings.idna
     encodings.latin_1 encodings.utf_16 encodings.utf_8_sig hashlib html importlib.resources math pathlib pkgutil random
     re string textwrap typing unicodedata urllib.parse uuid zoneinfo
-    wasmcrawl.http wasmcrawl.linkextractors wasmcrawl.spidermiddlewares.httperror
+    parsel wasmcrawl.http wasmcrawl.linkextractors wasmcrawl.spidermiddlewares.httperror
 """
 
 #: These parts of the standard library need a screen or an installation, or are only data for its tools.

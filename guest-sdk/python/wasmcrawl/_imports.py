@@ -14,8 +14,6 @@ _CANNOT_WORK = {
     "the sandbox has no network; yield a Request": "socket ssl requests httpx aiohttp urllib3 urllib.request "
     "http.client ftplib smtplib selenium playwright pymongo psycopg2 psycopg redis boto3",
     "the sandbox has no threads or processes": "threading subprocess multiprocessing concurrent",
-    "import the same names from wasmcrawl": "scrapy parsel",
-    "an errback can test `failure.cause`, such as 'dns' or 'timeout'": "twisted",
 }
 _REASONS = {module: reason for reason, modules in _CANNOT_WORK.items() for module in modules.split()}
 
