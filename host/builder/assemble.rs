@@ -49,10 +49,17 @@ impl Crawl {
             SpiderSource::Plugin(plugin) => (plugin.manifest.name.clone(), Some(*plugin), None),
             SpiderSource::Native(name, build) => (name, None, Some(build)),
         };
-        crate::plugin::check_name(&name).map_err(anyhow::Error::msg)?;
+        if plugin.is_none() {
+            crate::plugin::check_name(&name).map_err(anyhow::Error::msg)?;
+        }
         let manifest = plugin.as_ref().map(|plugin| &plugin.manifest);
+        ensure!(
+            manifest.is_none_or(|manifest| manifest.kind != Kind::ScrapyProject),
+            "the file holds a Scrapy project, whose spiders a `Runner` finds"
+        );
         ensure!(manifest.is_none_or(|manifest| manifest.kind == Kind::Spider), "{name} is a component, not a spider");
-        let resolved = Resolved::new(layers.iter().chain(manifest.map(|manifest| &manifest.layer)));
+        let own_layers = || manifest.into_iter().flat_map(|manifest| &manifest.layers);
+        let resolved = Resolved::new(layers.iter().chain(own_layers()));
         let mut settings = resolved.settings();
         let (typed, listed) = self.urls.split_at(self.urls.len() - self.config.listed_urls);
         settings.allow_private_hosts.extend(Grant::of_starts(typed, listed));
@@ -90,6 +97,10 @@ impl Crawl {
             crawler.log.warn(format_args!(
                 "the spider's own {setting} is ignored: a spider may only be slower or stricter than the operator"
             ));
+        }
+        for note in manifest.iter().flat_map(|manifest| &manifest.notes) {
+            let level = if note.is_warning { log::Level::Warn } else { log::Level::Info };
+            crawler.log.write(level, format_args!("{}", note.text));
         }
 
         let mut scope = Scope {
@@ -156,7 +167,8 @@ impl Crawl {
             .chain(listed.map(|part| Box::new(part) as _))
             .chain(build(downloader_middleware, &crawler)?)
             .collect();
-        let operators_agent = Resolved::new(&layers).settings().user_agent;
+        let trusted_layers = own_layers().filter(|_| manifest.is_some_and(|manifest| manifest.is_trusted));
+        let operators_agent = Resolved::new(layers.iter().chain(trusted_layers)).settings().user_agent;
         let components = Components {
             fetcher: Fetcher::new(crawler.clone(), FetcherConfig { scope, operators_agent, middlewares, downloader })?,
             spider,

@@ -93,19 +93,23 @@ pub async fn in_project(project: Option<Project>, arguments: CrawlArgs) -> Resul
 }
 
 async fn crawl(project: Option<Project>, mut arguments: CrawlArgs, all: &mut AllStats) -> Result<u8> {
-    let flags = [
-        ("LOG_LEVEL", arguments.loglevel.take()),
-        ("LOG_FILE", arguments.logfile.take()),
-        ("FEEDS", feeds(&arguments)?),
-    ];
+    let flags = [("LOG_LEVEL", arguments.loglevel.take()), ("LOG_FILE", arguments.logfile.take())];
     arguments
         .flags
         .overrides
         .settings
         .extend(flags.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?))));
-    let runner = arguments.flags.overrides.runner_in(project)?;
+    let runner = arguments.flags.overrides.runner_with_outputs(project, feeds(&arguments)?)?;
     let options = options(&arguments)?;
-    let spiders = select(&runner, &arguments, &options).await?;
+    let mut spiders = select(&runner, &arguments, &options).await?;
+    for (_, spider) in &mut spiders {
+        if let Ok(selected) = spider.as_ref()
+            && selected.is_scrapy()
+        {
+            configure_log(&runner, Some(selected))?;
+            *spider = runner.instantiate(selected, &options.arguments, options.urls()).await;
+        }
+    }
     let is_several = arguments.all || spiders.len() > 1;
     if is_several {
         *all = spiders.iter().map(|(name, _)| (Some(name.clone()), Arc::default())).collect();
@@ -218,7 +222,7 @@ async fn select(
 ) -> Result<Vec<(String, Result<LoadedPlugin>)>> {
     let names: Vec<_> =
         arguments.targets.iter().filter(|target| !is_url(target)).chain(&arguments.flags.spider).collect();
-    if names.iter().skip(1).any(|name| name.contains([':', '/']) && !name.ends_with(".wasm")) {
+    if names.iter().skip(1).any(|name| name.contains([':', '/']) && !name.contains(".wasm")) {
         Err(UsageError("a URL must start with http:// or https://".into()))?;
     }
     let mut spiders = match (arguments.all, names.is_empty()) {
@@ -239,16 +243,15 @@ async fn select(
     Ok(spiders)
 }
 
-/// Returns `-o` and `-O` as a value of `FEEDS`. A mistake in them shows now, and not after a build.
-fn feeds(arguments: &CrawlArgs) -> Result<Option<String>, UsageError> {
+/// Returns `-o` and `-O` as a value of `FEEDS`.
+fn feeds(arguments: &CrawlArgs) -> Result<Map<String, Value>, UsageError> {
     let mut feeds = Map::new();
     for (name, overwrite) in
         arguments.append.iter().map(|name| (name, false)).chain(arguments.replace.iter().map(|name| (name, true)))
     {
-        let feed = check_feed_name(name)?;
         if feeds.insert(name.clone(), json!({ "overwrite": overwrite })).is_some() {
-            return Err(UsageError(format!("{feed} is named twice")));
+            return Err(UsageError(format!("{} is named twice", check_feed_name(name)?)));
         }
     }
-    Ok((!feeds.is_empty()).then(|| Value::Object(feeds).to_string()))
+    Ok(feeds)
 }

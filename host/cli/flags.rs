@@ -1,6 +1,7 @@
 //! The flags that several commands share, and what they select.
 
 use anyhow::Result;
+use serde_json::{Map, Value};
 use url::Url;
 use wasmcrawl::project::Project;
 use wasmcrawl::runner::{DEFAULT_SPIDER, LoadedPlugin, Runner, UsageError};
@@ -22,9 +23,18 @@ impl SettingFlags {
 
     /// Opens a project, and applies its `LOG_LEVEL` to the process.
     pub fn runner_in(&self, project: Option<Project>) -> Result<Runner> {
+        let runner = self.runner_with_outputs(project, Map::new())?;
+        if !runner.is_scrapy() {
+            runner.check_overrides()?;
+        }
+        Ok(runner)
+    }
+
+    /// Opens a project for a spider that may be in a Scrapy project's `.wasm` file, and so may take any setting.
+    pub fn runner_with_outputs(&self, project: Option<Project>, outputs: Map<String, Value>) -> Result<Runner> {
         let pairs = pairs("-s", &self.settings)?;
         let overrides: Vec<_> = pairs.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        let runner = Runner::new(project, &overrides)?;
+        let runner = Runner::with_outputs(project, &overrides, outputs)?;
         log::set_max_level(runner.settings(None).log_level);
         Ok(runner)
     }

@@ -16,6 +16,10 @@ impl Traceback {
         Self(Some(shortened(text).into()))
     }
 
+    pub(crate) fn text(&self) -> &str {
+        self.0.as_deref().unwrap_or_default()
+    }
+
     /// Returns the traceback of the fault that caused an error.
     pub fn of(error: &anyhow::Error) -> Self {
         let fault = error.chain().find_map(|cause| cause.downcast_ref::<Fault>());

@@ -81,7 +81,7 @@ impl BytecodeCache {
 
     async fn run_compiler(&self, source: &[u8], limits: Limits) -> Result<Option<Vec<u8>>, Fault> {
         let config = PluginConfig::bare(limits, Log::general().down_to(LevelFilter::Off));
-        let mut instance = Instance::new(&self.compiler, Arc::new(config)).await?;
+        let mut instance = Box::pin(Instance::new(&self.compiler, Arc::new(config))).await?;
         let compile: TypedFunc<(&[u8],), (Option<Vec<u8>>,)> = instance.function("compiler", "compile")?;
         Ok(instance.run(compile, (source,)).await?.0)
     }

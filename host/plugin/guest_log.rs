@@ -88,6 +88,10 @@ impl GuestLog {
         _ = self.lines().end_line();
     }
 
+    pub fn write_to(&self, log: Log) {
+        self.lines().log = log;
+    }
+
     pub fn reset(&self) {
         let mut lines = self.lines();
         (lines.offered, lines.shown) = (0, 0);

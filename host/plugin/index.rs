@@ -22,11 +22,17 @@ impl Index {
         let mut index = Self::default();
         for file in files {
             match loader.load(&file).await {
-                Ok(plugin) => index.by_name.entry(plugin.manifest.name.clone()).or_default().push(plugin),
+                Ok(plugin) => index.extend(plugin.into_members()),
                 Err(error) => index.broken.push((file, error)),
             }
         }
         index
+    }
+
+    pub fn extend(&mut self, plugins: Vec<Plugin>) {
+        for plugin in plugins {
+            self.by_name.entry(plugin.manifest.name.clone()).or_default().push(plugin);
+        }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -9,7 +9,8 @@ use wasmtime_wasi::{Deterministic, HostWallClock, WasiCtx, WasiCtxView, WasiView
 
 use super::bytecode::BytecodeCache;
 use super::call::{CallState, PluginConfig};
-use super::files::{FileTree, Filesystem};
+use super::files::{Attachment, FileTree, Filesystem};
+use super::startup::Startup;
 use crate::context::Fault;
 use crate::document::Spent;
 use crate::settings::Size;
@@ -23,17 +24,31 @@ const MAX_HANDLES: usize = 10_000;
 pub struct PluginCode {
     pub compiled: InstancePre<Sandbox>,
     pub files: Option<Arc<PluginFiles>>,
+    pub startup: Option<Arc<Startup>>,
+}
+
+impl std::fmt::Debug for PluginCode {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("PluginCode").finish_non_exhaustive()
+    }
 }
 
 /// The files that a plugin carries, and the bytecode of those that are sources.
 pub struct PluginFiles {
     pub tree: FileTree,
-    pub bytecode: Option<BytecodeCache>,
+    pub bytecode: Option<Arc<BytecodeCache>>,
 }
 
 impl PluginCode {
     pub fn without_files(compiled: InstancePre<Sandbox>) -> Self {
-        Self { compiled, files: None }
+        Self { compiled, files: None, startup: None }
+    }
+
+    /// Returns the same code with more files in its tree.
+    pub fn with_files(self, attachments: &[(String, Attachment)]) -> Result<Self, String> {
+        let Some(old) = self.files.as_ref().filter(|_| !attachments.is_empty()) else { return Ok(self) };
+        let files = PluginFiles { tree: old.tree.with(attachments)?, bytecode: old.bytecode.clone() };
+        Ok(Self { files: Some(Arc::new(files)), ..self })
     }
 
     /// Returns whether the plugin exports one of the interfaces in `wit/`.
@@ -131,8 +146,37 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// Starts an instance. The time that this takes counts against the first call.
+    /// Returns an instance that has had the calls of the code's startup. If there are none, the time that it takes to
+    /// start counts against the first call.
     pub async fn new(code: &PluginCode, config: Arc<PluginConfig>) -> Result<Self, Fault> {
+        let Some(startup) = &code.startup else { return Self::instantiate(code, config).await };
+        let mut instance = match startup.take_ready() {
+            Some(mut ready) => {
+                ready.store.set_hostcall_fuel(config.limits.memory.0);
+                ready.store.data_mut().memory.limit = config.limits.memory;
+                ready.call().log.write_to(config.log.clone());
+                (ready.call().config, ready.call().files) = (config, code.files.clone());
+                ready
+            }
+            None => {
+                let mut new = Self::instantiate(code, config).await?;
+                for call in &startup.calls {
+                    call.make(&mut new).await??;
+                }
+                new
+            }
+        };
+        instance.call().begin(None, None);
+        Ok(instance)
+    }
+
+    /// Returns whether the instance has half of the memory that it may have.
+    pub fn is_half_full(&self) -> bool {
+        let MemoryLimiter { limit, used } = self.store.data().memory;
+        used > limit.0 / 2
+    }
+
+    async fn instantiate(code: &PluginCode, config: Arc<PluginConfig>) -> Result<Self, Fault> {
         let (plugin, limits) = (&code.compiled, config.limits);
         let mut call = CallState::new(config, code.files.clone());
         // No environment, arguments or input: a WASI context starts with none.

@@ -13,14 +13,15 @@ use wasmtime::component::InstancePre;
 
 use super::bytecode::BytecodeCache;
 use super::call::PluginConfig;
-use super::files::{FileTree, split_sections};
+use super::files::{Attachment, FileTree, split_sections};
 use super::instance::{Instance, PluginCode, PluginFiles, Sandbox};
 use super::limits::Limits;
-use super::manifest::{Description, Manifest};
+use super::manifest::{Description, Kind, Manifest};
 use super::manifest_cache::{self, CachedManifest, ManifestCache};
 use super::runtime::Runtime;
+use super::scrapy::{ListedSpider, Rights, ScrapyLaunch, ScrapyProject};
 use crate::context::{Fault, Log, Printable, Traceback, shortened};
-use crate::settings::{Settings, Size};
+use crate::settings::{Resolved, Settings, Size};
 
 /// Every command waits for a manifest that never comes, so the wait is short. An interpreter must first
 /// import its plugin's code, and has the time of any other call.
@@ -33,6 +34,25 @@ pub struct Plugin {
     pub path: PathBuf,
     pub manifest: Manifest,
     pub hash: String,
+    /// A Scrapy spider is this class of its project.
+    pub listed: Option<Arc<ListedSpider>>,
+    /// A Scrapy spider has its code from when it is selected. Other plugins have theirs read from the path.
+    pub(super) code: Option<PluginCode>,
+}
+
+impl Plugin {
+    pub(super) fn indexed(path: &Path, hash: &str, listed: &ListedSpider) -> Self {
+        let (manifest, listed) = (listed.manifest(), Some(Arc::new(listed.clone())));
+        Self { path: path.into(), manifest, hash: hash.into(), listed, code: None }
+    }
+
+    /// Returns the spiders of a Scrapy project, or else the plugin itself.
+    pub fn into_members(self) -> Vec<Self> {
+        if self.manifest.kind != Kind::ScrapyProject {
+            return vec![self];
+        }
+        self.manifest.details.spiders.iter().map(|listed| Self::indexed(&self.path, &self.hash, listed)).collect()
+    }
 }
 
 pub struct Loader {
@@ -98,6 +118,8 @@ impl Loader {
                 path: path.to_owned(),
                 manifest: description.check().map_err(anyhow::Error::msg)?,
                 hash,
+                listed: None,
+                code: None,
             })
         };
         loaded.await.map_err(|error| blame(path, &error))
@@ -111,12 +133,43 @@ impl Loader {
 
     /// Returns the code of the very bytes that the plugin's manifest came from.
     pub(super) fn code(&self, plugin: &Plugin) -> Result<PluginCode> {
+        if let Some(code) = &plugin.code {
+            return Ok(code.clone());
+        }
         let code = self.read(&plugin.path).and_then(|bytes| {
             let parts = PluginParts::of(&bytes)?;
             ensure!(parts.hash == plugin.hash, "it changed while it was being loaded; run the command again");
             self.prepare(&plugin.path, &parts)
         });
         code.map_err(|error| blame(&plugin.path, &error))
+    }
+
+    /// Returns the Scrapy project in the `.wasm` file that holds this spider.
+    pub fn scrapy_file(&self, spider: &Plugin, launch: ScrapyLaunch) -> Result<ScrapyProject> {
+        let Plugin { path, hash, .. } = spider.clone();
+        Ok(ScrapyProject { path, hash, code: self.code(spider)?, cache: self.manifests.clone(), launch })
+    }
+
+    /// Returns the Scrapy project that is an interpreter with files from the operator's own folder.
+    pub fn scrapy_source(
+        &self,
+        path: &Path,
+        interpreter: &[u8],
+        files: &[(String, Attachment)],
+        launch: ScrapyLaunch,
+    ) -> Result<ScrapyProject> {
+        let parts = PluginParts::of(interpreter)?;
+        let mut hasher = blake3::Hasher::new();
+        hasher.update(parts.hash.as_bytes());
+        for (path, file) in files {
+            if let Attachment::Source(content) = file {
+                hasher.update(path.as_bytes()).update(&content.len().to_le_bytes()).update(content);
+            }
+        }
+        let memory = Resolved::new([&Rights::Operator.limits()]).settings().plugin_memory_limit;
+        let code = self.prepare_within(path, &parts, memory)?.with_files(files).map_err(unreadable_files)?;
+        let (path, hash) = (path.into(), hasher.finalize().to_string());
+        Ok(ScrapyProject { path, hash, code, cache: self.manifests.clone(), launch })
     }
 
     async fn by_content(&self, path: &Path, bytes: &[u8]) -> Result<CachedManifest> {
@@ -150,18 +203,25 @@ impl Loader {
     }
 
     fn prepare(&self, path: &Path, parts: &PluginParts<'_>) -> Result<PluginCode> {
+        self.prepare_within(path, parts, self.limits.memory)
+    }
+
+    /// No more than `memory` of the plugin's files will be held.
+    fn prepare_within(&self, path: &Path, parts: &PluginParts<'_>, memory: Size) -> Result<PluginCode> {
         if parts.sections.is_empty() {
             return self.compile(path, parts.component).map(PluginCode::without_files);
         }
-        let tree = FileTree::new(&parts.sections, self.limits.memory.0).map_err(unreadable_files)?;
+        let tree = FileTree::new(&parts.sections, memory.0).map_err(unreadable_files)?;
         let mut interpreters = self.interpreters.lock().unwrap_or_else(PoisonError::into_inner);
         let compiled = match interpreters.entry(parts.component_hash) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(new) => new.insert(self.compile(path, parts.component)?).clone(),
         };
-        let bytecode =
-            self.cache.as_ref().map(|cache| BytecodeCache::new(cache, parts.component_hash, compiled.clone()));
-        Ok(PluginCode { compiled, files: Some(Arc::new(PluginFiles { tree, bytecode })) })
+        let bytecode = self
+            .cache
+            .as_ref()
+            .map(|cache| Arc::new(BytecodeCache::new(cache, parts.component_hash, compiled.clone())));
+        Ok(PluginCode { compiled, files: Some(Arc::new(PluginFiles { tree, bytecode })), startup: None })
     }
 
     fn compile(&self, path: &Path, bytes: &[u8]) -> Result<InstancePre<Sandbox>> {

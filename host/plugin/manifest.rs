@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use url::Url;
 use wasmtime::component::{ComponentType, Lift};
 
+use super::scrapy::{ListedSpider, SettingNote};
 use crate::clock::Deadline;
 use crate::context::SignalKind;
 use crate::document::{Budget, Extractor, Rule, check_pattern};
@@ -38,6 +39,8 @@ pub enum Kind {
     DownloaderMiddleware,
     SpiderMiddleware,
     Extension,
+    /// A Scrapy project is indexed as its spiders.
+    ScrapyProject,
 }
 
 impl Kind {
@@ -69,6 +72,7 @@ impl std::fmt::Display for Kind {
             Self::DownloaderMiddleware => "downloader middleware",
             Self::SpiderMiddleware => "spider middleware",
             Self::Extension => "extension",
+            Self::ScrapyProject => "Scrapy project",
         })
     }
 }
@@ -81,8 +85,11 @@ pub struct Manifest {
     #[serde(flatten)]
     pub details: Details,
     #[serde(skip)]
-    pub layer: Layer,
-    /// The spider's source is in the operator's own folder.
+    pub layers: Vec<Layer>,
+    /// These say which of a Scrapy spider's settings are not honoured.
+    #[serde(skip)]
+    pub notes: Vec<SettingNote>,
+    /// The plugin is source in the operator's own folder, and never a `.wasm` file.
     #[serde(skip)]
     pub is_trusted: bool,
 }
@@ -101,7 +108,10 @@ pub struct Details {
     pub rules: Vec<Rule>,
     pub sitemap_rules: Vec<Rule>,
     pub sitemap_follow: Vec<String>,
-    /// The spider is a Scrapy project's. Only the host says so.
+    /// These are the spiders of a Scrapy project.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spiders: Vec<ListedSpider>,
+    /// The spider is one of a Scrapy project, so it takes any argument and any name of a callback.
     #[serde(skip)]
     pub is_scrapy: bool,
 }
@@ -207,10 +217,20 @@ impl Description {
         let kind = match self.kind.as_str() {
             "spider" => Kind::Spider,
             "component" => Kind::of_component(&details)?,
+            "scrapy_project" => Kind::ScrapyProject,
             other => return Err(format!("this version of wasmcrawl knows no plugins of the kind {other:?}")),
         };
-        let layer = Layer::new(Source::Spider, details.settings.clone())?;
-        Ok(Manifest { kind, name: self.name.clone(), allowed_domains, details, layer, is_trusted: false })
+        details.spiders.iter().try_for_each(ListedSpider::check_name)?;
+        let layers = vec![Layer::new(Source::Spider, details.settings.clone())?];
+        Ok(Manifest {
+            kind,
+            name: self.name.clone(),
+            allowed_domains,
+            details,
+            layers,
+            notes: Vec::new(),
+            is_trusted: false,
+        })
     }
 }
 
@@ -223,6 +243,9 @@ impl Manifest {
 
     /// Returns the value of each declared argument, given those from the command line.
     pub fn arguments(&self, given: &[(String, String)]) -> Result<BTreeMap<String, Option<String>>, String> {
+        if self.details.is_scrapy {
+            return Ok(given.iter().map(|(name, value)| (name.clone(), Some(value.clone()))).collect());
+        }
         let Self { kind, name: own, details: Details { arguments: declared, .. }, .. } = self;
         let noun = if *kind == Kind::Spider { "argument" } else { "setting" };
         let mut values: BTreeMap<_, _> =

@@ -6,6 +6,7 @@
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::cache_file;
@@ -20,6 +21,7 @@ pub struct CachedManifest {
     pub description: Description,
 }
 
+#[derive(Clone)]
 pub struct ManifestCache(Option<PathBuf>);
 
 /// Returns a stamp that any change to the file alters. No program can set the time of a file's last status change.
@@ -45,11 +47,11 @@ impl ManifestCache {
         Self(cache.map(|cache| cache.join(FOLDER)))
     }
 
-    pub fn get(&self, key: &str) -> Option<CachedManifest> {
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         serde_json::from_slice(&std::fs::read(self.0.as_ref()?.join(key)).ok()?).ok()
     }
 
-    pub fn put(&self, key: &str, entry: &CachedManifest) {
+    pub fn put(&self, key: &str, entry: &impl Serialize) {
         if let (Some(folder), Ok(json)) = (&self.0, serde_json::to_vec(entry)) {
             cache_file::write(&folder.join(key), &json);
         }

@@ -23,12 +23,15 @@ mod rules;
 mod runtime;
 #[cfg(test)]
 mod schema_tests;
+mod scrapy;
 mod spider;
+mod startup;
 
 pub use call::Inputs;
 pub use component::WasmComponent;
-pub use files::{MAX_UNPACKED_BYTES, SectionWriter};
+pub use files::{Attachment, MAX_UNPACKED_BYTES, SectionWriter};
 pub use index::Index;
 pub use loader::{Loader, Plugin};
 pub use manifest::{Argument, Kind, check_name};
+pub use scrapy::{ScrapyLaunch, ScrapyProject, ScrapySession, SpiderInputs, SpiderListing};
 pub use spider::WasmSpider;

@@ -20,6 +20,8 @@ use etcetera::BaseStrategy;
 use url::Url;
 
 pub use self::language::Language;
+pub(crate) use self::python::scrapy::ScrapySource;
+use self::python::scrapy::{CONFIG_FILE, SETTINGS_VARIABLE};
 pub use self::source::PluginSource;
 pub use self::template::{NewSpider, TEMPLATES, Template, parse_start_url};
 use crate::model::{Grant, needs_grant};
@@ -28,7 +30,7 @@ use crate::settings::ProjectFile;
 
 const SETTINGS_FILE: &str = "wasmcrawl.toml";
 
-/// A folder that holds a `wasmcrawl.toml` and its plugins.
+/// A folder that holds a `wasmcrawl.toml` and its plugins, a `scrapy.cfg` and its Python packages, or both.
 #[derive(Clone, Debug)]
 pub struct Project {
     /// The root is relative to the current folder where it can be, which keeps messages short.
@@ -39,7 +41,10 @@ impl Project {
     /// Returns the project that the current folder is in.
     pub fn find() -> Result<Option<Self>> {
         let here = std::env::current_dir().context("cannot read the current folder")?;
-        let levels = here.ancestors().position(|folder| folder.join(SETTINGS_FILE).is_file());
+        let levels = here
+            .ancestors()
+            .position(|folder| [SETTINGS_FILE, CONFIG_FILE].iter().any(|name| folder.join(name).is_file()));
+        let levels = levels.or_else(|| has_settings_variable().then_some(0));
         Ok(levels.map(|levels| Self { root: std::iter::repeat_n("..", levels).collect() }))
     }
 
@@ -63,7 +68,15 @@ impl Project {
         self.root.join(SETTINGS_FILE)
     }
 
+    /// Returns whether the project is a Scrapy project.
+    pub fn is_scrapy(&self) -> bool {
+        self.root.join(CONFIG_FILE).is_file() || has_settings_variable() && !self.settings_path().exists()
+    }
+
     pub(crate) fn settings(&self) -> Result<ProjectFile> {
+        if self.is_scrapy() && !self.settings_path().exists() {
+            return Ok(ProjectFile::default());
+        }
         ProjectFile::read(&self.settings_path())
     }
 
@@ -90,6 +103,11 @@ impl Project {
         self.root.join(".wasmcrawl")
     }
 
+    /// Returns the scratch folder, and makes it if it is missing. It has git ignore itself.
+    pub(crate) fn made_scratch(&self) -> Result<PathBuf> {
+        write_file(&self.scratch().join(".gitignore"), b"*\n").map(|()| self.scratch())
+    }
+
     /// Returns what is in `plugins/`, in order, less hidden files such as those that macOS adds.
     fn entries(&self) -> Result<Vec<PathBuf>> {
         let entries = match self.plugins().read_dir() {
@@ -111,6 +129,11 @@ impl Project {
     pub fn sources(&self) -> Result<Vec<PluginSource>> {
         Ok(self.entries()?.into_iter().filter_map(|folder| PluginSource::in_folder(self, folder)).collect())
     }
+}
+
+/// Returns whether the environment names a module of settings, which makes any folder a Scrapy project.
+fn has_settings_variable() -> bool {
+    std::env::var_os(SETTINGS_VARIABLE).is_some_and(|module| !module.is_empty())
 }
 
 /// Returns the user's own cache folder for wasmcrawl.

@@ -13,8 +13,7 @@ use super::{Language, Project, write_file};
 static EMBEDDED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/host/project/embedded");
 
 pub fn install(project: &Project, language: Language) -> Result<()> {
-    let (scratch, modules) = (project.scratch(), project.plugins().join("node_modules"));
-    write_file(&scratch.join(".gitignore"), b"*\n")?;
+    let (scratch, modules) = (project.made_scratch()?, project.plugins().join("node_modules"));
     let beside = |name| write_folder(name, &scratch.join(name));
     beside("wit")?;
     match language {

@@ -36,7 +36,8 @@ impl Runner {
         on_difference: OnDifference,
     ) -> Result<Replay> {
         let arguments: Vec<_> = recording.arguments.clone().into_iter().collect();
-        let spider = self.offline_spider(spider, &arguments, recording.start_urls.clone(), Some(recording.time))?;
+        let spider =
+            self.offline_spider(spider, &arguments, recording.start_urls.clone(), Some(recording.time)).await?;
         let replay = recording.replay(&spider, on_difference).await?;
         if on_difference == OnDifference::Accept && replay.failures > 0 {
             Log::general()

@@ -101,6 +101,7 @@ impl Runner {
         options: &CrawlOptions,
         stats: Arc<Stats>,
     ) -> Result<PreparedCrawl> {
+        let spider = &self.instantiate(spider, &options.arguments, options.urls()).await?;
         let crawl = self.crawl_with_arguments(Some(spider), &options.arguments).await?;
         PreparedCrawl::new(self, crawl, spider, options, stats).await
     }

@@ -25,8 +25,11 @@ pub fn check_feed_name(name: &str) -> Result<String, UsageError> {
 
 impl Runner {
     /// Returns a [`Crawl`] that has the project's settings and components, to stream or to add parts in Rust to.
+    ///
+    /// A Scrapy spider gets its arguments and start URLs from [`Runner::instantiate`], and not from the crawl.
     pub async fn create_crawl(&self, spider: &LoadedPlugin) -> Result<Crawl> {
-        self.configure(Crawl::loaded(spider.0.clone()), Some(spider)).await
+        let spider = if spider.0.is_created() { spider.clone() } else { self.instantiate(spider, &[], []).await? };
+        self.configure(Crawl::loaded(spider.0.clone()), Some(&spider)).await
     }
 
     /// Returns a crawl whose arguments have been checked. Without a plugin, its spider does nothing.
@@ -47,6 +50,9 @@ impl Runner {
     }
 
     async fn configure(&self, mut crawl: Crawl, spider: Option<&LoadedPlugin>) -> Result<Crawl> {
+        if !spider.is_some_and(LoadedPlugin::is_scrapy) && !(spider.is_none() && self.is_scrapy()) {
+            self.check_overrides()?;
+        }
         crawl.config = RunnerConfig {
             layers: self.operators_layers(spider).cloned().collect(),
             loader: Some(self.loader.clone()),
@@ -65,7 +71,11 @@ impl Runner {
         url: &Url,
         arguments: &[(String, String)],
     ) -> Result<(Plan, Request)> {
-        let crawl = self.crawl_with_arguments(spider, arguments).await?.start_url(url.clone());
+        let spider = match spider {
+            Some(spider) => Some(self.instantiate(spider, arguments, [url]).await?),
+            None => None,
+        };
+        let crawl = self.crawl_with_arguments(spider.as_ref(), arguments).await?.start_url(url.clone());
         let unused = ["FEEDS", "JOBDIR", "REDIS_URL", "ITEM_PIPELINES", "FILES_STORE", "EXTENSIONS"];
         let plan = unused.into_iter().fold(crawl, |crawl, name| crawl.set(name, "")).plan().await?;
         plan.components.crawler.signals.disconnect_all();
@@ -74,13 +84,14 @@ impl Runner {
     }
 
     /// Returns a fresh spider to call directly, with no engine and so no network.
-    pub(super) fn offline_spider(
+    pub(super) async fn offline_spider(
         &self,
         spider: &LoadedPlugin,
         arguments: &[(String, String)],
         start_urls: Vec<String>,
         time: Option<u64>,
     ) -> Result<WasmSpider> {
+        let spider = &self.instantiate_at(spider, arguments, start_urls.clone(), time).await?;
         let crawler = Crawler::new(spider.name(), self.settings(Some(spider)), Arc::default());
         let arguments = spider.0.manifest.arguments(arguments).map_err(anyhow::Error::msg)?;
         WasmSpider::new(&self.loader, &spider.0, &crawler, Inputs { arguments, start_urls, time, is_recorded: false })

@@ -72,6 +72,11 @@ impl LoadedPlugin {
         self.0.manifest.kind == Kind::Spider
     }
 
+    /// Returns whether the plugin is a spider of a Scrapy project.
+    pub fn is_scrapy(&self) -> bool {
+        self.0.manifest.details.is_scrapy
+    }
+
     /// Returns the name of the plugin's kind, such as `spider` or `downloader middleware`.
     pub fn kind_name(&self) -> String {
         self.0.manifest.kind.to_string()
@@ -114,6 +119,6 @@ impl LoadedPlugin {
     }
 
     pub(super) fn takes_argument(&self, name: &str) -> bool {
-        self.0.manifest.details.arguments.iter().any(|argument| argument.name == name)
+        self.is_scrapy() || self.0.manifest.details.arguments.iter().any(|argument| argument.name == name)
     }
 }

@@ -29,14 +29,16 @@ mod job;
 mod launch;
 mod loaded_plugin;
 mod parse;
+mod scrapy;
 mod spider_loader;
 mod summary;
 mod url_list;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
+use serde_json::{Map, Value};
 
 pub use self::crawl::{CrawlOptions, FinishedCrawl, PreparedCrawl};
 pub use self::doctor::{Diagnosis, diagnose_tools};
@@ -46,6 +48,7 @@ pub use self::job::{JobStatus, LocalJob, SharedJob, WorkerStatus};
 pub use self::launch::{DEFAULT_SPIDER, check_feed_name};
 pub use self::loaded_plugin::{DeclaredArgument, DeclaredRule, LoadedPlugin, PluginDeclarations};
 pub use self::parse::{CallbackOutput, ParseOptions};
+use self::scrapy::OwnProject;
 pub use self::summary::CrawlSummary;
 pub use self::url_list::{UrlListFormat, read_url_list};
 pub use crate::model::FailedRequest;
@@ -61,11 +64,37 @@ use crate::settings::{self, Layer, ProjectFile, Resolved, SettingValue, Settings
 #[error("{0}")]
 pub struct UsageError(pub String);
 
+/// These settings have another form or meaning in Scrapy, so the operator's own Scrapy project translates them.
+const TRANSLATED: [&str; 12] = [
+    "ITEM_PIPELINES",
+    "DOWNLOADER_MIDDLEWARES",
+    "SPIDER_MIDDLEWARES",
+    "EXTENSIONS",
+    "FEEDS",
+    "FEED_EXPORT_FIELDS",
+    "FEED_EXPORT_ENCODING",
+    "FILES_STORE",
+    "DEFAULT_REQUEST_HEADERS",
+    "HTTPCACHE_DIR",
+    "HTTPAUTH_USER",
+    "HTTPAUTH_PASS",
+];
+
 /// An open project, with the settings that the caller has put over the project's own.
 pub struct Runner {
     project: Option<Project>,
     file: ProjectFile,
+    /// These are the overrides as they were given. A Scrapy project takes any name.
+    given: Vec<(String, String)>,
+    /// These are the overrides that the host can read without a Scrapy project's help.
     overrides: Layer,
+    /// These are the feeds that `-o` and `-O` name.
+    outputs: Map<String, Value>,
+    /// These are all overrides that are the host's settings, and the feeds.
+    plain_overrides: Layer,
+    /// This is what is wrong with the overrides or the feeds, for a spider that is not a Scrapy project's.
+    refusal: Option<String>,
+    own_project: OnceLock<OwnProject>,
     loader: Arc<Loader>,
 }
 
@@ -74,18 +103,58 @@ impl Runner {
     ///
     /// Without a project, only the spiders in `.wasm` files can be found.
     pub fn new(project: Option<Project>, overrides: &[(&str, &str)]) -> Result<Self> {
-        let values = overrides.iter().map(|&(name, value)| (name.to_owned(), value.into()));
-        let overrides = Layer::new(Source::CommandLine, values).map_err(UsageError)?;
+        let runner = Self::with_outputs(project, overrides, Map::new())?;
+        if !runner.is_scrapy() {
+            runner.check_overrides()?;
+        }
+        Ok(runner)
+    }
+
+    /// Opens a project with feeds as `-o` gives them: a table of options for each name.
+    ///
+    /// An override that only a Scrapy project would take is refused when another spider is given it.
+    pub fn with_outputs(
+        project: Option<Project>,
+        overrides: &[(&str, &str)],
+        outputs: Map<String, Value>,
+    ) -> Result<Self> {
+        let given: Vec<_> = overrides.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let values = || given.iter().map(|(name, value)| (name.clone(), Value::from(&**value)));
+        let feeds = (!outputs.is_empty()).then(|| ("FEEDS".to_owned(), outputs.clone().into()));
+        let refusal = outputs
+            .keys()
+            .try_for_each(|name| check_feed_name(name).map(drop).map_err(|error| error.0))
+            .and_then(|()| Layer::new(Source::CommandLine, values().chain(feeds.clone())))
+            .err();
+        let plain_overrides = Layer::of_valid(Source::CommandLine, values().chain(feeds));
+        let overrides =
+            Layer::of_valid(Source::CommandLine, values().filter(|(name, _)| !TRANSLATED.contains(&name.as_str())));
         let file = project.as_ref().map(Project::settings).transpose()?.unwrap_or_default();
         let settings = Resolved::new(file.layers(None).chain([&overrides])).settings();
-        Ok(Self { project, file, overrides, loader: Arc::new(Loader::new(&settings, project::cache_folder())) })
+        let loader = Arc::new(Loader::new(&settings, project::cache_folder()));
+        Ok(Self {
+            project,
+            file,
+            given,
+            overrides,
+            outputs,
+            plain_overrides,
+            refusal,
+            own_project: OnceLock::new(),
+            loader,
+        })
+    }
+
+    /// Refuses overrides and feeds that only a Scrapy project would take.
+    pub fn check_overrides(&self) -> Result<(), UsageError> {
+        self.refusal.clone().map_or(Ok(()), |problem| Err(UsageError(problem)))
     }
 
     /// Returns the project, or an error that says how to make one.
     pub fn project(&self) -> Result<&Project> {
-        self.project
-            .as_ref()
-            .context("no wasmcrawl.toml is in this folder or above it; `wasmcrawl genspider` starts a project")
+        self.project.as_ref().context(
+            "no wasmcrawl.toml or scrapy.cfg is in this folder or above it; `wasmcrawl genspider` starts a project",
+        )
     }
 
     /// Returns the settings that a spider would run with, or those of the project as a whole.
@@ -104,22 +173,32 @@ impl Runner {
     }
 
     fn resolve(&self, spider: Option<&LoadedPlugin>) -> Resolved {
-        Resolved::new(self.operators_layers(spider).chain(spider.map(|spider| &spider.0.manifest.layer)))
+        Resolved::new(
+            self.operators_layers(spider).chain(spider.into_iter().flat_map(|spider| &spider.0.manifest.layers)),
+        )
     }
 
     /// Returns the operator's own settings, for the project or for one spider.
     ///
     /// Any file can claim any name, so only one in `plugins/` gets what `[spiders.NAME]` grants.
     fn operators_layers(&self, spider: Option<&LoadedPlugin>) -> impl Iterator<Item = &Layer> {
-        self.layers_for_name(spider.filter(|spider| self.is_in_project(spider)).map(LoadedPlugin::name))
+        let name = spider.filter(|spider| self.is_in_project(spider)).map(LoadedPlugin::name);
+        let overrides = match spider {
+            Some(spider) if spider.0.manifest.is_trusted => &self.overrides,
+            Some(_) | None => &self.plain_overrides,
+        };
+        self.file.layers(name).chain([overrides])
     }
 
     fn layers_for_name(&self, name: Option<&str>) -> impl Iterator<Item = &Layer> {
         self.file.layers(name).chain([&self.overrides])
     }
 
-    /// Returns whether the plugin's file is in `plugins/`.
+    /// Returns whether the plugin's file is in `plugins/`, or it is the project's own source.
     fn is_in_project(&self, plugin: &LoadedPlugin) -> bool {
+        if plugin.0.manifest.is_trusted {
+            return true;
+        }
         let folder = || std::path::absolute(plugin.path()).ok()?.parent()?.canonicalize().ok();
         self.project
             .as_ref()

@@ -101,7 +101,7 @@ impl Runner {
         arguments: &[(String, String)],
     ) -> Result<Result<CallbackOutput, Fault>> {
         let arguments: Vec<_> = saved.arguments.clone().into_iter().chain(arguments.iter().cloned()).collect();
-        let spider = self.offline_spider(spider, &arguments, Vec::new(), None)?;
+        let spider = self.offline_spider(spider, &arguments, Vec::new(), None).await?;
         let output = saved.call.run(&spider, saved.body.clone()).await;
         Ok(output.map(|output| CallbackOutput::new(saved.callback(), saved.url(), &output)))
     }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use log::Level;
 use url::Url;
 
+use super::scrapy::SpiderSearch;
 use super::{LoadedPlugin, Runner, UsageError};
 use crate::context::{Log, Traceback};
 use crate::pipelines::BUILT_IN;
@@ -16,6 +17,7 @@ use crate::plugin::{Index, Plugin};
 use crate::project::{Language, PluginSource};
 use crate::settings::Settings;
 use crate::suggest::did_you_mean;
+use crate::text::counted;
 
 impl Runner {
     /// Returns the spider that has this name or is in this `.wasm` file, rebuilt if its source is newer.
@@ -32,15 +34,32 @@ impl Runner {
 
     /// Returns the spider or component that has this name or is in this `.wasm` file, rebuilt if its source is newer.
     pub async fn plugin(&self, name_or_file: &str) -> Result<LoadedPlugin> {
+        if let Some((stem, name)) = name_or_file.split_once(".wasm:") {
+            return self.selected(self.index_of_file(Path::new(&format!("{stem}.wasm"))).await?.get(name)?).await;
+        }
         let path = Path::new(name_or_file);
         let is_file = name_or_file.contains(std::path::is_separator)
             || name_or_file.ends_with(".wasm") && (self.project.is_none() || path.exists());
         if is_file {
-            return self.plugin_in(path).await;
+            let index = self.index_of_file(path).await?;
+            let names: Vec<_> = index.names().collect();
+            let [name] = names[..] else {
+                let (count, first) = (counted(names.len() as u64, "spider"), names.first().unwrap_or(&"NAME"));
+                bail!("{name_or_file} holds {count}; choose one, as in {name_or_file}:{first}");
+            };
+            return self.selected(index.get(name)?).await;
         }
-        let index = self.index_for(name_or_file).await?;
+        let mut index = self.index_for(name_or_file).await?;
+        if self.is_scrapy() {
+            let search =
+                if index.named(name_or_file).is_empty() { SpiderSearch::Everywhere } else { SpiderSearch::Declared };
+            match self.own_spider(name_or_file, search).await? {
+                Some(own) if search == SpiderSearch::Everywhere => return Ok(own),
+                own => index.extend(own.into_iter().map(|own| own.0).collect()),
+            }
+        }
         self.warn_of_problems(&index);
-        index.get(name_or_file).cloned().map(LoadedPlugin)
+        self.selected(index.get(name_or_file)?).await
     }
 
     /// Returns the spider that covers a URL, if the project has one. It is an error if several do.
@@ -53,7 +72,8 @@ impl Runner {
             Some(plugin) if unbuilt.contains(&plugin.path) => {
                 bail!("the URL selects {}, whose source does not build", plugin.manifest.name)
             }
-            plugin => Ok(plugin.cloned().map(LoadedPlugin)),
+            Some(plugin) => self.selected(plugin).await.map(Some),
+            None => Ok(None),
         }
     }
 
@@ -76,17 +96,21 @@ impl Runner {
     /// Rebuilds what is out of date, and returns every spider's name with the spider or what is wrong with it.
     pub async fn all_spiders(&self) -> Result<Vec<(String, Result<LoadedPlugin>)>> {
         let (index, unbuilt) = self.rebuilt_index().await?;
-        let checked = |name: &str| {
+        let checked = async |name: &str| {
             let plugin = index.get(name)?;
             ensure!(!unbuilt.contains(&plugin.path), "the source of {name} does not build");
-            Ok(LoadedPlugin(plugin.clone()))
+            self.selected(plugin).await
         };
-        Ok(index.spiders().map(|name| (name.to_owned(), checked(name))).collect())
+        let mut all = Vec::new();
+        for name in index.spiders() {
+            all.push((name.to_owned(), checked(name).await));
+        }
+        Ok(all)
     }
 
     /// Returns the names of the spiders that are built, and logs a warning for each that is left out or cannot run.
     pub async fn spider_names(&self) -> Result<Vec<String>> {
-        let index = self.index().await?;
+        let index = self.whole_index().await?;
         self.warn_of_problems(&index);
         for duplicates in index.names().filter_map(|name| index.get(name).err()) {
             Log::general().warn(format_args!("{duplicates}"));
@@ -102,7 +126,7 @@ impl Runner {
 
     /// Returns every built plugin that has this name. It builds nothing.
     pub async fn plugins_named(&self, name: &str) -> Result<Vec<LoadedPlugin>> {
-        Ok(self.index().await?.named(name).iter().cloned().map(LoadedPlugin).collect())
+        Ok(self.whole_index().await?.named(name).iter().cloned().map(LoadedPlugin).collect())
     }
 
     /// Returns the source for each name, which is a plugin's or that of a folder in `plugins/`.
@@ -178,10 +202,17 @@ impl Runner {
         Ok(Index::load(&self.loader, self.project()?.plugin_files()?).await)
     }
 
+    /// Returns the plugins as they are built now, and the spiders of the operator's own Scrapy project.
+    async fn whole_index(&self) -> Result<Index> {
+        let mut index = self.index().await?;
+        index.extend(self.own_spiders().await?);
+        Ok(index)
+    }
+
     /// Returns the plugins after a rebuild of all stale sources, and the files whose source did not build.
     async fn rebuilt_index(&self) -> Result<(Index, Vec<PathBuf>)> {
         let unbuilt = self.rebuild_each(&self.stale_sources()?).await;
-        let index = self.index().await?;
+        let index = self.whole_index().await?;
         self.warn_of_problems(&index);
         Ok((index, unbuilt))
     }
@@ -215,14 +246,17 @@ impl Runner {
         Ok(index)
     }
 
-    async fn plugin_in(&self, file: &Path) -> Result<LoadedPlugin> {
+    /// Returns the plugin in a file, or the spiders of the Scrapy project in it.
+    async fn index_of_file(&self, file: &Path) -> Result<Index> {
         if let (Some(_), Ok(real)) = (&self.project, file.canonicalize()) {
             let stale = self.stale_sources()?;
             for source in stale.iter().filter(|source| source.wasm.canonicalize().is_ok_and(|built| built == real)) {
                 self.rebuild(source).await?;
             }
         }
-        self.loader.load(file).await.map(LoadedPlugin)
+        let mut index = Index::default();
+        index.extend(self.loader.load(file).await?.into_members());
+        Ok(index)
     }
 
     fn warn_of_problems(&self, index: &Index) {
@@ -234,7 +268,10 @@ impl Runner {
     pub(super) fn unused_tables(&self, index: &Index) -> Vec<String> {
         let has_source =
             |name| self.project.as_ref().is_some_and(|project| PluginSource::for_name(project, name).folder.exists());
-        let unused = self.file.spider_names().filter(|name| index.named(name).is_empty() && !has_source(name));
+        let unused = self
+            .file
+            .spider_names()
+            .filter(|name| index.named(name).is_empty() && !has_source(name) && !self.is_scrapy());
         let describe = |name| {
             let hint = did_you_mean(name, index.spiders());
             format!("wasmcrawl.toml has [spiders.{name}], but no spider has that name{hint}")
@@ -252,6 +289,6 @@ pub(super) fn component_names(settings: &Settings) -> BTreeSet<&String> {
     pipelines.chain(others).chain(settings.components.0.keys()).collect()
 }
 
-fn warn_of(error: &anyhow::Error) {
+pub(super) fn warn_of(error: &anyhow::Error) {
     Log::general().traced(Level::Warn, format_args!("{error:#}"), &Traceback::of(error));
 }

@@ -22,10 +22,25 @@ use crate::suggest::did_you_mean;
 #[non_exhaustive]
 pub enum Source {
     Default,
+    /// This is a default in a Scrapy project.
+    ScrapyDefault,
+    /// This is the operator's own `settings.py`, or an add-on.
+    ScrapySettings,
     Project,
     Spider,
+    /// This is a spider in the operator's own Scrapy project.
+    CustomSettings,
     SpiderTable,
+    /// This is `-s` as the operator's own Scrapy project has read it.
+    ScrapyCommandLine,
     CommandLine,
+}
+
+impl Source {
+    /// Returns whether a table from this source replaces earlier ones, as in Scrapy, and is not merged with them.
+    fn replaces_tables(self) -> bool {
+        matches!(self, Self::ScrapyDefault | Self::ScrapySettings | Self::CustomSettings | Self::ScrapyCommandLine)
+    }
 }
 
 impl fmt::Display for Source {
@@ -33,9 +48,11 @@ impl fmt::Display for Source {
         out.write_str(match self {
             Self::Default => "default",
             Self::Project => "project",
-            Self::Spider => "spider",
+            Self::ScrapyDefault => "Scrapy's default",
+            Self::ScrapySettings => "settings.py",
+            Self::Spider | Self::CustomSettings => "spider",
             Self::SpiderTable => "project, for this spider",
-            Self::CommandLine => "command line",
+            Self::ScrapyCommandLine | Self::CommandLine => "command line",
         })
     }
 }
@@ -62,6 +79,12 @@ impl Layer {
             Ok((position, value))
         });
         Ok(Self { source, values: checked.collect::<Result<_, _>>()? })
+    }
+
+    /// Returns a layer of those values that are valid for a setting of the host's.
+    pub fn of_valid(source: Source, values: impl IntoIterator<Item = (String, Value)>) -> Self {
+        let valid = values.into_iter().filter_map(|pair| Self::new(source, [pair]).ok());
+        Self { source, values: valid.flat_map(|layer| layer.values).collect() }
     }
 }
 
@@ -109,7 +132,8 @@ impl SettingValue {
         if is_looser && matches!(source, Source::Spider) {
             return false;
         }
-        self.value = match (self.setting.default.starts_with('{'), value::table(&self.value), value::table(value)) {
+        let is_merged = self.setting.default.starts_with('{') && !source.replaces_tables();
+        self.value = match (is_merged, value::table(&self.value), value::table(value)) {
             (true, Some(mut merged), Some(more)) => {
                 for (name, value) in more {
                     match (merged.get_mut(&name), value) {

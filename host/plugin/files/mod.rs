@@ -1,6 +1,6 @@
 //! This module holds the files that a plugin carries in its `.wasm` file, and shows them to it as a read-only tree.
 //!
-//! It never opens a file of the operator's.
+//! It opens a file of the operator's only where that has been attached, which is for the operator's own source.
 
 mod section;
 #[cfg(test)]
@@ -9,5 +9,5 @@ mod tree;
 mod wasi;
 
 pub use section::{MAX_UNPACKED_BYTES, SectionWriter, split_sections};
-pub use tree::FileTree;
+pub use tree::{Attachment, FileTree};
 pub use wasi::{Filesystem, add_to_linker};

@@ -13,6 +13,7 @@ pub const MAX_PATH_BYTES: usize = 1024;
 pub const MAX_UNPACKED_BYTES: usize = 512 << 20;
 
 /// One file of a section. Its content has not been unpacked, and may not have the size that it claims.
+#[derive(Clone)]
 pub struct PackedFile {
     pub size: usize,
     packed: Bytes,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -34,9 +35,47 @@ pub enum TreeError {
     OverMemoryLimit,
 }
 
+/// An entry of the tree that comes from the operator's own folder, and not from a section.
+#[derive(Clone)]
+pub enum Attachment {
+    Folder,
+    /// This content is part of the plugin's code.
+    Source(Bytes),
+    /// This content must leave no trace in any cache.
+    Secret(Bytes),
+    /// This file is read when the plugin first reads it.
+    OnDisk(PathBuf),
+}
+
+#[derive(Clone)]
+enum FileOrigin {
+    Packed(PackedFile),
+    InMemory(Bytes),
+    OnDisk(PathBuf),
+}
+
+impl FileOrigin {
+    fn size(&self) -> usize {
+        match self {
+            Self::Packed(file) => file.size,
+            Self::InMemory(content) => content.len(),
+            Self::OnDisk(path) => path.metadata().map_or(0, |found| found.len().try_into().unwrap_or(usize::MAX)),
+        }
+    }
+
+    fn content(&self) -> Option<Bytes> {
+        match self {
+            Self::Packed(file) => file.unpack(),
+            Self::InMemory(content) => Some(content.clone()),
+            Self::OnDisk(path) => std::fs::read(path).ok().map(Bytes::from),
+        }
+    }
+}
+
+#[derive(Clone)]
 enum TreeEntry {
     Folder { parent: Inode, children: BTreeMap<Box<str>, Inode> },
-    File { file: PackedFile, content: OnceLock<Result<Bytes, TreeError>> },
+    File { file: FileOrigin, content: OnceLock<Result<Bytes, TreeError>> },
 }
 
 /// A file is unpacked when it is first read, and then kept.
@@ -57,25 +96,47 @@ impl FileTree {
                 if total > MAX_UNPACKED_BYTES {
                     return Err(format!("they unpack to more than {} MiB", MAX_UNPACKED_BYTES >> 20));
                 }
-                tree.insert(path, file)
+                tree.insert(path, FileOrigin::Packed(file))
             })?;
         }
         Ok(tree)
     }
 
-    fn insert(&mut self, path: &str, file: PackedFile) -> Result<(), String> {
+    /// Returns a tree with more entries, in which each old one has the number and the content that it had.
+    pub fn with(&self, attachments: &[(String, Attachment)]) -> Result<Self, String> {
+        let mut tree = Self { entries: self.entries.clone(), room: self.room.load(Ordering::Relaxed).into() };
+        for (path, attachment) in attachments {
+            match attachment {
+                _ if tree.find(Inode::ROOT, path).is_ok() => {}
+                Attachment::Folder => _ = tree.make_folders(path.split('/'), path)?,
+                Attachment::Source(content) | Attachment::Secret(content) => {
+                    tree.insert(path, FileOrigin::InMemory(content.clone()))?;
+                }
+                Attachment::OnDisk(file) => tree.insert(path, FileOrigin::OnDisk(file.clone()))?,
+            }
+        }
+        Ok(tree)
+    }
+
+    fn insert(&mut self, path: &str, file: FileOrigin) -> Result<(), String> {
         if path.split('/').any(|name| matches!(name, "" | "." | "..") || name.contains('\0')) {
             return Err(format!("{path:?} is not a plain relative path"));
         }
         let mut names = path.split('/');
-        let (name, mut parent) = (names.next_back().unwrap_or_default(), Inode::ROOT);
+        let name = names.next_back().unwrap_or_default();
+        let parent = self.make_folders(names, path)?;
+        self.attach(parent, name, TreeEntry::File { file, content: OnceLock::new() }, path).map(drop)
+    }
+
+    fn make_folders<'a>(&mut self, names: impl Iterator<Item = &'a str>, path: &str) -> Result<Inode, String> {
+        let mut parent = Inode::ROOT;
         for name in names {
             parent = match self.children(parent).ok().and_then(|children| children.get(name)) {
                 Some(&known) => known,
                 None => self.attach(parent, name, TreeEntry::Folder { parent, children: BTreeMap::new() }, path)?,
             };
         }
-        self.attach(parent, name, TreeEntry::File { file, content: OnceLock::new() }, path).map(drop)
+        Ok(parent)
     }
 
     fn attach(&mut self, parent: Inode, name: &str, entry: TreeEntry, path: &str) -> Result<Inode, String> {
@@ -120,7 +181,9 @@ impl FileTree {
     pub fn size(&self, inode: Inode) -> Option<usize> {
         match &self.entries[inode.0] {
             TreeEntry::Folder { .. } => None,
-            TreeEntry::File { file, .. } => Some(file.size),
+            TreeEntry::File { file, content } => {
+                Some(content.get().and_then(|read| read.as_ref().ok()).map_or_else(|| file.size(), Bytes::len))
+            }
         }
     }
 
@@ -128,9 +191,9 @@ impl FileTree {
         let TreeEntry::File { file, content } = &self.entries[inode.0] else { return Err(TreeError::IsAFolder) };
         let unpack = || {
             self.room
-                .try_update(Ordering::Relaxed, Ordering::Relaxed, |room| room.checked_sub(file.size))
+                .try_update(Ordering::Relaxed, Ordering::Relaxed, |room| room.checked_sub(file.size()))
                 .map_err(|_| TreeError::OverMemoryLimit)?;
-            file.unpack().ok_or(TreeError::Damaged)
+            file.content().ok_or(TreeError::Damaged)
         };
         content.get_or_init(unpack).clone()
     }

@@ -15,7 +15,7 @@ use crate::plugin::call::{CallState, PluginConfig};
 use crate::plugin::manifest::parse_domains;
 use crate::plugin::messages::Amendments;
 
-fn narrowed(declared: &[Domain], entries: &[String]) -> Result<Vec<Domain>, String> {
+pub fn narrowed(declared: &[Domain], entries: &[String]) -> Result<Vec<Domain>, String> {
     let (domains, allowed) = (parse_domains(entries)?, declared.iter().cloned().collect::<Domains>());
     let is_outside = |domain: &&Domain| !Url::parse(&format!("http://{domain}/")).is_ok_and(|url| allowed.allow(&url));
     let added = match domains.iter().find(is_outside) {

@@ -16,6 +16,7 @@ mod response;
 mod store;
 mod urls;
 
+pub use declarations::narrowed;
 pub use document::ParsedDocuments;
 pub use engine::{EngineCall, EngineLink};
 pub use output::RequestFactory;

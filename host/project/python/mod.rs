@@ -5,6 +5,7 @@
 mod data_files;
 mod interpreter;
 mod packages;
+pub mod scrapy;
 mod selection;
 
 use std::path::{Path, PathBuf};
@@ -52,7 +53,9 @@ fn install_in(folder: &Path) -> Command {
 
 /// Returns the files of the project that go into the plugin that is built from this folder.
 pub fn inputs(project: &Project, folder: &Path) -> Option<Vec<PathBuf>> {
-    Selection::of_plugin(project, folder).ok().map(|selection| [selection.files, packages::inputs(folder)].concat())
+    Selection::of_plugin(project, folder)
+        .ok()
+        .map(|selection| [selection.files, packages::inputs(&folder.join(packages::REQUIREMENTS))].concat())
 }
 
 pub fn build(project: &Project, folder: &Path) -> Result<Vec<u8>> {
@@ -77,7 +80,10 @@ pub fn build(project: &Project, folder: &Path) -> Result<Vec<u8>> {
     selection.pack("project/plugins", &mut own)?;
 
     let mut plugin = interpreter::cached()?;
-    plugin.extend(packages::section(folder, &project.scratch().join("packages").join(name))?);
+    plugin.extend(packages::section(
+        &folder.join(packages::REQUIREMENTS),
+        &project.scratch().join("packages").join(name),
+    )?);
     plugin.extend(own.finish());
     Ok(plugin)
 }

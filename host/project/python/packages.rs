@@ -11,12 +11,12 @@ use crate::plugin::SectionWriter;
 use crate::project::compiler::run;
 use crate::project::write_file;
 
-const REQUIREMENTS: &str = "requirements.txt";
+pub const REQUIREMENTS: &str = "requirements.txt";
 const INSTALLER: &str = include_str!("install_packages.py");
 
 /// Returns a plugin's `requirements.txt` if it has one, and every file that this names, such as a wheel or more requirements.
-pub fn inputs(folder: &Path) -> Vec<PathBuf> {
-    let (mut files, mut next) = (Vec::from_iter(Some(folder.join(REQUIREMENTS)).filter(|file| file.is_file())), 0);
+pub fn inputs(requirements: &Path) -> Vec<PathBuf> {
+    let (mut files, mut next) = (Vec::from_iter(Some(requirements.to_owned()).filter(|file| file.is_file())), 0);
     while let Some(file) = files.get(next).cloned() {
         next += 1;
         let is_list = file.extension().is_none_or(|suffix| suffix != "whl");
@@ -32,10 +32,9 @@ pub fn inputs(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// Returns the section for the plugin in `folder`. The file `kept` holds the last one, after the key that it was for.
-pub fn section(folder: &Path, kept: &Path) -> Result<Vec<u8>> {
-    let requirements = folder.join(REQUIREMENTS);
-    let wanted = inputs(folder).iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?.concat();
+/// Returns the section for a file of requirements. The file `kept` holds the last one, after the key that it was for.
+pub fn section(requirements: &Path, kept: &Path) -> Result<Vec<u8>> {
+    let wanted = inputs(requirements).iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?.concat();
     if wanted.is_empty() {
         return Ok(Vec::new());
     }
@@ -44,7 +43,7 @@ pub fn section(folder: &Path, kept: &Path) -> Result<Vec<u8>> {
         return Ok(section.to_vec());
     }
     Log::general().info(format_args!("Installing the packages in {}", requirements.display()));
-    let section = install(&requirements).context("cannot install its packages, each of which needs a wheel")?;
+    let section = install(requirements).context("cannot install its packages, each of which needs a wheel")?;
     write_file(kept, &[key.as_bytes(), &section[..]].concat())?;
     Ok(section)
 }

@@ -22,7 +22,7 @@ pub struct Selection {
 }
 
 /// Returns whether a file or a folder may hold secrets, or belongs to a tool.
-fn is_private(path: &Path) -> bool {
+pub fn is_private(path: &Path) -> bool {
     const TOOLS: [&str; 4] = ["__pycache__", "node_modules", "CVS", "_darcs"];
     let name = path.file_name().unwrap_or_default();
     name.as_encoded_bytes().starts_with(b".")
@@ -32,12 +32,12 @@ fn is_private(path: &Path) -> bool {
 }
 
 /// Returns whether a folder is a virtual environment or a job's.
-fn is_a_tools_folder(folder: &Path) -> bool {
+pub fn is_a_tools_folder(folder: &Path) -> bool {
     JobFolder::is_in(folder) || ["pyvenv.cfg", "conda-meta"].iter().any(|marker| folder.join(marker).exists())
 }
 
 /// Returns whether a link ends inside `root`, at something that could be packed under its own name.
-fn stays_inside(link: &Path, root: &Path) -> bool {
+pub fn stays_inside(link: &Path, root: &Path) -> bool {
     link.canonicalize().is_ok_and(|target| {
         let mut inside = target.ancestors().take_while(|path| *path != root);
         target.starts_with(root) && !inside.any(|path| is_private(path) || is_a_tools_folder(path))
@@ -55,8 +55,10 @@ impl Selection {
         };
         let mut selection = Self::walk(&project.plugins(), &Path::new(".").join(&project.root), is_another_plugin)?;
         // The URL of an index in these may hold a password.
-        let requirements: Vec<_> =
-            packages::inputs(folder).iter().filter_map(|file| file.canonicalize().ok()).collect();
+        let requirements: Vec<_> = packages::inputs(&folder.join(packages::REQUIREMENTS))
+            .iter()
+            .filter_map(|file| file.canonicalize().ok())
+            .collect();
         let is_requirements = |file: &Path| file.canonicalize().is_ok_and(|file| requirements.contains(&file));
         selection.files.retain(|file| data_files::is_source(file) || !is_requirements(file));
         selection.unmentioned = data_files::take_unmentioned(&mut selection.files, [folder, &selection.base])?;
