@@ -26,7 +26,8 @@ impl Runner {
 
     fn launch(&self) -> ScrapyLaunch {
         let host_names = TABLE.iter().map(|row| row.name.as_str()).collect();
-        ScrapyLaunch { overrides: self.given.clone(), host_names, ..ScrapyLaunch::default() }
+        let log_level = self.settings(None).log_level.as_str();
+        ScrapyLaunch { overrides: self.given.clone(), host_names, log_level, ..ScrapyLaunch::default() }
     }
 
     /// Returns the operator's own Scrapy project, which is read once.

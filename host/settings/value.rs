@@ -263,6 +263,7 @@ impl FromValue for LevelFilter {
             "INFO" => Ok(Self::Info),
             "WARNING" | "WARN" => Ok(Self::Warn),
             "ERROR" | "CRITICAL" => Ok(Self::Error),
+            "OFF" => Ok(Self::Off),
             _ => Err(expected("DEBUG, INFO, WARNING or ERROR", value)),
         }
     }

@@ -37,6 +37,8 @@ pub struct ScrapyLaunch {
     pub outputs: Map<String, Value>,
     /// These are the names of the host's settings.
     pub host_names: Vec<&'static str>,
+    /// This is `LOG_LEVEL` as `wasmcrawl.toml` and `-s` have it.
+    pub log_level: &'static str,
 }
 
 /// A Scrapy project's code, with all that its instances are started with.
