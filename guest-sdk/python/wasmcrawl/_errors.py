@@ -8,9 +8,10 @@ import traceback
 from componentize_py_types import Err
 from wit_world.imports import host
 
+from . import _mount
 from ._imports import explained
 from ._json import whole
-from ._mount import PROJECT, SITE, STANDARD_LIBRARY, is_authors
+from ._mount import SITE, STANDARD_LIBRARY, is_authors
 
 _HIDDEN = (f"{SITE}/wasmcrawl/", "/world/", "<frozen importlib", "/python/importlib/__init__.py")
 
@@ -25,7 +26,7 @@ def _message(error: BaseException) -> str:
         message = str(error.value) if isinstance(error, Err) else f"{type(error).__name__}: {explained(error)}"
     if isinstance(error, OSError) and error.errno == errno.EROFS:
         message += ": a plugin can only read its files; yield items, or keep values in wasmcrawl.store"
-    own = [f" (at {file.removeprefix(PROJECT)}:{line})" for file, line in places if is_authors(file)]
+    own = [f" (at {file.removeprefix(_mount.PROJECT)}:{line})" for file, line in places if is_authors(file)]
     return message + "".join(own[-1:])
 
 
@@ -41,7 +42,7 @@ def _traceback(error: BaseException) -> str:
     if not summary.stack and not isinstance(error, SyntaxError):
         return ""
     text = "".join(summary.format())
-    return text.replace(f'File "{PROJECT}', 'File "').replace("\ncomponentize_py_types.Err: ", "\nError: ")
+    return text.replace(f'File "{_mount.PROJECT}', 'File "').replace("\ncomponentize_py_types.Err: ", "\nError: ")
 
 
 def report(error: BaseException) -> str:

@@ -13,6 +13,7 @@ STANDARD_LIBRARY = "/python"
 SITE = "/python/site-packages"
 #: This folder holds what `requirements.txt` lists.
 PACKAGES = "/packages"
+#: A Scrapy project that is run from its source sets this to its own folder.
 PROJECT = "/project/"
 #: This file holds the path of the plugin's own folder.
 _ENTRY = "/entry"

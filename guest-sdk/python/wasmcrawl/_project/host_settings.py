@@ -33,10 +33,11 @@ _NO_LIMIT = {
 #: Projects often have settings of their own with these names, which are the host's too.
 _AMBIGUOUS = ("PROXIES", "REDIS_URL", "ALLOWED_DOMAINS", "DEDUPE_FIELDS", "ITEM_SCHEMA", "COMPONENTS")
 _PATHS = ("JOBDIR", "LOG_FILE", "HTTPCACHE_DIR", "DOWNLOAD_CA_FILE", "REDIS_CA_FILE", "ITEM_SCHEMA")
-#: Scrapy reads these attributes of a spider in place of the settings that have their names.
-_ATTRIBUTES = ("user_agent", "download_timeout", "download_maxsize", "download_delay")
+#: Scrapy reads these attributes of a spider in place of the settings.
+_ATTRIBUTES = {name: name.upper() for name in ("user_agent", "download_timeout", "download_maxsize", "download_delay")}
+_ATTRIBUTES["max_concurrent_requests"] = "CONCURRENT_REQUESTS_PER_DOMAIN"
 #: The host writes these headers itself.
-_MANAGED_HEADERS = ("host", "connection", "content-length", "transfer-encoding", "upgrade", "te", "keep-alive")
+_MANAGED_HEADERS = ("host", "content-length", "transfer-encoding", "upgrade", "te", "trailer", "proxy-authorization")
 
 _TABLES = {
     "downloadermiddlewares": "DOWNLOADER_MIDDLEWARES",
@@ -230,9 +231,8 @@ class Derivation:
 
     def of_crawl(self, crawler: Crawler) -> dict[str, Any]:
         self._derive()
-        for attribute in _ATTRIBUTES:
+        for attribute, name in _ATTRIBUTES.items():
             if (value := getattr(crawler.spider, attribute, None)) is not None:
-                name = attribute.upper()
                 self._values[name] = "spider", _plain(value) or _NO_LIMIT.get(name, _plain(value))
         for name, value in feeds.host_settings(crawler).items():
             self._put(name, value, name if self._settings.getpriority(name) else "FEED_URI")
