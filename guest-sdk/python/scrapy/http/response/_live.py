@@ -1,0 +1,40 @@
+"""This module makes the current call's response, whose parts stay in the host until they are read."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+from wasmcrawl._call import borrow
+from wit_world.imports import response as host_response
+
+from ...responsetypes import responsetypes
+from ..request import Request
+from . import Response
+from .html import HtmlResponse
+from .xml import XmlResponse
+
+_labelled = lru_cache(maxsize=64)(responsetypes.from_content_type)
+
+
+def of_call(url: str, status: int, make_request: Callable[[], Request] | None) -> Response:
+    """Returns the response, of the class that Scrapy would choose. `make_request` is called at most once."""
+    pairs = host_response.headers()
+    by_name = dict(pairs)
+    kind = _labelled(by_name.get("content-type", ""))
+    response = object.__new__(kind) if kind is not Response else _unlabelled(url, by_name.get("content-disposition"))
+    if kind is HtmlResponse:
+        response._is_web_page = response._has_hosts_language = True  # type: ignore[attr-defined]
+    elif kind is XmlResponse:
+        response._has_hosts_language = True  # type: ignore[attr-defined]
+    response._url, response.status, response._header_pairs = url, status, pairs
+    response._make_request, response._is_live = make_request, True
+    borrow(response)
+    return response
+
+
+def _unlabelled(url: str, disposition: str | None) -> Response:
+    """Returns an empty response of the class that its file name or its body suggests."""
+    body = host_response.body()
+    kind = responsetypes.from_content_disposition(disposition) if disposition else Response
+    response = object.__new__(responsetypes.from_args(url=url, body=body) if kind is Response else kind)
+    response._body = body
+    return response
