@@ -161,7 +161,10 @@ impl Crawl {
             cookies: job.cookies.take(),
             handlers,
         };
-        let plugins = ComponentPlugins { offered: &self.config.components, loader: &loader, crawler: &crawler };
+        let is_scrapy = manifest.is_some_and(|manifest| manifest.details.is_scrapy);
+        let replaced: &[_] = if is_scrapy { &[crate::pipelines::files::NAME] } else { &[] };
+        let plugins =
+            ComponentPlugins { offered: &self.config.components, loader: &loader, crawler: &crawler, replaced };
         let listed = plugins.all(&settings.downloader_middlewares, Kind::DownloaderMiddleware).await?;
         let middlewares = (projects_middlewares.into_iter().map(|part| Box::new(part) as _))
             .chain(listed.map(|part| Box::new(part) as _))

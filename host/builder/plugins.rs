@@ -14,6 +14,8 @@ pub struct ComponentPlugins<'a> {
     pub offered: &'a [Plugin],
     pub loader: &'a Loader,
     pub crawler: &'a Arc<Crawler>,
+    /// These built-in pipelines run only if they are listed, because the spider does their work itself.
+    pub replaced: &'a [&'a str],
 }
 
 impl ComponentPlugins<'_> {
@@ -55,7 +57,8 @@ impl ComponentPlugins<'_> {
             all.extend(pipeline.map(|pipeline| (name.clone(), pipeline)));
         }
         all.extend((1..).zip(native).map(|(number, pipeline)| (format!("rust-{number}"), pipeline)));
-        for (name, _, build) in BUILT_IN.iter().filter(|(name, ..)| !listed.iter().any(|listed| listed == name)) {
+        let is_implied = |name| !self.replaced.contains(&name) && !listed.iter().any(|listed| listed == name);
+        for (name, _, build) in BUILT_IN.iter().filter(|(name, ..)| is_implied(*name)) {
             all.extend(build(self.crawler)?.map(|pipeline| (name.to_string(), pipeline)));
         }
         Ok(all)

@@ -57,6 +57,9 @@ pub struct CrawlArgs {
     /// Keep the pages and what the spider made of them in checks/, for `wasmcrawl check`
     #[arg(long)]
     pub record: bool,
+    /// Run a Scrapy project's item pipelines outside the sandbox, in the python3 on PATH
+    #[arg(long)]
+    pub native_pipelines: bool,
     /// The demo sets this, because no proxy can reach its shop.
     #[arg(skip)]
     pub ignore_proxies: bool,
@@ -107,7 +110,7 @@ async fn crawl(project: Option<Project>, mut arguments: CrawlArgs, all: &mut All
             && selected.is_scrapy()
         {
             configure_log(&runner, Some(selected))?;
-            *spider = runner.instantiate(selected, &options.arguments, options.urls()).await;
+            *spider = runner.instantiate_for(selected, &options.arguments, &options).await;
         }
     }
     let is_several = arguments.all || spiders.len() > 1;
@@ -196,6 +199,7 @@ fn options(arguments: &CrawlArgs) -> Result<CrawlOptions> {
         options.resume = Resume::RetryFailed;
     }
     options.record = arguments.record;
+    options.native_pipelines = arguments.native_pipelines;
     options.ignore_environment_proxies = arguments.ignore_proxies;
     options.default_feed = Some("-".into());
     options.stdout = console::items;

@@ -103,11 +103,21 @@ impl Output {
 pub struct Fault {
     message: String,
     traceback: Traceback,
+    is_fatal: bool,
 }
 
 impl Fault {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: super::shortened(message.into()), traceback: Traceback::default() }
+        Self { message: super::shortened(message.into()), traceback: Traceback::default(), is_fatal: false }
+    }
+
+    /// Returns a fault of this machine. It ends the crawl, and a job keeps the request that met it.
+    pub(crate) fn fatal(message: impl Into<String>) -> Self {
+        Self { is_fatal: true, ..Self::new(message) }
+    }
+
+    pub(crate) fn is_fatal(&self) -> bool {
+        self.is_fatal
     }
 
     /// Returns the traceback that the plugin gave, which may be empty.
@@ -121,7 +131,7 @@ impl Fault {
 
     /// Returns the same fault with another message.
     pub(crate) fn reworded(&self, message: String) -> Self {
-        Self::new(message).with_traceback(self.traceback.clone())
+        Self { message: super::shortened(message), ..self.clone() }
     }
 }
 

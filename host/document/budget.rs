@@ -74,6 +74,11 @@ impl Budget {
         if bytes <= self.bytes.get() { Ok(()) } else { Err(Spent::Memory) }
     }
 
+    /// Returns how many more bytes may be taken.
+    pub fn room(&self) -> usize {
+        self.bytes.get()
+    }
+
     /// Takes room for something that is kept until the call ends.
     pub fn keep(&self, bytes: usize) -> Result<(), Spent> {
         self.fits(bytes)?;

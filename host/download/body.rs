@@ -76,12 +76,10 @@ impl Bodies {
     }
 
     pub fn reader<'a>(&'a self, head: &'a Response, kind: BodyKind) -> BodyReader<'a> {
+        let within = |limit: Size| Size(limit.0.min(head.request.options.maxsize.unwrap_or(usize::MAX)));
         let (limit, folder) = match (kind, &self.files_store) {
-            (BodyKind::File, Some(folder)) => (self.file_limit, SpoolFolder::Store(folder.clone())),
-            (BodyKind::Page | BodyKind::File, _) => {
-                let own = head.request.options.maxsize.unwrap_or(usize::MAX);
-                (Size(self.page_limit.0.min(own)), SpoolFolder::Temporary)
-            }
+            (BodyKind::File, Some(folder)) => (within(self.file_limit), SpoolFolder::Store(folder.clone())),
+            (BodyKind::Page | BodyKind::File, _) => (within(self.page_limit), SpoolFolder::Temporary),
             (BodyKind::Start(limit), _) => (limit, SpoolFolder::Temporary),
         };
         BodyReader {

@@ -238,6 +238,7 @@ impl Engine {
                 self.starts = Some(reader);
                 self.commit(None, outcome)
             }
+            TaskEnd::Starts(Err(fault)) if fault.is_fatal() => Err(fault.into()),
             TaskEnd::Starts(Err(fault)) => {
                 self.components.crawler.stats.increment("spider_exceptions/count");
                 match self.frontier.progress().start_cursor {

@@ -81,6 +81,9 @@ impl Components {
                     // It may have taken the items out of its store, so that change is undone with them.
                     Ok(_) if matches!(signal, Signal::SpiderClosed(_) | Signal::EngineStopped) => {}
                     Ok(output) => all.extend(Output { items: Vec::new(), ..output }),
+                    Err(fault) if fault.is_fatal() => {
+                        return Outcome { fatal: Some(fault.into()), ..Outcome::default() };
+                    }
                     Err(fault) => {
                         errors += 1;
                         self.crawler.stats.increment("component_errors/count");

@@ -238,6 +238,9 @@ impl Components {
     }
 
     fn report(&self, what: &str, url: &Url, fault: Fault) -> Outcome {
+        if fault.is_fatal() {
+            return Outcome { fatal: Some(fault.into()), ..Outcome::default() };
+        }
         let Crawler { stats, log, signals, .. } = &*self.crawler;
         stats.increment("spider_exceptions/count");
         log.event(

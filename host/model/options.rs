@@ -129,6 +129,8 @@ options! {
     maxsize: Option<usize>,
     /// The request's own `DOWNLOAD_FAIL_ON_DATALOSS`.
     fail_on_dataloss: Option<bool>,
+    /// The body is a file for `FILES_STORE`, so a large one goes there as it comes.
+    for_files_store: bool,
     /// The request neither takes cookies from its jar nor adds any.
     dont_merge_cookies: bool,
     /// Cookies for the jar, each as a `Set-Cookie` header from the request's URL would give it.
@@ -229,6 +231,7 @@ impl Options {
             retry_times: _,
             maxsize: _,
             fail_on_dataloss: _,
+            for_files_store: _,
             dont_merge_cookies: _,
             set_cookies,
             without_headers,

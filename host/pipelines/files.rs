@@ -28,7 +28,7 @@ const BATCH_SIZE: usize = 16;
 /// The field that makes an item a batch. A spider's item that has it waits in the store too, so it cannot pass for one.
 const BATCH: &str = "wasmcrawl:batch";
 /// The name of a file that is not yet whole starts with this.
-const PARTIAL: &str = ".partial-";
+pub(super) const PARTIAL: &str = ".partial-";
 
 type ItemFields = Map<String, Value>;
 
@@ -55,9 +55,7 @@ impl Batch {
 impl FromCrawler for Files {
     fn from_crawler(crawler: &Arc<Crawler>) -> anyhow::Result<Option<Self>> {
         let Some(folder) = crawler.settings.files_store.clone() else { return Ok(None) };
-        let usable = fs::create_dir_all(&folder).and_then(|()| partial_in(&folder));
-        usable.with_context(|| unwritable(&folder))?;
-        remove_abandoned(&folder);
+        prepare(&folder).with_context(|| unwritable(&folder))?;
         Ok(Some(Self { folder, stats: crawler.stats.clone(), waiting: crawler.store("built-in/files") }))
     }
 }
@@ -66,9 +64,9 @@ fn unwritable(folder: &Path) -> String {
     format!("cannot write to FILES_STORE {}", folder.display())
 }
 
-/// Returns whether the request's body is to be saved by this pipeline.
+/// Returns whether the request's body is to be saved in `FILES_STORE`, by this pipeline or a Scrapy project's.
 pub fn is_for_file(request: &Request) -> bool {
-    request.is_for_item() && request.options.callback.as_deref() == Some(NAME)
+    request.options.for_files_store || request.is_for_item() && request.options.callback.as_deref() == Some(NAME)
 }
 
 /// Returns whether what this pipeline has parked only stands for an item.
@@ -93,7 +91,10 @@ pub fn partial_in(folder: &Path) -> io::Result<NamedTempFile> {
     Ok(file)
 }
 
-fn remove_abandoned(folder: &Path) {
+/// Makes a store's folder, checks that it can be written, and removes the partial files that a killed crawl left.
+pub(super) fn prepare(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    partial_in(folder)?;
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(PARTIAL.as_bytes())
             && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())
@@ -101,6 +102,7 @@ fn remove_abandoned(folder: &Path) {
             _ = fs::remove_file(entry.path());
         }
     }
+    Ok(())
 }
 
 /// Returns a file's name: a hash of the URL and at most a plain suffix, so that no site chooses where a file goes.

@@ -1,7 +1,11 @@
 //! The built-in item pipelines. Each declines unless its setting is given.
+//!
+//! A Scrapy project's media pipelines run in its plugin, and `media_store` and `images` do their work in the host.
 
 mod dedupe;
 pub mod files;
+pub mod images;
+pub mod media_store;
 mod validate;
 
 use std::sync::Arc;

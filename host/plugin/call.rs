@@ -12,10 +12,13 @@ use super::imports::{EngineCall, EngineLink, ParsedDocuments};
 use super::instance::PluginFiles;
 use super::limits::Limits;
 use super::manifest::Details;
+use super::native::NativePipelines;
 use crate::clock::Deadline;
 use crate::context::{Log, Output, Stats, Store, Traceback, Transaction};
 use crate::document::{Budget, CsvRows, Error, Extractor, Page, Spent};
 use crate::model::{Domain, HtmlTree, Request, Response};
+use crate::pipelines::images::Picture;
+use crate::pipelines::media_store::MediaStores;
 
 /// Inputs are what the operator gives a spider.
 #[derive(Default)]
@@ -46,6 +49,8 @@ pub struct PluginConfig {
     pub counter: Option<Arc<PluginStats>>,
     /// Only a Scrapy project's spider has this.
     pub engine: Option<EngineLink>,
+    pub media_stores: MediaStores,
+    pub native: Option<Arc<NativePipelines>>,
     tbody_advice: Arc<Once>,
 }
 
@@ -71,6 +76,8 @@ impl PluginConfig {
             first_domains,
             counter,
             engine,
+            media_stores: MediaStores::default(),
+            native: None,
             tbody_advice,
         }
     }
@@ -98,6 +105,7 @@ pub struct CallState {
     pub documents: ParsedDocuments,
     pub csv_readers: Vec<CsvRows>,
     pub engine: EngineCall,
+    pub pictures: Vec<Arc<Picture>>,
     pub is_init: bool,
     pub is_start: bool,
     pub output: Output,
@@ -122,6 +130,7 @@ impl CallState {
             documents: ParsedDocuments::default(),
             csv_readers: Vec::new(),
             engine: EngineCall::default(),
+            pictures: Vec::new(),
             is_init: true,
             is_start: false,
             output: Output::default(),
@@ -157,7 +166,7 @@ impl CallState {
                 .tbody_advice
                 .call_once(|| self.config.log.warn(format_args!("`{:.200}` {}", advice.query, advice.text)));
         }
-        (self.page, self.documents, self.csv_readers, self.engine) = Default::default();
+        (self.page, self.documents, self.csv_readers, self.pictures, self.engine) = Default::default();
         std::mem::take(&mut self.output)
     }
 

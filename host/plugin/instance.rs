@@ -10,6 +10,7 @@ use wasmtime_wasi::{Deterministic, HostWallClock, WasiCtx, WasiCtxView, WasiView
 use super::bytecode::BytecodeCache;
 use super::call::{CallState, PluginConfig};
 use super::files::{Attachment, FileTree, Filesystem};
+use super::native::NativePipelines;
 use super::startup::Startup;
 use crate::context::Fault;
 use crate::document::Spent;
@@ -25,6 +26,8 @@ pub struct PluginCode {
     pub compiled: InstancePre<Sandbox>,
     pub files: Option<Arc<PluginFiles>>,
     pub startup: Option<Arc<Startup>>,
+    /// These run a Scrapy spider's item pipelines outside the sandbox.
+    pub native: Option<Arc<NativePipelines>>,
 }
 
 impl std::fmt::Debug for PluginCode {
@@ -41,7 +44,7 @@ pub struct PluginFiles {
 
 impl PluginCode {
     pub fn without_files(compiled: InstancePre<Sandbox>) -> Self {
-        Self { compiled, files: None, startup: None }
+        Self { compiled, files: None, startup: None, native: None }
     }
 
     /// Returns the same code with more files in its tree.

@@ -221,7 +221,7 @@ impl Loader {
             .cache
             .as_ref()
             .map(|cache| Arc::new(BytecodeCache::new(cache, parts.component_hash, compiled.clone())));
-        Ok(PluginCode { compiled, files: Some(Arc::new(PluginFiles { tree, bytecode })), startup: None })
+        Ok(PluginCode { compiled, files: Some(Arc::new(PluginFiles { tree, bytecode })), startup: None, native: None })
     }
 
     fn compile(&self, path: &Path, bytes: &[u8]) -> Result<InstancePre<Sandbox>> {

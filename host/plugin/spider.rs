@@ -17,6 +17,7 @@ use super::pool::{CallSubject, ExportResult, Exports, Hooks, InstancePool};
 use super::{Loader, Plugin};
 use crate::context::{Crawler, Fault, Listener, Output, Signal, SignalKind, Spider, Transaction};
 use crate::model::{Domain, Failure, Request, Response};
+use crate::pipelines::media_store::MediaStores;
 
 const SHOULD_FOLLOW: &str = "should_follow";
 
@@ -118,6 +119,10 @@ impl WasmSpider {
             is_stored: crawler.settings.is_job() || config.inputs.is_recorded || config.inputs.time.is_some(),
             is_trusted: plugin.manifest.is_trusted,
         });
+        if details.is_scrapy {
+            config.media_stores = MediaStores::of(&crawler.settings);
+        }
+        config.native = code.native.clone();
         config.html_tree = crawler.settings.html_tree;
         config.allowed_domains = plugin.manifest.allowed_domains.clone();
         let config = Arc::new(config.with_stats(crawler.stats.clone(), "spider".into()));

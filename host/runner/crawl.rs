@@ -32,6 +32,8 @@ pub struct CrawlOptions {
     pub resume: Resume,
     /// The crawl is recorded in `checks/`, for [`Runner::check`].
     pub record: bool,
+    /// A Scrapy project's item pipelines run outside the sandbox, in the `python3` on `PATH`. A `.wasm` file is refused.
+    pub native_pipelines: bool,
     /// The proxies that the environment names are not used.
     pub ignore_environment_proxies: bool,
     /// This feed gets the items if neither `FEEDS` nor `REDIS_URL` is set.
@@ -50,6 +52,7 @@ impl Default for CrawlOptions {
             arguments: Vec::new(),
             resume: Resume::default(),
             record: false,
+            native_pipelines: false,
             ignore_environment_proxies: false,
             default_feed: None,
             stdout: standard_output,
@@ -101,7 +104,7 @@ impl Runner {
         options: &CrawlOptions,
         stats: Arc<Stats>,
     ) -> Result<PreparedCrawl> {
-        let spider = &self.instantiate(spider, &options.arguments, options.urls()).await?;
+        let spider = &self.instantiate_for(spider, &options.arguments, options).await?;
         let crawl = self.crawl_with_arguments(Some(spider), &options.arguments).await?;
         PreparedCrawl::new(self, crawl, spider, options, stats).await
     }

@@ -75,7 +75,7 @@ impl CrawlGroup<'_> {
     pub async fn prepare(&self, spider: &LoadedPlugin, stats: Arc<Stats>) -> Result<PreparedCrawl> {
         let arguments: Vec<_> =
             self.options.arguments.iter().filter(|(name, _)| spider.takes_argument(name)).cloned().collect();
-        let spider = &self.runner.instantiate(spider, &arguments, self.options.urls()).await?;
+        let spider = &self.runner.instantiate_for(spider, &arguments, self.options).await?;
         let mut crawl = self.runner.crawl_with_arguments(Some(spider), &arguments).await?.network(&self.network);
         if let Some(folder) = self.shared_jobdir(spider) {
             crawl = crawl.set("JOBDIR", folder.join(spider.name()).to_string_lossy());

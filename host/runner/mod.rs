@@ -65,7 +65,7 @@ use crate::settings::{self, Layer, ProjectFile, Resolved, SettingValue, Settings
 pub struct UsageError(pub String);
 
 /// These settings have another form or meaning in Scrapy, so the operator's own Scrapy project translates them.
-const TRANSLATED: [&str; 12] = [
+const TRANSLATED: [&str; 13] = [
     "ITEM_PIPELINES",
     "DOWNLOADER_MIDDLEWARES",
     "SPIDER_MIDDLEWARES",
@@ -74,6 +74,7 @@ const TRANSLATED: [&str; 12] = [
     "FEED_EXPORT_FIELDS",
     "FEED_EXPORT_ENCODING",
     "FILES_STORE",
+    "IMAGES_STORE",
     "DEFAULT_REQUEST_HEADERS",
     "HTTPCACHE_DIR",
     "HTTPAUTH_USER",

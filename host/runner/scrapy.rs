@@ -1,12 +1,14 @@
 //! Finding and starting the spiders of a Scrapy project, from the operator's own source or from a `.wasm` file.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, anyhow};
 use url::Url;
 
 use super::spider_loader::warn_of;
-use super::{LoadedPlugin, Runner};
+use super::{CrawlOptions, LoadedPlugin, Runner, UsageError};
 use crate::context::Log;
-use crate::plugin::{Plugin, ScrapyLaunch, ScrapyProject, ScrapySession, SpiderInputs, SpiderListing};
+use crate::plugin::{NativeLaunch, Plugin, ScrapyLaunch, ScrapyProject, ScrapySession, SpiderInputs, SpiderListing};
 use crate::project::ScrapySource;
 use crate::settings::{self, Layer, SetBy, TABLE};
 use crate::suggest::did_you_mean;
@@ -146,6 +148,38 @@ impl Runner {
         self.instantiate_at(spider, arguments, urls.into_iter().map(without_credentials).collect(), None).await
     }
 
+    /// Does what [`Runner::instantiate`] does, for a crawl with these options and arguments.
+    pub async fn instantiate_for(
+        &self,
+        spider: &LoadedPlugin,
+        arguments: &[(String, String)],
+        options: &CrawlOptions,
+    ) -> Result<LoadedPlugin> {
+        let mut spider = spider.clone();
+        if options.native_pipelines && !spider.0.has_native_pipelines() {
+            let name = spider.name().to_owned();
+            if !spider.is_scrapy() || !spider.0.manifest.is_trusted {
+                Err(UsageError(format!(
+                    "--native-pipelines is only for the source of a Scrapy project in its own folder, which {name} is not"
+                )))?;
+            }
+            if options.record {
+                Err(UsageError(
+                    "a recording runs in the sandbox alone, so --record rules out --native-pipelines".into(),
+                ))?;
+            }
+            let path = Path::new(".").join(&self.own_project()?.source.path).canonicalize()?;
+            let launch = NativeLaunch {
+                spider: name,
+                folder: path.parent().context("the project has no folder")?.into(),
+                file: path.extension().is_some_and(|suffix| suffix == "py").then_some(path),
+                settings: self.given.clone(),
+            };
+            spider.0 = spider.0.with_native_pipelines(launch);
+        }
+        self.instantiate(&spider, arguments, options.urls()).await
+    }
+
     pub(super) async fn instantiate_at(
         &self,
         spider: &LoadedPlugin,
@@ -156,8 +190,13 @@ impl Runner {
         if !spider.is_scrapy() {
             return Ok(spider.clone());
         }
-        let mut inputs =
-            SpiderInputs { arguments: arguments.iter().cloned().collect(), start_urls, time, files: Vec::new() };
+        let mut inputs = SpiderInputs {
+            arguments: arguments.iter().cloned().collect(),
+            start_urls,
+            time,
+            files: Vec::new(),
+            has_native_pipelines: spider.0.has_native_pipelines(),
+        };
         if spider.0.manifest.is_trusted {
             inputs.files = self.own_project()?.source.files_named(inputs.arguments.values());
         }

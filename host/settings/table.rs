@@ -212,6 +212,8 @@ settings! {
     files_store: Option<PathBuf> = "", Operator;
     /// The largest file that is saved there.
     files_maxsize: Size = "16 GiB", Operator;
+    /// The folder of a Scrapy project's `ImagesPipeline`.
+    images_store: Option<PathBuf> = "", Operator;
 
     /// Keeps responses on disk, and answers from there.
     httpcache_enabled: bool = "false", Operator;
@@ -245,7 +247,6 @@ pub const NOT_HERE: &[(&[&str], &str)] = &[
     (&["SPIDER_MODULES", "NEWSPIDER_MODULE"], "every plugins/*.wasm is loaded"),
     (&["CONCURRENT_REQUESTS_PER_IP"], "set CONCURRENT_REQUESTS_PER_DOMAIN"),
     (&["FEED_URI", "FEED_FORMAT"], "name the feed with -o or -O, or in FEEDS"),
-    (&["IMAGES_STORE"], "set FILES_STORE"),
     (
         &["DUPEFILTER_CLASS", "SCHEDULER", "DOWNLOAD_HANDLERS", "DNS_RESOLVER", "LOG_FORMATTER"],
         "replace that part through the Rust library",

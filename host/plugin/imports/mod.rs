@@ -11,6 +11,9 @@ mod engine;
 mod extract;
 mod forms;
 mod host;
+mod images;
+mod media;
+mod native_pipelines;
 mod output;
 mod response;
 mod store;
@@ -29,6 +32,9 @@ pub mod bindings {
         world: "all-imports",
         imports: {
             "wasmcrawl:plugin/bytecode": async | trappable,
+            "wasmcrawl:plugin/images": async | trappable,
+            "wasmcrawl:plugin/media": async | trappable,
+            "wasmcrawl:plugin/native-pipelines": async | trappable,
             "wasmcrawl:plugin/store": async | trappable,
             default: trappable,
         },

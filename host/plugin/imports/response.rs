@@ -1,11 +1,14 @@
 //! This module implements the `response` interface.
 
+use std::io::{Read, Seek};
+
 use wasmtime::Result;
 
 use super::answer;
 use super::wit::response::Host;
 use crate::context::Fault;
 use crate::document::Page;
+use crate::model::Extent;
 use crate::plugin::call::CallState;
 use crate::plugin::messages::{ResponseDetails, to_json};
 
@@ -30,7 +33,13 @@ impl Host for CallState {
     }
 
     fn body(&mut self) -> Result<Vec<u8>> {
-        Ok(self.page()?.response.body.to_vec())
+        let response = &self.page()?.response;
+        let Extent::OnDisk(download) = &response.extent else { return Ok(response.body.to_vec()) };
+        let (mut file, mut body) = (download.as_file(), Vec::new());
+        self.extractor.budget.fits(file.metadata()?.len().try_into()?)?;
+        file.rewind()?;
+        file.read_to_end(&mut body)?;
+        Ok(body)
     }
 
     fn text(&mut self) -> Result<String> {

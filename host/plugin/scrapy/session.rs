@@ -30,6 +30,7 @@ pub struct SpiderInputs {
     pub start_urls: Vec<String>,
     /// The spider is told this time in place of the real one, in milliseconds since the Unix epoch.
     pub time: Option<u64>,
+    pub has_native_pipelines: bool,
     /// These are the files that the arguments name.
     #[serde(skip)]
     pub files: Vec<(String, Attachment)>,
@@ -107,6 +108,7 @@ impl ScrapySession {
     fn config(&self) -> Arc<PluginConfig> {
         let settings = Resolved::new(self.operators.iter().chain(&self.layers)).settings();
         let mut config = PluginConfig::bare(Limits::of(&settings), self.log.clone().down_to(settings.log_level));
+        config.native = self.code.native.clone();
         config.html_tree = settings.html_tree;
         config.inputs = Arc::new(Inputs { time: self.time, ..Inputs::default() });
         Arc::new(config)

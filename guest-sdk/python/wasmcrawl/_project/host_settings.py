@@ -18,7 +18,7 @@ from . import feeds, unhonoured
 #: The host has settings of these names, but the project's are acted on in the sandbox, or are translated.
 _NOT_PASSED = (
     *("ITEM_PIPELINES", "DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS"),
-    *("FEED", "HTTPAUTH_", "HTTPERROR_", "FILES_STORE"),
+    *("FEED", "HTTPAUTH_", "HTTPERROR_"),
 )
 #: The host's defaults for these are safer than Scrapy's.
 _OUR_DEFAULTS = ("DOWNLOAD_VERIFY_CERTIFICATES", "DOWNLOAD_MAXSIZE", "LOG_LEVEL", "HTTPCACHE_DIR")
@@ -32,7 +32,8 @@ _NO_LIMIT = {
 }
 #: Projects often have settings of their own with these names, which are the host's too.
 _AMBIGUOUS = ("PROXIES", "REDIS_URL", "ALLOWED_DOMAINS", "DEDUPE_FIELDS", "ITEM_SCHEMA", "COMPONENTS")
-_PATHS = ("JOBDIR", "LOG_FILE", "HTTPCACHE_DIR", "DOWNLOAD_CA_FILE", "REDIS_CA_FILE", "ITEM_SCHEMA")
+_STORES = ("FILES_STORE", "IMAGES_STORE")
+_PATHS = (*_STORES, "JOBDIR", "LOG_FILE", "HTTPCACHE_DIR", "DOWNLOAD_CA_FILE", "REDIS_CA_FILE", "ITEM_SCHEMA")
 #: Scrapy reads these attributes of a spider in place of the settings.
 _ATTRIBUTES = {name: name.upper() for name in ("user_agent", "download_timeout", "download_maxsize", "download_delay")}
 _ATTRIBUTES["max_concurrent_requests"] = "CONCURRENT_REQUESTS_PER_DOMAIN"
@@ -159,6 +160,9 @@ class Derivation:
             return _NO_LIMIT[name]
         if isinstance(default, int | float):
             return value or 0
+        if name in _STORES and value:
+            # A media pipeline refuses a remote store itself, with the cure.
+            value = None if "://" in (folder := value.removeprefix("file://")) else folder
         if name == "HTTPCACHE_DIR":
             value = data_path(value)
         if name in _PATHS and value and os.path.isabs(value) and Path(value).is_relative_to(self._layout["root"]):

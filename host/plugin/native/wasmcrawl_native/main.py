@@ -1,0 +1,123 @@
+"""This module starts Scrapy's reactor, and serves the crawl's commands until the crawl ends."""
+
+from __future__ import annotations
+
+import logging
+import signal
+import sys
+import threading
+import traceback
+from typing import IO, Any
+
+from .channel import Channel, CrawlLog, Message
+
+
+def _outcome_of(error: BaseException) -> Message:
+    summary = traceback.TracebackException.from_exception(error)
+    summary.stack[:] = [frame for frame in summary.stack if not frame.filename.startswith("<")]
+    message = str(error)
+    if isinstance(error, ModuleNotFoundError):
+        message += f" in {sys.executable}; activate the project's virtual environment, or install it there"
+    is_drop = any(cls.__name__ == "DropItem" for cls in type(error).__mro__)
+    return {
+        "error": [type(error).__name__, message, is_drop],
+        "log_level": getattr(error, "log_level", None) if is_drop else None,
+        "traceback": "".join(summary.format()) if summary.stack and not is_drop else "",
+    }
+
+
+def _prepare(launch: Message, channel: Channel, log: CrawlLog, start: Message) -> Any:
+    """Imports the project, installs its reactor, and returns its `Pipelines`."""
+    if sys.version_info < (3, 10):  # noqa: UP036
+        raise RuntimeError(f"--native-pipelines needs Python 3.10 or later, and {sys.executable} is older")
+    from scrapy.utils.reactor import install_reactor
+    from twisted.python.log import PythonLoggingObserver
+
+    from . import project
+    from .pipelines import Pipelines
+
+    logging.captureWarnings(True)
+    logging.root.addHandler(log)
+    logging.root.setLevel(start["log_level"])
+    logging.getLogger("twisted").setLevel(logging.ERROR)
+    PythonLoggingObserver("twisted").start()  # type: ignore[no-untyped-call]
+    settings = project.load_settings(launch)
+    spidercls = project.load_spider(launch, settings, start["module"])
+    own = settings.copy()
+    spidercls.update_settings(own)
+    if own["TWISTED_REACTOR"] and "twisted.internet.reactor" not in sys.modules:
+        install_reactor(own["TWISTED_REACTOR"], own["ASYNCIO_EVENT_LOOP"])
+    return Pipelines(launch, channel, spidercls, settings)
+
+
+class Server:
+    def __init__(self, channel: Channel, pipelines: Any) -> None:
+        from twisted.internet import reactor
+
+        self._channel, self._pipelines = channel, pipelines
+        self._reactor: Any = reactor
+        self._is_free = threading.Semaphore(0)
+        self.exit: SystemExit | None = None
+
+    def run(self, first: Message) -> None:
+        self._reactor.callWhenRunning(threading.Thread(target=self._listen, args=[first], daemon=True).start)
+        self._reactor.run(installSignalHandlers=False)
+
+    def _listen(self, command: Message | None) -> None:
+        from twisted.internet.defer import ensureDeferred
+
+        def carry_out(command: Message) -> None:
+            ensureDeferred(self._carry_out(command))
+
+        while command and command.get("do") != "stop":
+            self._reactor.callFromThread(carry_out, command)
+            self._is_free.acquire()
+            command = self._channel.receive()
+        self._reactor.callFromThread(lambda: ensureDeferred(self._stop()))
+
+    async def _carry_out(self, command: Message) -> None:
+        try:
+            self._pipelines.mirror.update(command.pop("attributes"))
+            outcome = {"result": await getattr(self._pipelines, f"do_{command.pop('do')}")(**command)}
+        # A pipeline that exits must not be taken for one that failed on one item.
+        except SystemExit as exit:
+            self.exit = exit
+            await self._stop()
+            return
+        except BaseException as error:
+            outcome = _outcome_of(error)
+        try:
+            outcome["attributes"] = self._pipelines.mirror.end_command()
+        finally:
+            self._channel.conclude(outcome)
+            self._is_free.release()
+
+    async def _stop(self) -> None:
+        try:
+            await self._pipelines.do_stop()
+        finally:
+            self._reactor.stop()
+
+
+def run(incoming: IO[bytes], launch: Message) -> None:
+    # A service manager signals every process at once, and the crawl still has items to hand over then.
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: None)
+    channel = Channel(incoming)
+    log = CrawlLog(channel)
+    if not (start := channel.receive()):
+        return
+    try:
+        pipelines = _prepare(launch, channel, log, start)
+    except Exception as error:
+        channel.conclude(_outcome_of(error))
+        return channel.wait_for_end()
+    server = Server(channel, pipelines)
+    server.run(start)
+    if server.exit:
+        sys.exit(f"wasmcrawl: a pipeline called sys.exit({server.exit.code!r})")
+    # Stopping the reactor has waited for its thread pools, where adbapi's last statements run.
+    log.is_connected = False
+    channel.conclude({"result": None})
+    channel.wait_for_end()

@@ -1,0 +1,1 @@
+../../../../guest-sdk/python/wasmcrawl/_project/native_values.py
