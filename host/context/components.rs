@@ -32,8 +32,8 @@ pub enum Action {
     Respond(Reply),
     /// This request is sent instead. It counts as a redirect, and passes the gate as one.
     Reschedule(Box<Request>),
-    /// The request ends, and this one is scheduled as a callback's would be, at the depth that it has.
-    Schedule(Box<Request>),
+    /// The request ends, and these are scheduled as a callback's would be, at the depths that they have.
+    Schedule(Vec<Request>),
     /// The request fails, for this reason.
     Drop(String),
 }

@@ -90,8 +90,8 @@ pub enum Fetched {
     Retry(Box<Request>),
     /// A middleware wants this request scheduled instead.
     Rescheduled(Box<Request>),
-    /// A middleware has ended the request, and made a new one.
-    Replaced(Box<Request>),
+    /// A middleware has ended the request, and made new ones.
+    Replaced(Vec<Request>),
     /// The request was not sent, and is to wait as it is. Its slot went to robots.txt or to a probe, or its
     /// host is down.
     NotSent,

@@ -11,8 +11,8 @@ pub enum Obtained {
     Result(Result<Response, Failure>),
     /// A middleware wants this request instead of the leased one.
     Instead(Box<Request>),
-    /// A middleware has ended the leased request, and made this one.
-    New(Box<Request>),
+    /// A middleware has ended the leased request, and made these.
+    New(Vec<Request>),
 }
 
 fn response(request: &Arc<Admitted>, Reply { status, headers, body }: Reply) -> Response {

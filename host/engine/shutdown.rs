@@ -106,7 +106,10 @@ impl Engine {
     /// Does the part of the shutdown that calls a plugin. A forced stop skips it.
     pub(super) async fn close_spider(&mut self, stop: &Stop) -> Result<()> {
         let progress = self.frontier.progress();
-        if matches!(self.reason(), Reason::Finished | Reason::Limit(_)) && !progress.any_usable {
+        // A spider may give all its items as it starts, and need no page.
+        let stats = &self.components.crawler.stats;
+        let is_usable = progress.any_usable || stats.count("scheduler/enqueued") == 0 && self.failures.failed() == 0 && self.closespider.items > 0;
+        if matches!(self.reason(), Reason::Finished | Reason::Limit(_)) && !is_usable {
             self.fail(match (self.ending, progress.start_cursor) {
                 (Some(limit), _) => anyhow!(
                     "{} was reached before any start request got a usable response",

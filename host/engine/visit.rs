@@ -61,7 +61,7 @@ impl Components {
             Fetched::Failed(failure) => Box::pin(self.fail(request, failure)).await,
             Fetched::Retry(again) => Box::pin(self.go_on(Outgoing::from(*again))).await,
             Fetched::Rescheduled(other) => Box::pin(self.reschedule(request, *other)).await,
-            Fetched::Replaced(other) => self.replace(*other),
+            Fetched::Replaced(other) => self.replace(other),
             Fetched::Postponed(failure) => Box::pin(self.postpone(request, failure)).await,
             Fetched::MiddlewareFailed(fault) => self.report("a downloader middleware", &request.url, fault),
         })
@@ -133,9 +133,9 @@ impl Components {
         }
     }
 
-    fn replace(&self, other: Request) -> Outcome {
+    fn replace(&self, others: Vec<Request>) -> Outcome {
         let mut outcome = Outcome::default();
-        self.admit(other.into(), Lineage::Followed, &mut outcome);
+        others.into_iter().for_each(|other| _ = self.admit(other.into(), Lineage::Followed, &mut outcome));
         outcome
     }
 

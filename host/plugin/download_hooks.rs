@@ -26,22 +26,25 @@ pub struct DownloadHooks {
 #[derive(Default)]
 struct DownloadAnswer {
     word: String,
-    request: Option<Request>,
+    requests: Vec<Request>,
+    /// This link was output, but is not a URL.
+    bad_link: Option<String>,
     reply: Option<Reply>,
 }
 
 impl DownloadAnswer {
     fn action(self, about: &Request) -> Result<Action, Fault> {
-        let Self { word, request, reply } = self;
-        Ok(match (word.split_once(':').unwrap_or((&word, "")), request, reply) {
+        let Self { word, requests, bad_link, reply } = self;
+        let placed = |request: Request| {
+            let depth = request.options.depth.unwrap_or(about.depth);
+            Request { depth, referer: None, ..request }
+        };
+        Ok(match (word.split_once(':').unwrap_or((&word, "")), bad_link, reply) {
             (("", _), ..) => Action::Continue,
             (("drop", reason), ..) => Action::Drop(reason.into()),
             (("respond", _), _, Some(reply)) => Action::Respond(reply),
-            (("schedule", _), Some(request), _) => {
-                let depth = request.options.depth.unwrap_or(about.depth);
-                Action::Schedule(Request { depth, referer: about.referer.clone(), ..request }.into())
-            }
-            (("schedule" | "changed", _), None, _) => Action::Drop("it gave a request whose URL is not valid".into()),
+            (("schedule" | "changed", _), Some(link), _) => Action::Drop(format!("it gave the URL {link:.200}, which is not valid")),
+            (("schedule", _), None, _) => Action::Schedule(requests.into_iter().map(placed).collect()),
             ((other, _), ..) => {
                 return Err(Fault::new(format!("it gave the answer {other:?}, or not what goes with it")));
             }
@@ -72,9 +75,10 @@ impl DownloadHooks {
             let word = Hooks::of(instance)?.call(instance, hook, input).await?;
             Ok(word.map(|word| (word, instance.call().engine.reply.take())))
         });
-        let ((word, reply), output) = called.await?;
+        let ((word, reply), mut output) = called.await?;
         store.into_iter().for_each(Transaction::commit);
-        Ok(DownloadAnswer { word, request: output.requests.into_iter().next().map(|first| first.request), reply })
+        let requests = output.requests.into_iter().map(|outgoing| outgoing.request).collect();
+ Ok(DownloadAnswer { word, requests, bad_link: output.bad_links.pop(), reply })
     }
 }
 
@@ -87,8 +91,7 @@ impl DownloaderMiddleware for DownloadHooks {
     async fn process_request(&self, request: &mut Request) -> Result<Action, Fault> {
         let subject = CallSubject { request: Some(request), response: None };
         let mut answer = self.ask(PROCESS_REQUEST, subject, Default::default).await?;
-        let is_changed = answer.word == "changed";
-        match answer.request.take_if(|_| is_changed) {
+        match answer.requests.pop_if(|_| answer.word == "changed") {
             Some(changed) => (request.url, request.options) = (changed.url, changed.options),
             None => return answer.action(request),
         }
@@ -96,7 +99,7 @@ impl DownloaderMiddleware for DownloadHooks {
     }
 
     async fn process_response(&self, response: &Response) -> Result<Action, Fault> {
-        let given = || (String::new(), NextStep::after(&response.request, &Ok(response.clone()), &self.settings));
+        let given = || (response.status.to_string(), NextStep::after(&response.request, &Ok(response.clone()), &self.settings));
         self.ask(PROCESS_RESPONSE, CallSubject::of(response), given).await?.action(&response.request)
     }
 

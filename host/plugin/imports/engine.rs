@@ -69,7 +69,7 @@ impl Host for CallState {
             url: url.to_string(),
             method: options.method.to_string(),
             state: options.state.as_ref().map_or("null", |state| state.get()).into(),
-            callback: options.handler().into(),
+            callback: options.callback.clone().unwrap_or_default(),
             errback: options.errback.clone(),
             key: options.key,
             priority: *priority,
@@ -146,8 +146,10 @@ impl Host for CallState {
             Problem::ItemDropped => "item_dropped_count",
         });
         if problem != Problem::ItemDropped {
-            let fault = self.fault(message)?;
-            self.config.log.traced(log::Level::Error, format_args!("{fault}"), fault.traceback());
+            let (is_new, fault) = (!message.is_empty(), self.fault(message)?);
+            if is_new {
+                self.config.log.traced(log::Level::Error, format_args!("{fault}"), fault.traceback());
+            }
             self.output.control.errors.push(fault);
         }
         Ok(())
