@@ -108,7 +108,8 @@ impl Engine {
         let progress = self.frontier.progress();
         // A spider may give all its items as it starts, and need no page.
         let stats = &self.components.crawler.stats;
-        let is_usable = progress.any_usable || stats.count("scheduler/enqueued") == 0 && self.failures.failed() == 0 && self.closespider.items > 0;
+        let is_usable = progress.any_usable
+            || stats.count("scheduler/enqueued") == 0 && self.failures.failed() == 0 && self.closespider.items > 0;
         if matches!(self.reason(), Reason::Finished | Reason::Limit(_)) && !is_usable {
             self.fail(match (self.ending, progress.start_cursor) {
                 (Some(limit), _) => anyhow!(

@@ -43,7 +43,9 @@ impl DownloadAnswer {
             (("", _), ..) => Action::Continue,
             (("drop", reason), ..) => Action::Drop(reason.into()),
             (("respond", _), _, Some(reply)) => Action::Respond(reply),
-            (("schedule" | "changed", _), Some(link), _) => Action::Drop(format!("it gave the URL {link:.200}, which is not valid")),
+            (("schedule" | "changed", _), Some(link), _) => {
+                Action::Drop(format!("it gave the URL {link:.200}, which is not valid"))
+            }
             (("schedule", _), None, _) => Action::Schedule(requests.into_iter().map(placed).collect()),
             ((other, _), ..) => {
                 return Err(Fault::new(format!("it gave the answer {other:?}, or not what goes with it")));
@@ -78,7 +80,7 @@ impl DownloadHooks {
         let ((word, reply), mut output) = called.await?;
         store.into_iter().for_each(Transaction::commit);
         let requests = output.requests.into_iter().map(|outgoing| outgoing.request).collect();
- Ok(DownloadAnswer { word, requests, bad_link: output.bad_links.pop(), reply })
+        Ok(DownloadAnswer { word, requests, bad_link: output.bad_links.pop(), reply })
     }
 }
 
@@ -99,7 +101,8 @@ impl DownloaderMiddleware for DownloadHooks {
     }
 
     async fn process_response(&self, response: &Response) -> Result<Action, Fault> {
-        let given = || (response.status.to_string(), NextStep::after(&response.request, &Ok(response.clone()), &self.settings));
+        let given =
+            || (response.status.to_string(), NextStep::after(&response.request, &Ok(response.clone()), &self.settings));
         self.ask(PROCESS_RESPONSE, CallSubject::of(response), given).await?.action(&response.request)
     }
 

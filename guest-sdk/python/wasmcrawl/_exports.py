@@ -106,6 +106,12 @@ _plugin: _Loaded
 logging.basicConfig(handlers=[_Log()], level=logging.DEBUG, format="%(message)s")
 
 
+@functools.cache
+def _project() -> Any:
+    """Returns the module that stands in for all of this one if the plugin is a Scrapy project."""
+    return importlib.import_module("wasmcrawl._project.exports") if os.path.exists("/scrapy.json") else None
+
+
 def _load() -> None:
     """Runs the author's top-level code. Every instance does so, in its first call."""
     global _plugin
@@ -122,6 +128,8 @@ class Manifest(exports.Manifest):
     def describe(self) -> Description:
         """The host keeps the answer, so the checks that need the source are made here and not at every start."""
         try:
+            if project := _project():
+                return project.describe()  # type: ignore[no-any-return]
             _mount.mount()
             _imports.refuse_listed(os.path.abspath("main.py"))
             main = importlib.import_module("main")
@@ -138,6 +146,9 @@ class Spider(exports.Spider):
 
     @_reported
     def init(self) -> None:
+        # A project's spider was made in a hook, before the host had the crawl's settings.
+        if _project():
+            return
         _load()
         _plugin.create()
         spider = _plugin.instance
@@ -149,6 +160,8 @@ class Spider(exports.Spider):
 
     @_reported
     def start(self, skip: int, limit: int) -> int:
+        if project := _project():
+            return int(project.start(skip, limit))
         kept, Spider._starts = Spider._starts, None
         requests, taken = kept if kept and kept[1] <= skip else (spiders.each(_plugin.instance.start()), 0)
         sent = 0
@@ -161,17 +174,23 @@ class Spider(exports.Spider):
 
     @_reported
     def callback(self, name: str, state: str, url: str, status: int) -> None:
+        if project := _project():
+            return project.callback(name, state, url, status)  # type: ignore[no-any-return]
         cb_kwargs, meta = read_state(state)
         send_all(_plugin.handler(name)(Response(url, status, cb_kwargs, meta), **cb_kwargs), _plugin.default)
 
     @_reported
     def errback(self, name: str, state: str, failure: str) -> None:
+        if project := _project():
+            return project.errback(failure)  # type: ignore[no-any-return]
         send_all(_plugin.handler(name)(Failure(json.loads(failure), *read_state(state))), _plugin.default)
 
 
 class Hooks(exports.Hooks):
     @_reported
     def call(self, hook: str, input: str) -> str:
+        if project := _project():
+            return str(project.hook(hook, input))
         if hook != "init":
             answer = _hooks.call(getattr(_plugin.instance, _plugin.hooks[hook]), hook, input, _plugin.default)
             if hook == "spider_opened":

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
-from componentize_py_types import Err
 from wit_world.imports import engine
 from wit_world.imports.engine import Problem
 
@@ -107,6 +106,6 @@ class Calls:
             return
         errors, self._errors = self._errors, []
         if not self.has_output and len(errors) == 1 and own and errors[0][1] == own:
-            raise Err(_errors.report(errors[0][2]))
+            raise errors[0][2]
         for problem, what, error in errors:
             engine.report(problem, whole(f"{what}: {_errors.report(error)}") if what else "")

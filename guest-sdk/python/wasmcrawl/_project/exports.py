@@ -38,8 +38,6 @@ def create(crawler: Any, arguments: dict[str, str], start_urls: list[str], is_tr
         spider.__class__ = type(kind.__name__, (kind,), {name: start_urls, "__module__": kind.__module__})
         vars(spider).pop(name, None)
     crawler._apply_settings()
-    level = crawler.settings["LOG_LEVEL"] if crawler.settings.getpriority("LOG_LEVEL") else logging.INFO
-    logging.root.setLevel(level.upper() if isinstance(level, str) else level)
     logging.root.addHandler(LogCounterHandler(crawler, level=logging.root.level))
     _session = Session(crawler, _running_loop())
     crawler.engine._attach(_session)
@@ -49,10 +47,6 @@ def create(crawler: Any, arguments: dict[str, str], start_urls: list[str], is_tr
 def describe() -> Description:
     described: Description = loading.describe()
     return described
-
-
-def init() -> None:
-    """The spider was made in a hook, before the host had the crawl's settings."""
 
 
 def start(skip: int, limit: int) -> int:
@@ -68,9 +62,9 @@ def callback(name: str, state: str, url: str, status: int) -> None:
     _session.end()
 
 
-def errback(name: str, state: str, failure: str) -> None:
+def errback(failure: str) -> None:
     _session.begin()
-    _session.scrape(_session.scraper.failure(name, json.loads(failure)))
+    _session.scrape(_session.scraper.failure(json.loads(failure)))
     _session.end()
 
 

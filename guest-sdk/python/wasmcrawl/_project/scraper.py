@@ -83,7 +83,7 @@ class Scraper:
         except Exception as error:
             self._spider_failed(error, response, callback)
 
-    async def failure(self, name: str, failure: dict[str, Any]) -> None:
+    async def failure(self, failure: dict[str, Any]) -> None:
         """Handles a request that the host has given up, or whose status it does not take for a page's."""
         facts = engine.request()
         held = self._holder.held.pop(facts.key or 0, None)

@@ -109,7 +109,11 @@ class Session:
 
     def scrape(self, work: Coroutine[Any, Any, None]) -> None:
         """A callback that sleeps lets the others go on, unless a job must get all its output with its page."""
-        task = self.calls.spawn(work)
+        try:
+            task = self.calls.spawn(work)
+        except (Exception, SystemExit) as error:
+            self.scraper.own = "the callback failed"
+            return self.calls.report(Problem.SPIDER_ERROR, self.scraper.own, error)
         if self.holder.is_stored and not task.done():
             self.calls.finish(task.done)
 
