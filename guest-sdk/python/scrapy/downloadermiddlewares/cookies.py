@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, Self
@@ -13,6 +14,9 @@ from scrapy.http import Request, Response
 from scrapy.http.cookies import CookieJar
 
 logger = logging.getLogger(__name__)
+
+#: The whole list of public suffixes is in the host. These are the top-level domains and the likes of co.uk.
+_PUBLIC_SUFFIX = re.compile(r"[^.]*|(ac|com?|edu|gov?|net?|org?)\.[a-z]{2}")
 
 
 def _text(value: object) -> str:
@@ -59,8 +63,8 @@ class CookiesMiddleware:
         host = urlsplit(request.url).hostname or ""
         for cookie in cookies:
             domain = cookie.domain.lstrip(".")
-            if "." not in domain:
-                # A top-level domain's cookie is good only for a host of that very name.
+            if _PUBLIC_SUFFIX.fullmatch(domain):
+                # A public suffix's cookie is good only for a host of that very name.
                 if domain != host:
                     continue
                 cookie.domain = host

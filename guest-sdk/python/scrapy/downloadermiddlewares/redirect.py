@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import logging
-from functools import cached_property
 from typing import Any, Self
 from urllib.parse import urljoin, urlsplit
 
+from scrapy import signals
 from scrapy._component import require
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse, Request, Response
@@ -44,6 +44,7 @@ def _secrets_to_drop(source_url: str, target_url: str) -> tuple[str, ...]:
 class BaseRedirectMiddleware:
     enabled_setting = "REDIRECT_ENABLED"
     crawler: Any = None
+    _referer_spider_middleware: RefererMiddleware | None = None
 
     def __init__(self, settings: BaseSettings) -> None:
         require(settings, self.enabled_setting)
@@ -54,16 +55,15 @@ class BaseRedirectMiddleware:
     def from_crawler(cls, crawler: Any) -> Self:
         middleware = cls(crawler.settings)
         middleware.crawler = crawler
+        crawler.signals.connect(middleware._engine_started, signals.engine_started)
         return middleware
 
-    @cached_property
-    def _referer_spider_middleware(self) -> Any:
-        if self.crawler is None or not self.crawler.settings.getbool("REFERER_ENABLED"):
-            return None
-        enabled = map(load_object, self.crawler.settings.get_component_priority_dict_with_base("SPIDER_MIDDLEWARES"))
-        return next(
-            (build_from_crawler(cls, self.crawler) for cls in enabled if issubclass(cls, RefererMiddleware)), None
-        )
+    def _engine_started(self) -> None:
+        settings = self.crawler.settings
+        classes = map(load_object, settings.get_component_priority_dict_with_base("SPIDER_MIDDLEWARES"))
+        referer = next((cls for cls in classes if isinstance(cls, type) and issubclass(cls, RefererMiddleware)), None)
+        if referer and settings.getbool("REFERER_ENABLED"):
+            self._referer_spider_middleware = build_from_crawler(referer, self.crawler)
 
     def handle_referer(self, request: Request, response: Response) -> None:
         """Replaces the Referer of a redirected request with the one that the referrer policy gives."""

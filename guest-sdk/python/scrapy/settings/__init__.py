@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import json
+import logging
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Self
@@ -124,11 +126,10 @@ class BaseSettings(MutableMapping[Any, Any]):
         """Returns a new dict or list. Text is read as JSON, or else split at its commas."""
         value = self.get(name, default)
         if isinstance(value, str):
-            try:
-                parsed = json.loads(value)
-            except ValueError:
-                return value.split(",")
-            value = parsed
+            with suppress(ValueError):
+                if isinstance(parsed := json.loads(value), dict | list):
+                    return parsed
+            return value.split(",")
         if value is None:
             return {}
         if not isinstance(value, dict | list | tuple):
@@ -145,11 +146,13 @@ class BaseSettings(MutableMapping[Any, Any]):
 
     def get_component_priority_dict_with_base(self, name: str) -> BaseSettings:
         """Does as `getwithbase`, but of several keys for one class only the last is kept."""
-        latest: dict[Any, tuple[Any, Any]] = {}
-        for table in (f"{name}_BASE", name):
-            for key, order in self.getdict(table).items():
-                latest[_component(key)] = key, order
-        return BaseSettings({key: order for key, order in latest.values() if order is not None})
+        latest = {_component(key): (key, order) for key, order in self.getdict(f"{name}_BASE").items()}
+        own: dict[Any, tuple[Any, Any]] = {}
+        for key, order in self.getdict(name).items():
+            if (component := _component(key)) in own:
+                logging.getLogger(__name__).warning("%s names %r twice, and only %r is kept", name, component, key)
+            own[component] = key, order
+        return BaseSettings({key: order for key, order in (latest | own).values() if order is not None})
 
     def getpriority(self, name: Any) -> int | None:
         attribute = self.attributes.get(name)

@@ -50,7 +50,7 @@ def create_deprecated_class(
     class Alias(type(new_class)):  # type: ignore[misc]
         def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
             super().__init__(name, bases, namespace)
-            if any("_is_old_name" in vars(base) for base in bases) and not (warn_once and heirs):
+            if "_is_old_name" not in namespace and alias in bases and not (warn_once and heirs):
                 heirs.append(cls)
                 _warn(subclass_warn_message.format(cls=_path(cls), **paths), warn_category)
 

@@ -13,9 +13,9 @@ from scrapy.item import Item
 
 
 def arg_to_iter(arg: Any) -> Iterable[Any]:
-    """Returns an iterable as it is, None as an empty list, and a single value in a list. An item is a single value."""
+    """Returns an iterable as it is, None as no values, and a single value in a list. An item is a single value."""
     if arg is None:
-        return []
+        return ()
     is_single = not hasattr(arg, "__iter__") or isinstance(arg, dict | str | bytes | Item)
     return [arg] if is_single else arg
 
