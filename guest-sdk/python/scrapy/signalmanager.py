@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pydispatch import dispatcher
-from scrapy.utils import signal as sending
 from twisted.internet.defer import Deferred
+
+from scrapy.utils import signal as sending
 
 
 class SignalManager:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Self
 
+from w3lib.http import basic_auth_header
+
 from scrapy._component import listen
 from scrapy.http import Request
 from scrapy.utils.deprecate import warn_on_deprecated_spider_attribute
 from scrapy.utils.url import url_is_from_any_domain
-from w3lib.http import basic_auth_header
 
 
 def _header(user: str | None, password: str | None) -> bytes | None:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
 from typing import Any, Self
 from urllib.parse import urljoin, urlsplit
+
+from w3lib.url import safe_url_string
 
 from scrapy import signals
 from scrapy._component import require
@@ -14,7 +17,6 @@ from scrapy.settings import BaseSettings
 from scrapy.spidermiddlewares.referer import RefererMiddleware
 from scrapy.utils.misc import build_from_crawler, load_object
 from scrapy.utils.response import get_meta_refresh
-from w3lib.url import safe_url_string
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +25,7 @@ _PORTS = {"http": 80, "https": 443}
 _BODY_HEADERS = ("Content-Type", "Content-Length", "Content-Encoding", "Content-Language", "Content-Location")
 
 #: Each status that redirects, with the test of whether it turns a method into GET.
-_BECOMES_GET = {
+_BECOMES_GET: dict[int, Callable[[str], bool]] = {
     301: lambda method: method == "POST",
     302: lambda method: method == "POST",
     303: lambda method: method not in ("GET", "HEAD"),

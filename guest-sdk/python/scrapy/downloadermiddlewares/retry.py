@@ -89,5 +89,5 @@ class RetryMiddleware:
 
     def _retry(self, request: Request, reason: Any, spider: Any = None) -> Request | None:
         names = ("max_retry_times", "priority_adjust", "give_up_log_level")
-        limits = {name: request.meta.get(name, getattr(self, name, None)) for name in names}
+        limits: dict[str, Any] = {name: request.meta.get(name, getattr(self, name, None)) for name in names}
         return get_retry_request(request, spider=spider or self.crawler.spider, reason=reason, **limits)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, Self
 
+from twisted.internet import reactor
+
 from scrapy import signals
 from scrapy.exceptions import NotConfigured
 from scrapy.utils.defer import deferred_from_coro
-from twisted.internet import reactor
 
 _LIMITS = ("timeout", "itemcount", "pagecount", "errorcount", "timeout_no_item", "pagecount_no_item")
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import logging
 from typing import Any, Self
 
+from twisted.internet.task import LoopingCall
+
 from scrapy._component import listen
 from scrapy.exceptions import NotConfigured
-from twisted.internet.task import LoopingCall
 
 logger = logging.getLogger(__name__)
 

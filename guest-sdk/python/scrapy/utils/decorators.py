@@ -7,8 +7,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from scrapy.exceptions import ScrapyDeprecationWarning
 from twisted.internet.defer import maybeDeferred
+
+from scrapy.exceptions import ScrapyDeprecationWarning
 
 _Function = Callable[..., Any]
 

@@ -6,9 +6,10 @@ import logging
 from typing import Any
 
 from pydispatch import dispatcher
-from scrapy.exceptions import StopDownload
 from twisted.internet.defer import Deferred, ensureDeferred, gatherResults
 from twisted.python.failure import Failure
+
+from scrapy.exceptions import StopDownload
 
 logger = logging.getLogger(__name__)
 
