@@ -57,11 +57,7 @@ impl Host for CallState {
         .await
     }
 
-    async fn response_size(&mut self) -> Result<u64> {
-        let response = &self.page()?.response;
-        Ok(match &response.extent {
-            Extent::OnDisk(download) => download.as_file().metadata()?.len(),
-            Extent::Whole | Extent::CutShort => response.body.len() as u64,
-        })
+    async fn response_start(&mut self, limit: u32) -> Result<Vec<u8>> {
+        self.body_start(limit as usize)
     }
 }

@@ -16,6 +16,21 @@ impl CallState {
     pub(super) fn page(&self) -> Result<&Page> {
         self.page.as_ref().ok_or_else(|| Fault::new("it asked for the response in a call that has none").into())
     }
+
+    /// Returns up to `limit` bytes of the response's body, which may be a large file on disk.
+    pub(super) fn body_start(&self, limit: usize) -> Result<Vec<u8>> {
+        let response = &self.page()?.response;
+        let Extent::OnDisk(download) = &response.extent else {
+            return Ok(response.body[..limit.min(response.body.len())].to_vec());
+        };
+        let mut file = download.as_file();
+        let length = limit.min(file.metadata()?.len().try_into()?);
+        self.extractor.budget.fits(length)?;
+        let mut start = vec![0; length];
+        file.rewind()?;
+        file.read_exact(&mut start)?;
+        Ok(start)
+    }
 }
 
 impl Host for CallState {
@@ -33,13 +48,7 @@ impl Host for CallState {
     }
 
     fn body(&mut self) -> Result<Vec<u8>> {
-        let response = &self.page()?.response;
-        let Extent::OnDisk(download) = &response.extent else { return Ok(response.body.to_vec()) };
-        let (mut file, mut body) = (download.as_file(), Vec::new());
-        self.extractor.budget.fits(file.metadata()?.len().try_into()?)?;
-        file.rewind()?;
-        file.read_to_end(&mut body)?;
-        Ok(body)
+        self.body_start(usize::MAX)
     }
 
     fn text(&mut self) -> Result<String> {

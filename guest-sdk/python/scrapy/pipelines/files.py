@@ -177,7 +177,7 @@ class FilesPipeline(MediaPipeline):
             cure = "; MEDIA_ALLOW_REDIRECTS would follow it" if 300 <= response.status < 400 else ""
             logger.warning("File (code: %d): %s gave no %s%s", response.status, request, self.MEDIA_NAME, cure)
             raise FileException("download-error")
-        if not (media.response_size() if getattr(response, "_is_live", False) else response.body):
+        if not (media.response_start(1) if getattr(response, "_is_live", False) else response.body):
             logger.warning("File (empty-content): %s gave an empty %s", request, self.MEDIA_NAME)
             raise FileException("empty-content")
         status = "cached" if "cached" in response.flags else "downloaded"

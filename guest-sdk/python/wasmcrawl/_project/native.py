@@ -12,13 +12,14 @@ from importlib.machinery import ModuleSpec
 from typing import Any, ClassVar
 
 from scrapy import signals
-from scrapy.exceptions import DontCloseSpider, DropItem, NotConfigured
+from scrapy.exceptions import DontCloseSpider, DropItem
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
-from scrapy.utils.misc import build_from_crawler, load_object
+from scrapy.utils.misc import load_object
 from wit_world.imports import native_pipelines
 
 from .. import _mount
 from .._native import stand_in
+from . import components
 
 logger = logging.getLogger("wasmcrawl")
 
@@ -33,12 +34,13 @@ def pipelines(crawler: Any, entries: list[Any]) -> list[Any] | None:
         entry if isinstance(entry, str) else f"{entry.__module__}.{entry.__qualname__}": entry for entry in entries
     }
     link = _Link(crawler)
-    built: list[Any] = []
-    for stage, path in enumerate(link.start(list(by_path))):
-        try:
-            built.append(build_from_crawler(_load(by_path[path]), crawler) if path else NativeStage(link, stage))
-        except NotConfigured as reason:
-            logger.warning(f"Disabled {path}: {reason}")
+    built = []
+    for number, stage in enumerate(link.start(list(by_path))):
+        if isinstance(stage, str):
+            built += components.build(crawler, [_load(by_path[stage])])
+        else:
+            # The log calls a pipeline by the name of its class.
+            built.append(type(" or ".join(stage), (NativeStage,), {})(link, number))
     return built
 
 
@@ -173,7 +175,7 @@ class _Link:
         def described(error: BaseException) -> tuple[str, str, bool]:
             return type(error).__name__, str(error), isinstance(error, DropItem)
 
-        arguments = {key: named[key] for key in ("item", "reason") if key in named}
+        arguments: dict[str, Any] = {key: named[key] for key in ("item", "reason") if key in named}
         if "response" in named:
             response = named["response"]
             arguments["response"] = (response.url, response.status) if hasattr(response, "status") else None

@@ -93,7 +93,7 @@ class Foreign:
 
 
 @functools.cache
-def _slots(cls: type) -> frozenset[str]:
+def _slots(cls: Any) -> frozenset[str]:
     members = (member for base in cls.__mro__ for member in vars(base).items())
     return frozenset(name for name, member in members if isinstance(member, types.MemberDescriptorType))
 
@@ -176,8 +176,8 @@ class Codec:
         name = next((name for name, cls in _FACTORIES.items() if cls is value.default_factory), None)
         return ["defaultdict", name, *self._pairs(value)] if name else self._dict(value)
 
-    def _state(self, value: object) -> dict[str, Any]:
-        slots = {name: getattr(value, name) for name in sorted(_slots(type(value))) if hasattr(value, name)}
+    def _state(self, value: Any) -> dict[str, Any]:
+        slots = {name: getattr(value, name) for name in sorted(_slots(value.__class__)) if hasattr(value, name)}
         return self._fields({**getattr(value, "__dict__", {}), **slots})
 
     def _is_own(self, cls: type) -> bool:
@@ -185,7 +185,7 @@ class Codec:
         return self._folder in file.parents and "site-packages" not in file.parts and not issubclass(cls, Spider)
 
     def _is_record(self, cls: type) -> bool:
-        is_plain_object = cls.__new__ is object.__new__  # type: ignore[comparison-overlap]
+        is_plain_object = cls.__new__ is object.__new__
         return is_plain_object and (ItemAdapter.is_item_class(cls) or self._is_own(cls))
 
     def _writer(self, cls: type) -> Callable[[Any], Any]:
@@ -280,9 +280,9 @@ class Codec:
         return instance
 
     @staticmethod
-    def _restore(instance: object, state: dict[str, Any]) -> None:
+    def _restore(instance: Any, state: dict[str, Any]) -> None:
         for name, value in state.items():
-            if name in _slots(type(instance)):
+            if name in _slots(instance.__class__):
                 object.__setattr__(instance, name, value)
             else:
                 vars(instance)[name] = value
@@ -301,7 +301,7 @@ class Codec:
             fields = item
         elif isinstance(item, Item):
             fields, sent, changed = item._values, sent[3], changed[3]
-        elif type(sent) is list and sent[0] == "object" and not _slots(type(item)):
+        elif type(sent) is list and sent[0] == "object" and not _slots(item.__class__):
             fields, sent, changed = vars(item), sent[3], changed[3]
         else:
             return self.decode(changed)

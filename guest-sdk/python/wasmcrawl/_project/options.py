@@ -9,7 +9,7 @@ from scrapy.http import Request
 
 logger = logging.getLogger("scrapy.core.downloader")
 
-_FLAGS = ("dont_redirect", "dont_retry", "dont_cache", "allow_offsite", "dont_merge_cookies", "dont_obey_robotstxt")
+_FLAGS = ("dont_redirect", "dont_retry", "dont_cache", "allow_offsite", "dont_merge_cookies", "dont_obey_robotstxt", "for_files_store")
 _REDIRECTS = frozenset((301, 302, 303, 307, 308))
 ERRORS = range(400, 600)
 #: The host frames each request itself. Spiders have these because they were pasted from a browser.

@@ -42,7 +42,8 @@ class Pipelines:
     def __init__(self, crawler: Any) -> None:
         entries = components.listed(crawler, "ITEM_PIPELINES")
         try:
-            self.middlewares = native.pipelines(crawler, entries) or components.build(crawler, entries)
+            natives = native.pipelines(crawler, entries)
+            self.middlewares = components.build(crawler, entries) if natives is None else natives
         except Exception as error:
             if cure_for(error):
                 raise RuntimeError(f"an item pipeline cannot start: {error}{_NATIVE}") from error

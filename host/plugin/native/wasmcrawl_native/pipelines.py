@@ -58,11 +58,13 @@ class Stage:
 
     def __init__(self, spider: Any) -> None:
         self._spider = spider
+        self.names: list[str] = []
         self._unopened: list[Any] = []
         self._opened: list[Any] = []
         self._steps: list[Callable[[Any], Any]] = []
 
     def add(self, pipeline: Any) -> None:
+        self.names.append(type(pipeline).__name__)
         self._unopened.append(pipeline)
         if step := _bind(pipeline, "process_item", self._spider, None):
             self._steps.append(step)
@@ -118,8 +120,8 @@ class Pipelines:
         assert isinstance(stage, Stage)
         return stage
 
-    async def do_start(self, paths: list[str], settings: Message, **_: object) -> list[str | None]:
-        """Returns the stages: None for one that runs here, and the path of a pipeline that stays in the sandbox."""
+    async def do_start(self, paths: list[str], settings: Message, **_: object) -> list[str | list[str]]:
+        """Returns the stages: the path of a pipeline that stays in the sandbox, or the names of some that run here."""
         if self._stages is None:
             entries = project.find_pipelines(self._crawler, paths)
             # These come last, so that Scrapy loads nothing that they name.
@@ -135,7 +137,7 @@ class Pipelines:
                     self._signals.relayed.add(name)
         for name in self._signals.relayed:
             self._channel.note("connect", name)
-        return [stage if isinstance(stage, str) else None for stage in self._stages]
+        return [stage if isinstance(stage, str) else stage.names for stage in self._stages]
 
     def _add(self, stages: list[Stage | str], path: str, cls: Any) -> None:
         if isinstance(cls, type) and issubclass(cls, MediaPipeline):

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from wasmcrawl._call import borrow
+from wit_world.imports import media
 from wit_world.imports import response as host_response
 
-from ...responsetypes import responsetypes
+from wasmcrawl._call import borrow
+
+from ...responsetypes import _SNIFFED_BYTES, responsetypes
 from ..request import Request
 from . import Response
 from .html import HtmlResponse
@@ -33,8 +35,7 @@ def of_call(url: str, status: int, make_request: Callable[[], Request] | None) -
 
 def _unlabelled(url: str, disposition: str | None) -> Response:
     """Returns an empty response of the class that its file name or its body suggests."""
-    body = host_response.body()
     kind = responsetypes.from_content_disposition(disposition) if disposition else Response
-    response = object.__new__(responsetypes.from_args(url=url, body=body) if kind is Response else kind)
-    response._body = body
-    return response
+    if kind is Response:
+        kind = responsetypes.from_args(url=url, body=media.response_start(_SNIFFED_BYTES))
+    return object.__new__(kind)
