@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ._mount import is_authors
+from ._stand_ins import NO_NETWORK, is_scrapy_project
 
 _CANNOT_WORK = {
-    "the sandbox has no network; yield a Request": "socket ssl requests httpx aiohttp urllib3 urllib.request "
+    NO_NETWORK: "socket ssl requests httpx aiohttp urllib3 urllib.request "
     "http.client ftplib smtplib selenium playwright pymongo psycopg2 psycopg redis boto3",
     "the sandbox has no threads or processes": "threading subprocess multiprocessing concurrent",
 }
@@ -27,13 +28,14 @@ def _reason(name: str) -> str | None:
 
 def explained(error: BaseException) -> str:
     """Returns an error's message, with the cure if a module is missing."""
-    if not isinstance(error, ModuleNotFoundError):
+    if not isinstance(error, ModuleNotFoundError) or "cannot be used" in str(error):
         return str(error)
     if reason := _reason(error.name or ""):
         return f"{error.name} cannot be imported: {reason}"
     if (error.name or "").lstrip("_").split(".")[0] in sys.stdlib_module_names:
         return f"{error}: that part of the standard library does not exist in the sandbox"
-    return f"{error}: list its package in the plugin's requirements.txt; only pure-Python packages work"
+    place = "a requirements.txt beside scrapy.cfg" if is_scrapy_project() else "the plugin's requirements.txt"
+    return f"{error}: list its package in {place}; only pure-Python packages work"
 
 
 def _imports(node: ast.AST, is_guarded: bool = False) -> Iterator[tuple[str, int, bool]]:

@@ -5,8 +5,8 @@ import os
 import sys
 from importlib.machinery import FileFinder
 
+from . import _stand_ins
 from ._bytecode import CachedLoader
-from ._native import NativeFinder
 
 STANDARD_LIBRARY = "/python"
 #: This folder holds the SDK and the bundled packages.
@@ -31,5 +31,4 @@ def mount() -> None:
     sys.path[:] = [STANDARD_LIBRARY, folder, os.path.dirname(folder), PACKAGES, SITE]
     sys.path_hooks.insert(0, FileFinder.path_hook((CachedLoader, [".py"])))
     sys.path_importer_cache.clear()
-    if os.path.exists(listing := f"{PACKAGES}/native.txt"):
-        sys.meta_path.insert(0, NativeFinder(listing))
+    _stand_ins.install(f"{PACKAGES}/native.txt", is_authors)

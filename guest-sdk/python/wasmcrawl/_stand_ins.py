@@ -1,0 +1,113 @@
+"""This module decides which imports get a stand-in, and lets code that can do without one take its own way."""
+
+import dis
+import os
+import sys
+from collections.abc import Callable, Mapping
+from importlib.machinery import ModuleSpec
+from types import FrameType
+
+from ._native import StandInLoader
+
+NO_NETWORK = "the sandbox has no network; yield a Request"
+NO_DATABASE = "the sandbox can reach no database or service; run such a pipeline with --native-pipelines"
+NO_BROWSER = "the sandbox cannot start a browser; yield a Request"
+_NOT_BUILT = "that part of the standard library does not exist in the sandbox"
+_NATIVE = "it needs native code, and the sandbox runs only pure Python"
+
+
+def _by_module(groups: Mapping[str, str]) -> dict[str, str]:
+    return {module: reason for reason, modules in groups.items() for module in modules.split()}
+
+
+_STANDARD = _by_module(
+    {
+        NO_NETWORK: "ssl",
+        _NOT_BUILT: "bz2 ctypes curses fcntl grp lzma mmap pty pwd readline resource syslog termios tkinter tty turtle",
+    }
+)
+#: A Scrapy project may import these without listing them, since listing them would not make them work.
+_WELL_KNOWN = _by_module(
+    {
+        NO_NETWORK: "aiohttp cloudscraper curl_cffi httplib2 httpx paramiko pycurl requests treq urllib3 websocket "
+        "websockets",
+        NO_DATABASE: "MySQLdb asyncpg boto3 botocore bson cassandra confluent_kafka cx_Oracle elasticsearch gridfs "
+        "kafka mongoengine motor mysql neo4j oracledb pika psycopg psycopg2 pymongo pymssql pymysql pyodbc redis "
+        "sentry_sdk",
+        NO_BROWSER: "playwright pyppeteer scrapy_playwright scrapy_selenium selenium undetected_chromedriver "
+        "webdriver_manager",
+        _NATIVE: "Crypto Cryptodome OpenSSL PIL cryptography cv2 matplotlib numpy pandas psutil pyarrow pyproj scipy "
+        "shapely",
+    }
+)
+
+
+def is_scrapy_project() -> bool:
+    return os.path.exists("/scrapy.json")
+
+
+def _catches_import_error(frame: FrameType) -> bool:
+    """Returns whether a frame is in a `try` or a `with`, and its code names the error of a missing module."""
+    if not {"ImportError", "ModuleNotFoundError"}.intersection(frame.f_code.co_names):
+        return False
+    return any(entry.start <= frame.f_lasti < entry.end for entry in dis.Bytecode(frame.f_code).exception_entries)  # type: ignore[attr-defined]
+
+
+class _Optional(ModuleSpec):
+    """This spec is of a stand-in, which is missing to an importer that is ready for that."""
+
+    def __init__(self, name: str, reason: str, is_authors: Callable[[str], bool]) -> None:
+        super().__init__(name, StandInLoader(reason), is_package=True)  # type: ignore[arg-type]
+        self._reason, self._is_authors = reason, is_authors
+
+    def refuse_probe(self) -> None:
+        importer: FrameType | None = sys._getframe(2)
+        while importer and "importlib" in importer.f_code.co_filename:
+            importer = importer.f_back
+        if importer is None or not _catches_import_error(importer):
+            return
+        # An author's pipeline that turns itself off for want of its database would lose items silently.
+        if self._reason != NO_DATABASE or not self._is_authors(importer.f_code.co_filename):
+            raise ModuleNotFoundError(f"{self.name} cannot be used: {self._reason}", name=self.name)
+
+    @property
+    def _initializing(self) -> bool:
+        """Python reads this at every import of a module that is already loaded, when it asks no finder."""
+        self.refuse_probe()
+        return False
+
+    @_initializing.setter
+    def _initializing(self, _: bool) -> None:
+        pass
+
+
+class _Finder:
+    def __init__(self, reasons: Mapping[str, str], is_authors: Callable[[str], bool]) -> None:
+        self._reasons, self._is_authors = reasons, is_authors
+
+    def find_spec(self, name: str, path: object = None, *_: object) -> ModuleSpec | None:
+        module = name
+        while module and module not in self._reasons:
+            module = module.rpartition(".")[0]
+        # A module that a real package lacks is simply missing.
+        if not module or module != name and not isinstance(getattr(sys.modules[module], "__spec__", None), _Optional):
+            return None
+        if sys._getframe(2).f_code.co_name == "find_spec":
+            # The caller only asks `importlib.util` whether the module is there.
+            return None
+        spec = _Optional(name, self._reasons[module], self._is_authors)
+        spec.refuse_probe()
+        return spec
+
+
+def install(listing: str, is_authors: Callable[[str], bool]) -> None:
+    """Adds the stand-ins. Each line of the listing is a module that could not be installed, and the reason."""
+    if os.path.exists(listing):
+        with open(listing, encoding="utf-8") as lines:
+            reasons = dict(line.strip().split(" ", 1) for line in lines)
+        reasons |= {module: NO_DATABASE for module in reasons if _WELL_KNOWN.get(module) == NO_DATABASE}
+        sys.meta_path.insert(0, _Finder(reasons, is_authors))
+    # For any other plugin, such an import fails the build.
+    if is_scrapy_project():
+        sys.meta_path.insert(0, _Finder(_STANDARD, is_authors))
+        sys.meta_path.append(_Finder(_WELL_KNOWN, is_authors))
