@@ -56,6 +56,8 @@ class Document:
     successor: "Document | None" = None
     #: These are the lxml elements that have been made for its nodes.
     elements: dict[int, Any] | None = None
+    #: This is "xml" where those are to have `lxml.etree`'s classes, whatever the type.
+    classes: str | None = None
     _base: int | None = None
     _history: History = None
     _language: str | None = None
@@ -143,8 +145,8 @@ class Document:
         self.successor = latest
         return self if node and latest.kind(node) in (Kind.TEXT, Kind.OTHER) else latest
 
-    def change(self, change: Change, nodes: list[int]) -> None:
-        """Changes the host's tree, which passes to a successor."""
+    def change(self, change: Change, nodes: list[int]) -> "Document":
+        """Changes the host's tree, and returns the successor that it passes to."""
         self.language()
         change(self.hosted(nodes))
         successor = Document(self._source)
@@ -152,6 +154,7 @@ class Document:
         borrow(successor)
         self.successor, self.is_page = successor, False
         self._base = self.direct = None
+        return successor
 
     def give_way_to_elements(self) -> None:
         self.is_edited, self.is_page, self.direct = True, False, None

@@ -500,7 +500,7 @@ class Selector:
             return self._root
         if document.kind(self._node) not in _STRINGS:
             return _lxml()._element_at(document, self._node)
-        return _lxml()._smart_string(document, self._node) if self._lxml_smart_strings else self.get()
+        return _lxml().SmartString._at(document, self._node, self.get()) if self._lxml_smart_strings else self.get()
 
     @root.setter
     def root(self, root: Any) -> None:
