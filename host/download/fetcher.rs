@@ -24,6 +24,8 @@ use crate::context::{Change, Crawler, DownloaderMiddleware, Fault};
 use crate::model::link::Redacted;
 use crate::model::{Admitted, Cause, Failure, HostPace, Pacing, Refusal, Request, Response};
 
+const LONGEST_TRY: Duration = Duration::from_secs(24 * 3600);
+
 /// The parts that a fetcher is given beyond its settings.
 pub struct FetcherConfig {
     pub scope: Scope,
@@ -257,7 +259,8 @@ impl Fetcher {
         slot: &mut DownloadSlot,
     ) -> Result<Response, Failure> {
         let (settings, options) = (&self.crawler.settings, &request.options);
-        let total = settings.download_timeout.seconds().min(options.timeout.unwrap_or(Duration::MAX));
+        let usual = settings.download_timeout.seconds();
+        let total = options.timeout.map_or(usual, |own| own.min(if options.extends_timeout { LONGEST_TRY } else { usual }));
         // A page that is slow to start gets all its time on a later try, so it must have one.
         // A trial gets all its time at once, as its host may be down only in that it has become slow.
         let is_cut_short = purpose != Purpose::Page

@@ -139,6 +139,8 @@ options! {
     without_headers: Vec<String>,
     /// Only the operator's own project may set this.
     dont_obey_robotstxt: bool,
+    /// `timeout` counts even if it is longer than `DOWNLOAD_TIMEOUT`. Only the operator's own project may set this.
+    extends_timeout: bool,
     /// Only the operator's own project may set this.
     proxy: Option<ProxyChoice>,
 }
@@ -236,6 +238,7 @@ impl Options {
             set_cookies,
             without_headers,
             dont_obey_robotstxt: _,
+            extends_timeout: _,
             proxy,
         } = self;
         let lists = set_cookies.iter().chain(without_headers).map(|text| EACH_ENTRY + text.len());
@@ -252,7 +255,7 @@ impl Options {
 
     /// Returns the first option that is set and that only the operator's own project may set.
     pub(crate) fn operators_option(&self) -> Option<&'static str> {
-        let is_set = [("proxy", self.proxy.is_some()), ("dont_obey_robotstxt", self.dont_obey_robotstxt)];
+        let is_set = [("proxy", self.proxy.is_some()), ("dont_obey_robotstxt", self.dont_obey_robotstxt), ("extends_timeout", self.extends_timeout)];
         is_set.into_iter().find_map(|(name, is_set)| is_set.then_some(name))
     }
 

@@ -5,6 +5,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from wit_world.imports import engine
+from wit_world.imports import response as host_response
 from wit_world.imports.engine import Step
 
 from scrapy import signals
@@ -23,6 +24,9 @@ from .scraper import Scraper
 #: These signals are about each try, so the host must call for them as it does for a middleware.
 BEFORE = (signals.request_reached_downloader,)
 AFTER = (signals.response_downloaded, signals.request_left_downloader, signals.headers_received, signals.bytes_received)
+
+#: A middleware may have changed these private attributes of a response. These public ones come of its body.
+_MARKS, _DERIVED = ("_headers", "_flags", "_url"), ("selector", "text", "encoding")
 
 
 class DownloadHooks:
@@ -54,7 +58,8 @@ class DownloadHooks:
 
     def process_request(self, _: str) -> str:
         held = self._held(facts := engine.request())
-        was_processed, held.is_processed, held.response, held.error = held.is_processed, False, None, None
+        was_processed, held.is_processed = held.is_processed, False
+        held.response = held.error = held.marks = None
         request = self._receiver.as_sent(held, facts)
 
         async def run() -> Result:
@@ -91,12 +96,14 @@ class DownloadHooks:
             self._signal(signals.bytes_received, data=response.body, request=request)
             self._signal(signals.response_downloaded, response=response, request=request)
             self._signal(signals.request_left_downloader, request=request)
-        _, result = self._run(self._chain.after(request, response, engine.next_step()), held, facts)
-        # The callback gets the host's own page again, unless the middlewares have left their mark on this one.
-        if result is response and response.status == int(status):
-            held.response = response if response._is_changed() else None
-            return ""
-        return self._action(held, result, facts)
+        step = engine.next_step()
+        _, result = self._run(self._chain.after(request, response, step), held, facts)
+        known = vars(response)
+        is_same = result is response and response.status == int(status) and (step is Step.DELIVER or not response._headers)
+        if not is_same or "_body" in known and known["_body"] != host_response.body():
+            return self._action(held, result, facts)
+        held.marks = {name: known[name] for name in known if name in _MARKS or name[0] != "_" and name not in _DERIVED}
+        return ""
 
     def process_failure(self, failure: str) -> str:
         held = self._held(facts := engine.request())

@@ -39,7 +39,7 @@ def create(crawler: Any, arguments: dict[str, str], start_urls: list[str], is_tr
         vars(spider).pop(name, None)
     crawler._apply_settings()
     logging.root.addHandler(LogCounterHandler(crawler, level=logging.root.level))
-    _session = Session(crawler, _running_loop())
+    _session = Session(crawler, _running_loop(), is_trusted=is_trusted)
     crawler.engine._attach(_session)
     return _session.hooks()
 

@@ -28,6 +28,8 @@ class Held:
     #: These are the response or the error that the downloader middlewares ended with.
     response: Response | None = None
     error: BaseException | None = None
+    #: They have set these attributes on the host's response, which the callback gets as a new object.
+    marks: dict[str, Any] | None = None
     #: The request has been brought up to this many of the host's redirects and retries.
     hops = retries = 0
     #: The middlewares have seen the request already, before it was given back to the host.

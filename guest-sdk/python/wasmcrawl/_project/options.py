@@ -62,10 +62,10 @@ def _proxy(request: Request) -> str:
 class Translator:
     """Knows the settings that bear on every request's options."""
 
-    def __init__(self, crawler: Any) -> None:
-        settings, self._spider = crawler.settings, crawler.spider
+    def __init__(self, crawler: Any, *, is_trusted: bool) -> None:
+        settings, self._spider, self._is_trusted = crawler.settings, crawler.spider, is_trusted
+        self._timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
         self.has_cookies = settings.getbool("COOKIES_ENABLED")
-        self.has_proxies = settings.getbool("HTTPPROXY_ENABLED")
         self._retry_times = settings.getint("RETRY_TIMES")
         self.allowed = [*map(int, settings.getlist("HTTPERROR_ALLOWED_CODES"))]
         #: Every error status reaches the spider's middlewares as a page does.
@@ -113,8 +113,10 @@ class Translator:
             options["proxy"] = _proxy(request)
         if (jar := meta.get("cookiejar")) is not None:
             options["cookie_jar"] = repr(jar)
-        if timeout := meta.get("download_timeout"):
-            options["timeout"] = float(timeout)
+        if (timeout := float(meta.get("download_timeout") or self._timeout)) != self._timeout:
+            options["timeout"] = timeout
+            if timeout > self._timeout and self._is_trusted:
+                options["extends_timeout"] = True
         if size := meta.get("download_maxsize"):
             options["maxsize"] = int(size)
         if (fails := meta.get("download_fail_on_dataloss")) is not None:

@@ -109,6 +109,8 @@ class Sender:
         if held is not None or self.keys_all:
             key = options.get("key") or options.setdefault("key", holder.new_key())
             if held is not None:
+                # An unresolved link would keep its whole page in memory.
+                request._resolve()
                 holder.held[key] = held
         if "errback" not in options and (self.hears_failures or "key" in options):
             options["errback"] = UNNAMED
@@ -116,12 +118,13 @@ class Sender:
         return text if state is None else f'{text[:-1]}{"," * bool(options)}"state":{state}}}'
 
     def send(self, request: Request, extra: dict[str, Any], held: Held | None = None) -> None:
-        link = request._link if request._url is None and request._page._is_live else None
+        link = request._link if request._page is not None and request._page._is_live else None
         is_plain = not (extra or held or self.keys_all) and type(request) is Request and _PLAIN.issuperset(vars(request))
         if is_plain and (link is not None or _is_normal(request.url)):
             options = self._plain.get(request.callback) or self._plain_options(request)
         else:
             options = self.options(request, extra, held)
+            link = link if request._url is None else None
         if type(link) is str and not request._body:
             if options is not self._links_options:
                 self.flush()

@@ -5,7 +5,6 @@ import logging
 from collections.abc import AsyncIterable, Callable
 from types import GeneratorType
 from typing import Any
-from urllib.parse import urldefrag
 
 from wit_world.imports import engine
 from wit_world.imports.engine import Problem
@@ -53,7 +52,9 @@ class Scraper:
 
     def response_of_call(self, held: Held, url: str, status: int) -> Response:
         request = self._receiver.as_sent(held, facts := engine.request())
-        return _live.of_call(url if facts.redirects else urldefrag(request.url).url, status, lambda: request)
+        response = _live.of_call(url if facts.redirects else request.url.partition("#")[0], status, lambda: request)
+        vars(response).update(held.marks or {})
+        return response
 
     async def page(self, name: str, state: str, url: str, status: int) -> None:
         """Handles the call's response. Unless its request is in memory, that is made only if the spider looks at it."""
@@ -62,9 +63,7 @@ class Scraper:
         values = {} if held or state == "null" else holder.read(state)
         if held or "__request__" in values or name.startswith("<") or not self._is_plain or status >= 300:
             held = held or self._receiver.rebuilt(values, engine.request())
-            if held.response is None:
-                held.response = self.response_of_call(held, url, status)
-            return await self.deliver(held, name, held.response)
+            return await self.deliver(held, name, held.response or self.response_of_call(held, url, status))
         cb_kwargs = {key: value for key, value in values.items() if key != "__meta__"} if values else values
         receiver = self._receiver
 

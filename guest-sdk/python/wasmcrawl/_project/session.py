@@ -42,8 +42,8 @@ _NEVER_SENT = "the request was refused, or the crawl ended before it was sent"
 class Session:
     """Making one builds the project's components. It asks the host for nothing until its first call."""
 
-    def __init__(self, crawler: Any, loop: CallLoop) -> None:
-        self.crawler, self.holder, translator = crawler, Holder(crawler), Translator(crawler)
+    def __init__(self, crawler: Any, loop: CallLoop, *, is_trusted: bool) -> None:
+        self.crawler, self.holder, translator = crawler, Holder(crawler), Translator(crawler, is_trusted=is_trusted)
         self._sender, receiver = Sender(crawler, self.holder, translator), Receiver(crawler, translator)
         self.calls = Calls(loop, self._sender.flush)
         self.scheduler = Scheduler(crawler, self.calls, self.holder, self._sender)
