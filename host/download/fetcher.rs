@@ -260,7 +260,8 @@ impl Fetcher {
     ) -> Result<Response, Failure> {
         let (settings, options) = (&self.crawler.settings, &request.options);
         let usual = settings.download_timeout.seconds();
-        let total = options.timeout.map_or(usual, |own| own.min(if options.extends_timeout { LONGEST_TRY } else { usual }));
+        let total =
+            options.timeout.map_or(usual, |own| own.min(if options.extends_timeout { LONGEST_TRY } else { usual }));
         // A page that is slow to start gets all its time on a later try, so it must have one.
         // A trial gets all its time at once, as its host may be down only in that it has become slow.
         let is_cut_short = purpose != Purpose::Page

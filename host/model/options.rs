@@ -255,7 +255,11 @@ impl Options {
 
     /// Returns the first option that is set and that only the operator's own project may set.
     pub(crate) fn operators_option(&self) -> Option<&'static str> {
-        let is_set = [("proxy", self.proxy.is_some()), ("dont_obey_robotstxt", self.dont_obey_robotstxt), ("extends_timeout", self.extends_timeout)];
+        let is_set = [
+            ("proxy", self.proxy.is_some()),
+            ("dont_obey_robotstxt", self.dont_obey_robotstxt),
+            ("extends_timeout", self.extends_timeout),
+        ];
         is_set.into_iter().find_map(|(name, is_set)| is_set.then_some(name))
     }
 

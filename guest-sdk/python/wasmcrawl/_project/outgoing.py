@@ -125,7 +125,7 @@ class Sender:
         else:
             options = self.options(request, extra, held)
             link = link if request._url is None else None
-        if type(link) is str and not request._body:
+        if link is not None and not request._body:
             if options is not self._links_options:
                 self.flush()
                 self._links_options = options
@@ -133,10 +133,7 @@ class Sender:
             return
         if self._links:
             self.flush()
-        if type(link) is int:
-            output.follow([], [link], options, request._body)
-        else:
-            output.request(whole(request.url), options, request._body)
+        output.request(whole(request.url), options, request._body)
 
     def _plain_options(self, request: Request) -> str:
         options = self.options(request, {})
