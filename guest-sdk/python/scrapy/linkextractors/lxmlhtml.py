@@ -48,6 +48,10 @@ def _absolute(base: str, value: str, encoding: str) -> str | None:
     return None if (url := _joined(base, value)) is None else _escaped(url, base, encoding)
 
 
+def _strings(nodes: list[int], query: str) -> list[str]:
+    return document.values(document.xpath(nodes, query, ""))
+
+
 def _hosted(selector: Any) -> Any:
     """Returns a selector whose tree the host has. It lacks one that lxml's API has changed."""
     if selector.type not in ("html", "xml"):
@@ -87,19 +91,30 @@ class LxmlParserLinkExtractor:
         self.process_attr = process if callable(process) else None
         self.unique, self.strip, self._canonicalized = unique, strip, canonicalized
         tags, names = (test.plain() if isinstance(test, _Names) else None for test in (self.scan_tag, self.scan_attr))
-        self._css = tags and names and len(names) == 1 and ",".join(f"{tag}::attr({names[0]})" for tag in tags)
+        #: These select the elements that have a link, and their links, where CSS can.
+        self._queries = None
+        if tags and names and len(names) == 1:
+            self._queries = [",".join(tag + test for tag in tags) for test in (f"[{names[0]}]", f"::attr({names[0]})")]
 
     def link_key(self, link: Link) -> str:
         return link.url if self._canonicalized else canonicalize_url(link.url, keep_fragments=True)
 
-    def _attributes(self, scope: Any, language: str) -> list[int]:
-        """Returns the host's nodes for the attributes that hold links."""
-        if self._css and language == "html":
-            return list(scope.css(self._css)._direct() or ())
-        nodes = scope.xpath("descendant-or-self::*/@*")._direct() or []
-        tags, names = (document.values(document.xpath(nodes, name, "")) for name in ("local-name(..)", "name()"))
-        rows = zip(nodes, tags, names, strict=True)
-        return [node for node, tag, name in rows if self.scan_tag(tag) and self.scan_attr(name)]
+    def _found(self, scopes: list[Any], language: str) -> tuple[list[str], list[int]]:
+        """Returns the links as they are written, and the host's node for the element of each."""
+        values: list[str] = []
+        nodes: list[int] = []
+        for scope in scopes:
+            if self._queries and language == "html":
+                nodes += scope.css(self._queries[0])._direct() or ()
+                values += scope.css(self._queries[1]).getall()
+                continue
+            candidates = scope.xpath("descendant-or-self::*[@*]")._direct() or []
+            for node, tag in zip(candidates, _strings(candidates, "local-name()"), strict=True):
+                for name, value in document.attributes(node) if self.scan_tag(tag) else ():
+                    if self.scan_attr(name) and name.partition(":")[0] != "xmlns":
+                        nodes.append(node)
+                        values.append(value)
+        return values, nodes
 
     def _urls(self, values: list[str], page_url: str, encoding: str, base: str) -> list[str | None]:
         if self.strip:
@@ -113,30 +128,28 @@ class LxmlParserLinkExtractor:
         ]
 
     def _links(
-        self, nodes: list[int], page_url: str, encoding: str, base: str, is_wanted: Callable[[str], bool]
+        self, scopes: list[Any], language: str, context: tuple[str, str, str], is_wanted: Callable[[str], bool]
     ) -> list[Link]:
-        """Returns the links in these attributes. Only for those whose URL `is_wanted` is the text read."""
-        found = zip(self._urls(document.values(nodes), page_url, encoding, base), nodes, strict=True)
+        """Returns the links in these regions. Only for those whose URL `is_wanted` is the element read."""
+        values, nodes = self._found(scopes, language)
+        found: Iterable[tuple[Any, int]] = zip(self._urls(values, *context), nodes, strict=True)
         if self.unique:
-            firsts: dict[Any, int] = {}
+            firsts: dict[str | None, int] = {}
             for url, node in found:
                 if url not in firsts:
                     firsts[url] = node
-            found = firsts.items()  # type: ignore[assignment]
+            found = firsts.items()
         wanted = [pair for pair in found if pair[0] is not None and is_wanted(pair[0])]
-        if not wanted:
-            return []
-        urls, nodes = map(list, zip(*wanted, strict=True))
-        texts = document.values(document.xpath(nodes, "string(..)", ""))
-        links = list(map(Link, urls, texts))  # type: ignore[arg-type]
-        if document.xpath(nodes, "../@rel", ""):
-            for link, rel in zip(links, document.values(document.xpath(nodes, "string(../@rel)", "")), strict=True):
+        nodes = [node for _, node in wanted]
+        links = [Link(url, text) for (url, _), text in zip(wanted, _strings(nodes, "string()"), strict=True)]
+        if document.xpath(nodes, "@rel", ""):
+            for link, rel in zip(links, _strings(nodes, "string(@rel)"), strict=True):
                 link.nofollow = bool(rel and _NOFOLLOW.search(rel))
         return links
 
     def _extract_links(self, selector: Any, response_url: str, response_encoding: str, base_url: str) -> list[Link]:
-        nodes = self._attributes(_hosted(selector), selector.type)
-        return self._process_links(self._links(nodes, response_url, response_encoding, base_url, bool))
+        context = response_url, response_encoding, base_url
+        return self._process_links(self._links([_hosted(selector)], selector.type, context, bool))
 
     def _process_links(self, links: list[Link]) -> list[Link]:
         return first_of_each(links, self.link_key) if self.unique else links
@@ -225,8 +238,7 @@ class LxmlLinkExtractor:
         context = response.url, response.encoding, response._base_url
         if self._takes_regions_at_once():
             scopes = [page.xpath(query) for query in self.restrict_xpaths] or [page]
-            nodes = [node for scope in scopes for node in parser._attributes(scope, page.type)]
-            links = parser._links(nodes, *context, self._url_allowed)
+            links = parser._links(scopes, page.type, context, self._url_allowed)
             return self._canonical(links) if self.canonicalize else links
         regions = [found for query in self.restrict_xpaths for found in page.xpath(query)] if self.restrict_xpaths else [page]
         links = [link for region in regions for link in self._process_links(self._extract_links(region, *context))]

@@ -19,6 +19,8 @@ class Spider:
     custom_settings: Mapping[str, Any] | None = None
     crawler: Any
     settings: Any
+    #: This names the attribute that holds the URLs to start from.
+    _starts = "start_urls"
 
     def __init__(self, name: str | None = None, **kwargs: Any) -> None:
         if name is not None:
@@ -59,10 +61,22 @@ class Spider:
         for request in self._start_requests():
             yield request
 
-    def _start_requests(self) -> Iterable[Any]:
+    def start_requests(self) -> Iterable[Any]:
+        """Yields the requests for `start_urls`. Scrapy no longer calls this, but older spiders override it."""
         if not self.start_urls and hasattr(self, "start_url"):
             raise AttributeError("the spider has start_url, and nothing to start from: write start_urls, as a list")
         return (Request(url, dont_filter=True) for url in self.start_urls)
+
+    def _start_requests(self) -> Iterable[Any]:
+        """Returns what Scrapy 2.19 starts from or, if that is nothing, what an older release would."""
+        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("scrapy.") and "start_requests" in vars(kind))
+        if type(self).start_requests is vars(ours)["start_requests"]:
+            return self.start_requests()
+        if not getattr(self, self._starts, None):
+            self.logger.warning("start_requests() is used, though Scrapy no longer calls it: write `async def start`")
+            return self.start_requests() or ()
+        self.logger.warning("start_requests() is not called, as in Scrapy: write `async def start` to have it used")
+        return vars(ours)["start_requests"](self)  # type: ignore[no-any-return]
 
     def _parse(self, response: Response, **kwargs: Any) -> Any:
         """Takes the response of a request with no callback. Each kind of spider has its own, so `parse` stays free."""

@@ -31,6 +31,7 @@ class SitemapSpider(Spider):
     #: Of the sitemaps in an index, those are read whose URL has one of these patterns.
     sitemap_follow: Sequence[Any] = [""]
     sitemap_alternate_links = False
+    _starts = "sitemap_urls"
     _max_size = _warn_size = 0
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -48,7 +49,7 @@ class SitemapSpider(Spider):
         spider._warn_size = getattr(spider, "download_warnsize", crawler.settings.getint("DOWNLOAD_WARNSIZE"))
         return spider
 
-    def _start_requests(self) -> Iterable[Any]:
+    def start_requests(self) -> Iterable[Any]:
         return (Request(url, self._parse_sitemap) for url in self.sitemap_urls)
 
     def sitemap_filter(self, entries: Iterable[dict[str, Any]]) -> Iterable[dict[str, Any]]:

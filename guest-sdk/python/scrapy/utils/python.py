@@ -118,6 +118,10 @@ def global_object_name(obj: Any) -> str:
     return f"{obj.__module__}.{obj.__qualname__}"
 
 
+def _looks_like_import_path(value: str) -> bool:
+    return all(map(str.isidentifier, value.split(".")))
+
+
 def garbage_collect() -> None:
     gc.collect()
 

@@ -1,6 +1,7 @@
 """This module asks questions of URLs. It has w3lib's functions too, as Scrapy's long had."""
 
 import re
+import warnings
 from collections.abc import Iterable
 from pathlib import PureWindowsPath
 from typing import Any
@@ -29,7 +30,10 @@ def url_is_from_any_domain(url: UrlT, domains: Iterable[str]) -> bool:
 
 def url_is_from_spider(url: UrlT, spider: Any) -> bool:
     allowed = getattr(spider, "allowed_domains", None)
-    return url_is_from_any_domain(url, [spider.name, *(() if isinstance(allowed, property) else allowed or ())])
+    if isinstance(allowed, property):
+        warnings.warn(f"{spider.__name__}.allowed_domains is a property, so only its name is matched", stacklevel=2)
+        allowed = None
+    return url_is_from_any_domain(url, [spider.name, *(allowed or ())])
 
 
 def url_has_any_extension(url: UrlT, extensions: Iterable[str]) -> bool:
