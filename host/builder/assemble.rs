@@ -12,7 +12,7 @@ use crate::context::{Crawler, FromCrawler, Listener};
 use crate::download::auth::Credentials;
 use crate::download::{DownloaderConfig, Fetcher, FetcherConfig, Network, Scope};
 use crate::engine::Components;
-use crate::feeds::{self, Feed};
+use crate::feeds::{self, Feed, FeedList};
 use crate::frontier::{ByHost, DefaultDupeFilter, LocalFrontier, Spill};
 use crate::job::{Opening, Resumed, Resuming};
 use crate::model::link::same_origin;
@@ -80,18 +80,21 @@ impl Crawl {
         );
         let (time, streams) = (jiff::Timestamp::now(), self.streams);
         let crawler = Crawler::new(&name, settings, self.config.stats);
-        let named = feeds::named(&crawler, time)?;
+        let (requested, project) = (&crawler.settings.feeds.0, manifest.filter(|manifest| manifest.details.is_scrapy));
+        let (has_feeds, mut feed_list) = (!requested.is_empty(), FeedList::of_settings(&crawler.settings));
+        let collecting = match project {
+            Some(_) => feeds::collecting_for_project(requested),
+            None => feeds::collecting(&feed_list.named(&crawler, time)?),
+        };
         let opening = Opening {
             resume: self.resume,
             build: plugin.as_ref().map_or("", |plugin| &plugin.hash),
             start_urls: effective_urls,
             arguments: &arguments,
-            collecting: (streams || !named.is_empty()).then(|| feeds::collecting(&named)),
+            collecting: (streams || has_feeds).then_some(collecting),
         };
         let mut job = opening.open(crawler).await?;
         let crawler = job.crawler.clone();
-        let feeds =
-            job.folder().map_or(Ok(named), |(folder, resume)| feeds::to_write(&crawler, folder, resume, time))?;
         let settings = &crawler.settings;
         for setting in resolved.overruled {
             crawler.log.warn(format_args!(
@@ -119,12 +122,24 @@ impl Crawl {
                 projects_middlewares = spider.downloader_middleware(&crawler);
                 scope.domains =
                     spider.allowed_domains().await.with_context(|| format!("the spider {name} could not start"))?;
+                if let Some(project) = project.filter(|_| has_feeds) {
+                    let hooks = Arc::new(spider.clone());
+                    feed_list = if project.is_trusted {
+                        FeedList::of_trusted_project(hooks).await?
+                    } else {
+                        FeedList::of_untrusted_project(hooks, settings).await?
+                    };
+                }
                 Box::new(spider) as _
             }
             (None, native) => starting_from(
                 self.urls,
                 build(native.into_iter().collect(), &crawler)?.pop().context("there is no spider")?,
             ),
+        };
+        let feeds = match job.folder() {
+            Some((folder, resume)) => feed_list.to_write(&crawler, folder, resume, time)?,
+            None => feed_list.named(&crawler, time)?,
         };
         for domain in &self.domains {
             scope.domains.push(domain.parse().map_err(anyhow::Error::msg)?);

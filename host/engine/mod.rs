@@ -144,6 +144,7 @@ impl Engine {
         loop {
             let time = Instant::now();
             if self.writer.is_due(time) || self.frontier.journal().is_some_and(|journal| journal.len() > GROUP_ROWS) {
+                self.wait_for_feeds().await?;
                 self.flush().await;
             }
             self.ending = self.ending.or_else(|| self.closespider.limit_reached(time - self.began, &crawler.settings));
@@ -182,6 +183,18 @@ impl Engine {
                 () = components.fetcher.capacity_grown() => {}
                 Some(host) = self.woken.recv() => self.frontier.wake(&host),
                 () = &mut alarm, if next_alarm.is_some() => {}
+            }
+        }
+    }
+
+    /// Commits the work that ends while the feeds are behind. A feed may be waiting for the spider's instance, and
+    /// a callback in that instance for the store that such work holds.
+    async fn wait_for_feeds(&mut self) -> Result<()> {
+        loop {
+            tokio::select! {
+                biased;
+                () = self.writer.has_room() => return Ok(()),
+                Some(ended) = self.tasks.join_next() => self.end(ended)?,
             }
         }
     }

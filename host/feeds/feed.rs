@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::destination::{self, Destination};
 use super::format::Format;
 use super::output::Compression;
+use super::project::ProjectFeed;
 use crate::settings::FeedSetting;
 
 #[derive(Clone, Debug)]
@@ -24,6 +25,8 @@ pub struct Feed {
     pub fields: Vec<String>,
     /// The feed's full name before `%(time)s` was filled in, by which a job knows it again. It holds no password.
     pub pattern: String,
+    /// The Scrapy project that renders the items, if the spider is of one.
+    pub(super) project: Option<Arc<ProjectFeed>>,
 }
 
 fn split_compression(name: &str) -> (&str, Option<Compression>) {
@@ -51,6 +54,17 @@ impl Feed {
         spider: &str,
         time: jiff::Timestamp,
     ) -> Result<Self, String> {
+        Self::parse_with(setting, default_fields, spider, time, Format::named)
+    }
+
+    /// Does what `parse` does, where `format_named` gives the format of a suffix or of the word after a colon.
+    pub(super) fn parse_with(
+        setting: &FeedSetting,
+        default_fields: &[String],
+        spider: &str,
+        time: jiff::Timestamp,
+        format_named: impl Fn(&str) -> Option<Format>,
+    ) -> Result<Self, String> {
         let pattern = setting.name.replace("%(name)s", spider);
         let fill = |text: &str| text.replace("%(time)s", &time.strftime("%Y-%m-%dT%H-%M-%S").to_string());
         let (replace, fields) = (setting.overwrite, setting.fields.clone().unwrap_or_else(|| default_fields.into()));
@@ -63,6 +77,7 @@ impl Feed {
             has_bom: false,
             fields,
             pattern,
+            project: None,
         };
         let unfilled_url = destination::at_url(&pattern).map(|unfilled| unfilled.map(|url| url.to_string()));
         let at_url = destination::at_url(&fill(&pattern))?.zip(unfilled_url?);
@@ -84,7 +99,7 @@ impl Feed {
         let (stem, by_suffix) = split_compression(&lower_path);
         let (word, by_name) =
             named.as_deref().map_or((stem.rsplit_once('.').map_or("", |(_, suffix)| suffix), None), split_compression);
-        let format = if path == "-" && named.is_none() { Some(Format::JsonLines) } else { Format::named(word) };
+        let format = format_named(if path == "-" && named.is_none() { "jsonl" } else { word });
         let format =
             format.ok_or_else(|| format!("{pattern:?} names no format that wasmcrawl writes: {}", Format::ADVICE))?;
         let compression = by_name.or(by_suffix);

@@ -8,6 +8,7 @@ mod field_stats;
 mod filesystem;
 mod format;
 mod output;
+mod project;
 mod select;
 pub mod set;
 mod spool;
@@ -20,7 +21,10 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::feed::Feed;
 use self::format::Format;
-pub use self::select::{collecting, named, to_write};
+pub use self::format::csv::defused;
+pub use self::project::FeedHooks;
+use self::project::Rendered;
+pub use self::select::{FeedList, collecting, collecting_for_project};
 use crate::context::Log;
 use crate::model::Item;
 
@@ -59,6 +63,9 @@ pub trait Sink: Send {
     /// Writes all of the items or, as far as the destination allows, none.
     fn write(&mut self, items: &[Item]) -> Result<()>;
 
+    /// Notes that the crawl had an item which this feed does not take, so that having none is a result.
+    fn pass_over(&mut self) {}
+
     /// Returns whether nothing reaches its destination until it is closed.
     fn holds_back(&self) -> bool {
         false
@@ -81,8 +88,13 @@ struct Projected {
 }
 
 impl Projected {
+    /// Returns a sink that gives `sink` what the feed takes of each item. A Scrapy project chooses that itself.
     fn around(sink: Box<dyn Sink>, feed: &Feed) -> Box<dyn Sink> {
-        if feed.fields.is_empty() { sink } else { Box::new(Self { sink, fields: feed.fields.clone() }) }
+        match &feed.project {
+            Some(project) => Box::new(Rendered::new(sink, project.clone(), feed.format)),
+            None if feed.fields.is_empty() => sink,
+            None => Box::new(Self { sink, fields: feed.fields.clone() }),
+        }
     }
 }
 

@@ -1,27 +1,90 @@
 //! The choice of the feeds that a run writes, given its settings and what its job remembers.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Feed;
 use super::checkpoint::FeedCheckpoint;
+use super::project::{FeedHooks, ProjectFeed};
 use crate::context::Crawler;
 use crate::job::Collecting;
 use crate::job::folder::JobFolder;
 use crate::model::Resume;
-use crate::settings::{Encoding, FeedSetting};
+use crate::settings::{Encoding, FeedSetting, Settings};
 
-fn parse(setting: &FeedSetting, crawler: &Crawler, time: Timestamp) -> Result<Feed> {
-    let settings = &crawler.settings;
-    let feed = Feed::parse(setting, &settings.feed_export_fields, &crawler.name, time).map_err(anyhow::Error::msg)?;
-    Ok(Feed { has_bom: settings.feed_export_encoding == Encoding::Utf8WithBom, ..feed })
+/// One feed of a run, whose name still lacks its time.
+enum FeedEntry {
+    Setting(FeedSetting),
+    Project(Arc<ProjectFeed>),
 }
 
-/// Returns the feeds that the settings name, with this time in their names.
-pub fn named(crawler: &Crawler, time: Timestamp) -> Result<Vec<Feed>> {
-    crawler.settings.feeds.0.iter().map(|setting| parse(setting, crawler, time)).collect()
+impl FeedEntry {
+    fn feed(&self, crawler: &Crawler, time: Timestamp) -> Result<Feed> {
+        let Crawler { settings, name, .. } = crawler;
+        match self {
+            Self::Setting(setting) => {
+                let feed =
+                    Feed::parse(setting, &settings.feed_export_fields, name, time).map_err(anyhow::Error::msg)?;
+                Ok(Feed { has_bom: settings.feed_export_encoding == Encoding::Utf8WithBom, ..feed })
+            }
+            Self::Project(project) => project.feed(name, time),
+        }
+    }
+}
+
+/// All the feeds that a run is asked for.
+#[derive(Default)]
+pub struct FeedList(Vec<FeedEntry>);
+
+impl FeedList {
+    pub fn of_settings(settings: &Settings) -> Self {
+        Self(settings.feeds.0.iter().cloned().map(FeedEntry::Setting).collect())
+    }
+
+    /// Asks the operator's own Scrapy project what the feeds in the settings stand for.
+    pub async fn of_trusted_project(hooks: Arc<dyn FeedHooks>) -> Result<Self> {
+        Ok(Self(ProjectFeed::of_trusted(hooks).await?.into_iter().map(FeedEntry::Project).collect()))
+    }
+
+    /// Asks a Scrapy project in a `.wasm` file, which cannot name files.
+    pub async fn of_untrusted_project(hooks: Arc<dyn FeedHooks>, settings: &Settings) -> Result<Self> {
+        let feeds = ProjectFeed::of_untrusted(hooks, &settings.feeds.0).await?;
+        Ok(Self(feeds.into_iter().map(FeedEntry::Project).collect()))
+    }
+
+    /// Returns the feeds, with this time in their names.
+    pub fn named(&self, crawler: &Crawler, time: Timestamp) -> Result<Vec<Feed>> {
+        self.0.iter().map(|entry| entry.feed(crawler, time)).collect()
+    }
+
+    /// Returns the feeds that a run of a job writes, under the names that the job first gave them.
+    pub fn to_write(&self, crawler: &Crawler, job: &JobFolder, resume: Resume, time: Timestamp) -> Result<Vec<Feed>> {
+        let mut feeds = Vec::new();
+        for entry in &self.0 {
+            let known = FeedCheckpoint::of(job, &entry.feed(crawler, time)?)?;
+            let feed =
+                entry.feed(crawler, known.as_ref().map_or(Ok(time), |known| Timestamp::from_second(known.time))?)?;
+            let has_old_items =
+                !feed.replace && !feed.is_standard_output() && feed.destination.path().is_none_or(Path::exists);
+            if resume == Resume::Restart && has_old_items {
+                crawler.log.warn(format_args!(
+                    "{feed} keeps the items of the old job, and gets them again; -O would replace them"
+                ));
+            }
+            // A finished job leaves alone the feeds that have all its items.
+            let items = job.counts()?.items;
+            if resume == Resume::RetryFailed
+                || !job.progress.finished
+                || !known.is_some_and(|known| known.has(items, &feed))
+            {
+                feeds.push(feed);
+            }
+        }
+        Ok(feeds)
+    }
 }
 
 /// Returns what a Redis job must know of the feeds of its collector.
@@ -33,28 +96,15 @@ pub fn collecting(feeds: &[Feed]) -> Collecting {
     }
 }
 
-/// Returns the feeds that a run of a job writes, under the names that the job first gave them.
-pub fn to_write(crawler: &Crawler, job: &JobFolder, resume: Resume, time: Timestamp) -> Result<Vec<Feed>> {
-    let mut feeds = Vec::new();
-    for setting in &crawler.settings.feeds.0 {
-        let known = FeedCheckpoint::of(job, &parse(setting, crawler, time)?)?;
-        let feed =
-            parse(setting, crawler, known.as_ref().map_or(Ok(time), |known| Timestamp::from_second(known.time))?)?;
-        let has_old_items =
-            !feed.replace && !feed.is_standard_output() && feed.destination.path().is_none_or(Path::exists);
-        if resume == Resume::Restart && has_old_items {
-            crawler.log.warn(format_args!(
-                "{feed} keeps the items of the old job, and gets them again; -O would replace them"
-            ));
-        }
-        // A finished job leaves alone the feeds that have all its items.
-        let items = job.counts()?.items;
-        if resume == Resume::RetryFailed
-            || !job.progress.finished
-            || !known.is_some_and(|known| known.has(items, &feed))
-        {
-            feeds.push(feed);
-        }
+/// Returns the same for a Scrapy project, whose feeds have their full names only once its spider has started.
+pub fn collecting_for_project(feeds: &[FeedSetting]) -> Collecting {
+    let is_file = |name: &&str| !name.contains(':') && *name != "-" && !name.starts_with("/dev/");
+    let known_folder = |name: &str| {
+        let known = name.split_once("%(").map_or(name, |(start, _)| start);
+        PathBuf::from(known.rfind('/').map_or("", |end| &known[..=end]))
+    };
+    Collecting {
+        beside: feeds.iter().map(|feed| feed.name.trim_start_matches("file://")).find(is_file).map(known_folder),
+        replaces: feeds.iter().any(|feed| feed.overwrite),
     }
-    Ok(feeds)
 }

@@ -1,7 +1,7 @@
 //! Items that wait in a file, as JSON Lines, until the crawl ends.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Seek, Write};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 
 use anyhow::Result;
 
@@ -23,11 +23,13 @@ impl ItemSpool {
         self.bytes == 0
     }
 
-    pub fn push(&mut self, items: &[Item]) -> Result<()> {
+    /// Adds items, each given as its JSON or as its stored line.
+    pub fn push<'a>(&mut self, items: impl Iterator<Item = &'a str>) -> Result<()> {
         if self.is_empty() {
             self.file.set_len(0)?;
         }
-        let lines: String = items.iter().flat_map(|item| [item.json(), "\n"]).collect();
+        let lines: String = items.flat_map(|item| [item, "\n"]).collect();
+        self.file.seek(SeekFrom::Start(self.bytes))?;
         self.file.write_all(lines.as_bytes()).inspect_err(|_| _ = self.file.set_len(self.bytes))?;
         self.bytes += lines.len() as u64;
         Ok(())
@@ -41,7 +43,7 @@ impl ItemSpool {
             let (mut items, mut bytes) = (Vec::new(), 0);
             while let Some(line) = lines.next_if(|_| bytes < memory).transpose()? {
                 bytes += 8 * line.len() + 256;
-                items.push(Item::parse(line).map_err(anyhow::Error::msg)?);
+                items.push(Item::from_line(&line).map_err(anyhow::Error::msg)?);
             }
             take(&items)?;
         }

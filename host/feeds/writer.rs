@@ -56,7 +56,7 @@ impl FeedWriter {
 
     /// Adds a commit's items, if any, to the group.
     pub fn add(&mut self, items: Vec<Item>) {
-        self.bytes += items.iter().map(|item| item.json().len()).sum::<usize>();
+        self.bytes += items.iter().map(|item| item.line().len()).sum::<usize>();
         self.items.extend(items);
         self.due.get_or_insert_with(|| Instant::now() + GROUP_AGE);
     }
@@ -75,6 +75,11 @@ impl FeedWriter {
         let room = self.sender.clone().reserve_owned().await.ok().filter(|_| !self.is_abandoned);
         (self.bytes, self.due) = (0, None);
         room.map(Room)
+    }
+
+    /// Resolves once `room` would not wait.
+    pub async fn has_room(&self) {
+        _ = self.sender.reserve().await;
     }
 
     pub fn flush(&mut self, room: Room, journal: Option<Journal>) {

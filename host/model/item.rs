@@ -6,7 +6,25 @@ use serde_json::{Map, Value};
 
 /// A scraped item, which is one JSON object.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Item(String);
+pub struct Item {
+    /// The JSON, and then perhaps one of the marks below and what it stands for. No JSON holds a mark.
+    line: String,
+    json_bytes: usize,
+}
+
+/// The item's source follows: text from which its Scrapy project can make the Python object again.
+const SOURCE: char = '\x1E';
+/// The source follows, and the JSON is only near to it, as where JSON has no spelling for a value.
+const SOURCE_OF_APPROXIMATE: char = '\x1F';
+/// The item's text in one feed follows. Such an item is never stored.
+const TEXT: char = '\x1D';
+
+/// The degree to which an item's JSON says what its source does.
+#[derive(Clone, Copy)]
+pub(crate) enum JsonFidelity {
+    Exact,
+    Approximate,
+}
 
 /// Returns whether the JSON must be parsed in full. Skipping over JSON checks neither its depth nor its surrogates,
 /// and every feed must be able to read an item.
@@ -66,7 +84,7 @@ impl Item {
     }
 
     pub fn fields(&self) -> Map<String, Value> {
-        if let Ok(Value::Object(fields)) = value_of(&self.0) { fields } else { Map::new() }
+        if let Ok(Value::Object(fields)) = value_of(self.json()) { fields } else { Map::new() }
     }
 
     pub fn parse(json: String) -> Result<Self, String> {
@@ -85,12 +103,57 @@ impl Item {
         } else {
             json
         };
-        Ok(Self(terminal_safe_json(one_line)))
+        let line = terminal_safe_json(one_line);
+        Ok(Self { json_bytes: line.len(), line })
     }
 
     /// Returns the item as JSON on one line.
     pub fn json(&self) -> &str {
-        &self.0
+        &self.line[..self.json_bytes]
+    }
+
+    pub(crate) fn with_source(mut self, source: &str, fidelity: JsonFidelity) -> Result<Self, String> {
+        if !source.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err("an item's source must be printable ASCII".into());
+        }
+        self.line.truncate(self.json_bytes);
+        self.line.push(match fidelity {
+            JsonFidelity::Exact => SOURCE,
+            JsonFidelity::Approximate => SOURCE_OF_APPROXIMATE,
+        });
+        self.line.push_str(source);
+        Ok(self)
+    }
+
+    pub(crate) fn source(&self) -> Option<&str> {
+        self.line[self.json_bytes..].strip_prefix([SOURCE, SOURCE_OF_APPROXIMATE])
+    }
+
+    pub(crate) fn is_approximate(&self) -> bool {
+        self.line[self.json_bytes..].starts_with(SOURCE_OF_APPROXIMATE)
+    }
+
+    /// Returns the item as a job stores it, on one line. Without a source, that is its JSON.
+    pub(crate) fn line(&self) -> &str {
+        &self.line
+    }
+
+    /// Reads what `line` gave.
+    pub(crate) fn from_line(line: &str) -> Result<Self, String> {
+        let Some(at) = memchr::memchr2(SOURCE as u8, SOURCE_OF_APPROXIMATE as u8, line.as_bytes()) else {
+            return Self::parse(line.into());
+        };
+        let fidelity = if line[at..].starts_with(SOURCE) { JsonFidelity::Exact } else { JsonFidelity::Approximate };
+        Self::parse(line[..at].into())?.with_source(&line[at + 1..], fidelity)
+    }
+
+    /// Returns an item with no fields, which a JSON or XML feed writes as this text.
+    pub(crate) fn of_text(text: &str) -> Self {
+        Self { line: format!("{{}}{TEXT}{text}"), json_bytes: "{}".len() }
+    }
+
+    pub(crate) fn text(&self) -> Option<&str> {
+        self.line[self.json_bytes..].strip_prefix(TEXT)
     }
 }
 
@@ -140,6 +203,19 @@ mod tests {
         }
         let deep = format!("{{\"$ser\":{}{}}}", "[".repeat(200), "]".repeat(200));
         assert!(Item::parse(deep).is_err() && Item::parse(r#"{"$ser":"\ud83d"}"#.into()).is_err());
+    }
+
+    #[test]
+    fn a_source_survives_storage_and_stays_out_of_the_json() {
+        let plain = Item::parse(r#"{"a":"\u001e"}"#.into()).unwrap();
+        assert_eq!((plain.line(), plain.source()), (plain.json(), None));
+        for (fidelity, is_approximate) in [(JsonFidelity::Exact, false), (JsonFidelity::Approximate, true)] {
+            let item = Item::from_line(plain.clone().with_source("gAR9+/==", fidelity).unwrap().line()).unwrap();
+            assert_eq!((item.json(), item.source()), (plain.json(), Some("gAR9+/==")));
+            assert_eq!(item.is_approximate(), is_approximate);
+        }
+        assert!(plain.with_source("a\n{}", JsonFidelity::Exact).is_err());
+        assert!(Item::parse("{}\x1Ea".into()).is_err() && Item::from_line("{}\x1Da").is_err());
     }
 
     #[test]

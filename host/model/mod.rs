@@ -26,6 +26,7 @@ pub use failure::{Cause, Failure, Refusal};
 pub use fingerprint::Fingerprint;
 pub use host_pace::{HostPace, Pacing};
 pub use html_tree::HtmlTree;
+pub(crate) use item::JsonFidelity;
 pub use item::{Item, terminal_safe_json};
 pub use job::{FailedRequest, JobIdentity, Resume};
 pub use options::{Headers, Options, Role};

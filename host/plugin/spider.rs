@@ -16,6 +16,7 @@ use super::messages::{FailureView, HookInput, to_json};
 use super::pool::{CallSubject, ExportResult, Exports, Hooks, InstancePool};
 use super::{Loader, Plugin};
 use crate::context::{Crawler, Fault, Listener, Output, Signal, SignalKind, Spider, Transaction};
+use crate::feeds::FeedHooks;
 use crate::model::{Domain, Failure, Request, Response};
 use crate::pipelines::media_store::MediaStores;
 
@@ -118,6 +119,8 @@ impl WasmSpider {
             sends_referer: crawler.settings.referer_enabled,
             is_stored: crawler.settings.is_job() || config.inputs.is_recorded || config.inputs.time.is_some(),
             is_trusted: plugin.manifest.is_trusted,
+            is_job: crawler.settings.is_job(),
+            feeds: crawler.settings.feeds.0.clone(),
         });
         if details.is_scrapy {
             config.media_stores = MediaStores::of(&crawler.settings);
@@ -203,6 +206,17 @@ impl Spider for WasmSpider {
         let urls = vec![url.to_string()];
         let asked = call(&self.callbacks, CallSubject::default(), async move |instance, functions| {
             Ok(Ok(functions.should_follow(instance, urls).await? == [true]))
+        });
+        Ok(asked.await?.0)
+    }
+}
+
+#[async_trait]
+impl FeedHooks for WasmSpider {
+    /// Whatever else the hook does is dropped.
+    async fn call(&self, hook: &'static str, input: String) -> anyhow::Result<String> {
+        let asked = call(&self.starts, CallSubject::default(), async move |instance, _| {
+            Hooks::of(instance)?.call(instance, hook, input).await
         });
         Ok(asked.await?.0)
     }

@@ -22,6 +22,21 @@ pub struct FeedSetting {
     pub fields: Option<Vec<String>>,
 }
 
+fn shown(name: &str) -> String {
+    if name.contains("://") || name.starts_with("postgres:") {
+        Url::parse(name).ok().filter(Url::has_authority).map_or(HIDDEN.into(), |url| Redacted(&url).to_string())
+    } else {
+        name.into()
+    }
+}
+
+impl FeedSetting {
+    /// Returns the name with no password.
+    pub fn shown_name(&self) -> String {
+        shown(&self.name)
+    }
+}
+
 fn feed_tables(value: &Value) -> Map<String, Value> {
     table(value).unwrap_or_else(|| entries(value).iter().map(|name| (text(name), json!({}))).collect())
 }
@@ -50,17 +65,7 @@ impl FromValue for Feeds {
     }
 
     fn show(value: &Value) -> String {
-        let shown = |name: String| {
-            if name.contains("://") || name.starts_with("postgres:") {
-                Url::parse(&name)
-                    .ok()
-                    .filter(Url::has_authority)
-                    .map_or(HIDDEN.into(), |url| Redacted(&url).to_string())
-            } else {
-                name
-            }
-        };
-        let tables: Map<_, _> = feed_tables(value).into_iter().map(|(name, options)| (shown(name), options)).collect();
+        let tables: Map<_, _> = feed_tables(value).into_iter().map(|(name, options)| (shown(&name), options)).collect();
         if tables.is_empty() { String::new() } else { Value::Object(tables).to_string() }
     }
 }

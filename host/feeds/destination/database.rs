@@ -168,7 +168,7 @@ impl<D: Database> Sink for TableFeed<D> {
                     drop_partial(database)?;
                 }
                 database.insert(Table::Partial, items)?;
-                spool.push(items)
+                spool.push(items.iter().map(Item::json))
             }
         })?;
         self.has_items = true;

@@ -69,7 +69,8 @@ fn is_figure(text: &str) -> bool {
         || number.map_or_else(|| plain(text), |(number, extension)| plain(number) && plain(extension))
 }
 
-fn defused(cell: Cow<'_, str>) -> Cow<'_, str> {
+/// Returns the cell, with `'` ahead of it if a spreadsheet would run it.
+pub fn defused(cell: Cow<'_, str>) -> Cow<'_, str> {
     let mut characters = cell.trim_start().chars();
     let runs = match characters.next() {
         Some('=' | '@' | '＝' | '＠') => !characters.as_str().is_empty(),

@@ -1,6 +1,7 @@
 //! The formats of feeds, one file each. No format drops a field, and none lets an item's text be more than text.
 
-mod csv;
+pub mod csv;
+mod exported;
 pub mod parquet;
 pub mod records;
 pub mod text;
@@ -21,6 +22,8 @@ pub enum Format {
     Parquet,
     /// Each item is a row of a table, which a database destination lays out.
     Rows,
+    /// One of a Scrapy project's exporters makes the bytes.
+    Exported,
 }
 
 impl Format {
@@ -45,10 +48,13 @@ impl Format {
 pub fn open(output: FeedOutput, feed: &Feed, context: &FeedContext) -> Result<Box<dyn Sink>> {
     Ok(match feed.format {
         Format::JsonLines => Box::new(TextFeed::open(output, text::JSON_LINES)?),
+        Format::Json if feed.project.is_some() => Box::new(TextFeed::open(output, text::SCRAPY_JSON)?),
         Format::Json => Box::new(TextFeed::open(output, text::JSON)?),
+        Format::Xml if feed.project.is_some() => Box::new(TextFeed::open(output, xml::SCRAPY_XML)?),
         Format::Xml => Box::new(TextFeed::open(output, xml::XML)?),
         Format::Csv => Box::new(csv::Csv::open(output, feed)?),
         Format::Parquet => Box::new(parquet::Parquet::open(output, feed, context)?),
+        Format::Exported => Box::new(exported::ExportedFeed::open(output, feed)?),
         Format::Rows => bail!("SQLite needs a file"),
     })
 }

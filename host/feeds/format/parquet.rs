@@ -149,7 +149,7 @@ fn fill<T: DataType>(
 
 impl Sink for Parquet {
     fn write(&mut self, items: &[Item]) -> Result<()> {
-        self.spool.push(items)?;
+        self.spool.push(items.iter().map(Item::json))?;
         items.iter().flat_map(Item::fields).for_each(|(name, value)| self.note(name, Type::of(&value)));
         Ok(())
     }

@@ -46,7 +46,7 @@ impl Records {
                     Ok(trimmed(&cells, b"\0", &[CELL_END, 0]).into())
                 }))
             }
-            Format::Parquet | Format::Rows => return Err(io::Error::other("it is not a text file")),
+            Format::Parquet | Format::Rows | Format::Exported => return Err(io::Error::other("it is not a text file")),
         };
         let rest = Box::new(rest.filter(|record| !record.as_ref().is_ok_and(Vec::is_empty)));
         Ok(Self { format: feed.format, header, rest })
@@ -57,7 +57,7 @@ impl Records {
         let text = |bytes: &[u8]| String::from_utf8(bytes.into()).ok();
         match self.format {
             Format::JsonLines | Format::Json => Item::parse(text(record)?).ok(),
-            Format::Xml => xml::verbatim(text(record)?),
+            Format::Xml => xml::verbatim(&text(record)?),
             Format::Csv => {
                 let mut fields = Map::new();
                 for (index, cell) in record.split(|&byte| byte == CELL_END).enumerate() {
@@ -69,7 +69,7 @@ impl Records {
                 }
                 Item::new(&fields).ok()
             }
-            Format::Parquet | Format::Rows => None,
+            Format::Parquet | Format::Rows | Format::Exported => None,
         }
     }
 }

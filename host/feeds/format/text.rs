@@ -34,7 +34,7 @@ pub struct Reopened {
 }
 
 fn write_json(item: &Item, out: &mut String) {
-    out.push_str(item.json());
+    out.push_str(item.text().unwrap_or(item.json()));
 }
 
 pub const JSON_LINES: Syntax = Syntax {
@@ -42,7 +42,10 @@ pub const JSON_LINES: Syntax = Syntax {
     before_first: "",
     before_next: "",
     closer: "",
-    write: |item, out| out.extend([item.json(), "\n"]),
+    write: |item, out| {
+        write_json(item, out);
+        out.push('\n');
+    },
     reopen: |_, start, end| {
         ensure!(start.starts_with(b"{"), "it is not JSON Lines");
         let last = end.trim_ascii_end().last().context("it ends in too much white space")?;
@@ -61,13 +64,50 @@ pub const JSON: Syntax = Syntax {
         let mut bom = Vec::new();
         let mut content = output.content(0)?;
         content.by_ref().take(3).read_to_end(&mut bom)?;
-        let content = bom.strip_prefix(BOM).unwrap_or(&bom).chain(content);
+        let json = bom.strip_prefix(BOM).unwrap_or(&bom).chain(content);
+        let content = BufReader::new(FiniteJson { json, place: JsonPlace::Outside });
         let items: Vec<serde::de::IgnoredAny> =
             serde_json::from_reader(content).context("it is not a whole JSON array")?;
         let open = end.trim_ascii_end().strip_suffix(b"]").context("it ends in too much white space")?;
         Ok(Reopened { kept: open.trim_ascii_end().len(), has_items: !items.is_empty() })
     },
 };
+
+/// The JSON that Scrapy writes differs only in its line breaks.
+pub const SCRAPY_JSON: Syntax = Syntax { opener: "[\n", before_first: "", closer: "\n]", ..JSON };
+
+/// A reader that gives JSON with digits in place of `NaN` and `Infinity`, which Python writes and JSON lacks.
+struct FiniteJson<R> {
+    json: R,
+    place: JsonPlace,
+}
+
+#[derive(Clone, Copy)]
+enum JsonPlace {
+    Outside,
+    InString,
+    AfterBackslash,
+    InConstant,
+}
+
+impl<R: Read> Read for FiniteJson<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        use JsonPlace::{AfterBackslash, InConstant, InString, Outside};
+        let count = self.json.read(buffer)?;
+        for byte in &mut buffer[..count] {
+            (self.place, *byte) = match (self.place, *byte) {
+                (Outside, b'N' | b'I') | (InConstant, b'a' | b'N' | b'n' | b'f' | b'i' | b't' | b'y') => {
+                    (InConstant, b'1')
+                }
+                (InString, b'"') => (Outside, *byte),
+                (InString, b'\\') => (AfterBackslash, *byte),
+                (InString | AfterBackslash, _) | (Outside | InConstant, b'"') => (InString, *byte),
+                (Outside | InConstant, _) => (Outside, *byte),
+            };
+        }
+        Ok(count)
+    }
+}
 
 pub const BOM: &[u8] = b"\xEF\xBB\xBF";
 

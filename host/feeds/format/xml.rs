@@ -21,14 +21,12 @@ pub const XML: Syntax = Syntax {
     },
 };
 
-/// The syntax that writes again the elements that `verbatim` has taken from a file.
-pub const VERBATIM: Syntax =
-    Syntax { write: |item, out| out.extend(item.fields().values().filter_map(Value::as_str)), ..XML };
+/// The XML that Scrapy writes has no line break at its end.
+pub const SCRAPY_XML: Syntax = Syntax { closer: "\n</items>", ..XML };
 
-/// Wraps the text of an `item` element for `VERBATIM`, if it is whole.
-pub fn verbatim(element: String) -> Option<Item> {
-    let is_whole = element.starts_with("<item>") && element.ends_with("</item>");
-    is_whole.then(|| Item::new(&serde_json::json!({ "element": element })).ok())?
+/// Returns the item that is written as this `item` element, if that is whole.
+pub fn verbatim(element: &str) -> Option<Item> {
+    (element.starts_with("<item>") && element.ends_with("</item>")).then(|| Item::of_text(element))
 }
 
 /// Returns whether a character is one that XML 1.0 cannot write.
@@ -56,6 +54,9 @@ fn is_name(name: &str) -> bool {
 /// Writes an item. A field whose name cannot be an element's is a `field` with a `name`. A value that cannot be
 /// plain text is marked `type="json"`.
 fn write(item: &Item, out: &mut String) {
+    if let Some(element) = item.text() {
+        return out.push_str(element);
+    }
     out.push_str("<item>");
     for (name, value) in item.fields() {
         let tag = if is_name(&name) { name.as_str() } else { "field" };

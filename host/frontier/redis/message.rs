@@ -84,7 +84,7 @@ impl ScriptArguments {
             .with(starts.is_some())
             .with(starts.unwrap_or_default())
             .with(serde_json::json!(template.unwrap_or_default()).to_string());
-        let lines = commit.items.iter().map(Item::json).collect::<Vec<_>>().join("\n");
+        let lines = commit.items.iter().map(Item::line).collect::<Vec<_>>().join("\n");
         let new_request = if commit.starts.is_some() { Self::start_request } else { Self::request };
         let requested = started.list(&commit.next, Self::request).list(&commit.requests, new_request);
         requested.with((commit.items.len(), lines)).list(changes, Self::change).list(&commit.learnt, Self::change)

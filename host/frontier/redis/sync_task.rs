@@ -351,7 +351,7 @@ impl SyncTask {
             let (id, (_, bytes, _, lines)): (String, (String, u64, String, String)) = redis::from_redis_value(entry)?;
             lines
                 .lines()
-                .try_for_each(|line| Item::parse(line.into()).map(|item| items.push(item)))
+                .try_for_each(|line| Item::from_line(line).map(|item| items.push(item)))
                 .map_err(anyhow::Error::msg)?;
             read = Collected { id, bytes };
         }

@@ -171,7 +171,7 @@ impl JobFolder {
     /// Gives `take` the committed items, in the batches that they were committed in.
     pub fn each_batch(&self, take: impl FnMut(Vec<Item>) -> Result<()>) -> Result<()> {
         let read = |row: &rusqlite::Row<'_>| {
-            row.get_ref(0)?.as_str()?.lines().map(|line| Item::parse(line.into()).map_err(anyhow::Error::msg)).collect()
+            row.get_ref(0)?.as_str()?.lines().map(|line| Item::from_line(line).map_err(anyhow::Error::msg)).collect()
         };
         self.each("SELECT lines FROM items ORDER BY rowid", read, take)
     }
@@ -242,7 +242,7 @@ impl JobFolder {
             statement("INSERT INTO marks VALUES (?)")?.execute([&journal.marks])?;
         }
         if !items.is_empty() {
-            let lines: Vec<&str> = items.iter().map(Item::json).collect();
+            let lines: Vec<&str> = items.iter().map(Item::line).collect();
             statement("INSERT INTO items VALUES (?, ?)")?.execute((items.len() as i64, lines.join("\n")))?;
         }
         self.set_fact("progress", &journal.progress)?;

@@ -14,6 +14,7 @@ use crate::context::{Fault, Printable, Released, Reply, Stats};
 use crate::download::NextStep;
 use crate::model::Request;
 use crate::plugin::call::CallState;
+use crate::settings::FeedSetting;
 
 /// A fault's message and its traceback are each cut to about this size.
 const FAULT_BYTES: usize = 8 << 10;
@@ -31,6 +32,8 @@ pub struct EngineLink {
     pub is_stored: bool,
     /// The project is the operator's own.
     pub is_trusted: bool,
+    pub is_job: bool,
+    pub feeds: Vec<FeedSetting>,
 }
 
 /// The part of a call's state that only this interface uses.

@@ -9,6 +9,7 @@ mod document;
 mod elements;
 mod engine;
 mod extract;
+mod feeds;
 mod forms;
 mod host;
 mod images;

@@ -6,7 +6,7 @@ mod replacement;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use self::replacement::Replacement;
 use super::{Destination, Recovered, Timing};
@@ -70,6 +70,10 @@ impl Destination for FileDestination {
     }
 
     fn recover(&self, feed: &Feed, job: &JobFolder, context: &FeedContext) -> Result<Recovered> {
+        ensure!(
+            feed.replace || feed.format != Format::Exported,
+            "a job cannot append to what an exporter writes; use -O, or set \"overwrite\" in FEEDS"
+        );
         let mut feed = feed.clone();
         match FeedCheckpoint::of(job, &feed)? {
             Some(known) if is_appended(&feed) => self.repair(known, &feed, job, context)?,

@@ -9,10 +9,9 @@ use foldhash::HashMap;
 
 use super::open_in_place;
 use crate::context::Log;
+use crate::feeds::format::parquet;
 use crate::feeds::format::records::Records;
-use crate::feeds::format::text::TextFeed;
-use crate::feeds::format::{parquet, xml};
-use crate::feeds::output::{FeedOutput, decompressed};
+use crate::feeds::output::decompressed;
 use crate::feeds::{Feed, FeedContext, Format, Projected, Quality, Sink, filesystem};
 
 /// This many items are carried over in one write.
@@ -90,12 +89,7 @@ fn carry_over(old: &Path, new: &Path, feed: &Feed, context: &FeedContext) -> Res
         *remaining.entry(blake3::hash(&record?)).or_default() += 1;
     }
 
-    let mut sink = match feed.format {
-        Format::Xml => Box::new(TextFeed::open(FeedOutput::of_file(new, feed)?, xml::VERBATIM)?),
-        Format::JsonLines | Format::Json | Format::Csv | Format::Parquet | Format::Rows => {
-            open_in_place(new, feed, context)?
-        }
-    };
+    let mut sink = open_in_place(new, feed, context)?;
     let mut items = Vec::new();
     while let Some(record) = found {
         match (remaining.get_mut(&blake3::hash(&record)), theirs.item(&record)) {

@@ -48,6 +48,10 @@ impl Sink for Replacement {
         self.sink.write(items)
     }
 
+    fn pass_over(&mut self) {
+        self.has_items = true;
+    }
+
     fn holds_back(&self) -> bool {
         self.sink.holds_back()
     }
