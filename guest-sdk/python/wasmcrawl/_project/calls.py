@@ -14,6 +14,11 @@ from .._json import whole
 from .loop import CallLoop
 
 
+def error_in(answer: Any) -> BaseException | None:
+    """Returns what a signal's receiver has raised, if it has."""
+    return answer.value if isinstance(answer, Failure) else answer if isinstance(answer, BaseException) else None
+
+
 class Calls:
     def __init__(self, loop: CallLoop, flush: Callable[[], None]) -> None:
         self.loop, self._flush = loop, flush
@@ -42,8 +47,8 @@ class Calls:
     def count_failures(self, answers: Iterable[tuple[Any, Any]], *quiet: type[Exception]) -> None:
         """Counts the receivers of a signal that raised an exception, which the signal manager has logged."""
         for _, answer in answers:
-            if isinstance(answer, Failure) and not isinstance(answer.value, quiet):
-                self.report(Problem.COMPONENT_ERROR, "", answer.value)
+            if (error := error_in(answer)) and not isinstance(error, quiet):
+                self.report(Problem.COMPONENT_ERROR, "", error)
 
     def fail(self, what: str, error: BaseException, cure: str = "") -> None:
         self.emit(lambda: engine.fail(f"{what}: {_errors.report(error)}{cure}"))

@@ -104,6 +104,7 @@ class Receiver:
         meta = dict(old.meta)
         vars(request).update(vars(old), _url=old.url, _meta=meta, _headers=None, priority=facts.priority)
         if facts.retries > held.retries:
+            request.dont_filter = True
             meta["retry_times"] = meta.get("retry_times", 0) + facts.retries - held.retries
         if hops := facts.redirects[held.hops :]:
             body = old.body if facts.has_body else b""

@@ -12,7 +12,7 @@ from scrapy.http import Request, Response
 from scrapy.responsetypes import responsetypes
 from scrapy.utils.misc import build_from_crawler, load_object
 
-from .calls import Calls
+from .calls import Calls, error_in
 from .holding import Held, Holder
 from .options import ERRORS
 from .outgoing import Sender
@@ -52,7 +52,7 @@ class Scheduler:
     def _is_dropped(self, request: Request) -> bool:
         manager, spider = self._crawler.signals, self._crawler.spider
         answers = manager.send_catch_log(signals.request_scheduled, request=request, spider=spider, dont_log=IgnoreRequest)
-        if any(isinstance(getattr(answer, "value", None), IgnoreRequest) for _, answer in answers):
+        if any(isinstance(error_in(answer), IgnoreRequest) for _, answer in answers):
             return True
         if self.dupefilter and not request.dont_filter and self.dupefilter.request_seen(request):
             self.dupefilter.log(request, spider)

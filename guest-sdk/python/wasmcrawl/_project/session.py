@@ -17,7 +17,7 @@ from twisted.python.failure import Failure
 
 from .._json import whole
 from . import download_hooks, stats
-from .calls import Calls
+from .calls import Calls, error_in
 from .download_hooks import DownloadHooks
 from .downloader import DownloaderChain
 from .holding import Holder, LostRequest
@@ -131,7 +131,7 @@ class Session:
     async def _send(self, signal: object, *quiet: type[Exception], **named: Any) -> list[BaseException]:
         """Sends a signal, and returns the exceptions of the quiet kinds that its receivers raised."""
         answers = await self.crawler.signals.send_catch_log_async(signal, dont_log=(*quiet, CloseSpider), **named)
-        raised = [answer.value for _, answer in answers if isinstance(answer, Failure)]
+        raised = [error for _, answer in answers if (error := error_in(answer))]
         for close in (error for error in raised if isinstance(error, CloseSpider)):
             self.calls.emit(engine.close, whole(str(close.reason or "cancelled")))
         self.calls.count_failures(answers, *quiet, CloseSpider)
