@@ -6,12 +6,13 @@ import logging
 from collections.abc import Iterable
 from typing import Any
 
+from twisted.internet.defer import Deferred, succeed
+
 from scrapy.addons import AddonManager
 from scrapy.settings import Settings
 from scrapy.signalmanager import SignalManager
 from scrapy.spiders import Spider
 from scrapy.utils.misc import build_from_crawler, load_object
-from twisted.internet.defer import Deferred, succeed
 
 logger = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
+from twisted.internet.defer import Deferred, succeed
 from wit_world.imports import engine
 
 from scrapy.utils.defer import deferred_from_coro
-from twisted.internet.defer import Deferred, succeed
 
 if TYPE_CHECKING:
     from scrapy.http import Request, Response

@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any
 
+from twisted.python.failure import Failure
 from wit_world.imports import engine
 from wit_world.imports.engine import Problem
-
-from twisted.python.failure import Failure
 
 from .. import _errors
 from .._json import whole
@@ -112,5 +111,5 @@ class Calls:
         errors, self._errors = self._errors, []
         if not self.has_output and len(errors) == 1 and own and errors[0][1] == own:
             raise errors[0][2]
-        for problem, what, error in errors:
-            engine.report(problem, whole(f"{what}: {_errors.report(error)}") if what else "")
+        for problem, what, raised in errors:
+            engine.report(problem, whole(f"{what}: {_errors.report(raised)}") if what else "")

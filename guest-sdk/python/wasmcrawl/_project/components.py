@@ -14,7 +14,7 @@ logger = logging.getLogger("scrapy.middleware")
 
 
 def listed(crawler: Any, setting: str) -> list[Any]:
-    """Returns a setting's entries in order. One of Scrapy's own that the host stands for is given by its class's name."""
+    """Returns a setting's entries in order. Each of Scrapy's own is given as a `BuiltIn`."""
     base = crawler.settings[f"{setting}_BASE"]
     built_in = {path for path in base if isinstance(path, str) and path.startswith("scrapy.")}
 

@@ -4,13 +4,12 @@ import json
 from collections.abc import Coroutine
 from typing import Any
 
-from wit_world.imports import engine
-from wit_world.imports import response as host_response
-from wit_world.imports.engine import Step
-
 from scrapy import signals
 from scrapy.http import Request, Response
 from scrapy.http.request import NO_CALLBACK
+from wit_world.imports import engine
+from wit_world.imports import response as host_response
+from wit_world.imports.engine import Step
 
 from .._json import whole
 from .calls import Calls
@@ -18,7 +17,8 @@ from .downloader import DownloaderChain, Result
 from .holding import Held, Holder
 from .incoming import Receiver, error_of
 from .outgoing import Sender
-from .scheduler import Scheduler
+from .pipelines import PARKED
+from .scheduler import AWAITED, Scheduler
 from .scraper import Scraper
 
 #: These signals are about each try, so the host must call for them as it does for a middleware.
@@ -27,6 +27,11 @@ AFTER = (signals.response_downloaded, signals.request_left_downloader, signals.h
 
 #: A middleware may have changed these private attributes of a response. These public ones come of its body.
 _MARKS, _DERIVED = ("_headers", "_flags", "_url"), ("selector", "text", "encoding")
+
+
+def _is_download(facts: engine.RequestFacts) -> bool:
+    """Returns whether a coroutine or an item waits for the request, and not a callback."""
+    return facts.callback.startswith((AWAITED, PARKED))
 
 
 class DownloadHooks:
@@ -75,14 +80,15 @@ class DownloadHooks:
             return self._action(held, result, facts)
         key = facts.key or self._holder.new_key()
         defaults = [name.lower() for name in (*self._receiver.defaults, "Referer")]
-        self._sender.send(request, self._kept(facts) | {"key": key, "without_headers": defaults}, held)
+        self._sender.send(request, self._kept(request, facts) | {"key": key, "without_headers": defaults}, held)
         return "changed"
 
-    def _kept(self, facts: engine.RequestFacts) -> dict[str, Any]:
-        """Returns the options that a request keeps as the middlewares change it, where the spider did not choose them."""
-        if not facts.callback.startswith("<") or facts.callback == "<callback>":
+    def _kept(self, request: Request, facts: engine.RequestFacts) -> dict[str, Any]:
+        """Returns the options that the spider did not choose, which a request keeps as the middlewares change it."""
+        if not _is_download(facts):
             return {"is_filtered": True} if self._scheduler.dupefilter else {}
-        return {"callback": facts.callback, "errback": facts.errback, "is_filtered": True, "accept_statuses": [*range(400, 600)]}
+        statuses = self._scheduler.download_statuses(request)
+        return {"callback": facts.callback, "errback": facts.errback, "is_filtered": True, "accept_statuses": statuses}
 
     def process_response(self, status: str) -> str:
         held = self._held(facts := engine.request())
@@ -92,14 +98,18 @@ class DownloadHooks:
         response = self._scraper.response_of_call(held, facts.url, int(status))
         request = held.request
         if any(map(self._crawler.signals._has_receivers, AFTER)):
-            self._signal(signals.headers_received, headers=response.headers, body_length=len(response.body), request=request)
+            self._signal(
+                signals.headers_received, headers=response.headers, body_length=len(response.body), request=request
+            )
             self._signal(signals.bytes_received, data=response.body, request=request)
             self._signal(signals.response_downloaded, response=response, request=request)
             self._signal(signals.request_left_downloader, request=request)
         step = engine.next_step()
         _, result = self._run(self._chain.after(request, response, step), held, facts)
         known = vars(response)
-        is_same = result is response and response.status == int(status) and (step is Step.DELIVER or not response._headers)
+        is_same = (
+            result is response and response.status == int(status) and (step is Step.DELIVER or not response._headers)
+        )
         if not is_same or "_body" in known and known["_body"] != host_response.body():
             return self._action(held, result, facts)
         held.marks = {name: known[name] for name in known if name in _MARKS or name[0] != "_" and name not in _DERIVED}
@@ -130,7 +140,12 @@ class DownloadHooks:
     async def _go_on(self, result: Result, held: Held, facts: engine.RequestFacts) -> None:
         if result is None:
             held.is_processed, held.hops, held.retries = True, 0, 0
-            self._calls.emit(self._sender.send, held.request, self._kept(facts) | {"is_filtered": True, "depth": facts.depth}, held)
+            self._calls.emit(
+                self._sender.send,
+                held.request,
+                self._kept(held.request, facts) | {"is_filtered": True, "depth": facts.depth},
+                held,
+            )
         elif isinstance(result, Request):
             self._reschedule(result, held, facts)
         else:
@@ -138,17 +153,21 @@ class DownloadHooks:
             await self._scraper.deliver(held, facts.callback, result)
 
     def _reschedule(self, request: Request, held: Held, facts: engine.RequestFacts) -> None:
-        if kept := self._kept(facts) if facts.callback.startswith("<") and facts.callback != "<callback>" else None:
+        if _is_download(facts):
             again = Held(request)
             again.waiter = held.waiter
-            self._scheduler.download(request, again, **kept)
+            self._scheduler.download(request, again, **self._kept(request, facts))
         else:
             self._scheduler.schedule(request, None)
 
     def _action(self, held: Held, result: Result, facts: engine.RequestFacts) -> str:
         if isinstance(result, Response):
             held.response = result
-            headers = [(name.decode("latin-1"), value.decode("latin-1")) for name, values in result.headers.items() for value in values]
+            headers = [
+                (name.decode("latin-1"), value.decode("latin-1"))
+                for name, values in result.headers.items()
+                for value in values
+            ]
             engine.respond(result.status, headers, result.body)
             return "respond"
         if isinstance(result, Exception):

@@ -4,9 +4,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from wit_world.imports.engine import Step
-
 from scrapy.http import Request, Response
+from wit_world.imports.engine import Step
 
 from . import components
 from .components import BuiltIn
@@ -45,7 +44,9 @@ class DownloaderChain:
         self.is_needed = bool(self.middlewares or authenticates or lacks_defaults)
         if self.is_needed:
             built = [
-                one for entry in built for one in (components.build(crawler, [entry], _FILLING) if isinstance(entry, BuiltIn) else [entry])
+                one
+                for entry in built
+                for one in (components.build(crawler, [entry], _FILLING) if isinstance(entry, BuiltIn) else [entry])
             ]
         self._on_request: list[Callable[..., Any]] = []
         self._on_response: list[Callable[..., Any] | Step] = []

@@ -4,10 +4,9 @@ import json
 import logging
 from typing import Any
 
-from wit_world.exports.manifest import Description
-
 from scrapy.core.engine import ExecutionEngine
 from scrapy.utils.log import LogCounterHandler
+from wit_world.exports.manifest import Description
 
 from .._json import dumps
 from . import feeds, loading

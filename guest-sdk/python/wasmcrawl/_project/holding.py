@@ -8,9 +8,8 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-from wit_world.imports import engine
-
 from scrapy.http import Request, Response
+from wit_world.imports import engine
 
 from .._json import is_plain
 

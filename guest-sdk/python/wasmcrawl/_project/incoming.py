@@ -5,10 +5,9 @@ import operator
 from typing import Any
 from urllib.parse import urlsplit
 
-from wit_world.imports import engine
-
 from scrapy import exceptions
 from scrapy.http import Request
+from wit_world.imports import engine
 
 from .holding import Held
 from .options import Translator

@@ -9,7 +9,15 @@ from scrapy.http import Request
 
 logger = logging.getLogger("scrapy.core.downloader")
 
-_FLAGS = ("dont_redirect", "dont_retry", "dont_cache", "allow_offsite", "dont_merge_cookies", "dont_obey_robotstxt", "for_files_store")
+_FLAGS = (
+    "dont_redirect",
+    "dont_retry",
+    "dont_cache",
+    "allow_offsite",
+    "dont_merge_cookies",
+    "dont_obey_robotstxt",
+    "for_files_store",
+)
 _REDIRECTS = frozenset((301, 302, 303, 307, 308))
 ERRORS = range(400, 600)
 #: The host frames each request itself. Spiders have these because they were pasted from a browser.
@@ -35,7 +43,9 @@ def _text(value: object) -> str:
 def _cookies(request: Request) -> Iterator[tuple[str, str, str]]:
     """Yields the name, the value and the attributes of each of a request's cookies."""
     given: Any = request.cookies
-    for cookie in [{"name": name, "value": value} for name, value in given.items()] if isinstance(given, Mapping) else given:
+    for cookie in (
+        [{"name": name, "value": value} for name, value in given.items()] if isinstance(given, Mapping) else given
+    ):
         if cookie.get("name") is None or cookie.get("value") is None:
             logger.warning("A cookie of %s is left out, since it has no name or no value", request)
             continue
@@ -81,7 +91,7 @@ class Translator:
 
     def drop_cookie_header(self, request: Request) -> None:
         """With cookies enabled, Scrapy makes that header from the jar alone."""
-        if self.has_cookies and not request.meta.get("dont_merge_cookies") and "Cookie" in request.headers:
+        if self.has_cookies and b"Cookie" in request.headers and not request.meta.get("dont_merge_cookies"):
             if request.headers.get("Cookie") not in (None, self.shown_cookie) and "download_slot" not in request.meta:
                 self.say_once(
                     "A request's Cookie header is dropped, as in Scrapy; give the request cookies=, or set "
@@ -107,7 +117,11 @@ class Translator:
                 self.say_once(f"meta[{key!r}] has no effect: {_IGNORED[key]}")
         if meta.get("bindaddress"):
             raise ValueError("meta['bindaddress'] is not supported, and the request would leave from another address")
-        if (slot := meta.get("download_slot")) and "download_latency" not in meta and slot != urlsplit(request.url).hostname:
+        if (
+            (slot := meta.get("download_slot"))
+            and "download_latency" not in meta
+            and slot != urlsplit(request.url).hostname
+        ):
             self.say_once("meta['download_slot'] has no effect: the pace is kept for each host")
         if "proxy" in meta:
             options["proxy"] = _proxy(request)

@@ -4,9 +4,8 @@ import json
 import re
 from typing import Any
 
-from wit_world.imports import output
-
 from scrapy.http import Request
+from wit_world.imports import output
 
 from .._json import whole
 from .holding import IN_MEMORY, Held, Holder
@@ -63,7 +62,10 @@ class Sender:
     def options(self, request: Request, extra: dict[str, Any], held: Held | None = None) -> str:
         """Returns a request's options, with `extra` over them. The request is kept in memory if `held` is given."""
         translator, holder, given = self._translator, self._holder, vars(request)
-        meta, others = request._meta or {}, {name: given[name] for name in given.keys() - _APART if given[name] is not None}
+        meta, others = (
+            request._meta or {},
+            {name: given[name] for name in given.keys() - _APART if given[name] is not None},
+        )
         options = translator.of_meta(request) if meta else {}
         self._handlers(request, options, others)
         unset = self.unset
@@ -76,11 +78,13 @@ class Sender:
             options |= translator.of_cookies(request)
         if request.method != "GET":
             options["method"] = request.method
-            if not request._headers or "Origin" not in request._headers:
+            if not request._headers or b"Origin" not in request._headers:
                 unset = [*unset, "origin"]
         if "retry_times" in options:
             # The host counts only its own retries.
-            options["retry_times"] = max(options["retry_times"] - meta.get("retry_times", 0) + (held.retries if held else 0), 0)
+            options["retry_times"] = max(
+                options["retry_times"] - meta.get("retry_times", 0) + (held.retries if held else 0), 0
+            )
         if statuses := translator.statuses(meta):
             options["accept_statuses"] = statuses
         if request.priority:
@@ -119,7 +123,9 @@ class Sender:
 
     def send(self, request: Request, extra: dict[str, Any], held: Held | None = None) -> None:
         link = request._link if request._page is not None and request._page._is_live else None
-        is_plain = not (extra or held or self.keys_all) and type(request) is Request and _PLAIN.issuperset(vars(request))
+        is_plain = (
+            not (extra or held or self.keys_all) and type(request) is Request and _PLAIN.issuperset(vars(request))
+        )
         if is_plain and (link is not None or _is_normal(request.url)):
             options = self._plain.get(request.callback) or self._plain_options(request)
         else:

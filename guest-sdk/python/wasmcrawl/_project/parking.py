@@ -5,9 +5,8 @@ import itertools
 import json
 from typing import Any
 
-from wit_world.imports import store
-
 from scrapy.http import Request
+from wit_world.imports import store
 
 from .holding import Holder
 
@@ -68,4 +67,6 @@ class Parking:
 
     def keys(self) -> list[str]:
         names = store.keys(_PREFIX) if self._holder.is_stored else []
-        return list(dict.fromkeys(itertools.chain(self._in_memory, (json.loads(name[len(_PREFIX) : -9]) for name in names))))
+        return list(
+            dict.fromkeys(itertools.chain(self._in_memory, (json.loads(name[len(_PREFIX) : -9]) for name in names)))
+        )

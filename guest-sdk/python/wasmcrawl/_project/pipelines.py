@@ -1,19 +1,19 @@
 """This module takes items through the project's pipelines, and on to the feeds."""
 
+import functools
 import inspect
 import logging
 from typing import Any
 
 from itemadapter import is_item
-from wit_world.imports import engine
-from wit_world.imports.engine import Problem
-
 from scrapy import signals
 from scrapy.exceptions import CloseSpider, DropItem, IgnoreRequest
 from scrapy.http import Response
 from scrapy.logformatter import LogFormatter
 from scrapy.utils.log import logformatter_adapter
 from twisted.python.failure import Failure
+from wit_world.imports import engine
+from wit_world.imports.engine import Problem
 
 from .._json import whole
 from .._native import reaches_outside
@@ -99,7 +99,7 @@ class Pipelines:
             await self._signal(signals.item_scraped, item=item, response=source)
 
     def _not_an_item(self, result: Any, given: Any, pipeline: Any) -> None:
-        """Many projects end with a pipeline that stores its item and returns nothing, so there is no feed to miss it."""
+        """Many projects end with a pipeline that stores its item and returns nothing. Only a feed would miss it."""
         if pipeline is None:
             raise TypeError(f"a callback must give items and requests, not {type(result).__name__}")
         if self._crawler.settings["FEEDS"] or self._crawler.settings["FEED_URI"] or result is not None:
@@ -150,12 +150,14 @@ class Pipelines:
     async def _unpark(self, parked: Parked, result: Response | Failure) -> None:
         for number, (pipeline, _) in enumerate(self._stages):
             if _name(pipeline) == parked.pipeline:
-                resume = pipeline._unpark
-                return await self.process(
-                    parked.item, parked.source, number, lambda item: resume(item, parked.state, parked.request, result)
-                )
+                resume = functools.partial(_resume, pipeline, parked, result)
+                return await self.process(parked.item, parked.source, number, resume)
         # A job has gone on without the pipeline, so the item goes on as it is.
         await self.process(parked.item, parked.source, len(self._stages))
+
+
+def _resume(pipeline: Any, parked: Parked, result: Response | Failure, item: Any) -> Any:
+    return pipeline._unpark(item, parked.state, parked.request, result)
 
 
 def _name(pipeline: Any) -> str:

@@ -4,13 +4,12 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from w3lib.url import parse_data_uri
-
 from scrapy import signals
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Request, Response
 from scrapy.responsetypes import responsetypes
 from scrapy.utils.misc import build_from_crawler, load_object
+from w3lib.url import parse_data_uri
 
 from .calls import Calls, error_in
 from .holding import Held, Holder
@@ -23,6 +22,8 @@ _BUILT_IN = {
 }
 #: A download that something waits for goes ahead of the pages.
 _URGENT = 1 << 20
+#: This is the callback's name for a request that a coroutine waits for.
+AWAITED = "<awaited>"
 _NO_REFERER = {"without_headers": ["referer"]}
 
 
@@ -51,7 +52,9 @@ class Scheduler:
 
     def _is_dropped(self, request: Request) -> bool:
         manager, spider = self._crawler.signals, self._crawler.spider
-        answers = manager.send_catch_log(signals.request_scheduled, request=request, spider=spider, dont_log=IgnoreRequest)
+        answers = manager.send_catch_log(
+            signals.request_scheduled, request=request, spider=spider, dont_log=IgnoreRequest
+        )
         if any(isinstance(error_in(answer), IgnoreRequest) for _, answer in answers):
             return True
         if self.dupefilter and not request.dont_filter and self.dupefilter.request_seen(request):
@@ -92,8 +95,11 @@ class Scheduler:
         """Sends a request past the dupefilter and the spider middlewares. Any status is an answer to it."""
         extra = {"is_filtered": True, "priority": _URGENT, **options}
         self._add_lineage(request, None, extra)
-        extra["accept_statuses"] = sorted({*ERRORS, *self._sender.statuses(request)})
+        extra["accept_statuses"] = self.download_statuses(request)
         self._calls.emit(self._sender.send, request, extra, held)
+
+    def download_statuses(self, request: Request) -> list[int]:
+        return sorted({*ERRORS, *self._sender.statuses(request)})
 
     def download_inline(self, request: Request) -> "asyncio.Future[Response]":
         future: asyncio.Future[Response] = self._calls.loop.create_future()
@@ -112,7 +118,3 @@ class Scheduler:
         self._calls.awaits_download = True
         self.download(request, held, callback=AWAITED)
         return future
-
-
-#: This is the callback's name for a request that a coroutine waits for.
-AWAITED = "<awaited>"

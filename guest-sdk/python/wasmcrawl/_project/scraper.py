@@ -6,14 +6,13 @@ from collections.abc import AsyncIterable, Callable
 from types import GeneratorType
 from typing import Any
 
-from wit_world.imports import engine
-from wit_world.imports.engine import Problem
-
 from scrapy import Spider, signals
 from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.http import Request, Response
 from scrapy.http.response import _live
 from twisted.python.failure import Failure
+from wit_world.imports import engine
+from wit_world.imports.engine import Problem
 
 from .._json import whole
 from .calls import Calls
@@ -114,7 +113,9 @@ class Scraper:
         elif name == AWAITED:
             raise LostRequest
         elif name.startswith(PARKED):
-            await self.itemproc.unpark(name.removeprefix(PARKED), result if isinstance(result, Response) else Failure(result))
+            await self.itemproc.unpark(
+                name.removeprefix(PARKED), result if isinstance(result, Response) else Failure(result)
+            )
         elif isinstance(result, Response):
             request = result.request or request
             callback = request.callback or self._spider._parse
@@ -178,4 +179,6 @@ class Scraper:
         if getattr(source, "_is_live", False) or isinstance(source, Failure):
             self.own = what
         self._calls.report(Problem.SPIDER_ERROR, what, error)
-        crawler.signals.send_catch_log(signals.spider_error, failure=Failure(error), response=source, spider=self._spider)
+        crawler.signals.send_catch_log(
+            signals.spider_error, failure=Failure(error), response=source, spider=self._spider
+        )

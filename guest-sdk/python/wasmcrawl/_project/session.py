@@ -8,12 +8,11 @@ import logging
 from collections.abc import Coroutine
 from typing import Any
 
-from wit_world.imports import engine
-from wit_world.imports.engine import Problem
-
 from scrapy import signals
 from scrapy.exceptions import CloseSpider, DontCloseSpider, IgnoreRequest
 from twisted.python.failure import Failure
+from wit_world.imports import engine
+from wit_world.imports.engine import Problem
 
 from .._json import whole
 from . import download_hooks, stats

@@ -34,7 +34,9 @@ class _Stage:
         plain = components.method(middleware, "process_spider_output", 2, spider)
         is_async = inspect.isasyncgenfunction(getattr(middleware, "process_spider_output", None))
         self.sync = None if is_async else plain
-        self.asynchronous = plain if is_async else components.method(middleware, "process_spider_output_async", 2, spider)
+        self.asynchronous = (
+            plain if is_async else components.method(middleware, "process_spider_output_async", 2, spider)
+        )
         self.on_error = components.method(middleware, "process_spider_exception", 2, spider)
 
 
@@ -97,7 +99,7 @@ class SpiderChain:
                 for method in self._on_input:
                     method(response)
             except Exception as error:
-                if (errback := response.request.errback) is None:
+                if response.request is None or (errback := response.request.errback) is None:
                     raise
                 failure = Failure(error)
                 failure.request = response.request
@@ -164,7 +166,11 @@ class SpiderChain:
                     handle(error, number + 1)
                     values = ()
                 following = number + 1
-                values = guarded_async(values, following) if isinstance(values, AsyncIterable) else guarded(values, following)
+                values = (
+                    guarded_async(values, following)
+                    if isinstance(values, AsyncIterable)
+                    else guarded(values, following)
+                )
             async for value in guarded_async(as_async_generator(values), first):
                 yield value
             for more in recovered:

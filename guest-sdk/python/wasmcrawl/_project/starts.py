@@ -3,11 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from wit_world.imports import engine
-from wit_world.imports.engine import Problem
-
 from scrapy.exceptions import CloseSpider
 from scrapy.http import Request
+from wit_world.imports import engine
+from wit_world.imports.engine import Problem
 
 from .._json import whole
 from .calls import Calls
@@ -24,7 +23,7 @@ class Starts:
         self._wanted: asyncio.Future[None] | None = None
 
     def take(self, skip: int, limit: int, finish: Callable[[Callable[[], bool]], None] | None) -> int:
-        """Outputs a batch. A `start` that awaits something else than the host goes on by itself, as a callback would."""
+        """Outputs a batch. A `start` that awaits a timer or a download goes on by itself, as a callback would."""
         self._first, self._last = skip, skip + limit
         if self._task is None or self._count > skip:
             self.stop()

@@ -4,9 +4,8 @@ import datetime
 import json
 from typing import Any
 
-from wit_world.imports import engine
-
 from scrapy.statscollectors import DummyStatsCollector
+from wit_world.imports import engine
 
 from .._json import whole
 
