@@ -24,6 +24,8 @@ use crate::settings::Resolved;
 pub struct Plan {
     pub components: Components,
     pub feeds: Vec<Feed>,
+    /// This is the spider if it is a Scrapy project's, which has hooks for commands other than `crawl`.
+    pub scrapy_spider: Option<WasmSpider>,
     pub(super) resumed: Resumed,
     pub(super) streams: bool,
     pub(super) time: jiff::Timestamp,
@@ -111,6 +113,7 @@ impl Crawl {
             may_leave_domains: manifest.is_some_and(|manifest| manifest.details.may_leave_domains),
         };
         let mut projects_middlewares = None;
+        let mut scrapy_spider = None;
         let spider = match (&plugin, native) {
             (Some(plugin), _) => {
                 let spider = WasmSpider::new(
@@ -130,6 +133,7 @@ impl Crawl {
                         FeedList::of_untrusted_project(hooks, settings).await?
                     };
                 }
+                scrapy_spider = plugin.manifest.details.is_scrapy.then(|| spider.clone());
                 Box::new(spider) as _
             }
             (None, native) => starting_from(
@@ -211,7 +215,7 @@ impl Crawl {
             has_feeds: !feeds.is_empty(),
         };
         let resumed = job.resume(local_frontier(&crawler, scheduling)?, &resuming)?;
-        Ok(Plan { components, feeds, resumed, streams, time })
+        Ok(Plan { components, feeds, scrapy_spider, resumed, streams, time })
     }
 }
 

@@ -1,7 +1,11 @@
 //! `wasmcrawl build`
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use wasmcrawl::Log;
+use wasmcrawl::runner::UsageError;
+use wasmcrawl::text::counted;
 
 use super::console;
 use super::flags::SettingFlags;
@@ -10,12 +14,18 @@ use super::flags::SettingFlags;
 pub struct BuildArgs {
     /// Spiders, components, or folders in plugins/. Without any, all are built
     names: Vec<String>,
+    /// Where to write a Scrapy project's file, in place of PROJECT.wasm beside scrapy.cfg
+    #[arg(short, long, value_name = "FILE.wasm", conflicts_with = "names")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     overrides: SettingFlags,
 }
 
 pub async fn run(arguments: BuildArgs) -> Result<()> {
     let runner = arguments.overrides.runner()?;
+    if arguments.output.is_some() && !runner.is_scrapy() {
+        Err(UsageError("--output is for a Scrapy project".into()))?;
+    }
     let sources = match arguments.names.as_slice() {
         [] => runner.project()?.sources()?,
         names => runner.sources_named(names).await?,
@@ -35,7 +45,11 @@ pub async fn run(arguments: BuildArgs) -> Result<()> {
             }
         }
     }
-    if sources.is_empty() {
+    if runner.is_scrapy() && arguments.names.is_empty() {
+        let built = runner.build_scrapy_project(arguments.output.as_deref()).await?;
+        let count = counted(built.spiders.len() as u64, "spider");
+        Log::general().info(format_args!("Built the Scrapy project as {}, with {count}", built.path.display()));
+    } else if sources.is_empty() {
         Log::general()
             .info(format_args!("Nothing to build: plugins/ holds no source. `wasmcrawl genspider` writes some"));
     }

@@ -12,8 +12,8 @@ use log::{Level, LevelFilter, Metadata, Record};
 use wasmcrawl::text::Printable;
 use wasmcrawl::{Log, Settings, Traceback};
 
-/// The log file of each spider that has one, by the spider's name.
-static LOG_FILES: Mutex<BTreeMap<String, File>> = Mutex::new(BTreeMap::new());
+/// The path and the log file of each spider that has one, by the spider's name.
+static LOG_FILES: Mutex<BTreeMap<String, (String, File)>> = Mutex::new(BTreeMap::new());
 static PROGRESS: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 pub fn install() {
@@ -22,7 +22,7 @@ pub fn install() {
     }
 }
 
-fn log_files() -> MutexGuard<'static, BTreeMap<String, File>> {
+fn log_files() -> MutexGuard<'static, BTreeMap<String, (String, File)>> {
     LOG_FILES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -31,8 +31,13 @@ pub fn configure(spider: &str, settings: &Settings) -> Result<()> {
     log::set_max_level(log::max_level().max(settings.log_level));
     if let Some(path) = &settings.log_file {
         let path = path.to_string_lossy().replace("%(name)s", spider);
-        let file = File::options().append(true).create(true).open(&path);
-        log_files().insert(spider.into(), file.with_context(|| format!("cannot write the log to {path}"))?);
+        let open = || {
+            let file = File::options().append(true).create(true).open(&path)?;
+            let is_open = log_files().values().any(|(open, _)| *open == path);
+            if settings.log_file_append || is_open { Ok(file) } else { file.set_len(0).map(|()| file) }
+        };
+        let file = open().with_context(|| format!("cannot write the log to {path}"))?;
+        log_files().insert(spider.into(), (path, file));
     }
     Ok(())
 }
@@ -124,7 +129,7 @@ impl log::Log for Logger {
         }
         let start = format!("{} [{spider}]", jiff::ZonedDateTime::now().strftime("%F %T"));
         // A component logs as `spider/component`.
-        match log_files().get(spider.split('/').next().unwrap_or_default()) {
+        match log_files().get(spider.split('/').next().unwrap_or_default()).map(|(_, file)| file) {
             Some(mut file) => _ = file.write_all(format!("{start} {label}: {message}\n").as_bytes()),
             None => line(&format!("{start} {}", labelled(level, label, message))),
         }

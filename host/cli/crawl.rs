@@ -6,17 +6,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use tokio::task::JoinSet;
 use url::Url;
 use wasmcrawl::project::Project;
 use wasmcrawl::runner::{
-    CrawlOptions, FinishedCrawl, LoadedPlugin, PreparedCrawl, Runner, UrlListFormat, UsageError, check_feed_name,
-    read_url_list,
+    CrawlOptions, FinishedCrawl, LoadedPlugin, PreparedCrawl, Runner, UrlListFormat, UsageError, read_url_list,
 };
 use wasmcrawl::{Reason, Report, Resume, Stats};
 
-use super::flags::{SpiderFlags, configure_log, parse_url};
+use super::flags::{OutputFlags, SpiderFlags, configure_log, parse_url};
 use super::signals::ShutdownSignals;
 use super::{CALLBACK_FAILED, INCOMPLETE, code_of, console, progress};
 
@@ -33,18 +32,8 @@ pub struct CrawlArgs {
     pub all: bool,
     #[command(flatten)]
     pub flags: SpiderFlags,
-    /// Append the items to a file, or to a postgres:// URL. Without -o or -O they go to standard output, or to a shared job's collector
-    #[arg(short = 'o', long = "output", value_name = "FILE[:FORMAT]", allow_hyphen_values = true)]
-    pub append: Vec<String>,
-    /// Write the items to a file, in place of what it holds
-    #[arg(short = 'O', long = "overwrite-output", value_name = "FILE[:FORMAT]", allow_hyphen_values = true)]
-    pub replace: Vec<String>,
-    /// DEBUG, INFO, WARNING or ERROR
-    #[arg(short = 'L', long, value_name = "LEVEL")]
-    pub loglevel: Option<String>,
-    /// Append the log to a file, in place of standard error
-    #[arg(long, value_name = "FILE")]
-    pub logfile: Option<String>,
+    #[command(flatten)]
+    pub outputs: OutputFlags,
     /// Write the stats as JSON, however the crawl ends
     #[arg(long, value_name = "FILE")]
     pub stats_file: Option<PathBuf>,
@@ -95,14 +84,8 @@ pub async fn in_project(project: Option<Project>, arguments: CrawlArgs) -> Resul
     result.and_then(|code| written.map(|()| code))
 }
 
-async fn crawl(project: Option<Project>, mut arguments: CrawlArgs, all: &mut AllStats) -> Result<u8> {
-    let flags = [("LOG_LEVEL", arguments.loglevel.take()), ("LOG_FILE", arguments.logfile.take())];
-    arguments
-        .flags
-        .overrides
-        .settings
-        .extend(flags.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?))));
-    let runner = arguments.flags.overrides.runner_with_outputs(project, feeds(&arguments)?)?;
+async fn crawl(project: Option<Project>, arguments: CrawlArgs, all: &mut AllStats) -> Result<u8> {
+    let runner = arguments.flags.overrides.runner_with_outputs(project, arguments.outputs.feeds()?)?;
     let options = options(&arguments)?;
     let mut spiders = select(&runner, &arguments, &options).await?;
     for (_, spider) in &mut spiders {
@@ -224,9 +207,19 @@ async fn select(
     arguments: &CrawlArgs,
     options: &CrawlOptions,
 ) -> Result<Vec<(String, Result<LoadedPlugin>)>> {
-    let names: Vec<_> =
-        arguments.targets.iter().filter(|target| !is_url(target)).chain(&arguments.flags.spider).collect();
-    if names.iter().skip(1).any(|name| name.contains([':', '/']) && !name.contains(".wasm")) {
+    let mut names: Vec<_> =
+        arguments.targets.iter().filter(|target| !is_url(target)).chain(&arguments.flags.spider).cloned().collect();
+    // Names that follow a Scrapy project's file choose among its spiders.
+    if let [file, chosen @ ..] = names.as_slice()
+        && file.ends_with(".wasm")
+        && !chosen.is_empty()
+    {
+        let held = runner.spider_names_in(Path::new(file)).await.unwrap_or_default();
+        if held.len() > 1 && chosen.iter().all(|name| held.contains(name)) {
+            names = chosen.iter().map(|name| format!("{file}:{name}")).collect();
+        }
+    }
+    if names.iter().skip(1).any(|name| name.contains([':', '/']) && !name.contains(".wasm") && !name.ends_with(".py")) {
         Err(UsageError("a URL must start with http:// or https://".into()))?;
     }
     let mut spiders = match (arguments.all, names.is_empty()) {
@@ -235,7 +228,7 @@ async fn select(
         (false, true) => vec![(String::new(), Ok(runner.spider_for_urls(options.urls()).await?))],
         (false, false) => Vec::new(),
     };
-    for name_or_file in names {
+    for name_or_file in &names {
         let spider = runner.spider(name_or_file).await;
         let name = spider.as_ref().map_or(name_or_file.as_str(), LoadedPlugin::name).to_owned();
         if spiders.iter().any(|(earlier, _)| *earlier == name) {
@@ -245,17 +238,4 @@ async fn select(
     }
     ensure!(!spiders.is_empty(), "the project has no spiders; make one with `wasmcrawl genspider`");
     Ok(spiders)
-}
-
-/// Returns `-o` and `-O` as a value of `FEEDS`.
-fn feeds(arguments: &CrawlArgs) -> Result<Map<String, Value>, UsageError> {
-    let mut feeds = Map::new();
-    for (name, overwrite) in
-        arguments.append.iter().map(|name| (name, false)).chain(arguments.replace.iter().map(|name| (name, true)))
-    {
-        if feeds.insert(name.clone(), json!({ "overwrite": overwrite })).is_some() {
-            return Err(UsageError(format!("{} is named twice", check_feed_name(name)?)));
-        }
-    }
-    Ok(feeds)
 }

@@ -4,16 +4,25 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 use wasmcrawl::project::Project;
-use wasmcrawl::runner::{Diagnosis, diagnose_tools};
+use wasmcrawl::runner::{Diagnosis, UsageError, diagnose_tools};
 use wasmcrawl::text::{Printable, counted};
 
 use super::flags::SettingFlags;
 
-pub async fn run() -> Result<()> {
+#[derive(clap::Args)]
+pub struct DoctorArgs {
+    /// The spiders of a Scrapy project to examine. Without any, all are
+    names: Vec<String>,
+    #[command(flatten)]
+    overrides: SettingFlags,
+}
+
+pub async fn run(arguments: DoctorArgs) -> Result<()> {
     let project = Project::find()?;
     let mut findings = diagnose_tools(project.as_ref())?;
-    match SettingFlags::default().runner_in(project) {
-        Ok(runner) => findings.extend(runner.diagnose().await?),
+    match arguments.overrides.runner_in(project) {
+        Ok(runner) => findings.extend(runner.diagnose_spiders(&arguments.names).await?),
+        Err(error) if error.is::<UsageError>() => return Err(error),
         Err(error) => findings.push(Diagnosis::Problem {
             what: format!("{error:#}"),
             cure: "fix the file; `wasmcrawl settings --explain` lists the settings".into(),

@@ -23,8 +23,8 @@ pub struct FetchArgs {
 }
 
 pub async fn run(arguments: FetchArgs) -> Result<()> {
-    let (url, runner) = (parse_url(&arguments.url)?, arguments.flags.overrides.runner()?);
-    let spider = arguments.flags.spider_for(&runner, &url).await?;
+    let (url, runner) = (parse_url(&arguments.url)?, arguments.flags.runner()?);
+    let spider = arguments.flags.spider_or_default(&runner, Some(&url)).await?;
     let mut options = FetchOptions::default();
     options.arguments = arguments.flags.arguments()?;
     options.dont_redirect = arguments.no_redirect;

@@ -1,10 +1,11 @@
 //! The flags that several commands share, and what they select.
 
 use anyhow::Result;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use url::Url;
+use wasmcrawl::Log;
 use wasmcrawl::project::Project;
-use wasmcrawl::runner::{DEFAULT_SPIDER, LoadedPlugin, Runner, UsageError};
+use wasmcrawl::runner::{DEFAULT_SPIDER, LoadedPlugin, Runner, UsageError, check_feed_name};
 
 use super::console;
 
@@ -13,6 +14,15 @@ pub struct SettingFlags {
     /// Set a setting, over all other sources
     #[arg(short = 's', long = "set", value_name = "NAME=VALUE")]
     pub settings: Vec<String>,
+    /// DEBUG, INFO, WARNING or ERROR
+    #[arg(short = 'L', long, value_name = "LEVEL")]
+    pub loglevel: Option<String>,
+    /// Append the log to a file, in place of standard error
+    #[arg(long, value_name = "FILE")]
+    pub logfile: Option<String>,
+    /// Log nothing
+    #[arg(long)]
+    pub nolog: bool,
 }
 
 impl SettingFlags {
@@ -33,10 +43,39 @@ impl SettingFlags {
     /// Opens a project for a spider that may be in a Scrapy project's `.wasm` file, and so may take any setting.
     pub fn runner_with_outputs(&self, project: Option<Project>, outputs: Map<String, Value>) -> Result<Runner> {
         let pairs = pairs("-s", &self.settings)?;
-        let overrides: Vec<_> = pairs.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let mut overrides: Vec<_> = pairs.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let level = self.nolog.then_some("OFF").or(self.loglevel.as_deref());
+        overrides.extend(level.map(|level| ("LOG_LEVEL", level)));
+        overrides.extend(self.logfile.as_deref().map(|file| ("LOG_FILE", file)));
         let runner = Runner::with_outputs(project, &overrides, outputs)?;
         log::set_max_level(runner.settings(None).log_level);
         Ok(runner)
+    }
+}
+
+/// The flags that name feeds.
+#[derive(Default, clap::Args)]
+pub struct OutputFlags {
+    /// Append the items to a file, or to a postgres:// URL. Without -o or -O a crawl's items go to standard output, or to a shared job's collector
+    #[arg(short = 'o', long = "output", value_name = "FILE[:FORMAT]", allow_hyphen_values = true)]
+    pub append: Vec<String>,
+    /// Write the items to a file, in place of what it holds
+    #[arg(short = 'O', long = "overwrite-output", value_name = "FILE[:FORMAT]", allow_hyphen_values = true)]
+    pub replace: Vec<String>,
+}
+
+impl OutputFlags {
+    /// Returns `-o` and `-O` as a value of `FEEDS`.
+    pub fn feeds(&self) -> Result<Map<String, Value>, UsageError> {
+        let mut feeds = Map::new();
+        for (name, overwrite) in
+            self.append.iter().map(|name| (name, false)).chain(self.replace.iter().map(|name| (name, true)))
+        {
+            if feeds.insert(name.clone(), json!({ "overwrite": overwrite })).is_some() {
+                return Err(UsageError(format!("{} is named twice", check_feed_name(name)?)));
+            }
+        }
+        Ok(feeds)
     }
 }
 
@@ -63,6 +102,29 @@ impl SpiderFlags {
         match &self.spider {
             Some(name_or_file) => runner.spider(name_or_file).await.map(Some),
             None => runner.spider_for_url(url).await,
+        }
+    }
+
+    /// Does as `spider_for`, but a Scrapy project's settings apply even if no one spider covers the URL.
+    pub async fn spider_or_default(&self, runner: &Runner, url: Option<&Url>) -> Result<Option<LoadedPlugin>> {
+        let found = match (&self.spider, url) {
+            (Some(name_or_file), _) => return runner.spider(name_or_file).await.map(Some),
+            (None, Some(url)) => runner.spider_for_url(url).await,
+            (None, None) => Ok(None),
+        };
+        match found {
+            Err(error) if runner.is_scrapy() => Log::general().info(format_args!("Using no spider, since {error:#}")),
+            Ok(None) => {}
+            found => return found,
+        }
+        runner.default_spider().await
+    }
+
+    /// Opens the project that the current folder is in, if there is one.
+    pub fn runner(&self) -> Result<Runner> {
+        match &self.spider {
+            Some(_) => self.overrides.runner_with_outputs(Project::find()?, Map::new()),
+            None => self.overrides.runner(),
         }
     }
 }

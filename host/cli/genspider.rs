@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use wasmcrawl::Log;
 use wasmcrawl::project::{Language, NewSpider, PluginSource, Project, TEMPLATES, check_plugin_name, parse_start_url};
 use wasmcrawl::runner::{LoadedPlugin, UsageError};
@@ -19,9 +19,9 @@ pub struct GenspiderArgs {
     /// The URL to start from, or a bare domain, which gets https. A component has none
     #[arg(value_name = "DOMAIN|URL")]
     site: Option<String>,
-    /// The language to write it in: rust, python or js
-    #[arg(long, default_value = "rust")]
-    lang: Language,
+    /// The language of a plugin: rust, python or js. Without it, a Scrapy project gets a Scrapy spider, and any other Rust
+    #[arg(long)]
+    lang: Option<Language>,
     /// The template to start from
     #[arg(short, long, default_value = "basic", value_parser = clap::builder::PossibleValuesParser::new(TEMPLATES.iter().map(|template| template.name)))]
     template: String,
@@ -57,21 +57,34 @@ pub async fn run(arguments: GenspiderArgs) -> Result<()> {
             .inspect(|_| console::line("Made a project in this folder: wasmcrawl.toml and plugins/"))?,
     };
 
+    let runner = SettingFlags::default().runner_in(Some(project.clone()))?;
+    let spider = NewSpider { name, url: url.as_ref(), template, language: arguments.lang.unwrap_or(Language::Rust) };
+    let module = match arguments.lang {
+        None if runner.is_scrapy() => Some(spider.module_in(&runner.folder_for_new_spiders().await?)),
+        Some(_) | None => None,
+    };
     let source = PluginSource::for_name(&project, name);
-    let namesakes = SettingFlags::default().runner_in(Some(project.clone()))?.plugins_named(name).await?;
+    let namesakes = runner.plugins_named(name).await?;
     let mut namesakes = namesakes.iter().map(LoadedPlugin::path);
     if arguments.force {
-        for path in namesakes.filter(|path| **path != source.wasm) {
+        for path in namesakes.filter(|path| **path != source.wasm && module.is_none()) {
             Log::general()
                 .warn(format_args!("{} is named {name} too; neither runs until one is removed", path.display()));
         }
     } else if let Some(path) = namesakes.next() {
+        ensure!(
+            module.is_none(),
+            "the project has a spider named {name}; choose another name, or overwrite it with --force"
+        );
         bail!("{} is already named {name}; choose another name, or overwrite it with --force", path.display());
-    } else if let Some(path) = [&source.folder, &source.wasm].into_iter().find(|path| path.exists()) {
+    } else if let Some(path) = module.iter().chain([&source.folder, &source.wasm]).find(|path| path.exists()) {
         bail!("{} already exists; choose another name, or overwrite it with --force", path.display());
     }
 
-    let main = NewSpider { name, url: url.as_ref(), template, language: arguments.lang }.write(&project)?;
+    let main = match module {
+        Some(module) => spider.write_module(&module).map(|()| module)?,
+        None => spider.write(&project)?,
+    };
     let Some(url) = url else {
         let setting = template.setting.unwrap_or_default();
         console::line(&format!(

@@ -19,6 +19,7 @@ mod list;
 mod manpages;
 mod parse;
 mod progress;
+mod runspider;
 mod settings;
 mod shell;
 mod signals;
@@ -38,7 +39,7 @@ enum Command {
     Startproject(startproject::StartprojectArgs),
     /// Write a new spider or component from a template
     Genspider(genspider::GenspiderArgs),
-    /// Compile spiders and components to .wasm files
+    /// Compile spiders, components or a Scrapy project to .wasm files
     Build(build::BuildArgs),
     /// Print the names of the project's spiders
     List(list::ListArgs),
@@ -46,18 +47,21 @@ enum Command {
     Inspect(inspect::InspectArgs),
     /// Run one spider or several
     Crawl(crawl::CrawlArgs),
+    /// Run the Scrapy spider in one Python file
+    #[command(mut_arg("targets", |targets| targets.value_name("FILE.py").help("The file, and any URLs to start from in place of its own")))]
+    Runspider(crawl::CrawlArgs),
     /// Show how far a job has come; add URLs to a shared one, or delete it
     Job(job::JobArgs),
     /// Print a page as a spider would get it
     Fetch(fetch::FetchArgs),
     /// Run one callback, and show its items and requests
     Parse(parse::ParseArgs),
-    /// Try queries on a page
+    /// Try queries on a page, at a Python prompt in a Scrapy project
     Shell(shell::ShellArgs),
     /// Test spiders against their recordings, with no network
     Check(check::CheckArgs),
     /// Look for what would stop a build or a crawl
-    Doctor,
+    Doctor(doctor::DoctorArgs),
     /// Print a script that completes these commands in a shell
     Completions(completions::CompletionsArgs),
     /// Write a man page for each command
@@ -108,13 +112,14 @@ fn run(command: Command) -> Result<u8> {
     let result = runtime.block_on(async {
         match command {
             Command::Crawl(arguments) => return crawl::run(arguments).await,
+            Command::Runspider(arguments) => return runspider::run(arguments).await,
             Command::Demo(arguments) => return demo::run(arguments).await,
             Command::Parse(arguments) => return parse::run(arguments).await,
             Command::Fetch(arguments) => fetch::run(arguments).await,
             Command::Shell(arguments) => shell::run(arguments).await,
             Command::Check(arguments) => check::run(arguments).await,
             Command::Job(arguments) => job::run(arguments).await,
-            Command::Doctor => doctor::run().await,
+            Command::Doctor(arguments) => doctor::run(arguments).await,
             Command::Completions(arguments) => completions::run(&arguments),
             Command::Manpages(arguments) => manpages::run(&arguments),
             Command::Startproject(arguments) => startproject::run(&arguments),

@@ -5,12 +5,14 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 use wasmcrawl::Log;
+use wasmcrawl::project::Project;
 use wasmcrawl::runner::{CallbackOutput, ParseOptions, Runner, SavedFailure};
 use wasmcrawl::text::{Redacted, counted, terminal_safe_json};
 
 use super::CALLBACK_FAILED;
-use super::flags::{SpiderFlags, configure_log, parse_url};
+use super::flags::{OutputFlags, SpiderFlags, configure_log, parse_url};
 
 #[derive(clap::Args)]
 pub struct ParseArgs {
@@ -23,6 +25,31 @@ pub struct ParseArgs {
     /// The state to hand the callback, as JSON
     #[arg(long, value_name = "JSON", value_parser = |json: &str| RawValue::from_string(json.into()))]
     state: Option<Box<RawValue>>,
+    /// The keyword arguments of a Scrapy spider's callback, as a JSON object
+    #[arg(long, value_name = "JSON", value_parser = object)]
+    cbkwargs: Option<Map<String, Value>>,
+    /// The meta of a Scrapy spider's request, as a JSON object
+    #[arg(short, long, value_name = "JSON", value_parser = object)]
+    meta: Option<Map<String, Value>>,
+    /// Have a Scrapy spider's rules pick the callback
+    #[arg(short, long)]
+    rules: bool,
+    /// Pass the items through a Scrapy project's pipelines
+    #[arg(long)]
+    pipelines: bool,
+    /// Show no items
+    #[arg(long)]
+    noitems: bool,
+    /// Show no requests
+    #[arg(long)]
+    nolinks: bool,
+    /// Scrapy has these flags. Here there is never colour, and each call is always shown by itself.
+    #[arg(long, hide = true)]
+    nocolour: bool,
+    #[arg(short, long, hide = true)]
+    verbose: bool,
+    #[command(flatten)]
+    outputs: OutputFlags,
     /// How many levels of requests to follow
     #[arg(short, long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     depth: u32,
@@ -30,8 +57,13 @@ pub struct ParseArgs {
     flags: SpiderFlags,
 }
 
-pub async fn run(ParseArgs { target, callback, state, depth, flags }: ParseArgs) -> Result<u8> {
-    let runner = flags.overrides.runner()?;
+fn object(json: &str) -> serde_json::Result<Map<String, Value>> {
+    serde_json::from_str(json)
+}
+
+pub async fn run(arguments: ParseArgs) -> Result<u8> {
+    let ParseArgs { target, callback, state, depth, flags, noitems, nolinks, .. } = arguments;
+    let runner = flags.overrides.runner_with_outputs(Project::find()?, arguments.outputs.feeds()?)?;
     if !target.contains("://") && (target.ends_with(".json") || Path::new(&target).exists()) {
         return parse_saved(&runner, Path::new(&target), &flags).await;
     }
@@ -40,6 +72,13 @@ pub async fn run(ParseArgs { target, callback, state, depth, flags }: ParseArgs)
     let mut options = ParseOptions::default();
     options.arguments = flags.arguments()?;
     (options.callback, options.state, options.depth) = (callback, state, depth);
+    (options.cb_kwargs, options.meta) = (arguments.cbkwargs.unwrap_or_default(), arguments.meta.unwrap_or_default());
+    (options.by_rules, options.has_pipelines) = (arguments.rules, arguments.pipelines);
+    let show = move |mut output: CallbackOutput| {
+        output.items.retain(|_| !noitems);
+        output.requests.retain(|_| !nolinks);
+        show(output)
+    };
     configure_log(&runner, spider.as_ref())?;
     let report = runner.parse(spider.as_ref(), &url, options, show).await?;
     Ok(if report.stats.errors() > 0 { CALLBACK_FAILED } else { 0 })

@@ -35,5 +35,5 @@ pub use index::Index;
 pub use loader::{Loader, Plugin};
 pub use manifest::{Argument, Kind, check_name};
 pub use native::NativeLaunch;
-pub use scrapy::{ScrapyLaunch, ScrapyProject, ScrapySession, SpiderInputs, SpiderListing};
+pub use scrapy::{ListedSpider, Obstacle, ScrapyLaunch, ScrapyProject, ScrapySession, SpiderInputs, SpiderListing};
 pub use spider::WasmSpider;

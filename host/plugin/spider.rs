@@ -141,6 +141,14 @@ impl WasmSpider {
         DownloadHooks::of(self.callbacks.clone(), &crawler.settings)
     }
 
+    /// Calls a hook that is about no request, and returns its answer.
+    pub async fn call_hook(&self, hook: &'static str, input: String) -> Result<(String, Output), Fault> {
+        call(&self.starts, CallSubject::default(), async move |instance, _| {
+            Hooks::of(instance)?.call(instance, hook, input).await
+        })
+        .await
+    }
+
     /// Returns the manifest's domains, or those that the spider narrows them to as it starts.
     pub async fn allowed_domains(&self) -> Result<Vec<Domain>, Fault> {
         if !self.starts.imports("declarations") {

@@ -84,6 +84,9 @@ impl Project {
     pub fn grant_if_private(&self, spider: &str, url: &Url) -> Result<Option<String>> {
         let Some(grant) = Grant::of(url).filter(|_| needs_grant(url)) else { return Ok(None) };
         let path = self.settings_path();
+        if !path.exists() {
+            write_file(&path, b"")?;
+        }
         write_file(&path, ProjectFile::with_grant(&path, spider, &grant)?.as_bytes())?;
         Ok(Some(grant.to_string()))
     }

@@ -1,8 +1,8 @@
 //! The source of a new spider.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use url::Url;
 
 use super::{Language, PluginSource, Project, sdk, write_file};
@@ -17,6 +17,15 @@ pub struct Template {
     /// There is one source for each of [`Language::ALL`].
     sources: [&'static str; 3],
 }
+
+macro_rules! scrapy_templates {
+    ($($name:literal),*) => {
+        /// The source of each kind of spider in a Scrapy project, by the name of its template.
+        const SCRAPY_TEMPLATES: &[(&str, &str)] = &[$(($name, include_str!(concat!("templates/scrapy/", $name, ".py.tmpl")))),*];
+    };
+}
+
+scrapy_templates!("basic", "crawl", "sitemap", "xmlfeed", "csvfeed");
 
 impl Template {
     /// Returns a template for a spider that exists in Rust alone.
@@ -60,10 +69,24 @@ pub struct NewSpider<'a> {
 }
 
 impl NewSpider<'_> {
-    /// Writes the source folder, and returns the file that its author will edit.
-    pub fn write(&self, project: &Project) -> Result<PathBuf> {
-        let source = PluginSource::for_name(project, self.name);
-        let folder = source.folder_name();
+    /// Returns the file that a Scrapy spider of this name has in the package at `folder`.
+    pub fn module_in(&self, folder: &Path) -> PathBuf {
+        folder.join(self.identifier()).with_added_extension("py")
+    }
+
+    /// Writes the spider as a module of a Scrapy project, whatever its language is.
+    pub fn write_module(&self, path: &Path) -> Result<()> {
+        let source = SCRAPY_TEMPLATES.iter().find(|(name, _)| *name == self.template.name);
+        let (_, source) = source.context("that template is for a plugin; choose its language with --lang")?;
+        write_file(path, self.filled(source).as_bytes())
+    }
+
+    fn identifier(&self) -> String {
+        PluginSource::for_name(&Project::at(Path::new("")), self.name).folder_name()
+    }
+
+    fn filled(&self, text: &str) -> String {
+        let folder = self.identifier();
         let words = || folder.split('_').filter(|word| !word.is_empty());
         let noun = if self.url.is_some() { "spider" } else { "component" };
         let mut values = vec![
@@ -82,9 +105,12 @@ impl NewSpider<'_> {
                 ("sitemaps", sitemaps.join(", ")),
             ]);
         }
-        let fill = |text: &str| {
-            values.iter().fold(text.to_owned(), |text, (key, value)| text.replace(&format!("{{{{{key}}}}}"), value))
-        };
+        values.iter().fold(text.to_owned(), |text, (key, value)| text.replace(&format!("{{{{{key}}}}}"), value))
+    }
+
+    /// Writes the source folder, and returns the file that its author will edit.
+    pub fn write(&self, project: &Project) -> Result<PathBuf> {
+        let source = PluginSource::for_name(project, self.name);
         let main = source.folder.join(self.language.main());
         // The SDK is there from the start, so that an editor understands the new spider.
         sdk::install(project, self.language)?;
@@ -94,10 +120,10 @@ impl NewSpider<'_> {
         if self.language == Language::Rust {
             write_file(
                 &source.folder.join(Language::Rust.marker()),
-                fill(include_str!("templates/rust/Cargo.toml.tmpl")).as_bytes(),
+                self.filled(include_str!("templates/rust/Cargo.toml.tmpl")).as_bytes(),
             )?;
         }
-        write_file(&main, fill(self.template.sources[self.language as usize]).as_bytes())?;
+        write_file(&main, self.filled(self.template.sources[self.language as usize]).as_bytes())?;
         Ok(main)
     }
 }

@@ -140,8 +140,11 @@ impl PreparedCrawl {
         if let Some(recorder) = recorder.clone() {
             plan.components.spider = Box::new(RecordingSpider { spider: plan.components.spider, recorder });
         }
-        let name_or_file = if runner.is_in_project(spider) {
+        let is_script = spider.path().extension().is_some_and(|suffix| suffix == "py");
+        let name_or_file = if runner.is_in_project(spider) && !is_script {
             name.to_owned()
+        } else if spider.is_scrapy() && !is_script {
+            format!("{}:{name}", std::path::absolute(spider.path())?.display())
         } else {
             std::path::absolute(spider.path())?.display().to_string()
         };

@@ -29,7 +29,7 @@ impl Diagnosis {
         Self::Fine(what.to_string())
     }
 
-    fn problem(what: impl Display, cure: impl Display) -> Self {
+    pub(super) fn problem(what: impl Display, cure: impl Display) -> Self {
         Self::Problem { what: what.to_string(), cure: cure.to_string() }
     }
 }
@@ -38,12 +38,16 @@ impl Diagnosis {
 pub fn diagnose_tools(project: Option<&Project>) -> Result<Vec<Diagnosis>> {
     let mut findings = Vec::new();
     let sources = project.map(Project::sources).transpose()?.unwrap_or_default();
-    let is_new =
-        sources.is_empty() && project.is_none_or(|project| project.plugin_files().is_ok_and(|files| files.is_empty()));
+    let is_scrapy = project.is_some_and(Project::is_scrapy);
+    let is_new = !is_scrapy
+        && sources.is_empty()
+        && project.is_none_or(|project| project.plugin_files().is_ok_and(|files| files.is_empty()));
     // Plugins that are already built need no compiler, and a new project needs only one.
-    let used = Language::ALL
-        .into_iter()
-        .filter(|language| is_new || sources.iter().any(|source| source.language() == Some(*language)));
+    let used = Language::ALL.into_iter().filter(|language| {
+        is_new
+            || is_scrapy && *language == Language::Python
+            || sources.iter().any(|source| source.language() == Some(*language))
+    });
     let checks: Vec<_> = used.map(toolchain::diagnose).collect();
     let one_will_do = is_new && checks.iter().any(|checks| checks.iter().all(Result::is_ok));
     for check in checks.into_iter().flatten() {
@@ -70,12 +74,17 @@ pub fn diagnose_tools(project: Option<&Project>) -> Result<Vec<Diagnosis>> {
 impl Runner {
     /// Examines the proxies, the trusted certificates and each of the project's plugins. It builds nothing.
     pub async fn diagnose(&self) -> Result<Vec<Diagnosis>> {
+        self.diagnose_spiders(&[]).await
+    }
+
+    /// Does as [`Runner::diagnose`], but of a Scrapy project's spiders examines only these, if any are named.
+    pub async fn diagnose_spiders(&self, names: &[String]) -> Result<Vec<Diagnosis>> {
         let mut findings = Vec::new();
         if let Err(error) = download::check_proxies_and_trust(&self.settings(None)) {
             findings.push(Diagnosis::problem(format_args!("{error:#}"), "correct it, or unset it"));
         }
         match self.project {
-            Some(_) => examine_project(self, &mut findings).await?,
+            Some(_) => examine_project(self, names, &mut findings).await?,
             None => {
                 findings.push(Diagnosis::fine("this folder is in no project; `wasmcrawl genspider` would start one"))
             }
@@ -84,7 +93,7 @@ impl Runner {
     }
 }
 
-async fn examine_project(runner: &Runner, findings: &mut Vec<Diagnosis>) -> Result<()> {
+async fn examine_project(runner: &Runner, names: &[String], findings: &mut Vec<Diagnosis>) -> Result<()> {
     for source in runner.stale_sources()? {
         findings.push(Diagnosis::fine(format_args!(
             "{} has changed; the next `wasmcrawl crawl` or `wasmcrawl build` compiles it",
@@ -109,10 +118,13 @@ async fn examine_project(runner: &Runner, findings: &mut Vec<Diagnosis>) -> Resu
             )),
         }
     }
+    if runner.is_scrapy() {
+        findings.extend(runner.examine_scrapy_project(&index, names).await);
+    }
     Ok(())
 }
 
-fn examine_spider(runner: &Runner, index: &Index, spider: &LoadedPlugin, findings: &mut Vec<Diagnosis>) {
+pub(super) fn examine_spider(runner: &Runner, index: &Index, spider: &LoadedPlugin, findings: &mut Vec<Diagnosis>) {
     let (manifest, resolved, before) = (&spider.0.manifest, runner.resolve(Some(spider)), findings.len());
     let name = &manifest.name;
     for setting in &resolved.overruled {

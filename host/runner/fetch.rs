@@ -6,8 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use http::HeaderValue;
+use serde_json::json;
 use url::Url;
 
+use super::launch::{DryRun, without_credentials};
 use super::{LoadedPlugin, Runner};
 use crate::context::{Fault, Output, Spider};
 use crate::model::{Admitted, Options, Request, Response};
@@ -26,7 +28,9 @@ pub struct FetchOptions {
 impl Runner {
     /// Downloads a URL as the spider would, whatever its status. It runs no callback.
     pub async fn fetch(&self, spider: Option<&LoadedPlugin>, url: &Url, options: &FetchOptions) -> Result<Response> {
-        let (mut plan, request) = self.dry_run(spider, url, &options.arguments).await?;
+        let mut run = DryRun::default();
+        run.inputs.command = json!({"fetch": {"url": without_credentials(url), "redirect": !options.dont_redirect}});
+        let (mut plan, request) = self.dry_run(spider, url, &options.arguments, run).await?;
         let statuses = request.options.accept_statuses.iter().copied().chain([300, 304]).chain(400..1000).collect();
         let options = Options {
             accept_statuses: statuses,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use url::Url;
 
+use super::scrapy::SpiderSearch;
 use super::{FailedRequest, Runner};
 use crate::context::Stats;
 use crate::frontier::redis::RedisJob;
@@ -72,8 +73,15 @@ impl Runner {
     ///
     /// It returns `None` if `REDIS_URL` is not set for the name, or if the name is the folder of a [`LocalJob`].
     pub async fn shared_job(&self, name: &str) -> Result<Option<SharedJob>> {
-        let settings = Resolved::new(self.layers_for_name(Some(name))).settings();
-        if settings.redis_url.is_none() || JobFolder::is_in(Path::new(name)) {
+        if JobFolder::is_in(Path::new(name)) {
+            return Ok(None);
+        }
+        let mut settings = Resolved::new(self.layers_for_name(Some(name))).settings();
+        if settings.redis_url.is_none() && self.is_scrapy() {
+            let spider = self.own_spider(name, SpiderSearch::Declared).await?;
+            settings = self.settings(if spider.is_some() { spider } else { self.default_spider().await? }.as_ref());
+        }
+        if settings.redis_url.is_none() {
             return Ok(None);
         }
         let job = RedisJob::find(&settings, name).await?;

@@ -11,7 +11,7 @@ use crate::builder::{Crawl, Plan, RunnerConfig};
 use crate::context::{Crawler, Fault, Output, Spider};
 use crate::feeds::Feed;
 use crate::model::{Request, Response};
-use crate::plugin::{Inputs, WasmSpider};
+use crate::plugin::{Inputs, SpiderInputs, WasmSpider};
 use crate::settings::FeedSetting;
 
 /// The name under which a URL is fetched, and logged, when no spider is given.
@@ -21,6 +21,23 @@ pub const DEFAULT_SPIDER: &str = "default";
 pub fn check_feed_name(name: &str) -> Result<String, UsageError> {
     let setting = FeedSetting { name: name.into(), ..FeedSetting::default() };
     Feed::parse(&setting, &[], "", Default::default()).map(|feed| feed.to_string()).map_err(UsageError)
+}
+
+/// How a command other than `crawl` runs a spider.
+#[derive(Default)]
+pub(super) struct DryRun {
+    /// The operator has named this URL, so its host may be contacted.
+    pub url: Option<Url>,
+    /// A Scrapy spider is created with these.
+    pub inputs: SpiderInputs,
+    /// These settings stay as they are, where the others that deliver items are turned off.
+    pub kept: Vec<&'static str>,
+}
+
+pub(super) fn without_credentials(url: &Url) -> Url {
+    let mut url = url.clone();
+    _ = (url.set_username(""), url.set_password(None));
+    url
 }
 
 impl Runner {
@@ -63,22 +80,37 @@ impl Runner {
         Ok(crawl)
     }
 
-    /// Returns a plan that runs the middlewares but delivers no items and sends no signals, and its request for the
-    /// URL.
+    /// Returns a plan that runs the middlewares but is no job. Only a Scrapy spider hears its signals.
+    pub(super) async fn dry_plan(
+        &self,
+        spider: Option<&LoadedPlugin>,
+        arguments: &[(String, String)],
+        run: DryRun,
+    ) -> Result<Plan> {
+        let spider = match spider {
+            Some(spider) => Some(self.instantiate_with(spider, arguments, run.inputs).await?),
+            None => None,
+        };
+        let crawl =
+            run.url.into_iter().fold(self.crawl_with_arguments(spider.as_ref(), arguments).await?, Crawl::start_url);
+        let unused = ["FEEDS", "JOBDIR", "REDIS_URL", "ITEM_PIPELINES", "FILES_STORE", "EXTENSIONS"];
+        let unused = unused.into_iter().filter(|name| !run.kept.contains(name));
+        let plan = unused.fold(crawl, |crawl, name| crawl.set(name, "")).plan().await?;
+        if plan.scrapy_spider.is_none() {
+            plan.components.crawler.signals.disconnect_all();
+        }
+        Ok(plan)
+    }
+
+    /// Returns such a plan, and the spider's request for the URL.
     pub(super) async fn dry_run(
         &self,
         spider: Option<&LoadedPlugin>,
         url: &Url,
         arguments: &[(String, String)],
+        run: DryRun,
     ) -> Result<(Plan, Request)> {
-        let spider = match spider {
-            Some(spider) => Some(self.instantiate(spider, arguments, [url]).await?),
-            None => None,
-        };
-        let crawl = self.crawl_with_arguments(spider.as_ref(), arguments).await?.start_url(url.clone());
-        let unused = ["FEEDS", "JOBDIR", "REDIS_URL", "ITEM_PIPELINES", "FILES_STORE", "EXTENSIONS"];
-        let plan = unused.into_iter().fold(crawl, |crawl, name| crawl.set(name, "")).plan().await?;
-        plan.components.crawler.signals.disconnect_all();
+        let plan = self.dry_plan(spider, arguments, DryRun { url: Some(url.clone()), ..run }).await?;
         let request = request_for(&*plan.components.spider, url).await?;
         Ok((plan, request))
     }
@@ -91,7 +123,8 @@ impl Runner {
         start_urls: Vec<String>,
         time: Option<u64>,
     ) -> Result<WasmSpider> {
-        let spider = &self.instantiate_at(spider, arguments, start_urls.clone(), time).await?;
+        let inputs = SpiderInputs { start_urls: start_urls.clone(), time, ..SpiderInputs::default() };
+        let spider = &self.instantiate_with(spider, arguments, inputs).await?;
         let crawler = Crawler::new(spider.name(), self.settings(Some(spider)), Arc::default());
         let arguments = spider.0.manifest.arguments(arguments).map_err(anyhow::Error::msg)?;
         WasmSpider::new(&self.loader, &spider.0, &crawler, Inputs { arguments, start_urls, time, is_recorded: false })
@@ -109,8 +142,7 @@ impl Spider for DefaultSpider {
 
 /// Returns the one request that a spider makes for the operator's URL, or a plain one if it makes none.
 async fn request_for(spider: &dyn Spider, url: &Url) -> Result<Request, Fault> {
-    let mut plain = Request::new(url.clone(), Arc::default());
-    _ = (plain.url.set_username(""), plain.url.set_password(None));
+    let plain = Request::new(without_credentials(url), Arc::default());
     let made = spider
         .start(0, 100)
         .await?

@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
 use url::Url;
 
+use super::launch::{DryRun, without_credentials};
 use super::{LoadedPlugin, Runner, UsageError};
-use crate::context::{Fault, Log, Output, Spider};
+use crate::context::{Fault, Log, Outgoing, Output, Spider};
 use crate::engine::Report;
 use crate::model::{Failure, Item, Options, Request, Response};
 use crate::record::{SavedFailure, request_as_json};
@@ -26,13 +27,22 @@ pub struct ParseOptions {
     pub callback: Option<String>,
     /// This state is handed to the callback.
     pub state: Option<Box<RawValue>>,
+    /// These are the `cb_kwargs` of a Scrapy spider's request.
+    pub cb_kwargs: Map<String, Value>,
+    /// This is the `meta` of a Scrapy spider's request.
+    pub meta: Map<String, Value>,
+    /// A Scrapy spider's callback is that of the first rule which matches the URL.
+    pub by_rules: bool,
+    /// Items pass a Scrapy project's own pipelines before they are shown.
+    pub has_pipelines: bool,
     /// This many levels of requests are sent. The default is 1, which is the URL alone.
     pub depth: u32,
 }
 
 impl Default for ParseOptions {
     fn default() -> Self {
-        Self { arguments: Vec::new(), callback: None, state: None, depth: 1 }
+        let (arguments, callback, state, cb_kwargs, meta) = Default::default();
+        Self { arguments, callback, state, cb_kwargs, meta, by_rules: false, has_pipelines: false, depth: 1 }
     }
 }
 
@@ -48,9 +58,14 @@ pub struct CallbackOutput {
     pub requests: Vec<Value>,
 }
 
+/// Returns whether a request is a download that a Scrapy spider's callback or pipeline waits for, and so no link.
+fn is_awaited(outgoing: &Outgoing) -> bool {
+    matches!(outgoing.request.options.callback(), Some("<awaited>" | "<parked>"))
+}
+
 impl CallbackOutput {
     fn new(callback: &str, url: &Url, output: &Output) -> Self {
-        let requests = output.requests.iter().filter(|outgoing| !outgoing.declined);
+        let requests = output.requests.iter().filter(|outgoing| !outgoing.declined && !is_awaited(outgoing));
         Self {
             callback: callback.into(),
             url: url.clone(),
@@ -61,7 +76,8 @@ impl CallbackOutput {
 }
 
 impl Runner {
-    /// Downloads a URL and hands `on_output` what each callback gives. No item reaches a pipeline or a feed.
+    /// Downloads a URL and hands `on_output` what each callback gives. Items reach only the feeds of
+    /// [`Runner::with_outputs`].
     ///
     /// If `on_output` fails, the requests of that call are not followed, and its first error is returned.
     pub async fn parse(
@@ -71,8 +87,21 @@ impl Runner {
         options: ParseOptions,
         on_output: impl Fn(CallbackOutput) -> io::Result<()> + Send + Sync + 'static,
     ) -> Result<Report> {
-        let (mut plan, mut first) = self.dry_run(spider, url, &options.arguments).await?;
-        if let Some(callback) = choose_callback(spider, options.callback, url)? {
+        let is_scrapy = spider.is_some_and(LoadedPlugin::is_scrapy);
+        let ParseOptions { callback, cb_kwargs, meta, by_rules, has_pipelines, .. } = &options;
+        if is_scrapy && options.state.is_some() {
+            Err(UsageError("a Scrapy spider has no --state; give it --cbkwargs or --meta".into()))?;
+        } else if !is_scrapy && (*has_pipelines || !cb_kwargs.is_empty() || !meta.is_empty()) {
+            Err(UsageError("--cbkwargs, --meta and --pipelines are for a Scrapy spider; others take --state".into()))?;
+        }
+        let (mut run, has_feeds) = (DryRun::default(), !self.outputs.is_empty());
+        run.kept.extend([has_feeds.then_some("FEEDS"), has_pipelines.then_some("FILES_STORE")].into_iter().flatten());
+        run.inputs.command = json!({"parse": {
+            "url": without_credentials(url), "callback": callback, "cb_kwargs": cb_kwargs, "meta": meta,
+            "by_rules": by_rules, "has_pipelines": has_pipelines, "has_feeds": has_feeds,
+        }});
+        let (mut plan, mut first) = self.dry_run(spider, url, &options.arguments, run).await?;
+        if !is_scrapy && let Some(callback) = choose_callback(spider, options.callback, url)? {
             first.options = Arc::new(Options {
                 callback: Some(callback),
                 role: None,
@@ -86,7 +115,7 @@ impl Runner {
         let (spider, on_output) = (plan.components.spider, Box::new(on_output));
         let error = Arc::<Mutex<Option<io::Error>>>::default();
         plan.components.spider =
-            Box::new(ParseSpider { spider, first, depth: options.depth, on_output, error: error.clone() });
+            Box::new(ParseSpider { spider, first, depth: options.depth, has_feeds, on_output, error: error.clone() });
         let report = plan.run().await?;
         error.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(report), |error| Err(error.into()))
     }
@@ -134,18 +163,21 @@ struct ParseSpider {
     spider: Box<dyn Spider>,
     first: Request,
     depth: u32,
+    has_feeds: bool,
     on_output: Box<dyn Fn(CallbackOutput) -> io::Result<()> + Send + Sync>,
     /// The first error of `on_output`.
     error: Arc<Mutex<Option<io::Error>>>,
 }
 
 impl ParseSpider {
-    fn report(&self, callback: &str, request: &Request, output: Output) -> Output {
+    fn report(&self, callback: &str, request: &Request, mut output: Output) -> Output {
         let is_reported = (self.on_output)(CallbackOutput::new(callback, &request.url, &output))
             .map_err(|error| _ = self.error.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error))
             .is_ok();
         let follows = is_reported && request.depth + 1 < self.depth;
-        Output { items: Vec::new(), requests: if follows { output.requests } else { Vec::new() }, ..output }
+        output.requests.retain(|outgoing| follows || is_awaited(outgoing));
+        output.items.retain(|_| self.has_feeds);
+        output
     }
 }
 

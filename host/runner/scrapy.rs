@@ -1,16 +1,20 @@
 //! Finding and starting the spiders of a Scrapy project, from the operator's own source or from a `.wasm` file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use serde_json::json;
 use url::Url;
 
+use super::launch::without_credentials;
 use super::spider_loader::warn_of;
-use super::{CrawlOptions, LoadedPlugin, Runner, UsageError};
+use super::{CrawlOptions, DEFAULT_SPIDER, LoadedPlugin, Runner, UsageError};
 use crate::context::Log;
-use crate::plugin::{NativeLaunch, Plugin, ScrapyLaunch, ScrapyProject, ScrapySession, SpiderInputs, SpiderListing};
+use crate::plugin::{
+    ListedSpider, NativeLaunch, Plugin, ScrapyLaunch, ScrapyProject, ScrapySession, SpiderInputs, SpiderListing,
+};
 use crate::project::ScrapySource;
-use crate::settings::{self, Layer, SetBy, TABLE};
+use crate::settings::{self, Layer, SetBy, Settings, Source, TABLE};
 use crate::suggest::did_you_mean;
 use crate::text::counted;
 
@@ -32,12 +36,24 @@ impl Runner {
         ScrapyLaunch { overrides: self.given.clone(), host_names, log_level, ..ScrapyLaunch::default() }
     }
 
+    /// Returns what a project with only a spider's rights is told. The operator's own settings may hold passwords.
+    pub(super) fn spiders_launch(&self) -> ScrapyLaunch {
+        let is_operators = |name: &str| settings::position(name).is_ok_and(|row| TABLE[row].set_by == SetBy::Operator);
+        let mut launch = self.launch();
+        launch.overrides.retain(|(name, _)| !is_operators(name) && !name.contains('.'));
+        launch
+    }
+
     /// Returns the operator's own Scrapy project, which is read once.
     pub(super) fn own_project(&self) -> Result<&OwnProject> {
         if let Some(own) = self.own_project.get() {
             return Ok(own);
         }
-        let source = ScrapySource::read(self.project()?)?;
+        let own = self.open_source(ScrapySource::read(self.project()?)?)?;
+        Ok(self.own_project.get_or_init(|| own))
+    }
+
+    fn open_source(&self, source: ScrapySource) -> Result<OwnProject> {
         let launch = ScrapyLaunch {
             is_trusted: true,
             environment: source.environment(),
@@ -45,9 +61,59 @@ impl Runner {
             outputs: self.outputs.clone(),
             ..self.launch()
         };
-        let files = [source.attachments()?, source.files_named(self.given.iter().map(|(_, value)| value))].concat();
+        let mut files = source.attachments()?;
+        files.extend(ScrapySource::files_named(&source.path, self.given.iter().map(|(_, value)| value)));
         let project = self.loader.scrapy_source(&source.path, &source.interpreter()?, &files, launch)?;
-        Ok(self.own_project.get_or_init(|| OwnProject { source, project }))
+        Ok(OwnProject { source, project })
+    }
+
+    /// Returns the Scrapy spider in a Python file. Of several, it is the last.
+    pub(super) async fn spider_in_script(&self, path: &Path) -> Result<LoadedPlugin> {
+        let own = self.open_source(ScrapySource::of_script(path, self.project.as_ref())?)?;
+        let mut session = own.project.start(self.layers_for_name(None).cloned().collect()).await?;
+        let listing = session.list(None).await?;
+        listing.broken.first().map_or(Ok(()), |broken| Err(broken.error()))?;
+        let listed = listing.spiders.last();
+        let listed =
+            listed.with_context(|| format!("{} has no subclass of scrapy.Spider with a name", path.display()))?;
+        session.select(listed).await.map(LoadedPlugin)
+    }
+
+    /// Returns a spider that has only the settings and the components of the Scrapy project, if the project is one.
+    pub async fn default_spider(&self) -> Result<Option<LoadedPlugin>> {
+        if !self.is_scrapy() {
+            return Ok(None);
+        }
+        let spider = self.own_session(None).await?.select(&ListedSpider::stand_in(DEFAULT_SPIDER)).await?;
+        Ok(Some(LoadedPlugin(spider)))
+    }
+
+    /// Returns a Scrapy spider that has no code and Scrapy's default settings, which needs no project.
+    pub async fn bare_scrapy_spider(&self) -> Result<LoadedPlugin> {
+        let own = self.open_source(ScrapySource::empty(self.project.as_ref())?)?;
+        let session = own.project.start(self.layers_for_name(None).cloned().collect()).await?;
+        session.select(&ListedSpider::stand_in(DEFAULT_SPIDER)).await.map(LoadedPlugin)
+    }
+
+    /// Returns any setting of a Scrapy spider's as Python prints it. `getter` is a method of Scrapy's `Settings`.
+    ///
+    /// It returns `None` for a setting of the host's that the project's own code does not decide.
+    pub async fn scrapy_setting(&self, spider: &LoadedPlugin, getter: &str, name: &str) -> Result<Option<String>> {
+        let source = self.setting_value(Some(spider), name).map(|value| value.source);
+        if matches!(source, Ok(Source::Project | Source::SpiderTable)) {
+            return Ok(None);
+        }
+        Ok(self.session_of(spider)?.call("setting", &json!({"getter": getter, "name": name})).await?)
+    }
+
+    /// Returns the folder of the Scrapy project's `NEWSPIDER_MODULE`, or the current folder if that is not set.
+    pub async fn folder_for_new_spiders(&self) -> Result<PathBuf> {
+        let spider = self.default_spider().await?.context("the project is not a Scrapy project")?;
+        match self.scrapy_setting(&spider, "get", "NEWSPIDER_MODULE").await?.unwrap_or_default().as_str() {
+            "" | "None" => Ok(PathBuf::new()),
+            package => (self.own_project()?.source.package_folder(package))
+                .with_context(|| format!("NEWSPIDER_MODULE is {package}, but the project has no such package")),
+        }
     }
 
     /// Starts an instance of the operator's own project. `name` is that of the spider that it is for.
@@ -55,17 +121,13 @@ impl Runner {
         self.own_project()?.project.start(self.layers_for_name(name).cloned().collect()).await
     }
 
-    /// Returns all the spiders of the operator's own project. If they must be imported, that is done in `session`.
-    pub(super) async fn own_listing(&self, session: &mut Option<ScrapySession>) -> Result<SpiderListing> {
+    /// Returns all the spiders of the operator's own project, from the cache or else from `list`.
+    pub(super) async fn own_listing(&self, list: impl AsyncFnOnce() -> Result<SpiderListing>) -> Result<SpiderListing> {
         let project = &self.own_project()?.project;
-        if let Some(listing) = project.cached_listing() {
-            return Ok(listing);
+        match project.cached_listing() {
+            Some(listing) => Ok(listing),
+            None => list().await.inspect(|listing| project.keep_listing(listing)),
         }
-        let session = match session {
-            Some(session) => session,
-            None => session.insert(self.own_session(None).await?),
-        };
-        session.list(None).await.inspect(|listing| project.keep_listing(listing))
     }
 
     /// Returns the project's spiders as an index holds them, and logs each module that is broken.
@@ -73,9 +135,8 @@ impl Runner {
         if !self.is_scrapy() {
             return Ok(Vec::new());
         }
-        let listing = self.own_listing(&mut None).await?;
-        listing.broken.iter().for_each(|broken| warn_of(&broken.error()));
-        listing.duplicates().iter().for_each(|(_, problem)| Log::general().warn(format_args!("{problem}")));
+        let listing = self.own_listing(async || self.own_session(None).await?.list(None).await).await?;
+        warn_of_listing(&listing);
         let project = &self.own_project()?.project;
         Ok(listing.distinct().map(|listed| project.indexed(listed)).collect())
     }
@@ -91,11 +152,10 @@ impl Runner {
         if let (None, Some(broken)) = (listing.get(name), listing.broken.first()) {
             return Err(broken.error());
         }
-        let mut session = Some(session);
         if listing.get(name).is_none() && search == SpiderSearch::Everywhere {
-            listing = self.own_listing(&mut session).await?;
+            listing = self.own_listing(async || session.list(None).await).await?;
         }
-        let (Some(listed), Some(session)) = (listing.get(name), session) else {
+        let Some(listed) = listing.get(name) else {
             return if search == SpiderSearch::Declared { Ok(None) } else { Err(not_found(name, &listing)) };
         };
         for (_, problem) in listing.duplicates().iter().filter(|(twin, _)| *twin == name) {
@@ -111,12 +171,7 @@ impl Runner {
         let session = if plugin.manifest.is_trusted {
             self.own_session(Some(&listed.name)).await?
         } else {
-            // The operator's own settings may hold passwords.
-            let is_for_spiders =
-                |name: &str| settings::position(name).ok().is_none_or(|row| TABLE[row].set_by != SetBy::Operator);
-            let mut launch = self.launch();
-            launch.overrides.retain(|(name, _)| is_for_spiders(name) && !name.contains('.'));
-            self.loader.scrapy_file(plugin, launch)?.start(self.operators(&indexed)).await?
+            self.loader.scrapy_file(plugin, self.spiders_launch())?.start(self.operators(&indexed)).await?
         };
         session.select(listed).await.map(LoadedPlugin)
     }
@@ -140,12 +195,8 @@ impl Runner {
         arguments: &[(String, String)],
         urls: impl IntoIterator<Item = &Url>,
     ) -> Result<LoadedPlugin> {
-        let without_credentials = |url: &Url| {
-            let mut url = url.clone();
-            _ = (url.set_username(""), url.set_password(None));
-            url.to_string()
-        };
-        self.instantiate_at(spider, arguments, urls.into_iter().map(without_credentials).collect(), None).await
+        let start_urls = urls.into_iter().map(|url| without_credentials(url).into()).collect();
+        self.instantiate_with(spider, arguments, SpiderInputs { start_urls, ..SpiderInputs::default() }).await
     }
 
     /// Does what [`Runner::instantiate`] does, for a crawl with these options and arguments.
@@ -168,7 +219,7 @@ impl Runner {
                     "a recording runs in the sandbox alone, so --record rules out --native-pipelines".into(),
                 ))?;
             }
-            let path = Path::new(".").join(&self.own_project()?.source.path).canonicalize()?;
+            let path = Path::new(".").join(spider.path()).canonicalize()?;
             let launch = NativeLaunch {
                 spider: name,
                 folder: path.parent().context("the project has no folder")?.into(),
@@ -180,28 +231,36 @@ impl Runner {
         self.instantiate(&spider, arguments, options.urls()).await
     }
 
-    pub(super) async fn instantiate_at(
+    pub(super) async fn instantiate_with(
         &self,
         spider: &LoadedPlugin,
         arguments: &[(String, String)],
-        start_urls: Vec<String>,
-        time: Option<u64>,
+        mut inputs: SpiderInputs,
     ) -> Result<LoadedPlugin> {
         if !spider.is_scrapy() {
             return Ok(spider.clone());
         }
-        let mut inputs = SpiderInputs {
-            arguments: arguments.iter().cloned().collect(),
-            start_urls,
-            time,
-            files: Vec::new(),
-            has_native_pipelines: spider.0.has_native_pipelines(),
-        };
+        inputs.has_native_pipelines = spider.0.has_native_pipelines();
+        inputs.arguments = arguments.iter().cloned().collect();
         if spider.0.manifest.is_trusted {
-            inputs.files = self.own_project()?.source.files_named(inputs.arguments.values());
+            inputs.files.extend(ScrapySource::files_named(spider.path(), inputs.arguments.values()));
         }
-        self.session_of(spider)?.create(&spider.0, inputs).await.map(LoadedPlugin)
+        let spider = LoadedPlugin(self.session_of(spider)?.create(&spider.0, inputs).await?);
+        if let Some(project) = self.project.as_ref().filter(|project| project.is_scrapy()) {
+            let Settings { feeds, files_store, images_store, httpcache_dir, log_file, .. } =
+                self.settings(Some(&spider));
+            let feeds = feeds.0.into_iter().filter(|feed| feed.name != "-" && !feed.name.contains("://"));
+            let feeds = feeds.map(|feed| feed.name.split(':').next().unwrap_or_default().into());
+            project
+                .note_outputs(feeds.chain([files_store, images_store, httpcache_dir, log_file].into_iter().flatten()));
+        }
+        Ok(spider)
     }
+}
+
+pub(super) fn warn_of_listing(listing: &SpiderListing) {
+    listing.broken.iter().for_each(|broken| warn_of(&broken.error()));
+    listing.duplicates().iter().for_each(|(_, problem)| Log::general().warn(format_args!("{problem}")));
 }
 
 /// How far to look for a spider's name.

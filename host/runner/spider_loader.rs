@@ -20,7 +20,9 @@ use crate::suggest::did_you_mean;
 use crate::text::counted;
 
 impl Runner {
-    /// Returns the spider that has this name or is in this `.wasm` file, rebuilt if its source is newer.
+    /// Returns the spider that has this name or is in this file, rebuilt if its source is newer.
+    ///
+    /// A spider of a Scrapy project's `.wasm` file is named as `FILE.wasm:NAME`. A `.py` file holds a Scrapy spider.
     pub async fn spider(&self, name_or_file: &str) -> Result<LoadedPlugin> {
         let plugin = self.plugin(name_or_file).await?;
         ensure!(
@@ -38,6 +40,9 @@ impl Runner {
             return self.selected(self.index_of_file(Path::new(&format!("{stem}.wasm"))).await?.get(name)?).await;
         }
         let path = Path::new(name_or_file);
+        if name_or_file.ends_with(".py") && path.is_file() {
+            return self.spider_in_script(path).await;
+        }
         let is_file = name_or_file.contains(std::path::is_separator)
             || name_or_file.ends_with(".wasm") && (self.project.is_none() || path.exists());
         if is_file {
@@ -122,6 +127,11 @@ impl Runner {
             ));
         }
         Ok(index.spiders().map(String::from).collect())
+    }
+
+    /// Returns the names of the spiders in a `.wasm` file.
+    pub async fn spider_names_in(&self, file: &Path) -> Result<Vec<String>> {
+        Ok(self.index_of_file(file).await?.spiders().map(String::from).collect())
     }
 
     /// Returns every built plugin that has this name. It builds nothing.

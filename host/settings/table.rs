@@ -101,6 +101,8 @@ settings! {
     download_maxsize: Size = "64 MiB", Operator;
     /// Fetches each origin's robots.txt and obeys it.
     robotstxt_obey: bool = "true", Operator;
+    /// The name looked for in robots.txt, in place of the one in `USER_AGENT`.
+    robotstxt_user_agent: Option<HeaderValue> = "", Operator;
     /// The most seconds to wait for a host that is down, for a `Retry-After` or for a `Crawl-delay`.
     download_max_wait: Duration = "300", Operator;
     /// Checks the certificates of https servers.
@@ -233,10 +235,12 @@ settings! {
     /// The largest plugin file.
     plugin_maxsize: Size = "128 MiB", Operator;
 
-    /// The least severe messages that are logged: DEBUG, INFO, WARNING or ERROR.
+    /// The least severe messages that are logged: DEBUG, INFO, WARNING or ERROR. OFF is none.
     log_level: LevelFilter = "INFO", Operator;
     /// A file to append the log to, in place of standard error.
     log_file: Option<PathBuf> = "", Operator;
+    /// Keeps what that file holds. Without it, each run empties the file first.
+    log_file_append: bool = "true", Operator;
     /// The seconds between progress lines in a log that is not a terminal. 0 is none.
     logstats_interval: Duration = "60", Operator;
 }
@@ -256,7 +260,6 @@ pub const NOT_HERE: &[(&[&str], &str)] = &[
     (&["HTTPPROXY_ENABLED"], "set PROXIES, or http_proxy and https_proxy in the environment"),
     (&["REFERRER_POLICY"], "each page's own policy is followed; set REFERER_ENABLED"),
     (&["COOKIES_DEBUG"], "cookies are never logged"),
-    (&["ROBOTSTXT_USER_AGENT"], "set USER_AGENT"),
     (&["LOG_ENABLED"], "set LOG_LEVEL"),
     (&["HTTPERROR_ALLOW_ALL"], "list the statuses in HTTPERROR_ALLOWED_CODES"),
     (&["COMPRESSION_ENABLED"], "set Accept-Encoding in DEFAULT_REQUEST_HEADERS"),

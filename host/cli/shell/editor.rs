@@ -28,14 +28,30 @@ impl Editor {
         Ok(Self { editor, history })
     }
 
+    fn remember(&mut self, line: &str) -> Result<()> {
+        self.editor.add_history_entry(line)?;
+        _ = self.history.as_ref().map(|path| self.editor.append_history(path));
+        Ok(())
+    }
+
+    /// Returns the next line as it was typed, or `None` at the end of input.
+    pub fn read_python(&mut self, prompt: &str, names: Vec<String>) -> Result<Option<String>> {
+        self.editor.set_helper(Some(Completions::Python(names)));
+        match self.editor.readline(prompt) {
+            Ok(line) => self.remember(&line).map(|()| Some(line)),
+            Err(ReadlineError::Interrupted) => Ok(Some(String::new())),
+            Err(ReadlineError::Eof) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
     /// Returns the next line that is not empty, or `None` at the end of input.
     pub fn read(&mut self, vocabulary: BTreeSet<String>) -> Result<Option<String>> {
-        self.editor.set_helper(Some(Completions(vocabulary)));
+        self.editor.set_helper(Some(Completions::Queries(vocabulary)));
         loop {
             match self.editor.readline("> ") {
                 Ok(line) if !line.trim().is_empty() => {
-                    self.editor.add_history_entry(&line)?;
-                    _ = self.history.as_ref().map(|path| self.editor.append_history(path));
+                    self.remember(&line)?;
                     return Ok(Some(line.trim().into()));
                 }
                 Ok(_) | Err(ReadlineError::Interrupted) => {}
@@ -46,11 +62,28 @@ impl Editor {
     }
 }
 
-struct Completions(BTreeSet<String>);
+enum Completions {
+    Queries(BTreeSet<String>),
+    Python(Vec<String>),
+}
 
 impl Completions {
     /// Returns where the word at the end of `typed` starts, and what it could become.
     fn candidates(&self, typed: &str) -> (usize, Vec<String>) {
+        let words = match self {
+            Self::Queries(words) => words,
+            Self::Python(names) => {
+                let is_in_a_name = |c: char| c.is_alphanumeric() || "._".contains(c);
+                let start = typed.trim_end_matches(is_in_a_name).len();
+                let Some(word) = Some(&typed[start..]).filter(|word| !word.is_empty()) else {
+                    return (start, vec!["    ".into()]);
+                };
+                let fits = |name: &&String| {
+                    name.strip_prefix(word).is_some_and(|rest| rest.chars().all(|c| c != '.' && is_in_a_name(c)))
+                };
+                return (start, names.iter().filter(fits).cloned().collect());
+            }
+        };
         if !typed.contains(' ') {
             return (
                 0,
@@ -63,7 +96,7 @@ impl Completions {
         }
         let stem = typed.trim_end_matches(|c: char| c.is_alphanumeric() || "-_".contains(c));
         let start = stem.strip_suffix("::").or_else(|| stem.strip_suffix(['.', '#'])).unwrap_or(stem).len();
-        let known = self.0.iter().map(String::as_str).chain(["::text", "::attr("]);
+        let known = words.iter().map(String::as_str).chain(["::text", "::attr("]);
         (start, known.filter(|word| word.starts_with(&typed[start..])).map(String::from).collect())
     }
 }
@@ -91,8 +124,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn python_names_complete_up_to_their_next_dot() {
+        let names = Completions::Python(["request", "response", "response.css"].map(String::from).into());
+        assert_eq!(names.candidates("len(res"), (4, vec!["response".into()]));
+        assert_eq!(names.candidates("response.c"), (0, vec!["response.css".into()]));
+    }
+
+    #[test]
     fn commands_and_the_pages_own_words_complete() {
-        let words = Completions([".price", ".product", "#pager", "pre"].map(String::from).into());
+        let words = Completions::Queries([".price", ".product", "#pager", "pre"].map(String::from).into());
         assert_eq!(words.candidates("xp"), (0, vec!["xpath ".into()]));
         assert_eq!(words.candidates("css div.pr"), (7, vec![".price".into(), ".product".into()]));
         assert_eq!(words.candidates("css a > pr"), (8, vec!["pre".into()]));

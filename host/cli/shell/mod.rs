@@ -1,6 +1,7 @@
 //! `wasmcrawl shell`: trying queries on a page, at a terminal or one line at a time from a pipe.
 
 mod editor;
+mod python;
 mod session;
 
 use std::io::{BufRead, IsTerminal, Write};
@@ -8,8 +9,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use url::Url;
 use wasmcrawl::Response;
-use wasmcrawl::runner::{FetchOptions, Runner, response_from_file};
+use wasmcrawl::runner::{FetchOptions, PythonShellOptions, Runner, ShellPage, UsageError, response_from_file};
 use wasmcrawl::text::{Printable, Redacted, counted, terminal_safe_json};
 
 use self::session::ShellSession;
@@ -21,21 +23,66 @@ const SHOWN_RESULTS: usize = 50;
 
 #[derive(clap::Args)]
 pub struct ShellArgs {
+    /// The page to open. A Python prompt needs none
     #[arg(value_name = "URL|FILE")]
-    target: String,
+    target: Option<String>,
+    /// Run this Python code, print its value, and exit
+    #[arg(short, value_name = "CODE")]
+    code: Option<String>,
+    /// Use Scrapy's Python prompt outside a Scrapy project too
+    #[arg(long)]
+    python: bool,
+    /// Stop at a redirect
+    #[arg(long)]
+    no_redirect: bool,
     #[command(flatten)]
     flags: SpiderFlags,
 }
 
 pub async fn run(arguments: ShellArgs) -> Result<()> {
-    let shell = Shell { runner: arguments.flags.overrides.runner()?, flags: arguments.flags };
-    let session = shell.open(&arguments.target).await?;
+    let ShellArgs { target, code, python, no_redirect, flags } = arguments;
+    let (runner, wants_python) = (flags.runner()?, python || code.is_some());
+    let url = target
+        .as_deref()
+        .filter(|target| target.contains("://") && !target.starts_with("file:"))
+        .map(parse_url)
+        .transpose()?;
+    let spider = match flags.spider_or_default(&runner, url.as_ref()).await? {
+        Some(spider) if spider.is_scrapy() => Some(spider),
+        Some(_) if wants_python && flags.spider.is_some() => {
+            Err(UsageError("only a Scrapy spider has a Python prompt".into()))?
+        }
+        Some(_) | None if wants_python => Some(runner.bare_scrapy_spider().await?),
+        Some(_) | None => None,
+    };
+    if let Some(spider) = spider {
+        let mut options = PythonShellOptions::default();
+        options.page = target.as_deref().map(page_of).transpose()?;
+        (options.arguments, options.dont_redirect, options.code) = (flags.arguments()?, no_redirect, code);
+        configure_log(&runner, Some(&spider))?;
+        return python::run(&runner, &spider, options).await;
+    }
+    let target = target.ok_or_else(|| UsageError("name a URL or a file to open, or add --python".into()))?;
+    let shell = Shell { runner, flags, no_redirect };
+    let session = shell.open(&target).await?;
     if std::io::stdin().is_terminal() { shell.interact(session).await } else { shell.answer_lines(session).await }
+}
+
+/// Reads a target as Scrapy does, which takes a bare domain for a URL.
+fn page_of(target: &str) -> Result<ShellPage, UsageError> {
+    let file = Url::parse(target).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
+    match file {
+        Some(file) => Ok(ShellPage::File(file)),
+        None if target.contains("://") => parse_url(target).map(ShellPage::Url),
+        None if target.starts_with(['.', '/']) || Path::new(target).exists() => Ok(ShellPage::File(target.into())),
+        None => parse_url(&format!("http://{target}")).map(ShellPage::Url),
+    }
 }
 
 struct Shell {
     runner: Runner,
     flags: SpiderFlags,
+    no_redirect: bool,
 }
 
 impl Shell {
@@ -51,6 +98,7 @@ impl Shell {
             Some(url) => {
                 let mut options = FetchOptions::default();
                 options.arguments = self.flags.arguments()?;
+                options.dont_redirect = self.no_redirect;
                 configure_log(&self.runner, plugin.as_ref())?;
                 self.runner.fetch(plugin.as_ref(), &url, &options).await?
             }

@@ -46,7 +46,10 @@ impl RobotsEntry {
 
 impl Robots {
     pub fn new(settings: &Settings, operators_agent: &HeaderValue) -> Self {
-        let mut agents = vec![operators_agent.clone(), settings.user_agent.clone()];
+        let mut agents = match &settings.robotstxt_user_agent {
+            Some(agent) => vec![agent.clone()],
+            None => vec![operators_agent.clone(), settings.user_agent.clone()],
+        };
         agents.dedup();
         Self {
             agents,

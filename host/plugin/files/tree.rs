@@ -41,7 +41,7 @@ pub enum Attachment {
     Folder,
     /// This content is part of the plugin's code.
     Source(Bytes),
-    /// This content must leave no trace in any cache.
+    /// This content is the machine's, so it is no part of the plugin's hash.
     Secret(Bytes),
     /// This file is read when the plugin first reads it.
     OnDisk(PathBuf),

@@ -21,9 +21,18 @@ pub struct ListedSpider {
     pub module: String,
     pub class: String,
     pub allowed_domains: Vec<String>,
+    /// The spider's settings have it write these files and folders.
+    #[serde(default, skip_serializing)]
+    pub outputs: Vec<String>,
 }
 
 impl ListedSpider {
+    /// Returns the spider with no code of its own that stands in where a command is given none.
+    pub fn stand_in(name: &str) -> Self {
+        let (module, class, allowed_domains, outputs) = Default::default();
+        Self { name: name.into(), module, class, allowed_domains, outputs }
+    }
+
     /// Scrapy takes any name, but here it names folders and begins the lines of the log.
     pub fn check_name(&self) -> Result<(), String> {
         let name = &self.name;

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 pub(super) use self::declared::Rights;
 pub use self::declared::SettingNote;
 pub use self::listing::{ListedSpider, SpiderListing};
-pub use self::session::{ScrapySession, SpiderInputs};
+pub use self::session::{Obstacle, ScrapySession, SpiderInputs};
 use super::Plugin;
 use super::instance::PluginCode;
 use super::manifest_cache::ManifestCache;

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::declared::{DerivedSettings, Rights, SpiderDeclarations};
 use super::{ListedSpider, ScrapyProject};
@@ -31,9 +31,21 @@ pub struct SpiderInputs {
     /// The spider is told this time in place of the real one, in milliseconds since the Unix epoch.
     pub time: Option<u64>,
     pub has_native_pipelines: bool,
+    /// A command other than `crawl` has its options here, under its name.
+    pub command: serde_json::Value,
     /// These are the files that the arguments name.
     #[serde(skip)]
     pub files: Vec<(String, Attachment)>,
+}
+
+/// Something that stands in a spider's way.
+#[derive(Deserialize)]
+pub struct Obstacle {
+    /// This follows the spider's name in a sentence.
+    pub what: String,
+    pub cure: String,
+    /// The spider fails, or gives other results than in Scrapy.
+    pub is_certain: bool,
 }
 
 /// An instance of a project that is part of no crawl. One that traps is replaced by another in the same state.
@@ -44,7 +56,7 @@ pub struct ScrapySession {
     code: PluginCode,
     operators: Vec<Layer>,
     /// These are the project's own settings, as far as they are known.
-    pub layers: Vec<Layer>,
+    layers: Vec<Layer>,
     log: Log,
     time: Option<u64>,
     /// These calls brought the instance to its state.
@@ -155,6 +167,22 @@ impl ScrapySession {
         self.log = Log::of(&listed.name);
         let declared = self.step("select", listed).await;
         self.into_plugin(listed, declared).with_context(|| format!("the spider {} cannot be loaded", listed.name))
+    }
+
+    /// Returns a spider as `select` would but with no code, and what stands in its way. The session can go on to another.
+    pub async fn examine(&mut self, listed: &ListedSpider) -> Result<(Plugin, Vec<Obstacle>)> {
+        listed.check_name().map_err(anyhow::Error::msg)?;
+        self.shed_memory();
+        let (declared, mut obstacles): (SpiderDeclarations, Vec<Obstacle>) = self.call("examine", listed).await?;
+        let manifest = declared.into_manifest(listed, self.rights).map_err(anyhow::Error::msg)?;
+        let warnings =
+            manifest.notes.iter().filter(|note| note.is_warning && !note.text.starts_with("DOWNLOAD_HANDLERS "));
+        obstacles.extend(warnings.map(|note| Obstacle {
+            what: format!("may differ from Scrapy: {}", note.text),
+            cure: "compare its items with Scrapy's".into(),
+            is_certain: false,
+        }));
+        Ok((Plugin { manifest, ..Plugin::indexed(&self.path, &self.hash, listed) }, obstacles))
     }
 
     /// Creates the spider that was selected, unless it has been created from the same inputs.

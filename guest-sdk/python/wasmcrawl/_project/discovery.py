@@ -57,3 +57,12 @@ def texts(value: Any) -> list[str]:
     if isinstance(value, str):
         return [value]
     return [str(entry) for entry in value if entry is not None] if isinstance(value, Iterable) else []
+
+
+def outputs(spider: type[Spider], settings: BaseSettings) -> list[str]:
+    """Returns the files and folders that a spider's settings have it write, relative to the current folder."""
+    found: list[Any] = []
+    for values in (settings, BaseSettings(spider.custom_settings)):
+        found += values.getdict("FEEDS")
+        found += [values[name] for name in ("FEED_URI", "FILES_STORE", "IMAGES_STORE", "JOBDIR", "LOG_FILE")]
+    return [os.path.relpath(str(path).removeprefix("file://")) for path in found if path]

@@ -50,20 +50,20 @@ _REPLACED_BY_A_SUBCLASS: dict[str, dict[str, Any]] = {
     "downloadermiddlewares.retry.RetryMiddleware": {"RETRY_ENABLED": False},
     "downloadermiddlewares.redirect.RedirectMiddleware": {"REDIRECT_ENABLED": False},
     "downloadermiddlewares.redirect.MetaRefreshMiddleware": {"METAREFRESH_ENABLED": False},
+    "downloadermiddlewares.cookies.CookiesMiddleware": {"COOKIES_ENABLED": False},
+    "extensions.closespider.CloseSpider": {
+        f"CLOSESPIDER_{limit}": 0 for limit in ("ITEMCOUNT", "PAGECOUNT", "ERRORCOUNT", "TIMEOUT")
+    },
     "spidermiddlewares.referer.RefererMiddleware": {"REFERER_ENABLED": False},
     "spidermiddlewares.depth.DepthMiddleware": {"DEPTH_LIMIT": 0, "DEPTH_PRIORITY": 0},
     "spidermiddlewares.urllength.UrlLengthMiddleware": {"URLLENGTH_LIMIT": _NO_LIMIT["URLLENGTH_LIMIT"]},
 }
 #: A subclass of one of these leaves the work to the host, so it keeps that work on.
 _KEPT_BY_A_SUBCLASS: dict[str, dict[str, Any]] = {
-    "downloadermiddlewares.cookies.CookiesMiddleware": {"COOKIES_ENABLED": False},
     "downloadermiddlewares.robotstxt.RobotsTxtMiddleware": {"ROBOTSTXT_OBEY": False},
     "downloadermiddlewares.httpcache.HttpCacheMiddleware": {"HTTPCACHE_ENABLED": False},
     "extensions.throttle.AutoThrottle": {"AUTOTHROTTLE_ENABLED": False},
     "extensions.logstats.LogStats": {"LOGSTATS_INTERVAL": 0},
-    "extensions.closespider.CloseSpider": {
-        f"CLOSESPIDER_{limit}": 0 for limit in ("ITEMCOUNT", "PAGECOUNT", "ERRORCOUNT", "TIMEOUT")
-    },
 }
 
 
@@ -94,7 +94,7 @@ def _is_gone(settings: BaseSettings, built_in: str) -> bool:
 
 
 def filters_offsite(settings: BaseSettings) -> bool:
-    return not _is_gone(settings, "downloadermiddlewares.offsite.OffsiteMiddleware")
+    return not _is_disabled(settings, "downloadermiddlewares.offsite.OffsiteMiddleware")
 
 
 def _level(value: Any) -> int:

@@ -7,17 +7,19 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Callable
+import zoneinfo
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings, Settings
 from scrapy.utils.project import ENVVAR, get_project_settings
+from scrapy.utils.spider import DefaultSpider
 from wit_world.exports.manifest import Description
 
 from .. import _mount
-from . import discovery, host_settings
+from . import commands, discovery, host_settings, local_time
 
 #: This file says where the project is and which module holds its settings. A built file lists its spiders there too.
 LAYOUT = "/scrapy.json"
@@ -68,6 +70,9 @@ def _configure(launch: dict[str, Any]) -> dict[str, Any]:
     project.launch, project.layout = launch, _layout()
     _enter(project.layout["root"])
     os.environ.update(launch["environment"])
+    zoneinfo.reset_tzpath(["/usr/share/zoneinfo"])
+    if os.path.exists(local_time.LOCAL_ZONE):
+        local_time.adopt()
     os.environ[ENVVAR] = project.layout["settings"] or ""
     project.settings = settings = get_project_settings()
     settings.setdict(launch["overrides"], "cmdline")
@@ -79,7 +84,20 @@ def _configure(launch: dict[str, Any]) -> dict[str, Any]:
 
 
 def _modules(wanted: dict[str, Any]) -> list[str]:
-    return project.layout.get("modules") or discovery.modules(project.settings, wanted["files"])
+    if script := project.layout.get("script"):
+        return [os.path.basename(script).removesuffix(".py")]
+    return discovery.modules(project.settings, wanted["files"])
+
+
+def _spiders_in(module: str) -> Iterable[type[Spider]]:
+    if not (script := project.layout.get("script")):
+        return discovery.spiders_in(module, project.settings)
+    # A single file may have the name of a module of the standard library that has not been imported.
+    sys.path.insert(0, os.path.dirname(script))
+    try:
+        return discovery.spiders_in(module, project.settings)
+    finally:
+        sys.path.append(sys.path.pop(0))
 
 
 def _scan(wanted: dict[str, Any]) -> list[dict[str, Any]]:
@@ -89,13 +107,16 @@ def _scan(wanted: dict[str, Any]) -> list[dict[str, Any]]:
             "module": wanted["module"],
             "class": found.__name__,
             "allowed_domains": discovery.texts(getattr(found, "allowed_domains", None)),
+            "outputs": [] if project.launch["is_trusted"] else discovery.outputs(found, project.settings),
         }
-        for found in discovery.spiders_in(wanted["module"], project.settings)
+        for found in _spiders_in(wanted["module"])
     ]
 
 
 def spider_class(listed: dict[str, Any]) -> type[Spider]:
-    for found in discovery.spiders_in(listed["module"], project.settings):
+    if not listed["module"]:
+        return type("DefaultSpider", (DefaultSpider,), {})
+    for found in _spiders_in(listed["module"]):
         if (str(found.name), found.__name__) == (listed["name"], listed["class"]):
             return found
     raise LookupError(f"{listed['module']} no longer has a spider of that name")
@@ -129,6 +150,7 @@ def _create(inputs: dict[str, Any]) -> dict[str, Any]:
     from .exports import create
 
     crawler = project.crawler
+    commands.attach(crawler, inputs["command"] or {})
     hooks = create(crawler, inputs["arguments"], inputs["start_urls"], project.launch["is_trusted"])
     _set_log_level(crawler.settings)
     return {
@@ -138,10 +160,29 @@ def _create(inputs: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _setting(asked: dict[str, str]) -> str | None:
+    """Returns a setting as `scrapy settings` prints it, or None if only the host could know it."""
+    settings, name = project.crawler.settings, asked["name"]
+    if name not in settings and name in project.launch["host_names"]:
+        return None
+    value = getattr(settings, asked["getter"])(name)
+    return json.dumps(value.copy_to_dict(), default=repr) if isinstance(value, BaseSettings) else str(value)
+
+
+def _examine(listed: dict[str, Any]) -> list[Any]:
+    # Only `wasmcrawl doctor` pays for this import.
+    from . import obstacles
+
+    return [_select(listed), obstacles.of_spider(project.crawler.spidercls, project.crawler.settings)]
+
+
 HOOKS: dict[str, Callable[[Any], Any]] = {
     "configure": _configure,
     "modules": _modules,
     "scan": _scan,
     "select": _select,
     "create": _create,
+    "setting": _setting,
+    "examine": _examine,
+    "shell": lambda given: commands.HOOKS["shell"](given),
 }

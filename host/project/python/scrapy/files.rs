@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result};
 use bytes::Bytes;
 
+use super::mentions::SourceMentions;
 use crate::context::Log;
 use crate::project::python::data_files::is_source;
 use crate::project::python::selection::{is_a_tools_folder, is_private, stays_inside};
@@ -49,13 +50,38 @@ fn entries(folder: &Path, room: usize) -> std::io::Result<Option<Vec<DirEntry>>>
 
 impl ProjectFiles {
     pub fn under(root: &Path) -> Result<Self> {
-        let (mut files, mut waiting) = (Self::default(), VecDeque::from([(root.to_owned(), 0)]));
+        let mut files = Self::default();
+        files.add_folder(root, root).map(|()| files)
+    }
+
+    /// Takes in a script, and what its code mentions in these folders. They may be a user's home, so nothing else is.
+    pub fn add_script(&mut self, script: &Path, folders: &[&Path]) -> Result<()> {
+        let text = std::fs::read(script).with_context(|| format!("cannot read {}", script.display()))?;
+        let (mut mentions, mut read) = (SourceMentions::default(), self.sources.len());
+        self.sources.push((script.into(), text.into()));
+        let beside = folders
+            .iter()
+            .flat_map(|&folder| folder.read_dir().into_iter().flatten().flatten().map(move |entry| (entry, folder)));
+        let mut waiting: Vec<_> = beside.filter(|(entry, _)| entry.path() != script).collect();
+        while read < self.sources.len() {
+            self.sources[read..].iter().for_each(|(_, text)| mentions.add(text));
+            read = self.sources.len();
+            let is_wanted = |path: &Path| is_dotenv(path) || mentions.imports(path) || mentions.names(path);
+            for (entry, root) in waiting.extract_if(.., |(entry, _)| is_wanted(&entry.path())) {
+                self.add(&entry, root)?.map(|folder| self.add_folder(&folder, root)).transpose()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_folder(&mut self, top: &Path, root: &Path) -> Result<()> {
+        let mut waiting = VecDeque::from([(top.to_owned(), 0)]);
         while let Some((folder, depth)) = waiting.pop_front() {
-            let room = MAX_DATA.saturating_sub(files.data.len() + files.folders.len());
+            let room = MAX_DATA.saturating_sub(self.data.len() + self.folders.len());
             let entries = match entries(&folder, room) {
                 Ok(Some(entries)) => entries,
                 Err(error) if depth == 0 => {
-                    return Err(error).with_context(|| format!("cannot read {}", root.display()));
+                    return Err(error).with_context(|| format!("cannot read {}", top.display()));
                 }
                 Ok(None) => {
                     Log::general()
@@ -66,12 +92,12 @@ impl ProjectFiles {
                 Err(_) => continue,
             };
             for entry in entries {
-                if let Some(inner) = files.add(&entry, root)?.filter(|_| depth < MAX_DEPTH) {
+                if let Some(inner) = self.add(&entry, root)?.filter(|_| depth < MAX_DEPTH) {
                     waiting.push_back((inner, depth + 1));
                 }
             }
         }
-        Ok(files)
+        Ok(())
     }
 
     /// Takes in one entry, and returns it if it is a folder to look into.
@@ -131,6 +157,10 @@ impl GuestPaths {
     pub fn of(root: PathBuf) -> Self {
         let is_taken = ["/python", "/packages"].iter().any(|taken| root.starts_with(taken));
         Self { is_moved: is_taken || root.parent().is_none() || !cfg!(unix), root }
+    }
+
+    pub fn moved(root: PathBuf) -> Self {
+        Self { root, is_moved: true }
     }
 
     /// Returns the path in the tree, with no slash at its start, of an absolute path on the machine.

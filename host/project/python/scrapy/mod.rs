@@ -5,7 +5,10 @@
 mod config;
 mod environment;
 mod files;
+mod mentions;
+mod packing;
 mod requirements;
+mod time_zone;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -29,22 +32,52 @@ pub struct ScrapySource {
     paths: GuestPaths,
     files: ProjectFiles,
     settings_module: Option<String>,
+    /// This file holds the spider, which `SPIDER_MODULES` need not lead to.
+    script: Option<PathBuf>,
     variables: NamedVariables,
 }
 
 impl ScrapySource {
     pub fn read(project: &Project) -> Result<Self> {
-        let path = project.root.join(CONFIG_FILE);
         let root = Path::new(".").join(&project.root).canonicalize().context("cannot read the project's folder")?;
-        let files = ProjectFiles::under(&root)?;
+        let (path, files) = (project.root.join(CONFIG_FILE), ProjectFiles::under(&root)?);
         Ok(Self {
             settings_module: config::settings_module(&path)?,
             variables: NamedVariables::of(&root, &files),
             paths: GuestPaths::of(root),
             project: project.clone(),
+            script: None,
             path,
             files,
         })
+    }
+
+    /// Returns a source with no files, in the current folder.
+    pub fn empty(project: Option<&Project>) -> Result<Self> {
+        Ok(Self {
+            path: CONFIG_FILE.into(),
+            project: project.cloned().unwrap_or_else(|| Project::at(Path::new(""))),
+            paths: GuestPaths::of(current_folder()?),
+            files: ProjectFiles::default(),
+            settings_module: None,
+            script: None,
+            variables: NamedVariables::default(),
+        })
+    }
+
+    /// Reads a file that holds a spider. It has the settings and the files of the Scrapy project, if there is one.
+    pub fn of_script(path: &Path, project: Option<&Project>) -> Result<Self> {
+        let script = path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
+        let (folder, here) = (script.parent().unwrap_or(&script), current_folder()?);
+        let mut source = match project {
+            Some(project) if project.is_scrapy() => Self::read(project)?,
+            project => Self { paths: GuestPaths::of(folder.into()), ..Self::empty(project)? },
+        };
+        let mut folders = vec![folder, &here];
+        folders.dedup();
+        source.files.add_script(&script, &folders)?;
+        let variables = NamedVariables::of(&source.paths.root, &source.files);
+        Ok(Self { path: path.into(), script: Some(script), variables, ..source })
     }
 
     /// Returns the variables of the environment that the source names.
@@ -60,7 +93,9 @@ impl ScrapySource {
     /// Returns the interpreter, followed by the project's packages.
     pub fn interpreter(&self) -> Result<Vec<u8>> {
         let mut plugin = interpreter::cached()?;
-        if let Some(requirements) = requirements::file(&self.project, &self.paths.root)? {
+        if let Some(requirements) =
+            requirements::file(&self.project, &self.paths.root)?.filter(|_| !self.files.sources.is_empty())
+        {
             plugin.extend(packages::section(&requirements, &self.project.made_scratch()?.join("scrapy-packages"))?);
         }
         Ok(plugin)
@@ -68,10 +103,14 @@ impl ScrapySource {
 
     /// Returns all that the project is shown beside its interpreter and packages, by path.
     pub fn attachments(&self) -> Result<Vec<(String, Attachment)>> {
-        let here =
-            std::env::current_dir().and_then(|here| here.canonicalize()).context("cannot read the current folder")?;
+        let here = current_folder()?;
         let [root, here] = [&self.paths.root, &here].map(|path| self.paths.of_file(path).unwrap_or_default());
-        let layout = json!({"root": format!("/{root}"), "real_root": self.paths.root.to_string_lossy(), "settings": self.settings_module});
+        let layout = json!({
+            "root": format!("/{root}"),
+            "real_root": self.paths.root.to_string_lossy(),
+            "settings": self.settings_module,
+            "script": self.script.as_ref().and_then(|script| Some(format!("/{}", self.paths.of_file(script)?))),
+        });
         let own = [
             ("scrapy.json".into(), Attachment::Source(layout.to_string().into())),
             ("entry".into(), Attachment::Source(format!("/{here}").into())),
@@ -88,16 +127,39 @@ impl ScrapySource {
             .iter()
             .map(|(path, text)| (path, Attachment::Secret(Bytes::from(text.clone()))));
         let files = sources.chain(data).chain(folders).chain(dotenv);
-        Ok(own.into_iter().chain(files.filter_map(|(path, file)| Some((self.paths.of_file(path)?, file)))).collect())
+        let files = files.filter_map(|(path, file)| Some((self.paths.of_file(path)?, file)));
+        Ok(own.into_iter().chain(files).chain(time_zone::local_zone()).chain(time_zone::system_zones()).collect())
     }
 
     /// Returns the files that these values name, such as the `list.txt` of `-a urls=list.txt`.
-    pub fn files_named<'a>(&self, values: impl IntoIterator<Item = &'a String>) -> Vec<(String, Attachment)> {
+    ///
+    /// `path` is that of the source whose tree they are for.
+    pub fn files_named<'a>(path: &Path, values: impl IntoIterator<Item = &'a String>) -> Vec<(String, Attachment)> {
         let named = |value: &String| {
-            let path = Some(Path::new(value)).filter(|path| path.is_file())?;
-            Some((self.paths.of_file(&files::lexical(path)?)?, Attachment::OnDisk(path.canonicalize().ok()?)))
+            let file = Some(Path::new(value)).filter(|file| file.is_file())?;
+            let paths = GuestPaths::of(files::lexical(path)?.parent()?.into());
+            Some((paths.of_file(&files::lexical(file)?)?, Attachment::OnDisk(file.canonicalize().ok()?)))
         };
         values.into_iter().filter_map(named).collect()
+    }
+
+    /// Returns the folder of a package, if the project has it.
+    pub fn package_folder(&self, package: &str) -> Option<PathBuf> {
+        let inside = package.replace('.', "/");
+        ["", "src"].map(|top| self.project.root.join(top).join(&inside)).into_iter().find(|folder| folder.is_dir())
+    }
+
+    /// Returns the names that a module's classes seem to give their spiders.
+    pub fn names_in(&self, module: &str) -> Vec<String> {
+        let file = format!("{}.py", module.replace('.', "/"));
+        let sources = self.files.sources.iter().filter(|(path, _)| path.ends_with(&file));
+        let Ok(pattern) = regex::bytes::Regex::new(r#"(?m)^    name *(?::[^=\n]*)?= *["']([^"'\n]+)"#) else {
+            return Vec::new();
+        };
+        sources
+            .flat_map(|(_, text)| pattern.captures_iter(text))
+            .map(|found| String::from_utf8_lossy(&found[1]).into())
+            .collect()
     }
 
     /// Returns the paths, as the project sees them, of the sources that assign this name to a `name`.
@@ -108,4 +170,8 @@ impl ScrapySource {
         let found = self.files.sources.iter().filter(|(_, text)| word.find(text).is_some() && pattern.is_match(text));
         found.filter_map(|(path, _)| Some(format!("/{}", self.paths.of_file(path)?))).collect()
     }
+}
+
+fn current_folder() -> Result<PathBuf> {
+    std::env::current_dir().and_then(|here| here.canonicalize()).context("cannot read the current folder")
 }

@@ -1,0 +1,198 @@
+"""This module finds what would stand in a spider's way, for `wasmcrawl doctor`. It reads code, and runs none of it."""
+
+import functools
+import importlib.util
+import opcode
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from scrapy.settings import BaseSettings
+from scrapy.utils.conf import build_component_list
+from scrapy.utils.misc import load_object
+
+from .. import _errors, _mount
+from .._native import StandInLoader
+
+_NETWORK = "the sandbox has no network"
+_PROCESSES = "the sandbox has no threads or processes"
+_FILES = "the sandbox cannot write files"
+_CALLS = "get post put patch delete head request Session session Client AsyncClient ClientSession"
+#: Each module that reaches outside, with the reason and the names in it that do so. No names stands for all.
+_OUTSIDE = {
+    **dict.fromkeys(("requests", "httpx", "aiohttp", "requests_cache"), (_NETWORK, f"{_CALLS} CachedSession")),
+    "urllib.request": (_NETWORK, "urlopen urlretrieve build_opener"),
+    "urllib3": (_NETWORK, "PoolManager request"),
+    "http.client": (_NETWORK, "HTTPConnection HTTPSConnection"),
+    "socket": (_NETWORK, "socket create_connection gethostbyname getaddrinfo"),
+    "sqlalchemy": (_NETWORK, "create_engine"),
+    "selenium": (_NETWORK, "Chrome Firefox Edge Safari Remote WebDriver"),
+    **dict.fromkeys(("smtplib", "ftplib", "pymongo", "psycopg", "psycopg2", "pymysql", "mysql"), (_NETWORK, "")),
+    **dict.fromkeys(("redis", "boto3", "elasticsearch", "kafka", "pika", "cloudscraper"), (_NETWORK, "")),
+    **dict.fromkeys(("subprocess", "multiprocessing"), (_PROCESSES, "")),
+    "threading": (_PROCESSES, "Thread Timer"),
+    "concurrent": (_PROCESSES, "ThreadPoolExecutor ProcessPoolExecutor"),
+    "sqlite3": (_FILES, "connect"),
+    "_sqlite3": (_FILES, "connect"),
+    "tempfile": (_FILES, "NamedTemporaryFile TemporaryFile TemporaryDirectory mkdtemp mkstemp"),
+}
+_WRITING_METHODS = {"write_text", "write_bytes", "makedirs", "mkdir"}
+_WRITING_MODES = {mode + more for mode in "wax" for more in ("", "b", "t", "+", "b+", "+b")}
+_BROWSERS = ("playwright", "camoufox", "selenium", "splash", "puppeteer", "pyppeteer")
+_TABLES = {
+    "ITEM_PIPELINES": "pipeline",
+    "DOWNLOADER_MIDDLEWARES": "downloader middleware",
+    "SPIDER_MIDDLEWARES": "spider middleware",
+    "EXTENSIONS": "extension",
+    "ADDONS": "add-on",
+}
+
+
+class _Use(NamedTuple):
+    name: str
+    reason: str
+    place: str
+
+
+def _obstacle(what: str, cure: str, *, is_certain: bool = True) -> dict[str, Any]:
+    return {"what": what, "cure": cure, "is_certain": is_certain}
+
+
+@functools.cache
+def _stand_in_reason(module: str) -> str | None:
+    try:
+        spec = importlib.util.find_spec(module if module in sys.modules else module.partition(".")[0])
+    except (ImportError, ValueError):
+        return None
+    return spec.loader._reason if spec and isinstance(spec.loader, StandInLoader) else None
+
+
+def _module_use(module: str, names: set[str]) -> tuple[str, str] | None:
+    """Returns what code with these names does with a module that it may not, and why not."""
+    if reason := _stand_in_reason(module):
+        return module, reason
+    for known, (reason, calls) in _OUTSIDE.items():
+        if f"{module}.".startswith(f"{known}.") or known == f"{module}.request" and "request" in names:
+            if not calls:
+                return known, reason
+            if used := sorted(names & set(calls.split())):
+                return f"{known}.{used[0]}", reason
+    return None
+
+
+def _value_use(value: Any, names: set[str]) -> tuple[str, str] | None:
+    if isinstance(value, ModuleType):
+        return _module_use(value.__name__, names)
+    if isinstance(value, type) and "_reason" in vars(value):
+        return value.__name__, value._reason  # type: ignore[attr-defined]
+    if callable(value) and not (isinstance(value, type) and issubclass(value, BaseException)):
+        return _module_use(str(getattr(value, "__module__", "")), {getattr(value, "__name__", "")})
+    return None
+
+
+def _imported_within(code: CodeType) -> Iterator[str]:
+    pairs = zip(code.co_code[::2], code.co_code[1::2], strict=True)
+    return (code.co_names[index] for operation, index in pairs if operation == opcode.opmap["IMPORT_NAME"])
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+def _functions_of(kind: type) -> Iterator[FunctionType]:
+    """Yields the methods that a class has from the project's own code."""
+    for value in {name: value for base in reversed(kind.__mro__) for name, value in vars(base).items()}.values():
+        if isinstance(value, staticmethod | classmethod | property):
+            value = value.fget if isinstance(value, property) else value.__func__
+        if isinstance(value, FunctionType) and _mount.is_authors(value.__code__.co_filename):
+            yield value
+
+
+@functools.cache
+def _examined(function: FunctionType) -> tuple[list[_Use], list[FunctionType]]:
+    """Returns what a function uses that cannot work, and the project's functions that it may call."""
+    codes, start = list(_codes(function.__code__)), function.__code__
+    names = {name for code in codes for name in code.co_names}
+    values = [function.__globals__[name] for name in sorted(names) if name in function.__globals__]
+    own = [value for value in values if isinstance(value, ModuleType) and _mount.is_authors(vars(value).get("__file__") or "")]
+    values += [vars(module)[name] for module in own for name in sorted(names) if name in vars(module)]
+
+    found = [_value_use(value, names) for value in values]
+    for module in filter(None, (module for code in codes for module in _imported_within(code))):
+        found.append(_module_use(module, names))
+    modes = {constant for code in codes for constant in code.co_consts if isinstance(constant, str)}
+    if written := sorted(names & _WRITING_METHODS) or "open" in names and modes & _WRITING_MODES and ["open"]:
+        found.append((written[0], _FILES))
+
+    called = [value for value in values if isinstance(value, FunctionType)]
+    for kind in (value for value in values if isinstance(value, type)):
+        called += [method for method in _functions_of(kind) if method.__name__ in names | {"__init__"}]
+    place = f"{start.co_filename.removeprefix(_mount.PROJECT)}:{start.co_firstlineno}"
+    uses = [_Use(name, reason, f"{start.co_name} at {place}") for name, reason in filter(None, found)]
+    return uses, [each for each in called if _mount.is_authors(each.__code__.co_filename)]
+
+
+@functools.cache
+def _uses(kind: type) -> list[_Use]:
+    """Returns one use for each reason why some code of a class cannot work."""
+    reached, by_reason = list(_functions_of(kind)), {}
+    for base in kind.__mro__[1:]:
+        if "_reason" in vars(base):
+            by_reason[base._reason] = _Use(base.__name__, base._reason, "its base class")  # type: ignore[attr-defined]
+    for function in reached:
+        uses, called = _examined(function)
+        by_reason = {use.reason: use for use in uses} | by_reason
+        reached += [each for each in called if each not in reached]
+    return list(by_reason.values())
+
+
+def _name_of(component: Any) -> str:
+    return component if isinstance(component, str) else f"{component.__module__}.{component.__name__}"
+
+
+@functools.cache
+def _of_component(entry: Any, noun: str) -> list[dict[str, Any]]:
+    subject = f"its {noun} {_name_of(entry)}"
+    cure = "add --native-pipelines" if noun == "pipeline" else f"leave that {noun} out, or do without what it uses"
+    try:
+        component = load_object(entry)
+    except Exception as error:
+        if noun == "pipeline":
+            cure = "correct the import, or add --native-pipelines if your own Python has that module"
+        return [_obstacle(f"will not start: {subject} cannot be imported: {_errors._message(error)}", cure)]
+    if not isinstance(component, type):
+        return []
+    if "_reason" in vars(component):
+        return [_obstacle(f"will not start: {subject} cannot be used: {component._reason}", cure)]  # type: ignore[attr-defined]
+    verdict = "needs --native-pipelines" if noun == "pipeline" else "will fail"
+    return [
+        _obstacle(f"{verdict} if this runs: {subject} uses {use.name} in {use.place}, and {use.reason}", cure)
+        for use in _uses(component)
+    ]
+
+
+def _of_downloads(settings: BaseSettings) -> Iterator[dict[str, Any]]:
+    tables = (settings.getdict(table) for table in ("DOWNLOAD_HANDLERS", "DOWNLOADER_MIDDLEWARES"))
+    handlers, middlewares = tables
+    own = sorted({_name_of(each) for each in handlers.values() if each and not _name_of(each).startswith("scrapy.")})
+    parts = [*own, *(_name_of(key) for key, order in middlewares.items() if order is not None)]
+    if browsers := [part for part in parts if any(word in part.split(".")[0] for word in _BROWSERS)]:
+        yield _obstacle(f"needs a browser, which is never started: it uses {browsers[0]}", "run it with Scrapy")
+    elif own:
+        what = f"has the download handler {own[0]}, which is ignored: its requests go to the site as plain HTTP"
+        yield _obstacle(what, "run it with Scrapy, or take that out of DOWNLOAD_HANDLERS")
+
+
+def of_spider(spider: type, settings: BaseSettings) -> list[dict[str, Any]]:
+    found = list(_of_downloads(settings))
+    for use in _uses(spider):
+        cure = "yield a Request" if use.reason == _NETWORK else "yield an item" if use.reason == _FILES else "do without it"
+        found.append(_obstacle(f"will fail if this runs: it uses {use.name} in {use.place}, and {use.reason}", cure))
+    for table, noun in _TABLES.items():
+        for entry in build_component_list(settings.getdict(table)):
+            found += _of_component(entry, noun)
+    return found

@@ -1,0 +1,89 @@
+//! Telling which modules and files some Python source refers to, without running it.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+use regex::bytes::Regex;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(&format!("(?m-u){text}")).expect("the pattern is valid")
+}
+
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([^\n#;]+))"));
+static STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([^"\n]*)"|'([^'\n]*)'"#));
+static WRITE_MODE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\A\s*,\s*(mode\s*=\s*)?["'][wax][bt+]{0,2}["']"#));
+
+/// The names that occur in some sources.
+#[derive(Default)]
+pub struct SourceMentions {
+    /// These names begin an import, or a string such as `shop.pipelines.Trim`.
+    modules: HashSet<Vec<u8>>,
+    /// These are the parts of strings between their slashes. The name of a file that is opened for writing is not one.
+    names: HashSet<Vec<u8>>,
+    /// These end a string such as `*.csv` or `{name}.json`.
+    suffixes: HashSet<Vec<u8>>,
+}
+
+fn first_word(text: &[u8]) -> Vec<u8> {
+    text.trim_ascii().split(|byte| b". \t".contains(byte)).next().unwrap_or_default().to_vec()
+}
+
+impl SourceMentions {
+    pub fn add(&mut self, source: &[u8]) {
+        for import in IMPORT.captures_iter(source) {
+            let list = import.get(1).or(import.get(2)).map_or(&[][..], |found| found.as_bytes());
+            self.modules.extend(list.split(|byte| *byte == b',').map(first_word));
+        }
+        for string in STRING.find_iter(source) {
+            let text = &source[string.start() + 1..string.end() - 1];
+            if text.windows(3).any(|three| three == b"://") || WRITE_MODE.is_match(&source[string.end()..]) {
+                continue;
+            }
+            self.names.extend(text.split(|byte| b"/\\".contains(byte)).map(<[u8]>::to_vec));
+            let Some(dot) = memchr::memrchr(b'.', text) else { continue };
+            self.modules.insert(first_word(text));
+            let stem = &text[..dot];
+            if stem.is_empty() || [&b"*"[..], b"}", b"%s"].iter().any(|end| stem.ends_with(end)) {
+                self.suffixes.insert(text[dot + 1..].to_vec());
+            }
+        }
+    }
+
+    /// Returns whether the sources import the module in this file, or the package in this folder.
+    pub fn imports(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        self.modules.contains(name.strip_suffix(b".py").unwrap_or(name))
+    }
+
+    /// Returns whether a string has the name of this file or folder.
+    pub fn names(&self, path: &Path) -> bool {
+        path.file_name().is_some_and(|name| self.names.contains(name.as_encoded_bytes()))
+    }
+
+    /// Returns whether a string stands for any file with the suffix of this one.
+    pub fn has_suffix_of(&self, path: &Path) -> bool {
+        path.extension().is_some_and(|suffix| self.suffixes.contains(suffix.as_encoded_bytes()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_only_written_or_fetched_is_not_mentioned() {
+        let mut mentions = SourceMentions::default();
+        mentions.add(
+            br#"import a.b as c, d
+from e.f import g
+P = {"h.pipes.Trim": 1}; open("in/towns.csv"); open('out.jl', mode='wb'); get("http://x/far.json"); glob("*.txt")"#,
+        );
+        let those = |test: fn(&SourceMentions, &Path) -> bool, names: &'static str| {
+            names.split(' ').filter(|name| test(&mentions, Path::new(name))).collect::<Vec<_>>()
+        };
+        assert_eq!(those(SourceMentions::imports, "a b c d.py e f g h"), ["a", "d.py", "e", "h"]);
+        assert_eq!(those(SourceMentions::names, "in towns.csv out.jl far.json"), ["in", "towns.csv"]);
+        assert_eq!(those(SourceMentions::has_suffix_of, "a.txt a.csv a.json"), ["a.txt"]);
+    }
+}
