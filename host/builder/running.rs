@@ -66,7 +66,7 @@ impl Plan {
 
     /// Opens the feeds and starts the engine.
     pub(crate) async fn start(self, stdout: Stdout, stop: Stop) -> Result<Running> {
-        let Self { components, feeds, resumed: Resumed { job, frontier, folder, is_done }, streams, time } = self;
+        let Self { components, feeds, resumed: Resumed { job, frontier, folder, is_done }, streams, time, .. } = self;
         let crawler = components.crawler.clone();
         let (stats, (sender, items)) = (crawler.stats.clone(), mpsc::channel(ITEMS_AHEAD));
         let (is_busy, feeds_are_busy) = watch::channel(false);

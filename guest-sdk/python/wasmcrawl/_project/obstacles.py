@@ -1,7 +1,7 @@
-"""This module finds what would stand in a spider's way, for `wasmcrawl doctor`. It reads code, and runs none of it."""
+"""This module finds what would stand in a spider's way, for `wasmcrawl doctor`. It imports code, and calls none of it."""
 
 import functools
-import importlib.util
+import importlib
 import opcode
 import sys
 from collections.abc import Iterator
@@ -14,22 +14,22 @@ from scrapy.utils.misc import load_object
 
 from .. import _errors, _mount
 from .._native import StandInLoader
+from .._stand_ins import NO_BROWSER, NO_DATABASE, NO_NETWORK
 
-_NETWORK = "the sandbox has no network"
 _PROCESSES = "the sandbox has no threads or processes"
-_FILES = "the sandbox cannot write files"
+_FILES = "the sandbox cannot write files; yield items"
 _CALLS = "get post put patch delete head request Session session Client AsyncClient ClientSession"
 #: Each module that reaches outside, with the reason and the names in it that do so. No names stands for all.
 _OUTSIDE = {
-    **dict.fromkeys(("requests", "httpx", "aiohttp", "requests_cache"), (_NETWORK, f"{_CALLS} CachedSession")),
-    "urllib.request": (_NETWORK, "urlopen urlretrieve build_opener"),
-    "urllib3": (_NETWORK, "PoolManager request"),
-    "http.client": (_NETWORK, "HTTPConnection HTTPSConnection"),
-    "socket": (_NETWORK, "socket create_connection gethostbyname getaddrinfo"),
-    "sqlalchemy": (_NETWORK, "create_engine"),
-    "selenium": (_NETWORK, "Chrome Firefox Edge Safari Remote WebDriver"),
-    **dict.fromkeys(("smtplib", "ftplib", "pymongo", "psycopg", "psycopg2", "pymysql", "mysql"), (_NETWORK, "")),
-    **dict.fromkeys(("redis", "boto3", "elasticsearch", "kafka", "pika", "cloudscraper"), (_NETWORK, "")),
+    **dict.fromkeys(("requests", "httpx", "aiohttp", "requests_cache"), (NO_NETWORK, f"{_CALLS} CachedSession")),
+    "urllib.request": (NO_NETWORK, "urlopen urlretrieve build_opener"),
+    "urllib3": (NO_NETWORK, "PoolManager request"),
+    "http.client": (NO_NETWORK, "HTTPConnection HTTPSConnection"),
+    "socket": (NO_NETWORK, "socket create_connection gethostbyname getaddrinfo"),
+    "sqlalchemy": (NO_DATABASE, "create_engine"),
+    "selenium": (NO_BROWSER, "Chrome Firefox Edge Safari Remote WebDriver"),
+    **dict.fromkeys(("smtplib", "ftplib", "cloudscraper"), (NO_NETWORK, "")),
+    **dict.fromkeys(("pymongo", "psycopg", "pymysql", "mysql", "redis", "boto3", "elasticsearch"), (NO_DATABASE, "")),
     **dict.fromkeys(("subprocess", "multiprocessing"), (_PROCESSES, "")),
     "threading": (_PROCESSES, "Thread Timer"),
     "concurrent": (_PROCESSES, "ThreadPoolExecutor ProcessPoolExecutor"),
@@ -51,8 +51,12 @@ _TABLES = {
 
 class _Use(NamedTuple):
     name: str
+    #: A semicolon parts the reason from its cure, if it has one.
     reason: str
     place: str
+
+    def __str__(self) -> str:
+        return f"uses {self.name} in {self.place}, and {self.reason.partition('; ')[0]}"
 
 
 def _obstacle(what: str, cure: str, *, is_certain: bool = True) -> dict[str, Any]:
@@ -62,8 +66,8 @@ def _obstacle(what: str, cure: str, *, is_certain: bool = True) -> dict[str, Any
 @functools.cache
 def _stand_in_reason(module: str) -> str | None:
     try:
-        spec = importlib.util.find_spec(module if module in sys.modules else module.partition(".")[0])
-    except (ImportError, ValueError):
+        spec = (sys.modules.get(module) or importlib.import_module(module.partition(".")[0])).__spec__
+    except Exception:
         return None
     return spec.loader._reason if spec and isinstance(spec.loader, StandInLoader) else None
 
@@ -170,7 +174,7 @@ def _of_component(entry: Any, noun: str) -> list[dict[str, Any]]:
         return [_obstacle(f"will not start: {subject} cannot be used: {component._reason}", cure)]  # type: ignore[attr-defined]
     verdict = "needs --native-pipelines" if noun == "pipeline" else "will fail"
     return [
-        _obstacle(f"{verdict} if this runs: {subject} uses {use.name} in {use.place}, and {use.reason}", cure)
+        _obstacle(f"{verdict} if this runs: {subject} {use}", cure)
         for use in _uses(component)
     ]
 
@@ -190,8 +194,8 @@ def _of_downloads(settings: BaseSettings) -> Iterator[dict[str, Any]]:
 def of_spider(spider: type, settings: BaseSettings) -> list[dict[str, Any]]:
     found = list(_of_downloads(settings))
     for use in _uses(spider):
-        cure = "yield a Request" if use.reason == _NETWORK else "yield an item" if use.reason == _FILES else "do without it"
-        found.append(_obstacle(f"will fail if this runs: it uses {use.name} in {use.place}, and {use.reason}", cure))
+        cure = use.reason.partition("; ")[2] or "do without it, or run this spider with Scrapy"
+        found.append(_obstacle(f"will fail if this runs: it {use}", cure))
     for table, noun in _TABLES.items():
         for entry in build_component_list(settings.getdict(table)):
             found += _of_component(entry, noun)
