@@ -27,6 +27,7 @@ mod resuming;
 mod runner;
 mod sandbox;
 mod scope;
+mod scrapy_projects;
 mod scripts;
 mod sdk;
 mod several;

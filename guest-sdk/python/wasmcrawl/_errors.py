@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import itertools
+import os
 import traceback
 
 from componentize_py_types import Err
@@ -12,8 +13,14 @@ from . import _mount
 from ._imports import explained
 from ._json import whole
 from ._mount import SITE, STANDARD_LIBRARY, is_authors
+from ._stand_ins import is_scrapy_project
 
 _HIDDEN = (f"{SITE}/wasmcrawl/", "/world/", "<frozen importlib", "/python/importlib/__init__.py")
+
+
+def _is_unseen(file: str) -> bool:
+    path = os.path.abspath(file)
+    return not is_authors(path) or "/." in path[len(_mount.PROJECT) - 1 :]
 
 
 def _message(error: BaseException) -> str:
@@ -26,6 +33,8 @@ def _message(error: BaseException) -> str:
         message = str(error.value) if isinstance(error, Err) else f"{type(error).__name__}: {explained(error)}"
     if isinstance(error, OSError) and error.errno == errno.EROFS:
         message += ": a plugin can only read its files; yield items, or keep values in wasmcrawl.store"
+    if isinstance(error, FileNotFoundError) and is_scrapy_project() and _is_unseen(str(error.filename)):
+        message += ": a spider sees only its project's folder, and no name there that starts with a dot"
     own = [f" (at {file.removeprefix(_mount.PROJECT)}:{line})" for file, line in places if is_authors(file)]
     return message + "".join(own[-1:])
 

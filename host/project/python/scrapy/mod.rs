@@ -20,6 +20,7 @@ use serde_json::json;
 pub use self::config::{CONFIG_FILE, SETTINGS_VARIABLE};
 use self::environment::NamedVariables;
 use self::files::{GuestPaths, ProjectFiles};
+use super::selection::stays_inside;
 use super::{interpreter, packages};
 use crate::plugin::Attachment;
 use crate::project::Project;
@@ -133,11 +134,12 @@ impl ScrapySource {
 
     /// Returns the files that these values name, such as the `list.txt` of `-a urls=list.txt`.
     ///
-    /// `path` is that of the source whose tree they are for.
+    /// `path` is that of the source whose tree they are for. Only files in its folder or the current one are shown.
     pub fn files_named<'a>(path: &Path, values: impl IntoIterator<Item = &'a String>) -> Vec<(String, Attachment)> {
         let named = |value: &String| {
             let file = Some(Path::new(value)).filter(|file| file.is_file())?;
             let paths = GuestPaths::of(files::lexical(path)?.parent()?.into());
+            [&paths.root, &current_folder().ok()?].into_iter().find(|folder| stays_inside(file, folder))?;
             Some((paths.of_file(&files::lexical(file)?)?, Attachment::OnDisk(file.canonicalize().ok()?)))
         };
         values.into_iter().filter_map(named).collect()
