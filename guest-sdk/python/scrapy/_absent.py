@@ -16,18 +16,23 @@ _HOST_CLASSES = {
     "extensions.spiderstate": "SpiderState",
     "extensions.telnet": "TelnetConsole",
     "extensions.throttle": "AutoThrottle",
-    "extensions.debug": "StackTraceDump Debugger",
+}
+
+#: The extensions of each module that decline to run, and why.
+_DECLINING_CLASSES = {
+    "extensions.debug": ("StackTraceDump Debugger", "the sandbox gets no signals from the operating system"),
+    "extensions.statsmailer": ("StatsMailer", "the sandbox cannot send mail; mail what --stats-file writes"),
 }
 
 #: Why each of the other modules cannot work. Any name in them, or beneath them, imports and then fails when it is used.
 _CANNOT_WORK = {
     "Scrapy's commands do not run in the sandbox; use wasmcrawl's, such as `wasmcrawl crawl NAME`": (
-        "cmdline commands utils.benchserver utils.template"
+        "cmdline commands utils.benchserver utils.template utils.versions"
     ),
     "the sandbox has no console; use `wasmcrawl shell URL`": "shell utils.console",
     "the sandbox has no network; yield a Request": "resolver utils.ftp utils.ssl utils.boto",
     "wasmcrawl has its own scheduler, downloader and reader of robots.txt": (
-        "core pqueues squeues robotstxt extension interfaces utils.engine utils.ossignal utils.reactorless"
+        "core pqueues squeues robotstxt middleware extension interfaces utils.engine utils.ossignal utils.reactorless"
     ),
 }
 
@@ -37,7 +42,7 @@ class _Importer:
         if not name.startswith("scrapy."):
             return None
         inner = name.removeprefix("scrapy.")
-        if inner in _HOST_CLASSES:
+        if inner in _HOST_CLASSES or inner in _DECLINING_CLASSES:
             return ModuleSpec(name, self)  # type: ignore[arg-type]
         for reason, modules in _CANNOT_WORK.items():
             if any(f"{inner}.".startswith(f"{module}.") for module in modules.split()):
@@ -50,10 +55,13 @@ class _Importer:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        from scrapy._component import HostComponent
+        from scrapy._component import HostComponent, ImpossibleComponent
 
-        for name in _HOST_CLASSES[module.__name__.removeprefix("scrapy.")].split():
-            setattr(module, name, type(name, (HostComponent,), {"_native": True, "__module__": module.__name__}))
+        inner = module.__name__.removeprefix("scrapy.")
+        names, reason = _DECLINING_CLASSES.get(inner) or (_HOST_CLASSES[inner], None)
+        base = ImpossibleComponent if reason else HostComponent
+        for name in names.split():
+            setattr(module, name, type(name, (base,), {"_reason": reason, "__module__": module.__name__}))
 
 
 # As the last finder, it is asked only about what has no file.

@@ -1,13 +1,12 @@
 """Base classes of Scrapy's own components.
 
-A class with `_native = True` in its own body stands for work that the host does, so the engine builds no instance of
-exactly that class. It does build a project's subclass.
+The host does the work of those in the `_BASE` tables, so the engine builds only a project's subclasses of them.
 """
 
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from scrapy import signals
 from scrapy.exceptions import NotConfigured
@@ -38,7 +37,7 @@ class HostComponent:
     _switch: ClassVar[str | None] = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        builtin = next(cls for cls in type(self).__mro__ if "_native" in vars(cls))
+        builtin = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("scrapy."))
         if builtin is not type(self):
             logger.warning(
                 "%s cannot change what %s does, since wasmcrawl does that itself: only its own process_* methods and "
@@ -66,6 +65,16 @@ class HostComponent:
 
     def spider_closed(self, spider: Any, reason: str | None = None) -> None:
         pass
+
+
+class ImpossibleComponent:
+    """A component that cannot work in the sandbox. A crawl that lists it logs the reason, and goes on without it."""
+
+    _reason: ClassVar[str]
+
+    @classmethod
+    def from_crawler(cls, crawler: Any) -> NoReturn:
+        raise NotConfigured(cls._reason)
 
 
 class HostMiddleware(HostComponent):

@@ -132,3 +132,6 @@ class AsyncCrawlerRunner(CrawlerRunner):
 
 class AsyncCrawlerProcess(CrawlerRunner):
     pass
+
+
+CrawlerRunnerBase = CrawlerProcessBase = CrawlerRunner

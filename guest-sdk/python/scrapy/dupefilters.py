@@ -32,7 +32,6 @@ class BaseDupeFilter:
 class RFPDupeFilter(BaseDupeFilter):
     """Filters the requests whose fingerprints it has seen. A subclass keeps them in memory."""
 
-    _native = True
     #: Older subclasses write each fingerprint here if there is a file.
     file = None
 

@@ -6,8 +6,6 @@ from typing import Any, NoReturn, Self
 
 from scrapy.exceptions import NotSupported
 
-NO_MAIL = "mail cannot be sent, since the sandbox has no network; send it from the script that runs wasmcrawl"
-
 
 class MailSender:
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -22,4 +20,6 @@ class MailSender:
         return cls()
 
     def send(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotSupported(NO_MAIL)
+        raise NotSupported(
+            "the sandbox has no network, so it cannot send mail; send it from the script that runs wasmcrawl"
+        )

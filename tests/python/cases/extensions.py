@@ -5,7 +5,7 @@ import json
 from types import SimpleNamespace
 
 from scrapy import signals
-from scrapy.exceptions import NotSupported
+from scrapy.exceptions import NotConfigured, NotSupported
 from scrapy.extensions.closespider import CloseSpider
 from scrapy.extensions.periodic_log import PeriodicLog
 from scrapy.mail import MailSender
@@ -19,7 +19,7 @@ from twisted.internet.defer import Deferred
 def test_every_component_in_the_default_tables_loads():
     settings = Settings()
     for table in ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "EXTENSIONS"):
-        same([path for path in settings[f"{table}_BASE"] if "_native" not in vars(load_object(path))], [])
+        same([path for path in settings[f"{table}_BASE"] if not hasattr(load_object(path), "from_crawler")], [])
     assert all(issubclass(load_object(path), Exception) for path in settings["RETRY_EXCEPTIONS"])
 
 
@@ -37,6 +37,8 @@ def test_what_cannot_work_imports_and_fails_with_the_reason():
     sender = MailSender.from_crawler(get_crawler())
     with raises(NotSupported, "no network"):
         sender.send(["a@a.example"], "subject", "body")
+    with raises(NotConfigured, "cannot send mail"):
+        load_object("scrapy.extensions.statsmailer.StatsMailer").from_crawler(get_crawler())
     with raises(ModuleNotFoundError):
         importlib.import_module("scrapy.contrib")
 

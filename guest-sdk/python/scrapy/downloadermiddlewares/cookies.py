@@ -30,7 +30,6 @@ def _text(value: object) -> str:
 
 
 class CookiesMiddleware:
-    _native = True
     crawler: Any
 
     def __init__(self, debug: bool = False) -> None:

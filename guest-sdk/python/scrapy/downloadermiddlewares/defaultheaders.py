@@ -9,8 +9,6 @@ from scrapy.http import Request
 
 
 class DefaultHeadersMiddleware:
-    _native = True
-
     def __init__(self, headers: Iterable[tuple[str, str]]) -> None:
         self._headers = headers
 

@@ -9,8 +9,6 @@ from scrapy.http import Request
 
 
 class DownloadTimeoutMiddleware:
-    _native = True
-
     def __init__(self, timeout: float = 180) -> None:
         self._timeout = timeout
 

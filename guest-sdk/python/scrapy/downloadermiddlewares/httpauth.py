@@ -19,7 +19,6 @@ def _header(user: str | None, password: str | None) -> bytes | None:
 class HttpAuthMiddleware:
     """Takes credentials from a request's meta, else from the spider, else from the settings."""
 
-    _native = True
     auth: bytes | None = None
     domain: str | None = None
 

@@ -8,7 +8,6 @@ from scrapy._component import HostMiddleware
 
 
 class HttpCacheMiddleware(HostMiddleware):
-    _native = True
     _switch = "HTTPCACHE_ENABLED"
 
     @staticmethod

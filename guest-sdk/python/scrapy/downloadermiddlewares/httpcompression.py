@@ -10,8 +10,6 @@ ACCEPTED_ENCODINGS = [b"gzip", b"deflate", b"br", b"zstd"]
 
 
 class HttpCompressionMiddleware(HostMiddleware):
-    _native = True
-
     @classmethod
     def from_crawler(cls, crawler: Any) -> Self:
         require(crawler.settings, "COMPRESSION_ENABLED")

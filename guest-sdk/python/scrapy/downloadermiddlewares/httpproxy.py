@@ -11,8 +11,6 @@ from scrapy.http import Request
 
 
 class HttpProxyMiddleware:
-    _native = True
-
     def __init__(self, auth_encoding: str | None = "latin-1") -> None:
         self.auth_encoding = auth_encoding
         #: The credentials and the proxy for each scheme, which a subclass may fill.

@@ -26,7 +26,6 @@ def _host_regex(domains: list[str]) -> re.Pattern[str]:
 class OffsiteMiddleware:
     """A subclass decides in `should_follow` or `get_host_regex`, and may allow more than the host would, or less."""
 
-    _native = True
     crawler: Any
     host_regex: re.Pattern[str]
     _known_domains: list[str] | None = None

@@ -111,8 +111,6 @@ class BaseRedirectMiddleware:
 
 
 class RedirectMiddleware(BaseRedirectMiddleware):
-    _native = True
-
     def process_response(self, request: Request, response: Response, spider: Any = None) -> Request | Response:
         status, meta = response.status, request.meta
         if status not in _BECOMES_GET or meta.get("dont_redirect") or meta.get("handle_httpstatus_all"):
@@ -134,7 +132,6 @@ class RedirectMiddleware(BaseRedirectMiddleware):
 
 
 class MetaRefreshMiddleware(BaseRedirectMiddleware):
-    _native = True
     enabled_setting = "METAREFRESH_ENABLED"
 
     def __init__(self, settings: BaseSettings) -> None:

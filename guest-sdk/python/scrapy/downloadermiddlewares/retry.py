@@ -53,7 +53,6 @@ def get_retry_request(
 
 
 class RetryMiddleware:
-    _native = True
     crawler: Any
 
     def __init__(self, settings: BaseSettings) -> None:

@@ -9,7 +9,6 @@ from scrapy.http import Request
 
 
 class RobotsTxtMiddleware(HostMiddleware):
-    _native = True
     _switch = "ROBOTSTXT_OBEY"
     DOWNLOAD_PRIORITY = 1000
 

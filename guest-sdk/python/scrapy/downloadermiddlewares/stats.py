@@ -8,7 +8,6 @@ from scrapy._component import HostMiddleware
 
 
 class DownloaderStats(HostMiddleware):
-    _native = True
     _switch = "DOWNLOADER_STATS"
 
     @staticmethod

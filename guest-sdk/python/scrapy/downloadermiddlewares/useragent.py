@@ -9,8 +9,6 @@ from scrapy.http import Request
 
 
 class UserAgentMiddleware:
-    _native = True
-
     def __init__(self, user_agent: str | None = "Scrapy") -> None:
         self.user_agent = user_agent
 

@@ -15,8 +15,6 @@ _LIMITS = ("timeout", "itemcount", "pagecount", "errorcount", "timeout_no_item",
 
 
 class CloseSpider:
-    _native = True
-
     def __init__(self, crawler: Any) -> None:
         self.crawler = crawler
         self.close_on = {limit: crawler.settings.getfloat(f"CLOSESPIDER_{limit.upper()}") for limit in _LIMITS}

@@ -9,8 +9,6 @@ from scrapy._component import listen
 
 
 class CoreStats:
-    _native = True
-
     def __init__(self, stats: Any) -> None:
         self.stats = stats
         self.start_time: datetime | None = None

@@ -14,7 +14,6 @@ logger = logging.getLogger(__name__)
 
 
 class LogStats:
-    _native = True
     task: LoopingCall | None = None
     pagesprev = itemsprev = 0
 

@@ -24,7 +24,6 @@ class HttpError(IgnoreRequest):
 
 
 class HttpErrorMiddleware:
-    _native = True
     crawler: Any
 
     def __init__(self, settings: BaseSettings) -> None:

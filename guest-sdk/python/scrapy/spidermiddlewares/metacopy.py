@@ -17,8 +17,6 @@ _ENGINE_KEYS = frozenset(
 
 
 class MetaCopyDetectionMiddleware(BaseSpiderMiddleware):
-    _native = True
-
     def __init__(self, crawler: Any) -> None:
         super().__init__(crawler)
         self._watched = _ENGINE_KEYS.difference(crawler.settings.getlist("META_COPY_WARN_SKIP_KEYS"))

@@ -113,8 +113,6 @@ _POLICIES |= {"": NoReferrerWhenDowngradePolicy, POLICY_SCRAPY_DEFAULT: DefaultR
 
 
 class RefererMiddleware(BaseSpiderMiddleware):
-    _native = True
-
     def __init__(self, settings: BaseSettings | None = None) -> None:
         own = settings.getdict("REFERRER_POLICIES") if settings else {}
         self.policies = {name: load_object(policy) for name, policy in (_POLICIES | own).items() if policy is not None}

@@ -7,8 +7,6 @@ from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 
 
 class StartSpiderMiddleware(BaseSpiderMiddleware):
-    _native = True
-
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
         if response is None and "is_start_request" not in request.meta:
             request.meta["is_start_request"] = True

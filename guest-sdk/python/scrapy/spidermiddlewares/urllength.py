@@ -13,8 +13,6 @@ logger = logging.getLogger(__name__)
 
 
 class UrlLengthMiddleware(BaseSpiderMiddleware):
-    _native = True
-
     def __init__(self, maxlength: int) -> None:
         self.maxlength = maxlength
 

@@ -371,11 +371,11 @@ class DeferredSemaphore:
         self.release()
 
     def run(self, f: _Function, /, *args: Any, **kwargs: Any) -> Deferred[Any]:
-        async def holding() -> Any:
-            async with self:
-                return await maybeDeferred(f, *args, **kwargs)
+        def leave(result: Any) -> Any:
+            self.release()
+            return result
 
-        return ensureDeferred(holding())
+        return self.acquire().addCallback(lambda _: maybeDeferred(f, *args, **kwargs).addBoth(leave))
 
 
 class DeferredLock(DeferredSemaphore):

@@ -8,6 +8,10 @@ from collections.abc import Generator
 from types import TracebackType
 from typing import IO, Any, NoReturn
 
+from twisted._absent import absent_names
+
+__getattr__ = absent_names(__name__)
+
 
 class NoCurrentExceptionError(Exception):
     pass

@@ -22,6 +22,9 @@ _BASE_SCAN = 4096
 #: These are the host's names for encodings that Python knows by another.
 _PYTHON_NAMES = {"ISO-8859-8-I": "iso8859-8", "x-mac-cyrillic": "mac-cyrillic"}
 
+#: This stands for JSON that has not been parsed. Subclasses with a parser of their own import it.
+_NONE: Any = object()
+
 
 class TextResponse(Extras, Response):
     """The encoding is the first of: the one given, the byte order mark's, the header's, the body's own and a guess."""
@@ -35,6 +38,7 @@ class TextResponse(Extras, Response):
     #: This is true of a live response that the host parses in the language that its class stands for.
     _has_hosts_language = False
     _page_document: Any = None
+    _cached_decoded_json: Any = _NONE
 
     def __init__(self, *args: Any, encoding: str | None = None, **kwargs: Any) -> None:
         self._encoding = encoding
@@ -95,15 +99,13 @@ class TextResponse(Extras, Response):
     def text(self) -> str:
         return self._text
 
-    @cached_property
-    def _json(self) -> Any:
-        try:
-            return json.loads(self.body)
-        except UnicodeDecodeError:
-            return json.loads(self.text)
-
     def json(self) -> Any:
-        return self._json
+        if self._cached_decoded_json is _NONE:
+            try:
+                self._cached_decoded_json = json.loads(self.body)
+            except UnicodeDecodeError:
+                self._cached_decoded_json = json.loads(self.text)
+        return self._cached_decoded_json
 
     def _copy_from_host(self) -> None:
         super()._copy_from_host()
@@ -130,7 +132,9 @@ class TextResponse(Extras, Response):
     @cached_property
     def _has_hosts_base(self) -> bool:
         """Tells whether the host resolves the page's plain links as `urljoin` does, because it has no `<base>`."""
-        return self._is_web_page and self._is_live and bool(is_safe(self._url)) and host_response.urljoin("") == self._url
+        return (
+            self._is_web_page and self._is_live and bool(is_safe(self._url)) and host_response.urljoin("") == self._url
+        )
 
     @cached_property
     def _base_url(self) -> str:
