@@ -297,6 +297,8 @@ class Selector:
             if not isinstance(body, bytes | bytearray):
                 raise TypeError(f"body argument should be of type bytes or bytearray, got {body.__class__}")
             text = body.decode(encoding, "replace")
+        if not huge_tree:
+            warnings.warn("huge_tree=False has no effect: the host bounds every document itself", stacklevel=2)
         self._document, self._node, self._query, self._text = NO_DOCUMENT, 0, (_expr,), text
         self._bound = dict(namespaces) if namespaces else None
         if text is not None:

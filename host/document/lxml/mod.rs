@@ -28,7 +28,7 @@ pub fn parse_html(text: &str, budget: &Budget) -> Result<Tree, Spent> {
 
 /// Parses XML, which differs from the usual tree only in how it is queried and written out.
 pub fn parse_xml(text: &str, budget: &Budget) -> Result<Tree, Error> {
-    with_root(text, |text| xml::parse(text, budget))
+    with_root(text, |text| xml::parse_for(text, HtmlTree::Lxml, budget))
 }
 
 /// Parses what parsel would give to lxml, so that the tree always has a root element.

@@ -15,7 +15,7 @@ use super::names::{Name, tag};
 use super::tokenizer::{CdataMode, Lexeme, Tokenizer};
 use super::tree::{NO_NODE, NodeId, NodeKind, Span};
 use super::{Budget, Error, Tree};
-use crate::model::Media;
+use crate::model::{HtmlTree, Media};
 
 const FEED_ROOTS: [&str; 5] = ["rss", "feed", "RDF", "urlset", "sitemapindex"];
 
@@ -61,14 +61,20 @@ struct XmlParser<'a> {
     tree: Tree,
     page: &'a str,
     open: Vec<NodeId>,
+    html_tree: HtmlTree,
 }
 
 pub fn parse(text: &str, budget: &Budget) -> Result<Tree, Error> {
+    parse_for(text, HtmlTree::Browser, budget)
+}
+
+/// Parses XML for one kind of tree. The two differ only in what `&#128;` to `&#159;` stand for.
+pub fn parse_for(text: &str, html_tree: HtmlTree, budget: &Budget) -> Result<Tree, Error> {
     let mut tree = Tree::start(&entities::expanded(&repair::closed(text), budget)?, budget)?;
     tree.xml = true;
     // Decoded text is added to the end of the tree's source, so the page is read from a copy.
     let page = tree.source.clone();
-    let mut parser = XmlParser { tree, page: &page, open: vec![0] };
+    let mut parser = XmlParser { tree, page: &page, open: vec![0], html_tree };
     let mut tokenizer = Tokenizer::for_xml();
     while parser.step(&mut tokenizer) {
         budget.work(1 + parser.open.len() / 8)?;
@@ -89,7 +95,7 @@ impl XmlParser<'_> {
                     let spaced = Some(&page[value.range()])
                         .filter(|text| text.contains(['\t', '\n']))
                         .map(|text| text.replace(['\t', '\n'], " "));
-                    let decoded = decode(spaced.as_deref().unwrap_or(&page[value.range()]));
+                    let decoded = decode(spaced.as_deref().unwrap_or(&page[value.range()]), self.html_tree);
                     self.tree.attributes[index].value = decoded.or(spaced).map_or(value, |text| self.keep(&text));
                 }
                 self.open.truncate(MAX_DEPTH);
@@ -98,13 +104,15 @@ impl XmlParser<'_> {
                 self.open.extend((!self_closing).then_some(id));
             }
             Lexeme::End { name } => {
-                let name = self.tree.names.find(&page[name.range()]);
+                let written = &page[name.range()];
+                let (name, innermost) = (self.tree.names.find(written), self.open.len() - 1);
+                let lacks_prefix = innermost > 0 && local_name(self.tree.name(self.open[innermost])) == written;
                 let position = self.open.iter().rposition(|&id| Some(self.tree.node(id).name) == name);
-                self.open.truncate(position.unwrap_or(usize::MAX));
+                self.open.truncate(position.or(lacks_prefix.then_some(innermost)).unwrap_or(usize::MAX));
             }
             Lexeme::Text(_) | Lexeme::Cdata(_) if self.open.len() == 1 => {}
             Lexeme::Text(span) => {
-                let decoded = decode(&page[span.range()]);
+                let decoded = decode(&page[span.range()], self.html_tree);
                 let span = decoded.map_or(span, |text| self.keep(&text));
                 self.add_text(span);
             }
@@ -142,13 +150,16 @@ impl XmlParser<'_> {
 
 /// Decodes references, or returns `None` if there is no `&`. HTML's names are known too, and an `&` that starts no
 /// reference stays.
-fn decode(text: &str) -> Option<String> {
+fn decode(text: &str, html_tree: HtmlTree) -> Option<String> {
     let (plain, rest) = text.split_once('&')?;
     let mut out = plain.to_owned();
     for piece in rest.split('&') {
         let (name, after) = piece.split_once(';').unwrap_or(("", piece));
         let reference = format!("&{name};");
-        if htmlize::ENTITIES.contains_key(reference.as_bytes())
+        if let Some(control) = c1_control(name).filter(|_| html_tree == HtmlTree::Lxml) {
+            out.push(control);
+            out.push_str(after);
+        } else if htmlize::ENTITIES.contains_key(reference.as_bytes())
             || name.starts_with('#') && name[1..].bytes().all(|byte| byte.is_ascii_alphanumeric())
         {
             out.extend([&htmlize::unescape(&reference), after]);
@@ -157,6 +168,13 @@ fn decode(text: &str) -> Option<String> {
         }
     }
     Some(out)
+}
+
+/// Returns the control character that a reference names, if it is one that HTML would read as Windows-1252.
+fn c1_control(name: &str) -> Option<char> {
+    let number = name.strip_prefix('#')?;
+    let code = number.strip_prefix('x').map_or_else(|| number.parse(), |hex| u8::from_str_radix(hex, 16)).ok()?;
+    (0x80..0xA0).contains(&code).then_some(code.into())
 }
 
 /// Returns where a doctype that starts at `from` ends. Its declarations hold `>`, and its strings anything.
@@ -218,6 +236,19 @@ mod tests {
                 assert_eq!(rewritten(&format!("<r><i>{open}</i><i>2</i>{after}</r>")), rewritten(&expected));
             }
         }
+    }
+
+    #[test]
+    fn an_end_tag_may_lack_its_prefix() {
+        assert_eq!(rewritten("<r><g:a>1</a><b>2</b></r>"), "<r><g:a>1</g:a><b>2</b></r>");
+    }
+
+    #[test]
+    fn only_lxmls_tree_keeps_a_reference_to_a_control_character() {
+        let (text, budget) = ("<r>&#133;&#x92;</r>", Budget::ample());
+        assert_eq!(rewritten(text), "<r>…’</r>");
+        let tree = parse_for(text, HtmlTree::Lxml, &budget).unwrap();
+        assert_eq!(tree.value(Hit::DOCUMENT, &budget).unwrap(), "<r>\u{85}\u{92}</r>");
     }
 
     #[test]
