@@ -1,41 +1,53 @@
 """Installs a plugin's requirements for the sandbox, with the user's own Python and pip.
 
-    install_packages.py PYTHON_VERSION REQUIREMENTS TARGET WARNINGS
+    install_packages.py PYTHON_VERSION REQUIREMENTS TARGET WARNINGS plugin|scrapy
 
-Versions are resolved as for Linux, native wheels included, so that a native dependency holds no package back. Each
-native package is then replaced by the pure wheel of its version, or else listed in TARGET/native.txt for the SDK.
+Versions are resolved as for Linux, native wheels included, so that a native dependency holds no package back. Native
+code is then removed, and its modules are listed in TARGET/native.txt for the SDK. A Scrapy project's requirements were
+not written for the sandbox, so there one that cannot be had is only a warning.
 """
 
 from __future__ import annotations
 
+import codecs
 import importlib
+import os
 import re
-import runpy
 import shutil
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import tempfile
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-LINUX = [f"--platform=manylinux{kind}_x86_64" for kind in ("2014", *(f"_2_{minor}" for minor in range(17, 42)))]
-PURE = ["--platform=any", "--implementation=py"]
-INDEX_OPTION = re.compile(r"(-i|--index-url|--extra-index-url|-f|--find-links|--trusted-host|--no-index)\b[ =]*(\S*)")
+from sandbox_pip import SandboxPip, normalized
 
-
-def refuse_programs(event: str, details: tuple[Any, ...]) -> None:
-    """pip builds a folder, a repository or a source archive even when it is told to take wheels alone."""
-    if event == "subprocess.Popen" and Path(details[0] or "").stem != "keyring":
-        raise PermissionError("only wheels are installed, since building a package would run its code")
-
-
-def normalized(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+#: The SDK has these itself, as it has those in bundled.txt.
+OWN = "chompjs lxml parsel pydispatcher regex scrapy twisted"
+#: A Scrapy project has stand-ins for these without their download. Each brings what projects import without listing it.
+NEVER_USABLE = {
+    **dict.fromkeys(["cryptography", "matplotlib", "numpy", "opencv-python", "pillow", "playwright", "psutil"], ""),
+    **dict.fromkeys(["pyarrow", "pyopenssl", "pyproj", "scipy", "selenium", "shapely"], ""),
+    **dict.fromkeys(["boto3", "botocore"], "python-dateutil"),
+    "pandas": "python-dateutil pytz",
+}
+#: These run on their Python code when their native modules are missing.
+HAVE_FALLBACKS = """
+    charset-normalizer frozenlist ijson lazy-object-proxy markupsafe msgpack multidict peewee propcache protobuf
+    pyrsistent pyyaml rapidfuzz ruamel-yaml simplejson sqlalchemy tornado wrapt yarl zope-interface
+"""
 
 
 def is_pure(package: metadata.Distribution) -> bool:
     return bool(re.search(r"(?m)^Tag: .*-any\s*$", package.read_text("WHEEL") or ""))
+
+
+def has_fallback(package: metadata.Distribution) -> bool:
+    """Returns whether a native package is known to have one, or has the source of every module that is compiled."""
+    files = {str(file) for file in package.files or ()}
+    compiled = [re.sub(r"\.[^/]*$", "", file) for file in files if file.endswith(".so") and "__mypyc" not in file]
+    has_sources = bool(compiled) and all(f"{module}.py" in files for module in compiled)
+    return has_sources or normalized(package.metadata["Name"]) in HAVE_FALLBACKS.split()
 
 
 def top_modules(package: metadata.Distribution) -> set[str]:
@@ -50,108 +62,118 @@ def top_modules(package: metadata.Distribution) -> set[str]:
     return found
 
 
-def read_with_includes(path: Path, done: set[Path]) -> str:
-    """Returns a requirements file's text, followed by that of the local files that it names with -r."""
-    if path.resolve() in done or not path.is_file():
-        return ""
+def lines_with_includes(path: Path, done: set[Path]) -> list[str]:
+    """Returns a requirements file's lines without comments. A local file that it names with -r takes that line's place."""
+    if path.resolve() in done:
+        return []
     done.add(path.resolve())
-    text = path.read_text("utf-8-sig", "replace").replace("\\\n", " ")
-    names = re.findall(r"(?m)^\s*(?:-r|--requirement)[ =]*(\S+)", text)
-    return "\n".join([text, *(read_with_includes(path.parent / name, done) for name in names)])
+    data = path.read_bytes()
+    text = data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig", "replace")
+    lines = []
+    for line in re.sub(r"(?m)(^|\s)#.*", "", re.sub(r"\\\r?\n", " ", text)).splitlines():
+        named = re.match(r"\s*(?:-r|--requirement)[ =]*(\S+)", line)
+        is_local = named and (path.parent / named[1]).is_file()
+        lines += lines_with_includes(path.parent / named[1], done) if named and is_local else [line.strip()]
+    return list(filter(None, lines))
+
+
+def requirement(line: str) -> Any:
+    """Returns a line as packaging's `Requirement`, or None if it is not one."""
+    packaging = importlib.import_module("pip._vendor.packaging.requirements")
+    try:
+        return packaging.Requirement(re.sub(r"\s--hash.*", "", line))
+    except packaging.InvalidRequirement:
+        return None
 
 
 class Installer:
-    def __init__(self, version: str, requirements: Path, target: Path) -> None:
-        self.version, self.requirements, self.target = version, requirements, target
-        text = read_with_includes(requirements, set())
-        self.hashes = re.findall(r"--hash[ =]\S+", text)
-        self.lines = [re.sub(r"(^|\s)(#|--hash).*", "", line).strip() for line in text.splitlines()]
-        options = filter(None, map(INDEX_OPTION.match, self.lines))
-        self.index = [word for option in options for word in option.groups() if word]
+    def __init__(self, version: str, requirements: Path, target: Path, work: Path) -> None:
+        self.requirements, self.target, self.work = requirements, target, work
+        self.lines = lines_with_includes(requirements, set())
+        bundled = [line.partition("==")[0] for line in lines_with_includes(Path(__file__).with_name("bundled.txt"), set())]
+        pinned = [one for one in map(requirement, self.lines) if one and "==" in str(one.specifier)]
+        self.pip = SandboxPip(version, work, {normalized(name) for name in OWN.split() + bundled}, pinned)
+        self.warnings: list[str] = []
 
-    def pip(self, *words: str) -> subprocess.CompletedProcess[str]:
-        command = [sys.executable, __file__, "pip", *words, "--python-version", self.version]
-        command += ["--disable-pip-version-check", "--no-input"]
-        return subprocess.run(command, cwd=self.requirements.parent, capture_output=True, text=True, errors="replace")
+    def forgive(self) -> None:
+        """Has the rest installed when a requirement cannot be, and leaves out what could never be used."""
+        usable = []
+        for line in self.lines:
+            wanted = requirement(line)
+            is_option = line.startswith("-") and not re.match("-e|--editable|-r|--requirement", line)
+            if wanted or is_option or re.search(r"\.whl(\s|$)", line):
+                usable.append(line)
+                is_hashed = "--hash" in line
+                usable += NEVER_USABLE.get(normalized(wanted.name), "").split() if wanted and not is_hashed else []
+            else:
+                self.warnings.append(f"`{line}` is not installed: only packages from an index, and wheels, can be")
+        self.pip.left_out |= NEVER_USABLE.keys()
+        self.pip.on_failure = lambda wanted, why: self.warnings.append(f"{wanted} is not installed: {why}")
+        # pip looks for a wheel from the working directory, and for these from the file that names them.
+        place = self.requirements.parent
+        usable = [
+            f'{named[1]} "{(place / named[2]).resolve().as_uri()}"'
+            if (named := re.fullmatch(r"(-c|--constraint|-f|--find-links)[ =]*(\S+)", line)) and (place / named[2]).exists()
+            else line
+            for line in usable
+        ]
+        self.requirements = self.work / "requirements.txt"
+        self.requirements.write_text("\n".join(usable), "utf-8")
 
-    def install(self, target: Path, *words: str) -> subprocess.CompletedProcess[str]:
-        return self.pip("install", "--quiet", "--no-compile", "--only-binary=:all:", "--target", str(target), *words)
-
-    def held_back(self, packages: list[metadata.Distribution]) -> list[str]:
-        """Returns a warning for each package that is older than the requirements allow."""
-        packaging = importlib.import_module("pip._vendor.packaging.requirements")
-        wanted = []
-        for line in (*self.lines, *(line for package in packages for line in package.requires or ())):
-            try:
-                wanted.append(packaging.Requirement(line))
-            except packaging.InvalidRequirement:
-                continue
-
-        def check(package: metadata.Distribution) -> str | None:
+    def warn_if_held_back(self, packages: list[metadata.Distribution]) -> None:
+        """Warns of each package that is older than the requirements allow."""
+        lines = [*self.lines, *(line for package in packages for line in package.requires or ())]
+        wanted = list(filter(None, map(requirement, lines)))
+        for package in packages:
             name = package.metadata["Name"]
             own = [one for one in wanted if normalized(one.name) == normalized(name)]
             # A requirement that the installed version does not meet has a marker that is false.
             own = [one for one in own if one.specifier.contains(package.version, prereleases=True)]
-            if any(one.url or re.search(r"==[^*,]+(,|$)", str(one.specifier)) for one in own):
-                return None
-            listing = self.pip("index", "versions", name, *self.index, *LINUX).stdout
-            versions = "".join(re.findall(r"Available versions: (.*)", listing)).split(", ")
-            if package.version not in versions:
-                return None
+            versions = self.pip.releases.get(normalized(name), [])
+            if package.version not in versions or any(one.url for one in own):
+                continue
             newest = next(version for version in versions if all(version in one.specifier for one in own))
-            if newest == package.version:
-                return None
-            return (
-                f"{name} {package.version} is installed in place of {newest}, which lacks a wheel for Python "
-                f"{self.version} or needs what cannot be had; write {name}=={package.version} to accept that"
-            )
+            if newest != package.version:
+                self.warnings.append(
+                    f"{name} {package.version} is installed in place of {newest}, which lacks a wheel or needs what "
+                    f"cannot be had; write {name}=={package.version} to accept that"
+                )
 
-        with ThreadPoolExecutor(4) as pool:
-            return list(filter(None, pool.map(check, packages)))
-
-    def replace_native(self, package: metadata.Distribution) -> set[str]:
-        """Removes a native package's code. Returns its modules, or none if a pure wheel has taken its place."""
-        name, version, modules = package.metadata["Name"], package.version, top_modules(package)
-        pure = self.target.with_name(f"pure-{normalized(name)}")
-        pinned = pure.with_suffix(".txt")
-        pinned.write_text(" ".join([f"{name}=={version}", *self.hashes]), "utf-8")
-        has_pure = self.install(pure, *PURE, *self.index, "--no-deps", "-r", str(pinned)).returncode == 0
+    def remove(self, package: metadata.Distribution, pattern: str) -> None:
         for file in package.files or ():
             path = (self.target / file).resolve()
-            if self.target.resolve() in path.parents and not file.parts[0].endswith(".dist-info"):
+            if self.target.resolve() in path.parents and re.search(pattern, str(file)):
                 path.unlink(missing_ok=True)
-        if has_pure:
-            shutil.copytree(pure, self.target, dirs_exist_ok=True)
-        return set() if has_pure else modules
 
-    def run(self) -> list[str]:
-        """Returns the warnings."""
-        installed = self.install(self.target, *LINUX, "-r", str(self.requirements))
-        if installed.returncode:
-            sys.exit(installed.stderr)
+    def run(self) -> None:
+        self.pip.install(self.requirements, self.target)
         packages = sorted(metadata.distributions(path=[str(self.target)]), key=lambda one: one.metadata["Name"])
-        warnings, native = self.held_back(packages), []
+        self.warn_if_held_back(packages)
+        listing = []
         for package in [package for package in packages if not is_pure(package)]:
-            label = f"{package.metadata['Name']} {package.version}"
-            if modules := self.replace_native(package):
-                native += [f"{module} {label}\n" for module in sorted(modules)]
-                warnings.append(f"{label} has only native builds: it can be imported, but fails when it is used")
-        (self.target / "native.txt").write_text("".join(native), "utf-8")
+            reason, modules = f"{package.metadata['Name']} {package.version} has only native builds", top_modules(package)
+            if has_fallback(package):
+                self.remove(package, r"\.so($|\.)")
+            elif modules:
+                self.remove(package, r"^(?![^/]*\.dist-info/)")
+                listing += [f"{module} {reason}, and the sandbox runs only pure Python\n" for module in sorted(modules)]
+                self.warnings.append(f"{reason}: it can be imported, but fails when it is used")
+        (self.target / "native.txt").write_text("".join(listing), "utf-8")
         # Scripts begin with the path of this machine's Python, and that of a local wheel is noted too.
         shutil.rmtree(self.target / "bin", ignore_errors=True)
         for origin in self.target.glob("*.dist-info/direct_url.json"):
             origin.unlink()
-        return warnings
 
 
 def main() -> None:
-    if sys.argv[1] == "pip":
-        del sys.argv[1]
-        sys.addaudithook(refuse_programs)
-        runpy.run_module("pip", run_name="__main__", alter_sys=True)
-    else:
-        version, requirements, target, warnings = sys.argv[1:]
-        Path(warnings).write_text("\n".join(Installer(version, Path(requirements), Path(target)).run()), "utf-8")
+    version, requirements, target, warnings, owner = sys.argv[1:]
+    with tempfile.TemporaryDirectory() as work:
+        installer = Installer(version, Path(requirements), Path(target), Path(work))
+        os.chdir(Path(requirements).parent)
+        if owner == "scrapy":
+            installer.forgive()
+        installer.run()
+    Path(warnings).write_text("\n".join(installer.warnings), "utf-8")
 
 
 if __name__ == "__main__":

@@ -83,6 +83,7 @@ pub fn build(project: &Project, folder: &Path) -> Result<Vec<u8>> {
     plugin.extend(packages::section(
         &folder.join(packages::REQUIREMENTS),
         &project.scratch().join("packages").join(name),
+        packages::RequirementsOwner::Plugin,
     )?);
     plugin.extend(own.finish());
     Ok(plugin)

@@ -12,7 +12,31 @@ use crate::project::compiler::run;
 use crate::project::write_file;
 
 pub const REQUIREMENTS: &str = "requirements.txt";
-const INSTALLER: &str = include_str!("install_packages.py");
+/// These are the installer's files, the first of which is run.
+const INSTALLER: [(&str, &str); 4] = [
+    ("install_packages.py", include_str!("install_packages.py")),
+    ("sandbox_pip.py", include_str!("sandbox_pip.py")),
+    ("source_archives.py", include_str!("source_archives.py")),
+    ("bundled.txt", include_str!("../embedded/guest-sdk/python/bundled.txt")),
+];
+
+/// Whose requirements they are decides what happens when one cannot be installed.
+#[derive(Clone, Copy)]
+pub enum RequirementsOwner {
+    /// The build fails.
+    Plugin,
+    /// The others are installed, with a warning.
+    ScrapyProject,
+}
+
+impl RequirementsOwner {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Plugin => "plugin",
+            Self::ScrapyProject => "scrapy",
+        }
+    }
+}
 
 /// Returns a plugin's `requirements.txt` if it has one, and every file that this names, such as a wheel or more requirements.
 pub fn inputs(requirements: &Path) -> Vec<PathBuf> {
@@ -33,31 +57,33 @@ pub fn inputs(requirements: &Path) -> Vec<PathBuf> {
 }
 
 /// Returns the section for a file of requirements. The file `kept` holds the last one, after the key that it was for.
-pub fn section(requirements: &Path, kept: &Path) -> Result<Vec<u8>> {
+pub fn section(requirements: &Path, kept: &Path, owner: RequirementsOwner) -> Result<Vec<u8>> {
     let wanted = inputs(requirements).iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?.concat();
     if wanted.is_empty() {
         return Ok(Vec::new());
     }
-    let key = blake3::hash(&[PYTHON_VERSION.as_bytes(), INSTALLER.as_bytes(), &wanted].concat());
+    let installer = INSTALLER.map(|(_, text)| text).concat();
+    let key = blake3::hash(&[PYTHON_VERSION.as_bytes(), installer.as_bytes(), &wanted].concat());
     if let Some(section) = std::fs::read(kept).unwrap_or_default().strip_prefix(key.as_bytes()) {
         return Ok(section.to_vec());
     }
     Log::general().info(format_args!("Installing the packages in {}", requirements.display()));
-    let section = install(requirements).context("cannot install its packages, each of which needs a wheel")?;
+    let section = install(requirements, owner).context("cannot install its packages, each of which needs a wheel")?;
     write_file(kept, &[key.as_bytes(), &section[..]].concat())?;
     Ok(section)
 }
 
-fn install(requirements: &Path) -> Result<Vec<u8>> {
+fn install(requirements: &Path, owner: RequirementsOwner) -> Result<Vec<u8>> {
     let work = tempfile::tempdir()?;
-    let [installer, packages, warnings] = ["install.py", "packages", "warnings"].map(|name| work.path().join(name));
-    std::fs::write(&installer, INSTALLER)?;
+    let [installer, packages, warnings] = [INSTALLER[0].0, "packages", "warnings"].map(|name| work.path().join(name));
+    INSTALLER.iter().try_for_each(|(name, text)| std::fs::write(work.path().join(name), text))?;
     std::fs::create_dir(&packages)?;
     run(python()
         .arg(installer)
         .arg(PYTHON_VERSION)
         .arg(std::path::absolute(requirements)?)
-        .args([&packages, &warnings]))?;
+        .args([&packages, &warnings])
+        .arg(owner.word()))?;
     for warning in std::fs::read_to_string(warnings)?.lines() {
         Log::general().warn(format_args!("{warning}"));
     }

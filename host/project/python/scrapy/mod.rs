@@ -97,7 +97,8 @@ impl ScrapySource {
         if let Some(requirements) =
             requirements::file(&self.project, &self.paths.root)?.filter(|_| !self.files.sources.is_empty())
         {
-            plugin.extend(packages::section(&requirements, &self.project.made_scratch()?.join("scrapy-packages"))?);
+            let kept = self.project.made_scratch()?.join("scrapy-packages");
+            plugin.extend(packages::section(&requirements, &kept, packages::RequirementsOwner::ScrapyProject)?);
         }
         Ok(plugin)
     }
