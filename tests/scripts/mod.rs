@@ -4,6 +4,7 @@ mod declarations;
 mod python_builds;
 mod python_errors;
 mod python_files;
+mod python_libraries;
 mod python_packages;
 mod python_units;
 
@@ -69,7 +70,7 @@ fn python_that_cannot_work_fails_to_build_with_the_reason_and_the_line() {
         .run("build")
         .exits(1)
         .logs("requests cannot be imported: the sandbox has no network; yield a Request (at plugins/shared.py:2)");
-    folder.write("plugins/shared.py", "def get():\n    import lxml\n");
+    folder.write("plugins/shared.py", "def get():\n    import numpy\n");
     folder.run("build").exits(1).logs("only pure-Python packages work (at plugins/shared.py:2)");
 }
 

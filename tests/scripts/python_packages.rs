@@ -79,3 +79,35 @@ fn no_code_of_a_python_package_runs_as_it_is_installed() {
     folder.run("build").exits(1).logs("building a package would run its code");
     assert!(!folder.path("ran").exists());
 }
+
+#[test]
+fn what_the_interpreter_provides_is_never_installed() {
+    let folder = python_project("import dates, lxml", "{'lxml': lxml.__version__}");
+    wheel(&folder, "dates", "2.0", PURE, "lxml==3.0");
+    require(&folder, "dates\nScrapy==1.0\nw3lib<1");
+    assert_eq!(folder.crawl("a").ok().items(), [json!({"lxml": "6.2.1"})]);
+}
+
+#[test]
+fn a_native_python_package_with_a_fallback_keeps_it_even_in_an_old_version() {
+    let folder = python_project("import markupsafe", "{'build': markupsafe.BUILD}");
+    wheel(&folder, "markupsafe", "2.0", "cp38-cp38-manylinux2014_x86_64", "");
+    require(&folder, "markupsafe==2.0");
+    assert_eq!(folder.crawl("a").ok().items(), [json!({"build": "2.0 cp38-cp38-manylinux2014_x86_64"})]);
+}
+
+#[test]
+fn a_pure_source_archive_is_installed_without_being_run() {
+    let (folder, source) = (python_project("import plain, dates", "{'value': plain.VALUE}"), Folder::empty());
+    wheel(&folder, "dates", "2.0", PURE, "");
+    source.write("plain-1.0/setup.py", format!("open({}, 'w')", json!(folder.path("ran"))));
+    source.write("plain-1.0/plain.py", "VALUE = 1");
+    source.write("plain-1.0/plain.egg-info/PKG-INFO", "Name: plain\nVersion: 1.0\n");
+    source.write("plain-1.0/plain.egg-info/requires.txt", "dates\n");
+    let mut tar = Command::new("python3");
+    tar.args(["-m", "tarfile", "-c"]).arg(folder.path("index/plain-1.0.tar.gz")).arg("plain-1.0");
+    assert!(tar.current_dir(source.path("")).status().unwrap().success());
+    require(&folder, "plain");
+    assert_eq!(folder.crawl("a").ok().items(), [json!({"value": 1})]);
+    assert!(!folder.path("ran").exists());
+}

@@ -23,7 +23,8 @@ _STEP = re.compile(
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _NUMBER = re.compile(
-    r"(-?)\s*(?:0[xX]([\da-fA-F]+)|0[oO]([0-7]+)|0[bB]([01]+)|0([0-7]+)(?![\d.])|0*((?:\d|\.(?=\d))[\d._eE+-]*))", re.ASCII
+    r"(-?)\s*(?:0[xX]([\da-fA-F]+)|0[oO]([0-7]+)|0[bB]([01]+)|0([0-7]+)(?![\d.])|0*((?:\d|\.(?=\d))[\d._eE+-]*))",
+    re.ASCII,
 )
 _IN_STRING = re.compile(r"""\\.|\"""", re.DOTALL)
 _IN_CODE = re.compile(r"""=>|['"`,:<>(){}\[\]]""")

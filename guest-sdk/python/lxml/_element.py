@@ -52,7 +52,7 @@ class _Attrib(MutableMapping[str, str]):
         return key in self._element._attrib
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.keys())
+        return iter([*self._element._attrib])
 
     def __len__(self) -> int:
         return len(self._element._attrib)
@@ -286,7 +286,13 @@ class _Element(Node):
         return default if found is None else found.text or ""
 
     def xpath(
-        self, _path: Any, *, namespaces: Any = None, extensions: Any = None, smart_strings: bool = True, **variables: Any
+        self,
+        _path: Any,
+        *,
+        namespaces: Any = None,
+        extensions: Any = None,
+        smart_strings: bool = True,
+        **variables: Any,
     ) -> Any:
         if extensions:
             raise NotImplementedError("XPath runs in the host, which cannot call Python's functions; filter in Python")
@@ -395,7 +401,9 @@ class _Element(Node):
         for node in self._subtree():
             copy = copies[node] = node._new(node._tag, node._text)
             copy._tail, copy._prefix, copy._attrib = node._tail, node._prefix, dict(node._attrib)
-            copy._nsmap = node.nsmap if node is self else node._nsmap
+            used = {split(name)[0] for name in (node._tag, *node._attrib)}
+            outer = {} if node._parent is None else node._parent._nsmap
+            copy._nsmap = {key: uri for key, uri in node._nsmap.items() if uri in used or outer.get(key) != uri}
             if node is not self:
                 copy._parent = copies[node._parent]
                 copy._parent._children.append(copy)

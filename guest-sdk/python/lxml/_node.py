@@ -7,12 +7,11 @@ the Python objects are the tree. A query on such a tree gives the host a copy, w
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
+from parsel import _xpath
+from parsel._document import COMPUTED, Document, parse_as_lxml
 from wit_world.imports import document as queries
 from wit_world.imports import elements
 from wit_world.imports.elements import Kind
-
-from parsel import _xpath
-from parsel._document import COMPUTED, Document, parse_as_lxml
 
 from . import _serialize
 from ._errors import XPathEvalError

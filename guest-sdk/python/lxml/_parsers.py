@@ -8,10 +8,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+from parsel._document import Document, parse_as_lxml
 from wit_world.imports import document as queries
 from wit_world.imports import elements
-
-from parsel._document import Document, parse_as_lxml
 
 from ._element import new_element
 from ._errors import XMLSyntaxError
@@ -23,6 +22,7 @@ from ._tree import _ElementTree, doctype_in, root_of
 _MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _DECLARED = r"""<\?xml[^>]+\sencoding\s*=\s*["']([\w.:-]+)"""
 _META = rb"""(?i)<meta[^>]+charset\s*=\s*["']?\s*([\w.:-]+)"""
+_ENDING = re.compile(r"(?is)</html>((?:\s|<!--.*?-->)*+)")
 _VALIDATING = ("schema", "dtd_validation", "attribute_defaults")
 
 
@@ -161,13 +161,18 @@ def _replay(text: str, root: Any, target: Any, language: str) -> None:
         getattr(target, name, lambda *_: None) for name in ("start", "end", "data", "comment", "pi", "doctype")
     )
     takes_namespaces = len(inspect.signature(start).parameters) > 2
-    tops = [] if root is None else root._top_level
-    declared = doctype_in(text)
-    before_doctype = len(re.findall(r"<!--|<\?(?!xml )" if language == "xml" else r"<!--|<\?", re.split("(?i)<!doctype", text, maxsplit=1)[0])) if declared else 0
+    tops, declared = [] if root is None else root._top_level, doctype_in(text)
+    prolog = re.split("(?i)<!doctype", text, maxsplit=1)[0] if declared else ""
+    before_doctype = len(re.findall(r"<!--|<\?(?!xml )" if language == "xml" else r"<!--|<\?", prolog))
+    # A target is also given the white space that follows `</html>` and each comment after that, which no tree keeps.
+    ending = _ENDING.fullmatch(text, max(text.rfind("</html>"), text.rfind("</HTML>"))) if language == "html" else None
+    gaps = iter(re.split("(?s)<!--.*?-->", ending[1]) if ending else ())
     for place, top in enumerate([*tops, None]):
         if declared and (place >= before_doctype or top is root):
             doctype(*declared)
             declared = None
+        if root in tops[:place] and (gap := next(gaps, "")):
+            data(gap)
         for is_start, node in () if top is None else top._events():
             if not is_start:
                 if isinstance(node.tag, str):
@@ -219,7 +224,9 @@ def fromstringlist(strings: Iterable[Any], parser: XMLParser | None = None) -> A
 def parse(source: Any, parser: XMLParser | None = None, *, base_url: str | None = None) -> Any:
     parser = parser or XMLParser()
     if not isinstance(source, str | bytes | os.PathLike):
-        parsed = parser._parse(b"".join(iter(lambda: source.read(1 << 20), b"")) if source.read(0) == b"" else source.read(), base_url)
+        parsed = parser._parse(
+            b"".join(iter(lambda: source.read(1 << 20), b"")) if source.read(0) == b"" else source.read(), base_url
+        )
     elif re.match(r"(https?|ftp)://", path := os.fsdecode(source)):
         raise PermissionError(f"{path} cannot be read: the sandbox has no network; yield a Request")
     else:

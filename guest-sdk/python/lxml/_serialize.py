@@ -1,5 +1,6 @@
 """This module writes out trees that the host does not have as they are, by the rules of lxml's `tostring`."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -8,9 +9,25 @@ from urllib.parse import quote
 
 from ._names import PREFIXES, split
 
-VOID = frozenset(["area", "base", "basefont", "br", "col", "frame", "hr", "img", "input", "isindex", "link", "meta", "param"])
+VOID = frozenset(
+    ["area", "base", "basefont", "br", "col", "frame", "hr", "img", "input", "isindex", "link", "meta", "param"]
+)
 BOOLEAN = frozenset(
-    ["checked", "compact", "declare", "defer", "disabled", "ismap", "multiple", "nohref", "noresize", "noshade", "nowrap", "readonly", "selected"]
+    [
+        "checked",
+        "compact",
+        "declare",
+        "defer",
+        "disabled",
+        "ismap",
+        "multiple",
+        "nohref",
+        "noresize",
+        "noshade",
+        "nowrap",
+        "readonly",
+        "selected",
+    ]
 )
 #: Pretty HTML has line breaks around these.
 _BLOCKS = re.compile(
@@ -129,16 +146,26 @@ class PrettyXmlWriter(XmlWriter):
 
 
 class HtmlWriter(XmlWriter):
+    def write(self, top: Any) -> str:
+        source = top._origin.source() if top._origin and top._origin.type == "html" else None
+        # The host does not say whether an empty attribute had its `=""`, so the source is searched for that.
+        self._is_bare = functools.cache(
+            lambda name: source is not None and not re.search(re.escape(name) + "=(\"\"|'')", source)
+        )
+        return super().write(top)
+
     def _start(self, name: str, declared: list[tuple[str, str]], attributes: list[tuple[str, str]]) -> str:
         parts = [f"<{name}"]
         for key, value in declared + attributes:
             if key in ("href", "src", "action") or (name, key) == ("a", "name"):
                 value = quote(value.lstrip(" \t\n\r"), _GRAPHIC)
             value = _escaped(value)
-            if '"' in value and "'" not in value:
+            if key.lower() in BOOLEAN or not value and self._is_bare(key):
+                parts.append(key)
+            elif '"' in value and "'" not in value:
                 parts.append(f"{key}='{value}'")
             else:
-                parts.append(key if key.lower() in BOOLEAN else key + '="' + value.replace('"', "&quot;") + '"')
+                parts.append(key + '="' + value.replace('"', "&quot;") + '"')
         return " ".join(parts)
 
     def _end(self, node: Any, name: str) -> str | None:

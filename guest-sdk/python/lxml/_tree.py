@@ -181,7 +181,9 @@ def strip_attributes(tree_or_element: Any, *attribute_names: Any) -> None:
             del element.attrib[name]
 
 
-def cleanup_namespaces(tree_or_element: Any, top_nsmap: Mapping[Any, str] | None = None, keep_ns_prefixes: Any = ()) -> None:
+def cleanup_namespaces(
+    tree_or_element: Any, top_nsmap: Mapping[Any, str] | None = None, keep_ns_prefixes: Any = ()
+) -> None:
     """Removes the declarations of namespaces that no name uses."""
     root = root_of(tree_or_element)
     root._edit()

@@ -3,21 +3,49 @@
 from typing import Any
 
 from parsel._document import Document
+
 from wasmcrawl._native import placeholder
 
 from . import __version__
 from ._element import (
-    Comment, Element, ProcessingInstruction, SubElement, _Attrib, _Comment, _Element, _Entity, _ProcessingInstruction, iselement,
+    Comment,
+    Element,
+    ProcessingInstruction,
+    SubElement,
+    _Attrib,
+    _Comment,
+    _Element,
+    _Entity,
+    _ProcessingInstruction,
+    iselement,
 )
 from ._errors import (
-    DocumentInvalid, Error, LxmlError, LxmlSyntaxError, ParseError, ParserError, SerialisationError, XMLSyntaxError, XPathError, XPathEvalError, XPathSyntaxError,
+    DocumentInvalid,
+    Error,
+    LxmlError,
+    LxmlSyntaxError,
+    ParseError,
+    ParserError,
+    SerialisationError,
+    XMLSyntaxError,
+    XPathError,
+    XPathEvalError,
+    XPathSyntaxError,
 )
 from ._names import QName, register_namespace
 from ._node import SmartString, nodes_at
 from ._parsers import HTML, ElementTree, HTMLParser, XMLParser, fromstring, fromstringlist, iterparse, iterwalk, parse
 from ._queries import XPath, XPathEvaluator
 from ._tree import (
-    _ElementTree, cleanup_namespaces, dump, indent, strip_attributes, strip_elements, strip_tags, tostring, tounicode,
+    _ElementTree,
+    cleanup_namespaces,
+    dump,
+    indent,
+    strip_attributes,
+    strip_elements,
+    strip_tags,
+    tostring,
+    tounicode,
 )
 
 __all__ = [

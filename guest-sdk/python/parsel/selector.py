@@ -8,6 +8,7 @@ import json
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib import import_module
 from re import Pattern
 from typing import TYPE_CHECKING, Any, NoReturn, Self, SupportsIndex, TypeVar, overload
 
@@ -48,7 +49,7 @@ class _OwnNamespaces(dict[str, str]):
 
 def _lxml() -> Any:
     """Returns `lxml.etree`, which most spiders never need."""
-    return __import__("lxml.etree").etree
+    return sys.modules.get("lxml.etree") or import_module("lxml.etree")
 
 
 def _is_element(value: object) -> bool:
@@ -114,7 +115,7 @@ class SelectorList(list[_SelectorType]):
         list.extend(self, made)
 
     def _direct(self) -> list[int] | None:
-        """Returns the host's numbers for the nodes, if the list has not been filled and the host has them as they are."""
+        """Returns the host's numbers for the nodes, if the list is not filled and the host has them unchanged."""
         nodes = self._nodes
         if nodes is None or (base := self._scope._document.direct) is None:
             return None
@@ -328,7 +329,7 @@ class Selector:
     __reduce_ex__ = __getstate__ = _unpicklable
 
     def _resolved(self) -> Document:
-        """Returns the document that has this node as it is now. If lxml's elements do, the selector takes its element."""
+        """Returns the document that has this node now. If lxml's elements do, the selector takes its element."""
         if self._document is NO_DOCUMENT:
             return NO_DOCUMENT
         document = self._document.holding(self._node)
@@ -452,13 +453,11 @@ class Selector:
 
     def jmespath(self, query: str, **kwargs: Any) -> SelectorList[Self]:
         """Returns what JMESPath finds in this JSON, or in the JSON that is this element's text."""
-        import jmespath
-
         is_unsorted_page = self._document.is_response and not self._node and not builds_lxml_trees()
         data = self._document.source() if is_unsorted_page else self.root
         if isinstance(data, str) or _is_element(data):
             data = _json_or_none(data if isinstance(data, str) else data.text)
-        result = jmespath.search(query, data, **kwargs)
+        result = import_module("jmespath").search(query, data, **kwargs)
         found = self.selectorlist_cls()
         for value in result if isinstance(result, list) else [result] * (result is not None):
             found += self._of_values([value], query, "text" if isinstance(value, str) else None)

@@ -5,7 +5,8 @@ import functools
 import re
 import sys
 from collections.abc import Callable, Iterator
-from re import Match, error
+from re import Match
+from re import error as error
 from types import GenericAlias
 from typing import Any
 
@@ -24,7 +25,9 @@ class RegexFlag(enum.IntFlag):
 
 
 IGNORECASE, LOCALE, MULTILINE, DOTALL, UNICODE, VERBOSE, ASCII = I, L, M, S, U, X, A = [*RegexFlag][:7]  # noqa: E741
-VERSION1, REVERSE, WORD, BESTMATCH, VERSION0, FULLCASE, ENHANCEMATCH, POSIX = V1, R, W, B, V0, F, E, P = [*RegexFlag][7:]
+VERSION1, REVERSE, WORD, BESTMATCH, VERSION0, FULLCASE, ENHANCEMATCH, POSIX = V1, R, W, B, V0, F, E, P = [*RegexFlag][
+    7:
+]
 DEFAULT_VERSION = VERSION0
 
 
@@ -42,9 +45,13 @@ class Pattern:
     def _program(self, alphabet: Alphabet = Alphabet.ASCII) -> Program:
         if alphabet not in self._programs:
             is_nesting = bool(self.flags & VERSION1)
-            source = _syntax.for_re(self.pattern, Alphabet.ASCII if self.flags & ASCII else alphabet, is_nesting=is_nesting)
+            source = _syntax.for_re(
+                self.pattern, Alphabet.ASCII if self.flags & ASCII else alphabet, is_nesting=is_nesting
+            )
             same = [program for program in self._programs.values() if program.source == source]
-            self._programs[alphabet] = same[0] if same else Program(source, self.flags & 0x7E | (self.flags & 0x80) << 1)
+            self._programs[alphabet] = (
+                same[0] if same else Program(source, self.flags & 0x7E | (self.flags & 0x80) << 1)
+            )
         return self._programs[alphabet]
 
     def _for(self, string: Any, pos: int | None = None) -> re.Pattern[Any]:
@@ -127,7 +134,9 @@ def _cached(pattern: Any, flags: int) -> Pattern:
 
 
 def compile(pattern: Any, flags: int = 0, **options: Any) -> Pattern:
-    _range(None, None, {name: value for name, value in options.items() if name not in ("cache_pattern", "ignore_unused")})
+    _range(
+        None, None, {name: value for name, value in options.items() if name not in ("cache_pattern", "ignore_unused")}
+    )
     compiled = _cached(pattern, int(flags))
     # dateparser makes hundreds of patterns, all of them valid, and uses few.
     if not sys._getframe(1).f_globals.get("__name__", "").startswith("dateparser"):

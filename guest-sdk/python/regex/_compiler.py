@@ -98,7 +98,9 @@ class Program:
         if pos not in self._compiled:
             if len(self._compiled) > 64:
                 self._compiled.clear()
-            code = [pos if word == ANCHOR_DISTANCE else word for word in self._code] if self._is_anchored else self._code
+            code = (
+                [pos if word == ANCHOR_DISTANCE else word for word in self._code] if self._is_anchored else self._code
+            )
             names = {number: name for name, number in self._state.groupdict.items()}
             by_number = tuple(map(names.get, range(self._state.groups)))
             groups = self._state.groups - 1, self._state.groupdict, by_number

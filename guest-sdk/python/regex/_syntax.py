@@ -15,7 +15,8 @@ _END = 0x33480
 _ESCAPE = r"\\[pP](?:\{[^}]*\}|\w)|\\N\{[^}]*\}|\\."
 _POSIX = r"\[:\^?\w+:\]"
 _TOKEN = re.compile(
-    rf"\[\^?\]?(?:{_POSIX}|\\.|[^\]\\])*\]|{_ESCAPE}|\(\?<(?=\w)|\(\?V[01]\)|\{{[\d<=+,]*[deis][\ddeis<=+,]*\}}", re.DOTALL
+    rf"\[\^?\]?(?:{_POSIX}|\\.|[^\]\\])*\]|{_ESCAPE}|\(\?<(?=\w)|\(\?V[01]\)|\{{[\d<=+,]*[deis][\ddeis<=+,]*\}}",
+    re.DOTALL,
 )
 _MEMBER = re.compile(rf"{_POSIX}|{_ESCAPE}|\[|&&|\|\||~~|--", re.DOTALL)
 _WORD = "L M Nd Nl Pc \u200c \u200d"
@@ -32,7 +33,9 @@ _PROPERTIES = {
     "xdigit": " ".join("0123456789abcdefABCDEF"),
 }
 _CATEGORY = re.compile("l[ultmo]?|m[nce]?|n[dlo]?|p[cdseifo]?|s[mcko]?|z[slp]?|c[cfson]?")
-_SCRIPTS = "arabic armenian bengali cyrillic devanagari georgian greek han hangul hebrew hiragana katakana latin tamil thai"
+_SCRIPTS = (
+    "arabic armenian bengali cyrillic devanagari georgian greek han hangul hebrew hiragana katakana latin tamil thai"
+)
 
 
 class Alphabet(enum.IntEnum):
@@ -66,7 +69,9 @@ def _categories(end: int) -> list[str]:
 def _in_script(script: str, end: int) -> list[bool]:
     """Python has no table of scripts, but the name of nearly every character starts with its script's."""
     starts = ("CJK UNIFIED", "CJK COMPATIBILITY IDEO", "CJK RADICAL", "KANGXI") if script == "han" else script.upper()
-    names = (unicodedata.name(chr(code), "").removeprefix("FULLWIDTH ").removeprefix("HALFWIDTH ") for code in range(end))
+    names = (
+        unicodedata.name(chr(code), "").removeprefix("FULLWIDTH ").removeprefix("HALFWIDTH ") for code in range(end)
+    )
     return [name.startswith(starts) for name in names]
 
 
@@ -101,7 +106,9 @@ def _property_in(token: str, alphabet: Alphabet) -> str | None:
         return token[2:-2]
     if token[:2] in (r"\p", r"\P"):
         return ("^" * (token[1] == "P") + token[2:].strip("{}")).removeprefix("^^")
-    return "blank" if token == r"\h" else {r"\w": "word", r"\W": "^word"}.get(token) if alphabet is Alphabet.ANY else None
+    return (
+        "blank" if token == r"\h" else {r"\w": "word", r"\W": "^word"}.get(token) if alphabet is Alphabet.ANY else None
+    )
 
 
 def for_re(pattern: Any, alphabet: Alphabet, *, is_nesting: bool) -> Any:

@@ -1,13 +1,15 @@
 """This module decides which imports get a stand-in, and lets code that can do without one take its own way."""
 
 import dis
+import functools
+import importlib
 import os
 import sys
 from collections.abc import Callable, Mapping
-from importlib.machinery import ModuleSpec
-from types import FrameType
+from importlib.machinery import ModuleSpec, PathFinder
+from types import FrameType, ModuleType
 
-from ._native import StandInLoader
+from ._native import StandInLoader, reaches_outside
 
 NO_NETWORK = "the sandbox has no network; yield a Request"
 NO_DATABASE = "the sandbox can reach no database or service; run such a pipeline with --native-pipelines"
@@ -62,7 +64,7 @@ class _Optional(ModuleSpec):
 
     def refuse_probe(self) -> None:
         importer: FrameType | None = sys._getframe(2)
-        while importer and "importlib" in importer.f_code.co_filename:
+        while importer and ("importlib" in importer.f_code.co_filename or importer.f_globals is globals()):
             importer = importer.f_back
         if importer is None or not _catches_import_error(importer):
             return
@@ -82,12 +84,12 @@ class _Optional(ModuleSpec):
 
 
 class _Finder:
-    def __init__(self, reasons: Mapping[str, str], is_authors: Callable[[str], bool]) -> None:
-        self._reasons, self._is_authors = reasons, is_authors
+    def __init__(self, reasons: dict[str, str], is_authors: Callable[[str], bool]) -> None:
+        self.reasons, self._is_authors = reasons, is_authors
 
     def find_spec(self, name: str, path: object = None, *_: object) -> ModuleSpec | None:
         module = name
-        while module and module not in self._reasons:
+        while module and module not in self.reasons:
             module = module.rpartition(".")[0]
         # A module that a real package lacks is simply missing.
         if not module or module != name and not isinstance(getattr(sys.modules[module], "__spec__", None), _Optional):
@@ -95,19 +97,47 @@ class _Finder:
         if sys._getframe(2).f_code.co_name == "find_spec":
             # The caller only asks `importlib.util` whether the module is there.
             return None
-        spec = _Optional(name, self._reasons[module], self._is_authors)
+        spec = _Optional(name, self.reasons[module], self._is_authors)
         spec.refuse_probe()
         return spec
 
 
+class _Guard:
+    """A pure package may fail as it is imported, for want of a native one. This class then makes it a stand-in."""
+
+    def __init__(self, folder: str, finder: _Finder) -> None:
+        self._folder, self._finder = folder, finder
+
+    def find_spec(self, name: str, path: object = None, *_: object) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name) if path is None else None
+        if spec and spec.loader and (spec.origin or "").startswith(self._folder):
+            spec.loader.exec_module = functools.partial(self._run, spec.loader.exec_module)  # type: ignore[method-assign]
+        return spec
+
+    def _run(self, run: Callable[[ModuleType], None], module: ModuleType) -> None:
+        name = module.__name__
+        try:
+            run(module)
+        except Exception as error:
+            # An `ImportError` of any other kind names a package that could be listed.
+            if isinstance(error, ImportError) and not reaches_outside(error):
+                raise
+            for part in [part for part in sys.modules if f"{part}.".startswith(f"{name}.")]:
+                del sys.modules[part]
+            self._finder.reasons[name] = f"it cannot be imported in the sandbox ({type(error).__name__}: {error})"
+            importlib.import_module(name)
+
+
 def install(listing: str, is_authors: Callable[[str], bool]) -> None:
     """Adds the stand-ins. Each line of the listing is a module that could not be installed, and the reason."""
+    first = _Finder({}, is_authors)
     if os.path.exists(listing):
         with open(listing, encoding="utf-8") as lines:
-            reasons = dict(line.strip().split(" ", 1) for line in lines)
-        reasons |= {module: NO_DATABASE for module in reasons if _WELL_KNOWN.get(module) == NO_DATABASE}
-        sys.meta_path.insert(0, _Finder(reasons, is_authors))
+            for module, reason in (line.strip().split(" ", 1) for line in lines):
+                first.reasons[module] = NO_DATABASE if _WELL_KNOWN.get(module) == NO_DATABASE else reason
+    sys.meta_path.insert(0, first)
     # For any other plugin, such an import fails the build.
     if is_scrapy_project():
-        sys.meta_path.insert(0, _Finder(_STANDARD, is_authors))
+        first.reasons |= _STANDARD
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _Guard(os.path.dirname(listing), first))
         sys.meta_path.append(_Finder(_WELL_KNOWN, is_authors))

@@ -63,7 +63,7 @@ def top_modules(package: metadata.Distribution) -> set[str]:
 
 
 def lines_with_includes(path: Path, done: set[Path]) -> list[str]:
-    """Returns a requirements file's lines without comments. A local file that it names with -r takes that line's place."""
+    """Returns a requirements file's lines without comments. A local file named with -r takes that line's place."""
     if path.resolve() in done:
         return []
     done.add(path.resolve())
@@ -90,7 +90,9 @@ class Installer:
     def __init__(self, version: str, requirements: Path, target: Path, work: Path) -> None:
         self.requirements, self.target, self.work = requirements, target, work
         self.lines = lines_with_includes(requirements, set())
-        bundled = [line.partition("==")[0] for line in lines_with_includes(Path(__file__).with_name("bundled.txt"), set())]
+        bundled = [
+            line.partition("==")[0] for line in lines_with_includes(Path(__file__).with_name("bundled.txt"), set())
+        ]
         pinned = [one for one in map(requirement, self.lines) if one and "==" in str(one.specifier)]
         self.pip = SandboxPip(version, work, {normalized(name) for name in OWN.split() + bundled}, pinned)
         self.warnings: list[str] = []
@@ -113,7 +115,8 @@ class Installer:
         place = self.requirements.parent
         usable = [
             f'{named[1]} "{(place / named[2]).resolve().as_uri()}"'
-            if (named := re.fullmatch(r"(-c|--constraint|-f|--find-links)[ =]*(\S+)", line)) and (place / named[2]).exists()
+            if (named := re.fullmatch(r"(-c|--constraint|-f|--find-links)[ =]*(\S+)", line))
+            and (place / named[2]).exists()
             else line
             for line in usable
         ]
@@ -151,7 +154,10 @@ class Installer:
         self.warn_if_held_back(packages)
         listing = []
         for package in [package for package in packages if not is_pure(package)]:
-            reason, modules = f"{package.metadata['Name']} {package.version} has only native builds", top_modules(package)
+            reason, modules = (
+                f"{package.metadata['Name']} {package.version} has only native builds",
+                top_modules(package),
+            )
             if has_fallback(package):
                 self.remove(package, r"\.so($|\.)")
             elif modules:

@@ -59,7 +59,7 @@ class SandboxPip:
         return [wanted for wanted in original(*given, **named) if wanted.project_name not in self.left_out]
 
     def _wheels(self, original: Any, finder: Any, project_name: str) -> list[Any]:
-        """Returns a package's wheels, and one made of the source of its newest or its pinned release if that has none."""
+        """Returns a package's wheels, and one made from source for its newest or pinned release if that has none."""
         name = normalized(project_name)
         if name in self._candidates:
             return self._candidates[name]
@@ -95,7 +95,10 @@ class SandboxPip:
             except Exception as error:
                 why = str(error).strip().splitlines()[0]
                 is_conflict = "ResolutionImpossible" in why
-                self.on_failure(str(one.req or one.link), "it conflicts with another, or needs what has no wheel" if is_conflict else why)
+                self.on_failure(
+                    str(one.req or one.link),
+                    "it conflicts with another, or needs what has no wheel" if is_conflict else why,
+                )
             else:
                 kept.append(one)
         return original(resolver, kept, **options)
@@ -109,7 +112,14 @@ class SandboxPip:
         wrap(internal("index.package_finder").PackageFinder, "find_all_candidates", self._wheels)
         wrap(internal("resolution.resolvelib.provider").PipProvider, "get_dependencies", self._dependencies)
         wrap(internal("resolution.resolvelib.resolver").Resolver, "resolve", self._resolve)
-        words = ["install", "--quiet", "--no-compile", "--only-binary=:all:", "--disable-pip-version-check", "--no-input"]
+        words = [
+            "install",
+            "--quiet",
+            "--no-compile",
+            "--only-binary=:all:",
+            "--disable-pip-version-check",
+            "--no-input",
+        ]
         words += ["--python-version", self.version, *LINUX, "--target", str(target), "-r", str(requirements)]
         # An old release often names the Pythons that it was tested on, and nothing of it is built.
         words += ["--ignore-requires-python"] if self.on_failure else []

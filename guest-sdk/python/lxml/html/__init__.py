@@ -10,7 +10,16 @@ from .. import etree
 from .._element import new_element
 from .._node import Node
 from ._element import HtmlComment, HtmlElement, HtmlMixin, HtmlProcessingInstruction
-from ._forms import CheckboxGroup, FormElement, InputElement, LabelElement, MultipleSelectOptions, RadioGroup, SelectElement, TextareaElement
+from ._forms import (
+    CheckboxGroup,
+    FormElement,
+    InputElement,
+    LabelElement,
+    MultipleSelectOptions,
+    RadioGroup,
+    SelectElement,
+    TextareaElement,
+)
 from .defs import block_tags
 
 __all__ = [
@@ -24,7 +33,11 @@ __all__ = [
 XHTML_NAMESPACE = "http://www.w3.org/1999/xhtml"
 
 _CLASSES = {
-    "form": FormElement, "input": InputElement, "label": LabelElement, "select": SelectElement, "textarea": TextareaElement,
+    "form": FormElement,
+    "input": InputElement,
+    "label": LabelElement,
+    "select": SelectElement,
+    "textarea": TextareaElement,
 }
 
 

@@ -45,13 +45,13 @@ class Classes(MutableSet[str]):
         self._element = element
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._element.get("class", "").split())
+        yield from self._element.get("class", "").split()
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
     def __contains__(self, name: object) -> bool:
-        return name in iter(self)
+        return name in [*iter(self)]
 
     def add(self, value: str) -> None:
         self._element.set("class", " ".join(dict.fromkeys([*self, value])))
@@ -117,7 +117,12 @@ class HtmlMixin(_Element):
         raise KeyError(id)
 
     def iterlinks(self) -> Iterator[Link]:
-        return (link for element in self.iter("*") if element._attrib or element._tag == "style" for link in _links_of(element))
+        return (
+            link
+            for element in self.iter("*")
+            if element._attrib or element._tag == "style"
+            for link in _links_of(element)
+        )
 
     def rewrite_links(
         self, link_repl_func: Callable[[str], str | None], resolve_base_href: bool = True, base_href: str | None = None

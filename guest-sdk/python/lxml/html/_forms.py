@@ -42,7 +42,7 @@ class MultipleSelectOptions(MutableSet[str]):
         return sum(1 for _ in self)
 
     def __contains__(self, value: object) -> bool:
-        return value in iter(self)
+        return value in [*iter(self)]
 
     def add(self, value: str) -> None:
         _choose(self._choices, self._flag, {*self, value})
@@ -136,7 +136,7 @@ class InputGetter:
         self.form = form
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.form.xpath(".//input | .//select | .//textarea"))
+        yield from self.form.xpath(".//input | .//select | .//textarea")
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -181,7 +181,9 @@ class FieldsDict(MutableMapping[str, Any]):
 
 class FormElement(HtmlElement):
     inputs = property(InputGetter)
-    method = property(lambda self: self.get("method", "GET").upper(), lambda self, name: self.set("method", name.upper()))
+    method = property(
+        lambda self: self.get("method", "GET").upper(), lambda self, name: self.set("method", name.upper())
+    )
 
     @property
     def fields(self) -> Any:
