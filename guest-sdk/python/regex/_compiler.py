@@ -77,12 +77,19 @@ class _Rewriter:
                     part[place] = code, (1, self._group(self._preceded_by(value[1].data)))
 
 
+class _Groups(_parser.State):  # type: ignore[misc, name-defined]
+    """Groups that share a name are one group."""
+
+    def opengroup(self, name: str | None = None) -> Any:
+        return self.groupdict[name] if name in self.groupdict else super().opengroup(name)
+
+
 class Program:
     def __init__(self, source: Any, flags: int) -> None:
         try:
-            tree = _parser.parse(source, flags)
+            tree = _parser.parse(source, flags, _Groups())
         except re.error as error:
-            if error.msg.startswith(("unknown extension", "unknown flag", "redefinition", "global flags")):
+            if error.msg.startswith(("unknown extension", "unknown flag", "global flags")):
                 raise unsupported(f"this syntax ({error.msg})", source) from None
             raise
         if "(?<" in str(source):

@@ -16,6 +16,7 @@ def check_properties():
 
 def check_other_syntax():
     assert regex.match(r"(?<n>a)\h", "A\t", regex.I)["n"] == "A"
+    assert regex.match(r"(?P<n>a)|(?P<n>b)", "b").groups() == ("b",)
     assert regex.findall(r"\d\d", "123", overlapped=True) == ["12", "23"]
     assert regex.compile(r".*?(?:\G|-)b").match("ab-b", 1).span() == (1, 2)
     TestCase().assertRaises(regex.error, regex.compile, "(")
