@@ -37,8 +37,9 @@ class FeedFormat:
         return True
 
     def columns(self) -> list[str]:
+        """Returns the chosen fields, unless they are renamed: the host also looks for these names in the items."""
         fields = self.arguments["fields_to_export"] or ()
-        return list(fields.values() if isinstance(fields, Mapping) else fields)
+        return [] if isinstance(fields, Mapping) else list(fields)
 
 
 class _Table(FeedFormat):

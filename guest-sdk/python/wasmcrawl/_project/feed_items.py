@@ -63,7 +63,7 @@ def strict_encoder(default: Callable[[Any], Any], *, ensure_ascii: bool) -> Call
 
 
 def approximate(value: Any) -> Any:
-    """Returns the nearest value that JSON can hold: null for NaN, and text for an object that it has no spelling for."""
+    """Returns the nearest value that JSON can hold: null for NaN, and text for an object that it cannot spell."""
     match value:
         case str():
             return whole(value)

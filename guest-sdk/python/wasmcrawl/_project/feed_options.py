@@ -16,8 +16,8 @@ _STORAGES = {"": FileFeedStorage, "file": FileFeedStorage, "stdout": StdoutFeedS
 _COMPRESSIONS = ("gz", "zst", "zstd")
 #: Scrapy takes every other option for a post-processing plugin's.
 KNOWN_OPTIONS = frozenset(
-    "format overwrite encoding fields indent store_empty uri_params batch_item_count item_classes item_filter "
-    "item_export_kwargs postprocessing".split()
+    ("format", "overwrite", "encoding", "fields", "indent", "store_empty", "uri_params", "batch_item_count")
+    + ("item_classes", "item_filter", "item_export_kwargs", "postprocessing")
 )
 
 
@@ -105,7 +105,10 @@ class FeedOptions:
         storage = settings.getwithbase("FEED_STORAGES").get(scheme)
         own = _STORAGES.get(scheme)
         if own is None:
-            raise ValueError(f"wasmcrawl has no {scheme} storage for the feed {self}; write a file with -O, and upload it")
+            raise ValueError(
+                f"wasmcrawl has no {scheme} storage for the feed {self}; write a file with -O and upload that. "
+                "`-s FEEDS={} -s FEED_URI=` turns off the project's own feeds"
+            )
         if storage not in (own, f"{own.__module__}.{own.__name__}"):
             raise ValueError(f"FEED_STORAGES changes how {self} is stored, which wasmcrawl cannot do; take that out")
 
@@ -142,7 +145,9 @@ class FeedOptions:
         try:
             uri = apply_uri_params(self.uri, parameters)
         except KeyError as error:
-            raise ValueError(f"the feed {self} has the parameter {error}, but the spider has no such attribute") from None
+            raise ValueError(
+                f"the feed {self} needs {error}, which is no attribute of the spider"
+            ) from None
         if self._scheme() == "file":
             return unquote(uri.removeprefix("file://").removeprefix("localhost"))
         return "-" if self.is_stream else uri

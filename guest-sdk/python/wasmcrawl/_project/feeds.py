@@ -107,10 +107,10 @@ class _Run:
     def __init__(self, crawler: Any) -> None:
         demand, settings = feeds.requested(), crawler.settings
         named, asked = named_feeds(settings), {}
-        for feed in demand.feeds:
-            chosen = {"format": feed.format, "fields": feed.fields}
+        for setting in demand.feeds:
+            chosen = {"format": setting.format, "fields": setting.fields}
             given = {name: value for name, value in chosen.items() if value is not None}
-            asked[feed.name] = named.get(feed.name, {}) | given | {"overwrite": feed.overwrite}
+            asked[setting.name] = named.get(setting.name, {}) | given | {"overwrite": setting.overwrite}
         if asked and demand.is_trusted:
             # As in Scrapy, -o and -O take the place of FEEDS alone.
             asked |= {name: options for name, options in legacy_feed(settings).items() if name not in asked}
