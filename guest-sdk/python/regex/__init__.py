@@ -37,6 +37,9 @@ class Pattern:
     __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
 
     def __init__(self, pattern: Any, flags: int) -> None:
+        if str(pattern).endswith("$") and not flags & MULTILINE:
+            # A match at the very end is found from either side. dateparser sees from `flags` which way was taken.
+            flags &= ~REVERSE.value
         if lacking := RegexFlag(flags) & (REVERSE | WORD | FULLCASE | POSIX):
             raise _syntax.unsupported(f"the flag {lacking.name}", pattern)
         self.pattern, self.flags = pattern, flags

@@ -13,7 +13,7 @@ from ._syntax import ANCHOR_DISTANCE, unsupported
 _sre, _parser, _generator, _op = map(importlib.import_module, ("_sre", "re._parser", "re._compiler", "re._constants"))
 
 #: In a look behind, a repeat with no bound is followed for this many more than its least.
-LONGEST_REPEAT = 16
+LONGEST_REPEAT = 8
 _REPEATS = (_op.MAX_REPEAT, _op.MIN_REPEAT, _op.POSSESSIVE_REPEAT)
 
 Items = list[tuple[Any, Any]]
@@ -45,7 +45,7 @@ class _Rewriter:
             for branch in value[1]:
                 for length, fixed in self._by_length(branch.data).items():
                     choices[length].append(fixed)
-        elif code is _op.SUBPATTERN and value[0] is None:
+        elif code is _op.SUBPATTERN:
             inner = self._by_length(value[3].data).items()
             return {length: [(code, (*value[:3], self._group(fixed)))] for length, fixed in inner}
         elif code in _REPEATS and (value[1] == 1 or len({*value[2].getwidth()}) == 1):
@@ -54,7 +54,7 @@ class _Rewriter:
                 for length, fixed in self._by_length(repeated).items():
                     choices[length].append(fixed)
         else:
-            raise unsupported("in a look behind, a capture or a repeat of something that varies in length")
+            raise unsupported("in a look behind, a reference or a repeat of something that varies in length")
         return {length: self._either(alike) for length, alike in choices.items()}
 
     def _preceded_by(self, items: Items) -> Items:

@@ -71,6 +71,7 @@ class _Placeholder(ABCMeta):
     def _fail(cls, *_: object) -> NoReturn:
         raise NativeCodeError(f"{cls.__name__} cannot be used: {cls._reason}")
 
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __call__
     __iter__ = __bool__ = __str__ = __int__ = __float__ = __len__ = __enter__ = __exit__ = __setitem__ = _fail
 
 

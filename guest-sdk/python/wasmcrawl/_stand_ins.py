@@ -5,7 +5,8 @@ import functools
 import importlib
 import os
 import sys
-from collections.abc import Callable, Mapping
+import traceback
+from collections.abc import Callable, Iterator, Mapping
 from importlib.machinery import ModuleSpec, PathFinder
 from types import FrameType, ModuleType
 
@@ -55,6 +56,13 @@ def _catches_import_error(frame: FrameType) -> bool:
     return any(entry.start <= frame.f_lasti < entry.end for entry in dis.Bytecode(frame.f_code).exception_entries)  # type: ignore[attr-defined]
 
 
+def _importers() -> Iterator[FrameType]:
+    """Yields the callers, innermost first, that are not part of importing itself."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if "importlib" not in frame.f_code.co_filename and frame.f_globals is not globals():
+            yield frame
+
+
 class _Optional(ModuleSpec):
     """This spec is of a stand-in, which is missing to an importer that is ready for that."""
 
@@ -62,14 +70,20 @@ class _Optional(ModuleSpec):
         super().__init__(name, StandInLoader(reason), is_package=True)  # type: ignore[arg-type]
         self._reason, self._is_authors = reason, is_authors
 
+    def _is_probed(self) -> bool:
+        """Returns whether the importer is ready for an error, or is a module of a package whose own importer is."""
+        for depth, importer in enumerate(_importers()):
+            if self._is_authors(importer.f_code.co_filename):
+                # An author's pipeline that turned itself off for want of its database would lose items silently.
+                return not depth and self._reason != NO_DATABASE and _catches_import_error(importer)
+            if _catches_import_error(importer):
+                return True
+            if importer.f_code.co_name != "<module>":
+                break
+        return False
+
     def refuse_probe(self) -> None:
-        importer: FrameType | None = sys._getframe(2)
-        while importer and ("importlib" in importer.f_code.co_filename or importer.f_globals is globals()):
-            importer = importer.f_back
-        if importer is None or not _catches_import_error(importer):
-            return
-        # An author's pipeline that turns itself off for want of its database would lose items silently.
-        if self._reason != NO_DATABASE or not self._is_authors(importer.f_code.co_filename):
+        if self._is_probed():
             raise ModuleNotFoundError(f"{self.name} cannot be used: {self._reason}", name=self.name)
 
     @property
