@@ -45,12 +45,10 @@ class Pattern:
         self.pattern, self.flags = pattern, flags
         self._programs: dict[Alphabet, Program] = {}
 
-    def _program(self, alphabet: Alphabet = Alphabet.ASCII) -> Program:
+    def _program(self, alphabet: Alphabet = None) -> Program:
         if alphabet not in self._programs:
             is_nesting = bool(self.flags & VERSION1)
-            source = _syntax.for_re(
-                self.pattern, Alphabet.ASCII if self.flags & ASCII else alphabet, is_nesting=is_nesting
-            )
+            source = _syntax.for_re(self.pattern, None if self.flags & ASCII else alphabet, is_nesting=is_nesting)
             same = [program for program in self._programs.values() if program.source == source]
             self._programs[alphabet] = (
                 same[0] if same else Program(source, self.flags & 0x7E | (self.flags & 0x80) << 1)

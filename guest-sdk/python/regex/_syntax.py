@@ -1,6 +1,5 @@
 """This module rewrites the syntax that only `regex` has as that of `re`."""
 
-import enum
 import functools
 import itertools
 import re
@@ -19,6 +18,7 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _MEMBER = re.compile(rf"{_POSIX}|{_ESCAPE}|\[|&&|\|\||~~|--", re.DOTALL)
+_DISPUTED = ("Mn", "Mc", "Me", "No", "Pc")
 _WORD = "L M Nd Nl Pc \u200c \u200d"
 #: Each property is a list of general categories and single characters.
 _PROPERTIES = {
@@ -38,23 +38,22 @@ _SCRIPTS = (
 )
 
 
-class Alphabet(enum.IntEnum):
-    ASCII = 0
-    #: The text is not ASCII, but `re` and `regex` agree on which of its characters are in words.
-    PLAIN = 1
-    ANY = 2
+#: A text's alphabet is None if it is ASCII. Otherwise it holds those characters, of the text's blocks of Unicode, that
+#: only one of `re` and `regex` counts as part of a word.
+Alphabet = str | None
 
 
 def alphabet_of(string: Any) -> Alphabet:
     if not isinstance(string, str) or string.isascii():
-        return Alphabet.ASCII
-    return Alphabet.ANY if any(map(_is_disputed, set(string))) else Alphabet.PLAIN
+        return None
+    blocks = {ord(one) >> 7 for one in set(string) if one in _disputed(ord(one) >> 7)}
+    return "".join(map(_disputed, sorted(blocks)))
 
 
 @functools.cache
-def _is_disputed(character: str) -> bool:
-    is_listed = unicodedata.category(character) in ("Mn", "Mc", "Me", "No", "Pc") and character != "_"
-    return is_listed or character in "\u200c\u200d"
+def _disputed(block: int) -> str:
+    characters = map(chr, range(max(block << 7, 0x80), (block + 1) << 7))
+    return "".join(one for one in characters if unicodedata.category(one) in _DISPUTED or one in "\u200c\u200d")
 
 
 def unsupported(what: str, pattern: Any = None) -> re.error:
@@ -100,15 +99,24 @@ def _members(written: str, end: int) -> str:
     return "".join(ranges) or r"\U0010ffff"
 
 
-def _property_in(token: str, alphabet: Alphabet) -> str | None:
+def _property_in(token: str) -> str | None:
     """Returns the property that an escape or a POSIX class stands for, if `re` does not have it."""
     if token.startswith("[:"):
         return token[2:-2]
     if token[:2] in (r"\p", r"\P"):
         return ("^" * (token[1] == "P") + token[2:].strip("{}")).removeprefix("^^")
-    return (
-        "blank" if token == r"\h" else {r"\w": "word", r"\W": "^word"}.get(token) if alphabet is Alphabet.ANY else None
-    )
+    return "blank" if token == r"\h" else None
+
+
+def _with_words(characters: str, alphabet: Alphabet) -> str:
+    """Returns a set in which `\\w` and `\\W` have the meaning that `regex` gives them."""
+    if not alphabet:
+        return characters
+    numerals = "".join(one for one in alphabet if unicodedata.category(one) == "No")
+    # NUL keeps a set from being empty, and is never one of the alphabet.
+    meanings = {r"\w": "".join(one for one in alphabet if one not in numerals) + r"\x00", r"\W": numerals + r"\x00"}
+    disputed = re.sub(r"(?s)\\.", lambda escape: meanings.get(escape[0], escape[0]), characters)
+    return characters if disputed == characters else f"(?:(?![{alphabet}]){characters}|(?=[{alphabet}]){disputed})"
 
 
 def for_re(pattern: Any, alphabet: Alphabet, *, is_nesting: bool) -> Any:
@@ -116,11 +124,11 @@ def for_re(pattern: Any, alphabet: Alphabet, *, is_nesting: bool) -> Any:
     if isinstance(pattern, bytes):
         source = for_re(pattern.decode("latin-1"), alphabet, is_nesting=is_nesting)
         return source.replace(r"\U000000", r"\x").encode("latin-1")
-    end = 0x80 if alphabet is Alphabet.ASCII else _END
+    end = 0x80 if alphabet is None else _END
 
     def member(found: re.Match[str]) -> str:
         token = found[0]
-        if name := _property_in(token, alphabet):
+        if name := _property_in(token):
             return _members(name, end)
         if token[0] != "\\" and (is_nesting or "(?V1)" in pattern):
             raise unsupported("an operation on sets", pattern)
@@ -129,14 +137,16 @@ def for_re(pattern: Any, alphabet: Alphabet, *, is_nesting: bool) -> Any:
     def rewritten(found: re.Match[str]) -> str:
         token = found[0]
         if token[0] == "[":
-            return "[" + _MEMBER.sub(member, token[1:])
-        if name := _property_in(token, alphabet):
+            return _with_words("[" + _MEMBER.sub(member, token[1:]), alphabet)
+        if alphabet and token in (r"\w", r"\W"):
+            return _with_words(f"[{token}]", alphabet)
+        if name := _property_in(token):
             return f"[{_members(name, end)}]"
         if token[0] == "{" and "<" in token or token in ("{e}", "{i}", "{d}", "{s}"):
             raise unsupported("fuzzy matching", pattern)
         if token in (r"\K", r"\X", r"\L"):
             raise unsupported(token, pattern)
-        if token in _SPELLED or alphabet is Alphabet.ANY and token in _EDGES:
+        if token in _SPELLED or alphabet and token in _EDGES:
             return _TOKEN.sub(rewritten, (_SPELLED | _EDGES)[token])
         return token
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from importlib.machinery import ModuleSpec, PathFinder
 from types import FrameType, ModuleType
 
-from ._native import StandInLoader, reaches_outside
+from ._native import StandInLoader
 
 NO_NETWORK = "the sandbox has no network; yield a Request"
 NO_DATABASE = "the sandbox can reach no database or service; run such a pipeline with --native-pipelines"
@@ -133,8 +133,8 @@ class _Guard:
         try:
             run(module)
         except Exception as error:
-            # An `ImportError` of any other kind names a package that could be listed.
-            if isinstance(error, ImportError) and not reaches_outside(error):
+            # Such an error names a package that could be listed, or is an importer's own answer.
+            if isinstance(error, ModuleNotFoundError):
                 raise
             for part in [part for part in sys.modules if f"{part}.".startswith(f"{name}.")]:
                 del sys.modules[part]
