@@ -13,7 +13,8 @@ PRELOADED = """
     _strptime base64 calendar collections copy csv dataclasses datetime decimal encodings.ascii encodings.idna
     encodings.latin_1 encodings.utf_16 encodings.utf_8_sig hashlib html importlib.resources math pathlib pkgutil random
     re string textwrap typing unicodedata urllib.parse uuid zoneinfo
-    parsel wasmcrawl.http wasmcrawl.linkextractors wasmcrawl.spidermiddlewares.httperror
+    wasmcrawl.http wasmcrawl.linkextractors wasmcrawl.spidermiddlewares.httperror
+    encodings.cp1252 itemadapter itemloaders.processors scrapy.loader scrapy.utils.response scrapy.utils.spider
 """
 
 #: These parts of the standard library need a screen or an installation, or are only data for its tools.

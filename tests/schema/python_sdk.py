@@ -9,7 +9,7 @@ import importlib
 import json
 import sys
 from collections import defaultdict, namedtuple
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from unittest.mock import MagicMock
 
 SAMPLES = json.loads(sys.argv[1])
@@ -36,6 +36,15 @@ class Watched(dict):
         return super().get(name, default)
 
     pop = get
+
+
+class StandIn(ModuleType):
+    """A stand-in has a class of every name that is imported from it."""
+
+    def __getattr__(self, name):
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return type(name, (Exception,), {})
 
 
 def note(message, text, result=None):
@@ -65,7 +74,11 @@ sys.modules |= {
     "wit_world": SimpleNamespace(exports=MagicMock(Compiler=object, Manifest=object, Spider=object, Hooks=object)),
     "wit_world.exports.manifest": SimpleNamespace(Description=namedtuple("Description", "kind name domains details")),
     "wit_world.imports": imports,
+    "wit_world.imports.elements": imports.elements,
 }
+# These packages are bundled with the interpreter, and have no part in the messages.
+for name in ("w3lib", "w3lib.encoding", "w3lib.html", "w3lib.url", "cssselect", "cssselect.parser", "cssselect.xpath"):
+    sys.modules[name] = StandIn(name)
 sys.path.insert(0, "guest-sdk/python")
 sdk, exports = importlib.import_module("wasmcrawl"), importlib.import_module("wasmcrawl._exports")
 sdk._mount.mount = sdk._imports.refuse_listed = MagicMock()

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 
-@dataclass(slots=True, unsafe_hash=True, init=False)
+@dataclass(unsafe_hash=True, init=False)
 class Link:
     """A link is an absolute URL, with its element's text and whether its `rel` has `nofollow`."""
 
     url: str
-    text: str
-    fragment: str
-    nofollow: bool
+    text: str = ""
+    fragment: str = ""
+    nofollow: bool = False
 
     def __init__(self, url: str, text: str = "", fragment: str = "", nofollow: bool = False) -> None:
         if not isinstance(url, str):

@@ -5,7 +5,7 @@ from typing import Any
 
 from wit_world.imports import declarations
 
-from ._inspection import attributes
+from ._inspection import attributes, own_classes
 from ._json import dumps
 from .spiders import Spider
 
@@ -30,13 +30,18 @@ _UNSUPPORTED_ON_SPIDERS = {
     "max_concurrent_requests": "put CONCURRENT_REQUESTS_PER_DOMAIN in custom_settings",
     "_requests_to_follow": "use should_follow, or LinkExtractor.extract_links in a callback",
 }
+_FOR_THE_ENGINE = {"from_crawler", "update_settings"}
 
 
 def refuse_unsupported(plugin: Any) -> None:
     """`plugin` is a class or its instance. A name that its own code reads is the author's to use."""
     kind = plugin if isinstance(plugin, type) else type(plugin)
+    own = own_classes(kind)
+    written = {name for owner in (*own, plugin) for name in vars(owner)}
+    # Scrapy's own kinds of spider call their methods themselves, except for those that the engine would.
+    called = {name for base in kind.__mro__ if base not in own for name in vars(base)} - _FOR_THE_ENGINE
     for name, cure in (_UNSUPPORTED | _UNSUPPORTED_ON_SPIDERS if issubclass(kind, Spider) else _UNSUPPORTED).items():
-        if getattr(plugin, name, None) is not None and name not in attributes(kind)[0]:
+        if name in written - called and getattr(plugin, name) is not None and name not in attributes(kind)[0]:
             raise TypeError(f"{name} would have no effect: {cure}")
 
 
@@ -57,7 +62,7 @@ def of(spider: Any, kind: type[Spider]) -> dict[str, Any]:
         "may_leave_domains": spider.may_leave_domains,
         "stateless": spider.stateless,
     }
-    return dict(json.loads(dumps(declared | kind._rules(spider))))
+    return dict(json.loads(dumps(declared | kind._declared_rules(spider))))
 
 
 def amend(spider: Spider, before: dict[str, Any]) -> None:

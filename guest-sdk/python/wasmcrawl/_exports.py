@@ -16,11 +16,13 @@ from wit_world import exports
 from wit_world.exports.manifest import Description
 from wit_world.imports import host
 
+from scrapy.http.response import _live
+
 from . import _bytecode, _call, _declared, _errors, _hooks, _imports, _inspection, _mount, spiders
 from ._json import dumps, whole
 from ._output import read_state, send, send_all
 from .exceptions import NotConfigured
-from .response import Failure, Response
+from .response import Failure, Response, request_of_call
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -177,7 +179,11 @@ class Spider(exports.Spider):
         if project := _project():
             return project.callback(name, state, url, status)  # type: ignore[no-any-return]
         cb_kwargs, meta = read_state(state)
-        send_all(_plugin.handler(name)(Response(url, status, cb_kwargs, meta), **cb_kwargs), _plugin.default)
+        if _plugin.instance._takes_scrapy_responses:
+            page = _live.of_call(url, status, functools.partial(request_of_call, url, cb_kwargs, meta))
+        else:
+            page = Response._of_call(url, status, cb_kwargs, meta)
+        send_all(_plugin.handler(name)(page, **cb_kwargs), _plugin.default)
 
     @_reported
     def errback(self, name: str, state: str, failure: str) -> None:

@@ -8,8 +8,10 @@ from typing import Any
 
 from wit_world.imports import output
 
+import scrapy
+
 from ._json import dumps
-from ._output import cookie_pairs, meta_options, send_all
+from ._output import checked_cookies, header_pairs, meta_options, send_all
 from .component import Reply
 from .exceptions import DropItem, IgnoreRequest
 from .request import Request
@@ -66,23 +68,24 @@ def _request(view: dict[str, Any]) -> Request:
     return request
 
 
-def _view(request: Request, originals: list[dict[str, Any]]) -> dict[str, Any]:
+def _view(request: scrapy.Request, originals: list[dict[str, Any]]) -> dict[str, Any]:
     """The host takes no more than this from a middleware, so what else it has set is refused."""
     unreachable = meta_options(request.meta) | {"callback": request.callback, "errback": request.errback}
     for name, value in (unreachable | {"cookies": request.cookies}).items():
         if value:
             raise ValueError(f"this middleware cannot set a request's {name}; the spider can")
-    is_unseen = request._index is not None and originals[request._index]["body"] is None and not request.body
+    index = getattr(request, "_index", None)
+    is_unseen = index is not None and originals[index]["body"] is None and not request.body
     body = None if is_unseen else request.body.decode()
-    facts = {"url": request.url, "method": request.method, "headers": request.headers.pairs, "body": body}
-    return facts | {"priority": request.priority, "index": request._index}
+    facts = {"url": request.url, "method": request.method, "headers": header_pairs(request), "body": body}
+    return facts | {"priority": request.priority, "index": index}
 
 
-def _with_cookie_header(request: Request) -> Request:
+def _with_cookie_header(request: scrapy.Request) -> scrapy.Request:
     """A downloader middleware's cookies are for this try, and stay out of the jar."""
     if not request.cookies:
         return request
-    cookies = dict(cookie_pairs(request.cookies))
+    cookies = dict(checked_cookies(request.cookies))
     if any(";" in name + value for name, value in cookies.items()):
         raise ValueError("a cookie cannot hold a `;`")
     given = (pair.strip() for header in request.headers.getlist("cookie") for pair in header.decode().split(";"))
@@ -97,12 +100,12 @@ def _download_hook(method: Any, hook: str, given: dict[str, Any]) -> dict[str, A
     if hook == "process_request":
         result = _invoke(method, request)
     elif hook == "process_response":
-        result = _invoke(method, request, Response(given["url"], given["status"], {}, {}))
+        result = _invoke(method, request, Response._of_call(given["url"], given["status"], {}, {}))
     else:
         result = _invoke(method, request, Failure(given["failure"], {}, {}))
     if isinstance(result, Reply):
         return {"respond": {"status": result.status, "headers": list(result.headers.items()), "body": result.body}}
-    if isinstance(result, Request):
+    if isinstance(result, scrapy.Request):
         return {"reschedule": _view(_with_cookie_header(result), originals)}
     if result is not None and not isinstance(result, Response):
         raise TypeError(f"{method.__name__} returned a {type(result).__name__}, and not a Request, a Reply or None")
@@ -120,13 +123,13 @@ def _answer(method: Any, hook: str, given: Any, default: Mapping[str, str]) -> A
     elif hook in SIGNALS:
         send_all(_invoke(method, *(given[name] for name in SIGNALS[hook])), default)
     elif hook == "process_input":
-        _invoke(method, Response(given["url"], given["status"], {}, {}))
+        _invoke(method, Response._of_call(given["url"], given["status"], {}, {}))
     elif hook == "process_output":
-        page = Response(given["url"], given["status"], {}, {}) if given["status"] else None
+        page = Response._of_call(given["url"], given["status"], {}, {}) if given["status"] else None
         results = list(each(_invoke(method, page, [*given["items"], *map(_request, given["requests"])])))
         return {
-            "items": [one for one in results if one is not None and not isinstance(one, Request)],
-            "requests": [_view(one, given["requests"]) for one in results if isinstance(one, Request)],
+            "items": [one for one in results if one is not None and not isinstance(one, scrapy.Request)],
+            "requests": [_view(one, given["requests"]) for one in results if isinstance(one, scrapy.Request)],
         }
     else:
         return _download_hook(method, hook, given)

@@ -7,9 +7,11 @@ from typing import Any
 
 from wit_world.imports import output
 
+from scrapy import Request
+from scrapy.utils.request import cookie_pairs
+
 from ._json import dumps, is_plain, whole
-from .headers import text
-from .request import Cookies, Request
+from .request import Cookies
 from .spiders import each, name_of
 
 _FLAGS = ("dont_redirect", "dont_retry", "dont_cache", "allow_offsite")
@@ -43,14 +45,22 @@ def read_state(text: str) -> tuple[dict[str, Any], dict[str, Any]]:
     return state, state.pop("__meta__", {})
 
 
-def cookie_pairs(cookies: Cookies) -> list[tuple[str, str]]:
-    if isinstance(cookies, Mapping):
-        return [(text(name), text(value)) for name, value in cookies.items()]
-    for cookie in cookies:
+def header_pairs(request: Request) -> list[tuple[str, str]]:
+    pairs = []
+    for given, values in request._headers.items() if request._headers else ():
+        name = given.decode().lower()
+        if not values and name in ("authorization", "cookie", "referer"):
+            raise ValueError(f"None cannot keep the host from adding {given.decode()}; leave it out or give it a value")
+        pairs += [(name, value.decode(request.encoding)) for value in values]
+    return pairs
+
+
+def checked_cookies(cookies: Cookies) -> list[tuple[str, str]]:
+    for cookie in () if isinstance(cookies, Mapping) else cookies:
         for key in cookie.keys() - {"name", "value"}:
             if cookie[key] and (key, cookie[key]) != ("path", "/"):
                 raise ValueError(f"a request's cookie is for all of its host, and cannot have {key!r}")
-    return [(text(cookie["name"]), text(cookie["value"])) for cookie in cookies]
+    return cookie_pairs(cookies)
 
 
 def meta_options(meta: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,22 +79,23 @@ def meta_options(meta: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _options(request: Request, default: Mapping[str, str]) -> dict[str, Any]:
+    role = getattr(request, "_role", None)
     options: dict[str, Any] = {
         "callback": request.callback and name_of(request.callback),
         "errback": request.errback and name_of(request.errback),
-        "role": request._role,
+        "role": role,
         "method": request.method != "GET" and request.method,
-        "headers": request.headers.pairs,
-        "cookies": request.cookies and cookie_pairs(request.cookies),
+        "headers": request._headers and header_pairs(request),
+        "cookies": request._cookies and checked_cookies(request._cookies),
         "priority": request.priority,
         "dont_filter": request.dont_filter,
     }
-    if not request.callback and not request._role:
+    if not request.callback and not role:
         options |= default
-    if request.cb_kwargs or request.meta:
+    if request._cb_kwargs or request._meta:
         options["state"] = _state(request)
         options["errback_state"] = request.errback and options["state"]
-    if request.meta:
+    if request._meta:
         options |= meta_options(request.meta)
     return _without_unset(options)
 
@@ -96,13 +107,13 @@ def _without_unset(options: dict[str, Any]) -> dict[str, Any]:
 
 def send(value: Any, default: Mapping[str, str]) -> None:
     if isinstance(value, Request):
-        options, link = dumps(_options(value, default)), value._link
-        if link is None:
-            output.request(whole(value.url), options, value.body)
-        elif isinstance(link, str):
-            output.follow([whole(link)], [], options, value.body)
+        options, link, page = dumps(_options(value, default)), value._link, value._page
+        if page is not None and page._is_live and isinstance(link, str):
+            output.follow([whole(link)], [], options, value._body)
+        elif page is not None and page._is_live and link._document.is_page:
+            output.follow([], [link._node], options, value._body)
         else:
-            output.follow([], [link], options, value.body)
+            output.request(whole(value.url), options, value._body)
     elif value is not None:
         output.item(dumps(value))
 

@@ -1,21 +1,24 @@
-"""This module holds Scrapy's `Item`. Dicts and dataclasses are items too."""
+"""This module holds `Item`. Dicts and dataclasses are items too."""
 
 from typing import Any
 
+import scrapy
+from scrapy import Field
 
-class Field(dict[str, Any]):
-    """A field declares a field of an `Item`."""
+__all__ = ["Field", "Item"]
 
 
-class Item(dict[str, Any]):
-    """An item is a dict that takes only the fields that its class declares."""
+class Item(dict[str, Any], scrapy.Item):  # type: ignore[misc]
+    """This is Scrapy's `Item`, and also a dict, as those in a stored job's requests are."""
 
-    def __init__(self, *given: Any, **named: Any) -> None:
-        super().__init__()
-        for name, value in dict(*given, **named).items():
-            self[name] = value
+    __init__ = scrapy.Item.__init__
+    __setattr__ = object.__setattr__
 
-    def __setitem__(self, name: str, value: Any) -> None:
-        if not isinstance(getattr(type(self), name, None), Field):
-            raise KeyError(f"{type(self).__name__} has no field {name!r}")
-        super().__setitem__(name, value)
+    @property
+    def _values(self) -> dict[str, Any]:  # type: ignore[override]
+        return self
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if key not in self.fields:
+            raise KeyError(f"{type(self).__name__} has no field {key!r}")
+        super().__setitem__(key, value)

@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from wit_world.imports import extract
 
+from scrapy.link import Link
+
 from ._json import dumps
 
+__all__ = ["Link", "LinkExtractor"]
+
 Patterns = str | re.Pattern[str] | Iterable[str | re.Pattern[str]]
-
-
-@dataclass(frozen=True)
-class Link:
-    url: str
 
 
 def patterns(given: Patterns) -> list[str]:
@@ -51,4 +49,5 @@ class LinkExtractor:
 
     def extract_links(self, response: Any) -> list[Link]:
         """Returns the distinct links of the callback's response."""
+        response._need_live("extract_links")
         return list(map(Link, extract.links(dumps(self._rule))))

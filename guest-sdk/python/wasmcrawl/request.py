@@ -1,36 +1,37 @@
-"""This module defines requests. One does nothing until it is yielded."""
+"""This module extends Scrapy's requests for a `main.py` plugin, where the host resolves URLs and encodes forms."""
 
-import copy
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from wit_world.imports import forms
 
-from ._json import dumps, whole
-from .headers import Headers, HeadersLike, text
+import scrapy
+from scrapy.http.headers import HeadersLike
+from scrapy.http.request._html_form import pairs
+from scrapy.utils.python import to_unicode
 
-if TYPE_CHECKING:
-    from .response import Response
+from ._json import dumps, whole
 
 Handler = Callable[..., Any]
 #: Cookies are names with their values, or a list of `{"name": …, "value": …}`.
-Cookies = Mapping[Any, Any] | list[Mapping[str, Any]]
+Cookies = Mapping[Any, Any] | list[Any]
 FormData = Mapping[str, Any] | Iterable[tuple[str, Any]]
+Files = Mapping[str, tuple[str, str, bytes]]
 
 
 def _copied(cookies: Any) -> Cookies:
     return list(cookies) if isinstance(cookies, list) and isinstance(cookies[0], Mapping) else dict(cookies)
 
 
-class Request:
+class Request(scrapy.Request):
     """`meta` and `cb_kwargs` travel with a request, so they may hold anything that can be pickled.
 
     These keys of `meta` are acted on: `dont_redirect`, `dont_retry`, `dont_cache`, `allow_offsite`,
     `handle_httpstatus_list`, `handle_httpstatus_all`, `cookiejar` and `download_timeout`.
+
+    Unlike in Scrapy, each part can be set, and the URL goes to the host as it is written.
     """
 
-    #: This is set for a link of the page, which is resolved as a click would resolve it: its text, or its node.
-    _link: str | int | None = None
     #: The role says what the host does with the response, beside or in place of the callback.
     _role: str | None = None
     #: For a middleware, the index says which request it is or was made from.
@@ -49,36 +50,47 @@ class Request:
         dont_filter: bool = False,
         errback: Handler | None = None,
         cb_kwargs: Mapping[str, Any] | None = None,
+        encoding: str = "utf-8",
+        flags: Iterable[str] | None = None,
     ) -> None:
+        cookies = _copied(cookies) if cookies else None
+        super().__init__(
+            url, None, method, headers, body, cookies, meta, encoding, priority, dont_filter, None, flags, cb_kwargs
+        )
+        # A handler may be a method's name, which Scrapy refuses.
+        self.callback, self.errback = callback, errback
+
+    def _set_url(self, url: str) -> None:
         if not isinstance(url, str):
             raise TypeError(f"a request's URL must be a str, not {type(url).__name__}")
-        self._url: str | Callable[[], str] = url
-        self.callback, self.errback = callback, errback
-        self.method, self.headers = method.upper(), Headers(headers)
-        self.body = body.encode() if isinstance(body, str) else body or b""
-        self.cookies: Any = _copied(cookies) if cookies else {}
-        self.meta, self.cb_kwargs = dict(meta or ()), dict(cb_kwargs or ())
-        self.priority, self.dont_filter = priority, dont_filter
+        self._url = url
+        if self._link is not None:
+            self._link = self._page = None
 
-    @property
-    def url(self) -> str:
-        return self._url if isinstance(self._url, str) else self._url()
+    def _resolve(self) -> None:
+        """Keeps the link, whose element may have a referrer policy."""
+        if self._page is not None:
+            link = self._link
+            self._url = self._page.urljoin(link if isinstance(link, str) else link.attrib.get("href") or link.get())
 
-    @url.setter
-    def url(self, url: str) -> None:
-        self._url, self._link = url, None
+    def _set_meta(self, meta: dict[str, Any]) -> None:
+        self._meta = meta
 
-    def replace(self, **changes: Any) -> Self:
-        other = copy.copy(self)
-        other.meta, other.cb_kwargs = dict(self.meta), dict(self.cb_kwargs)
-        for name, value in changes.items():
-            getattr(self, name)
-            setattr(other, name, value)
-        other.headers, other.cookies = Headers(other.headers), _copied(other.cookies or {})
-        other.body = other.body.encode() if isinstance(other.body, str) else other.body
+    def _set_cb_kwargs(self, cb_kwargs: dict[str, Any]) -> None:
+        self._cb_kwargs = cb_kwargs
+
+    url = vars(scrapy.Request)["url"].setter(_set_url)
+    body = vars(scrapy.Request)["body"].setter(scrapy.Request._set_body)
+    meta = vars(scrapy.Request)["meta"].setter(_set_meta)
+    cb_kwargs = vars(scrapy.Request)["cb_kwargs"].setter(_set_cb_kwargs)
+
+    def replace(self, *args: Any, cls: Any = None, **kwargs: Any) -> Self:
+        keeps_link = self._link is not None and "url" not in kwargs
+        other = super().replace(*args, cls=cls, **kwargs | ({"url": ""} if keeps_link else {}))
+        other._role, other._index = self._role, self._index
+        if keeps_link:
+            other._url, other._link, other._page = None, self._link, self._page
         return other
-
-    copy = replace
 
     def as_sitemap(self) -> Self:
         """Has the host read the response by the spider's `sitemap_rules`."""
@@ -90,32 +102,24 @@ class Request:
         self._role = "callback_and_rules" if self.callback else "rules"
         return self
 
-    def __repr__(self) -> str:
-        return f"<{self.method} {self.url}>"
+
+class JsonRequest(scrapy.http.JsonRequest, Request):
+    """`data` is written as an item is, so it may hold dates and dataclasses, unless `dumps_kwargs` is given."""
+
+    def _dumps(self, data: Any) -> str:
+        return dumps(data) if self.dumps_kwargs == {"sort_keys": True} else super()._dumps(data)
 
 
-class JsonRequest(Request):
-    def __init__(self, url: str, callback: Handler | None = None, *, data: Any = None, **options: Any) -> None:
-        if data is not None:
-            options = {"method": "POST", "body": dumps(data)} | options
-        super().__init__(url, callback, **options)
-        self.headers.setdefault("Content-Type", "application/json")
-        self.headers.setdefault("Accept", "application/json, text/javascript, */*; q=0.01")
-
-
-def _pairs(formdata: FormData | None) -> list[tuple[str, Any]]:
-    return list(formdata.items() if isinstance(formdata, Mapping) else formdata or ())
-
-
-def _fields(formdata: FormData | None, files: Mapping[str, tuple[str, str, bytes]] | None) -> list[forms.Field]:
+def _fields(formdata: FormData | None, files: Files | None) -> list[forms.Field]:
     fields = []
-    for name, value in _pairs(formdata):
+    for name, value in pairs(formdata):
         values = value if isinstance(value, list | tuple) else [] if value is None else [value]
-        fields += [forms.Field(name, whole(text(one)).encode(), None) for one in values]
+        texts = (to_unicode(one) if isinstance(one, bytes) else str(one) for one in values)
+        fields += [forms.Field(name, whole(text).encode(), None) for text in texts]
     return fields + [forms.Field(name, data, (file, kind)) for name, (file, kind, data) in (files or {}).items()]
 
 
-class FormRequest(Request):
+class FormRequest(Request, scrapy.FormRequest):
     """`files` maps a field to a file's name, media type and bytes, and makes the body multipart."""
 
     def __init__(
@@ -124,7 +128,7 @@ class FormRequest(Request):
         callback: Handler | None = None,
         *,
         formdata: FormData | None = None,
-        files: Mapping[str, tuple[str, str, bytes]] | None = None,
+        files: Files | None = None,
         multipart: bool = False,
         **options: Any,
     ) -> None:
@@ -143,7 +147,7 @@ class FormRequest(Request):
     @classmethod
     def from_response(
         cls,
-        response: "Response",
+        response: Any,
         formname: str | None = None,
         formid: str | None = None,
         formnumber: int = 0,
@@ -152,10 +156,11 @@ class FormRequest(Request):
         dont_click: bool = False,
         formxpath: str | None = None,
         formcss: str | None = None,
-        files: Mapping[str, tuple[str, str, bytes]] | None = None,
+        files: Files | None = None,
         **options: Any,
     ) -> Self:
-        """Submits a form as a browser would. A field whose value is `None` is left out."""
+        """Submits a form of the callback's page as a browser would. A field whose value is `None` is left out."""
+        response._need_live("from_response")
         if formcss or formxpath:
             found = response.css(formcss) if formcss else response.xpath(formxpath or "")
         elif formname or formid:
@@ -165,8 +170,8 @@ class FormRequest(Request):
         if not found:
             raise ValueError(f"no form matches {formcss or formxpath or formname or formid or formnumber!r}")
         button = "".join(f"[{name}={dumps(str(value))}]" for name, value in (clickdata or {}).items())
-        without = [name for name, value in _pairs(formdata) if value is None]
+        without = [name for name, value in pairs(formdata) if value is None]
         choices = dumps({"click": "" if dont_click else button or None, "without": without})
         request = cls("", **options)
-        request._take(forms.submit(found._ids[0], _fields(formdata, files), choices))
+        request._take(forms.submit(found[0]._hosted(), _fields(formdata, files), choices))
         return request

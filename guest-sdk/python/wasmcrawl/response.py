@@ -1,126 +1,90 @@
-"""This module holds what callbacks and errbacks are handed."""
+"""This module holds what the callbacks and errbacks of a `main.py` plugin are handed."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any, NoReturn, Self
 
-from wit_world.imports import document, extract, response
+from wit_world.imports import response
 
-from ._json import dumps, whole
+import parsel
+from scrapy.http import HtmlResponse
+from scrapy.link import Link
+
+from ._call import borrow
+from ._json import whole
 from .exceptions import DownloadError, HttpError
-from .headers import Headers
-from .linkextractors import Link
 from .request import Handler, Request
-from .selector import Queryable, Selector, SelectorList
-
-Target = str | Selector | Link
 
 
-class Response(Queryable):
-    """A response is a downloaded page. Its body stays in the host until it is asked for."""
+def request_of_call(url: str, cb_kwargs: dict[str, Any], meta: dict[str, Any]) -> Request:
+    """Returns the response's request, without its headers or body. Its `meta` gains `depth` and any `redirect_urls`."""
+    details = json.loads(response.details())
+    meta = meta | {"depth": details["depth"]} | ({"redirect_urls": details["redirects"]} if details["redirects"] else {})
+    return Request(url, method=details["method"], meta=meta, cb_kwargs=cb_kwargs)
 
-    def __init__(self, url: str, status: int, cb_kwargs: dict[str, Any], meta: dict[str, Any]) -> None:
-        self._ids, self._namespaces = [0], {}
-        self.url, self.status, self.cb_kwargs, self._meta = url, status, cb_kwargs, meta
 
-    @cached_property
-    def _details(self) -> Any:
-        return json.loads(response.details())
+class Response(HtmlResponse):
+    """Every page has this class, whatever its type. The host decodes and parses it, and resolves its links."""
 
-    @cached_property
-    def meta(self) -> dict[str, Any]:
-        """Returns the request's `meta`, with `depth`, and with `redirect_urls` if there were any."""
-        redirects = self._details["redirects"]
-        return self._meta | {"depth": self._details["depth"]} | ({"redirect_urls": redirects} if redirects else {})
+    @classmethod
+    def _of_call(cls, url: str, status: int, cb_kwargs: dict[str, Any], meta: dict[str, Any]) -> Self:
+        page = object.__new__(cls)
+        page._url, page.status, page._make_request = url, status, partial(request_of_call, url, cb_kwargs, meta)
+        page._is_live = page._is_web_page = page._has_hosts_language = True
+        borrow(page)
+        return page
 
     @cached_property
-    def request(self) -> Request:
-        """Returns the request, with its URL, method, `meta` and `cb_kwargs`, but not its headers or body."""
-        return Request(self.url, method=self._details["method"], meta=self.meta, cb_kwargs=self.cb_kwargs)
+    def _header_pairs(self) -> Sequence[tuple[str, str]]:  # type: ignore[override]
+        return response.headers() if self._is_live else ()
 
-    @cached_property
-    def headers(self) -> Headers:
-        return Headers(response.headers())
+    def _copy_from_host(self) -> None:
+        super()._copy_from_host()
+        _ = self._header_pairs
 
-    @cached_property
-    def body(self) -> bytes:
-        return response.body()
+    def _document(self) -> Any:
+        """Lets every selector of the response share the host's tree."""
+        if (page := super()._document()) is not None:
+            page.is_taken = False
+        return page
 
-    @cached_property
-    def text(self) -> str:
-        return response.text()
+    def _link_encoding(self) -> str:
+        return "utf-8"
 
-    @property
-    def encoding(self) -> str:
-        return str(self._details["encoding"]).lower()
-
-    @cached_property
-    def selector(self) -> Selector:
-        return Selector(self)
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a response cannot travel with a request; pass on what .get() gives")
 
     def register_namespace(self, prefix: str, uri: str) -> None:
         self.selector.register_namespace(prefix, uri)
 
-    def xpath(self, query: str, namespaces: Any = None, **variables: Any) -> SelectorList:
-        return self.selector.xpath(query, namespaces, **variables)
+    def remove_namespaces(self) -> None:
+        self.selector.remove_namespaces()
 
-    def json(self) -> Any:
+    @cached_property
+    def _json(self) -> Any:
         return json.loads(self.text)
 
     def urljoin(self, url: str | None) -> str:
-        return response.urljoin(whole(url or ""))
+        return response.urljoin(whole(url or "")) if self._is_live else super().urljoin(url or "")
 
-    def follow(self, url: Target, callback: Handler | None = None, **options: Any) -> Request:
+    def follow(self, url: Any, callback: Handler | None = None, *given: Any, **options: Any) -> Request:
         """Returns a request for a link: its text, an element with an `href`, or a selected text or attribute."""
         link = url.url if isinstance(url, Link) else url
-        if isinstance(link, Selector):
-            request = Request("", callback, **options)
-            request._link = node = link._ids[0]
-            request._url = lambda: self.urljoin(document.attribute(node, "href") or link.get())
-        else:
-            request = Request(link, callback, **options)
-            request._link, request._url = link, lambda: self.urljoin(link)
+        request = Request("" if isinstance(link, parsel.Selector) else link, callback, *given, **options)
+        request._url, request._link, request._page = None, link, self
         return request
 
     def follow_all(
         self,
-        urls: Iterable[Target] | None = None,
+        urls: Any = None,
         callback: Handler | None = None,
-        *,
+        *given: Any,
         css: str | None = None,
         xpath: str | None = None,
         **options: Any,
     ) -> Iterator[Request]:
-        if [urls, css, xpath].count(None) != 2:
-            raise ValueError("give exactly one of urls, css and xpath")
-        links = self.css(css) if css else self.xpath(xpath) if xpath else urls or ()
-        return (self.follow(link, callback, **options) for link in links)
-
-    def schema_org(self, kind: str = "", nested: bool = False) -> list[dict[str, Any]]:
-        """Returns the page's schema.org objects of a type, from JSON-LD or else from microdata."""
-        return list(json.loads(extract.schema_org(kind, nested)))
-
-    def open_graph(self) -> dict[str, list[str]]:
-        tags: dict[str, list[str]] = {}
-        for name, content in extract.open_graph():
-            tags.setdefault(name, []).append(content)
-        return tags
-
-    def sitemap(self) -> list[dict[str, Any]]:
-        """Returns the `url`, `lastmod` and `is_sitemap` of each entry of a sitemap, a plain list or a robots.txt."""
-        return list(json.loads(extract.sitemap()))
-
-    def csv(
-        self, separator: str | None = None, header_line: int | None = None, columns: Sequence[str] | None = None
-    ) -> Iterator[dict[str, str]]:
-        """Returns the rows of a CSV file, by the names in its header. Cells stay text."""
-        reader = extract.csv_open(dumps({"separator": separator, "header_line": header_line, "columns": columns}))
-        while batch := extract.csv_rows(reader):
-            yield from map(json.loads, batch)
-
-    def __repr__(self) -> str:
-        return f"<{self.status} {self.url}>"
+        return (self.follow(link, callback, *given, **options) for link in self._chosen_links(urls, css, xpath))
 
 
 class Failure:
@@ -129,7 +93,7 @@ class Failure:
     def __init__(self, facts: dict[str, Any], cb_kwargs: dict[str, Any], meta: dict[str, Any]) -> None:
         self.cause: str = facts["cause"]
         self.request = Request(facts["url"], meta=meta, cb_kwargs=cb_kwargs)
-        self.response = Response(facts["url"], facts["status"], cb_kwargs, meta) if facts["status"] else None
+        self.response = Response._of_call(facts["url"], facts["status"], cb_kwargs, meta) if facts["status"] else None
         self.value: Exception = DownloadError(facts["message"])
         if self.response is not None:
             self.value = HttpError(facts["message"], self.response)

@@ -1,13 +1,15 @@
 """This module holds the kinds of spider."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from typing import Any
+
+import scrapy
 
 from .linkextractors import LinkExtractor, Patterns, patterns
 from .plugin import Plugin
 from .request import Handler, Request
 from .response import Response
-from .selector import Selector
 
 __all__ = ["CSVFeedSpider", "CrawlSpider", "Rule", "SitemapSpider", "Spider", "XMLFeedSpider"]
 
@@ -19,7 +21,21 @@ def name_of(handler: Handler | str) -> str:
     return name
 
 
-class Spider(Plugin):
+class _Starts:
+    """An overriding `start` may read these requests with `for`, or with `async for` as in Scrapy."""
+
+    def __init__(self, requests: Any) -> None:
+        self._requests = requests
+
+    def __iter__(self) -> Iterator[Any]:
+        return each(self._requests)
+
+    async def __aiter__(self) -> AsyncIterator[Any]:
+        for request in self:
+            yield request
+
+
+class Spider(Plugin, scrapy.Spider):  # type: ignore[misc]
     """A request that names no callback goes to `parse`.
 
     It may have `should_follow(url)`, `spider_opened()`, `spider_idle()` and `closed(reason)`.
@@ -30,15 +46,15 @@ class Spider(Plugin):
     allowed_domains: Sequence[str] = ()
     #: The URLs on the command line take the place of these.
     start_urls: Sequence[str] = ()
-    custom_settings: Mapping[str, Any] | None = None
     #: Lets requests with `allow_offsite` or `dont_filter` leave the allowed domains.
     may_leave_domains = False
     #: These are the prefixes that XPath may use, each with its namespace.
     namespaces: Sequence[tuple[str, str]] = ()
 
-    #: These are the attribute that holds the URLs to start from, and the options of a request with no callback.
-    _starts = "start_urls"
+    #: These are the options of a request with no callback.
     _default: Mapping[str, str] = {}
+    #: A spider that derives from Scrapy's own gets responses of the classes that Scrapy would choose.
+    _takes_scrapy_responses = False
 
     def __init__(self, *given: Any, **arguments: Any) -> None:
         super().__init__(*given, **arguments)
@@ -47,13 +63,13 @@ class Spider(Plugin):
 
     def start(self) -> Any:
         """Yields the first requests, in the same order each time. It may be `async`."""
-        return self.start_requests()
+        return _Starts(self.start_requests())
 
     def start_requests(self) -> Iterable[Request]:
         return map(Request, getattr(self, self._starts))
 
     @staticmethod
-    def _rules(spider: Any) -> dict[str, Any]:
+    def _declared_rules(spider: Any) -> dict[str, Any]:
         """Returns the manifest's rules for the class, or for its instance."""
         return {}
 
@@ -70,6 +86,8 @@ class Rule:
     ) -> None:
         if follow is False and not callback:
             raise ValueError("a rule with no callback that is not followed would do nothing")
+        if not isinstance(link_extractor, LinkExtractor | None):
+            raise TypeError("the host runs this rule, so it needs wasmcrawl's LinkExtractor; or use scrapy's Rule too")
         links = (link_extractor or LinkExtractor())._rule
         self._rule = links | {"callback": name_of(callback) if callback else None, "follow": bool(follow)}
 
@@ -87,7 +105,7 @@ class CrawlSpider(Spider):
         """Scrapy's spiders call this after they have set `rules` in `__init__`. Here they need not."""
 
     @staticmethod
-    def _rules(spider: Any) -> dict[str, Any]:
+    def _declared_rules(spider: Any) -> dict[str, Any]:
         return {"rules": [] if isinstance(spider.rules, property) else [rule._rule for rule in spider.rules]}
 
 
@@ -100,7 +118,7 @@ class SitemapSpider(Spider):
     _starts = "sitemap_urls"
 
     @staticmethod
-    def _rules(spider: Any) -> dict[str, Any]:
+    def _declared_rules(spider: Any) -> dict[str, Any]:
         rules = [{"allow": patterns(allow), "callback": name_of(callback)} for allow, callback in spider.sitemap_rules]
         return {"sitemap_rules": rules, "sitemap_follow": patterns(spider.sitemap_follow)}
 
@@ -134,29 +152,33 @@ def _finished(awaitable: Any) -> Any:
     raise RuntimeError("there is nothing to wait for in the sandbox; yield a request")
 
 
-class XMLFeedSpider(Spider):
+class XMLFeedSpider(Spider, scrapy.spiders.XMLFeedSpider):  # type: ignore[misc]
     """This spider calls `parse_node` with each element named `itertag`."""
 
-    itertag = "item"
-    iterator = "iternodes"
+    _results = staticmethod(each)
 
-    def parse(self, response: Response) -> Iterator[Any]:
-        for node in response.xpath(f"//{self.itertag}"):
-            yield from each(self.parse_node(response, node))
-
-    def parse_node(self, response: Response, node: Selector) -> Any:
-        raise NotImplementedError("the spider needs a parse_node")
+    def parse(self, response: Any, **kwargs: Any) -> Iterator[Any]:
+        response = self.adapt_response(response)
+        return self.parse_nodes(response, response.xpath(f"//{self.itertag}"))
 
 
-class CSVFeedSpider(Spider):
+class CSVFeedSpider(Spider, scrapy.spiders.CSVFeedSpider):  # type: ignore[misc]
     """This spider calls `parse_row` with each row. The separator and the header are found unless they are given."""
 
-    delimiter: str | None = None
-    headers: Sequence[str] | None = None
+    _results = staticmethod(each)
 
-    def parse(self, response: Response) -> Iterator[Any]:
-        for row in response.csv(self.delimiter, columns=self.headers):
-            yield from each(self.parse_row(response, row))
+    def _rows(self, response: Any) -> Iterable[dict[str, str]]:
+        is_for_host = response._is_live and self.quotechar in (None, '"')
+        return response.csv(self.delimiter, columns=self.headers) if is_for_host else super()._rows(response)
 
-    def parse_row(self, response: Response, row: dict[str, str]) -> Any:
-        raise NotImplementedError("the spider needs a parse_row")
+    def parse(self, response: Any, **kwargs: Any) -> Any:
+        return self._parse(response)
+
+
+@functools.cache
+def adopted(kind: type[scrapy.Spider]) -> type[Spider]:
+    """Returns a class that makes a plugin of a spider that derives from Scrapy's own, whose rules then run in Python."""
+    namespace: dict[str, Any] = {"__module__": __name__, "_takes_scrapy_responses": True}
+    if kind._parse is not scrapy.Spider._parse:
+        namespace["_default"] = {"callback": "_parse"}
+    return type(kind.__name__, (kind, Spider), namespace)

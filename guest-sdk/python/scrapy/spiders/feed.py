@@ -12,6 +12,9 @@ from ._base import Spider
 
 
 class _FeedSpider(Spider):
+    #: This reads what the method for one node or row has returned.
+    _results: Callable[[Any], Iterable[Any]] = staticmethod(arg_to_iter)
+
     def adapt_response(self, response: Any) -> Any:
         """Is given the response before it is read, and returns the one to read."""
         return response
@@ -22,7 +25,7 @@ class _FeedSpider(Spider):
 
     def _parse_each(self, response: Response, parts: Iterable[Any], parse: Callable[..., Any]) -> Iterator[Any]:
         for part in parts:
-            yield from self.process_results(response, arg_to_iter(parse(response, part)))
+            yield from self.process_results(response, self._results(parse(response, part)))
 
 
 class XMLFeedSpider(_FeedSpider):

@@ -162,6 +162,11 @@ class TextResponse(Extras, Response):
             options["encoding"] = self.encoding
         return super().follow(url, callback, **options)
 
+    def _chosen_links(self, urls: Any, css: str | None, xpath: str | None) -> Any:
+        if (urls is None) + (css is None) + (xpath is None) != 2:
+            raise ValueError("Please supply exactly one of the following arguments: urls, css, xpath")
+        return self.css(css) if css else self.xpath(xpath) if xpath else () if urls is None else urls
+
     def follow_all(
         self,
         urls: Any = None,
@@ -172,11 +177,7 @@ class TextResponse(Extras, Response):
         **options: Any,
     ) -> Iterator[Request]:
         """Returns a request for each link. Of a selection, what is no link is passed over."""
-        if (urls is None) + (css is None) + (xpath is None) != 2:
-            raise ValueError("Please supply exactly one of the following arguments: urls, css, xpath")
-        if urls is None:
-            urls = self.css(css) if css else self.xpath(xpath) if xpath else ()
-        links = _links.targets(urls)
+        links = _links.targets(self._chosen_links(urls, css, xpath))
         if given or options:
             return super().follow_all(links, callback, *given, **options)
         return (self.follow(link, callback) for link in links)
