@@ -21,6 +21,9 @@ is_safe = re.compile(rf"{_ORIGIN}/{_SEGMENTS}{_TAIL}", re.ASCII).fullmatch
 is_plain_link = re.compile(rf"(?:(?:{_ORIGIN})?+/{_SEGMENTS}|{_RELATIVE}){_TAIL}", re.ASCII).fullmatch
 
 _BEFORE_QUERY = re.compile(r"[^?#]*")
+_BARE_ORIGIN = re.compile(r"^(?:https?|ftp|wss?)://[^/?#]++(?!/)")
+_EMPTY_PART = re.compile(r"\?#|[?#]\Z")
+_BAD_HOST = re.compile(r"https?://(?:[^/?#]*@)?[^/?#@]*?(?:[ <>^|]|%20)[^/?#@]*+(?!@)").match
 _PATH = re.compile(r"https?://[^/?#]*+(/[^?#]*)")
 _DOTS = {".": 1, "%2e": 1, "..": 2, ".%2e": 2, "%2e.": 2, "%2e%2e": 2}
 
@@ -40,13 +43,15 @@ def _without_dot_segments(path: str) -> str:
 def escape(url: str, encoding: str) -> str:
     """Returns the URL as a request sends it. `encoding` is that of its query.
 
-    Backslashes and dot segments are treated as w3lib has treated them since 2.6, which needs a native module.
+    An empty path, backslashes and dot segments are treated as w3lib has treated them since 2.6, which needs a native module.
     """
     if is_safe(url):
         return url
     if "\\" in url and url.lstrip()[:4].lower() == "http":
         url = _BEFORE_QUERY.sub(lambda start: start[0].replace("\\", "/"), url, count=1)
-    url = safe_url_string(url, encoding)
+    url = _BARE_ORIGIN.sub(r"\g<0>/", safe_url_string(url, encoding))
+    if _BAD_HOST(url):
+        raise ValueError(f"Invalid host in url: {url}")
     if ("/." in url or "/%2" in url) and (found := _PATH.match(url)):
         return url[: found.start(1)] + _without_dot_segments(found[1]) + url[found.end() :]
     return url
@@ -75,5 +80,14 @@ def join_plain(base: str, link: str) -> str | None:
 
 
 def join(base: str, link: str) -> str:
-    """Returns what urllib's `urljoin` does."""
-    return (type(link) is str and join_plain(base, link)) or urljoin(base, link)
+    """Returns what urllib's `urljoin` did until Python 3.14, which keeps a `?` or a `#` that has nothing after it."""
+    if type(link) is not str:
+        return urljoin(base, link)
+    if joined := join_plain(base, link):
+        return joined
+    if _EMPTY_PART.search(link) and urlsplit(link).scheme in ("", urlsplit(base).scheme):
+        rest, _, fragment = link.partition("#")
+        path, _, query = rest.partition("?")
+        link = path + (query and f"?{query}") + (fragment and f"#{fragment}")
+        base = base.partition("#")[0]
+    return urljoin(base, link)

@@ -21,14 +21,13 @@ from ._filters import IGNORED_EXTENSIONS, SCHEMES, any_matches, authority_and_pa
 
 XHTML_NAMESPACE = "http://www.w3.org/1999/xhtml"
 
-_BARE_ORIGIN = re.compile(r"^(?:https?|ftp)://[^/?#]*+(?!/)")
 _NOFOLLOW = re.compile(r"(?:^|[\s,])nofollow(?:$|[\s,])", re.IGNORECASE)
 
 
 def _escaped(url: str, page_url: str, encoding: str) -> str | None:
     try:
         url = escape(url, encoding)
-        return _BARE_ORIGIN.sub(r"\g<0>/", url if url.startswith(SCHEMES) else urljoin(page_url, url))
+        return url if url.startswith(SCHEMES) else urljoin(page_url, url)
     except ValueError:
         return None
 
