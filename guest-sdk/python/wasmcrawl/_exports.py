@@ -12,11 +12,10 @@ from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
 from componentize_py_types import Err
+from scrapy.http.response import _live
 from wit_world import exports
 from wit_world.exports.manifest import Description
 from wit_world.imports import host
-
-from scrapy.http.response import _live
 
 from . import _bytecode, _call, _declared, _errors, _hooks, _imports, _inspection, _mount, spiders
 from ._json import dumps, whole

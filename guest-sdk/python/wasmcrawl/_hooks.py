@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from wit_world.imports import output
-
 import scrapy
+from wit_world.imports import output
 
 from ._json import dumps
 from ._output import checked_cookies, header_pairs, meta_options, send_all

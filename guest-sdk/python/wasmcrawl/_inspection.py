@@ -31,7 +31,9 @@ def _has_own_subclass(kind: type) -> bool:
 
 def plugin_in(main: ModuleType) -> type[Plugin]:
     classes = [
-        value for value in vars(main).values() if isinstance(value, type) and issubclass(value, scrapy.Spider | Component)
+        value
+        for value in vars(main).values()
+        if isinstance(value, type) and issubclass(value, scrapy.Spider | Component)
     ]
     named: list[Any] = [found for found in classes if hasattr(found, "name") and not _has_own_subclass(found)]
     if len(named) != 1:

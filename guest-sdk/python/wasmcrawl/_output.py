@@ -5,10 +5,9 @@ import pickle
 from collections.abc import Mapping
 from typing import Any
 
-from wit_world.imports import output
-
 from scrapy import Request
 from scrapy.utils.request import cookie_pairs
+from wit_world.imports import output
 
 from ._json import dumps, is_plain, whole
 from .request import Cookies

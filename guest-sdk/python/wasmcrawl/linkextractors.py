@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from wit_world.imports import extract
-
 from scrapy.link import Link
+from wit_world.imports import extract
 
 from ._json import dumps
 

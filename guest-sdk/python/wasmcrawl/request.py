@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
-from wit_world.imports import forms
-
 import scrapy
 from scrapy.http.headers import HeadersLike
 from scrapy.http.request._html_form import pairs
 from scrapy.utils.python import to_unicode
+from wit_world.imports import forms
 
 from ._json import dumps, whole
 

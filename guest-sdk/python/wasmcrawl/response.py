@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any, NoReturn, Self
 
-from wit_world.imports import response
-
 import parsel
 from scrapy.http import HtmlResponse
 from scrapy.link import Link
+from wit_world.imports import response
 
 from ._call import borrow
 from ._json import whole
@@ -20,7 +19,9 @@ from .request import Handler, Request
 def request_of_call(url: str, cb_kwargs: dict[str, Any], meta: dict[str, Any]) -> Request:
     """Returns the response's request, without its headers or body. Its `meta` gains `depth` and any `redirect_urls`."""
     details = json.loads(response.details())
-    meta = meta | {"depth": details["depth"]} | ({"redirect_urls": details["redirects"]} if details["redirects"] else {})
+    meta = (
+        meta | {"depth": details["depth"]} | ({"redirect_urls": details["redirects"]} if details["redirects"] else {})
+    )
     return Request(url, method=details["method"], meta=meta, cb_kwargs=cb_kwargs)
 
 

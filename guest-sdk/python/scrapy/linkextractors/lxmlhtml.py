@@ -239,6 +239,8 @@ class LxmlLinkExtractor:
             scopes = [page.xpath(query) for query in self.restrict_xpaths] or [page]
             links = parser._links(scopes, page.type, context, self._url_allowed)
             return self._canonical(links) if self.canonicalize else links
-        regions = [found for query in self.restrict_xpaths for found in page.xpath(query)] if self.restrict_xpaths else [page]
+        regions = (
+            [found for query in self.restrict_xpaths for found in page.xpath(query)] if self.restrict_xpaths else [page]
+        )
         links = [link for region in regions for link in self._process_links(self._extract_links(region, *context))]
         return parser._process_links(links)

@@ -69,7 +69,11 @@ class Spider:
 
     def _start_requests(self) -> Iterable[Any]:
         """Returns what Scrapy 2.19 starts from or, if that is nothing, what an older release would."""
-        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("scrapy.") and "start_requests" in vars(kind))
+        ours = next(
+            kind
+            for kind in type(self).__mro__
+            if kind.__module__.startswith("scrapy.") and "start_requests" in vars(kind)
+        )
         if type(self).start_requests is vars(ours)["start_requests"]:
             return self.start_requests()
         if not getattr(self, self._starts, None):

@@ -60,7 +60,9 @@ class SitemapSpider(Spider):
         """Returns the XML, unpacked if need be, or None if the response does not look like a sitemap."""
         if not isinstance(response, XmlResponse) and gzip_magic_number(response):
             return self._unpacked(response)
-        return response.body if isinstance(response, XmlResponse) or response.url.endswith((".xml", ".xml.gz")) else None
+        return (
+            response.body if isinstance(response, XmlResponse) or response.url.endswith((".xml", ".xml.gz")) else None
+        )
 
     def _unpacked(self, response: Response) -> bytes | None:
         meta = response.request.meta if response.request else {}

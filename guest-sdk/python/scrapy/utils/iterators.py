@@ -50,7 +50,9 @@ def csviter(
     """Yields each row as a dict. A row with more or fewer cells than there are keys is logged and passed over."""
     if encoding and not isinstance(obj, TextResponse | str):
         obj = _body_or_str(obj, unicode=False).decode(encoding)
-    rows = csv.reader(io.StringIO(_body_or_str(obj), newline=""), delimiter=delimiter or ",", quotechar=quotechar or '"')
+    rows = csv.reader(
+        io.StringIO(_body_or_str(obj), newline=""), delimiter=delimiter or ",", quotechar=quotechar or '"'
+    )
     keys = headers or next(rows, [])
     for row in rows:
         if len(row) == len(keys):

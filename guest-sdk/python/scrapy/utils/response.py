@@ -38,4 +38,6 @@ def response_from_dict(d: Mapping[str, Any]) -> Response:
 
 
 def open_in_browser(response: Response, _openfunc: Any = None) -> NoReturn:
-    raise NotSupported(f"a spider cannot open a browser from the sandbox; save the page with `wasmcrawl fetch {response.url}`")
+    raise NotSupported(
+        f"a spider cannot open a browser from the sandbox; save the page with `wasmcrawl fetch {response.url}`"
+    )

@@ -16,7 +16,9 @@ _OWN_TEXT = "concat(self::*[not(*)], self::*[*]/node()[1][self::text()])"
 
 
 def _warn_of_str(argument: str) -> None:
-    warnings.warn(f"Passing `str` type as `{argument}` is deprecated: pass bytes", ScrapyDeprecationWarning, stacklevel=3)
+    warnings.warn(
+        f"Passing `str` type as `{argument}` is deprecated: pass bytes", ScrapyDeprecationWarning, stacklevel=3
+    )
 
 
 class Sitemap:
@@ -35,7 +37,9 @@ class Sitemap:
     def _locations(self) -> Iterator[str]:
         """Yields each entry's `loc`, for a fraction of what the entries cost."""
         for batch in self._batches():
-            yield from filter(None, map(str.strip, _xml.strings(self._tree, batch, "string(*[local-name()='loc'][last()])")))
+            yield from filter(
+                None, map(str.strip, _xml.strings(self._tree, batch, "string(*[local-name()='loc'][last()])"))
+            )
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for batch in self._batches():

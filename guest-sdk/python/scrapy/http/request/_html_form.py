@@ -32,7 +32,9 @@ def find(response: Any, name: str | None, id: str | None, number: int, xpath: st
 
 def pairs(formdata: Any) -> Fields:
     try:
-        return [(name, value) for name, value in (formdata.items() if isinstance(formdata, Mapping) else formdata or ())]
+        return [
+            (name, value) for name, value in (formdata.items() if isinstance(formdata, Mapping) else formdata or ())
+        ]
     except (TypeError, ValueError):
         raise ValueError("formdata should be a dict or iterable of tuples") from None
 
@@ -58,7 +60,9 @@ def _values(control: Selector, attributes: Mapping[str, str]) -> list[str]:
 def fields(form: Selector) -> Fields:
     """Returns what the form sends, apart from its button."""
     controls = ((control, control.attrib) for control in form.css(_CONTROLS))
-    return [(known["name"], value) for control, known in controls if known.get("name") for value in _values(control, known)]
+    return [
+        (known["name"], value) for control, known in controls if known.get("name") for value in _values(control, known)
+    ]
 
 
 def _submits(button: Selector) -> bool:

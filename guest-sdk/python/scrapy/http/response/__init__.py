@@ -200,5 +200,7 @@ class Response:
             raise ValueError("url can't be None")
         return Request(self.urljoin(url.url if isinstance(url, Link) else url), callback, **options)
 
-    def follow_all(self, urls: Any, callback: CallbackT | None = None, *given: Any, **options: Any) -> Iterator[Request]:
+    def follow_all(
+        self, urls: Any, callback: CallbackT | None = None, *given: Any, **options: Any
+    ) -> Iterator[Request]:
         return (self.follow(url, callback, *given, **options) for url in urls)
