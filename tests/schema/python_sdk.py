@@ -44,7 +44,7 @@ class StandIn(ModuleType):
     def __getattr__(self, name):
         if name.startswith("__"):
             raise AttributeError(name)
-        return type(name, (Exception,), {})
+        return sys.modules.get(f"{self.__name__}.{name}") or type(name, (Exception,), {})
 
 
 def note(message, text, result=None):

@@ -12,7 +12,7 @@ class Item(dict[str, Any], scrapy.Item):  # type: ignore[misc]
     """This is Scrapy's `Item`, and also a dict, as those in a stored job's requests are."""
 
     __init__ = scrapy.Item.__init__
-    __setattr__ = object.__setattr__
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
 
     @property
     def _values(self) -> dict[str, Any]:  # type: ignore[override]

@@ -177,7 +177,7 @@ class CSVFeedSpider(Spider, scrapy.spiders.CSVFeedSpider):  # type: ignore[misc]
 
 @functools.cache
 def adopted(kind: type[scrapy.Spider]) -> type[Spider]:
-    """Returns a class that makes a plugin of a spider that derives from Scrapy's own, whose rules then run in Python."""
+    """Returns a plugin's class for a spider that derives from Scrapy's own, whose rules then run in Python."""
     namespace: dict[str, Any] = {"__module__": __name__, "_takes_scrapy_responses": True}
     if kind._parse is not scrapy.Spider._parse:
         namespace["_default"] = {"callback": "_parse"}

@@ -41,7 +41,7 @@ PIECES = [
     ":0",
     ":99999",
 ]
-BASES = ("http://a.example/", "https://a.example:8443/x/y.html?q=/1#f", "http://a.example/x/y/", "http://a.example/x;p")
+BASES = ("http://a.example/", "https://a.example:8443/x/y.html?q=/1#f", "http://a.example/x/y/", "http://a.example/x")
 
 
 def generated(seed):

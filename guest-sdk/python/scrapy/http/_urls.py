@@ -43,7 +43,7 @@ def _without_dot_segments(path: str) -> str:
 def escape(url: str, encoding: str) -> str:
     """Returns the URL as a request sends it. `encoding` is that of its query.
 
-    An empty path, backslashes and dot segments are treated as w3lib has treated them since 2.6, which needs a native module.
+    An empty path, a bad host, backslashes and dot segments are treated as in w3lib 2.6, which needs a native module.
     """
     if is_safe(url):
         return url

@@ -103,7 +103,7 @@ class CookieJar:
         self.jar.clear_session_cookies()
 
     def __iter__(self) -> Iterator[http.cookiejar.Cookie]:
-        return iter(self.jar)
+        yield from self.jar
 
     def __len__(self) -> int:
         return len(self.jar)

@@ -8,7 +8,7 @@ from ..utils.datatypes import CaseInsensitiveDict
 HeadersLike = Mapping[Any, Any] | Iterable[tuple[Any, Any]]
 
 
-class Headers(dict[bytes, Any]):
+class Headers(dict[Any, Any]):
     """Names match in any case, and each has a list of values in bytes. Indexing gives the last value.
 
     A name that is set to `None` has an empty list, which keeps that header from being sent.
@@ -87,7 +87,7 @@ class Headers(dict[bytes, Any]):
         dict.update(self, given)
 
     @classmethod
-    def fromkeys(cls, keys: Iterable[Any], value: Any = None) -> Self:  # type: ignore[override]
+    def fromkeys(cls, keys: Iterable[Any], value: Any = None) -> Self:
         return cls([(key, value) for key in keys])
 
     def values(self) -> list[bytes | None]:  # type: ignore[override]

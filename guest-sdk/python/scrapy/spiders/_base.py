@@ -8,6 +8,7 @@ from typing import Any, Self
 from .. import signals
 from ..exceptions import ScrapyDeprecationWarning
 from ..http import Request, Response
+from ..utils.log import SpiderLoggerAdapter
 from ..utils.url import url_is_from_spider
 
 
@@ -51,7 +52,7 @@ class Spider:
 
     @property
     def logger(self) -> logging.LoggerAdapter[logging.Logger]:
-        return logging.LoggerAdapter(logging.getLogger(self.name), {"spider": self}, merge_extra=True)
+        return SpiderLoggerAdapter(logging.getLogger(self.name), {"spider": self})
 
     def log(self, message: Any, level: int = logging.DEBUG, **kw: Any) -> None:
         warnings.warn("Spider.log() is deprecated: use Spider.logger", ScrapyDeprecationWarning, stacklevel=2)

@@ -35,7 +35,7 @@ class CaseInsensitiveDict(UserDict[Any, Any]):
     def __contains__(self, key: Any) -> bool:
         return self._normkey(key).lower() in self._keys
 
-    def __ior__(self, other: Any) -> Self:  # type: ignore[override,misc]
+    def __ior__(self, other: Any) -> Self:  # type: ignore[misc]
         self.update(other)
         return self
 

@@ -4,6 +4,7 @@ import functools
 import gc
 import inspect
 import re
+import sys
 import weakref
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator, Mapping
@@ -77,9 +78,11 @@ def binary_is_text(data: bytes) -> bool:
 
 def _signature(func: Callable[..., Any]) -> inspect.Signature:
     """Returns the signature, even if its annotations name what is imported only for type checkers."""
-    import annotationlib
+    if sys.version_info >= (3, 14):
+        import annotationlib
 
-    return inspect.signature(func, annotation_format=annotationlib.Format.FORWARDREF)
+        return inspect.signature(func, annotation_format=annotationlib.Format.FORWARDREF)
+    return inspect.signature(func)
 
 
 def get_func_args_dict(func: Callable[..., Any], stripself: bool = False) -> Mapping[str, inspect.Parameter]:
@@ -102,7 +105,7 @@ def get_spec(func: Callable[..., Any]) -> tuple[list[str], dict[str, Any]]:
     """Returns the positional parameters that have no default, and those that have one, with it."""
     if not callable(func):
         raise TypeError(f"{type(func)} is not callable")
-    unbound = getattr(func if inspect.isroutine(func) else func.__call__, "__func__", func)
+    unbound = getattr(func, "__func__", func) if inspect.isroutine(func) else type(func).__call__
     positional = [one for one in _signature(unbound).parameters.values() if one.kind < one.VAR_POSITIONAL]
     defaults = {one.name: one.default for one in positional if one.default is not one.empty}
     return [one.name for one in positional if one.name not in defaults], defaults

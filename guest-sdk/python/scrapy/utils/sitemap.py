@@ -32,7 +32,8 @@ class Sitemap:
         self.type = _xml.strings(self._tree, [0], "local-name(/*)")[0]
 
     def _batches(self) -> Iterator[list[int]]:
-        return map(list, itertools.batched(_xml.select(self._tree, [0], _ENTRIES), _BATCH, strict=False))
+        entries = _xml.select(self._tree, [0], _ENTRIES)
+        return (entries[first : first + _BATCH] for first in range(0, len(entries), _BATCH))
 
     def _locations(self) -> Iterator[str]:
         """Yields each entry's `loc`, for a fraction of what the entries cost."""

@@ -37,9 +37,10 @@ def checked_handler(role: str, handler: CallbackT) -> CallbackT:
 
 def _find_method(obj: Any, func: Any) -> str:
     """Returns the name under which `obj` has this method."""
-    if obj and (function := getattr(func, "__func__", None)):
-        if getattr(getattr(obj, function.__name__, None), "__func__", None) is function:
-            return str(function.__name__)
+    if obj and inspect.ismethod(func):
+        function = func.__func__
+        if getattr(getattr(obj, func.__name__, None), "__func__", None) is function:
+            return func.__name__
         for name, method in inspect.getmembers(obj, inspect.ismethod):
             if method.__func__ is function:
                 return name
@@ -216,7 +217,8 @@ class Request:
     def replace(self, *args: Any, cls: Any = None, **kwargs: Any) -> Self:
         """Returns a request that has this one's `attributes`, except for those that are given."""
         kept = {name: getattr(self, name) for name in self.attributes if name not in kwargs}
-        other: Self = (cls or type(self))(*args, **kept, **kwargs)
+        kind: Any = cls or type(self)
+        other: Self = kind(*args, **kept, **kwargs)
         return other
 
     @classmethod

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from parsel import Selector
+from parsel import Selector, SelectorList
 
 Fields = list[tuple[Any, Any]]
 
@@ -21,8 +21,9 @@ def find(response: Any, name: str | None, id: str | None, number: int, xpath: st
             if form.attrib.get(attribute) == wanted:
                 return form
     if css is not None or xpath is not None:
-        found = response.xpath(xpath) if css is None else response.css(css)
-        if not (forms := found[:1].xpath("ancestor-or-self::form[1]")):
+        found: SelectorList[Selector] = response.xpath(xpath) if css is None else response.css(css)
+        forms = found[:1].xpath("ancestor-or-self::form[1]")
+        if not forms:
             raise ValueError(f"No <form> element found with {css or xpath}")
         return forms[0]
     if not -len(forms) <= number < len(forms):

@@ -13,6 +13,9 @@ from .._urls import join
 from ..headers import Headers, HeadersLike
 from ..request import CallbackT, Request
 
+#: A copy or a pickle of a response leaves these out, since they refer to what the host holds.
+_OF_THE_CALL = frozenset(("_is_live", "_page_document", "_has_hosts_base", "selector"))
+
 _NOT_TEXT = "Response content isn't text"
 
 #: These are the arguments that `follow` takes by position after its callback.
@@ -98,14 +101,10 @@ class Response:
         self._copy_from_host()
         self._is_live = False
 
-    def __getstate__(self) -> Any:
+    def __getstate__(self) -> dict[str, Any]:
         if self._is_live:
             self._copy_from_host()
-        state = {name: value for name, value in vars(self).items() if name not in self._NOT_STORED}
-        _, slots = both if isinstance(both := super().__getstate__(), tuple) else (None, None)
-        return (state, slots) if slots else state
-
-    _NOT_STORED = frozenset(("_is_live", "_page_document", "selector", "_has_hosts_base"))
+        return {name: value for name, value in vars(self).items() if name not in _OF_THE_CALL}
 
     @property
     def url(self) -> str:
@@ -152,13 +151,14 @@ class Response:
     def __repr__(self) -> str:
         return f"<{self.status} {self.url}>"
 
-    def copy(self) -> Self:
+    def copy(self) -> Any:
         return self.replace()
 
     def replace(self, *args: Any, cls: Any = None, **kwargs: Any) -> Any:
         """Returns a response that has this one's `attributes`, except for those that are given."""
         kept = {name: getattr(self, name) for name in self.attributes if name not in kwargs}
-        return (cls or type(self))(*args, **kept, **kwargs)
+        kind: Any = cls or type(self)
+        return kind(*args, **kept, **kwargs)
 
     def to_dict(self) -> dict[str, Any]:
         """Returns what `response_from_dict` takes. The request and the certificate belong to a crawl, and stay out."""

@@ -48,4 +48,4 @@ def decode(body: bytes, encoding: str) -> str:
         body, encoding = body[len(mark) :], marked
     return (
         codecs.charmap_decode(body, "strict", _WINDOWS_1252)[0] if encoding == "cp1252" else to_unicode(body, encoding)
-    )  # type: ignore[arg-type]
+    )

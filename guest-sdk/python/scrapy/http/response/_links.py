@@ -24,7 +24,7 @@ def target(link: Any) -> Any:
         return link
     if link._document.direct is not None and link._document.kind(link._node) is Kind.ELEMENT:
         # Asking for `root` would import lxml and describe the tree to it.
-        tag = link.name
+        tag: Any = link.name
     elif isinstance(root := link.root, str):
         return root.strip(HTML5_WHITESPACE)
     elif (tag := getattr(root, "tag", None)) is None:

@@ -1,16 +1,17 @@
 """This module defines the response that has text, and so can be queried."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
+from parsel import SelectorList
 from parsel._document import Document
 from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding, read_bom, resolve_encoding
 from w3lib.html import get_base_url
 from wit_world.imports import response as host_response
 
-from ...selector import Selector, SelectorList
+from ...selector import Selector
 from .._urls import escape, is_plain_link, is_safe, join
 from ..request import CallbackT, Request, checked_handler
 from . import Response, _encoding, _links, by_name
@@ -120,13 +121,13 @@ class TextResponse(Extras, Response):
     def selector(self) -> Selector:
         return Selector(self)
 
-    def css(self, query: str) -> SelectorList:
+    def css(self, query: str) -> SelectorList[Selector]:
         return self.selector.css(query)
 
-    def xpath(self, query: str, *args: Any, **kwargs: Any) -> SelectorList:
+    def xpath(self, query: str, *args: Any, **kwargs: Any) -> SelectorList[Selector]:
         return self.selector.xpath(query, *args, **kwargs)
 
-    def jmespath(self, query: str, **kwargs: Any) -> SelectorList:
+    def jmespath(self, query: str, **kwargs: Any) -> SelectorList[Selector]:
         return self.selector.jmespath(query, **kwargs)
 
     @cached_property
@@ -151,12 +152,8 @@ class TextResponse(Extras, Response):
         """Returns a request for a link, which may also be a selector of `<a>`, `<link>`, an attribute or a text."""
         if type(url) is not str:
             url = _links.target(url)
-        if not given and not options and url and self._has_hosts_base and is_plain_link(url):
-            request = Request.__new__(Request)
-            request._link, request._page = url, self
-            if callback is not None:
-                request.callback = checked_handler("callback", callback)
-            return request
+        if not given and not options and self._has_hosts_base and type(url) is str and is_plain_link(url):
+            return next(self._unresolved((url,), callback))
         options = by_name(given, options) if given else options
         if options.get("encoding") is None:
             options["encoding"] = self.encoding
@@ -180,4 +177,19 @@ class TextResponse(Extras, Response):
         links = _links.targets(self._chosen_links(urls, css, xpath))
         if given or options:
             return super().follow_all(links, callback, *given, **options)
-        return (self.follow(link, callback) for link in links)
+        return self._unresolved(links, callback)
+
+    def _unresolved(self, links: Iterable[Any], callback: CallbackT | None) -> Iterator[Request]:
+        """Yields requests that leave their links for the host to resolve, wherever it would give the same URL."""
+        if callback is not None:
+            checked_handler("callback", callback)
+        for link in links:
+            if type(link) is str and self._has_hosts_base and is_plain_link(link):
+                request = object.__new__(Request)
+                request._link = link
+                request._page = self
+                if callback is not None:
+                    request.callback = callback
+                yield request
+            else:
+                yield self.follow(link, callback)
