@@ -53,6 +53,7 @@ def test_a_safe_url_is_one_that_w3lib_leaves_alone():
     urls = [url for tail in generated(1) for url in (f"http://a.example{tail}", f"http://a.example/{tail}")]
     safe = list(filter(_urls.is_safe, urls))
     assert len(safe) > 2000
+    assert all(_urls.is_safe(f"http://a.example:{port}/") for port in (8, 8080, 18471, 60999))
     for url in safe:
         same(safe_url_string(url, "cp1252"), url)
         assert not {".", ".."} & set(url.partition("?")[0].partition("#")[0].split("/")), url
