@@ -7,6 +7,7 @@ mod python_errors;
 mod python_files;
 mod python_libraries;
 mod python_packages;
+mod python_responses;
 mod python_units;
 
 use std::sync::LazyLock;
