@@ -8,7 +8,8 @@ import importlib
 import shutil
 import sys
 
-#: A plugin pays nothing to import these, but each makes every start a little slower.
+#: A plugin pays nothing to import these, but each makes every start a little slower. `wasmcrawl` must come
+#: before `scrapy` and `parsel`, since its classes derive from theirs and they import its private modules.
 PRELOADED = """
     _strptime base64 calendar collections copy csv dataclasses datetime decimal encodings.ascii encodings.idna
     encodings.latin_1 encodings.utf_16 encodings.utf_8_sig hashlib html importlib.resources math pathlib pkgutil random

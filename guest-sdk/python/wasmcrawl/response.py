@@ -62,8 +62,7 @@ class Response(HtmlResponse):
     def remove_namespaces(self) -> None:
         self.selector.remove_namespaces()
 
-    @cached_property
-    def _json(self) -> Any:
+    def json(self) -> Any:
         return json.loads(self.text)
 
     def urljoin(self, url: str | None) -> str:
