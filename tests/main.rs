@@ -19,6 +19,7 @@ mod loader;
 mod names;
 mod outages;
 mod output;
+mod pipelines;
 mod postgres_login;
 mod recipes;
 mod recovery;
