@@ -14,7 +14,8 @@ const MD5_OF_ABC: &str = "900150983cd24fb0d6963f7d28e17f72";
 fn site_with(field: &str, items: &[&[&str]]) -> Site {
     let site = Site::new();
     let urls = |paths: &[&str]| paths.iter().map(|path| site.url(path)).collect::<Vec<_>>();
-    let items = items.iter().enumerate().map(|(number, paths)| json!({"title": number.to_string(), field: urls(paths)}));
+    let items =
+        items.iter().enumerate().map(|(number, paths)| json!({"title": number.to_string(), field: urls(paths)}));
     site.json("/items", items.collect()).raw("/a.txt", reply(200, &[], "abc"));
     site
 }
@@ -35,7 +36,8 @@ fn saved(folder: &Folder, store: &str) -> Vec<String> {
 
 #[test]
 fn a_file_that_items_share_is_fetched_once_and_is_then_up_to_date() {
-    let (folder, site) = (depot(), site_with("file_urls", &[&["/a.txt", "/gone", "/empty"], &["/a.txt", "/a.txt"], &[]]));
+    let (folder, site) =
+        (depot(), site_with("file_urls", &[&["/a.txt", "/gone", "/empty"], &["/a.txt", "/a.txt"], &[]]));
     site.raw("/empty", status(200));
     let crawl = |more: &str| folder.crawl(&format!("{} {more}", words("lists", &site, &[FILES]))).ok();
 
@@ -43,15 +45,17 @@ fn a_file_that_items_share_is_fetched_once_and_is_then_up_to_date() {
     let hash = openssl::sha::sha1(site.url("/a.txt").as_bytes()).map(|byte| format!("{byte:02x}")).concat();
     let path = format!("full/{hash}.txt");
     let result = json!({"url": site.url("/a.txt"), "path": path, "checksum": MD5_OF_ABC, "status": "downloaded"});
-    assert_eq!(["0", "1", "2"].map(|title| titled(&run, title)["files"].clone()), [
-        json!([result]),
-        json!([result, result]),
-        json!([])
-    ]);
+    assert_eq!(
+        ["0", "1", "2"].map(|title| titled(&run, title)["files"].clone()),
+        [json!([result]), json!([result, result]), json!([])]
+    );
     assert_eq!((folder.read(&format!("files/{path}")), saved(&folder, "files")), ("abc".into(), vec![path]));
 
     let files = titled(&crawl(""), "0")["files"].clone();
-    assert_eq!((of_each(&files, "status"), of_each(&files, "checksum")), (vec!["uptodate".into()], vec![MD5_OF_ABC.into()]));
+    assert_eq!(
+        (of_each(&files, "status"), of_each(&files, "checksum")),
+        (vec!["uptodate".into()], vec![MD5_OF_ABC.into()])
+    );
     assert_eq!(site.hits_on("/a.txt").len(), 1);
     crawl("-s FILES_EXPIRES=0").counts("file_status_count/downloaded", 1);
 }
@@ -75,7 +79,8 @@ fn a_subclass_chooses_requests_paths_and_results_but_stays_in_the_store() {
     std::fs::create_dir(folder.path("files")).unwrap();
     std::os::unix::fs::symlink("../depot", folder.path("files/link")).unwrap();
 
-    let run = folder.crawl(&words("lists", &site, &["depot.media.Named"])).titled(&["0"]).counts("item_dropped_count", 1);
+    let run =
+        folder.crawl(&words("lists", &site, &["depot.media.Named"])).titled(&["0"]).counts("item_dropped_count", 1);
     let failed = "FileException";
     assert_eq!(titled(&run, "0")["files"], json!(["x/y.txt", failed, "no reply", failed, failed]));
     assert_eq!(site.hits_on(paths[0])[0].header("x-title"), Some("0"));
@@ -86,7 +91,8 @@ fn a_subclass_chooses_requests_paths_and_results_but_stays_in_the_store() {
 #[test]
 fn a_subclass_can_await_the_item_and_have_fields_of_its_own() {
     let site = site_with("manuals", &[&["/a.txt", "/gone"]]);
-    let run = depot().crawl(&format!("{} -s COUNTED_FILES_URLS_FIELD=manuals", words("lists", &site, &["depot.media.Counted"])));
+    let run = depot()
+        .crawl(&format!("{} -s COUNTED_FILES_URLS_FIELD=manuals", words("lists", &site, &["depot.media.Counted"])));
     assert_eq!(run.ok().items(), [json!({"title": "0", "count": 1})]);
 }
 
@@ -108,9 +114,11 @@ fn a_killed_job_gives_each_waiting_item_once() {
     let words = format!("{} -s JOBDIR=job -O items.jsonl", words("lists", &site, &[FILES]));
     let mut first = folder.spawn(&format!("crawl {words}"));
     // By the time that this item is written, the job holds the other two.
-    wait_until(|| std::fs::read_dir(folder.path("")).unwrap().flatten().any(|file| {
-        file.file_name().to_string_lossy().contains("items.jsonl") && file.metadata().unwrap().len() > 0
-    }));
+    wait_until(|| {
+        std::fs::read_dir(folder.path("")).unwrap().flatten().any(|file| {
+            file.file_name().to_string_lossy().contains("items.jsonl") && file.metadata().unwrap().len() > 0
+        })
+    });
     first.kill().unwrap();
     first.wait().unwrap();
 
@@ -151,11 +159,9 @@ fn images_are_converted_filtered_and_shrunk() {
         let image = image::load_from_memory_with_format(&content, ImageFormat::Jpeg).unwrap();
         format!("{path} {}x{}", image.width(), image.height())
     };
-    assert_eq!(saved(&folder, "images").iter().map(size).collect::<Vec<_>>(), [
-        "0/photo.jpg 30x45",
-        "0/wide.jpg 100x33",
-        "small/photo.jpg 13x20",
-        "small/wide.jpg 20x7"
-    ]);
+    assert_eq!(
+        saved(&folder, "images").iter().map(size).collect::<Vec<_>>(),
+        ["0/photo.jpg 30x45", "0/wide.jpg 100x33", "small/photo.jpg 13x20", "small/wide.jpg 20x7"]
+    );
     assert_eq!(std::fs::read(folder.path("images/0/photo.jpg")).unwrap(), photo);
 }

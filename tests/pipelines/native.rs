@@ -60,7 +60,8 @@ fn site_with(links: &[&str]) -> Site {
 fn pipelines_get_the_projects_items_and_spider_and_answer_to_the_crawl() {
     let (folder, site) = (depot(), site_with(&["/b", "/drop", "/fail"]));
     let pipelines = ["depot.pipelines.Declined", "depot.pipelines.Inspector", DATABASE, "depot.pipelines.Exporter"];
-    let run = crawl(&folder, &format!("{} -a dock=west", words("crates", &site, &pipelines))).exits(3).titled(&["/a", "/b"]);
+    let run =
+        crawl(&folder, &format!("{} -a dock=west", words("crates", &site, &pipelines))).exits(3).titled(&["/a", "/b"]);
     let run = run.counts("inspected", 2).counts("seen_by_the_spider", 2).counts("item_dropped_count", 1);
     let run = run.counts("item_error_count", 1).logs("it has no key").logs("WARNING: inspected /b");
     let run = run.logs("printed by a pipeline").logs("printed by its subprocess");
@@ -139,5 +140,9 @@ fn the_sandbox_cannot_choose_what_runs_outside_it() {
 fn a_python_without_scrapy_is_named_with_the_cure() {
     let (folder, site, programs) = (depot(), site_with(&[]), environment("no-packages", &[]));
     let output = command_with(&programs, &folder, &words("crates", &site, &[DATABASE])).output().unwrap();
-    Run::of(output).exits(1).logs("No module named 'scrapy'").logs(programs.to_str().unwrap()).logs("virtual environment");
+    Run::of(output)
+        .exits(1)
+        .logs("No module named 'scrapy'")
+        .logs(programs.to_str().unwrap())
+        .logs("virtual environment");
 }

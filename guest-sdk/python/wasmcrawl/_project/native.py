@@ -15,7 +15,7 @@ from scrapy import signals
 from scrapy.exceptions import DontCloseSpider, DropItem
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
-from wit_world.imports import native_pipelines
+from wit_world.imports import engine, native_pipelines
 
 from .. import _mount
 from .._native import stand_in
@@ -34,6 +34,7 @@ def pipelines(crawler: Any, entries: list[Any]) -> list[Any] | None:
         entry if isinstance(entry, str) else f"{entry.__module__}.{entry.__qualname__}": entry for entry in entries
     }
     link = _Link(crawler)
+    crawler.signals.connect(_warn_of_job, signals.spider_opened)
     built = []
     for number, stage in enumerate(link.start(list(by_path))):
         if isinstance(stage, str):
@@ -42,6 +43,14 @@ def pipelines(crawler: Any, entries: list[Any]) -> list[Any] | None:
             # The log calls a pipeline by the name of its class.
             built.append(type(" or ".join(stage), (NativeStage,), {})(link, number))
     return built
+
+
+def _warn_of_job() -> None:
+    if engine.is_stored():
+        logger.warning(
+            "A job cannot tell what native pipelines have committed, and opens them again on each run: they should "
+            "commit each item, append to their files, and accept an item twice after a kill"
+        )
 
 
 def _load(entry: Any) -> Any:
