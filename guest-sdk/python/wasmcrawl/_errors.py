@@ -49,7 +49,8 @@ def _traceback(error: BaseException) -> str:
         one.stack[:] = itertools.dropwhile(lambda frame: frame.filename.startswith(STANDARD_LIBRARY), shown)
         chained += filter(None, (one.__cause__, one.__context__, *(one.exceptions or ())))
     if not summary.stack and not isinstance(error, SyntaxError):
-        return ""
+        # An error from a native pipeline has its traceback as a note.
+        return "\n".join(getattr(error, "__notes__", ())).replace(f'File "{_mount.PROJECT}', 'File "')
     text = "".join(summary.format())
     return text.replace(f'File "{_mount.PROJECT}', 'File "').replace("\ncomponentize_py_types.Err: ", "\nError: ")
 

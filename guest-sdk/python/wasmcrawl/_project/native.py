@@ -135,7 +135,7 @@ class _Link:
         if reply["log_level"]:
             error.log_level = reply["log_level"]
         if reply["traceback"]:
-            error.add_note(f"In the native pipelines:\n{reply['traceback'].rstrip()}")
+            error.add_note(reply["traceback"].rstrip())
         raise error
 
     def _ask_nothing(self) -> None:

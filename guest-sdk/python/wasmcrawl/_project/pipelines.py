@@ -87,6 +87,7 @@ class Pipelines:
                 item = result
             if type(item) is not dict and not is_item(item):
                 return self._not_an_item(item, given, pipeline)
+            pipeline = None
             self._calls.emit(self.feeds.export, item)
         except DropItem as reason:
             return await self._dropped(given, source, reason)

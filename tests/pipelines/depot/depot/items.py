@@ -4,7 +4,7 @@ import enum
 import scrapy
 
 
-class Grade(enum.Enum):
+class Grade(enum.StrEnum):
     FINE = "fine"
 
 
