@@ -5,7 +5,7 @@ use std::io::Cursor;
 use image::codecs::jpeg::JpegEncoder;
 use image::imageops::{self, FilterType};
 use image::metadata::Orientation;
-use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Rgb, RgbImage, Rgba};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Rgb, RgbImage, Rgba};
 
 /// This is Pillow's default.
 const JPEG_QUALITY: u8 = 75;
@@ -16,6 +16,7 @@ const COPIES: u64 = 3;
 /// The sharp filter takes 16 bytes for each pixel that it passes on, so a box filter first shrinks a large
 /// image to this many times the size that is wanted.
 const OVERSAMPLING: u32 = 3;
+const END_OF_JPEG: &[u8] = b"\xFF\xD9";
 const FORMATS: [(ImageFormat, &str); 5] = [
     (ImageFormat::Jpeg, "JPEG"),
     (ImageFormat::Png, "PNG"),
@@ -54,10 +55,12 @@ impl Picture {
             return Err(too_large(width, height));
         }
         let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
-        let is_plain_jpeg = format == ImageFormat::Jpeg
-            && orientation == Orientation::NoTransforms
-            && decoder.color_type() == ColorType::Rgb8
-            && jpeg_components(content) == Some(3);
+        let frame = (format == ImageFormat::Jpeg).then(|| jpeg_frame(content)).flatten();
+        // The decoder would fill in what is missing.
+        if frame.is_some_and(|(_, rest)| memchr::memmem::rfind(rest, END_OF_JPEG).is_none()) {
+            return Err("the JPEG image is cut short".into());
+        }
+        let is_plain_jpeg = orientation == Orientation::NoTransforms && matches!(frame, Some((3, _)));
         let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
         image.apply_orientation(orientation);
         Ok(Self { pixels: on_white(image), format: name, is_plain_jpeg })
@@ -86,13 +89,14 @@ fn too_large(width: u32, height: u32) -> String {
     format!("an image of {width}x{height} pixels needs more memory than PLUGIN_MEMORY_LIMIT leaves")
 }
 
-/// Returns how many colour components a JPEG file has. The decoder reports a CMYK file as RGB.
-fn jpeg_components(content: &[u8]) -> Option<u8> {
+/// Returns how many colour components a JPEG file has, and what follows that count. The decoder reports a CMYK file
+/// as RGB.
+fn jpeg_frame(content: &[u8]) -> Option<(u8, &[u8])> {
     let mut segment = content.get(2..)?;
     loop {
         match *segment {
             // A frame's header has its length, the precision and the two sides ahead of the count.
-            [0xFF, 0xC0..=0xC2, _, _, _, _, _, _, _, count, ..] => return Some(count),
+            [0xFF, 0xC0..=0xC2, _, _, _, _, _, _, _, count, ref rest @ ..] => return Some((count, rest)),
             [0xFF, _, high, low, ..] => segment = segment.get(2 + usize::from(u16::from_be_bytes([high, low]))..)?,
             _ => return None,
         }
@@ -161,6 +165,14 @@ mod tests {
         let jpeg = sample(ImageFormat::Jpeg);
         let picture = Picture::decode(&[&jpeg[..2], turn, &jpeg[2..]].concat(), ROOM).unwrap();
         assert_eq!((picture.pixels.dimensions(), picture.is_plain_jpeg), ((12, 24), false));
+    }
+
+    #[test]
+    fn a_file_that_is_cut_short_is_refused() {
+        for (format, name) in FORMATS {
+            let whole = sample(format);
+            assert!(Picture::decode(&whole[..whole.len() - 20], ROOM).is_err(), "{name}");
+        }
     }
 
     #[test]
