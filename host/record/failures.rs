@@ -90,6 +90,9 @@ impl FailureSaver {
     }
 
     fn save(&self, fault: Fault, (call, body): (SavedCall, Bytes)) -> Fault {
+        if fault.is_fatal() {
+            return fault;
+        }
         let number = self.saved.fetch_add(1, Ordering::Relaxed) + 1;
         if number > MAX_SAVED {
             return fault;

@@ -111,19 +111,15 @@ fn a_large_file_passes_neither_through_the_sandbox_nor_the_limit_on_pages() {
 fn a_killed_job_gives_each_waiting_item_once() {
     let (folder, site) = (depot(), site_with("file_urls", &[&["/a.txt", "/slow"], &["/slow", "/a.txt"], &["/a.txt"]]));
     site.stream("/slow", hang);
-    let words = format!("{} -s JOBDIR=job -O items.jsonl", words("lists", &site, &[FILES]));
+    let words = format!("{} -s JOBDIR=job -o items.jsonl", words("lists", &site, &[FILES]));
     let mut first = folder.spawn(&format!("crawl {words}"));
     // By the time that this item is written, the job holds the other two.
-    wait_until(|| {
-        std::fs::read_dir(folder.path("")).unwrap().flatten().any(|file| {
-            file.file_name().to_string_lossy().contains("items.jsonl") && file.metadata().unwrap().len() > 0
-        })
-    });
+    wait_until(|| folder.path("items.jsonl").metadata().is_ok_and(|file| file.len() > 0));
     first.kill().unwrap();
     first.wait().unwrap();
 
     site.raw("/slow", reply(200, &[], "slow"));
-    let run = Run { out: String::new(), ..folder.crawl(&words).ok() };
+    let run = folder.crawl(&words).ok();
     let run = Run { out: folder.read("items.jsonl"), ..run }.titled(&["0", "1", "2"]);
     assert_eq!(of_each(&titled(&run, "1")["files"], "url"), [site.url("/slow"), site.url("/a.txt")]);
     assert_eq!((site.hits_on("/items").len(), site.hits_on("/a.txt").len()), (1, 1));

@@ -1,7 +1,7 @@
 //! `--native-pipelines`, with Scrapy in a virtual environment that is made on the first run.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
@@ -26,7 +26,7 @@ fn environment(name: &str, packages: &[&str]) -> PathBuf {
 
 static WITH_SCRAPY: LazyLock<PathBuf> = LazyLock::new(|| environment("scrapy-2.19", &["Scrapy==2.19.0"]));
 
-fn command_with(programs: &PathBuf, folder: &Folder, words: &str) -> Command {
+fn command_with(programs: &Path, folder: &Folder, words: &str) -> Command {
     let mut command = folder.command(&format!("crawl {words} --native-pipelines --stats-file stats.json"));
     command.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -104,7 +104,7 @@ fn a_media_pipeline_stays_in_the_sandbox_and_in_its_place() {
 fn a_job_keeps_the_page_that_the_pipelines_died_on() {
     let (folder, site) = (depot(), site_with(&["/crash"]));
     let words = format!("{} -s JOBDIR=job -O items.jsonl", words("crates", &site, &[DATABASE]));
-    crawl(&folder, &words).exits(1).logs("exit status: 7").logs("commit");
+    crawl(&folder, &words).exits(1).logs("exit status: 7").logs("had not committed");
     folder.write("mended", "");
     let run = crawl(&folder, &words).ok();
     Run { out: folder.read("items.jsonl"), ..run }.titled(&["/a", "/crash"]);
@@ -131,7 +131,10 @@ fn the_sandbox_cannot_choose_what_runs_outside_it() {
     crawl(&folder, &words("sly", &site, &[])).exits(1).logs("enabled only inside the sandbox");
     folder.run(&format!("crawl {} -s NATIVE_PIPELINES=1", words("crates", &site, &[DATABASE]))).exits(1);
     folder.run("build").ok();
-    let built = words("plugins/depot.wasm:crates", &site, &[]);
+    let file =
+        folder.path("").read_dir().unwrap().flatten().find(|file| file.path().extension() == Some("wasm".as_ref()));
+    std::fs::rename(file.unwrap().path(), folder.path("built.wasm")).unwrap();
+    let built = words("built.wasm:crates", &site, &[]);
     crawl(&folder, &built).exits(2).logs("only for the source of a Scrapy project");
     assert!(!folder.path("pid").exists() && site.paths().is_empty());
 }

@@ -132,6 +132,7 @@ class _Link:
         if "error" not in reply:
             return reply["result"]
         error: Any = self.codec.exception(*reply["error"])
+        error.is_from_native_pipeline = True
         if reply["log_level"]:
             error.log_level = reply["log_level"]
         if reply["traceback"]:

@@ -32,10 +32,16 @@ _NATIVE = (
     ". The pipeline runs in the sandbox, which has no network and cannot write files; add --native-pipelines to run "
     "the project's item pipelines in your own Python"
 )
+_MEDIA = (
+    ". A media pipeline always runs in the sandbox, which has no network and cannot write files; name its files in "
+    "file_path, or do the rest in a later pipeline, with --native-pipelines"
+)
 
 
-def cure_for(error: BaseException) -> str:
-    return _NATIVE if reaches_outside(error) else ""
+def cure_for(error: BaseException, pipeline: Any = None) -> str:
+    if getattr(error, "is_from_native_pipeline", False) or not reaches_outside(error):
+        return ""
+    return _MEDIA if hasattr(pipeline, "_unpark") else _NATIVE
 
 
 class Pipelines:
@@ -69,9 +75,9 @@ class Pipelines:
                 self._calls.emit(engine.close, whole(str(close.reason)))
             except Exception as error:
                 if name == "open_spider":
-                    self._calls.fail(f"{type(pipeline).__name__}.{name} failed", error, cure_for(error))
+                    self._calls.fail(f"{type(pipeline).__name__}.{name} failed", error, cure_for(error, pipeline))
                     return
-                what = f"{type(pipeline).__name__}.{name} failed{cure_for(error)}"
+                what = f"{type(pipeline).__name__}.{name} failed{cure_for(error, pipeline)}"
                 self._calls.report(Problem.COMPONENT_ERROR, what, error)
 
     async def process(self, item: Any, source: Any, first: int = 0, pending: Any = None) -> None:
@@ -121,9 +127,9 @@ class Pipelines:
 
     async def _failed(self, item: Any, source: Any, error: Exception, pipeline: Any) -> None:
         what = f"the pipeline {type(pipeline).__name__} failed" if pipeline else "an item could not be written"
-        if pipeline and cure_for(error):
+        if pipeline and (cure := cure_for(error, pipeline)):
             # Every item would go the same way, so the crawl stops, and a job keeps the page.
-            self._calls.fail(what, error, _NATIVE)
+            self._calls.fail(what, error, cure)
         else:
             self._calls.report(Problem.ITEM_ERROR, f"{what} on {_shown(item)}", error)
         await self._signal(signals.item_error, item=item, response=source, failure=Failure(error))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 import signal
 import sys
 import threading
@@ -14,7 +15,8 @@ from .channel import Channel, CrawlLog, Message
 
 def _outcome_of(error: BaseException) -> Message:
     summary = traceback.TracebackException.from_exception(error)
-    summary.stack[:] = [frame for frame in summary.stack if not frame.filename.startswith("<")]
+    plumbing = re.compile(r"^<(wasmcrawl_native|frozen importlib)|twisted.internet.defer\.py$")
+    summary.stack[:] = [frame for frame in summary.stack if not plumbing.search(frame.filename)]
     message = str(error)
     if isinstance(error, ModuleNotFoundError):
         message += f" in {sys.executable}; activate the project's virtual environment, or install it there"

@@ -112,7 +112,7 @@ class Pipelines:
     def _as_text(self, value: object) -> str:
         if type(value) not in self._warned:
             self._warned.add(type(value))
-            logger.warning(f"a {type(value).__qualname__} cannot leave the native pipelines, so it goes on as text")
+            logger.warning(f"values of {type(value)} cannot leave the native pipelines, so they go on as text")
         return str(value)
 
     def _stage(self, number: int) -> Stage:
