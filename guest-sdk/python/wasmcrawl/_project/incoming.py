@@ -11,7 +11,6 @@ from wit_world.imports import engine
 
 from .holding import Held
 from .options import Translator
-from .outgoing import UNNAMED
 
 #: These are Scrapy's exceptions for the host's causes. Any other cause is the host's refusal, so an `IgnoreRequest`.
 _ERRORS = {
@@ -42,7 +41,8 @@ class Receiver:
         self.has_chain = False
 
     def handler(self, name: str | None) -> Any:
-        return None if not name or name == UNNAMED else getattr(self._spider, name)
+        """A name in angle brackets is the driver's own, such as that of a download that an item waits for."""
+        return None if not name or name.startswith("<") else getattr(self._spider, name)
 
     def rebuilt(self, state: dict[str, Any], facts: engine.RequestFacts) -> Held:
         """Returns the request that a state was made of. `state` is used up."""

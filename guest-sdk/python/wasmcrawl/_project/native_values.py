@@ -184,7 +184,7 @@ class Codec:
         file = pathlib.Path(getattr(sys.modules.get(cls.__module__), "__file__", None) or "")
         return self._folder in file.parents and "site-packages" not in file.parts and not issubclass(cls, Spider)
 
-    def _is_record(self, cls: type) -> bool:
+    def _is_record(self, cls: Any) -> bool:
         is_plain_object = cls.__new__ is object.__new__
         return is_plain_object and (ItemAdapter.is_item_class(cls) or self._is_own(cls))
 
@@ -213,7 +213,7 @@ class Codec:
                 return lambda value: [tag, *parts(value)]  # noqa: B023
         for scalar, exact in ((str, str.__str__), (int, int.__int__), (float, float.__float__)):
             if issubclass(cls, scalar):
-                return exact  # type: ignore[return-value]
+                return exact
         if self._is_record(cls):
             return lambda value: ["object", *place, self._state(value)]
         return lambda value: self._other(value)

@@ -59,9 +59,9 @@ class Channel:
         finally:
             os._exit(1)
 
-    def receive(self) -> Message | None:
-        """Waits for a command. There is none if the crawl has ended."""
-        line = self._lines.get()
+    def receive(self, timeout: float | None = None) -> Message | None:
+        """Waits for a command, or raises `queue.Empty`. There is none if the crawl has ended."""
+        line = self._lines.get(timeout=timeout)
         if not line:
             return None
         self._is_awaited = True

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import logging
+import queue
 import re
 import signal
 import sys
 import threading
+import time
 import traceback
 from typing import IO, Any
 
 from .channel import Channel, CrawlLog, Message
+
+#: The reactor is kept waiting for this many seconds at most, and only while commands come within `PAUSE` of each other.
+BURST = 0.02
+PAUSE = 0.005
 
 
 def _outcome_of(error: BaseException) -> Message:
@@ -33,7 +39,7 @@ def _prepare(launch: Message, channel: Channel, log: CrawlLog, start: Message) -
     if sys.version_info < (3, 10):  # noqa: UP036
         raise RuntimeError(f"--native-pipelines needs Python 3.10 or later, and {sys.executable} is older")
     from scrapy.utils.reactor import install_reactor
-    from twisted.python.log import PythonLoggingObserver
+    from twisted.python.log import PythonLoggingObserver  # type: ignore[import-not-found]
 
     from . import project
     from .pipelines import Pipelines
@@ -42,7 +48,7 @@ def _prepare(launch: Message, channel: Channel, log: CrawlLog, start: Message) -
     logging.root.addHandler(log)
     logging.root.setLevel(start["log_level"])
     logging.getLogger("twisted").setLevel(logging.ERROR)
-    PythonLoggingObserver("twisted").start()  # type: ignore[no-untyped-call]
+    PythonLoggingObserver("twisted").start()
     settings = project.load_settings(launch)
     spidercls = project.load_spider(launch, settings, start["module"])
     own = settings.copy()
@@ -66,33 +72,45 @@ class Server:
         self._reactor.run(installSignalHandlers=False)
 
     def _listen(self, command: Message | None) -> None:
+        """Waits for commands while the reactor has other things to do."""
         from twisted.internet.defer import ensureDeferred
 
-        def carry_out(command: Message) -> None:
-            ensureDeferred(self._carry_out(command))
-
-        while command and command.get("do") != "stop":
-            self._reactor.callFromThread(carry_out, command)
+        while True:
+            self._reactor.callFromThread(ensureDeferred, self._serve(command))
             self._is_free.acquire()
             command = self._channel.receive()
-        self._reactor.callFromThread(lambda: ensureDeferred(self._stop()))
+
+    async def _serve(self, command: Message | None) -> None:
+        """Carries out a command and those that follow it closely, since waking the reactor costs more than most do."""
+        end = time.monotonic() + BURST
+        while command and command.get("do") != "stop":
+            try:
+                await self._carry_out(command)
+            except SystemExit as exit:
+                self.exit = exit
+                break
+            try:
+                if time.monotonic() > end:
+                    raise queue.Empty
+                command = self._channel.receive(timeout=PAUSE)
+            except queue.Empty:
+                return self._is_free.release()
+        await self._stop()
 
     async def _carry_out(self, command: Message) -> None:
         try:
             self._pipelines.mirror.update(command.pop("attributes"))
             outcome = {"result": await getattr(self._pipelines, f"do_{command.pop('do')}")(**command)}
         # A pipeline that exits must not be taken for one that failed on one item.
-        except SystemExit as exit:
-            self.exit = exit
-            await self._stop()
-            return
+        except SystemExit:
+            raise
         except BaseException as error:
             outcome = _outcome_of(error)
         try:
             outcome["attributes"] = self._pipelines.mirror.end_command()
-        finally:
-            self._channel.conclude(outcome)
-            self._is_free.release()
+        except Exception as error:
+            outcome = _outcome_of(error)
+        self._channel.conclude(outcome)
 
     async def _stop(self) -> None:
         try:

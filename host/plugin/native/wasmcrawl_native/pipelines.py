@@ -102,7 +102,7 @@ class Pipelines:
         crawler.settings.frozen = False
         self._signals = crawler.signals = CrawlSignals(crawler, channel)
         crawler.stats = CrawlStats(crawler, channel, self._codec)
-        crawler.engine = CrawlEngine(channel)  # type: ignore[assignment]
+        crawler.engine = CrawlEngine(channel)
         self.mirror = SpiderMirror(spidercls, crawler, channel, self._codec)
         crawler.spider = self.mirror.spider
         self._stages: list[Stage | str] | None = None
@@ -133,7 +133,7 @@ class Pipelines:
                 self._add(self._stages, path, load_object(entry))
             # Older pipelines connect to PyDispatcher itself.
             for name in ("engine_started", "engine_stopped", "spider_opened", "spider_closed"):
-                if any(dispatcher.getAllReceivers(self._crawler, getattr(signals, name))):
+                if any(dispatcher.getAllReceivers(self._crawler, getattr(signals, name))):  # type: ignore[attr-defined]
                     self._signals.relayed.add(name)
         for name in self._signals.relayed:
             self._channel.note("connect", name)
