@@ -148,7 +148,7 @@ pub fn parse_url(text: &str) -> Result<Url, UsageError> {
 }
 
 /// Reads each `NAME=VALUE`. clap's own message would repeat a mistyped one, password and all.
-fn pairs(flag: &str, texts: &[String]) -> Result<Vec<(String, String)>, UsageError> {
+pub fn pairs(flag: &str, texts: &[String]) -> Result<Vec<(String, String)>, UsageError> {
     let pair = |text: &String| {
         let (name, rest) =
             text.split_at(text.find(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).unwrap_or(text.len()));

@@ -7,6 +7,7 @@ mod build;
 mod check;
 mod completions;
 mod console;
+mod contracts;
 mod crawl;
 mod demo;
 mod doctor;
@@ -58,7 +59,7 @@ enum Command {
     Parse(parse::ParseArgs),
     /// Try queries on a page, at a Python prompt in a Scrapy project
     Shell(shell::ShellArgs),
-    /// Test spiders against their recordings, with no network
+    /// Test spiders against their recordings, with no network, and a Scrapy project's contracts against their pages
     Check(check::CheckArgs),
     /// Look for what would stop a build or a crawl
     Doctor(doctor::DoctorArgs),

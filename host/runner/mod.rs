@@ -21,6 +21,7 @@
 //! ```
 
 mod check;
+mod contracts;
 mod crawl;
 mod doctor;
 mod fetch;
@@ -43,6 +44,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
+pub use self::contracts::{ContractOptions, ContractOutcome, TestedSpider};
 pub use self::crawl::{CrawlOptions, FinishedCrawl, PreparedCrawl};
 pub use self::doctor::{Diagnosis, diagnose_tools};
 pub use self::fetch::{FetchOptions, response_from_file};

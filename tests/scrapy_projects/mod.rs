@@ -2,6 +2,7 @@
 
 mod building;
 mod commands;
+mod contracts;
 mod doctor;
 mod finding;
 mod machine;

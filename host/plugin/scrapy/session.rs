@@ -160,6 +160,12 @@ impl ScrapySession {
         self.instance.take_if(|instance| instance.is_half_full());
     }
 
+    /// Returns the names of a spider's callbacks that have contracts. The session can go on to another spider.
+    pub async fn tested_callbacks(&mut self, listed: &ListedSpider) -> Result<Vec<String>, Fault> {
+        self.shed_memory();
+        self.call("contracts", listed).await
+    }
+
     /// Imports a spider's class, and applies its settings.
     pub async fn select(mut self, listed: &ListedSpider) -> Result<Plugin> {
         listed.check_name().map_err(anyhow::Error::msg)?;

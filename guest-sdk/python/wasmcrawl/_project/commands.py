@@ -1,10 +1,12 @@
 """This module makes a crawl serve a command other than `crawl`, by replacing what its spider starts with."""
 
+import os
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.settings import SETTINGS_PRIORITIES
 
 #: These are the hooks that the command has added.
 HOOKS: dict[str, Callable[[Any], Any]] = {}
@@ -65,7 +67,25 @@ def _shell(crawler: Crawler, options: dict[str, Any]) -> None:
     _turn_off(crawler, "ITEM_PIPELINES", "FEEDS")
 
 
-_COMMANDS: dict[str, Callable[[Crawler, Any], None]] = {"parse": _parse, "fetch": _fetch, "shell": _shell}
+def _check(crawler: Crawler, options: dict[str, Any]) -> None:
+    # Only `wasmcrawl check` pays for importing unittest.
+    from . import contracts
+
+    os.environ["SCRAPY_CHECK"] = "true"
+    _start_with(crawler, contracts.ContractRun(crawler, 2 if options["is_verbose"] else 1).requests)
+    # Contracts look at what callbacks return, so items go nowhere unless the command line says where.
+    given = SETTINGS_PRIORITIES["cmdline"]
+    _turn_off(
+        crawler, *(table for table in ("ITEM_PIPELINES", "FEEDS") if crawler.settings.getpriority(table) != given)
+    )
+
+
+_COMMANDS: dict[str, Callable[[Crawler, Any], None]] = {
+    "parse": _parse,
+    "fetch": _fetch,
+    "check": _check,
+    "shell": _shell,
+}
 
 
 def attach(crawler: Crawler, command: dict[str, Any]) -> None:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import io
+import json
 import unittest
-from collections.abc import AsyncIterator
 from typing import Any
 
 from scrapy import signals
 from scrapy.contracts import ContractsManager
 from scrapy.http import Request
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.settings import BaseSettings
 from scrapy.utils.conf import build_component_list
 from scrapy.utils.misc import load_object
+from wit_world.imports import engine
+
+from .._json import whole
 
 
 def _manager(settings: BaseSettings) -> ContractsManager:
@@ -32,31 +35,25 @@ class _Page(io.StringIO):
         self.write(f"{arg or ''}\n")
 
 
-def attach(crawler: Any, verbosity: int = 1) -> None:
-    """Replaces the spider's start with its contracts' requests. It is called before the spider is made.
+class ContractRun:
+    """One spider's contracts. Their outcome is left in the stat `contracts`, which host/runner/contracts.rs reads."""
 
-    The outcome is left in the stats, under `contracts/`: the numbers `run`, `failures` and `errors`, the text
-    `progress`, which has a mark for each contract or at a verbosity of 2 a line, and the text `details`.
-    """
-    page = _Page()
-    results = unittest.TextTestResult(page, descriptions=True, verbosity=verbosity)
+    def __init__(self, crawler: Any, verbosity: int) -> None:
+        self._page = _Page()
+        self._results = unittest.TextTestResult(self._page, descriptions=True, verbosity=verbosity)
+        crawler.signals.connect(self._report, signals.spider_closed, weak=False)
 
-    async def start(spider: Any) -> AsyncIterator[Request]:
-        for request in _manager(crawler.settings).from_spider(spider, results):
-            if request is not None:
-                yield request
+    def requests(self, spider: Any) -> list[Request]:
+        return [request for request in _manager(spider.settings).from_spider(spider, self._results) if request]
 
-    def report() -> None:
-        progress = page.getvalue()
+    def _report(self) -> None:
+        results, progress = self._results, self._page.getvalue()
         results.printErrors()
-        counts = {"run": results.testsRun, "failures": len(results.failures), "errors": len(results.errors)}
-        texts = {"progress": progress, "details": page.getvalue().removeprefix(progress).removeprefix("\n")}
-        for name, value in (counts | texts).items():
-            crawler.stats.set_value(f"contracts/{name}", value)
-
-    # Contracts look at what callbacks return, so items go nowhere unless the command line says where.
-    for table in ("ITEM_PIPELINES", "FEEDS"):
-        if crawler.settings.getpriority(table) < SETTINGS_PRIORITIES["cmdline"]:
-            crawler.settings.set(table, {}, "cmdline")
-    crawler.spidercls.start = start
-    crawler.signals.connect(report, signals.spider_closed, weak=False)
+        outcome = {
+            "run": results.testsRun,
+            "failures": len(results.failures),
+            "errors": len(results.errors),
+            "progress": progress,
+            "details": self._page.getvalue().removeprefix(progress).removeprefix("\n"),
+        }
+        engine.publish_stats(whole(json.dumps({"contracts": outcome}, ensure_ascii=False)))

@@ -176,12 +176,19 @@ def _examine(listed: dict[str, Any]) -> list[Any]:
     return [_select(listed), obstacles.of_spider(project.crawler.spidercls, project.crawler.settings)]
 
 
+def _contracts(listed: dict[str, Any]) -> list[str]:
+    from . import contracts
+
+    return contracts.tested_methods(spider_class(listed), project.settings)
+
+
 HOOKS: dict[str, Callable[[Any], Any]] = {
     "configure": _configure,
     "modules": _modules,
     "scan": _scan,
     "select": _select,
     "create": _create,
+    "contracts": _contracts,
     "setting": _setting,
     "examine": _examine,
     "shell": lambda given: commands.HOOKS["shell"](given),
