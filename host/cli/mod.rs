@@ -7,7 +7,6 @@ mod build;
 mod check;
 mod completions;
 mod console;
-mod contracts;
 mod crawl;
 mod demo;
 mod doctor;
@@ -59,7 +58,7 @@ enum Command {
     Parse(parse::ParseArgs),
     /// Try queries on a page, at a Python prompt in a Scrapy project
     Shell(shell::ShellArgs),
-    /// Test spiders against their recordings, with no network, and a Scrapy project's contracts against their pages
+    /// Test spiders against their recordings, with no network, and test their contracts
     Check(check::CheckArgs),
     /// Look for what would stop a build or a crawl
     Doctor(doctor::DoctorArgs),

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{CrawlOptions, LoadedPlugin, PreparedCrawl, Runner};
+use crate::context::Stats;
 use crate::plugin::{ListedSpider, ScrapySession, SpiderInputs};
 
 /// A spider, and those of its callbacks that have contracts.
@@ -80,12 +81,16 @@ impl Runner {
         let spider = &self.instantiate_with(spider, &options.arguments, inputs).await?;
         let crawl = self.crawl_with_arguments(Some(spider), &options.arguments).await?;
         let crawl = crawl.set("JOBDIR", "").set("REDIS_URL", "");
-        let prepared = PreparedCrawl::new(self, crawl, spider, &CrawlOptions::default(), Arc::default()).await?;
-        let stats = prepared.run().await?.into_report(self).await?.stats;
+        let stats = Arc::<Stats>::default();
+        let prepared = PreparedCrawl::new(self, crawl, spider, &CrawlOptions::default(), stats.clone()).await?;
+        let ended = prepared.run().await?.into_report(self).await;
         let key = if spider.0.manifest.is_trusted { "contracts" } else { "spider/contracts" };
-        let reported = stats.all().remove(key).unwrap_or(Value::Null);
-        let mut outcome: ContractOutcome = serde_json::from_value(reported)
-            .with_context(|| format!("{} ended before it reported on its contracts", spider.name()))?;
+        let outcome = stats.all().remove(key).and_then(|reported| ContractOutcome::deserialize(reported).ok());
+        // A crawl fails if it gets none of its pages, and the outcome then tells more about each.
+        if outcome.as_ref().is_none_or(|outcome| outcome.errors == 0) {
+            ended?;
+        }
+        let mut outcome = outcome.with_context(|| format!("{} did not report on its contracts", spider.name()))?;
         // A callback that ran out of time or memory cannot report that itself.
         outcome.errors += stats.errors();
         Ok(outcome)

@@ -40,7 +40,7 @@ class ContractRun:
 
     def __init__(self, crawler: Any, verbosity: int) -> None:
         self._page = _Page()
-        self._results = unittest.TextTestResult(self._page, descriptions=True, verbosity=verbosity)
+        self._results = unittest.TextTestResult(self._page, descriptions=False, verbosity=verbosity)
         crawler.signals.connect(self._report, signals.spider_closed, weak=False)
 
     def requests(self, spider: Any) -> list[Request]:

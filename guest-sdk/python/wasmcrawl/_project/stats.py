@@ -20,7 +20,7 @@ class HostCounts:
         # The host counts an item only when it has been written, which is after the call that made it.
         for name, count in engine.counts(key) if key != "item_scraped_count" else ():
             if (added := count - self._host_counts.get(name, 0)) and isinstance(own := self._stats.get(name, 0), int):
-                self._stats[name] = own + added
+                self._stats[name] = max(own, count) if name.endswith("_max") else own + added
                 self._host_counts[name] = count
 
     def get_value(self, key: Any, default: Any = None, spider: Any = None) -> Any:

@@ -1,5 +1,7 @@
 //! `wasmcrawl check`
 
+mod contracts;
+
 use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
@@ -7,7 +9,6 @@ use similar::TextDiff;
 use wasmcrawl::runner::{ContractOptions, OnDifference, Runner, UsageError};
 use wasmcrawl::text::{Printable, counted};
 
-use super::contracts;
 use super::flags::{SettingFlags, pairs};
 
 /// Only this many differences are shown, because one changed selector changes every page alike.
