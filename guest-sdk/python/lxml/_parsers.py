@@ -14,8 +14,8 @@ from wit_world.imports import elements
 
 from ._element import new_element
 from ._errors import XMLSyntaxError
-from ._names import matcher
-from ._node import nodes_at
+from ._names import matcher, split
+from ._node import Node, nodes_at
 from ._serialize import BOOLEAN
 from ._tree import _ElementTree, doctype_in, root_of
 
@@ -116,8 +116,18 @@ class XMLParser:
         return twin
 
     def set_element_class_lookup(self, lookup: Any = None) -> None:
-        if lookup is not None:
-            raise NotImplementedError("the sandbox's lxml cannot give elements classes of your own")
+        """Takes an object whose `lookup` method gives the class for a node, or None for the usual one."""
+        usual = type(self)._classes
+        if lookup is None:
+            self._classes = usual
+            return
+
+        def class_of(kind: elements.Kind, tag: str) -> type[Any]:
+            word = "PI" if kind is elements.Kind.INSTRUCTION else kind.name.lower()
+            return lookup.lookup(word, None, *split(tag)) or Node._lookups[usual](kind, tag)
+
+        self._classes = f"{usual} {type(lookup).__module__}.{type(lookup).__qualname__}"
+        Node._lookups[self._classes] = class_of
 
 
 class HTMLParser(XMLParser):

@@ -147,11 +147,9 @@ class PrettyXmlWriter(XmlWriter):
 
 class HtmlWriter(XmlWriter):
     def write(self, top: Any) -> str:
-        source = top._origin.source() if top._origin and top._origin.type == "html" else None
-        # The host does not say whether an empty attribute had its `=""`, so the source is searched for that.
-        self._is_bare = functools.cache(
-            lambda name: source is not None and not re.search(re.escape(name) + "=(\"\"|'')", source)
-        )
+        source = top._origin.source() if top._origin and top._origin.type == "html" else ""
+        # The host does not say whether an empty attribute had its `=""`, so the source is searched for a bare one.
+        self._is_bare = functools.cache(lambda name: re.search(rf"\s{re.escape(name)}(?:[/>]|\s+[^\s=])", source))
         return super().write(top)
 
     def _start(self, name: str, declared: list[tuple[str, str]], attributes: list[tuple[str, str]]) -> str:

@@ -63,7 +63,7 @@ class _Placeholder(ABCMeta):
         caller = sys._getframe(1)
         if caller.f_code.co_flags & inspect.CO_OPTIMIZED:
             cls._fail()
-        if _discards_result(caller):
+        if _discards_result(caller) and not caller.f_code.co_filename.startswith("/packages/"):
             place = f"{caller.f_code.co_filename}:{caller.f_lineno}"
             logging.getLogger(__name__).warning("%s() at %s is skipped: %s", cls.__name__, place, cls._reason)
         return _Placeholder(f"{cls.__name__}()", (Exception,), {"_reason": cls._reason})

@@ -16,6 +16,7 @@ NO_NETWORK = "the sandbox has no network; yield a Request"
 NO_DATABASE = "the sandbox can reach no database or service; run such a pipeline with --native-pipelines"
 NO_BROWSER = "the sandbox cannot start a browser; yield a Request"
 _NOT_BUILT = "that part of the standard library does not exist in the sandbox"
+_UNLISTED = "only Scrapy itself would have brought it; list it in a requirements.txt beside scrapy.cfg"
 _NATIVE = "it needs native code, and the sandbox runs only pure Python"
 
 
@@ -29,7 +30,7 @@ _STANDARD = _by_module(
         _NOT_BUILT: "bz2 ctypes curses fcntl grp lzma mmap pty pwd readline resource syslog termios tkinter tty turtle",
     }
 )
-#: A Scrapy project may import these without listing them, since listing them would not make them work.
+#: A Scrapy project may import these without listing them.
 _WELL_KNOWN = _by_module(
     {
         NO_NETWORK: "aiohttp cloudscraper curl_cffi httplib2 httpx paramiko pycurl requests treq urllib3 websocket "
@@ -39,6 +40,7 @@ _WELL_KNOWN = _by_module(
         "sentry_sdk",
         NO_BROWSER: "playwright pyppeteer scrapy_playwright scrapy_selenium selenium undetected_chromedriver "
         "webdriver_manager",
+        _UNLISTED: "certifi defusedxml filelock h2 idna protego queuelib service_identity tldextract zope",
         _NATIVE: "Crypto Cryptodome OpenSSL PIL cryptography cv2 matplotlib numpy pandas psutil pyarrow pyproj scipy "
         "shapely",
     }

@@ -1,6 +1,6 @@
 """This module runs the user's pip in this process, so that it chooses packages for the sandbox and builds none.
 
-pip has no options for that, so four of its functions are wrapped. Each has been the same since pip 20.3.
+pip has no options for that, so four of its functions are wrapped. They are alike in pip 23.0 and 26.3.
 """
 
 from __future__ import annotations

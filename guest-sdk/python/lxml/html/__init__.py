@@ -50,6 +50,11 @@ def _class_of(kind: Kind, tag: str) -> type[Any]:
 Node._lookups["html"] = _class_of
 
 
+class HtmlElementClassLookup:
+    def lookup(self, node_type: str, document: Any, namespace: str | None, name: str) -> type[Any]:
+        return _class_of(Kind.INSTRUCTION if node_type == "PI" else Kind[node_type.upper()], name)
+
+
 class HTMLParser(etree.HTMLParser):
     _classes = "html"
 
