@@ -46,6 +46,7 @@ class Spider(Plugin, scrapy.Spider):  # type: ignore[misc]
     allowed_domains: Sequence[str] = ()
     #: The URLs on the command line take the place of these.
     start_urls: Sequence[str] = ()
+    custom_settings: Mapping[str, Any] | None = None
     #: Lets requests with `allow_offsite` or `dont_filter` leave the allowed domains.
     may_leave_domains = False
     #: These are the prefixes that XPath may use, each with its namespace.

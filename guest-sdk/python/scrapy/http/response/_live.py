@@ -21,6 +21,9 @@ def of_call(url: str, status: int, make_request: Callable[[], Request] | None) -
     """Returns the response, of the class that Scrapy would choose. `make_request` is called at most once."""
     pairs = host_response.headers()
     by_name = dict(pairs)
+    if "content-encoding" in by_name:
+        # The host has decompressed the body, and Scrapy takes the header away when it does.
+        pairs = [pair for pair in pairs if pair[0] != "content-encoding"]
     kind = _labelled(by_name.get("content-type", ""))
     response = object.__new__(kind) if kind is not Response else _unlabelled(url, by_name.get("content-disposition"))
     if kind is HtmlResponse:
