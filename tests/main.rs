@@ -29,6 +29,7 @@ mod runner;
 mod sandbox;
 mod scope;
 mod scrapy_projects;
+mod scrapy_engine;
 mod scripts;
 mod sdk;
 mod several;

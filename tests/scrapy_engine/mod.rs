@@ -21,9 +21,11 @@ fn lab_site() -> Site {
         let answer = match hit.path.splitn(4, '/').skip(1).collect::<Vec<_>>()[..] {
             ["status", status] => described(status.parse().unwrap(), "X: 1"),
             ["to", status, rest] => redirect(status.parse().unwrap(), &format!("/{rest}")),
-            ["refresh", rest] => {
-                reply(200, &["Content-Type: text/html"], format!(r#"<meta http-equiv="refresh" content="0; url=/{rest}">"#))
-            }
+            ["refresh", rest] => reply(
+                200,
+                &["Content-Type: text/html"],
+                format!(r#"<meta http-equiv="refresh" content="0; url=/{rest}">"#),
+            ),
             ["flaky", times, _] if tries <= times.parse().unwrap() => described(503, "X: 1"),
             ["cookie", name] => described(200, &format!("Set-Cookie: {name}=1; Path=/")),
             _ => described(200, "X: 1"),
@@ -174,7 +176,12 @@ fn robots_txt_goes_through_the_proxy_that_its_page_does() {
 fn a_built_project_cannot_choose_a_proxy() {
     let (site, proxy, source, folder) = (Site::new(), Site::new(), project(), Folder::with(&[]));
     source.run("build").ok();
-    let built = source.path("").read_dir().unwrap().flatten().find(|file| file.path().extension().is_some_and(|end| end == "wasm"));
+    let built = source
+        .path("")
+        .read_dir()
+        .unwrap()
+        .flatten()
+        .find(|file| file.path().extension().is_some_and(|end| end == "wasm"));
     folder.write("plugins/lab.wasm", std::fs::read(built.unwrap().path()).unwrap());
     let run = folder.run(&format!("crawl {} -a proxy={}", words("proxied", &site), proxy.url("")));
     run.exits(1).logs("only in the operator's own Scrapy project");

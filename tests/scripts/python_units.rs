@@ -7,11 +7,7 @@ use crate::support::*;
 /// `PYTHON_CASES=MODULE` or `PYTHON_CASES=MODULE::FUNCTION` runs only the cases whose names begin so.
 #[test]
 fn python_unit_tests_pass_in_the_sandbox() {
-    let (folder, source) = (Folder::empty(), Path::new(ROOT).join("tests/python"));
-    for file in walkdir::WalkDir::new(&source).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
-        let name = file.path().strip_prefix(&source).unwrap();
-        folder.write(name.to_str().unwrap(), std::fs::read(file.path()).unwrap());
-    }
+    let folder = Folder::copy_of(&Path::new(ROOT).join("tests/python"));
     let only = std::env::var("PYTHON_CASES").unwrap_or_default();
     let run = folder.run(&format!("crawl unit -a only={only} -O outcomes.jsonl"));
     let written = std::fs::read_to_string(folder.path("outcomes.jsonl")).unwrap_or_default();

@@ -83,6 +83,14 @@ impl Folder {
         Self(tempfile::Builder::new().prefix("a folder ").tempdir().unwrap())
     }
 
+    pub fn copy_of(source: &Path) -> Self {
+        let folder = Self::empty();
+        for file in walkdir::WalkDir::new(source).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+            folder.write(file.path().strip_prefix(source).unwrap().to_str().unwrap(), fs::read(file.path()).unwrap());
+        }
+        folder
+    }
+
     /// A project that holds these plugins, and whose crawls do not wait for autothrottle.
     pub fn with(plugins: &[&str]) -> Self {
         let folder = Self::empty();
