@@ -98,7 +98,7 @@ fn a_killed_job_gives_each_item_once_and_keeps_the_spiders_state() {
     folder.run(&words).ok().logs("noted<300>");
     let rows = folder.rows("out.jsonl");
     assert_eq!(lost_and_repeated(&rows, "title", 300), (0, 0));
-    assert!(rows.iter().all(|row| row["day"] == 2001), "{rows:?}");
+    assert!(rows.iter().all(|row| row["day"] == "2001"), "{rows:?}");
 }
 
 #[test]
