@@ -167,7 +167,10 @@ impl Loader {
             }
         }
         let memory = Resolved::new([&Rights::Operator.limits()]).settings().plugin_memory_limit;
-        let code = self.prepare_within(path, &parts, memory)?.with_files(files).map_err(unreadable_files)?;
+        let code = self
+            .prepare_within(Path::new("the Python interpreter"), &parts, memory)?
+            .with_files(files)
+            .map_err(unreadable_files)?;
         let (path, hash) = (path.into(), hasher.finalize().to_string());
         Ok(ScrapyProject { path, hash, code, cache: self.manifests.clone(), launch })
     }

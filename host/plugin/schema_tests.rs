@@ -198,6 +198,7 @@ fn the_host_has_the_fields_of_the_schema() {
     survey.spellings[0].1.remove("body");
     survey.add_type::<Details>("manifest-details");
     survey.add_type::<Argument>("argument");
+    survey.add_type::<super::ListedSpider>("listed-spider");
     survey.add_type::<Amendments>("amendments");
     survey.add("amendments", Amendments::FIELDS);
     survey.add_type::<Rule>("rule");

@@ -1,6 +1,7 @@
 //! A Python prompt in the sandbox, for a Scrapy spider. It is a crawl that asks for a line whenever it is idle.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
@@ -9,9 +10,10 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::launch::DryRun;
+use super::launch::{DryRun, without_credentials};
 use super::{LoadedPlugin, Runner};
-use crate::context::{Fault, Listener, Output, Signal, SignalKind};
+use crate::builder::standard_output;
+use crate::context::{Fault, Listener, Output, Signal, SignalKind, Stop};
 use crate::plugin::{Attachment, WasmSpider};
 
 /// The page that a shell opens with is here in the sandbox, if it is a file.
@@ -49,6 +51,7 @@ pub struct ShellTurn {
     pub prompt: Option<String>,
     /// These are the names that a line may be completed with.
     pub words: Vec<String>,
+    has_ended: bool,
 }
 
 /// This function shows a turn. If that has a prompt, it returns the next line, or `None` at the end of input.
@@ -57,6 +60,7 @@ type Interaction = Box<dyn FnMut(ShellTurn) -> Option<String> + Send>;
 struct PromptListener {
     spider: WasmSpider,
     interact: Mutex<Interaction>,
+    has_ended: AtomicBool,
 }
 
 #[async_trait]
@@ -69,8 +73,16 @@ impl Listener for PromptListener {
     async fn hear(&self, _: &Signal) -> Result<Output, Fault> {
         let mut input = json!({});
         loop {
-            let (answer, output) = self.spider.call_hook("shell", input.to_string()).await?;
-            let mut turn: ShellTurn = serde_json::from_str(&answer).context("the shell's answer is malformed")?;
+            let (mut turn, output) = match self.spider.call_hook("shell", input.to_string()).await {
+                Ok((answer, output)) => {
+                    (serde_json::from_str(&answer).context("the shell's answer is malformed")?, output)
+                }
+                Err(fault) => {
+                    let errors = format!("The shell has ended, since {fault}");
+                    (ShellTurn { errors, has_ended: true, ..ShellTurn::default() }, Output::default())
+                }
+            };
+            self.has_ended.store(turn.has_ended, Ordering::Relaxed);
             let has_effect = !output.requests.is_empty() || !output.stores.is_empty();
             turn.prompt.take_if(|_| has_effect);
             let wants_line = turn.prompt.is_some();
@@ -97,7 +109,7 @@ impl Runner {
         let (mut run, mut command) = (DryRun::default(), json!({"redirect": !dont_redirect, "code": code}));
         match page {
             Some(ShellPage::Url(url)) => {
-                (command["url"], run.url) = (super::launch::without_credentials(&url).as_str().into(), Some(url))
+                (command["url"], run.url) = (without_credentials(&url).as_str().into(), Some(url))
             }
             Some(ShellPage::File(path)) => {
                 let file = path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
@@ -111,10 +123,11 @@ impl Runner {
         run.inputs.command = json!({ "shell": command });
         let plan = self.dry_plan(Some(spider), &arguments, run).await?;
         let spider = plan.scrapy_spider.clone().context("only a Scrapy spider has a Python shell")?;
-        plan.components
-            .crawler
-            .signals
-            .connect(Arc::new(PromptListener { spider, interact: Mutex::new(Box::new(interact)) }));
-        plan.run().await?.error.map_or(Ok(()), Err)
+        let listener =
+            Arc::new(PromptListener { spider, interact: Mutex::new(Box::new(interact)), has_ended: false.into() });
+        plan.components.crawler.signals.connect(listener.clone());
+        // A crawl that gets no page counts as failed, but a shell need not fetch any.
+        let error = plan.start(standard_output, Stop::default()).await?.report().await?.error;
+        error.filter(|_| !listener.has_ended.load(Ordering::Relaxed)).map_or(Ok(()), Err)
     }
 }

@@ -44,7 +44,7 @@ fn each_spider_of_a_built_file_is_indexed_and_gets_no_environment_or_operators_s
     let (site, folder) =
         (Site::new(), project("FEEDS = {'own.jsonl': {}}\nLOG_FILE = 'own.log'\nROBOTSTXT_OBEY = False"));
     site.robots("User-agent: *\nDisallow: /staff").page("/", &["/staff"]).pages(&["/staff"]);
-    let seen = "{'seen': [os.getenv('SHOP_KEY'), self.settings['OWN'], self.settings['HTTPAUTH_PASS']]}";
+    let seen = "{'seen': [os.getenv('SHOP_KEY'), self.settings['OWN'], self.settings['REDIS_JOB']]}";
     folder.write("shop/spiders/a.py", yielding("a", seen));
     folder.write("shop/spiders/b.py", spider("b", FOLLOWING));
     let elsewhere = travelled(&folder, "plugins/any.wasm");
@@ -53,8 +53,8 @@ fn each_spider_of_a_built_file_is_indexed_and_gets_no_environment_or_operators_s
 
     for name in ["a", "plugins/any.wasm:a", "plugins/any.wasm a"] {
         let run =
-            elsewhere.run_after("export SHOP_KEY=private", &format!("crawl {name} -s OWN=1 -s HTTPAUTH_PASS=private"));
-        assert_eq!(run.ok().logs("its FEEDS is ignored").items(), [json!({"seen": [null, "1", ""]})]);
+            elsewhere.run_after("export SHOP_KEY=private", &format!("crawl {name} -s OWN=1 -s REDIS_JOB=private"));
+        assert_eq!(run.ok().logs("its FEEDS is ignored").items(), [json!({"seen": [null, "1", null]})]);
     }
     assert!(!elsewhere.path("own.jsonl").exists() && !elsewhere.path("own.log").exists());
     elsewhere.run("crawl plugins/any.wasm").exits(1).logs("choose one");

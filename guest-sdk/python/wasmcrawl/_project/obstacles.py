@@ -122,7 +122,11 @@ def _examined(function: FunctionType) -> tuple[list[_Use], list[FunctionType]]:
     codes, start = list(_codes(function.__code__)), function.__code__
     names = {name for code in codes for name in code.co_names}
     values = [function.__globals__[name] for name in sorted(names) if name in function.__globals__]
-    own = [value for value in values if isinstance(value, ModuleType) and _mount.is_authors(vars(value).get("__file__") or "")]
+    own = [
+        value
+        for value in values
+        if isinstance(value, ModuleType) and _mount.is_authors(vars(value).get("__file__") or "")
+    ]
     values += [vars(module)[name] for module in own for name in sorted(names) if name in vars(module)]
 
     found = [_value_use(value, names) for value in values]
@@ -173,10 +177,7 @@ def _of_component(entry: Any, noun: str) -> list[dict[str, Any]]:
     if "_reason" in vars(component):
         return [_obstacle(f"will not start: {subject} cannot be used: {component._reason}", cure)]  # type: ignore[attr-defined]
     verdict = "needs --native-pipelines" if noun == "pipeline" else "will fail"
-    return [
-        _obstacle(f"{verdict} if this runs: {subject} {use}", cure)
-        for use in _uses(component)
-    ]
+    return [_obstacle(f"{verdict} if this runs: {subject} {use}", cure) for use in _uses(component)]
 
 
 def _of_downloads(settings: BaseSettings) -> Iterator[dict[str, Any]]:

@@ -157,6 +157,7 @@ class Shell:
         self._errors = ""
         self._printed.seek(0)
         self._printed.truncate()
+        turn["has_ended"] = self._task.done() and self._has_ended
         if self._task.done() and not self._has_ended:
             turn.update(prompt="... " if self._lines else ">>> ", words=self._words())
         return turn
