@@ -76,11 +76,11 @@ fn fetch_and_the_shell_go_through_the_projects_settings_and_middlewares() {
     assert_eq!(value(&["page.html", "-c", "response.css('title::text').get()"]), "saved\n");
     run_words(&folder, &["shell", "-c", "1 / 0"]).exits(1).logs("ZeroDivisionError");
 
-    let lines = "for path in '/gone', '/':\n    fetch(response.urljoin(path))\n    print(response.status)\n\n1 / 0\nspider.name\n";
+    let lines = "for path in '/gone', '/':\n    fetch(response.urljoin(path))\n    print(response.status)\n\nfetch('ftp://localhost/')\n1 / 0\nspider.name\n";
     folder.write("lines", lines);
     let input = std::fs::File::open(folder.path("lines")).unwrap();
     let run = Run::of(folder.command(&format!("shell {}", site.url("/in"))).stdin(input).output().unwrap());
-    assert_eq!(run.exits(1).logs("ZeroDivisionError").out, "404\n200\n'default'\n");
+    assert_eq!(run.exits(1).logs("IgnoreRequest").logs("ZeroDivisionError").out, "404\n200\n'default'\n");
     assert_eq!(site.hits().last().unwrap().header("cookie"), Some("a=1"));
     assert!(
         site.hits().iter().all(|hit| [hit.header("user-agent"), hit.header("x-stamp")] == [Some("shop/1"), Some("1")])

@@ -1,4 +1,4 @@
-"""This module derives the host's settings from a Scrapy project's. The host decides which of them the project may set."""
+"""This module derives the host's settings from a Scrapy project's. The host decides which of them count."""
 
 import contextlib
 import logging

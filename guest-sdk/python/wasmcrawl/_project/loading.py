@@ -3,6 +3,7 @@
 An instance that replaces another is given `configure`, `select` and `create` again, with the same inputs.
 """
 
+import contextlib
 import json
 import logging
 import os
@@ -12,6 +13,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from scrapy import Spider
+from scrapy.addons import AddonManager
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings, Settings
 from scrapy.utils.project import ENVVAR, get_project_settings
@@ -80,6 +82,9 @@ def _configure(launch: dict[str, Any]) -> dict[str, Any]:
         # In Scrapy these join the project's feeds, and those of a spider give way.
         settings.set("FEEDS", launch["outputs"] | settings.getdict("FEEDS"), "cmdline")
     _set_log_level(settings)
+    # An add-on that cannot be imported fails each crawl, but the spiders can still be listed and examined.
+    with contextlib.suppress(ImportError):
+        AddonManager.load_pre_crawler_settings(settings)
     return _derived(settings)
 
 

@@ -6,7 +6,6 @@ import io
 import struct
 import sys
 import time
-from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -85,7 +84,7 @@ def _localize_time(zone: ZoneInfo) -> None:
         return strftime(form, fields)
 
     winter, summer = sorted((datetime.now(zone).replace(month=month, day=1) for month in (1, 7)), key=offset)
-    functions: dict[str, Callable[..., Any]] = {
+    functions: dict[str, Any] = {
         "localtime": localtime,
         "mktime": mktime,
         "strftime": local_strftime,

@@ -1,8 +1,10 @@
-"""This module finds what would stand in a spider's way, for `wasmcrawl doctor`. It imports code, and calls none of it."""
+"""This module finds what would stand in a spider's way, for `wasmcrawl doctor`. It calls none of its code."""
 
 import functools
 import importlib
+import linecache
 import opcode
+import re
 import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
@@ -38,7 +40,7 @@ _OUTSIDE = {
     "tempfile": (_FILES, "NamedTemporaryFile TemporaryFile TemporaryDirectory mkdtemp mkstemp"),
 }
 _WRITING_METHODS = {"write_text", "write_bytes", "makedirs", "mkdir"}
-_WRITING_MODES = {mode + more for mode in "wax" for more in ("", "b", "t", "+", "b+", "+b")}
+_OPENS_TO_WRITE = re.compile(r"""(\bopen\(.*(,\s*|mode=)|\.open\()["'][wax][bt+]{0,2}["']""")
 _BROWSERS = ("playwright", "camoufox", "selenium", "splash", "puppeteer", "pyppeteer")
 _TABLES = {
     "ITEM_PIPELINES": "pipeline",
@@ -56,7 +58,7 @@ class _Use(NamedTuple):
     place: str
 
     def __str__(self) -> str:
-        return f"uses {self.name} in {self.place}, and {self.reason.partition('; ')[0]}"
+        return f"uses {self.name} in {self.place}: {self.reason.partition('; ')[0]}"
 
 
 def _obstacle(what: str, cure: str, *, is_certain: bool = True) -> dict[str, Any]:
@@ -100,6 +102,11 @@ def _imported_within(code: CodeType) -> Iterator[str]:
     return (code.co_names[index] for operation, index in pairs if operation == opcode.opmap["IMPORT_NAME"])
 
 
+def _opens_to_write(code: CodeType) -> bool:
+    lines = {line for _, _, line in code.co_lines() if line}
+    return any(_OPENS_TO_WRITE.search(linecache.getline(code.co_filename, line)) for line in lines)
+
+
 def _codes(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
@@ -132,9 +139,8 @@ def _examined(function: FunctionType) -> tuple[list[_Use], list[FunctionType]]:
     found = [_value_use(value, names) for value in values]
     for module in filter(None, (module for code in codes for module in _imported_within(code))):
         found.append(_module_use(module, names))
-    modes = {constant for code in codes for constant in code.co_consts if isinstance(constant, str)}
-    if written := sorted(names & _WRITING_METHODS) or "open" in names and modes & _WRITING_MODES and ["open"]:
-        found.append((written[0], _FILES))
+    found += [(name, _FILES) for name in sorted(names & _WRITING_METHODS)]
+    found += [("open", _FILES) for code in codes if "open" in code.co_names and _opens_to_write(code)]
 
     called = [value for value in values if isinstance(value, FunctionType)]
     for kind in (value for value in values if isinstance(value, type)):

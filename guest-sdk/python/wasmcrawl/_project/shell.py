@@ -12,13 +12,13 @@ import traceback
 from collections.abc import Coroutine
 from typing import Any
 
-from w3lib.url import any_to_uri
-
 import scrapy
 from scrapy.crawler import Crawler
 from scrapy.http import Request, Response
 from scrapy.responsetypes import responsetypes
 from scrapy.utils.misc import load_object
+from w3lib.url import any_to_uri
+from wit_world.imports import engine
 
 from .._errors import _traceback
 
@@ -68,8 +68,8 @@ class Shell:
     async def _fetch(self, request_or_url: Request | str, redirect: bool = True, **options: Any) -> None:
         request = request_or_url
         if isinstance(request, str):
-            meta = {} if redirect else {"dont_redirect": True}
-            request = Request(any_to_uri(request), dont_filter=True, **({"meta": meta} | options))
+            request = Request(any_to_uri(request), dont_filter=True, **options)
+            request.meta.update({} if redirect else {"dont_redirect": True})
         response = await self._crawler.engine.download_async(request)
         self._names.update(request=request, response=response)
 
@@ -123,7 +123,7 @@ class Shell:
         lines, self._lines = [*self._lines, line], []
         source, is_complete = "\n".join(lines), codeop.CommandCompiler()
         is_complete.compiler.flags |= _FLAGS
-        if is_complete(source) is None:
+        if not self._has_ended and is_complete(source) is None:
             self._lines = lines
         else:
             name = self._name_for(source)
@@ -152,6 +152,9 @@ class Shell:
         elif "line" in given:
             self._has_ended = given["line"] is None
             self._task = session.run(self._guarded(self._push(given["line"] or "")))
+        if not self._task.done():
+            # A download that the host refuses gives the crawl nothing to stay open for.
+            engine.stay_open(0)
         session.end()
         turn: dict[str, Any] = {"printed": self._printed.getvalue(), "errors": self._errors}
         self._errors = ""

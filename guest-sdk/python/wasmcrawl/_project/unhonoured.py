@@ -38,7 +38,7 @@ _IGNORED = {
     "the system chooses the address to connect from": "DOWNLOAD_BIND_ADDRESS",
     "the newest version of TLS that a server has is used": "DOWNLOAD_TLS_*",
     "every transient failure is tried again, and no other": "RETRY_EXCEPTIONS",
-    "a retry takes 1 off its request's priority, and a redirect adds 2": "RETRY_PRIORITY_ADJUST REDIRECT_PRIORITY_ADJUST",
+    "a retry takes 1 off its request's priority, and a redirect adds 2": "*_PRIORITY_ADJUST",
     "a refresh is ignored in <noscript> and nowhere else": "METAREFRESH_IGNORE_TAGS",
     "replies are always decompressed; DEFAULT_REQUEST_HEADERS can set Accept-Encoding": "COMPRESSION_ENABLED",
     "proxies are used if a request or the environment names one": "HTTPPROXY_ENABLED HTTPPROXY_AUTH_ENCODING",
