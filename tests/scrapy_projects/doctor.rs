@@ -19,6 +19,11 @@ class File:
     let spiders = [
         ("fine", "def parse(self, response): helpers.tidy(open('a', 'r'))".into(), "ok       the spider fine is ready"),
         ("calling", "def parse(self, response): helpers.get(1)".into(), "uses requests in get at shop/helpers.py:2"),
+        (
+            "seldom",
+            "def parse(self, response):\n    if response.status > 200: helpers.get(1)".into(),
+            "note     seldom fails if",
+        ),
         ("native", "def parse(self, response):\n    import numpy".into(), "uses numpy"),
         ("broken", "import missing".into(), "No module named 'missing'"),
         ("database", using("ITEM_PIPELINES", "{'shop.pipelines.Database': 1}"), "needs --native-pipelines"),

@@ -1,11 +1,14 @@
 """This module finds what would stand in a spider's way, for `wasmcrawl doctor`. It calls none of its code."""
 
+import ast
 import functools
 import importlib
+import inspect
 import linecache
 import opcode
 import re
 import sys
+import textwrap
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -41,6 +44,7 @@ _OUTSIDE = {
 }
 _WRITING_METHODS = {"write_text", "write_bytes", "makedirs", "mkdir"}
 _OPENS_TO_WRITE = re.compile(r"""(\bopen\(.*(,\s*|mode=)|\.open\()["'][wax][bt+]{0,2}["']""")
+_VERDICTS = ("fails if it takes a certain branch", "will fail")
 _BROWSERS = ("playwright", "camoufox", "selenium", "splash", "puppeteer", "pyppeteer")
 _TABLES = {
     "ITEM_PIPELINES": "pipeline",
@@ -56,6 +60,8 @@ class _Use(NamedTuple):
     #: A semicolon parts the reason from its cure, if it has one.
     reason: str
     place: str
+    #: No condition stands between a method of the class and the use.
+    is_certain: bool
 
     def __str__(self) -> str:
         return f"uses {self.name} in {self.place}: {self.reason.partition('; ')[0]}"
@@ -124,44 +130,70 @@ def _functions_of(kind: type) -> Iterator[FunctionType]:
 
 
 @functools.cache
-def _examined(function: FunctionType) -> tuple[list[_Use], list[FunctionType]]:
-    """Returns what a function uses that cannot work, and the project's functions that it may call."""
-    codes, start = list(_codes(function.__code__)), function.__code__
+def _examined(function: FunctionType) -> tuple[list[tuple[str, str, str]], list[tuple[str, FunctionType]]]:
+    """Returns what a function uses that cannot work, with the reason, and the project's functions that it may call.
+
+    Each comes after the word by which the function refers to it.
+    """
+    codes = list(_codes(function.__code__))
     names = {name for code in codes for name in code.co_names}
-    values = [function.__globals__[name] for name in sorted(names) if name in function.__globals__]
-    own = [
-        value
-        for value in values
-        if isinstance(value, ModuleType) and _mount.is_authors(vars(value).get("__file__") or "")
-    ]
-    values += [vars(module)[name] for module in own for name in sorted(names) if name in vars(module)]
+    values = {name: function.__globals__[name] for name in sorted(names & function.__globals__.keys())}
+    for module in [value for value in values.values() if isinstance(value, ModuleType)]:
+        if _mount.is_authors(vars(module).get("__file__") or ""):
+            values = {name: vars(module)[name] for name in sorted(names & vars(module).keys())} | values
 
-    found = [_value_use(value, names) for value in values]
-    for module in filter(None, (module for code in codes for module in _imported_within(code))):
-        found.append(_module_use(module, names))
-    found += [(name, _FILES) for name in sorted(names & _WRITING_METHODS)]
-    found += [("open", _FILES) for code in codes if "open" in code.co_names and _opens_to_write(code)]
+    found = {word: _value_use(value, names) for word, value in values.items()}
+    found |= {name: _module_use(name, names) for code in codes for name in _imported_within(code) if name}
+    found |= {name: (name, _FILES) for name in sorted(names & _WRITING_METHODS)}
+    found |= {"open": ("open", _FILES) for code in codes if "open" in code.co_names and _opens_to_write(code)}
 
-    called = [value for value in values if isinstance(value, FunctionType)]
-    for kind in (value for value in values if isinstance(value, type)):
-        called += [method for method in _functions_of(kind) if method.__name__ in names | {"__init__"}]
-    place = f"{start.co_filename.removeprefix(_mount.PROJECT)}:{start.co_firstlineno}"
-    uses = [_Use(name, reason, f"{start.co_name} at {place}") for name, reason in filter(None, found)]
-    return uses, [each for each in called if _mount.is_authors(each.__code__.co_filename)]
+    called = [(word, value) for word, value in values.items() if isinstance(value, FunctionType)]
+    for word, kind in values.items():
+        methods = _functions_of(kind) if isinstance(kind, type) else ()
+        called += [(word, method) for method in methods if method.__name__ in names | {"__init__"}]
+    uses = [(word, *use) for word, use in found.items() if use]
+    return uses, [(word, each) for word, each in called if _mount.is_authors(each.__code__.co_filename)]
+
+
+def _words_outside_branches(node: ast.AST) -> Iterator[str]:
+    yield from (
+        word for field in ("id", "attr", "name", "module") if isinstance(word := getattr(node, field, None), str)
+    )
+    for child in [node.test] if isinstance(node, ast.If | ast.IfExp) else ast.iter_child_nodes(node):
+        if not isinstance(child, ast.ExceptHandler | ast.match_case):
+            yield from _words_outside_branches(child)
+        if isinstance(child, ast.If) and any(isinstance(inner, ast.Return | ast.Continue) for inner in ast.walk(child)):
+            return
+
+
+@functools.cache
+def _always_reaches(function: FunctionType, word: str) -> bool:
+    """Returns whether a function has a word outside its branches, and before any that returns."""
+    try:
+        return word in _words_outside_branches(ast.parse(textwrap.dedent(inspect.getsource(function.__code__))))
+    except (OSError, SyntaxError):
+        return False
 
 
 @functools.cache
 def _uses(kind: type) -> list[_Use]:
-    """Returns one use for each reason why some code of a class cannot work."""
-    reached, by_reason = list(_functions_of(kind)), {}
-    for base in kind.__mro__[1:]:
-        if "_reason" in vars(base):
-            by_reason[base._reason] = _Use(base.__name__, base._reason, "its base class")  # type: ignore[attr-defined]
+    """Returns one use for each reason why some code of a class cannot work. One that is certain is preferred."""
+    bases: list[Any] = [base for base in kind.__mro__[1:] if "_reason" in vars(base)]
+    found = [_Use(base.__name__, base._reason, "its bases", is_certain=True) for base in bases]
+    #: Each function that is reached, with the calls that lead to it.
+    routes: dict[FunctionType, list[tuple[FunctionType, str]]] = {method: [] for method in _functions_of(kind)}
+    reached = list(routes)
     for function in reached:
-        uses, called = _examined(function)
-        by_reason = {use.reason: use for use in uses} | by_reason
-        reached += [each for each in called if each not in reached]
-    return list(by_reason.values())
+        (uses, called), code = _examined(function), function.__code__
+        place = f"{code.co_name} at {code.co_filename.removeprefix(_mount.PROJECT)}:{code.co_firstlineno}"
+        for word, name, reason in uses:
+            is_certain = all(_always_reaches(*step) for step in (*routes[function], (function, word)))
+            found.append(_Use(name, reason, place, is_certain))
+        for word, each in called:
+            if each not in routes:
+                routes[each] = [*routes[function], (function, word)]
+                reached.append(each)
+    return list({use.reason: use for use in sorted(found[::-1], key=lambda use: use.is_certain)}.values())
 
 
 def _name_of(component: Any) -> str:
@@ -182,8 +214,11 @@ def _of_component(entry: Any, noun: str) -> list[dict[str, Any]]:
         return []
     if "_reason" in vars(component):
         return [_obstacle(f"will not start: {subject} cannot be used: {component._reason}", cure)]  # type: ignore[attr-defined]
-    verdict = "needs --native-pipelines" if noun == "pipeline" else "will fail"
-    return [_obstacle(f"{verdict} if this runs: {subject} {use}", cure) for use in _uses(component)]
+    verdicts = ("may need --native-pipelines", "needs --native-pipelines") if noun == "pipeline" else _VERDICTS
+    return [
+        _obstacle(f"{verdicts[use.is_certain]}: {subject} {use}", cure, is_certain=use.is_certain)
+        for use in _uses(component)
+    ]
 
 
 def _of_downloads(settings: BaseSettings) -> Iterator[dict[str, Any]]:
@@ -202,7 +237,7 @@ def of_spider(spider: type, settings: BaseSettings) -> list[dict[str, Any]]:
     found = list(_of_downloads(settings))
     for use in _uses(spider):
         cure = use.reason.partition("; ")[2] or "do without it, or run this spider with Scrapy"
-        found.append(_obstacle(f"will fail if this runs: it {use}", cure))
+        found.append(_obstacle(f"{_VERDICTS[use.is_certain]}: it {use}", cure, is_certain=use.is_certain))
     for table, noun in _TABLES.items():
         for entry in build_component_list(settings.getdict(table)):
             found += _of_component(entry, noun)

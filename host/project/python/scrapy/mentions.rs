@@ -11,13 +11,15 @@ fn pattern(text: &str) -> Regex {
 }
 
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([^\n#;]+))"));
+static NAMED_MODULES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(_MODULES?\s*\+?=|import_module\()\s*([\[(][^\])]*|[^\n]*)"));
 static STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([^"\n]*)"|'([^'\n]*)'"#));
 static WRITE_MODE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\A\s*,\s*(mode\s*=\s*)?["'][wax][bt+]{0,2}["']"#));
 
 /// The names that occur in some sources.
 #[derive(Default)]
 pub struct SourceMentions {
-    /// These names begin an import, or a string such as `shop.pipelines.Trim`.
+    /// These names begin an import, an entry of `SPIDER_MODULES`, or a string such as `shop.pipelines.Trim`.
     modules: HashSet<Vec<u8>>,
     /// These are the parts of strings between their slashes. The name of a file that is opened for writing is not one.
     names: HashSet<Vec<u8>>,
@@ -34,6 +36,9 @@ impl SourceMentions {
         for import in IMPORT.captures_iter(source) {
             let list = import.get(1).or(import.get(2)).map_or(&[][..], |found| found.as_bytes());
             self.modules.extend(list.split(|byte| *byte == b',').map(first_word));
+        }
+        for string in NAMED_MODULES.find_iter(source).flat_map(|list| STRING.find_iter(list.as_bytes())) {
+            self.modules.insert(first_word(&string.as_bytes()[1..string.len() - 1]));
         }
         for string in STRING.find_iter(source) {
             let text = &source[string.start() + 1..string.end() - 1];
@@ -77,12 +82,14 @@ mod tests {
         mentions.add(
             br#"import a.b as c, d
 from e.f import g
+SPIDER_MODULES = [
+    'i', "j.k"]
 P = {"h.pipes.Trim": 1}; open("in/towns.csv"); open('out.jl', mode='wb'); get("http://x/far.json"); glob("*.txt")"#,
         );
         let those = |test: fn(&SourceMentions, &Path) -> bool, names: &'static str| {
             names.split(' ').filter(|name| test(&mentions, Path::new(name))).collect::<Vec<_>>()
         };
-        assert_eq!(those(SourceMentions::imports, "a b c d.py e f g h"), ["a", "d.py", "e", "h"]);
+        assert_eq!(those(SourceMentions::imports, "a b c d.py e f g h i j in"), ["a", "d.py", "e", "h", "i", "j"]);
         assert_eq!(those(SourceMentions::names, "in towns.csv out.jl far.json"), ["in", "towns.csv"]);
         assert_eq!(those(SourceMentions::has_suffix_of, "a.txt a.csv a.json"), ["a.txt"]);
     }
