@@ -67,7 +67,7 @@ impl Runner {
     }
 
     async fn configure(&self, mut crawl: Crawl, spider: Option<&LoadedPlugin>) -> Result<Crawl> {
-        if !spider.is_some_and(LoadedPlugin::is_scrapy) && !(spider.is_none() && self.is_scrapy()) {
+        if !spider.map_or_else(|| self.is_scrapy(), LoadedPlugin::is_scrapy) {
             self.check_overrides()?;
         }
         crawl.config = RunnerConfig {

@@ -1,4 +1,4 @@
-//! Scrapy projects run with no file edited. The values that tests expect were checked against Scrapy 2.19.
+//! Scrapy projects run with no file edited.
 
 mod building;
 mod commands;

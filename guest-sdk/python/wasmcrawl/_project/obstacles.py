@@ -145,7 +145,8 @@ def _examined(function: FunctionType) -> tuple[list[tuple[str, str, str]], list[
     found = {word: _value_use(value, names) for word, value in values.items()}
     found |= {name: _module_use(name, names) for code in codes for name in _imported_within(code) if name}
     found |= {name: (name, _FILES) for name in sorted(names & _WRITING_METHODS)}
-    found |= {"open": ("open", _FILES) for code in codes if "open" in code.co_names and _opens_to_write(code)}
+    if "open" in names and any(map(_opens_to_write, codes)):
+        found["open"] = "open", _FILES
 
     called = [(word, value) for word, value in values.items() if isinstance(value, FunctionType)]
     for word, kind in values.items():
