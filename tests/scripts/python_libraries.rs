@@ -44,12 +44,9 @@ fn what_the_libraries_cannot_do_fails_with_the_reason() {
 
 /// Makes a Scrapy project whose one spider, `a`, starts at the site's first page.
 fn scrapy_project(site: &Site, top: &str, methods: &str) -> Folder {
-    let folder = Folder::empty();
-    folder.write("scrapy.cfg", "[settings]\ndefault = shop.settings\n");
-    folder.write("shop/__init__.py", "");
-    folder.write("shop/settings.py", "SPIDER_MODULES = ['shop.spider']\n");
+    let folder = crate::scrapy_projects::project("");
     let class = format!("class A(scrapy.Spider):\n    name = 'a'\n    start_urls = ['{}']", site.url("/"));
-    folder.write("shop/spider.py", format!("import scrapy\n{top}\n{class}\n{methods}\n"));
+    folder.write("shop/spiders/a.py", format!("import scrapy\n{top}\n{class}\n{methods}\n"));
     folder
 }
 

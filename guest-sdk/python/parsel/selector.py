@@ -32,15 +32,15 @@ _css, _values, _new_list, _new_object = queries.css, queries.values, list.__new_
 
 
 class CannotRemoveElementWithoutRoot(Exception):
-    pass
+    """What was to be dropped is a text, an attribute or a value."""
 
 
 class CannotRemoveElementWithoutParent(Exception):
-    pass
+    """This is the older name by which the next error is caught."""
 
 
 class CannotDropElementWithoutParent(CannotRemoveElementWithoutParent):
-    pass
+    """What was to be dropped is the root of its tree."""
 
 
 class _OwnNamespaces(dict[str, str]):

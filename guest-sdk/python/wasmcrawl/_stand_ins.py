@@ -78,6 +78,9 @@ class _Optional(ModuleSpec):
             if self._is_authors(importer.f_code.co_filename):
                 # An author's pipeline that turned itself off for want of its database would lose items silently.
                 return not depth and self._reason != NO_DATABASE and _catches_import_error(importer)
+            # The SDK imports on an author's behalf, and catches the error only to explain it.
+            if importer.f_globals.get("__name__", "").startswith(("wasmcrawl.", "scrapy.")):
+                break
             if _catches_import_error(importer):
                 return True
             if importer.f_code.co_name != "<module>":
