@@ -57,6 +57,12 @@ impl Feed {
         Self::parse_with(setting, default_fields, spider, time, Format::named)
     }
 
+    /// Reads a name whose format may be one that only its Scrapy project knows, to see what it would clash with.
+    pub fn parse_for_clashes(setting: &FeedSetting, spider: &str) -> Option<Self> {
+        let format_named = |word: &str| Format::named(word).or(Some(Format::Exported));
+        Self::parse_with(setting, &[], spider, jiff::Timestamp::UNIX_EPOCH, format_named).ok()
+    }
+
     /// Does what `parse` does, where `format_named` gives the format of a suffix or of the word after a colon.
     pub(super) fn parse_with(
         setting: &FeedSetting,

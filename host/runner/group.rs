@@ -44,7 +44,7 @@ impl Runner {
                 .default_feed_for(&settings)
                 .map(|name| FeedSetting { name: name.into(), ..FeedSetting::default() });
             let feeds = settings.feeds.0.iter().chain(&default);
-            for feed in feeds.filter_map(|feed| Feed::parse(feed, &[], name, Default::default()).ok()) {
+            for feed in feeds.filter_map(|feed| Feed::parse_for_clashes(feed, name)) {
                 if let Some((_, other)) = taken.iter().find(|(earlier, _)| earlier.clashes_with(&feed)) {
                     return Err(UsageError(format!(
                         "{other} and {name} would both write to {feed}; %(name)s in its name gives each spider its own"

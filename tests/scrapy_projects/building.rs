@@ -3,7 +3,7 @@
 use super::*;
 
 /// Builds a project, and returns another folder that has only its file, at this path.
-fn travelled(folder: &Folder, path: &str) -> Folder {
+pub(super) fn travelled(folder: &Folder, path: &str) -> Folder {
     folder.run("build").ok();
     let elsewhere = Folder::empty();
     elsewhere.write(path, std::fs::read(folder.path("shop.wasm")).unwrap());

@@ -4,6 +4,7 @@ mod building;
 mod commands;
 mod contracts;
 mod doctor;
+mod feeds;
 mod finding;
 mod machine;
 mod settings;

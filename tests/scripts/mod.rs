@@ -1,7 +1,6 @@
 //! What is particular to Python and to JavaScript. `sdk.rs` has what all the languages share.
 
 mod declarations;
-mod project_feeds;
 mod python_builds;
 mod python_errors;
 mod python_files;

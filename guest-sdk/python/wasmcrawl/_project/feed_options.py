@@ -68,7 +68,7 @@ class FeedOptions:
         if not self.is_database:
             self._check_storage(settings)
         exporter = exporters.get(self.format)
-        if exporter is None and (self.format in exporters or self.format not in OWN_FORMATS):
+        if exporter is None and self.format not in OWN_FORMATS:
             known = ", ".join([*(word for word, value in exporters.items() if value), "parquet", "sqlite"])
             raise ValueError(f"the feed {self} names no known format; add one of these, as in FILE:csv: {known}")
         #: This is None for one of wasmcrawl's own formats.

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::building::travelled;
 use crate::support::*;
 
 const GZIP: &str = "scrapy.extensions.postprocessing.GzipPlugin";
 
 fn own(name: &str) -> PathBuf {
-    Path::new(ROOT).join("tests/scripts/project_feeds").join(name)
+    Path::new(ROOT).join("tests/scrapy_projects/feeds").join(name)
 }
 
 fn files_in(folder: &Path) -> BTreeMap<String, Vec<u8>> {
@@ -197,4 +198,21 @@ fn a_feed_that_is_behind_never_waits_for_a_callback_that_waits_for_the_store() {
     let mut run = folder.spawn(&format!("{} {flags}", crawling("numbered", &site.url("/n?0"))));
     wait_until(|| run.try_wait().unwrap().is_some());
     assert_books(&folder.rows("a.csv"), 100);
+}
+
+#[test]
+fn a_wasm_file_names_no_file_and_takes_over_no_format() {
+    let (folder, site) = (project(), one_page());
+    folder
+        .write("settings.py", folder.read("settings.py") + "FEED_EXPORTERS['xml'] = 'parts.Text'\nFEED_URI = 'own'\n");
+    let elsewhere = travelled(&folder, "shop.wasm");
+    let words = crawling("shop.wasm:options", &site.url("/"));
+    elsewhere.run(&format!("{words} -O a.xml")).exits(1).logs("from its folder");
+    elsewhere.run(&format!("{words} -O %(shelf)s.csv")).exits(1);
+    elsewhere.run(&format!("{words} -O a.csv -O a.geo")).ok();
+    let mut written = files_in(&elsewhere.path(""));
+    written.remove("shop.wasm");
+    let expected = files_in(&own("expected"));
+    assert!(written.values().eq([&expected["plain.csv"], &expected["plain.geo"]]), "{:?}", written.keys());
+    assert!(!elsewhere.path("out").exists());
 }
