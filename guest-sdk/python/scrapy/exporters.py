@@ -79,12 +79,13 @@ class BaseItemExporter(ABC):
         self, item: Any, default_value: Any = None, include_empty: bool | None = None
     ) -> Iterable[tuple[str, Any]]:
         adapter, chosen = ItemAdapter(item), self.fields_to_export
+        # An adapter finds out that it lacks a field by an exception, which is slow.
+        present = dict.fromkeys(adapter)
         if chosen is None:
-            chosen = dict.fromkeys([*adapter.field_names(), *adapter]).keys()
+            chosen = list(dict.fromkeys(adapter.field_names()) | present)
         pads = self.export_empty_fields if include_empty is None else include_empty
-        for name in chosen:
-            title = chosen[name] if isinstance(chosen, Mapping) else name
-            if name in adapter:
+        for name, title in chosen.items() if isinstance(chosen, Mapping) else [(name, name) for name in chosen]:
+            if name in present:
                 yield title, self.serialize_field(adapter.get_field_meta(name), name, adapter[name])
             elif pads:
                 yield title, default_value

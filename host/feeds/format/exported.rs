@@ -69,7 +69,10 @@ impl ExportedFeed {
         written.each_batch(REPLAYED_BYTES, |items| {
             items.chunks(ITEMS_A_CALL).try_for_each(|items| {
                 let bytes = ExportStep::writing(items).run(project)?.context(EXPORTER_LOST)?;
-                Ok(if is_rewritten { output.append(&bytes, b"")? } else { () })
+                if is_rewritten {
+                    output.append(&bytes, b"")?;
+                }
+                Ok(())
             })
         })
     }

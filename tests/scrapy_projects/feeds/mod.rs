@@ -203,8 +203,9 @@ fn a_feed_that_is_behind_never_waits_for_a_callback_that_waits_for_the_store() {
 #[test]
 fn a_wasm_file_names_no_file_and_takes_over_no_format() {
     let (folder, site) = (project(), one_page());
-    folder
-        .write("settings.py", folder.read("settings.py") + "FEED_EXPORTERS['xml'] = 'parts.Text'\nFEED_URI = 'own'\n");
+    let settings = "import spiders\nfrom settings import *\nFEED_EXPORTERS['xml'] = 'parts.Text'\nFEED_URI = 'own'\n";
+    folder.write("shop.py", settings);
+    folder.write("scrapy.cfg", "[settings]\ndefault = shop\n");
     let elsewhere = travelled(&folder, "shop.wasm");
     let words = crawling("shop.wasm:options", &site.url("/"));
     elsewhere.run(&format!("{words} -O a.xml")).exits(1).logs("from its folder");

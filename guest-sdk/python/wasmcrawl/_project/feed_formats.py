@@ -99,7 +99,10 @@ class _Csv(FeedFormat):
         self._is_stream = feed.is_stream
 
     def render(self, item: Any) -> dict[str, Any]:
-        return {_cell(name): _cell(value) for name, value in self._exporter._cells(item).items()}
+        return {
+            str(name): value if type(value) is str else _cell(value)
+            for name, value in self._exporter._cells(item).items()
+        }
 
     def columns(self) -> list[str]:
         # Every row has them all, and a file with no rows has no header. A stream cannot wait to see that.
@@ -107,7 +110,7 @@ class _Csv(FeedFormat):
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None else whole(value if isinstance(value, str) else str(value))
+    return "" if value is None else value if isinstance(value, str) else str(value)
 
 
 def is_gzipped(feed: FeedOptions) -> bool:

@@ -145,9 +145,7 @@ class FeedOptions:
         try:
             uri = apply_uri_params(self.uri, parameters)
         except KeyError as error:
-            raise ValueError(
-                f"the feed {self} needs {error}, which is no attribute of the spider"
-            ) from None
+            raise ValueError(f"the feed {self} needs {error}, which is no attribute of the spider") from None
         if self._scheme() == "file":
             return unquote(uri.removeprefix("file://").removeprefix("localhost"))
         return "-" if self.is_stream else uri
