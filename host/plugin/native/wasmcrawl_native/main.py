@@ -65,11 +65,17 @@ class Server:
         self._channel, self._pipelines = channel, pipelines
         self._reactor: Any = reactor
         self._is_free = threading.Semaphore(0)
+        self._is_stopping = False
         self.exit: SystemExit | None = None
 
     def run(self, first: Message) -> None:
-        self._reactor.callWhenRunning(threading.Thread(target=self._listen, args=[first], daemon=True).start)
+        listener = threading.Thread(target=self._listen, args=[first], daemon=True)
+        self._reactor.callWhenRunning(listener.start)
         self._reactor.run(installSignalHandlers=False)
+        # A thread that outlived this would keep the pipelines alive, and their open files would never be written out.
+        if self._is_stopping:
+            self._is_free.release()
+            listener.join()
 
     def _listen(self, command: Message | None) -> None:
         """Waits for commands while the reactor has other things to do."""
@@ -78,6 +84,8 @@ class Server:
         while True:
             self._reactor.callFromThread(ensureDeferred, self._serve(command))
             self._is_free.acquire()
+            if self._is_stopping:
+                return
             command = self._channel.receive()
 
     async def _serve(self, command: Message | None) -> None:
@@ -113,6 +121,7 @@ class Server:
         self._channel.conclude(outcome)
 
     async def _stop(self) -> None:
+        self._is_stopping = True
         try:
             await self._pipelines.do_stop()
         finally:
