@@ -5,6 +5,7 @@ The compiler shows the SDK and the bundled packages as /0. What this script copi
 
 import gc
 import importlib
+import pkgutil
 import shutil
 import sys
 
@@ -16,6 +17,8 @@ PRELOADED = """
     re string textwrap typing unicodedata urllib.parse uuid zoneinfo
     wasmcrawl.http wasmcrawl.linkextractors wasmcrawl.spidermiddlewares.httperror
     encodings.cp1252 itemadapter itemloaders.processors scrapy.loader scrapy.utils.response scrapy.utils.spider
+    wasmcrawl._project.exports scrapy.downloadermiddlewares.retry scrapy.linkextractors scrapy.logformatter
+    scrapy.spiderloader scrapy.statscollectors scrapy.utils.request
 """
 
 #: These parts of the standard library need a screen or an installation, or are only data for its tools.
@@ -33,7 +36,9 @@ shutil.copytree(
     dirs_exist_ok=True,
 )
 sys.path.insert(1, SITE)
-for name in PRELOADED.split():
+# The host's interfaces are not among a plugin's files, so none could be imported later.
+interfaces = pkgutil.iter_modules(importlib.import_module("wit_world.imports").__path__, "wit_world.imports.")
+for name in (*(module.name for module in interfaces), *PRELOADED.split()):
     importlib.import_module(name)
 
 exports = importlib.import_module("wasmcrawl._exports")

@@ -140,6 +140,10 @@ class SelectorList(list[_SelectorType]):
         found = list.__getitem__(self, pos)
         return type(self)(found) if isinstance(pos, slice) else found
 
+    def __add__(self, other: Any) -> Any:
+        """Gives a selector list where parsel gives a plain one, which has all the same methods."""
+        return type(self)([*self, *other]) if isinstance(other, list) else NotImplemented
+
     def __radd__(self, other: Any) -> Any:
         """Only fills the list, since `list` itself goes on to read it without asking."""
         self._fill()
@@ -249,7 +253,7 @@ def _after_filling(name: str) -> Callable[..., Any]:
 
 for _name in "append clear copy count extend index insert pop remove reverse sort".split():  # noqa: SIM905
     setattr(SelectorList, _name, _after_filling(_name))
-for _name in "add contains delitem eq ge gt iadd imul le lt mul ne repr reversed rmul setitem".split():  # noqa: SIM905
+for _name in "contains delitem eq ge gt iadd imul le lt mul ne repr reversed rmul setitem".split():  # noqa: SIM905
     setattr(SelectorList, f"__{_name}__", _after_filling(f"__{_name}__"))
 
 
