@@ -18,7 +18,7 @@ def borrow(borrower: Borrower) -> None:
 
 
 def end() -> None:
-    """Detaches the borrowers that outlive the call, the latest first. Every export that runs an author's code calls it."""
+    """Detaches the borrowers that outlive the call, the latest first. Each export calls this as it ends."""
     while _borrowers:
         if (borrower := _borrowers.pop()()) is not None:
             borrower._detach()

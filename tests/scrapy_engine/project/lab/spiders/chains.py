@@ -101,4 +101,6 @@ class Pipes(LabSpider):
         yield from ({"n": n} for n in range(3))
 
     def closed(self, reason):
-        self.note(self.crawler.stats.get_value("item_scraped_count"), self.crawler.stats.get_value("item_dropped_count"))
+        self.note(
+            self.crawler.stats.get_value("item_scraped_count"), self.crawler.stats.get_value("item_dropped_count")
+        )

@@ -16,7 +16,11 @@ class Inline(LabSpider):
         one = await engine.download_async(self.get("/to/302/one"))
         both = await asyncio.gather(*(engine.download_async(self.get(path)) for path in ("/two", "/status/404")))
         old = await maybe_deferred_to_future(engine.download(self.get("/one")))
-        yield {"first": response.json()["path"], "urls": [page.url for page in (one, *both, old)], "status": both[1].status}
+        yield {
+            "first": response.json()["path"],
+            "urls": [page.url for page in (one, *both, old)],
+            "status": both[1].status,
+        }
         yield response.follow("/later", self.later)
 
     def later(self, response):

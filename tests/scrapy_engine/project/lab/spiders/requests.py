@@ -39,7 +39,16 @@ class AsSent(LabSpider):
 
     def seen(self, response):
         request = response.request
-        keys = ("depth", "n", "kept", "retry_times", "redirect_urls", "redirect_reasons", "redirect_times", "redirect_ttl")
+        keys = (
+            "depth",
+            "n",
+            "kept",
+            "retry_times",
+            "redirect_urls",
+            "redirect_reasons",
+            "redirect_times",
+            "redirect_ttl",
+        )
         yield meta_of(response, *keys) | {
             "keys": sorted(response.meta),
             "request": [type(request).__name__, request.url, request.method, request.body.decode(), request.priority],
@@ -143,7 +152,11 @@ class NoDupefilter(LabSpider):
     allowed_domains = ["127.0.0.1"]
 
     def parse(self, response):
-        yield from (self.get("/a"), self.get("/a"), scrapy.Request(self.dead.replace("127.0.0.1", "localhost"), errback=self.failed))
+        yield from (
+            self.get("/a"),
+            self.get("/a"),
+            scrapy.Request(self.dead.replace("127.0.0.1", "localhost"), errback=self.failed),
+        )
 
 
 class OnlyItems(scrapy.Spider):
