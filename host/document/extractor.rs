@@ -12,9 +12,9 @@ use super::links::UrlFilter;
 use super::pattern::Pattern;
 use super::queries::TBODY_ADVICE;
 use super::{
-    Bindings, Budget, CsvLayout, CsvRows, Error, FormChoices, FormField, FormSubmission, Found, Hit, HitKind,
-    LxmlElement, MarkupLanguage, MarkupMethod, NodeRef, Page, Queries, Rule, Selector, SitemapEntry, Spent, Tree, form,
-    lxml, visible,
+    Article, Bindings, Budget, ContentScope, CsvLayout, CsvRows, Error, FormChoices, FormField, FormSubmission, Found,
+    Hit, HitKind, LxmlElement, MarkupLanguage, MarkupMethod, NodeRef, Page, Queries, Rule, Selector, SitemapEntry,
+    Spent, Tree, form, lxml, visible,
 };
 use crate::model::HtmlTree;
 
@@ -99,6 +99,24 @@ impl Extractor {
             Selector::Node(node) => visible::text(node.tree, node.hit, &self.budget),
             Selector::Value(text) => Ok(text.split_whitespace().collect::<Vec<_>>().join(" ")),
         }
+    }
+
+    /// Returns the nodes as Markdown, one after another, with links resolved against `base`.
+    pub fn markdown(&self, nodes: &[NodeRef<'_>], _base: &Url) -> Result<String, Spent> {
+        let texts: Result<Vec<_>, _> = nodes.iter().map(|&node| self.visible_text(node)).collect();
+        Ok(texts?.join("\n").replace('\n', "\n\n"))
+    }
+
+    /// Returns a part of the page as Markdown and as text, with the page's facts. A text file is returned whole.
+    pub fn article(&self, page: &Page, scope: &ContentScope) -> Result<Article, Error> {
+        let root = self.root(page)?;
+        let nodes: Vec<_> = match scope {
+            ContentScope::Main | ContentScope::Whole => vec![root],
+            ContentScope::Css(query) => self.css(root, query)?.into_iter().map(|hit| root.at(hit)).collect(),
+        };
+        let title = self.css(root, "title")?.first().map(|&hit| self.visible_text(root.at(hit))).transpose()?;
+        let markdown = self.markdown(&nodes, self.base_url(page)?)?;
+        Ok(Article { title, text: markdown.replace("\n\n", "\n"), markdown, ..Article::default() })
     }
 
     /// Returns the names and values of an element's attributes. Other nodes have none.

@@ -5,6 +5,7 @@
 //! draws on a [`Budget`].
 
 mod arena;
+mod article;
 mod budget;
 mod css;
 mod data;
@@ -31,6 +32,7 @@ mod visible;
 mod xml;
 mod xpath;
 
+pub use article::{Article, ContentScope};
 pub use budget::{Budget, Spent, steps_for};
 pub use data::csv::{CsvLayout, CsvRows, SKIPPED as CSV_ROW_SKIPPED};
 pub use data::sitemap::SitemapEntry;
