@@ -25,6 +25,9 @@ VARIANTS = {
     "with a pipeline": ("{job} -s ITEM_PIPELINES=tidy -s tidy.fields=name", "shop"),
 }
 
+#: This runs a crawler's `crawl` command on the Scrapy project beside this file.
+IN_PROJECT = "env -C bench/scrapy_project {} crawl {{job}} -a url={{url}} -O {{out}}"
+
 
 def measure(command: str, job: str, url: str) -> tuple[dict[str, float], sites.Items]:
     with tempfile.TemporaryDirectory() as folder:
@@ -47,6 +50,7 @@ def main() -> None:
     parser.add_argument("--depth", type=int, default=4, help="of the tree; 6 makes 1,111,111 pages")
     parser.add_argument("--only", help="a pattern for the ways to run wasmcrawl, beside the plain one", default="")
     parser.add_argument("--peer", action="append", default=[], help="NAME=COMMAND, with {job}, {url} and {out}")
+    parser.add_argument("--scrapy", help="Scrapy's command, to run it and wasmcrawl on the same Scrapy project")
     parser.add_argument("--json", type=Path, help="a file for the medians")
     arguments = parser.parse_args()
     results: dict[str, dict[str, dict[str, float]]] = {}
@@ -58,6 +62,10 @@ def main() -> None:
                 for name, (flags, able) in VARIANTS.items()
                 if job in able and re.search(f"^wasmcrawl$|{arguments.only}", name)
             }
+            if arguments.scrapy:
+                ours = IN_PROJECT.format(shlex.quote(BINARY)) + " -s ALLOW_PRIVATE_HOSTS=localhost,127.0.0.1"
+                theirs = IN_PROJECT.format(shlex.quote(arguments.scrapy))
+                commands |= {"wasmcrawl, as Scrapy": ours, "Scrapy": theirs}
             commands |= dict(peer.split("=", 1) for peer in arguments.peer)
             runs: dict[str, list[dict[str, float]]] = {name: [] for name in commands}
             # They take turns, so that a change in the machine's speed falls on all alike. The first turn warms up.

@@ -173,7 +173,7 @@ fn robots_txt_goes_through_the_proxy_that_its_page_does() {
 }
 
 #[test]
-fn a_built_project_cannot_choose_a_proxy() {
+fn a_built_project_cannot_choose_a_proxy_or_leave_its_domains() {
     let (site, proxy, source, folder) = (Site::new(), Site::new(), project(), Folder::with(&[]));
     source.run("build").ok();
     let built = source
@@ -185,7 +185,11 @@ fn a_built_project_cannot_choose_a_proxy() {
     folder.write("plugins/lab.wasm", std::fs::read(built.unwrap().path()).unwrap());
     let run = folder.run(&format!("crawl {} -a proxy={}", words("proxied", &site), proxy.url("")));
     run.exits(1).logs("only in the operator's own Scrapy project");
+    let strays = format!("{} -a site={}", words("strays", &site), site.url_on("127.0.0.1", ""));
+    folder.run(&format!("crawl {strays}")).exits(1).logs("offsite");
     assert_eq!((site.count(), proxy.count()), (0, 0));
+    source.run(&format!("crawl {strays}"));
+    assert_eq!(site.paths(), ["/away"]);
 }
 
 #[test]

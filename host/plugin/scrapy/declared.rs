@@ -111,7 +111,7 @@ impl ListedSpider {
             kind: Kind::Spider,
             name: self.name.clone(),
             allowed_domains: domains.iter().filter_map(|entry| entry.parse().ok()).collect(),
-            details: Details { is_scrapy: true, may_leave_domains: true, ..Details::default() },
+            details: Details { is_scrapy: true, may_leave_domains: self.may_leave_domains, ..Details::default() },
             layers: Vec::new(),
             notes: Vec::new(),
             is_trusted: false,
@@ -133,9 +133,10 @@ impl SpiderDeclarations {
             notes.push(SettingNote { text, is_warning: true });
             entries = bounds.iter().map(Domain::to_string).collect();
         }
+        let may_leave_domains = rights == Rights::Operator || listed.may_leave_domains;
         Ok(Manifest {
             allowed_domains: narrowed(bounds, &entries)?,
-            details: Details { start_urls, callbacks, hooks, ..manifest.details },
+            details: Details { start_urls, callbacks, hooks, may_leave_domains, ..manifest.details },
             layers,
             notes,
             is_trusted: rights == Rights::Operator,

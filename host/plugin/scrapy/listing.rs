@@ -21,6 +21,9 @@ pub struct ListedSpider {
     pub module: String,
     pub class: String,
     pub allowed_domains: Vec<String>,
+    /// The class says so, as a plugin's does. The operator's own spiders may leave their domains anyway.
+    #[serde(default)]
+    pub may_leave_domains: bool,
     /// The spider's settings have it write these files and folders.
     #[serde(default, skip_serializing)]
     pub outputs: Vec<String>,
@@ -29,8 +32,8 @@ pub struct ListedSpider {
 impl ListedSpider {
     /// Returns the spider with no code of its own that stands in where a command is given none.
     pub fn stand_in(name: &str) -> Self {
-        let (module, class, allowed_domains, outputs) = Default::default();
-        Self { name: name.into(), module, class, allowed_domains, outputs }
+        let (module, class, allowed_domains, may_leave_domains, outputs) = Default::default();
+        Self { name: name.into(), module, class, allowed_domains, may_leave_domains, outputs }
     }
 
     /// Scrapy takes any name, but here it names folders and begins the lines of the log.

@@ -112,6 +112,7 @@ def _scan(wanted: dict[str, Any]) -> list[dict[str, Any]]:
             "module": wanted["module"],
             "class": found.__name__,
             "allowed_domains": discovery.texts(getattr(found, "allowed_domains", None)),
+            "may_leave_domains": getattr(found, "may_leave_domains", False) is True,
             "outputs": [] if project.launch["is_trusted"] else discovery.outputs(found, project.settings),
         }
         for found in _spiders_in(wanted["module"])

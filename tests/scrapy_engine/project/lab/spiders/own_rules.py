@@ -121,3 +121,11 @@ class Endless(LabSpider):
 
     def after(self, response):
         yield {"title": response.meta["word"]}
+
+
+class Strays(LabSpider):
+    name = "strays"
+    allowed_domains = ["localhost"]
+
+    async def start(self):
+        yield self.get("/away", dont_filter=True)
