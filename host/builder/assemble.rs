@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
 use super::components::{Replacements, Scheduling, build};
 use super::native::starting_from;
@@ -88,11 +89,14 @@ impl Crawl {
             Some(_) => feeds::collecting_for_project(requested),
             None => feeds::collecting(&feed_list.named(&crawler, time)?),
         };
+        // A job holds pickles, so one that a plugin has written must never pass for that of the operator's own source.
+        let is_source = project.is_some_and(|project| project.is_trusted);
+        let identity = if is_source { json!({ "project": arguments }) } else { json!(arguments) };
         let opening = Opening {
             resume: self.resume,
             build: plugin.as_ref().map_or("", |plugin| &plugin.hash),
             start_urls: effective_urls,
-            arguments: &arguments,
+            arguments: &identity,
             collecting: (streams || has_feeds).then_some(collecting),
         };
         let mut job = opening.open(crawler).await?;

@@ -1,6 +1,7 @@
 //! The middlewares and pipelines that requests and items pass through, and how every part is built.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -26,6 +27,7 @@ pub struct Reply {
 
 /// A downloader middleware's decision about a request.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Action {
     Continue,
     /// This response is used.
@@ -34,6 +36,8 @@ pub enum Action {
     Reschedule(Box<Request>),
     /// The request ends, and these are scheduled as a callback's would be, at the depths that they have.
     Schedule(Vec<Request>),
+    /// The request waits for this long with no try used up, and these are scheduled meanwhile.
+    Wait(Duration, Vec<Request>),
     /// The request fails, for this reason.
     Drop(String),
 }

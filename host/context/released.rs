@@ -11,7 +11,12 @@ pub struct Released(Arc<Mutex<Vec<u64>>>);
 impl Released {
     #[inline]
     pub fn add(&self, request: &Request) {
-        if let Some(key) = request.options.key {
+        self.add_key(request.options.key);
+    }
+
+    #[inline]
+    pub fn add_key(&self, key: Option<u64>) {
+        if let Some(key) = key {
             self.0.lock().unwrap_or_else(PoisonError::into_inner).push(key);
         }
     }

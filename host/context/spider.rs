@@ -54,10 +54,12 @@ pub struct Control {
     pub fatal: Option<Fault>,
     /// The crawl stays open though it is idle, and `spider_idle` is sent again after this time.
     pub stay_open: Option<Duration>,
+    /// The call had output this many requests and items when it asked for that.
+    pub before_stay_open: Option<(usize, usize)>,
 }
 
 impl Control {
-    fn extend(&mut self, Self { errors, close, fatal, stay_open }: Self) {
+    fn extend(&mut self, Self { errors, close, fatal, stay_open, before_stay_open: _ }: Self) {
         self.errors.extend(errors);
         self.close = self.close.take().or(close);
         self.fatal = self.fatal.take().or(fatal);
@@ -86,6 +88,17 @@ impl Output {
 
     pub fn item(&mut self, item: impl serde::Serialize) -> Result<(), Fault> {
         Item::new(&item).map(|item| self.items.push(item)).map_err(Fault::new)
+    }
+
+    /// Takes out of a batch of start requests the pause that it asks for, with the output that is no part of the batch.
+    pub(crate) fn split_pause(&mut self) -> Option<(Duration, Self)> {
+        let (time, (requests, items)) = self.control.stay_open.take().zip(self.control.before_stay_open)?;
+        let rest = Self {
+            requests: self.requests.split_off(requests.min(self.requests.len())),
+            items: self.items.split_off(items.min(self.items.len())),
+            ..Self::default()
+        };
+        Some((time, rest))
     }
 
     pub(crate) fn extend(&mut self, other: Self) {

@@ -92,8 +92,8 @@ pub enum Fetched {
     Retry(Box<Request>),
     /// A middleware wants this request scheduled instead.
     Rescheduled(Box<Request>),
-    /// A middleware has ended the request, and made new ones.
-    Replaced(Vec<Request>),
+    /// A middleware has made new requests, and has ended this one or put it back.
+    Replaced(Option<Box<Request>>, Vec<Request>),
     /// The request was not sent, and is to wait as it is. Its slot went to robots.txt or to a probe, or its
     /// host is down.
     NotSent,
@@ -205,19 +205,20 @@ impl Fetcher {
             }
         };
         let (slot, sent) = (&mut reservation.slot, std::time::Instant::now().into());
-        let result = if self.middlewares.is_empty() {
-            self.download(request, purpose, slot).await
+        let (result, changed) = if self.middlewares.is_empty() {
+            (self.download(request, purpose, slot).await, None)
         } else if purpose == Purpose::Robots {
-            Box::pin(self.robots_through_middlewares(request, slot)).await
+            (Box::pin(self.robots_through_middlewares(request, slot)).await, None)
         } else {
             match Box::pin(self.through_middlewares(request, slot)).await {
-                Ok(Obtained::Result(result)) => result,
+                Ok(Obtained::Result(result, changed)) => (result, changed),
                 Ok(Obtained::Instead(other)) => return Fetched::Rescheduled(other),
-                Ok(Obtained::New(other)) => return Fetched::Replaced(other),
-                Err(fault) if request.is_for_item() => Err(Failure::new(Cause::Dropped, fault)),
+                Ok(Obtained::New(again, others)) => return Fetched::Replaced(again, others),
+                Err(fault) if request.is_for_item() => (Err(Failure::new(Cause::Dropped, fault)), None),
                 Err(fault) => return Fetched::MiddlewareFailed(fault),
             }
         };
+        let request = changed.as_deref().unwrap_or(request);
         let is_unreachable = || result.as_ref().map_or(true, |response| robots::is_error(response.status));
         if matches!(reservation.slot_use, SlotUse::NewerRobots) && is_unreachable() {
             return result.into();

@@ -1,8 +1,12 @@
 //! The headers that a request is sent with.
 
-use http::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue, ORIGIN, REFERER, USER_AGENT};
+use http::header::{
+    ACCEPT_ENCODING, AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue, ORIGIN, REFERER, USER_AGENT,
+};
+use url::Url;
 
 use crate::model::Request;
+use crate::model::link::is_secret_header;
 use crate::settings::Settings;
 
 pub fn of(request: &Request, settings: &Settings) -> HeaderMap {
@@ -11,7 +15,7 @@ pub fn of(request: &Request, settings: &Settings) -> HeaderMap {
     headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(crate::model::compression::ACCEPTED));
     let left_origin = request.has_left_origin();
     for chosen in [&settings.default_request_headers.0, &request.options.headers.0] {
-        for name in chosen.keys().filter(|name| !left_origin || crosses_origins(name)) {
+        for name in chosen.keys().filter(|name| !left_origin || crosses_origins(name, request)) {
             headers.remove(name);
             chosen.get_all(name).iter().for_each(|value| _ = headers.append(name, value.clone()));
         }
@@ -34,7 +38,17 @@ pub fn of(request: &Request, settings: &Settings) -> HeaderMap {
     headers
 }
 
-/// Returns whether a header survives a redirect to another origin. Any other may be a credential.
-fn crosses_origins(name: &HeaderName) -> bool {
-    name == USER_AGENT || name.as_str().starts_with("accept") || name.as_str().starts_with("content-")
+/// Returns whether a header survives a redirect to another origin, where most may be credentials.
+///
+/// Scrapy keeps all but the two that surely are, and projects count on that from `example.com` to `www.example.com`.
+/// Beyond the site, those that are named like secrets are dropped too.
+pub fn crosses_origins(name: &HeaderName, request: &Request) -> bool {
+    let site = |url: &Url| url.domain().and_then(psl::domain_str).or(url.host_str()).map(String::from);
+    let is_downgrade = |from: &Url| from.scheme() == "https" && request.url.scheme() != "https";
+    let keeps_site = || request.redirects.iter().all(|from| site(from) == site(&request.url) && !is_downgrade(from));
+    let is_credential = (name == AUTHORIZATION || name == COOKIE) && !request.options.is_for_hop;
+    name == USER_AGENT
+        || name.as_str().starts_with("accept")
+        || name.as_str().starts_with("content-")
+        || request.options.as_in_scrapy && !is_credential && (!is_secret_header(name.as_str()) || keeps_site())
 }

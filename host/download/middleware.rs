@@ -1,18 +1,20 @@
 //! The downloader middlewares, around one download.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use super::pace::DownloadSlot;
-use super::{Fetcher, Purpose};
+use super::{Fetcher, Purpose, retry};
 use crate::context::{Action, Fault, Reply};
 use crate::model::{Admitted, Cause, Extent, Failure, Options, Request, Response};
 
 pub enum Obtained {
-    Result(Result<Response, Failure>),
+    /// The result, with the leased request if the middlewares have changed how often it is tried.
+    Result(Result<Response, Failure>, Option<Box<Request>>),
     /// A middleware wants this request instead of the leased one.
     Instead(Box<Request>),
-    /// A middleware has ended the leased request, and made these.
-    New(Vec<Request>),
+    /// A middleware has made these requests, and has ended the leased one or put it back.
+    New(Option<Box<Request>>, Vec<Request>),
 }
 
 fn response(request: &Arc<Admitted>, Reply { status, headers, body }: Reply) -> Response {
@@ -41,6 +43,18 @@ fn instead(mut other: Request, leased: &Request, edited: &Request) -> Obtained {
     Obtained::Instead(other.into())
 }
 
+fn later(leased: &Request, time: Duration) -> Box<Request> {
+    Request { not_before: Some(SystemTime::now() + time), ..retry::again(leased) }.into()
+}
+
+/// Returns the leased request with the edited options for retrying, if they differ from its own.
+fn with_tries_of(edited: &Options, leased: &Request) -> Option<Box<Request>> {
+    let (&Options { dont_retry, retry_times, .. }, own) = (edited, &leased.options);
+    let options = || Arc::new(Options { dont_retry, retry_times, ..Options::clone(own) });
+    let differs = (dont_retry, retry_times) != (own.dont_retry, own.retry_times);
+    differs.then(|| Request { options: options(), ..leased.clone() }.into())
+}
+
 impl Fetcher {
     /// Downloads a robots.txt with the headers and the proxy that the middlewares which ask to see it would give a page.
     /// They cannot answer it or send it elsewhere.
@@ -67,14 +81,15 @@ impl Fetcher {
         leased: &Arc<Admitted>,
         slot: &mut DownloadSlot,
     ) -> Result<Obtained, Fault> {
-        let dropped = |reason| Ok(Obtained::Result(Err(Failure::new(Cause::Dropped, reason))));
+        let dropped = |reason| Ok(Obtained::Result(Err(Failure::new(Cause::Dropped, reason)), None));
         let (mut edited, mut reply) = (Request::clone(leased), None);
         for middleware in &self.middlewares {
             match middleware.process_request(&mut edited).await? {
                 Action::Continue => continue,
                 Action::Respond(given) => reply = Some(given),
                 Action::Reschedule(other) => return Ok(instead(*other, leased, &edited)),
-                Action::Schedule(other) => return Ok(Obtained::New(other)),
+                Action::Schedule(others) => return Ok(Obtained::New(None, others)),
+                Action::Wait(time, others) => return Ok(Obtained::New(Some(later(leased, time)), others)),
                 Action::Drop(reason) => return dropped(reason),
             }
             break;
@@ -85,7 +100,7 @@ impl Fetcher {
         }
         let request = match self.admit(edited) {
             Ok(request) => Arc::new(request),
-            Err((refusal, _)) => return Ok(Obtained::Result(Err(refusal.into()))),
+            Err((refusal, _)) => return Ok(Obtained::Result(Err(refusal.into()), None)),
         };
         let mut result = match reply {
             Some(reply) => Ok(response(&request, reply)),
@@ -109,10 +124,11 @@ impl Fetcher {
                         Ok(Response { extent: on_disk.unwrap_or_default(), exchange, ..response(&request, reply) });
                 }
                 Action::Reschedule(other) => return Ok(instead(*other, leased, &request)),
-                Action::Schedule(other) => return Ok(Obtained::New(other)),
+                Action::Schedule(others) => return Ok(Obtained::New(None, others)),
+                Action::Wait(time, others) => return Ok(Obtained::New(Some(later(leased, time)), others)),
                 Action::Drop(reason) => return dropped(reason),
             }
         }
-        Ok(Obtained::Result(result))
+        Ok(Obtained::Result(result, with_tries_of(&request.options, leased)))
     }
 }

@@ -39,6 +39,7 @@ pub use self::cookies::COOKIE_STORE;
 pub use self::downloader::DownloaderConfig;
 pub use self::fetcher::{Fetched, Fetcher, FetcherConfig, Reservation};
 pub use self::gate::Gate;
+pub use self::headers::crosses_origins;
 pub use self::health::HEALTH_STORE;
 pub use self::network::Network;
 pub use self::next_step::NextStep;

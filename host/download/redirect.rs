@@ -70,7 +70,10 @@ pub fn next(from: &Request, response: &Response, settings: &Settings) -> Option<
             303 => method != Method::GET && method != Method::HEAD,
             _ => false,
         };
-        let referer = from.referer.as_ref().and_then(|referer| referer.after_redirect(response));
+        let referer = match &from.referer {
+            _ if from.options.as_in_scrapy => Some(Referer::as_in_scrapy(response)),
+            referer => referer.as_ref().and_then(|referer| referer.after_redirect(response)),
+        };
         (response.url().join(&link::from_header(location(response)?)), becomes_get, referer, Duration::ZERO)
     } else if response.request.options.dont_redirect {
         return None;
@@ -79,17 +82,18 @@ pub fn next(from: &Request, response: &Response, settings: &Settings) -> Option<
         (Ok(to), true, Some(Referer::of(response, None)), delay)
     };
     let status = if is_followed(response, settings) { response.status } else { 0 };
+    let statuses = from.redirect_statuses.iter().copied().chain([status]).filter(|_| from.options.as_in_scrapy);
     let options = if becomes_get { Arc::new(as_get(&from.options)) } else { from.options.clone() };
     let to =
         to.map_err(|error| Failure::new(Cause::Refused(Refusal::BadUrl), format_args!("its Location header: {error}")));
     let request = to.and_then(|url| hop(from, url, options, settings)).map(|hop| Request {
         referer: referer.map(Arc::new),
-        redirect_statuses: [&from.redirect_statuses[..], &[status]].concat(),
+        redirect_statuses: statuses.collect(),
         after: from.after.or((becomes_get && !method.is_safe()).then(|| Fingerprint::with_session(from))),
         brings_cookie: response.headers.contains_key(SET_COOKIE),
         ..hop
     });
-    let keeps_page = delay > SIGNPOST;
+    let keeps_page = delay > SIGNPOST && !from.options.as_in_scrapy;
     Some(Hop { request: request.map(|hop| if keeps_page { after_kept_page(hop) } else { hop }), keeps_page })
 }
 
@@ -106,7 +110,6 @@ fn after_kept_page(mut hop: Request) -> Request {
         depth: hop.depth.saturating_add(1),
         priority: hop.priority - PRIORITY_ADJUST,
         retries: 0,
-        redirect_statuses: Vec::new(),
         after: None,
         ..hop
     }
@@ -120,7 +123,6 @@ pub fn hop(from: &Request, url: Url, options: Arc<Options>, settings: &Settings)
     let redirects = from.redirects.iter().chain([&from.url]).cloned().collect();
     Ok(Request {
         redirects,
-        redirect_statuses: [&from.redirect_statuses[..], &[0]].concat(),
         priority: from.priority.saturating_add(PRIORITY_ADJUST),
         depth: from.depth,
         retries: from.retries,

@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
+use tokio::time::Instant;
 
+use super::starts::StartReader;
 use super::{Engine, TaskEnd};
 use crate::download::pace::DownloadSlot;
 use crate::frontier::Lease;
@@ -26,6 +28,10 @@ impl Engine {
         self.tasks.len() - usize::from(self.is_delivering_signals) < self.capacity()
     }
 
+    pub(super) fn wants_starts(&self) -> bool {
+        self.frontier.takes_starts() && self.frontier.waiting() < START_AHEAD && !self.has_closed
+    }
+
     pub(super) fn start_signals(&mut self) {
         // Signals hold bodies, whose room the last downloads of a crawl that is ending may be waiting for.
         let is_wanted = self.ending.is_none() || !self.tasks.is_empty();
@@ -45,11 +51,12 @@ impl Engine {
             });
             match leased? {
                 Some((lease, slot)) => self.start_visit(lease, slot),
-                None if self.frontier.takes_starts() && self.frontier.waiting() < START_AHEAD => {
-                    let Some(mut reader) = self.starts.take() else { break };
+                None if self.wants_starts() => {
+                    let is_due = |reader: &mut StartReader| reader.due.is_none_or(|due| due <= Instant::now());
+                    let Some(mut reader) = self.starts.take_if(is_due) else { break };
                     let (components, progress) = (self.components.clone(), self.frontier.progress());
                     self.tasks.spawn(async move {
-                        TaskEnd::Starts(reader.next(&components, &progress).await.map(|outcome| (reader, outcome)))
+                        TaskEnd::Starts(reader.next(&components, &progress).await.map(|outcomes| (reader, outcomes)))
                     });
                 }
                 None => break,

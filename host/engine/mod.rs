@@ -41,7 +41,7 @@ const GROUP_ROWS: usize = 10_000;
 enum TaskEnd {
     /// A visit has ended. The time is when its download slot began. There is no outcome if its request was not sent.
     Visit(Lease, Instant, Option<Outcome>),
-    Starts(Result<(StartReader, Outcome), Fault>),
+    Starts(Result<(StartReader, Vec<Outcome>), Fault>),
     Signals(Outcome),
 }
 
@@ -157,7 +157,7 @@ impl Engine {
             if self.open_until.take_if(|until| *until <= time).is_some() {
                 self.has_idled = false;
             }
-            let is_idle = self.frontier.waiting() == 0 && self.open_until.is_none();
+            let is_idle = self.frontier.waiting() == 0 && self.open_until.is_none() && self.starts_due().is_none();
             if self.tasks.is_empty() && (self.ending.is_some() || is_idle) {
                 if self.ending.is_some() || self.has_closed || std::mem::replace(&mut self.has_idled, true) {
                     return Ok(());
@@ -217,6 +217,11 @@ impl Engine {
         }
     }
 
+    /// Returns when to ask again for start requests, if the spider has paused among them.
+    fn starts_due(&self) -> Option<Instant> {
+        self.starts.and_then(|reader| reader.due).filter(|_| self.wants_starts())
+    }
+
     fn next_alarm(&self, now: Instant) -> Option<Instant> {
         let host = self.alarms.peek().map(|Reverse((time, _))| *time);
         let backoff =
@@ -224,7 +229,7 @@ impl Engine {
         let timeout = Some(self.components.crawler.settings.closespider_timeout)
             .filter(|timeout| !timeout.is_zero() && self.ending.is_none());
         let deadline = timeout.map(|timeout| self.began + timeout);
-        [host, backoff]
+        [host, backoff, self.starts_due()]
             .into_iter()
             .flatten()
             .filter(|_| self.has_room())
@@ -247,9 +252,9 @@ impl Engine {
                 self.is_delivering_signals = false;
                 self.commit(None, outcome)
             }
-            TaskEnd::Starts(Ok((reader, outcome))) => {
+            TaskEnd::Starts(Ok((reader, outcomes))) => {
                 self.starts = Some(reader);
-                self.commit(None, outcome)
+                outcomes.into_iter().try_for_each(|outcome| self.commit(None, outcome))
             }
             TaskEnd::Starts(Err(fault)) if fault.is_fatal() => Err(fault.into()),
             TaskEnd::Starts(Err(fault)) => {

@@ -19,7 +19,7 @@ impl Components {
     pub async fn process_output(&self, output: Output, parent: Option<&Request>) -> Outcome {
         let lineage = parent.map_or(Lineage::Start, |_| Lineage::Followed);
         let depth = parent.map_or(0, |parent| parent.depth.saturating_add(1));
-        let Control { errors, close, fatal, stay_open } = output.control;
+        let Control { errors, close, fatal, stay_open, before_stay_open: _ } = output.control;
         let mut outcome =
             Outcome { errors: errors.len(), close, stay_open, fatal: fatal.map(Into::into), ..Outcome::default() };
         outcome.failures.extend(output.bad_links.into_iter().map(|link| RequestFailure {

@@ -61,7 +61,7 @@ impl Components {
             Fetched::Failed(failure) => Box::pin(self.fail(request, failure)).await,
             Fetched::Retry(again) => Box::pin(self.go_on(Outgoing::from(*again))).await,
             Fetched::Rescheduled(other) => Box::pin(self.reschedule(request, *other)).await,
-            Fetched::Replaced(other) => self.replace(other),
+            Fetched::Replaced(again, others) => Box::pin(self.replace(again, others)).await,
             Fetched::Postponed(failure) => Box::pin(self.postpone(request, failure)).await,
             Fetched::MiddlewareFailed(fault) => self.report("a downloader middleware", &request.url, fault),
         })
@@ -133,8 +133,11 @@ impl Components {
         }
     }
 
-    fn replace(&self, others: Vec<Request>) -> Outcome {
-        let mut outcome = Outcome::default();
+    async fn replace(&self, again: Option<Box<Request>>, others: Vec<Request>) -> Outcome {
+        let mut outcome = match again {
+            Some(again) => self.go_on(Outgoing::from(*again)).await,
+            None => Outcome::default(),
+        };
         others.into_iter().for_each(|other| _ = self.admit(other.into(), Lineage::Followed, &mut outcome));
         outcome
     }

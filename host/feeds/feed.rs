@@ -71,6 +71,12 @@ impl Feed {
         time: jiff::Timestamp,
         format_named: impl Fn(&str) -> Option<Format>,
     ) -> Result<Self, String> {
+        // A Scrapy spider may have nearly any name, and in a URL these would choose another server or format.
+        if setting.name.contains("%(name)s") && spider.contains([':', '?', '&', '=', '@', '%', '#']) {
+            return Err(format!(
+                "the spider's name {spider:?} cannot stand for %(name)s in a feed's name; write the name out"
+            ));
+        }
         let pattern = setting.name.replace("%(name)s", spider);
         let fill = |text: &str| text.replace("%(time)s", &time.strftime("%Y-%m-%dT%H-%M-%S").to_string());
         let (replace, fields) = (setting.overwrite, setting.fields.clone().unwrap_or_else(|| default_fields.into()));

@@ -119,6 +119,10 @@ options! {
     timeout: Option<Duration>,
     /// The number by which a Scrapy project knows a request that it holds in memory. It is told when that has ended.
     key: Option<u64>,
+    /// The request is a Scrapy project's, so its redirects are as Scrapy's. The host sets this.
+    as_in_scrapy: bool,
+    /// A Scrapy project's middlewares have chosen the headers for this very hop. The host sets this.
+    is_for_hop: bool,
     /// The request's depth, where that is not one more than its page's.
     depth: Option<u32>,
     /// The spider has its own dupefilter. Unlike `dont_filter`, this gives no leave to go offsite.
@@ -201,7 +205,7 @@ impl Options {
         if options.role == Some(Role::ForItem) {
             return Err("bad request: the role for_item is the host's own".into());
         }
-        Ok(Self { body: body.into(), ..options })
+        Ok(Self { body: body.into(), as_in_scrapy: false, is_for_hop: false, ..options })
     }
 
     /// Returns about how many bytes the options hold on the heap.
@@ -228,6 +232,8 @@ impl Options {
             dont_cache: _,
             timeout: _,
             key: _,
+            as_in_scrapy: _,
+            is_for_hop: _,
             depth: _,
             is_filtered: _,
             retry_times: _,

@@ -35,7 +35,7 @@ pub struct Request {
     /// The URLs that redirected here, the spider's own first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub redirects: Vec<Url>,
-    /// The status of each of those redirects, which is 0 for a refresh or a middleware's.
+    /// The status of each of those redirects, or 0 for a refresh. Only a Scrapy project's requests have these.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) redirect_statuses: Vec<u16>,
     /// The POST that redirected here. What such a request leads to may be new, though its URL is not.

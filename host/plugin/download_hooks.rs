@@ -1,6 +1,7 @@
 //! This module runs a Scrapy project's downloader middlewares, which share their instance with its spider.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
@@ -9,7 +10,7 @@ use super::pool::{CallSubject, Hooks, InstancePool};
 use super::spider::SpiderExports;
 use crate::context::{Action, DownloaderMiddleware, Fault, Reply, Transaction};
 use crate::download::NextStep;
-use crate::model::{Failure, Request, Response};
+use crate::model::{Failure, Options, Request, Response};
 use crate::settings::Settings;
 
 const PROCESS_REQUEST: &str = "process_request";
@@ -32,6 +33,12 @@ struct DownloadAnswer {
     reply: Option<Reply>,
 }
 
+/// Returns the time that a hook asks for, within bounds that keep the crawl from spinning or from never asking again.
+fn pause(seconds: &str) -> Duration {
+    let asked = seconds.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    asked.unwrap_or_default().clamp(Duration::from_millis(1), Duration::from_secs(5))
+}
+
 impl DownloadAnswer {
     fn action(self, about: &Request) -> Result<Action, Fault> {
         let Self { word, requests, bad_link, reply } = self;
@@ -46,6 +53,7 @@ impl DownloadAnswer {
             (("schedule" | "changed", _), Some(link), _) => {
                 Action::Drop(format!("it gave the URL {link:.200}, which is not valid"))
             }
+            (("wait", seconds), ..) => Action::Wait(pause(seconds), requests.into_iter().map(placed).collect()),
             (("schedule", _), None, _) => Action::Schedule(requests.into_iter().map(placed).collect()),
             ((other, _), ..) => {
                 return Err(Fault::new(format!("it gave the answer {other:?}, or not what goes with it")));
@@ -71,7 +79,24 @@ impl DownloadHooks {
         if !self.pool.config.details.has_hook(hook) {
             return Ok(DownloadAnswer::default());
         }
-        let ((input, next_step), mut store) = (given(), None);
+        let (input, next_step) = given();
+        loop {
+            let answer = self.call(hook, subject, input.clone(), next_step).await?;
+            match answer.word.strip_prefix("sleep:") {
+                Some(seconds) => tokio::time::sleep(pause(seconds)).await,
+                None => return Ok(answer),
+            }
+        }
+    }
+
+    async fn call(
+        &self,
+        hook: &'static str,
+        subject: CallSubject<'_>,
+        input: String,
+        next_step: NextStep,
+    ) -> Result<DownloadAnswer, Fault> {
+        let mut store = None;
         let called = self.pool.call(subject, &mut store, async move |instance, _| {
             instance.call().engine.next_step = next_step;
             let word = Hooks::of(instance)?.call(instance, hook, input).await?;
@@ -94,7 +119,10 @@ impl DownloaderMiddleware for DownloadHooks {
         let subject = CallSubject { request: Some(request), response: None };
         let mut answer = self.ask(PROCESS_REQUEST, subject, Default::default).await?;
         match answer.requests.pop_if(|_| answer.word == "changed") {
-            Some(changed) => (request.url, request.options) = (changed.url, changed.options),
+            Some(Request { url, options, .. }) => {
+                let options = Options { is_for_hop: true, ..Arc::unwrap_or_clone(options) };
+                (request.url, request.options) = (url, Arc::new(options));
+            }
             None => return answer.action(request),
         }
         Ok(Action::Continue)

@@ -40,16 +40,18 @@ impl LogLines {
         }
         if self.log.shows(level) && self.shown <= SHOWN_BYTES {
             let message = shortened(message);
-            self.shown += message.len() + LINE_BYTES;
             self.log.write(level, format_args!("{message}"));
-            if self.shown > SHOWN_BYTES {
-                self.log.warn(format_args!(
-                    "one call has logged {} MiB; its further lines are left out",
-                    SHOWN_BYTES >> 20
-                ));
-            }
+            self.count_shown(message.len());
         }
         Ok(())
+    }
+
+    fn count_shown(&mut self, bytes: usize) {
+        self.shown += bytes + LINE_BYTES;
+        if self.shown > SHOWN_BYTES {
+            self.log
+                .warn(format_args!("one call has logged {} MiB; its further lines are left out", SHOWN_BYTES >> 20));
+        }
     }
 
     fn print(&mut self, bytes: &[u8]) -> Result<(), Fault> {
@@ -81,6 +83,16 @@ impl GuestLog {
 
     pub fn write(&self, level: Level, message: String) -> Result<(), Fault> {
         self.lines().write(level, message)
+    }
+
+    /// Counts an error that the host logs for the plugin, and returns whether the call may still show that much.
+    pub fn has_room_for(&self, bytes: usize) -> bool {
+        let mut lines = self.lines();
+        let had_room = lines.shown <= SHOWN_BYTES;
+        if had_room {
+            lines.count_shown(bytes);
+        }
+        had_room
     }
 
     /// Logs what was printed without a line break. The call is over, so a flood no longer matters.

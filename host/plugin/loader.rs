@@ -147,7 +147,14 @@ impl Loader {
     /// Returns the Scrapy project in the `.wasm` file that holds this spider.
     pub fn scrapy_file(&self, spider: &Plugin, launch: ScrapyLaunch) -> Result<ScrapyProject> {
         let Plugin { path, hash, .. } = spider.clone();
-        Ok(ScrapyProject { path, hash, code: self.code(spider)?, cache: self.manifests.clone(), launch })
+        Ok(ScrapyProject {
+            path,
+            hash,
+            layout: String::new(),
+            code: self.code(spider)?,
+            cache: self.manifests.clone(),
+            launch,
+        })
     }
 
     /// Returns the Scrapy project that is an interpreter with files from the operator's own folder.
@@ -159,11 +166,18 @@ impl Loader {
         launch: ScrapyLaunch,
     ) -> Result<ScrapyProject> {
         let parts = PluginParts::of(interpreter)?;
-        let mut hasher = blake3::Hasher::new();
-        hasher.update(parts.hash.as_bytes());
+        let (mut build, mut layout) = (blake3::Hasher::new(), blake3::Hasher::new());
+        build.update(env!("CARGO_PKG_VERSION").as_bytes());
+        layout.update(parts.hash.as_bytes());
         for (path, file) in files {
-            if let Attachment::Source(content) = file {
-                hasher.update(path.as_bytes()).update(&content.len().to_le_bytes()).update(content);
+            match file {
+                Attachment::Source(content) => {
+                    layout.update(path.as_bytes());
+                    let hasher = if path.ends_with(".py") { &mut build } else { &mut layout };
+                    hasher.update(&content.len().to_le_bytes()).update(content);
+                }
+                Attachment::OnDisk(_) => _ = layout.update(path.as_bytes()),
+                Attachment::Folder | Attachment::Secret(_) => {}
             }
         }
         let memory = Resolved::new([&Rights::Operator.limits()]).settings().plugin_memory_limit;
@@ -171,8 +185,8 @@ impl Loader {
             .prepare_within(Path::new("the Python interpreter"), &parts, memory)?
             .with_files(files)
             .map_err(unreadable_files)?;
-        let (path, hash) = (path.into(), hasher.finalize().to_string());
-        Ok(ScrapyProject { path, hash, code, cache: self.manifests.clone(), launch })
+        let [hash, layout] = [build, layout].map(|hasher| hasher.finalize().to_string());
+        Ok(ScrapyProject { path: path.into(), hash, layout, code, cache: self.manifests.clone(), launch })
     }
 
     async fn by_content(&self, path: &Path, bytes: &[u8]) -> Result<CachedManifest> {

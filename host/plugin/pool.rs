@@ -10,6 +10,9 @@ use super::instance::{Instance, PluginCode};
 use crate::context::{Fault, Output, Transaction};
 use crate::model::{Request, Response};
 
+const LOST_WITH_A_PROJECT: &str = "the project starts afresh, and loses what it held in memory, such as sleeping callbacks and, \
+    outside a job, the items that waited for files";
+
 pub type ExportResult<T> = (Result<T, String>,);
 
 /// This trait stands for a plugin's exports of one kind, looked up on each new instance.
@@ -98,7 +101,10 @@ impl<E: Exports> InstancePool<E> {
         }
         .await;
         *store = instance.call().transaction.take();
-        let (answer, exports) = called.map_err(|fault| instance.traced(fault))?;
+        let (answer, exports) = called.map_err(|fault| match instance.traced(fault) {
+            fault if self.config.engine.is_some() => fault.reworded(format!("{fault}; {LOST_WITH_A_PROJECT}")),
+            fault => fault,
+        })?;
         let answer = answer.map_err(|message| instance.traced(Fault::new(message)));
         let output = instance.call().end();
         self.idle.lock().unwrap_or_else(PoisonError::into_inner).push((instance, exports));

@@ -115,6 +115,7 @@ impl WasmSpider {
         );
         config.engine = details.is_scrapy.then(|| EngineLink {
             released: crawler.released.clone(),
+            published: Arc::default(),
             stats: crawler.stats.clone(),
             sends_referer: crawler.settings.referer_enabled,
             is_stored: crawler.settings.is_job() || config.inputs.is_recorded || config.inputs.time.is_some(),
@@ -223,10 +224,7 @@ impl Spider for WasmSpider {
 impl FeedHooks for WasmSpider {
     /// Whatever else the hook does is dropped.
     async fn call(&self, hook: &'static str, input: String) -> anyhow::Result<String> {
-        let asked = call(&self.starts, CallSubject::default(), async move |instance, _| {
-            Hooks::of(instance)?.call(instance, hook, input).await
-        });
-        Ok(asked.await?.0)
+        Ok(self.call_hook(hook, input).await?.0)
     }
 }
 
@@ -236,7 +234,6 @@ impl Listener for WasmSpider {
     fn hears(&self) -> Vec<SignalKind> {
         let own = [SignalKind::SpiderOpened, SignalKind::SpiderIdle, SignalKind::SpiderClosed];
         let details = &self.starts.config.details;
-        // A Scrapy project leaves its store alone as it hears this one.
         let of_project = |kind| details.is_scrapy && kind == SignalKind::RequestDropped;
         details.signals().filter(|kind| own.contains(kind) || of_project(*kind)).collect()
     }
@@ -247,7 +244,12 @@ impl Listener for WasmSpider {
         let heard = call(&self.starts, CallSubject { request, response: None }, async move |instance, _| {
             Hooks::of(instance)?.call(instance, hook, input).await
         });
-        Ok(heard.await?.1)
+        let (_, mut output) = heard.await?;
+        // The next of these signals may be for the same call's requests, and would wait for the store for ever.
+        if request.is_some() {
+            output.stores.drain(..).for_each(Transaction::commit);
+        }
+        Ok(output)
     }
 }
 

@@ -34,8 +34,8 @@ pub fn request_as_json(request: &Request) -> Value {
         let name = |cookie: &String| format!("{}=REDACTED", cookie.split('=').next().unwrap_or_default());
         *cookies = options.set_cookies.iter().map(name).collect();
     }
-    // It differs in every run.
-    fields.shift_remove("key");
+    // A key differs in every run, and the other is no choice of the spider's.
+    fields.retain(|name, _| name != "key" && name != "as_in_scrapy");
     let mut secrets = Secrets::default();
     secrets.learn_from_request(request);
     if !options.body.is_empty() {

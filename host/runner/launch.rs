@@ -69,6 +69,8 @@ impl Runner {
     async fn configure(&self, mut crawl: Crawl, spider: Option<&LoadedPlugin>) -> Result<Crawl> {
         if !spider.map_or_else(|| self.is_scrapy(), LoadedPlugin::is_scrapy) {
             self.check_overrides()?;
+        } else if spider.is_some_and(|spider| !spider.0.manifest.is_trusted) {
+            self.check_hosts_overrides()?;
         }
         crawl.config = RunnerConfig {
             layers: self.operators_layers(spider).cloned().collect(),

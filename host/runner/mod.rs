@@ -58,6 +58,7 @@ use self::scrapy::OwnProject;
 pub use self::scrapy_build::BuiltProject;
 pub use self::summary::CrawlSummary;
 pub use self::url_list::{UrlListFormat, read_url_list};
+use crate::context::Log;
 pub use crate::model::FailedRequest;
 use crate::plugin::Loader;
 use crate::project::{self, Project};
@@ -156,6 +157,19 @@ impl Runner {
     /// Refuses overrides and feeds that only a Scrapy project would take.
     pub fn check_overrides(&self) -> Result<(), UsageError> {
         self.refusal.clone().map_or(Ok(()), |problem| Err(UsageError(problem)))
+    }
+
+    /// Refuses a bad value for one of wasmcrawl's settings. A Scrapy project in a file is not shown those, so it cannot.
+    fn check_hosts_overrides(&self) -> Result<(), UsageError> {
+        for (name, value) in self.given.iter().filter(|(name, _)| !TRANSLATED.contains(&name.as_str())) {
+            match settings::position(name) {
+                Ok(_) => {
+                    drop(Layer::new(Source::CommandLine, [(name.clone(), value.as_str().into())]).map_err(UsageError)?)
+                }
+                Err(problem) => Log::general().warn(format_args!("{problem}; only the project's own code can read it")),
+            }
+        }
+        Ok(())
     }
 
     /// Returns the project, or an error that says how to make one.

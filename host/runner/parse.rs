@@ -60,7 +60,7 @@ pub struct CallbackOutput {
 
 /// Returns whether a request is a download that a Scrapy spider's callback or pipeline waits for, and so no link.
 fn is_awaited(outgoing: &Outgoing) -> bool {
-    outgoing.request.options.callback().is_some_and(|name| name == "<awaited>" || name.starts_with("parked/"))
+    outgoing.request.options.callback().is_some_and(|name| name == "<awaited>" || name.starts_with("<file> "))
 }
 
 impl CallbackOutput {

@@ -40,7 +40,8 @@ impl Runner {
     pub(super) fn spiders_launch(&self) -> ScrapyLaunch {
         let is_operators = |name: &str| settings::position(name).is_ok_and(|row| TABLE[row].set_by == SetBy::Operator);
         let mut launch = self.launch();
-        launch.overrides.retain(|(name, _)| !is_operators(name) && !name.contains('.'));
+        let is_credential = |name: &str| ["AWS_", "FTP_", "GCS_", "MAIL_"].iter().any(|start| name.starts_with(start));
+        launch.overrides.retain(|(name, _)| !is_operators(name) && !is_credential(name) && !name.contains('.'));
         launch
     }
 

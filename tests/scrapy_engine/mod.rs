@@ -9,9 +9,15 @@ use std::sync::Mutex;
 
 use crate::support::*;
 
-/// Returns a site that answers as `project/lab/base.py` describes.
 fn lab_site() -> Site {
-    let (site, seen) = (Site::new(), Mutex::new(BTreeMap::<String, usize>::new()));
+    let site = Site::new();
+    answer_as_lab(&site);
+    site
+}
+
+/// Has a site answer as `project/lab/base.py` describes.
+fn answer_as_lab(site: &Site) {
+    let seen = Mutex::new(BTreeMap::<String, usize>::new());
     site.intercept(move |hit, stream| {
         let tries = *seen.lock().unwrap().entry(hit.path.clone()).and_modify(|count| *count += 1).or_insert(1);
         let shown = ["user-agent", "accept", "referer", "cookie", "authorization", "x-key", "x-token", "origin"];
@@ -21,11 +27,15 @@ fn lab_site() -> Site {
         let answer = match hit.path.splitn(4, '/').skip(1).collect::<Vec<_>>()[..] {
             ["status", status] => described(status.parse().unwrap(), "X: 1"),
             ["to", status, rest] => redirect(status.parse().unwrap(), &format!("/{rest}")),
-            ["refresh", rest] => reply(
-                200,
-                &["Content-Type: text/html"],
-                format!(r#"<meta http-equiv="refresh" content="0; url=/{rest}">"#),
+            ["away", rest] => redirect(
+                302,
+                &format!("http://{}/{rest}", hit.header("host").unwrap().replace("127.0.0.1", "localhost")),
             ),
+            [kind @ ("refresh" | "slow-refresh"), rest] => {
+                let seconds = if kind == "refresh" { 0 } else { 30 };
+                let tag = format!(r#"<meta http-equiv="refresh" content="{seconds}; url=/{rest}">"#);
+                reply(200, &["Content-Type: text/html"], tag)
+            }
             ["flaky", times, _] if tries <= times.parse().unwrap() => described(503, "X: 1"),
             ["cookie", name] => described(200, &format!("Set-Cookie: {name}=1; Path=/")),
             _ => described(200, "X: 1"),
@@ -33,7 +43,6 @@ fn lab_site() -> Site {
         _ = stream.write_all(&answer);
         true
     });
-    site
 }
 
 fn project() -> Folder {
@@ -99,6 +108,32 @@ fn a_killed_job_gives_each_item_once_and_keeps_the_spiders_state() {
     let rows = folder.rows("out.jsonl");
     assert_eq!(lost_and_repeated(&rows, "title", 300), (0, 0));
     assert!(rows.iter().all(|row| row["day"] == "2001"), "{rows:?}");
+}
+
+#[test]
+fn a_job_that_stops_while_start_or_a_middleware_awaits_a_download_loses_no_page() {
+    for (spider, awaited, pages) in [("lazy", "/login", 4), ("token_and_robots", "/token", 3)] {
+        let (site, folder) = (Site::new(), project());
+        site.stream(awaited, hang);
+        let words = format!("crawl {} -s JOBDIR=job -o out.jsonl", words(spider, &site));
+        let mut crawl = folder.spawn(&words);
+        site.wait_for(awaited);
+        crawl.kill().unwrap();
+        crawl.wait().unwrap();
+        answer_as_lab(&site);
+        // The download that the first run awaited is reported as lost, if the job had it by then.
+        let run = folder.run(&words);
+        assert_eq!(folder.rows("out.jsonl").len(), pages, "{}", run.log);
+    }
+}
+
+#[test]
+fn a_job_that_start_has_failed_in_reads_it_again() {
+    let (site, folder) = (lab_site(), project());
+    let words = format!("crawl {} -s JOBDIR=job -o out.jsonl", words("start_fails", &site));
+    folder.command(&words).env("LAB_FAILS", "1").output().map(Run::of).unwrap().exits(3);
+    folder.run(&words).ok();
+    assert_eq!(folder.rows("out.jsonl").len(), 2);
 }
 
 #[test]
@@ -173,7 +208,7 @@ fn robots_txt_goes_through_the_proxy_that_its_page_does() {
 }
 
 #[test]
-fn a_built_project_cannot_choose_a_proxy_or_leave_its_domains() {
+fn a_built_project_has_only_a_spiders_rights() {
     let (site, proxy, source, folder) = (Site::new(), Site::new(), project(), Folder::with(&[]));
     source.run("build").ok();
     let built = source
@@ -185,11 +220,19 @@ fn a_built_project_cannot_choose_a_proxy_or_leave_its_domains() {
     folder.write("plugins/lab.wasm", std::fs::read(built.unwrap().path()).unwrap());
     let run = folder.run(&format!("crawl {} -a proxy={}", words("proxied", &site), proxy.url("")));
     run.exits(1).logs("only in the operator's own Scrapy project");
+    let mistyped = format!("crawl {} -s ALLOWED_DOMAINS=https://example.com/", words("strays", &site));
+    folder.run(&mistyped).exits(2).logs("ALLOWED_DOMAINS");
     let strays = format!("{} -a site={}", words("strays", &site), site.url_on("127.0.0.1", ""));
     folder.run(&format!("crawl {strays}")).exits(1).logs("offsite");
     assert_eq!((site.count(), proxy.count()), (0, 0));
     source.run(&format!("crawl {strays}"));
     assert_eq!(site.paths(), ["/away"]);
+
+    let in_job = format!("crawl {} -s JOBDIR=job", words("counts_duplicates", &site));
+    site.page("/first", &[]);
+    folder.run(&in_job).ok().logs("noted<2>");
+    std::fs::rename(folder.path("job"), source.path("job")).unwrap();
+    source.run(&in_job).exits(1).logs("cannot use the job");
 }
 
 #[test]

@@ -125,7 +125,7 @@ impl Robots {
                     return Err(Failure::new(cause, format_args!("{detail} (while fetching robots.txt)")));
                 }
                 // These come only of a page, since robots.txt has its slot and no middleware can replace it.
-                Fetched::NotSent | Fetched::Rescheduled(_) | Fetched::Replaced(_) | Fetched::MiddlewareFailed(_) => {
+                Fetched::NotSent | Fetched::Rescheduled(_) | Fetched::Replaced(..) | Fetched::MiddlewareFailed(_) => {
                     return Ok(None);
                 }
             };

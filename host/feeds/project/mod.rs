@@ -69,6 +69,7 @@ pub struct ProjectFeed {
     runtime: Handle,
     number: usize,
     pub(super) plan: FeedPlan,
+    pub(super) is_trusted: bool,
 }
 
 /// An item as the project is given it back: its source if it has one, and else its JSON.
@@ -88,7 +89,7 @@ impl Serialize for Returned<'_> {
 impl ProjectFeed {
     /// Asks a project how to write the feeds that the settings name. Its plans may name other files, and more.
     pub async fn of_trusted(hooks: Arc<dyn FeedHooks>) -> Result<Vec<Arc<Self>>> {
-        Ok(Self::planned(hooks).await?.into_iter().map(Arc::new).collect())
+        Ok(Self::planned(hooks).await?.into_iter().map(|feed| Arc::new(Self { is_trusted: true, ..feed })).collect())
     }
 
     /// Asks a project that is not the operator's own. It chooses neither a file nor the meaning of a known format.
@@ -114,7 +115,8 @@ impl ProjectFeed {
 
     async fn planned(hooks: Arc<dyn FeedHooks>) -> Result<Vec<Self>> {
         let plans: Vec<FeedPlan> = serde_json::from_str(&hooks.call("feed_plans", "{}".into()).await?)?;
-        let feed = |(number, plan)| Self { hooks: hooks.clone(), runtime: Handle::current(), number, plan };
+        let feed =
+            |(number, plan)| Self { hooks: hooks.clone(), runtime: Handle::current(), number, plan, is_trusted: false };
         Ok(plans.into_iter().enumerate().map(feed).collect())
     }
 

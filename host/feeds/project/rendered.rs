@@ -29,27 +29,34 @@ impl Rendered {
 
     fn text_item(&self, text: String) -> Result<Item> {
         ensure!(text.bytes().all(|byte| byte >= b' ' || b"\t\n\r".contains(&byte)), "an item has a control character");
+        // Only the operator's own exporters may write what is not JSON, such as NaN.
+        let is_json = matches!(self.format, Format::JsonLines | Format::Json);
+        let is_one_object =
+            || Item::parse(text.clone()).is_ok() && (self.format == Format::Json || !text.trim().contains('\n'));
+        ensure!(self.project.is_trusted || !is_json || is_one_object(), "an item is not one JSON object");
         Ok(Item::of_text(&match self.format {
             Format::JsonLines | Format::Json => terminal_safe_json(text),
             Format::Xml | Format::Csv | Format::Parquet | Format::Rows | Format::Exported => text,
         }))
     }
 
-    fn render(&mut self, items: &[Item], rendered: &mut Vec<Item>) -> Result<()> {
+    fn render(&mut self, items: &[Item]) -> Result<Vec<Item>> {
+        let mut rendered = Vec::with_capacity(items.len());
         let input = RenderInput { items: items.iter().map(Returned).collect() };
         let answers: Vec<Box<RawValue>> = self.project.ask("feed_render", input)?;
         ensure!(answers.len() == items.len(), "the project did not answer for each item");
         for (item, answer) in items.iter().zip(answers) {
             match answer.get() {
                 "true" => rendered.push(item.clone()),
-                // The project has reported why it cannot write this one.
+                // The project has reported why it cannot write this one. A table resumes a job by its count of rows.
+                "false" if self.format == Format::Rows => rendered.push(item.clone()),
                 "false" => {}
                 "null" => self.sink.pass_over(),
                 text if text.starts_with('"') => rendered.push(self.text_item(serde_json::from_str(text)?)?),
                 fields => rendered.push(Item::parse(fields.into()).map_err(anyhow::Error::msg)?),
             }
         }
-        Ok(())
+        Ok(rendered)
     }
 
     fn deliver(&mut self, items: &[Item]) -> Result<()> {
@@ -66,9 +73,7 @@ impl Sink for Rendered {
         if !renders_all && (wants_sources || !items.iter().any(Item::is_approximate)) {
             return self.deliver(items);
         }
-        let mut rendered = Vec::with_capacity(items.len());
-        items.chunks(ITEMS_A_CALL).try_for_each(|items| self.render(items, &mut rendered))?;
-        self.deliver(&rendered)
+        items.chunks(ITEMS_A_CALL).try_for_each(|items| self.render(items).and_then(|rendered| self.deliver(&rendered)))
     }
 
     fn holds_back(&self) -> bool {

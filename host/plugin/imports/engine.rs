@@ -1,6 +1,7 @@
 //! This module implements the `engine` interface: what a Scrapy project's own components need of the crawl.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
@@ -10,8 +11,8 @@ use wasmtime::Result;
 
 use super::answer;
 use super::wit::engine::{Host, Problem, RequestFacts, Step};
-use crate::context::{Fault, Printable, Released, Reply, Stats};
-use crate::download::NextStep;
+use crate::context::{Fault, Output, Printable, Released, Reply, Stats};
+use crate::download::{NextStep, crosses_origins};
 use crate::model::Request;
 use crate::plugin::call::CallState;
 use crate::settings::FeedSetting;
@@ -20,6 +21,7 @@ use crate::settings::FeedSetting;
 const FAULT_BYTES: usize = 8 << 10;
 const MAX_REASON: usize = 100;
 const MAX_STAY: Duration = Duration::from_secs(5);
+const MAX_STATS: usize = 4 << 20;
 const MAX_HEADERS: usize = 10_000;
 
 /// A link to the engine is what sets a Scrapy project's spider apart from other plugins.
@@ -32,8 +34,17 @@ pub struct EngineLink {
     pub is_stored: bool,
     /// The project is the operator's own.
     pub is_trusted: bool,
+    /// The bytes of the stats that it has published.
+    pub published: Arc<AtomicUsize>,
     pub is_job: bool,
     pub feeds: Vec<FeedSetting>,
+}
+
+impl EngineLink {
+    /// Returns what keeps a stranger's stats and reasons from passing for the host's.
+    fn prefix(&self) -> &'static str {
+        if self.is_trusted { "" } else { "spider/" }
+    }
 }
 
 /// The part of a call's state that only this interface uses.
@@ -96,6 +107,13 @@ impl Host for CallState {
     fn request_headers(&mut self) -> Result<Vec<(String, String)>> {
         let (request, sends_referer) = (self.subject()?, self.link()?.sends_referer);
         let mut headers = request.options.headers.0.clone();
+        // A spider may send a copy of its request, which has no redirects to keep these back.
+        if request.has_left_origin() {
+            let withheld = request.options.headers.0.keys().filter(|name| !crosses_origins(name, request));
+            withheld.for_each(|name| _ = headers.remove(name));
+            // Each hop has a referer of its own.
+            headers.remove(REFERER);
+        }
         let is_wanted = sends_referer && !request.options.without_headers.iter().any(|name| REFERER == name.as_str());
         if let Some(referer) = request.referer.as_ref().filter(|_| is_wanted).and_then(|from| from.header(&request.url))
         {
@@ -150,7 +168,7 @@ impl Host for CallState {
         });
         if problem != Problem::ItemDropped {
             let (is_new, fault) = (!message.is_empty(), self.fault(message)?);
-            if is_new {
+            if is_new && self.log.has_room_for(fault.to_string().len() + fault.traceback().text().len()) {
                 self.config.log.traced(log::Level::Error, format_args!("{fault}"), fault.traceback());
             }
             self.output.control.errors.push(fault);
@@ -159,8 +177,8 @@ impl Host for CallState {
     }
 
     fn close(&mut self, reason: String) -> Result<()> {
-        self.link()?;
-        let reason = Printable(&reason[..reason.floor_char_boundary(MAX_REASON)]).to_string();
+        let reason =
+            format!("{}{}", self.link()?.prefix(), Printable(&reason[..reason.floor_char_boundary(MAX_REASON)]));
         self.output.control.close.get_or_insert(reason);
         Ok(())
     }
@@ -174,8 +192,9 @@ impl Host for CallState {
 
     fn stay_open(&mut self, seconds: f64) -> Result<()> {
         self.link()?;
-        self.output.control.stay_open =
-            Some(Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(MAX_STAY).min(MAX_STAY));
+        let Output { requests, items, control, .. } = &mut self.output;
+        control.before_stay_open.get_or_insert((requests.len(), items.len()));
+        control.stay_open = Some(Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(MAX_STAY).min(MAX_STAY));
         Ok(())
     }
 
@@ -188,8 +207,11 @@ impl Host for CallState {
     }
 
     fn publish_stats(&mut self, json: String) -> Result<Result<(), String>> {
-        let EngineLink { stats, is_trusted, .. } = self.link()?;
-        let prefix = if *is_trusted { "" } else { "spider/" };
+        let link = self.link()?;
+        let (stats, prefix) = (&link.stats, link.prefix());
+        if link.published.fetch_add(json.len(), Ordering::Relaxed).saturating_add(json.len()) > MAX_STATS {
+            return Ok(Err(format!("a project's stats may take {} MiB", MAX_STATS >> 20)));
+        }
         answer(self.parse_json::<Map<String, Value>>(&json).map(|values| {
             values.into_iter().for_each(|(key, value)| stats.set(&format!("{prefix}{key}"), value));
         }))

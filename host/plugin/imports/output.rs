@@ -25,6 +25,9 @@ impl CallState {
                     "a request may set {name} only in the operator's own Scrapy project, not in a .wasm file"
                 ));
             }
+            options.as_in_scrapy = self.config.engine.is_some();
+            // Only the operator's own project may start a page's links over, past DEPTH_LIMIT.
+            options.depth = options.depth.filter(|_| is_trusted || self.page.is_none() || !options.as_in_scrapy);
             if self.config.engine.is_none() && options.key.or(options.depth.map(u64::from)).is_some() {
                 return Err("only a Scrapy project's request may have a key or a depth".into());
             }
@@ -97,6 +100,9 @@ impl Host for CallState {
             Err(problem) => return Ok(Err(problem)),
         };
         let resolved = link::resolve(self.base_for(&url)?, &url, UTF_8).or(Err(url.as_str()));
+        if let (Err(_), Some(link)) = (&resolved, &self.config.engine) {
+            link.released.add_key(options.key);
+        }
         let referer = self.fixed_referer();
         RequestFactory { page: self.page.as_ref(), options, budget: &self.extractor.budget, referer }.add(
             resolved,

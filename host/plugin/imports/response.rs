@@ -48,7 +48,8 @@ impl Host for CallState {
     }
 
     fn body(&mut self) -> Result<Vec<u8>> {
-        self.body_start(usize::MAX)
+        // A component plugin sees no body for a large file.
+        if self.config.engine.is_some() { self.body_start(usize::MAX) } else { Ok(self.page()?.response.body.to_vec()) }
     }
 
     fn text(&mut self) -> Result<String> {

@@ -127,7 +127,10 @@ impl ScrapySession {
 
 impl ScrapyProject {
     fn listing_key(&self) -> String {
-        format!("spiders-{}", blake3::hash(to_json(&(&self.hash, &self.launch, &self.launch.other_secrets)).as_bytes()))
+        format!(
+            "spiders-{}",
+            blake3::hash(to_json(&(&self.hash, &self.layout, &self.launch, &self.launch.other_secrets)).as_bytes())
+        )
     }
 
     /// Returns the listing that an earlier run made of the same code, with the same environment and settings.

@@ -46,7 +46,10 @@ pub struct ScrapyLaunch {
 pub struct ScrapyProject {
     /// This is the `.wasm` file, or the `scrapy.cfg` of a project that is run from its source.
     pub path: PathBuf,
+    /// Workers have the same one wherever their copies of the source are.
     pub(super) hash: String,
+    /// This stands for the rest that a listing depends on: the interpreter, the packages, and the paths of all files.
+    pub(super) layout: String,
     pub(super) code: PluginCode,
     pub(super) cache: ManifestCache,
     pub launch: ScrapyLaunch,

@@ -165,7 +165,11 @@ impl Secrets {
         let pairs = options.set_cookies.iter().filter_map(|cookie| cookie.split(';').next()?.split_once('='));
         pairs.for_each(|(_, value)| self.add_cookie(value));
         let proxies = options.proxy.iter().flat_map(|choice| &choice.0);
-        proxies.for_each(|proxy| self.add(proxy.0.password().unwrap_or_default()));
+        // Many services take their key as the user's name.
+        for part in proxies.flat_map(|proxy| [proxy.0.username(), proxy.0.password().unwrap_or_default()]) {
+            self.add(part);
+            self.add(&percent_encoding::percent_decode_str(part).decode_utf8_lossy());
+        }
         self.learn_from_pairs(&options.body);
         let body = String::from_utf8_lossy(&options.body);
         self.learn_from_text(&body);

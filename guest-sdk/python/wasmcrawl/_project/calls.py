@@ -20,15 +20,15 @@ def error_in(answer: Any) -> BaseException | None:
 
 class Calls:
     def __init__(self, loop: CallLoop, flush: Callable[[], None]) -> None:
-        self.loop, self._flush = loop, flush
+        self.loop, self.flush = loop, flush
         #: These have begun in some call, and wait for a timer or a download.
         self.tasks: set[asyncio.Task[Any]] = set()
         #: The host acts on the output of the current call. It does not in a download hook.
         self.takes_output = False
         self.has_output = False
         self.backlog: list[tuple[Callable[..., object], tuple[Any, ...]]] = []
-        #: A download has been asked for in this call, which no waiting within the call can bring about.
-        self.awaits_download = False
+        #: This many downloads are awaited, which no waiting within a call can bring about.
+        self.downloads = 0
         self._errors: list[tuple[Problem, str, BaseException]] = []
 
     def emit(self, send: Callable[..., object], *given: Any) -> None:
@@ -72,16 +72,16 @@ class Calls:
     def finish(self, is_done: Callable[[], bool]) -> None:
         """Keeps the call until some work is done, if it waits only for time to pass."""
         self.loop.run_ready()
-        self.loop.sleep_while(lambda: not is_done() and not self.awaits_download)
+        self.loop.sleep_while(lambda: not is_done() and not self.downloads)
 
     def begin(self) -> None:
-        self.has_output = self.awaits_download = False
+        self.has_output = False
         self.takes_output = True
         if self.backlog:
             self.send_backlog()
 
     def begin_without_output(self) -> None:
-        self.has_output = self.awaits_download = self.takes_output = False
+        self.has_output = self.takes_output = False
 
     def send_backlog(self, only: Callable[..., object] | None = None) -> None:
         backlog, self.backlog = self.backlog, []
@@ -102,7 +102,7 @@ class Calls:
         """
         self.loop.run_ready()
         try:
-            self._flush()
+            self.flush()
         except Exception as error:
             self.report(Problem.SPIDER_ERROR, own or "a request was refused", error)
         self.takes_output = False

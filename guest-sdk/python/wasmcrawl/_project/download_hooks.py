@@ -1,6 +1,8 @@
 """This module answers the host's download hooks, which `engine` in the WIT describes, from the project's chain."""
 
+import asyncio
 import json
+import math
 from collections.abc import Coroutine
 from typing import Any
 
@@ -27,11 +29,18 @@ AFTER = (signals.response_downloaded, signals.request_left_downloader, signals.h
 
 #: A middleware may have changed these private attributes of a response. These public ones come of its body.
 _MARKS, _DERIVED = ("_headers", "_flags", "_url"), ("selector", "text", "encoding")
+#: A request whose chain awaits a download is asked about again after this many seconds.
+_POLL = 0.1
 
 
 def _is_download(facts: engine.RequestFacts) -> bool:
     """Returns whether a coroutine or an item waits for the request, and not a callback."""
     return facts.callback.startswith((AWAITED, PARKED))
+
+
+def _result(held: Held) -> Result:
+    chain, held.chain = held.chain, None
+    return chain.result() if chain else None
 
 
 class DownloadHooks:
@@ -48,6 +57,8 @@ class DownloadHooks:
     ) -> None:
         self._crawler, self._chain, self._calls, self._holder = crawler, chain, calls, holder
         self._sender, self._receiver, self._scheduler, self._scraper = sender, receiver, scheduler, scraper
+        #: As in Scrapy, only so many requests may be within the chain at once.
+        self._unfinished, self._most_unfinished = 0, crawler.settings.getint("CONCURRENT_REQUESTS") or math.inf
 
     def _held(self, facts: engine.RequestFacts) -> Held:
         held = self._holder.held.get(facts.key or 0) or self._receiver.rebuilt(self._holder.read(facts.state), facts)
@@ -63,25 +74,58 @@ class DownloadHooks:
 
     def process_request(self, _: str) -> str:
         held = self._held(facts := engine.request())
-        was_processed, held.is_processed = held.is_processed, False
-        held.response = held.error = held.marks = None
-        request = self._receiver.as_sent(held, facts)
-
-        async def run() -> Result:
-            result = None if was_processed else await self._chain.before(request)
-            if isinstance(result, Response):
-                return await self._chain.after(request, result, Step.DELIVER)
-            if result is None:
-                self._signal(signals.request_reached_downloader, request=request)
-            return result
-
-        is_done, result = self._run(run(), held, facts)
-        if not is_done or result is not None:
+        if held.chain is None:
+            if not _is_download(facts) and facts.key and self._unfinished >= self._most_unfinished:
+                return self._wait()
+            was_processed, held.is_processed = held.is_processed, False
+            is_hop = len(facts.redirects) > held.hops
+            held.response = held.error = held.marks = None
+            request = self._receiver.as_sent(held, facts)
+            if is_hop and not _is_download(facts) and self._scheduler.is_duplicate(request):
+                return "schedule"
+            held.url = request.url
+            self._start(held, self._before(request, was_processed=was_processed))
+        if not facts.key:
+            return self._for_robots_txt(held, facts)
+        if answer := self._unless_ended(held):
+            return answer
+        if (result := _result(held)) is not None:
             return self._action(held, result, facts)
-        key = facts.key or self._holder.new_key()
-        defaults = [name.lower() for name in (*self._receiver.defaults, "Referer")]
-        self._sender.send(request, self._kept(request, facts) | {"key": key, "without_headers": defaults}, held)
+        if held.request.url != held.url:
+            return self._moved(held, facts)
+        self._sender.send(held.request, self._as_changed(held.request, facts) | {"key": facts.key}, held)
         return "changed"
+
+    async def _before(self, request: Request, *, was_processed: bool) -> Result:
+        result = None if was_processed else await self._chain.before(request)
+        if isinstance(result, Response):
+            return await self._chain.after(request, result, Step.DELIVER)
+        if result is None:
+            self._signal(signals.request_reached_downloader, request=request)
+        return result
+
+    def _as_changed(self, request: Request, facts: engine.RequestFacts) -> dict[str, Any]:
+        """The chain has added the default headers itself, so the host must add none that are missing."""
+        defaults = [name.lower() for name in (*self._receiver.defaults, "Referer")]
+        return self._kept(request, facts) | {"without_headers": defaults}
+
+    def _for_robots_txt(self, held: Held, facts: engine.RequestFacts) -> str:
+        """Any download that the chain awaits may wait for this robots.txt, so that goes with what it has by then."""
+        self._calls.finish(lambda: held.chain is None or held.chain.done())
+        request = held.request.replace(url=facts.url, callback=None, errback=None, cb_kwargs=None)
+        request._meta = {"proxy": request.meta["proxy"]} if "proxy" in request.meta else None
+        self._sender.send(request, self._as_changed(request, facts))
+        return "changed"
+
+    def _moved(self, held: Held, facts: engine.RequestFacts) -> str:
+        """A request whose URL was changed in place needs a download slot for that one, but no second pass."""
+        moved = Held(held.request)
+        moved.is_processed, moved.waiter = True, held.waiter
+        self._holder.held.pop(facts.key or 0, None)
+        self._sender.send(
+            held.request, self._kept(held.request, facts) | {"is_filtered": True, "depth": facts.depth}, moved
+        )
+        return "schedule"
 
     def _kept(self, request: Request, facts: engine.RequestFacts) -> dict[str, Any]:
         """Returns the options that the spider did not choose, which a request keeps as the middlewares change it."""
@@ -95,62 +139,68 @@ class DownloadHooks:
         # A middleware has made this one, and the chain has seen it.
         if held.response is not None:
             return ""
-        response = self._scraper.response_of_call(held, facts.url, int(status))
-        request = held.request
-        if any(map(self._crawler.signals._has_receivers, AFTER)):
-            self._signal(
-                signals.headers_received, headers=response.headers, body_length=len(response.body), request=request
-            )
-            self._signal(signals.bytes_received, data=response.body, request=request)
-            self._signal(signals.response_downloaded, response=response, request=request)
-            self._signal(signals.request_left_downloader, request=request)
-        step = engine.next_step()
-        _, result = self._run(self._chain.after(request, response, step), held, facts)
-        known = vars(response)
-        is_same = (
-            result is response and response.status == int(status) and (step is Step.DELIVER or not response._headers)
-        )
-        if not is_same or "_body" in known and known["_body"] != host_response.body():
+        response, step = None, engine.next_step()
+        if held.chain is None:
+            response = self._scraper.response_of_call(held, facts.url, int(status))
+            if any(map(self._crawler.signals._has_receivers, AFTER)):
+                self._downloaded(held.request, response)
+            self._start(held, self._chain.after(held.request, response, step))
+        if answer := self._unless_ended(held):
+            return answer
+        if (result := _result(held)) is not response or response is None:
             return self._action(held, result, facts)
+        known = vars(response)
+        is_same = response.status == int(status) and (step is Step.DELIVER or not response._headers)
+        if not is_same or "_body" in known and known["_body"] != host_response.body():
+            return self._action(held, response, facts)
         held.marks = {name: known[name] for name in known if name in _MARKS or name[0] != "_" and name not in _DERIVED}
         return ""
 
-    def process_failure(self, failure: str) -> str:
-        held = self._held(facts := engine.request())
-        request, error, step = self._receiver.as_sent(held, facts), error_of(json.loads(failure)), engine.next_step()
+    def _downloaded(self, request: Request, response: Response) -> None:
+        body = response.body
+        self._signal(signals.headers_received, headers=response.headers, body_length=len(body), request=request)
+        self._signal(signals.bytes_received, data=body, request=request)
+        self._signal(signals.response_downloaded, response=response, request=request)
         self._signal(signals.request_left_downloader, request=request)
 
-        async def run() -> Result:
-            result = await self._chain.failed(request, error, step)
-            return await self._chain.after(request, result, Step.DELIVER) if isinstance(result, Response) else result
+    def process_failure(self, failure: str) -> str:
+        held = self._held(facts := engine.request())
+        if held.chain is None:
+            request = self._receiver.as_sent(held, facts)
+            self._signal(signals.request_left_downloader, request=request)
+            self._start(held, self._failed(request, error_of(json.loads(failure)), engine.next_step()))
+        if answer := self._unless_ended(held):
+            return answer
+        return "" if (result := _result(held)) is None else self._action(held, result, facts)
 
-        is_done, result = self._run(run(), held, facts)
-        return "" if is_done and (result is None or result is error) else self._action(held, result, facts)
+    async def _failed(self, request: Request, error: Exception, step: Step) -> Result:
+        result = await self._chain.failed(request, error, step)
+        if isinstance(result, Response):
+            return await self._chain.after(request, result, Step.DELIVER)
+        return None if result is error else result
 
-    def _run(self, work: Coroutine[Any, Any, Result], held: Held, facts: engine.RequestFacts) -> tuple[bool, Result]:
-        """Returns whether the chain has ended, and with what. One that awaits a download goes on in a later call."""
-        task = self._calls.spawn(work)
-        if not task.done():
-            self._calls.finish(task.done)
-        if task.done():
-            return True, task.result()
-        task.add_done_callback(lambda done: self._calls.spawn(self._go_on(done.result(), held, facts)))
-        return False, None
+    def _start(self, held: Held, work: Coroutine[Any, Any, Result]) -> None:
+        held.chain = asyncio.Task(work, loop=self._calls.loop, eager_start=True)
+        if not held.chain.done():
+            self._unfinished += 1
+            held.chain.add_done_callback(self._note_end)
 
-    async def _go_on(self, result: Result, held: Held, facts: engine.RequestFacts) -> None:
-        if result is None:
-            held.is_processed, held.hops, held.retries = True, 0, 0
-            self._calls.emit(
-                self._sender.send,
-                held.request,
-                self._kept(held.request, facts) | {"is_filtered": True, "depth": facts.depth},
-                held,
-            )
-        elif isinstance(result, Request):
-            self._reschedule(result, held, facts)
-        else:
-            held.error = result if isinstance(result, Exception) else None
-            await self._scraper.deliver(held, facts.callback, result)
+    def _note_end(self, _: object) -> None:
+        self._unfinished -= 1
+
+    def _unless_ended(self, held: Held) -> str:
+        """Returns the answer that has the host ask again, if the chain still awaits something."""
+        if held.chain and not held.chain.done():
+            self._calls.loop.run_ready()
+        return self._wait() if held.chain and not held.chain.done() else ""
+
+    def _wait(self) -> str:
+        """A request keeps its download slot while it sleeps, but gives it up if a download may need one."""
+        timer = self._calls.loop.next_timer()
+        if timer is not None and not self._calls.downloads:
+            return f"sleep:{timer}"
+        self._calls.send_backlog(only=self._sender.send)
+        return f"wait:{_POLL}"
 
     def _reschedule(self, request: Request, held: Held, facts: engine.RequestFacts) -> None:
         if _is_download(facts):

@@ -36,6 +36,7 @@ class DownloaderChain:
         entries = components.listed(crawler, "DOWNLOADER_MIDDLEWARES")
         built = components.build(crawler, entries)
         self.middlewares = components.own(built)
+        translator.has_cookies &= components.has(built, "CookiesMiddleware")
         authenticates = any(getattr(spider, name, None) for name in ("http_user", "http_pass")) or any(
             settings[name] for name in ("HTTPAUTH_USER", "HTTPAUTH_PASS")
         )

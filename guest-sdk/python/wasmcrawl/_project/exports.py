@@ -49,7 +49,7 @@ def describe() -> Description:
 
 
 def start(skip: int, limit: int) -> int:
-    _session.begin()
+    _session.begin_without_output()
     count = _session.start(skip, limit)
     _session.end()
     return count
@@ -75,7 +75,7 @@ def hook(name: str, given: str) -> str:
         return dumps(feeds.HOOKS[name](_session.pipelines.feeds, json.loads(given)))
     answer = ""
     if name in _DOWNLOAD_HOOKS:
-        _session.begin_download()
+        _session.begin_without_output()
         answer = getattr(_session.download_hooks, name)(given)
     else:
         _session.begin()

@@ -1,5 +1,6 @@
 """This module keeps what the host does not hold of a request: in the request's state, or else in memory."""
 
+import asyncio
 import io
 import json
 import logging
@@ -31,6 +32,9 @@ class Held:
     marks: dict[str, Any] | None = None
     #: The request has been brought up to this many of the host's redirects and retries.
     hops = retries = 0
+    #: The downloader middlewares are at work on it, which they began at this URL.
+    chain: "asyncio.Task[Any] | None" = None
+    url = ""
     #: The middlewares have seen the request already, before it was given back to the host.
     is_processed = False
     #: This is given the response or the failure, in place of a callback.

@@ -39,6 +39,7 @@ def data_response(request: Request) -> Response:
 class Scheduler:
     def __init__(self, crawler: Any, calls: Calls, holder: Holder, sender: Sender) -> None:
         self._crawler, self._calls, self._holder, self._sender = crawler, calls, holder, sender
+        self._depth_limit = crawler.settings.getint("DEPTH_LIMIT")
         self.dupefilter: Any = None
         if any(crawler.settings[name] != path for name, path in _BUILT_IN.items()):
             self.dupefilter = build_from_crawler(load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler)
@@ -50,13 +51,20 @@ class Scheduler:
     def watch_if_needed(self) -> None:
         self.is_watched = bool(self.dupefilter or self._crawler.signals._has_receivers(signals.request_scheduled))
 
-    def _is_dropped(self, request: Request) -> bool:
+    def _is_dropped(self, request: Request, source: Response | None) -> bool:
         manager, spider = self._crawler.signals, self._crawler.spider
         answers = manager.send_catch_log(
             signals.request_scheduled, request=request, spider=spider, dont_log=IgnoreRequest
         )
         if any(isinstance(error_in(answer), IgnoreRequest) for _, answer in answers):
             return True
+        # What is too deep here must not count as seen, as another page may lead to it sooner.
+        depth = source.meta.get("depth", 0) + 1 if source is not None and self._depth_limit else 0
+        return depth <= self._depth_limit and self.is_duplicate(request)
+
+    def is_duplicate(self, request: Request) -> bool:
+        """Asks the project's own dupefilter, if it has one."""
+        manager, spider = self._crawler.signals, self._crawler.spider
         if self.dupefilter and not request.dont_filter and self.dupefilter.request_seen(request):
             self.dupefilter.log(request, spider)
             manager.send_catch_log(signals.request_dropped, request=request, spider=spider)
@@ -65,7 +73,7 @@ class Scheduler:
 
     def schedule(self, request: Request, source: Response | None) -> None:
         """Schedules a request that a callback has made of a response, or that has come from elsewhere."""
-        if self.is_watched and self._is_dropped(request):
+        if self.is_watched and self._is_dropped(request, source):
             return
         extra: dict[str, Any] = {"is_filtered": True} if self.dupefilter else {}
         if request._meta is not None or not (source is not None and source._is_live):
@@ -115,6 +123,13 @@ class Scheduler:
             self._holder.warn_unstorable("Code that awaits engine.download", "a coroutine cannot be pickled")
         held = Held(request)
         held.waiter = settle
-        self._calls.awaits_download = True
-        self.download(request, held, callback=AWAITED)
+        self._calls.downloads += 1
+        future.add_done_callback(self._download_ended)
+        try:
+            self.download(request, held, callback=AWAITED)
+        except Exception as error:
+            settle(error)
         return future
+
+    def _download_ended(self, _: object) -> None:
+        self._calls.downloads -= 1

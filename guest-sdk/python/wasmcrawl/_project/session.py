@@ -11,7 +11,7 @@ from typing import Any
 from scrapy import signals
 from scrapy.exceptions import CloseSpider, DontCloseSpider, IgnoreRequest
 from twisted.python.failure import Failure
-from wit_world.imports import engine
+from wit_world.imports import engine, feeds
 from wit_world.imports.engine import Problem
 
 from .._json import whole
@@ -53,12 +53,14 @@ class Session:
         self.download_hooks = DownloadHooks(
             crawler, self.downloader, self.calls, self.holder, self._sender, receiver, self.scheduler, self.scraper
         )
-        self._starts = Starts(self.calls, self.scraper, self._opened)
+        self._starts = Starts(crawler, self.calls, self.scraper, self._opened)
         self._opening: asyncio.Task[None] | None = None
         self._state: SpiderState | None = None
 
         hears_tries = self._hears(*download_hooks.BEFORE, *download_hooks.AFTER)
-        self._sender.keys_all = receiver.has_chain = self.downloader.is_needed or hears_tries
+        # A dupefilter of the project's own must be asked about redirects too.
+        has_filter = bool(self.scheduler.dupefilter)
+        self._sender.keys_all = receiver.has_chain = self.downloader.is_needed or hears_tries or has_filter
         self._sender.unset = ["referer"] * spidermw.sets_referer
         self._sender.hears_failures = bool(spidermw.middlewares or translator.allowed or translator.allows_errors)
         translator.allows_errors |= not spidermw.filters_errors
@@ -87,7 +89,7 @@ class Session:
         if self.holder.held:
             self._release()
 
-    def begin_download(self) -> None:
+    def begin_without_output(self) -> None:
         self.calls.begin_without_output()
         if self._opening is None:
             self._prepare()
@@ -115,9 +117,12 @@ class Session:
             return self.calls.report(Problem.SPIDER_ERROR, self.scraper.own, error)
         if self.holder.is_stored and not task.done():
             self.calls.finish(task.done)
+            if not task.done():
+                self.holder.warn_unstorable("A callback that waits for other requests", "a coroutine cannot be pickled")
 
     def start(self, skip: int, limit: int) -> int:
-        return self._starts.take(skip, limit, self.calls.finish if self.holder.is_stored else None)
+        self._release()
+        return self._starts.take(skip, limit)
 
     def _prepare(self) -> None:
         self.holder.is_stored = engine.is_stored()
@@ -140,7 +145,7 @@ class Session:
         crawler, spider = self.crawler, self.crawler.spider
         crawler.crawling = True
         crawler.stats.set_value("start_time", stats.now())
-        if any(crawler.settings[name] for name in ("JOBDIR", "REDIS_URL")):
+        if feeds.requested().is_job:
             self._state = SpiderState(spider, self.holder)
         if self.scheduler.dupefilter:
             await _awaited(self.scheduler.dupefilter.open())
@@ -222,7 +227,6 @@ class Session:
         self.calls.finish(lambda: not self.calls.tasks)
         task = self.run(self._close(json.loads(given)["reason"]))
         while not task.done() and any(held.waiter for held in self.holder.held.values()):
-            self.calls.awaits_download = False
             self.run(self._fail_waiters([]))
             self.calls.finish(task.done)
         self._abandon_tasks("the crawl has ended")

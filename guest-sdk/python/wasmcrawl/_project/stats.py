@@ -2,8 +2,10 @@
 
 import datetime
 import json
+import logging
 from typing import Any
 
+from componentize_py_types import Err
 from scrapy.statscollectors import DummyStatsCollector
 from wit_world.imports import engine
 
@@ -56,4 +58,7 @@ def publish(stats: Any) -> None:
             return str(value)
 
     own = {str(key): plain(value) for key, value in values.items() if key not in the_hosts and known.get(key) != value}
-    engine.publish_stats(whole(json.dumps(own, ensure_ascii=False)))
+    try:
+        engine.publish_stats(whole(json.dumps(own, ensure_ascii=False)))
+    except Err as refusal:
+        logging.warning("The project's own stats are left out: %s", refusal.value)

@@ -104,7 +104,8 @@ impl ProjectFiles {
     fn add(&mut self, entry: &DirEntry, root: &Path) -> Result<Option<PathBuf>> {
         let (path, Ok(mut kind)) = (entry.path(), entry.file_type()) else { return Ok(None) };
         if is_private(&path) {
-            self.dotenv.extend((is_dotenv(&path) && path.is_file()).then_some(path));
+            let is_inside = || path.canonicalize().is_ok_and(|target| target.starts_with(root) && target.is_file());
+            self.dotenv.extend((is_dotenv(&path) && is_inside()).then(|| path.clone()));
             return Ok(None);
         }
         if kind.is_symlink() {

@@ -2,6 +2,7 @@
 
 /status/N gives that status, /to/N/PATH redirects to /PATH with it, /refresh/PATH does so with a meta tag, /flaky/N/ANY
 gives 503 at its first N requests, /cookie/NAME sets that cookie, and any other path describes its request as JSON.
+/slow-refresh/PATH refreshes after 30 s, and /away/PATH redirects to another origin.
 """
 
 import scrapy

@@ -2,6 +2,7 @@
 
 import datetime
 import gc
+import os
 
 import scrapy
 
@@ -129,3 +130,13 @@ class Strays(LabSpider):
 
     async def start(self):
         yield self.get("/away", dont_filter=True)
+
+
+class StartFails(LabSpider):
+    name = "start_fails"
+
+    async def start(self):
+        yield self.get("/before")
+        if os.getenv("LAB_FAILS"):
+            raise ValueError("no more")
+        yield self.get("/after")
