@@ -194,8 +194,8 @@ fn note_written(message: &str, value: &mut Value, written: &mut BTreeMap<String,
 fn the_host_has_the_fields_of_the_schema() {
     let mut survey = Survey::default();
     survey.add_type::<Options>("request-options");
-    // A job keeps the body among the options, but a plugin passes it beside them.
-    survey.spellings[0].1.remove("body");
+    // A job keeps these among the options, but a plugin passes the body beside them, and the host sets the others.
+    survey.spellings[0].1.retain(|name| !["body", "as_in_scrapy", "is_for_hop"].contains(&name.as_str()));
     survey.add_type::<Details>("manifest-details");
     survey.add_type::<Argument>("argument");
     survey.add_type::<super::ListedSpider>("listed-spider");
