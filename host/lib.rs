@@ -38,6 +38,7 @@ pub mod runner;
 pub mod settings;
 mod suggest;
 pub mod text;
+mod traps;
 
 // Only the binary uses these.
 use {clap as _, clap_complete as _, clap_mangen as _, mimalloc as _, rustyline as _, similar as _};
@@ -52,6 +53,7 @@ pub use self::context::{
     LogFormatter, Outgoing, Output, Reply, Signal, SignalKind, Signals, Spider, SpiderMiddleware, Stats, Stop, Store,
     Traceback, Transaction, Verdict,
 };
+pub use self::document::ContentScope;
 pub use self::download::dns::{Lookup, Resolver};
 pub use self::download::{DownloadHandler, Network};
 pub use self::engine::{Missed, Reason, Report};

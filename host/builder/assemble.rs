@@ -20,6 +20,7 @@ use crate::model::link::same_origin;
 use crate::model::{Domain, Grant};
 use crate::plugin::{Inputs, Kind, WasmSpider};
 use crate::settings::Resolved;
+use crate::traps::TrapFilter;
 
 /// A crawl whose parts are built. Nothing has been sent or written.
 pub struct Plan {
@@ -73,7 +74,7 @@ impl Crawl {
             .map(|manifest| manifest.arguments(&self.arguments))
             .transpose()
             .map_err(anyhow::Error::msg)?
-            .unwrap_or_default();
+            .unwrap_or_else(|| self.config.built_in_arguments.clone());
 
         let effective_urls =
             manifest.filter(|_| start_urls.is_empty()).map_or(&start_urls, |manifest| &manifest.details.start_urls);
@@ -205,6 +206,7 @@ impl Crawl {
                 .chain(build(spider_middleware, &crawler)?)
                 .collect(),
             pipelines: plugins.pipelines(build(item_pipeline, &crawler)?).await?,
+            trap_filter: TrapFilter::from_crawler(&crawler)?,
             crawler: crawler.clone(),
         };
         // A component plugin connects to the signals that it hears as it is built.

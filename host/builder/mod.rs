@@ -6,6 +6,7 @@ mod native;
 mod plugins;
 mod running;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -61,6 +62,8 @@ pub struct RunnerConfig {
     pub is_recorded: bool,
     /// This many of the last start URLs are from a list.
     pub listed_urls: usize,
+    /// These are the options of a built-in spider, which a job must be resumed with.
+    pub built_in_arguments: BTreeMap<String, Option<String>>,
 }
 
 pub fn standard_output() -> Box<dyn std::io::Write + Send> {

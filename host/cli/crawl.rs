@@ -13,9 +13,9 @@ use wasmcrawl::project::Project;
 use wasmcrawl::runner::{
     CrawlOptions, FinishedCrawl, LoadedPlugin, PreparedCrawl, Runner, UrlListFormat, UsageError, read_url_list,
 };
-use wasmcrawl::{Reason, Report, Resume, Stats};
+use wasmcrawl::{Reason, Report, Stats};
 
-use super::flags::{OutputFlags, SpiderFlags, configure_log, parse_url};
+use super::flags::{OutputFlags, RunFlags, SpiderFlags, configure_log, parse_url};
 use super::signals::ShutdownSignals;
 use super::{CALLBACK_FAILED, INCOMPLETE, code_of, console, progress};
 
@@ -34,15 +34,8 @@ pub struct CrawlArgs {
     pub flags: SpiderFlags,
     #[command(flatten)]
     pub outputs: OutputFlags,
-    /// Write the stats as JSON, however the crawl ends
-    #[arg(long, value_name = "FILE")]
-    pub stats_file: Option<PathBuf>,
-    /// Throw away the job in JOBDIR or on the Redis server, and begin again
-    #[arg(long)]
-    pub restart: bool,
-    /// Try the job's failed requests and callbacks again
-    #[arg(long, conflicts_with = "restart")]
-    pub retry_failed: bool,
+    #[command(flatten)]
+    pub run: RunFlags,
     /// Keep the pages and what the spider made of them in checks/, for `wasmcrawl check`
     #[arg(long)]
     pub record: bool,
@@ -59,18 +52,23 @@ pub async fn run(arguments: CrawlArgs) -> Result<u8> {
 }
 
 /// A list of each spider's name and stats. A single spider's stats have no name.
-type AllStats = Vec<(Option<String>, Arc<Stats>)>;
+pub type AllStats = Vec<(Option<String>, Arc<Stats>)>;
 
 pub async fn in_project(project: Option<Project>, arguments: CrawlArgs) -> Result<u8> {
+    with_stats_file(arguments.run.stats_file.clone(), async |all| crawl(project, arguments, all).await).await
+}
+
+/// Runs crawls, and writes their stats to the file, if there is one, however they end.
+pub async fn with_stats_file(
+    path: Option<PathBuf>,
+    crawl: impl AsyncFnOnce(&mut AllStats) -> Result<u8>,
+) -> Result<u8> {
     let cannot_write = |path: &PathBuf| format!("cannot write the stats to {}", path.display());
-    let stats_file = arguments
-        .stats_file
-        .clone()
-        .map(|path| File::create(&path).with_context(|| cannot_write(&path)).map(|file| (file, path)));
+    let stats_file = path.map(|path| File::create(&path).with_context(|| cannot_write(&path)).map(|file| (file, path)));
     let stats_file = stats_file.transpose()?;
     let mut all: AllStats = vec![(None, Arc::default())];
 
-    let result = crawl(project, arguments, &mut all).await;
+    let result = crawl(&mut all).await;
 
     let Some((mut file, path)) = stats_file else { return result };
     all.iter()
@@ -151,7 +149,7 @@ async fn crawl(project: Option<Project>, arguments: CrawlArgs, all: &mut AllStat
     Ok(signals.code().or(worst).unwrap_or(0))
 }
 
-async fn run_and_summarize(crawl: PreparedCrawl) -> Result<FinishedCrawl> {
+pub async fn run_and_summarize(crawl: PreparedCrawl) -> Result<FinishedCrawl> {
     let crawler = crawl.crawler();
     let finished = crawl.run_with(progress::logged(&crawler)).await?;
     if let Some(summary) = finished.summary() {
@@ -160,7 +158,7 @@ async fn run_and_summarize(crawl: PreparedCrawl) -> Result<FinishedCrawl> {
     finished.error_if_failed()
 }
 
-fn exit_code(report: &Report) -> u8 {
+pub fn exit_code(report: &Report) -> u8 {
     if report.reason == Reason::Incomplete {
         INCOMPLETE
     } else if report.stats.errors() > 0 {
@@ -171,25 +169,19 @@ fn exit_code(report: &Report) -> u8 {
 }
 
 fn options(arguments: &CrawlArgs) -> Result<CrawlOptions> {
-    let mut options = CrawlOptions::default();
+    let mut options = arguments.run.options();
     options.arguments = arguments.flags.arguments()?;
     options.listed_urls = arguments.urls.as_deref().map(listed_urls).transpose()?.unwrap_or_default();
     let urls = arguments.targets.iter().filter(|target| is_url(target));
     options.start_urls = urls.map(|text| parse_url(text)).collect::<Result<_, _>>()?;
-    if arguments.restart {
-        options.resume = Resume::Restart;
-    } else if arguments.retry_failed {
-        options.resume = Resume::RetryFailed;
-    }
     options.record = arguments.record;
     options.native_pipelines = arguments.native_pipelines;
     options.ignore_environment_proxies = arguments.ignore_proxies;
     options.default_feed = Some("-".into());
-    options.stdout = console::items;
     Ok(options)
 }
 
-fn listed_urls(path: &Path) -> Result<Vec<Url>> {
+pub fn listed_urls(path: &Path) -> Result<Vec<Url>> {
     let read = || {
         let source: Box<dyn Read> = if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
         read_url_list(source, UrlListFormat::of(path))

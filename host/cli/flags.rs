@@ -1,11 +1,13 @@
 //! The flags that several commands share, and what they select.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 use url::Url;
-use wasmcrawl::Log;
 use wasmcrawl::project::Project;
-use wasmcrawl::runner::{DEFAULT_SPIDER, LoadedPlugin, Runner, UsageError, check_feed_name};
+use wasmcrawl::runner::{CrawlOptions, DEFAULT_SPIDER, LoadedPlugin, Runner, UsageError, check_feed_name};
+use wasmcrawl::{Log, Resume};
 
 use super::console;
 
@@ -76,6 +78,34 @@ impl OutputFlags {
             }
         }
         Ok(feeds)
+    }
+}
+
+/// The flags of the commands that run a crawl to its end.
+#[derive(Default, clap::Args)]
+pub struct RunFlags {
+    /// Write the stats as JSON, however the crawl ends
+    #[arg(long, value_name = "FILE")]
+    pub stats_file: Option<PathBuf>,
+    /// Throw away the job in JOBDIR or on the Redis server, and begin again
+    #[arg(long)]
+    pub restart: bool,
+    /// Try the job's failed requests and callbacks again
+    #[arg(long, conflicts_with = "restart")]
+    pub retry_failed: bool,
+}
+
+impl RunFlags {
+    /// Returns the options of a crawl that has these flags and no others.
+    pub fn options(&self) -> CrawlOptions {
+        let mut options = CrawlOptions::default();
+        if self.restart {
+            options.resume = Resume::Restart;
+        } else if self.retry_failed {
+            options.resume = Resume::RetryFailed;
+        }
+        options.stdout = console::items;
+        options
     }
 }
 

@@ -20,6 +20,7 @@ mod manpages;
 mod parse;
 mod progress;
 mod runspider;
+mod scrape;
 mod settings;
 mod shell;
 mod signals;
@@ -35,6 +36,8 @@ use wasmcrawl::runner::UsageError;
 #[derive(Parser)]
 #[command(name = "wasmcrawl", version, max_term_width = 100, after_help = "New here? Try `wasmcrawl demo`.")]
 enum Command {
+    /// Turn pages or a whole site into Markdown, with no spider
+    Scrape(scrape::ScrapeArgs),
     /// Make an empty project
     Startproject(startproject::StartprojectArgs),
     /// Write a new spider or component from a template
@@ -112,6 +115,7 @@ fn run(command: Command) -> Result<u8> {
     let result = runtime.block_on(async {
         match command {
             Command::Crawl(arguments) => return crawl::run(arguments).await,
+            Command::Scrape(arguments) => return scrape::run(arguments).await,
             Command::Runspider(arguments) => return runspider::run(arguments).await,
             Command::Demo(arguments) => return demo::run(arguments).await,
             Command::Parse(arguments) => return parse::run(arguments).await,

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::Traceback;
 use super::Transaction;
-use crate::model::{Failure, Item, Request, Response};
+use crate::model::{Failure, Item, PageContent, Request, Response};
 
 /// A spider, whose callbacks run concurrently. A request says which callback is meant, in `options.callback` and
 /// `options.state`.
@@ -41,6 +41,8 @@ pub struct Output {
     pub(crate) bad_links: Vec<String>,
     pub(crate) stores: Vec<Transaction>,
     pub(crate) control: Control,
+    /// This is the page's content, if the spider has extracted it and so saves the trap filter the work.
+    pub(crate) content: Option<Box<PageContent>>,
 }
 
 /// What a Scrapy project's call tells the engine, beside its items and requests.

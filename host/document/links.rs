@@ -131,7 +131,8 @@ impl Rule {
     }
 }
 
-fn is_file(url: &Url) -> bool {
+/// Returns whether a URL ends as that of a download does.
+pub fn is_file(url: &Url) -> bool {
     let ending = url.path().rsplit_once('.').map_or("", |(_, ending)| ending);
     (2..=5).contains(&ending.len()) && FILES.split(' ').any(|known| known.eq_ignore_ascii_case(ending))
 }

@@ -39,7 +39,7 @@ pub use data::sitemap::SitemapEntry;
 pub use error::Error;
 pub use extractor::Extractor;
 pub use form::{Enctype, FormChoices, FormContent, FormField, FormSubmission, encode as encode_form};
-pub use links::Rule;
+pub use links::{Rule, is_file};
 pub use lxml::{HitKind, LxmlElement, MarkupMethod};
 pub use page::{MarkupLanguage, Page, decode_body, html_outline};
 pub use pattern::check_pattern;

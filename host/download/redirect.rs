@@ -129,6 +129,7 @@ pub fn hop(from: &Request, url: Url, options: Arc<Options>, settings: &Settings)
         interruptions: from.interruptions,
         unfiltered: from.unfiltered,
         errback_has_run: from.errback_has_run,
+        trail: from.trail,
         ..Request::new(url, options)
     })
 }

@@ -18,7 +18,8 @@ use crate::download::{Fetched, Fetcher, Reservation};
 use crate::frontier::journal::Failed;
 use crate::frontier::{Commit, Lease};
 use crate::model::link::Redacted;
-use crate::model::{Cause, Failure, Request, Response};
+use crate::model::{Cause, Failure, Refusal, Request, Response};
+use crate::traps::TrapFilter;
 
 /// The components that every visit uses.
 pub struct Components {
@@ -28,6 +29,7 @@ pub struct Components {
     pub spider_middlewares: Vec<Box<dyn SpiderMiddleware>>,
     /// The item pipelines, each with its name.
     pub pipelines: Vec<(String, Box<dyn ItemPipeline>)>,
+    pub trap_filter: Option<TrapFilter>,
 }
 
 #[derive(Default)]
@@ -53,6 +55,11 @@ impl Components {
         if lease.is_duplicate && !request.brings_cookie && reservation.is_for_request() {
             return Some(duplicate(request));
         }
+        if let Some(filter) = self.trap_filter.as_ref().filter(|_| reservation.is_for_request())
+            && let Some(reason) = Box::pin(filter.refusal(request)).await
+        {
+            return Some(self.cut_off(request, reason));
+        }
         let fetched = self.fetcher.fetch(request, &mut reservation).await;
         drop(reservation);
         Some(match fetched {
@@ -65,6 +72,16 @@ impl Components {
             Fetched::Postponed(failure) => Box::pin(self.postpone(request, failure)).await,
             Fetched::MiddlewareFailed(fault) => self.report("a downloader middleware", &request.url, fault),
         })
+    }
+
+    /// Ends a request that leads into a trap. As with any refusal, its errback is not called.
+    fn cut_off(&self, request: &Request, reason: String) -> Outcome {
+        let failure = Failure::new(Cause::Refused(Refusal::Trap), reason);
+        let name = failure.cause.about().name;
+        self.crawler.signals.send(SignalKind::RequestDropped, || Signal::RequestDropped(request.boxed(), name));
+        let entry =
+            RequestFailure { url: Ok(request.url.clone()), failure, is_start: false, disposition: Disposition::Final };
+        Outcome { failures: vec![entry], ..Outcome::default() }
     }
 
     /// Follows a response's redirect, or delivers it.
@@ -234,7 +251,12 @@ impl Components {
         match called {
             Err(fault) => self.report(handler, &request.url, fault),
             Ok(output) => match self.filtered(output, response).await {
-                Ok(output) => self.process_output(output, Some(request)).await,
+                Ok(mut output) => {
+                    if let Some((filter, response)) = self.trap_filter.as_ref().zip(response) {
+                        Box::pin(filter.judge(response, &mut output)).await;
+                    }
+                    self.process_output(output, Some(request)).await
+                }
                 Err(fault) => self.report("a spider middleware", &request.url, fault),
             },
         }

@@ -115,7 +115,7 @@ impl Feed {
         let format =
             format.ok_or_else(|| format!("{pattern:?} names no format that wasmcrawl writes: {}", Format::ADVICE))?;
         let compression = by_name.or(by_suffix);
-        if compression.is_some() && matches!(format, Format::Parquet | Format::Rows) {
+        if compression.is_some() && matches!(format, Format::Parquet | Format::Markdown | Format::Rows) {
             return Err(format!("{pattern:?}: only JSON Lines, JSON, CSV and XML can be compressed"));
         }
         let (unfilled, path) = (path, fill(path));

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use same_file::Handle;
 
+use crate::context::Log;
+
 pub fn lock(file: &File) -> io::Result<()> {
     // A file system without locks is no reason not to crawl.
     match file.try_lock() {
@@ -85,6 +87,19 @@ impl Drop for Leftover {
 /// Returns the name of a hidden file beside this one.
 pub fn hidden(path: &Path, suffix: &str) -> PathBuf {
     path.with_file_name(format!(".{}.{suffix}", path.file_name().unwrap_or_default().display()))
+}
+
+/// Returns a free name for a version of the file that holds what the crawl cannot keep in it. The log is told.
+pub fn earlier_version(path: &Path, log: &Log) -> PathBuf {
+    let mut names =
+        (jiff::Timestamp::now().as_second()..).map(|time| path.with_added_extension(format!("before-{time}")));
+    let kept = names.find(|name| name.symlink_metadata().is_err()).unwrap_or_default();
+    log.warn(format_args!(
+        "{} held what this job did not write; that version is kept as {}",
+        path.display(),
+        kept.display()
+    ));
+    kept
 }
 
 /// The file that has the name after a swap.

@@ -20,6 +20,8 @@ pub enum Refusal {
     Private,
     TooDeep,
     Declined,
+    /// The trap filter has given up on URLs like this one.
+    Trap,
 }
 
 /// The reason for which a request failed.
@@ -70,7 +72,7 @@ impl Cause {
     pub(crate) fn from_stored(name: &str, message: &str) -> Option<Self> {
         use Refusal::*;
         let status = || message.split([' ', ':']).find_map(|word| word.parse().ok()).map(Self::Status);
-        let refusals = [BadUrl, Scheme, TooLong, Fenced, Offsite, Private, TooDeep, Declined].map(Self::Refused);
+        let refusals = [BadUrl, Scheme, TooLong, Fenced, Offsite, Private, TooDeep, Declined, Trap].map(Self::Refused);
         let by_name = || refusals.into_iter().chain(status()).find(|cause| cause.about().name == name);
         serde_json::from_value(name.into()).ok().or_else(by_name)
     }
@@ -124,6 +126,7 @@ impl Cause {
                 ("private_address", "refused/private_address", "private address", "ALLOW_PRIVATE_HOSTS")
             }
             Self::Refused(TooDeep) => ("too_deep", "refused/too_deep", "too deep", "DEPTH_LIMIT"),
+            Self::Refused(Trap) => ("trap", "refused/trap", "part of a crawler trap", "TRAP_PATIENCE"),
             Self::Refused(Declined) => {
                 ("declined", "refused/declined", "declined by the spider", "the spider's should_follow")
             }

@@ -4,6 +4,7 @@
 
 mod address;
 pub mod compression;
+mod content;
 mod content_type;
 mod domains;
 mod failure;
@@ -20,6 +21,7 @@ mod request;
 mod response;
 
 pub use address::{Grant, Grants, Reach, is_localhost, needs_grant};
+pub use content::{Indexing, PageContent, Trail};
 pub use content_type::{ContentType, Media};
 pub use domains::{Domain, Domains};
 pub use failure::{Cause, Failure, Refusal};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::options::is_default;
-use super::{Fingerprint, Options, Referer, Role};
+use super::{Fingerprint, Options, Referer, Role, Trail};
 
 /// A URL, the spider's options for it, and the history that led to it. Jobs store its JSON form.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,6 +55,9 @@ pub struct Request {
     /// The request failed in an earlier run of its job, which already holds the errback's output.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) errback_has_run: bool,
+    /// What the trap filter found on the page that linked here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trail: Option<Trail>,
 }
 
 impl From<Url> for Request {
@@ -82,6 +85,7 @@ impl Request {
             not_before: None,
             unfiltered: false,
             errback_has_run: false,
+            trail: None,
         }
     }
 
@@ -108,6 +112,7 @@ impl Request {
                 request.depth,
                 request.unfiltered,
                 request.errback_has_run,
+                request.trail,
             )
         };
         rest(self) == rest(other)

@@ -67,6 +67,16 @@ impl CrawlOptions {
         self.default_feed.as_deref().filter(|_| settings.feeds.0.is_empty() && settings.redis_url.is_none())
     }
 
+    /// Gives a crawl the options that do not depend on its spider.
+    pub(super) fn apply(&self, crawl: Crawl, stats: Arc<Stats>) -> Crawl {
+        let mut crawl = self.urls().cloned().fold(crawl, Crawl::start_url).resume(self.resume);
+        crawl.config.stats = stats;
+        crawl.config.is_recorded = self.record;
+        crawl.config.ignore_environment_proxies = self.ignore_environment_proxies;
+        crawl.config.listed_urls = self.listed_urls.len();
+        crawl
+    }
+
     /// Returns the start URLs, and then the listed ones.
     pub fn urls(&self) -> impl Iterator<Item = &Url> {
         self.start_urls.iter().chain(&self.listed_urls)
@@ -76,8 +86,7 @@ impl CrawlOptions {
 /// A crawl whose parts are built and whose job is open. It has sent no request.
 pub struct PreparedCrawl {
     plan: Plan,
-    spider: LoadedPlugin,
-    recorder: Option<Recorder>,
+    recording: Option<(LoadedPlugin, Recorder)>,
     stdout: Stdout,
     stop: Stop,
 }
@@ -85,8 +94,8 @@ pub struct PreparedCrawl {
 /// A crawl that has ended, well or badly. Its recording is not written until [`FinishedCrawl::into_report`].
 #[must_use]
 pub struct FinishedCrawl {
-    spider: LoadedPlugin,
-    recorder: Option<Recorder>,
+    name: String,
+    recording: Option<(LoadedPlugin, Recorder)>,
     report: Report,
     summary: Option<CrawlSummary>,
 }
@@ -121,11 +130,7 @@ impl PreparedCrawl {
     ) -> Result<Self> {
         let (name, declared) = (spider.name(), &spider.0.manifest.details.arguments);
         let (arguments, settings) = (crawl.arguments.clone(), runner.settings(Some(spider)));
-        let mut crawl = options.urls().cloned().fold(crawl, Crawl::start_url).resume(options.resume);
-        crawl.config.stats = stats;
-        crawl.config.is_recorded = options.record;
-        crawl.config.ignore_environment_proxies = options.ignore_environment_proxies;
-        crawl.config.listed_urls = options.listed_urls.len();
+        let mut crawl = options.apply(crawl, stats);
         if let Some(feed) = options.default_feed_for(&settings) {
             crawl = crawl.set("FEEDS", feed);
         }
@@ -151,8 +156,12 @@ impl PreparedCrawl {
         let failures = runner.scratch().join("failures").join(name);
         plan.components.spider =
             Box::new(FailureSaver::new(plan.components.spider, failures, name_or_file, &arguments, declared));
-        let recorder = recorder.filter(|_| !plan.is_done());
-        Ok(Self { plan, spider: spider.clone(), recorder, stdout: options.stdout, stop: options.stop.clone() })
+        let recording = recorder.filter(|_| !plan.is_done()).map(|recorder| (spider.clone(), recorder));
+        Ok(Self { recording, ..Self::of_plan(plan, options) })
+    }
+
+    pub(super) fn of_plan(plan: Plan, options: &CrawlOptions) -> Self {
+        Self { plan, recording: None, stdout: options.stdout, stop: options.stop.clone() }
     }
 
     /// Returns the crawl's name, settings, stats and log.
@@ -168,18 +177,18 @@ impl PreparedCrawl {
     /// Runs the crawl as [`PreparedCrawl::run`] does, and polls `monitor` from the opening of the spider to its end.
     pub async fn run_with(self, monitor: impl Future<Output = Infallible>) -> Result<FinishedCrawl> {
         let (crawler, began) = (self.crawler(), Instant::now());
-        let Self { plan, spider, recorder, stdout, stop } = self;
+        let (Self { plan, recording, stdout, stop }, name) = (self, crawler.name.clone());
         let (feeds, is_done) = (plan.feeds.clone(), plan.is_done());
         let running = match plan.start(stdout, stop.child()).await {
             Err(error) if stop.now.is_cancelled() => {
                 crawler.log.warn(format_args!("{error:#}"));
                 let report = Report::of(Reason::Shutdown, crawler.stats.clone());
-                return Ok(FinishedCrawl { spider, recorder: None, report, summary: None });
+                return Ok(FinishedCrawl { name, recording: None, report, summary: None });
             }
             started => started?,
         };
         if is_done {
-            return Ok(FinishedCrawl { spider, recorder, report: running.report().await?, summary: None });
+            return Ok(FinishedCrawl { name, recording, report: running.report().await?, summary: None });
         }
         crawler.log.info(format_args!("spider opened"));
         let report = tokio::select! {
@@ -187,7 +196,7 @@ impl PreparedCrawl {
             never = monitor => match never {},
         };
         let summary = CrawlSummary::of(&crawler, &report, &feeds, began.elapsed());
-        Ok(FinishedCrawl { spider, recorder, report, summary })
+        Ok(FinishedCrawl { name, recording, report, summary })
     }
 }
 
@@ -200,15 +209,15 @@ impl FinishedCrawl {
     /// Returns the error that ended the crawl, or else the crawl itself.
     pub fn error_if_failed(mut self) -> Result<Self> {
         match self.report.error.take() {
-            Some(error) => Err(error.context(self.spider.name().to_owned())),
+            Some(error) => Err(error.context(self.name)),
             None => Ok(self),
         }
     }
 
     /// Writes the recording if one was asked for, and returns the report or the error that ended the crawl.
     pub async fn into_report(self, runner: &Runner) -> Result<Report> {
-        let Self { spider, recorder, report, .. } = self.error_if_failed()?;
-        if let Some(recorder) = recorder {
+        let Self { recording, report, .. } = self.error_if_failed()?;
+        if let Some((spider, recorder)) = recording {
             let replay = runner.replay(&spider, recorder.write()?, OnDifference::Accept).await?;
             recorder.compare(&replay);
             Log::general().info(format_args!(

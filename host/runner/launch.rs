@@ -66,7 +66,7 @@ impl Runner {
         Ok(arguments.iter().fold(crawl, |crawl, (name, value)| crawl.argument(name, value)))
     }
 
-    async fn configure(&self, mut crawl: Crawl, spider: Option<&LoadedPlugin>) -> Result<Crawl> {
+    pub(super) async fn configure(&self, mut crawl: Crawl, spider: Option<&LoadedPlugin>) -> Result<Crawl> {
         if !spider.map_or_else(|| self.is_scrapy(), LoadedPlugin::is_scrapy) {
             self.check_overrides()?;
         } else if spider.is_some_and(|spider| !spider.0.manifest.is_trusted) {

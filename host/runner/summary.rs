@@ -9,6 +9,7 @@ use crate::context::{Crawler, Stats};
 use crate::engine::{Reason, Report};
 use crate::feeds::Feed;
 use crate::text::counted;
+use crate::traps::Omission;
 
 /// A crawl's result in a few lines. They quote pages and plugins, so they must be escaped before they are printed.
 #[derive(Clone, Debug)]
@@ -67,6 +68,13 @@ fn details(crawler: &Crawler, report: &Report, feeds: &[Feed]) -> Vec<String> {
         if let Some((pipeline, count)) = key.strip_prefix("item_dropped_reasons_count/").zip(count.as_u64()) {
             lines.push(format!("{} dropped by {pipeline}", counted(count, "item")));
         }
+    }
+    for omission in Omission::ALL.into_iter().filter(|omission| stats.count(omission.stat()) > 0) {
+        let pages = counted(stats.count(omission.stat()), "page");
+        lines.push(format!("{pages} left out: {} (see TRAP_FILTER_ENABLED)", omission.words()));
+    }
+    for (stat, words) in super::scrape::SKIPPED.into_iter().filter(|(stat, _)| stats.count(stat) > 0) {
+        lines.push(format!("{} left out: {words}", counted(stats.count(stat), "page")));
     }
     match stats.count("file_status_count/failed") {
         0 => {}

@@ -159,6 +159,10 @@ settings! {
     depth_priority: i32 = "0", Spider;
     /// Counts the requests at each depth, in the stats `request_depth_count/N`.
     depth_stats_verbose: bool = "false", Spider;
+    /// Stops following URLs that bring no new content, and drops the items of duplicate pages and of a wiki's history and edit views.
+    trap_filter_enabled: bool = "false", Spider;
+    /// How many pages in a row with nothing new the trap filter allows to URLs of one shape.
+    trap_patience: NonZeroUsize = "100", Spider;
     /// The longest URL that is requested.
     urllength_limit: Size = "16 KiB", Operator;
     /// Ends the crawl after this many items. 0 is no limit.

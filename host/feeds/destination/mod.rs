@@ -4,6 +4,7 @@
 mod database;
 mod detached;
 mod file;
+mod folder;
 mod postgres;
 mod sqlite;
 mod stream;
@@ -81,6 +82,8 @@ pub fn at_path(path: PathBuf, format: Format) -> Arc<dyn Destination> {
         Arc::new(stream::StreamDestination::StandardOutput)
     } else if format == Format::Rows {
         Arc::new(sqlite::SqliteFile(path))
+    } else if format == Format::Markdown && folder::names_folder(&path) {
+        Arc::new(folder::PageFolder(path))
     } else if path.metadata().is_ok_and(|found| !found.is_file()) {
         Arc::new(stream::StreamDestination::Device(path))
     } else {

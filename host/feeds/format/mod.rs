@@ -2,6 +2,7 @@
 
 pub mod csv;
 mod exported;
+pub mod markdown;
 pub mod parquet;
 pub mod records;
 pub mod text;
@@ -20,6 +21,8 @@ pub enum Format {
     Csv,
     Xml,
     Parquet,
+    /// The `markdown` field of each item, in one text or in a file for each page.
+    Markdown,
     /// Each item is a row of a table, which a database destination lays out.
     Rows,
     /// One of a Scrapy project's exporters makes the bytes.
@@ -28,7 +31,8 @@ pub enum Format {
 
 impl Format {
     /// The cure for a feed whose name gives no format.
-    pub const ADVICE: &str = "end it in .jsonl, .json, .csv, .xml, .parquet or .sqlite, or add a format as in FILE:csv";
+    pub const ADVICE: &str =
+        "end it in .jsonl, .json, .csv, .xml, .parquet, .sqlite or .md, or add a format as in FILE:csv";
 
     /// Returns the format that a file's suffix or the word after its colon stands for.
     pub fn named(word: &str) -> Option<Self> {
@@ -38,6 +42,7 @@ impl Format {
             "csv" => Self::Csv,
             "xml" => Self::Xml,
             "parquet" => Self::Parquet,
+            "markdown" | "md" => Self::Markdown,
             "sqlite" | "sqlite3" | "db" => Self::Rows,
             _ => return None,
         })
@@ -54,6 +59,7 @@ pub fn open(output: FeedOutput, feed: &Feed, context: &FeedContext) -> Result<Bo
         Format::Xml => Box::new(TextFeed::open(output, xml::XML)?),
         Format::Csv => Box::new(csv::Csv::open(output, feed)?),
         Format::Parquet => Box::new(parquet::Parquet::open(output, feed, context)?),
+        Format::Markdown => Box::new(markdown::MarkdownText::open(output)?),
         Format::Exported => Box::new(exported::ExportedFeed::open(output, feed)?),
         Format::Rows => bail!("SQLite needs a file"),
     })

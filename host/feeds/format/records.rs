@@ -46,7 +46,9 @@ impl Records {
                     Ok(trimmed(&cells, b"\0", &[CELL_END, 0]).into())
                 }))
             }
-            Format::Parquet | Format::Rows | Format::Exported => return Err(io::Error::other("it is not a text file")),
+            Format::Parquet | Format::Markdown | Format::Rows | Format::Exported => {
+                return Err(io::Error::other("it is not a text file"));
+            }
         };
         let rest = Box::new(rest.filter(|record| !record.as_ref().is_ok_and(Vec::is_empty)));
         Ok(Self { format: feed.format, header, rest })
@@ -69,7 +71,7 @@ impl Records {
                 }
                 Item::new(&fields).ok()
             }
-            Format::Parquet | Format::Rows | Format::Exported => None,
+            Format::Parquet | Format::Markdown | Format::Rows | Format::Exported => None,
         }
     }
 }

@@ -36,7 +36,7 @@ impl Rendered {
         ensure!(self.project.is_trusted || !is_json || is_one_object(), "an item is not one JSON object");
         Ok(Item::of_text(&match self.format {
             Format::JsonLines | Format::Json => terminal_safe_json(text),
-            Format::Xml | Format::Csv | Format::Parquet | Format::Rows | Format::Exported => text,
+            Format::Xml | Format::Csv | Format::Parquet | Format::Markdown | Format::Rows | Format::Exported => text,
         }))
     }
 

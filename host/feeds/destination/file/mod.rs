@@ -74,6 +74,10 @@ impl Destination for FileDestination {
             feed.replace || feed.format != Format::Exported,
             "a job cannot append to what an exporter writes; use -O, or set \"overwrite\" in FEEDS"
         );
+        ensure!(
+            feed.replace || feed.format != Format::Markdown,
+            "a job cannot append to one Markdown file; use -O, or a folder as in site/:markdown"
+        );
         let mut feed = feed.clone();
         match FeedCheckpoint::of(job, &feed)? {
             Some(known) if is_appended(&feed) => self.repair(known, &feed, job, context)?,

@@ -2,13 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use foldhash::HashMap;
 
 use super::open_in_place;
-use crate::context::Log;
 use crate::feeds::format::parquet;
 use crate::feeds::format::records::Records;
 use crate::feeds::output::decompressed;
@@ -40,7 +39,7 @@ pub fn rebuild(
     let torn = path.with_added_extension("torn");
     for version in [&torn, &path].into_iter().filter(|version| version.exists()) {
         if carry_over(version, &new, feed, context)? == Carried::NotAll {
-            let kept = earlier_version(&path, &context.log);
+            let kept = filesystem::earlier_version(&path, &context.log);
             std::fs::copy(version, kept)?;
         }
     }
@@ -117,26 +116,13 @@ fn ends_a_line(path: &Path, feed: &Feed) -> io::Result<bool> {
     Ok(last.transpose()? == Some(b'\n'))
 }
 
-/// Returns a free name for a version of the file that holds what the job cannot keep in it. The log is told.
-fn earlier_version(path: &Path, log: &Log) -> PathBuf {
-    let mut names =
-        (jiff::Timestamp::now().as_second()..).map(|time| path.with_added_extension(format!("before-{time}")));
-    let kept = names.find(|name| !name.exists()).unwrap_or_default();
-    log.warn(format_args!(
-        "{} held what this job did not write; that version is kept as {}",
-        path.display(),
-        kept.display()
-    ));
-    kept
-}
-
 /// Moves a Parquet file aside for a job that writes it whole in each run, unless that job wrote it.
 pub fn spare_foreign_parquet(path: &Path, context: &FeedContext) -> Result<()> {
     if path.metadata().is_ok_and(|found| found.len() > 0)
         && parquet::Footer::of(path).and_then(|footer| footer.job) != context.job
     {
         let (_lock, path) = (filesystem::open_locked(path)?, path.canonicalize()?);
-        std::fs::rename(&path, earlier_version(&path, &context.log))?;
+        std::fs::rename(&path, filesystem::earlier_version(&path, &context.log))?;
     }
     Ok(())
 }

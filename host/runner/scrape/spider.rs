@@ -1,0 +1,190 @@
+//! The built-in spider, which makes an item of each page, and may follow its links and its site's sitemaps.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::Serialize;
+use url::Url;
+
+use super::ScrapeOptions;
+use super::folders::{self, StartFolders};
+use crate::context::{Crawler, Fault, Output, Spider};
+use crate::document::{Article, ContentScope, Error, Extractor, Page, Rule};
+use crate::model::link::Redacted;
+use crate::model::{Media, Options, Request, Response, Role};
+use crate::traps::{content_of, open_page};
+
+/// A reason for which a response gives no item is a stat, and the summary's words for it.
+type Skip = (&'static str, &'static str);
+
+const DOWNLOAD: Skip = ("scrape/downloads", "neither a web page nor a text file");
+const OUTSIDE: Skip = ("scrape/redirected_outside", "redirected out of the start URL's folder");
+const NO_MATCH: Skip = ("scrape/no_match", "nothing matches the CSS selector");
+pub const SKIPPED: [Skip; 3] = [DOWNLOAD, OUTSIDE, NO_MATCH];
+
+#[derive(Serialize)]
+struct PageItem<'a> {
+    url: &'a str,
+    #[serde(flatten)]
+    article: &'a Article,
+}
+
+pub struct ScrapeSpider {
+    crawler: Arc<Crawler>,
+    options: ScrapeOptions,
+    starts: StartFolders,
+}
+
+#[async_trait]
+impl Spider for ScrapeSpider {
+    async fn callback(&self, response: &Response) -> Result<Output, Fault> {
+        let (page, extractor) = open_page(response, &self.crawler.settings);
+        // Every request but a start request has its start's folder for its state.
+        let state = response.request.options.state.as_ref();
+        let inherited = state.and_then(|state| serde_json::from_str::<Url>(state.get()).ok());
+        let folder = inherited.clone().unwrap_or_else(|| folders::of_start(&response.request));
+        let mut visit = PageVisit { spider: self, page, extractor, folder, output: Output::default() };
+        let result = match inherited {
+            None => visit.read_start(),
+            Some(_) if response.request.options.role == Some(Role::Sitemap) => visit.read_sitemap(),
+            Some(_) => visit.read_linked(),
+        };
+        result.map(|()| visit.output).map_err(|error| Fault::new(error.to_string()))
+    }
+}
+
+impl ScrapeSpider {
+    pub fn new(crawler: Arc<Crawler>, options: ScrapeOptions, starts: StartFolders) -> Self {
+        Self { crawler, options, starts }
+    }
+}
+
+/// The work on one response.
+struct PageVisit<'a> {
+    spider: &'a ScrapeSpider,
+    page: Page,
+    extractor: Extractor,
+    folder: Url,
+    output: Output,
+}
+
+impl PageVisit<'_> {
+    fn read_start(&mut self) -> Result<(), Error> {
+        self.read_page()?;
+        if self.spider.options.follow {
+            for place in ["/robots.txt", "/sitemap.xml", "sitemap.xml"] {
+                self.folder.join(place).into_iter().for_each(|url| self.request_sitemap(url));
+            }
+        }
+        Ok(())
+    }
+
+    fn read_linked(&mut self) -> Result<(), Error> {
+        let response = &self.page.response;
+        let label = response.content_type().to_ascii_lowercase();
+        let is_text = ["text/plain", "text/markdown"].iter().any(|kind| label.starts_with(kind.as_bytes()));
+        if !self.covers(response.url()) {
+            self.skip(OUTSIDE);
+        } else if response.media() != Media::Html && !is_text {
+            self.skip(DOWNLOAD);
+        } else {
+            match self.read_page() {
+                // The body is not what its label says.
+                Err(Error::Invalid(_)) => self.skip(DOWNLOAD),
+                result @ (Ok(()) | Err(Error::Spent(_))) => result?,
+            }
+        }
+        Ok(())
+    }
+
+    fn read_page(&mut self) -> Result<(), Error> {
+        let ScrapeOptions { content: scope, follow } = &self.spider.options;
+        let article = self.extractor.article(&self.page, scope)?;
+        let is_selected = matches!(scope, ContentScope::Css(_));
+        if is_selected && article.markdown.trim().is_empty() {
+            self.skip(NO_MATCH);
+        } else {
+            let item = PageItem { url: self.page.response.url().as_str(), article: &article };
+            self.output.item(item).map_err(|fault| Error::invalid(fault))?;
+        }
+        if self.spider.crawler.settings.trap_filter_enabled {
+            let other = (*scope != ContentScope::Main).then(|| self.extractor.article(&self.page, &ContentScope::Main));
+            let mut content = content_of(&self.page, &self.extractor, other.transpose()?.as_ref().unwrap_or(&article))?;
+            if is_selected {
+                content.text.extend(["\n", &article.text]);
+            }
+            self.output.content = Some(content.into());
+        }
+        if *follow && self.page.response.media() == Media::Html { self.follow_links() } else { Ok(()) }
+    }
+
+    fn follow_links(&mut self) -> Result<(), Error> {
+        let (root, options) = (self.extractor.root(&self.page)?, Arc::new(self.options()));
+        let mut links = self.extractor.links(&self.page, &Rule::default())?;
+        for hit in self.extractor.css(root, "frame[src], link[rel~='next'][href]")? {
+            let target = root.at(hit).attribute("src").or_else(|| root.at(hit).attribute("href"));
+            links.extend(
+                target.and_then(|target| self.extractor.urljoin(&self.page, &target).ok()).map(|url| (hit, url)),
+            );
+        }
+        for (hit, url) in links {
+            let link = root.at(hit);
+            let is_nofollow = link.attribute("rel").is_some_and(|rel| rel.to_ascii_lowercase().contains("nofollow"));
+            // A manual links to the source of each of its pages in this way.
+            let is_download = link.attribute("download").is_some() || is_nofollow && url.path().ends_with(".txt");
+            if self.covers(&url) && !is_download {
+                // Of a page's several URLs, the plainest should come first.
+                let priority = -i32::from(url.query().is_some()) - i32::from(is_nofollow);
+                self.output.request(Request {
+                    priority,
+                    referer: Some(self.page.referer()),
+                    ..Request::new(url, options.clone())
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn read_sitemap(&mut self) -> Result<(), Error> {
+        let (status, own) = (self.page.response.status, self.page.response.url().clone());
+        if !(200..300).contains(&status) {
+            let level = if status >= 500 { log::Level::Warn } else { log::Level::Debug };
+            self.spider
+                .crawler
+                .log
+                .write(level, format_args!("no sitemap from {}: HTTP status {status}", Redacted(&own)));
+            return Ok(());
+        }
+        let options = Arc::new(self.options());
+        for entry in self.extractor.sitemap(&self.page)? {
+            let Ok(url) = own.join(&entry.url) else { continue };
+            if entry.is_sitemap && (entry.is_in_robots_txt || url.host() == own.host()) {
+                self.request_sitemap(url);
+            } else if !entry.is_sitemap && self.covers(&url) && !crate::document::is_file(&url) {
+                self.output.request(Request::new(url, options.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks for a sitemap or a robots.txt. A site need have neither, so no status is a failure.
+    fn request_sitemap(&mut self, url: Url) {
+        let options = Options { role: Some(Role::Sitemap), accept_statuses: (400..600).collect(), ..self.options() };
+        self.output.request(Request::new(url, Arc::new(options)));
+    }
+
+    fn options(&self) -> Options {
+        Options { state: serde_json::value::to_raw_value(&self.folder).ok(), ..Options::default() }
+    }
+
+    fn covers(&self, url: &Url) -> bool {
+        self.spider.starts.cover(&self.folder, url)
+    }
+
+    fn skip(&self, (stat, words): Skip) {
+        let (Crawler { stats, log, .. }, response) = (&*self.spider.crawler, &self.page.response);
+        stats.increment(stat);
+        let level = if response.request.depth == 0 { log::Level::Warn } else { log::Level::Debug };
+        log.write(level, format_args!("left out {}: {words}", Redacted(response.url())));
+    }
+}
