@@ -28,6 +28,7 @@ mod resuming;
 mod runner;
 mod sandbox;
 mod scope;
+mod scrape;
 mod scrapy_engine;
 mod scrapy_projects;
 mod scripts;

@@ -208,7 +208,7 @@ impl Components {
         }
         let mut outcome = match request.options.errback.as_ref().filter(|_| !request.errback_has_run) {
             _ if request.is_for_item() => self.unpark(request, Err(&failure)).await,
-            None => Outcome::default(),
+            None => self.note_missing(&failure).await,
             Some(name) => {
                 self.conclude(self.spider.errback(request, &failure).await, name, request, failure.response.as_deref())
                     .await
@@ -231,6 +231,16 @@ impl Components {
             },
         });
         outcome
+    }
+
+    /// Tells the trap filter of a linked page that is not there, if no errback's output will.
+    async fn note_missing(&self, failure: &Failure) -> Outcome {
+        let mut output = Output::default();
+        let missing = failure.response.as_deref().filter(|response| matches!(response.status, 404 | 410));
+        if let Some((filter, response)) = self.trap_filter.as_ref().zip(missing) {
+            Box::pin(filter.judge(response, &mut output)).await;
+        }
+        Outcome { commit: Commit { stores: output.stores, ..Commit::default() }, ..Outcome::default() }
     }
 
     /// Takes a call's output back through the spider middlewares.

@@ -27,7 +27,10 @@ impl JobIdentity {
         let cure = format!("use another {other}, or begin again with --restart");
         ensure!(self.spider == new.spider, "it is a job of the spider {}; {cure}", self.spider);
         ensure!(self.start_urls == new.start_urls, "it began with other start URLs; give the same ones, {cure}");
-        ensure!(self.arguments == new.arguments, "it began with other -a arguments; give the same ones, {cure}");
+        ensure!(
+            self.arguments == new.arguments,
+            "it began with other -a arguments or options; give the same ones, {cure}"
+        );
         Ok(())
     }
 

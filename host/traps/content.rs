@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use serde_json::Value;
+use url::Url;
 
 use crate::document::{Article, Budget, ContentScope, Error, Extractor, Page};
 use crate::model::{Indexing, Item, Media, PageContent, Response};
@@ -12,6 +13,14 @@ use crate::settings::Settings;
 pub fn open_page(response: &Response, settings: &Settings) -> (Page, Extractor) {
     let budget = Budget::new(Instant::now() + settings.plugin_timeout.seconds(), settings.plugin_memory_limit.0);
     (Page::new(response.clone(), settings.download_maxsize.0), Extractor::new(budget))
+}
+
+/// Returns the URL that a web page names as its canonical one.
+pub fn canonical_url(page: &Page, extractor: &Extractor) -> Result<Option<Url>, Error> {
+    let root = extractor.root(page)?;
+    let href =
+        extractor.css(root, "link[rel~='canonical' i][href]")?.first().and_then(|&hit| root.at(hit).attribute("href"));
+    Ok(href.and_then(|href| extractor.urljoin(page, &href).ok()))
 }
 
 /// Returns the content of a page whose main content has been extracted.
@@ -31,11 +40,7 @@ pub fn content_of(page: &Page, extractor: &Extractor, main: &Article) -> Result<
         for hit in extractor.css(root, "meta[name='robots' i]")? {
             directives.extend(root.at(hit).attribute("content").map(String::from));
         }
-        let link = extractor
-            .css(root, "link[rel~='canonical' i][href]")?
-            .first()
-            .and_then(|&hit| root.at(hit).attribute("href"));
-        content.canonical = link.and_then(|href| extractor.urljoin(page, &href).ok());
+        content.canonical = canonical_url(page, extractor)?;
     }
     let says = |word: &str| {
         let mut words = directives.iter().flat_map(|list| list.split([',', ' ']));

@@ -18,7 +18,7 @@ use log::Level;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::content::{content_of, open_page};
+pub use self::content::{canonical_url, content_of, open_page};
 use self::lines::PageLines;
 use self::novelty::Finding;
 use self::shape::UrlShape;
@@ -97,30 +97,20 @@ impl TrapFilter {
     /// Learns from a page, marks its links with their trail, and takes out its items if it is not a page of its own.
     pub async fn judge(&self, response: &Response, output: &mut Output) {
         let request = &*response.request;
-        if request.options.role == Some(Role::Sitemap) {
+        // A page that asks for itself again is judged when it comes.
+        let comes_again = output.requests.iter().any(|next| next.request.unfiltered && next.request.url == request.url);
+        if request.options.role == Some(Role::Sitemap) || comes_again {
             return;
         }
-        let given = output.content.take();
-        let content =
-            given.map_or_else(|| content::with_items(response, &output.items, &self.crawler.settings), |own| *own);
-        let lines = PageLines::of(&content, &request.url);
-        let shape = UrlShape::of(request.redirects.first().unwrap_or(&request.url));
-
-        let mut memory = TrapMemory(self.store.begin().await);
-        sessions::learn(&mut memory, &request.url, lines.whole);
-        let unseen = novelty::unseen(&memory, &lines);
-        let finding = if views::is_view(&mut memory, request, &content, &unseen) {
-            Finding::Omitted(Omission::View)
-        } else if duplicates::is_duplicate(&mut memory, &request.url, &content, &lines) {
-            Finding::Omitted(Omission::Duplicate)
-        } else if unseen.is_empty() {
-            Finding::Stale
+        let (mut memory, finding) = if (200..300).contains(&response.status) {
+            self.examine(response, output).await
         } else {
-            Finding::New(unseen)
+            (TrapMemory(self.store.begin().await), Finding::Missing)
         };
+        let shape = UrlShape::of(request.redirects.first().unwrap_or(&request.url));
         let stale_pages = match finding {
             Finding::New(_) => 0,
-            Finding::Stale | Finding::Omitted(_) => {
+            Finding::Stale | Finding::Missing | Finding::Omitted(_) => {
                 request.trail.map_or(0, |trail| trail.stale_pages).saturating_add(1)
             }
         };
@@ -136,6 +126,28 @@ impl TrapFilter {
             // The links of pages with new content go first, so that a page is met before its copies.
             outgoing.request.priority = outgoing.request.priority.saturating_sub((stale_pages > 0).into());
         }
+    }
+
+    /// Compares a page with the earlier ones. The store is locked only once the page has been read.
+    async fn examine(&self, response: &Response, output: &mut Output) -> (TrapMemory, Finding) {
+        let request = &*response.request;
+        let extract = || content::with_items(response, &output.items, &self.crawler.settings);
+        let content = output.content.take().map_or_else(extract, |own| *own);
+        let lines = PageLines::of(&content, &request.url);
+
+        let mut memory = TrapMemory(self.store.begin().await);
+        sessions::learn(&mut memory, &request.url, lines.whole);
+        let unseen = novelty::unseen(&memory, &lines);
+        let finding = if views::is_view(&mut memory, request, &content, &unseen) {
+            Finding::Omitted(Omission::View)
+        } else if duplicates::is_duplicate(&mut memory, &request.url, &content, &lines) {
+            Finding::Omitted(Omission::Duplicate)
+        } else if unseen.is_empty() {
+            Finding::Stale
+        } else {
+            Finding::New(unseen)
+        };
+        (memory, finding)
     }
 
     fn report(&self, omission: Omission, request: &Request) {

@@ -26,6 +26,8 @@ pub enum Finding {
     New(Vec<u64>),
     /// The page is none of the earlier ones, but has no new line.
     Stale,
+    /// The server has no such page.
+    Missing,
     Omitted(Omission),
 }
 
@@ -75,6 +77,7 @@ pub fn learn(memory: &mut TrapMemory, shape: &UrlShape, trail: Option<Trail>, fi
                 );
             }
         }
+        Finding::Missing => {}
         Finding::Omitted(Omission::View) => record.views += 1,
         Finding::Stale | Finding::Omitted(Omission::Duplicate) => record.has_pages = true,
     }
@@ -96,6 +99,7 @@ pub fn refusal(memory: &TrapMemory, shape: &UrlShape, trail: Trail, patience: us
     if own.stale >= allowed && (is_host_spent || ShapeRecord::of(memory, trail.shape).stale >= few) {
         return Some(format!("the last {} pages like {pattern} had nothing new", own.stale));
     }
-    (is_host_spent && own.new == 0 && trail.stale_pages > 1)
-        .then(|| format!("the last {on_host} pages of its host had nothing new"))
+    // A view's options multiply, and each set of them is a new shape.
+    let is_far = trail.stale_pages > 1 || !ShapeRecord::of(memory, trail.shape).has_pages;
+    (is_host_spent && own.new == 0 && is_far).then(|| format!("the last {on_host} pages of its host had nothing new"))
 }

@@ -1,4 +1,4 @@
-//! The formats of feeds, one file each. No format drops a field, and none lets an item's text be more than text.
+//! The formats of feeds, one file each. Only Markdown drops a field, and none lets an item's text be more than text.
 
 pub mod csv;
 mod exported;

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::Serialize;
-use url::Url;
+use url::{Position, Url};
 
 use super::ScrapeOptions;
 use super::folders::{self, StartFolders};
 use crate::context::{Crawler, Fault, Output, Spider};
 use crate::document::{Article, ContentScope, Error, Extractor, Page, Rule};
-use crate::model::link::Redacted;
+use crate::model::link::{Redacted, same_origin};
 use crate::model::{Media, Options, Request, Response, Role};
-use crate::traps::{content_of, open_page};
+use crate::traps::{canonical_url, content_of, open_page};
 
 /// A reason for which a response gives no item is a stat, and the summary's words for it.
 type Skip = (&'static str, &'static str);
@@ -21,6 +21,9 @@ const DOWNLOAD: Skip = ("scrape/downloads", "neither a web page nor a text file"
 const OUTSIDE: Skip = ("scrape/redirected_outside", "redirected out of the start URL's folder");
 const NO_MATCH: Skip = ("scrape/no_match", "nothing matches the CSS selector");
 pub const SKIPPED: [Skip; 3] = [DOWNLOAD, OUTSIDE, NO_MATCH];
+
+/// This is below the priority of any link.
+const ALIAS_PRIORITY: i32 = -4;
 
 #[derive(Serialize)]
 struct PageItem<'a> {
@@ -87,6 +90,8 @@ impl PageVisit<'_> {
             self.skip(OUTSIDE);
         } else if response.media() != Media::Html && !is_text {
             self.skip(DOWNLOAD);
+        } else if let Some(original) = self.original() {
+            self.put_off_for(original);
         } else {
             match self.read_page() {
                 // The body is not what its label says.
@@ -95,6 +100,36 @@ impl PageVisit<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Returns the page that this one says it is an alias of, as a wiki's redirect does, unless it has said so before.
+    fn original(&self) -> Option<Url> {
+        let request = &self.page.response.request;
+        let is_first = !request.unfiltered && self.spider.crawler.settings.trap_filter_enabled;
+        let canonical = is_first.then(|| canonical_url(&self.page, &self.extractor).ok())???;
+        // Such a link as from `/a.html` to `/a`, or to the front page, is on every page of its site.
+        let [shorter, longer] = {
+            let mut targets = [&canonical, &request.url]
+                .map(|url| url[Position::BeforePath..Position::AfterQuery].trim_end_matches('/'));
+            targets.sort_by_key(|target| target.len());
+            targets
+        };
+        let is_other = !longer.strip_prefix(shorter).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+        (is_other && same_origin(&canonical, &request.url) && self.covers(&canonical)).then_some(canonical)
+    }
+
+    /// Asks for an alias again after its original, so that the item has the original's URL. A canonical link may be
+    /// wrong or broken, so the alias cannot just be dropped.
+    fn put_off_for(&mut self, original: Url) {
+        let (request, options) = (&self.page.response.request, self.options());
+        let options = Arc::new(Options { depth: Some(request.depth), ..options });
+        let again = Request {
+            priority: ALIAS_PRIORITY,
+            unfiltered: true,
+            ..Request::new(request.url.clone(), options.clone())
+        };
+        self.output.request(Request { priority: 1, ..Request::new(original, options) });
+        self.output.request(again);
     }
 
     fn read_page(&mut self) -> Result<(), Error> {
