@@ -30,7 +30,7 @@ pub struct LineHashes {
 }
 
 pub struct PageLines {
-    /// The hash of the title and the text as they are.
+    /// The hash of the title and the text, less any token that echoes the URL.
     pub whole: u64,
     /// The distinct lines, in the order of their hashes.
     pub lines: Vec<LineHashes>,
@@ -43,7 +43,17 @@ impl PageLines {
         let mut lines: Vec<_> = text.to_lowercase().lines().filter_map(|line| echo.hashes(&words(line))).collect();
         lines.sort_unstable();
         lines.dedup();
-        Self { whole: stable_hash(&text), lines }
+        let is_session = |word: &&str| is_token(word) && echo.words.contains(&word.to_lowercase());
+        let kept: String = text
+            .split_inclusive(|c: char| !c.is_alphanumeric())
+            .filter(|piece| !is_session(&piece.trim_end_matches(|c: char| !c.is_alphanumeric())))
+            .collect();
+        Self { whole: stable_hash(&kept), lines }
+    }
+
+    /// Returns a hash of all that a server cannot make up.
+    pub fn stable(&self) -> u64 {
+        self.lines.iter().filter_map(|line| line.stable).fold(0, u64::wrapping_add)
     }
 }
 
@@ -109,7 +119,7 @@ impl UrlEcho {
 }
 
 fn is_year(word: &str) -> bool {
-    word.len() == 4 && word.parse().is_ok_and(|year: u32| (1900..2300).contains(&year))
+    word.len() == 4 && word.parse().is_ok_and(|year: u32| (1700..2400).contains(&year))
 }
 
 /// Returns whether a word can be a day, a month or a week in figures, or a short word between those.

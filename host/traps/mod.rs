@@ -136,7 +136,7 @@ impl TrapFilter {
         let lines = PageLines::of(&content, &request.url);
 
         let mut memory = TrapMemory(self.store.begin().await);
-        sessions::learn(&mut memory, &request.url, lines.whole);
+        sessions::learn(&mut memory, &request.url, lines.stable());
         let unseen = novelty::unseen(&memory, &lines);
         let finding = if views::is_view(&mut memory, request, &content, &unseen) {
             Finding::Omitted(Omission::View)

@@ -17,7 +17,7 @@ pub fn pages(folder: &Folder) -> BTreeMap<String, String> {
 #[test]
 fn replacing_removes_only_the_feeds_own_pages_and_only_after_a_good_crawl() {
     let (site, folder) = (Site::new(), Folder::with(&[]));
-    let own = |name: &str| format!("site/127.0.0.1+http+{}/{name}", site.port);
+    let own = |name: &str| format!("site/localhost+http+{}/{name}", site.port);
     let scrape = |flags: &str| folder.run(&format!("scrape {} --follow {flags} site/:markdown", site.url("/")));
     site.raw("/", article("home", "Tin", &["/old/gone", "/edited", "/taken"])).pages(&[
         "/old/gone",
@@ -48,7 +48,7 @@ fn a_link_in_the_folder_is_not_followed() {
     site.pages(&["/a"]);
     folder.write("elsewhere/a.md", "mine");
     folder.write("site/notes.md", "mine");
-    std::os::unix::fs::symlink(folder.path("elsewhere"), folder.path(&format!("site/127.0.0.1+http+{}", site.port)))
+    std::os::unix::fs::symlink(folder.path("elsewhere"), folder.path(&format!("site/localhost+http+{}", site.port)))
         .unwrap();
     folder.run(&format!("scrape {} -O site/:markdown", site.url("/a"))).exits(1).logs("is a link");
     assert_eq!(folder.read("elsewhere/a.md"), "mine");

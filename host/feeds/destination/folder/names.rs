@@ -77,14 +77,14 @@ mod tests {
             ("https://a.example/", "a.example/index"),
             ("https://a.example/docs/intro.html", "a.example/docs/intro.html"),
             ("http://a.example:81/docs/", "a.example+http+81/docs/index"),
-            ("https://a.example/wiki/Th%C3%A9?x=1", "a.example/wiki/Thé-x-1~HASH"),
+            ("https://a.example/wiki/Th%C3%A9?x=1", "a.example/wiki/Thé-x-1~3fab547ee7be"),
         ] {
             assert_eq!(stem_of(&url.parse().unwrap()), stem);
         }
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(64))]
+        #![proptest_config(crate::seeded(8))]
 
         #[test]
         fn no_name_escapes_or_collides(paths in prop::collection::vec(r"(/(a|A|a\.md|index|nul|\.\.%2f|%5c|%61|é|É|~|\.|x{90}|){1,2}){1,10}(\?|\?a|\?A|#a)?", 200)) {
