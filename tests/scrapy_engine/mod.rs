@@ -132,7 +132,7 @@ fn a_job_that_start_has_failed_in_reads_it_again() {
     let (site, folder) = (lab_site(), project());
     let words = format!("crawl {} -s JOBDIR=job -o out.jsonl", words("start_fails", &site));
     folder.command(&words).env("LAB_FAILS", "1").output().map(Run::of).unwrap().exits(3);
-    folder.run(&words).ok();
+    folder.run(&words).logs("finished");
     assert_eq!(folder.rows("out.jsonl").len(), 2);
 }
 

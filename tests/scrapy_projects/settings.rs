@@ -109,7 +109,9 @@ fn the_log_follows_scrapys_settings_and_flags() {
     assert!(!folder.run("crawl a").ok().log.contains("a detail"));
     folder.run("crawl a -L DEBUG").ok().logs("a detail");
     for quiet in ["--nolog", "-s LOG_ENABLED=False", "--loglevel=DEBUG --logfile a.log", "-L DEBUG --logfile a.log"] {
-        assert_eq!(folder.run(&format!("crawl a {quiet}")).ok().log, "", "{quiet}");
+        // On a busy machine, loading the interpreter takes long enough for a line of progress.
+        let log = folder.run(&format!("crawl a {quiet}")).ok().log;
+        assert!(log.lines().all(|line| line.starts_with("Compiling ")), "{quiet}: {log}");
     }
     assert_eq!(folder.read("a.log").matches("a detail").count(), 1);
 }

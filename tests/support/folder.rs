@@ -72,6 +72,14 @@ static PLUGINS: LazyLock<PathBuf> = LazyLock::new(|| {
     project.join("plugins")
 });
 
+/// The first Scrapy project on a machine builds the interpreter, which no test's patience should have to cover.
+static INTERPRETER: LazyLock<()> = LazyLock::new(|| {
+    let project = tempfile::tempdir().unwrap();
+    fs::write(project.path().join("scrapy.cfg"), "[settings]\ndefault = settings\n").unwrap();
+    fs::write(project.path().join("settings.py"), "").unwrap();
+    Run::of(wasmcrawl(project.path()).arg("list").output().unwrap()).ok();
+});
+
 pub fn built(name: &str) -> PathBuf {
     PLUGINS.join(format!("{name}.wasm"))
 }
@@ -104,6 +112,9 @@ impl Folder {
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        if name == "scrapy.cfg" {
+            LazyLock::force(&INTERPRETER);
+        }
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
     }

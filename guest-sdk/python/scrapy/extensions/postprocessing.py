@@ -17,10 +17,9 @@ class _CompressingPlugin:
         prefix = f"{self._module}_"
         options = {name.removeprefix(prefix): value for name, value in feed_options.items() if name.startswith(prefix)}
         try:
-            module = import_module(self._module)
+            self._compressor = self._open(import_module(self._module), options)
         except ImportError:
             raise ImportError(f"the sandbox has no {self._module}; use GzipPlugin, or end the name in .zst") from None
-        self._compressor = self._open(module, options)
 
     def _open(self, module: Any, options: dict[str, Any]) -> Any:
         return module.open(self.file, "wb", **options)
