@@ -30,7 +30,7 @@ mod startup;
 
 pub use call::Inputs;
 pub use component::WasmComponent;
-pub use files::{Attachment, MAX_UNPACKED_BYTES, SectionWriter};
+pub use files::{Attachment, FileTree, MAX_UNPACKED_BYTES, SectionWriter, split_sections};
 pub use index::Index;
 pub use loader::{Loader, Plugin};
 pub use manifest::{Argument, Kind, check_name};

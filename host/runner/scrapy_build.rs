@@ -24,7 +24,8 @@ impl Runner {
     /// The spiders are listed as they will be when the file runs elsewhere, with no environment.
     pub async fn build_scrapy_project(&self, path: Option<&Path>) -> Result<BuiltProject> {
         let source = ScrapySource::read(self.project()?)?;
-        let (mut pack, mut plugin) = (source.pack(), source.interpreter()?);
+        let mut pack = source.pack();
+        let mut plugin = pack.interpreter()?;
         let project =
             self.loader.scrapy_source(&source.path, &plugin, &pack.attachments(&json!([])), self.spiders_launch())?;
         let session = project.start(self.layers_for_name(None).cloned().collect()).await;

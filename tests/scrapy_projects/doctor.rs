@@ -18,7 +18,7 @@ class File:
     let using = |table: &str, entry: &str| format!("custom_settings = {{'{table}': {entry}}}");
     let spiders = [
         ("fine", "def parse(self, response): helpers.tidy(open('a', 'r'))".into(), "ok       the spider fine is ready"),
-        ("calling", "def parse(self, response): helpers.get(1)".into(), "uses requests in get at shop/helpers.py:2"),
+        ("calling", "def parse(self, response): helpers.get(1)".into(), " in get at shop/helpers.py:2"),
         (
             "seldom",
             "def parse(self, response):\n    if response.status > 200: helpers.get(1)".into(),

@@ -7,6 +7,7 @@ mod doctor;
 mod feeds;
 mod finding;
 mod machine;
+mod packages;
 mod settings;
 
 use crate::support::*;

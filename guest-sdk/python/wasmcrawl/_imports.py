@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ._mount import is_authors
-from ._stand_ins import NO_NETWORK, is_scrapy_project
+from ._native import NO_NETWORK
+from ._stand_ins import is_scrapy_project
 
 _CANNOT_WORK = {
     NO_NETWORK: "socket ssl requests httpx aiohttp urllib3 urllib.request "

@@ -13,6 +13,8 @@ STANDARD_LIBRARY = "/python"
 SITE = "/python/site-packages"
 #: This folder holds what `requirements.txt` lists.
 PACKAGES = "/packages"
+#: This folder holds what a Scrapy project imports without listing it, from the user's own Python.
+BORROWED = f"{PACKAGES}/borrowed"
 #: A Scrapy project that is run from its source sets this to its own folder.
 PROJECT = "/project/"
 #: This file holds the path of the plugin's own folder.
@@ -29,6 +31,8 @@ def mount() -> None:
         folder = entry.read()
     os.chdir(folder)
     sys.path[:] = [STANDARD_LIBRARY, folder, os.path.dirname(folder), PACKAGES, SITE]
+    if os.path.isdir(BORROWED):
+        sys.path.append(BORROWED)
     sys.path_hooks.insert(0, FileFinder.path_hook((CachedLoader, [".py"])))
     sys.path_importer_cache.clear()
-    _stand_ins.install(f"{PACKAGES}/native.txt", is_authors)
+    _stand_ins.install([PACKAGES, BORROWED], is_authors)

@@ -11,6 +11,8 @@ from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
+NO_NETWORK = "the sandbox has no network; yield a Request"
+
 #: This is what the standard library says when the sandbox refuses something, where it has no number for that.
 _REFUSALS = re.compile(
     r"can't start new thread|No usable temporary directory|unable to open database file|readonly database"

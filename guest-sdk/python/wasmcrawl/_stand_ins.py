@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator, Mapping
 from importlib.machinery import ModuleSpec, PathFinder
 from types import FrameType, ModuleType
 
-from ._native import StandInLoader
+from . import _adaptations
+from ._native import NO_NETWORK, StandInLoader
 
-NO_NETWORK = "the sandbox has no network; yield a Request"
 NO_DATABASE = "the sandbox can reach no database or service; run such a pipeline with --native-pipelines"
 NO_BROWSER = "the sandbox cannot start a browser; yield a Request"
 _NOT_BUILT = "that part of the standard library does not exist in the sandbox"
@@ -40,7 +40,7 @@ _WELL_KNOWN = _by_module(
         "sentry_sdk",
         NO_BROWSER: "playwright pyppeteer scrapy_playwright scrapy_selenium selenium undetected_chromedriver "
         "webdriver_manager",
-        _UNLISTED: "certifi defusedxml filelock h2 idna protego queuelib service_identity tldextract zope",
+        _UNLISTED: "certifi defusedxml filelock h2 idna platformdirs protego queuelib service_identity tldextract zope",
         _NATIVE: "Crypto Cryptodome OpenSSL PIL cryptography cv2 matplotlib numpy pandas psutil pyarrow pyproj scipy "
         "shapely",
     }
@@ -137,6 +137,8 @@ class _Guard:
         name = module.__name__
         try:
             run(module)
+            if adapt := _adaptations.AFTER_IMPORT.get(name):
+                adapt(module)
         except Exception as error:
             # Such an error names a package that could be listed, or is an importer's own answer.
             if isinstance(error, ModuleNotFoundError):
@@ -147,10 +149,13 @@ class _Guard:
             importlib.import_module(name)
 
 
-def install(listing: str, is_authors: Callable[[str], bool]) -> None:
-    """Adds the stand-ins. Each line of the listing is a module that could not be installed, and the reason."""
+def install(folders: list[str], is_authors: Callable[[str], bool]) -> None:
+    """Adds the stand-ins. The folders hold packages, and the later ones lie inside the first.
+
+    Each line of a folder's `native.txt` is a module that could not be installed, and the reason.
+    """
     first = _Finder({}, is_authors)
-    if os.path.exists(listing):
+    for listing in filter(os.path.exists, (f"{folder}/native.txt" for folder in folders)):
         with open(listing, encoding="utf-8") as lines:
             for module, reason in (line.strip().split(" ", 1) for line in lines):
                 first.reasons[module] = NO_DATABASE if _WELL_KNOWN.get(module) == NO_DATABASE else reason
@@ -158,5 +163,6 @@ def install(listing: str, is_authors: Callable[[str], bool]) -> None:
     # For any other plugin, such an import fails the build.
     if is_scrapy_project():
         first.reasons |= _STANDARD
-        sys.meta_path.insert(sys.meta_path.index(PathFinder), _Guard(os.path.dirname(listing), first))
+        _adaptations.add_user_ids()
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _Guard(folders[0], first))
         sys.meta_path.append(_Finder(_WELL_KNOWN, is_authors))

@@ -177,6 +177,12 @@ impl FileTree {
         later.next().map(|(name, &inode)| (&**name, inode))
     }
 
+    /// Returns the names in the folder at a path from the root, and none if there is no such folder.
+    pub fn names_in(&self, path: &str) -> impl Iterator<Item = &str> {
+        let children = self.find(Inode::ROOT, path).and_then(|folder| self.children(folder));
+        children.into_iter().flat_map(BTreeMap::keys).map(|name| &**name)
+    }
+
     /// Returns a file's size, or `None` for a folder.
     pub fn size(&self, inode: Inode) -> Option<usize> {
         match &self.entries[inode.0] {

@@ -1,23 +1,25 @@
 """Installs a plugin's requirements for the sandbox, with the user's own Python and pip.
 
-    install_packages.py PYTHON_VERSION REQUIREMENTS TARGET WARNINGS plugin|scrapy
+    install_packages.py TARGET REPORT PYTHON_VERSION REQUIREMENTS plugin|scrapy [UNLISTED...]
 
 Versions are resolved as for Linux, native wheels included, so that a native dependency holds no package back. Native
 code is then removed, and its modules are listed in TARGET/native.txt for the SDK. A Scrapy project's requirements were
-not written for the sandbox, so there one that cannot be had is only a warning.
+not written for the sandbox, so there one that cannot be had is only a warning, and the UNLISTED packages are added.
 """
 
 from __future__ import annotations
 
 import codecs
 import importlib
+import json
 import os
 import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Collection
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from sandbox_pip import SandboxPip, normalized
@@ -42,17 +44,17 @@ def is_pure(package: metadata.Distribution) -> bool:
     return bool(re.search(r"(?m)^Tag: .*-any\s*$", package.read_text("WHEEL") or ""))
 
 
-def has_fallback(package: metadata.Distribution) -> bool:
+def has_fallback(name: str, paths: Collection[PurePath]) -> bool:
     """Returns whether a native package is known to have one, or has the source of every module that is compiled."""
-    files = {str(file) for file in package.files or ()}
+    files = {file.as_posix() for file in paths}
     compiled = [re.sub(r"\.[^/]*$", "", file) for file in files if file.endswith(".so") and "__mypyc" not in file]
     has_sources = bool(compiled) and all(f"{module}.py" in files for module in compiled)
-    return has_sources or normalized(package.metadata["Name"]) in HAVE_FALLBACKS.split()
+    return has_sources or normalized(name) in HAVE_FALLBACKS.split()
 
 
-def top_modules(package: metadata.Distribution) -> set[str]:
+def top_modules(paths: Collection[PurePath]) -> set[str]:
     """Returns the outermost modules and packages. A namespace is not among them, since others share it."""
-    files = {file.parts for file in package.files or () if file.suffix in (".py", ".so")}
+    files = {file.parts for file in paths if file.suffix in (".py", ".so", ".pyd")}
     found = set()
     for parts in files:
         depth = next((end for end in range(1, len(parts)) if (*parts[:end], "__init__.py") in files), len(parts))
@@ -60,6 +62,17 @@ def top_modules(package: metadata.Distribution) -> set[str]:
         if all(name.isidentifier() for name in names):
             found.add(".".join(names))
     return found
+
+
+def stand_in_lines(modules: set[str], reason: str) -> list[str]:
+    """Returns the lines of native.txt for these modules."""
+    return [f"{module} {reason}, and the sandbox runs only pure Python\n" for module in sorted(modules)]
+
+
+def provided_packages() -> set[str]:
+    """Returns the names of the packages that the interpreter has itself."""
+    bundled = [line.partition("==")[0] for line in lines_with_includes(Path(__file__).with_name("bundled.txt"), set())]
+    return {normalized(name) for name in OWN.split() + bundled}
 
 
 def lines_with_includes(path: Path, done: set[Path]) -> list[str]:
@@ -89,17 +102,16 @@ def requirement(line: str) -> Any:
 class Installer:
     def __init__(self, version: str, requirements: Path, target: Path, work: Path) -> None:
         self.requirements, self.target, self.work = requirements, target, work
-        self.lines = lines_with_includes(requirements, set())
-        bundled = [
-            line.partition("==")[0] for line in lines_with_includes(Path(__file__).with_name("bundled.txt"), set())
-        ]
+        self.lines = lines_with_includes(requirements, set()) if requirements.is_file() else []
         pinned = [one for one in map(requirement, self.lines) if one and "==" in str(one.specifier)]
-        self.pip = SandboxPip(version, work, {normalized(name) for name in OWN.split() + bundled}, pinned)
+        self.pip = SandboxPip(version, work, provided_packages(), pinned)
         self.warnings: list[str] = []
+        self.is_final = True
 
-    def forgive(self) -> None:
+    def forgive(self, unlisted: list[str]) -> None:
         """Has the rest installed when a requirement cannot be, and leaves out what could never be used."""
-        usable = []
+        listed = {normalized(one.name) for one in map(requirement, self.lines) if one}
+        usable = [name for name in unlisted if normalized(name) not in listed]
         for line in self.lines:
             wanted = requirement(line)
             is_option = line.startswith("-") and not re.match("-e|--editable|-r|--requirement", line)
@@ -110,7 +122,7 @@ class Installer:
             else:
                 self.warnings.append(f"`{line}` is not installed: only packages from an index, and wheels, can be")
         self.pip.left_out |= NEVER_USABLE.keys()
-        self.pip.on_failure = lambda wanted, why: self.warnings.append(f"{wanted} is not installed: {why}")
+        self.pip.on_failure = self.note_failure
         # pip looks for a wheel from the working directory, and for these from the file that names them.
         place = self.requirements.parent
         usable = [
@@ -122,6 +134,12 @@ class Installer:
         ]
         self.requirements = self.work / "requirements.txt"
         self.requirements.write_text("\n".join(usable), "utf-8")
+
+    def note_failure(self, wanted: str, why: str) -> None:
+        if self.pip.unreachable:
+            self.is_final = False
+            why = f"{' and '.join(self.pip.unreachable)} cannot be reached; the next run will try again"
+        self.warnings.append(f"{wanted} is not installed: {why}")
 
     def warn_if_held_back(self, packages: list[metadata.Distribution]) -> None:
         """Warns of each package that is older than the requirements allow."""
@@ -156,13 +174,13 @@ class Installer:
         for package in [package for package in packages if not is_pure(package)]:
             reason, modules = (
                 f"{package.metadata['Name']} {package.version} has only native builds",
-                top_modules(package),
+                top_modules(package.files or ()),
             )
-            if has_fallback(package):
+            if has_fallback(package.metadata["Name"], package.files or ()):
                 self.remove(package, r"\.so($|\.)")
             elif modules:
                 self.remove(package, r"^(?![^/]*\.dist-info/)")
-                listing += [f"{module} {reason}, and the sandbox runs only pure Python\n" for module in sorted(modules)]
+                listing += stand_in_lines(modules, reason)
                 self.warnings.append(f"{reason}: it can be imported, but fails when it is used")
         (self.target / "native.txt").write_text("".join(listing), "utf-8")
         # Scripts begin with the path of this machine's Python, and that of a local wheel is noted too.
@@ -172,14 +190,14 @@ class Installer:
 
 
 def main() -> None:
-    version, requirements, target, warnings, owner = sys.argv[1:]
+    target, report, version, requirements, owner, *unlisted = sys.argv[1:]
     with tempfile.TemporaryDirectory() as work:
         installer = Installer(version, Path(requirements), Path(target), Path(work))
         os.chdir(Path(requirements).parent)
         if owner == "scrapy":
-            installer.forgive()
+            installer.forgive(unlisted)
         installer.run()
-    Path(warnings).write_text("\n".join(installer.warnings), "utf-8")
+    Path(report).write_text(json.dumps({"warnings": installer.warnings, "is_final": installer.is_final}), "utf-8")
 
 
 if __name__ == "__main__":

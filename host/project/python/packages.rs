@@ -1,8 +1,11 @@
 //! The section that holds the packages in a plugin's `requirements.txt`. It is made again only when that file, or one that it names, changes.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::selection::Selection;
 use super::{PYTHON_VERSION, python};
@@ -13,7 +16,7 @@ use crate::project::write_file;
 
 pub const REQUIREMENTS: &str = "requirements.txt";
 /// These are the installer's files, the first of which is run.
-const INSTALLER: [(&str, &str); 4] = [
+pub const INSTALLER: [(&str, &str); 4] = [
     ("install_packages.py", include_str!("install_packages.py")),
     ("sandbox_pip.py", include_str!("sandbox_pip.py")),
     ("source_archives.py", include_str!("source_archives.py")),
@@ -22,18 +25,19 @@ const INSTALLER: [(&str, &str); 4] = [
 
 /// Whose requirements they are decides what happens when one cannot be installed.
 #[derive(Clone, Copy)]
-pub enum RequirementsOwner {
+pub enum RequirementsOwner<'a> {
     /// The build fails.
     Plugin,
-    /// The others are installed, with a warning.
-    ScrapyProject,
+    /// The others are installed, with a warning. So are the `unlisted` ones, even if there is no file.
+    ScrapyProject { unlisted: &'a [&'a str] },
 }
 
-impl RequirementsOwner {
-    fn word(self) -> &'static str {
+impl<'a> RequirementsOwner<'a> {
+    /// Returns the installer's last arguments.
+    fn words(self) -> Vec<&'a str> {
         match self {
-            Self::Plugin => "plugin",
-            Self::ScrapyProject => "scrapy",
+            Self::Plugin => vec!["plugin"],
+            Self::ScrapyProject { unlisted } => [&["scrapy"], unlisted].concat(),
         }
     }
 }
@@ -57,8 +61,9 @@ pub fn inputs(requirements: &Path) -> Vec<PathBuf> {
 }
 
 /// Returns the section for a file of requirements. The file `kept` holds the last one, after the key that it was for.
-pub fn section(requirements: &Path, kept: &Path, owner: RequirementsOwner) -> Result<Vec<u8>> {
-    let wanted = inputs(requirements).iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?.concat();
+pub fn section(requirements: &Path, kept: &Path, owner: RequirementsOwner<'_>) -> Result<Vec<u8>> {
+    let mut wanted = inputs(requirements).iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?.concat();
+    wanted.extend(owner.words()[1..].join(" ").bytes());
     if wanted.is_empty() {
         return Ok(Vec::new());
     }
@@ -67,27 +72,48 @@ pub fn section(requirements: &Path, kept: &Path, owner: RequirementsOwner) -> Re
     if let Some(section) = std::fs::read(kept).unwrap_or_default().strip_prefix(key.as_bytes()) {
         return Ok(section.to_vec());
     }
-    Log::general().info(format_args!("Installing the packages in {}", requirements.display()));
-    let section = install(requirements, owner).context("cannot install its packages, each of which needs a wheel")?;
-    write_file(kept, &[key.as_bytes(), &section[..]].concat())?;
+    Log::general().info(format_args!(
+        "Installing {}",
+        if requirements.is_file() {
+            format!("the packages in {}", requirements.display())
+        } else {
+            format!("{}, which Scrapy would have brought", owner.words()[1..].join(", "))
+        }
+    ));
+    let (section, report) =
+        install(requirements, owner).context("cannot install its packages, each of which needs a wheel")?;
+    report.warnings.iter().for_each(|warning| Log::general().warn(format_args!("{warning}")));
+    if report.is_final {
+        write_file(kept, &[key.as_bytes(), &section[..]].concat())?;
+    }
     Ok(section)
 }
 
-fn install(requirements: &Path, owner: RequirementsOwner) -> Result<Vec<u8>> {
+#[derive(Deserialize)]
+struct InstallerReport {
+    warnings: Vec<String>,
+    /// Nothing is missing that another try might bring, as it might after an index could not be reached.
+    is_final: bool,
+}
+
+fn install(requirements: &Path, owner: RequirementsOwner<'_>) -> Result<(Vec<u8>, InstallerReport)> {
+    let requirements = std::path::absolute(requirements)?;
+    let arguments = [PYTHON_VERSION.as_ref(), requirements.as_os_str()];
+    gather(&INSTALLER, arguments.into_iter().chain(owner.words().into_iter().map(OsStr::new)), "packages")
+}
+
+/// Runs the first of these scripts, which fills a folder and writes a report. The section has those files under `prefix`.
+pub fn gather<Report: DeserializeOwned>(
+    scripts: &[(&str, &str)],
+    arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    prefix: &str,
+) -> Result<(Vec<u8>, Report)> {
     let work = tempfile::tempdir()?;
-    let [installer, packages, warnings] = [INSTALLER[0].0, "packages", "warnings"].map(|name| work.path().join(name));
-    INSTALLER.iter().try_for_each(|(name, text)| std::fs::write(work.path().join(name), text))?;
+    let [script, packages, report] = [scripts[0].0, "packages", "report.json"].map(|name| work.path().join(name));
+    scripts.iter().try_for_each(|(name, text)| std::fs::write(work.path().join(name), text))?;
     std::fs::create_dir(&packages)?;
-    run(python()
-        .arg(installer)
-        .arg(PYTHON_VERSION)
-        .arg(std::path::absolute(requirements)?)
-        .args([&packages, &warnings])
-        .arg(owner.word()))?;
-    for warning in std::fs::read_to_string(warnings)?.lines() {
-        Log::general().warn(format_args!("{warning}"));
-    }
+    run(python().args([&script, &packages, &report]).args(arguments))?;
     let mut section = SectionWriter::new()?;
-    Selection::of_folder(&packages)?.pack("packages", &mut section)?;
-    Ok(section.finish())
+    Selection::of_packages(&packages)?.pack(prefix, &mut section)?;
+    Ok((section.finish(), serde_json::from_slice(&std::fs::read(report)?)?))
 }

@@ -1,6 +1,6 @@
 """This module runs the user's pip in this process, so that it chooses packages for the sandbox and builds none.
 
-pip has no options for that, so four of its functions are wrapped. They are alike in pip 23.0 and 26.3.
+pip has no options for that, so five of its functions are wrapped. They are alike in pip 23.0 and 26.3.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from source_archives import as_wheel
 
@@ -48,12 +49,26 @@ class SandboxPip:
         self.on_failure: Callable[[str, str], None] | None = None
         #: These are the final releases of each package that pip has looked up, the newest first.
         self.releases: dict[str, list[str]] = {}
+        #: These hosts gave no answer, each with its error.
+        self.unreachable: dict[str, Exception] = {}
         self._candidates: dict[str, list[Any]] = {}
 
     def _tags(self, original: Any, **target: Any) -> list[Any]:
         """Prefers a pure wheel. Native code is never run, so a wheel for an older Python does as well as any."""
         older = [original(**{**target, "version": f"3{minor}"}) for minor in range(int(self.version[2:]), 5, -1)]
         return sorted(dict.fromkeys(tag for tags in older for tag in tags), key=lambda tag: tag.platform != "any")
+
+    def _request(self, original: Any, session: Any, method: str, url: str, *given: Any, **named: Any) -> Any:
+        """Gives up on a host after one round of retries. pip would take its silence for the lack of each package."""
+        host = urlsplit(url).hostname or ""
+        if host in self.unreachable:
+            raise self.unreachable[host]
+        try:
+            return original(session, method, url, *given, **named)
+        except Exception as error:
+            if host:
+                self.unreachable[host] = error
+            raise
 
     def _dependencies(self, original: Any, *given: Any, **named: Any) -> list[Any]:
         return [wanted for wanted in original(*given, **named) if wanted.project_name not in self.left_out]
@@ -109,6 +124,7 @@ class SandboxPip:
         # pip's modules import each other in a circle, which only works from this end.
         internal("commands.install")
         wrap(internal("models.target_python"), "get_supported", self._tags)
+        wrap(internal("network.session").PipSession, "request", self._request)
         wrap(internal("index.package_finder").PackageFinder, "find_all_candidates", self._wheels)
         wrap(internal("resolution.resolvelib.provider").PipProvider, "get_dependencies", self._dependencies)
         wrap(internal("resolution.resolvelib.resolver").Resolver, "resolve", self._resolve)

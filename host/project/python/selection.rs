@@ -69,6 +69,13 @@ impl Selection {
         Self::walk(folder, folder, |_| false)
     }
 
+    /// Selects all that an installer has put in a folder. A package may keep its data under a name with a dot.
+    pub fn of_packages(folder: &Path) -> Result<Self> {
+        let entries = WalkDir::new(folder).sort_by_file_name().into_iter().collect::<Result<Vec<_>, _>>()?;
+        let files = entries.into_iter().filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path).collect();
+        Ok(Self { base: folder.to_owned(), files, unmentioned: Vec::new(), refused_links: Vec::new() })
+    }
+
     fn walk(base: &Path, root: &Path, is_unwanted: impl Fn(&DirEntry) -> bool) -> Result<Self> {
         let root = root.canonicalize().with_context(|| format!("cannot read {}", root.display()))?;
         let (mut files, mut refused_links) = (Vec::new(), Vec::new());

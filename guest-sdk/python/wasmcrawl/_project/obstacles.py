@@ -18,8 +18,8 @@ from scrapy.utils.conf import build_component_list
 from scrapy.utils.misc import load_object
 
 from .. import _errors, _mount
-from .._native import StandInLoader
-from .._stand_ins import NO_BROWSER, NO_DATABASE, NO_NETWORK
+from .._native import NO_NETWORK, StandInLoader
+from .._stand_ins import NO_BROWSER, NO_DATABASE
 
 _PROCESSES = "the sandbox has no threads or processes"
 _FILES = "the sandbox cannot write files; yield items"

@@ -10,7 +10,7 @@ fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?m-u){text}")).expect("the pattern is valid")
 }
 
-static IMPORT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([^\n#;]+))"));
+static CLASS_PATH: LazyLock<Regex> = LazyLock::new(|| pattern(r#"["'][a-z]\w*(\.\w+)*\.[A-Z]\w+["']"#));
 static NAMED_MODULES: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(_MODULES?\s*\+?=|import_module\()\s*([\[(][^\])]*|[^\n]*)"));
 static STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([^"\n]*)"|'([^'\n]*)'"#));
@@ -27,19 +27,32 @@ pub struct SourceMentions {
     suffixes: HashSet<Vec<u8>>,
 }
 
-fn first_word(text: &[u8]) -> Vec<u8> {
-    text.trim_ascii().split(|byte| b". \t".contains(byte)).next().unwrap_or_default().to_vec()
+fn first_word(text: &[u8]) -> &[u8] {
+    text.trim_ascii().split(|byte| b". \t".contains(byte)).next().unwrap_or_default()
+}
+
+/// Returns the outermost module of each `import` statement. Every start reads all sources, so this must be quick.
+pub fn imported_modules(source: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let lists = memchr::memmem::find_iter(source, "import").filter_map(|at| {
+        let before = source[memchr::memrchr(b'\n', &source[..at]).map_or(0, |end| end + 1)..at].trim_ascii_start();
+        let after = source[at + "import".len()..].split(|byte| b"\n#;".contains(byte)).next()?;
+        match before.strip_prefix(b"from") {
+            Some(module) => module.first()?.is_ascii_whitespace().then_some(module),
+            None => (before.is_empty() && after.first()?.is_ascii_whitespace()).then_some(after),
+        }
+    });
+    lists.flat_map(|list| list.split(|byte| *byte == b',').map(first_word))
+}
+
+/// Returns the outermost module of each entry of a setting such as `SPIDER_MODULES`, and of each class's path.
+pub fn configured_modules(source: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let listed = NAMED_MODULES.find_iter(source).flat_map(|list| STRING.find_iter(list.as_bytes()));
+    listed.chain(CLASS_PATH.find_iter(source)).map(|string| first_word(&string.as_bytes()[1..string.len() - 1]))
 }
 
 impl SourceMentions {
     pub fn add(&mut self, source: &[u8]) {
-        for import in IMPORT.captures_iter(source) {
-            let list = import.get(1).or(import.get(2)).map_or(&[][..], |found| found.as_bytes());
-            self.modules.extend(list.split(|byte| *byte == b',').map(first_word));
-        }
-        for string in NAMED_MODULES.find_iter(source).flat_map(|list| STRING.find_iter(list.as_bytes())) {
-            self.modules.insert(first_word(&string.as_bytes()[1..string.len() - 1]));
-        }
+        self.modules.extend(imported_modules(source).chain(configured_modules(source)).map(<[u8]>::to_vec));
         for string in STRING.find_iter(source) {
             let text = &source[string.start() + 1..string.end() - 1];
             if text.windows(3).any(|three| three == b"://") || WRITE_MODE.is_match(&source[string.end()..]) {
@@ -47,7 +60,7 @@ impl SourceMentions {
             }
             self.names.extend(text.split(|byte| b"/\\".contains(byte)).map(<[u8]>::to_vec));
             let Some(dot) = memchr::memrchr(b'.', text) else { continue };
-            self.modules.insert(first_word(text));
+            self.modules.insert(first_word(text).to_vec());
             let stem = &text[..dot];
             if stem.is_empty() || [&b"*"[..], b"}", b"%s"].iter().any(|end| stem.ends_with(end)) {
                 self.suffixes.insert(text[dot + 1..].to_vec());

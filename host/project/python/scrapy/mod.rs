@@ -2,9 +2,11 @@
 //!
 //! Nothing here changes a file of the project's, or runs its code.
 
+mod borrowing;
 mod config;
 mod environment;
 mod files;
+mod imports;
 mod mentions;
 mod packing;
 mod requirements;
@@ -17,9 +19,11 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use serde_json::json;
 
+use self::borrowing::Borrower;
 pub use self::config::{CONFIG_FILE, SETTINGS_VARIABLE};
 use self::environment::NamedVariables;
 use self::files::{GuestPaths, ProjectFiles};
+use self::imports::OutsideImports;
 use super::selection::stays_inside;
 use super::{interpreter, packages};
 use crate::plugin::Attachment;
@@ -93,13 +97,29 @@ impl ScrapySource {
 
     /// Returns the interpreter, followed by the project's packages.
     pub fn interpreter(&self) -> Result<Vec<u8>> {
+        self.interpreter_for(self.files.sources.iter(), Borrower::Source)
+    }
+
+    fn interpreter_for<'a>(
+        &self,
+        sources: impl Iterator<Item = &'a (PathBuf, Bytes)>,
+        borrower: Borrower,
+    ) -> Result<Vec<u8>> {
         let mut plugin = interpreter::cached()?;
-        if let Some(requirements) =
-            requirements::file(&self.project, &self.paths.root)?.filter(|_| !self.files.sources.is_empty())
-        {
-            let kept = self.project.made_scratch()?.join("scrapy-packages");
-            plugin.extend(packages::section(&requirements, &kept, packages::RequirementsOwner::ScrapyProject)?);
+        if self.files.sources.is_empty() {
+            return Ok(plugin);
         }
+        let imports = OutsideImports::of(self, sources);
+        let unlisted = imports.scrapys_dependencies();
+        let requirements = requirements::file(&self.project, &self.paths.root)?;
+        if requirements.is_some() || !unlisted.is_empty() {
+            let kept = self.project.made_scratch()?.join("scrapy-packages");
+            let owner = packages::RequirementsOwner::ScrapyProject { unlisted: &unlisted };
+            let requirements = requirements.unwrap_or_else(|| self.paths.root.join(packages::REQUIREMENTS));
+            plugin.extend(packages::section(&requirements, &kept, owner)?);
+        }
+        let borrowed = borrowing::section(&imports, &plugin, &self.paths.root, borrower);
+        plugin.extend(borrowed.context("cannot take the packages that the requirements lack from your Python")?);
         Ok(plugin)
     }
 

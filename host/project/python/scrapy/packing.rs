@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use regex::{Regex, RegexSet};
 use serde_json::{Value, json};
 
+use super::borrowing::Borrower;
 use super::files::{GuestPaths, lexical};
 use super::mentions::SourceMentions;
 use super::{CONFIG_FILE, ScrapySource};
@@ -82,7 +83,7 @@ impl ScrapySource {
     }
 
     /// Returns the outermost module or package that a file is in.
-    fn top_of<'a>(&self, file: &'a Path) -> &'a Path {
+    pub(super) fn top_of<'a>(&self, file: &'a Path) -> &'a Path {
         let search_paths = [self.paths.root.join("src"), self.paths.root.clone()];
         file.ancestors().find(|path| search_paths.iter().any(|folder| path.parent() == Some(folder))).unwrap_or(file)
     }
@@ -155,6 +156,13 @@ impl ScrapyPack<'_> {
             |file: &Path| file.strip_prefix(root).is_ok_and(|name| patterns.is_match(&name.to_string_lossy()));
         self.leave_out("crawls write them", |file| !is_source(file) && is_output(file));
         Ok(())
+    }
+
+    /// Returns the interpreter, followed by the packages that the packed code needs.
+    pub fn interpreter(&self) -> Result<Vec<u8>> {
+        let packed: BTreeSet<_> = self.files.iter().copied().collect();
+        let sources = self.source.files.sources.iter().filter(|(path, _)| packed.contains(path.as_path()));
+        self.source.interpreter_for(sources, Borrower::Build)
     }
 
     /// Returns the tree that the `.wasm` file will hold. `spiders` is its index.
