@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
@@ -10,6 +11,11 @@ from ._native import NO_NETWORK, NativeCodeError
 
 #: The sandbox has no users, and this is the number of nobody.
 _NOBODY = 65534
+
+
+def _filelock() -> None:
+    """It warns that it has no `fcntl`, but the sandbox has no file to lock."""
+    warnings.filterwarnings("ignore", "only soft file lock")
 
 
 def _requests(package: ModuleType) -> None:
@@ -35,6 +41,7 @@ def _tldextract(_: ModuleType) -> None:
     cache.DiskCache.run_and_cache = lambda _, func, namespace, kwargs, hashed_argnames: func(**kwargs)
 
 
+BEFORE_IMPORT: dict[str, Callable[[], None]] = {"filelock": _filelock}
 #: Each of these is given its package when that has been imported.
 AFTER_IMPORT: dict[str, Callable[[ModuleType], None]] = {"requests": _requests, "tldextract": _tldextract}
 

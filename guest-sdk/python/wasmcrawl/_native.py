@@ -16,7 +16,7 @@ NO_NETWORK = "the sandbox has no network; yield a Request"
 #: This is what the standard library says when the sandbox refuses something, where it has no number for that.
 _REFUSALS = re.compile(
     r"can't start new thread|No usable temporary directory|unable to open database file|readonly database"
-    r"|unknown url type: https"
+    r"|disk I/O error|unknown url type: https"
     r"|module 'os' has no attribute '(fork|pipe|popen|system|exec\w+|spawn\w+)'|No module named '_multiprocessing'"
 )
 

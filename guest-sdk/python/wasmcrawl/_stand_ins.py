@@ -136,6 +136,8 @@ class _Guard:
     def _run(self, run: Callable[[ModuleType], None], module: ModuleType) -> None:
         name = module.__name__
         try:
+            if prepare := _adaptations.BEFORE_IMPORT.get(name):
+                prepare()
             run(module)
             if adapt := _adaptations.AFTER_IMPORT.get(name):
                 adapt(module)

@@ -7,6 +7,7 @@ import decimal
 import json
 import random
 import sys
+import time
 import uuid
 
 import scrapy
@@ -103,3 +104,9 @@ def test_a_file_has_the_suffix_that_scrapy_gives_it():
 def test_a_thumbnail_has_the_size_that_pillow_gives_it():
     sizes = [(100, 33), (30, 45), (10, 10), (1000, 1), (1, 1000), (21, 5)]
     same([_fitted(size, (20, 20)) for size in sizes], [(20, 7), (13, 20), (10, 10), (20, 1), (1, 20), (20, 5)])
+
+
+def test_a_struct_time_reaches_native_pipelines_with_its_names():
+    codec = Codec("/project", repr)
+    ((opens,),) = codec.decode(json.loads(json.dumps(codec.encode({(time.strptime("09:30", "%H:%M"),)}))))
+    same((opens.tm_hour, opens.tm_min), (9, 30))

@@ -115,3 +115,15 @@ async def test_start_requests_is_used_only_where_scrapy_would_send_nothing():
         for urls, path in (([], "/old"), ([f"{SITE}/new"], "/new")):
             same([request.url async for request in Older("older", start_urls=urls).start()], [SITE + path])
     same(len(records), 2)
+
+
+async def test_a_sitemap_spider_starts_from_its_sitemaps_whatever_its_second_base_does():
+    class Listing(Spider):
+        async def start(self):
+            yield Request("https://a.example/list")
+
+    class Both(SitemapSpider, Listing):
+        name = "both"
+        sitemap_urls = ("https://a.example/sitemap.xml",)
+
+    same([request.url async for request in Both().start()], ["https://a.example/sitemap.xml"])

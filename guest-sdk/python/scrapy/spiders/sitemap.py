@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from ..http import Request, Response, XmlResponse
@@ -48,6 +48,11 @@ class SitemapSpider(Spider):
         spider._max_size = getattr(spider, "download_maxsize", crawler.settings.getint("DOWNLOAD_MAXSIZE"))
         spider._warn_size = getattr(spider, "download_warnsize", crawler.settings.getint("DOWNLOAD_WARNSIZE"))
         return spider
+
+    async def start(self) -> AsyncIterator[Any]:
+        # A spider may have a second base with a `start`, which must not come before this one.
+        async for request in Spider.start(self):
+            yield request
 
     def start_requests(self) -> Iterable[Any]:
         return (Request(url, self._parse_sitemap) for url in self.sitemap_urls)

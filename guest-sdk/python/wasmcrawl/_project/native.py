@@ -41,7 +41,8 @@ def pipelines(crawler: Any, entries: list[Any]) -> list[Any] | None:
             built += components.build(crawler, [_load(by_path[stage])])
         else:
             # The log calls a pipeline by the name of its class.
-            built.append(type(" or ".join(stage), (NativeStage,), {})(link, number))
+            name = " or ".join(stage) if len(stage) < 5 else f"{stage[0]} or one of the {len(stage) - 1} after it"
+            built.append(type(name, (NativeStage,), {})(link, number))
     return built
 
 

@@ -20,6 +20,7 @@ import json
 import keyword
 import pathlib
 import sys
+import time
 import types
 import uuid
 import zoneinfo
@@ -58,6 +59,11 @@ _TEXTS: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
         datetime.timedelta,
         lambda value: str(value // datetime.timedelta.resolution),
         lambda text: int(text) * datetime.timedelta.resolution,
+    ),
+    "struct_time": (
+        time.struct_time,
+        lambda value: json.dumps([*value, value.tm_zone, value.tm_gmtoff]),
+        lambda text: time.struct_time(json.loads(text)),
     ),
     "decimal": (decimal.Decimal, str, decimal.Decimal),
     "fraction": (fractions.Fraction, str, fractions.Fraction),
