@@ -26,6 +26,7 @@ use self::files::{GuestPaths, ProjectFiles};
 use self::imports::OutsideImports;
 use super::selection::stays_inside;
 use super::{interpreter, packages};
+use crate::context::Log;
 use crate::plugin::Attachment;
 use crate::project::Project;
 
@@ -118,8 +119,11 @@ impl ScrapySource {
             let requirements = requirements.unwrap_or_else(|| self.paths.root.join(packages::REQUIREMENTS));
             plugin.extend(packages::section(&requirements, &kept, owner)?);
         }
-        let borrowed = borrowing::section(&imports, &plugin, &self.paths.root, borrower);
-        plugin.extend(borrowed.context("cannot take the packages that the requirements lack from your Python")?);
+        match borrowing::section(&imports, &plugin, &self.paths.root, borrower) {
+            Ok(borrowed) => plugin.extend(borrowed),
+            // The imports may be optional, or be those of other spiders.
+            Err(error) => Log::general().warn(format_args!("no package can be taken from your Python: {error:#}")),
+        }
         Ok(plugin)
     }
 
