@@ -84,8 +84,9 @@ fn what_scrapy_would_have_brought_is_installed_and_nothing_else_is_guessed() {
     }
     folder.write("shop/spiders/a.py", yielding("a", "{'from': protego.FROM}") + "import protego");
     folder.write("shop/spiders/b.py", yielding("b", "{}") + "import guessed");
+    let links = url::Url::from_directory_path(index.path("")).unwrap();
     let run = |words| {
-        Run::of(folder.command(words).env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", index.path("")).output().unwrap())
+        Run::of(folder.command(words).env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", links.as_str()).output().unwrap())
     };
     assert_eq!(run("crawl a").ok().items(), [json!({"from": "the index"})]);
     run("crawl b").logs("No module named 'guessed'");
