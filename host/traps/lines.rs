@@ -6,7 +6,7 @@
 use foldhash::HashSet;
 use url::Url;
 
-use super::shape::{is_token, url_words};
+use super::shape::{is_token, url_words, with_joined_uuids};
 use super::stable_hash;
 use crate::model::PageContent;
 
@@ -21,10 +21,10 @@ const WORDS_BEFORE_YEAR: usize = 5;
 /// This many words after a year can be of its date, as in "2031年3月4日".
 const WORDS_AFTER_YEAR: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LineHashes {
-    /// The hash of all the line's words.
-    pub exact: u64,
+    /// The hash of the line's words but for times and tokens.
+    pub literal: u64,
     /// The hash of the words that cannot be made up, if the line has any.
     pub stable: Option<u64>,
 }
@@ -38,7 +38,7 @@ pub struct PageLines {
 
 impl PageLines {
     pub fn of(content: &PageContent, url: &Url) -> Self {
-        let text = format!("{}\n{}", content.title, content.text.trim());
+        let text = format!("{}\n{}", content.title, with_joined_uuids(content.text.trim()));
         let echo = UrlEcho::of(url);
         let mut lines: Vec<_> = text.to_lowercase().lines().filter_map(|line| echo.hashes(&words(line))).collect();
         lines.sort_unstable();
@@ -113,8 +113,8 @@ impl UrlEcho {
         let stable: Vec<_> =
             words.iter().zip(is_made_up).filter(|(_, is_made_up)| !is_made_up).map(|(word, _)| *word).collect();
         let hash = |words: &[&str]| (!words.is_empty()).then(|| stable_hash(&words.join(" ")));
-        let exact = hash(words)?;
-        Some(LineHashes { exact, stable: if stable.len() == words.len() { Some(exact) } else { hash(&stable) } })
+        let literal: Vec<_> = words.iter().copied().filter(|word| !is_volatile(word)).collect();
+        Some(LineHashes { literal: hash(&literal)?, stable: hash(&stable) })
     }
 }
 
@@ -158,6 +158,10 @@ mod tests {
             (("?m=500", "Nothing on Monday, 3 March 2031"), ("?m=900", "Nothing on Friday, 21 June 2140")),
             (("?m=500", "Termine am 03.03.2031, 10:15"), ("?m=900", "Termine am 21.06.2140, 23:59")),
             (("?m=500", "2031年3月4日の予定"), ("?m=900", "2140年11月21日の予定")),
+            (
+                ("?a", "Trace 0e4f3a52-77c1-4b0a-9d55-1c2f6a7b8c9d"),
+                ("?b", "Trace 5b1d9c00-1234-4eee-8f01-aa2f6a7b8c11"),
+            ),
             (("?start=40", "Rows 41 to 60"), ("?start=900", "Rows 901 to 920")),
             (("/s/copper", "No hit for Copper in 0.0123 s"), ("/s/%C3%A9tain", "No hit for étain in 0.4071 s")),
         ]

@@ -53,7 +53,7 @@ impl ShapeRecord {
 /// Returns some of the page's lines that no earlier page had, or none if it has none.
 pub fn unseen(memory: &TrapMemory, page: &PageLines) -> Vec<u64> {
     let is_new = |hash| !memory.has(TrapTable::Lines, hash);
-    let new = page.lines.iter().filter_map(|line| line.stable.filter(|&stable| is_new(stable) && is_new(line.exact)));
+    let new = page.lines.iter().filter_map(|line| line.stable.filter(|&stable| is_new(stable) && is_new(line.literal)));
     new.take(LINES_KEPT).collect()
 }
 

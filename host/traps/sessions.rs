@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use super::shape::is_token;
+use super::shape::{is_token, with_joined_uuids};
 use super::{TrapMemory, TrapTable, stable_hash};
 
 /// This many different pages must each have come under two tokens.
@@ -45,10 +45,11 @@ fn token_places(url: &Url) -> impl Iterator<Item = TokenPlace> {
     let parts = target.split(['/', '?', '&', ';']).enumerate().filter_map(move |(position, part)| {
         end += part.len() + usize::from(position > 0);
         let (name, value) = part.split_once('=').unwrap_or(("", part));
-        // A slug has words between its hyphens, where a UUID has hexadecimal digits.
-        let is_uuid = value.len() == 36 && value.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit());
-        let holds_token =
-            if name.is_empty() { is_uuid || value.split(['-', '_', '%']).any(is_token) } else { is_random(value) };
+        let holds_token = if name.is_empty() {
+            with_joined_uuids(value).split(['-', '_', '%']).any(is_token)
+        } else {
+            is_random(value)
+        };
         holds_token.then(|| TokenPlace {
             place: stable_hash(&if name.is_empty() { format!("{host}/{position}") } else { format!("{host}?{name}") }),
             rest: stable_hash(&[host, &target[..end - value.len()], &target[end..]].join(" ")),

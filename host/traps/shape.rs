@@ -1,7 +1,11 @@
 //! What can be told from a URL alone: its shape, its words, and whether its path loops.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use foldhash::HashMap;
 use percent_encoding::percent_decode_str;
+use regex::{Captures, Regex};
 use url::{Position, Url};
 
 use super::lines::words;
@@ -59,6 +63,14 @@ pub fn is_token(word: &str) -> bool {
         && word.contains(|c: char| c.is_ascii_alphabetic())
 }
 
+/// Takes the hyphens out of each UUID, which makes it one token.
+pub fn with_joined_uuids(text: &str) -> Cow<'_, str> {
+    static UUID: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}").expect("the pattern is valid")
+    });
+    UUID.replace_all(text, |found: &Captures<'_>| found[0].replace('-', ""))
+}
+
 /// Returns a URL's path and query with no percent-encoding.
 pub fn decoded_target(url: &Url) -> String {
     percent_decode_str(&url[Position::BeforePath..Position::AfterQuery]).decode_utf8_lossy().into()
@@ -66,7 +78,7 @@ pub fn decoded_target(url: &Url) -> String {
 
 /// Returns the words of a URL's path and query, in lower case.
 pub fn url_words(url: &Url) -> Vec<String> {
-    words(&decoded_target(url).to_lowercase()).into_iter().map(String::from).collect()
+    words(&with_joined_uuids(&decoded_target(url)).to_lowercase()).into_iter().map(String::from).collect()
 }
 
 /// Returns whether a path has the same name many times, as comes of a relative link that leads ever deeper.

@@ -96,6 +96,18 @@ fn a_canonical_link_is_believed_only_for_the_same_content() {
     assert_eq!(run.item("/a")["title"], "a");
 }
 
+#[test]
+fn a_list_whose_pages_share_a_title_a_canonical_link_and_most_lines_is_whole() {
+    let site = made_up(|path| {
+        let page = if path == "/" { 1 } else { number_after(path, "/?page=")? };
+        let shared: String =
+            (0..60).map(|line| format!("<p>This is note n{line}, which every page of the list has.")).collect();
+        let text = format!("{shared}<p>The entry e{page} is on this page of the list, and on no other.");
+        Some(article_with_head("list", &canonical("/"), &text, &[&format!("/?page={}", (page + 1).min(60))]))
+    });
+    assert_eq!(follow(&site, "/", IMPATIENT).items().len(), 60);
+}
+
 /// Returns a wiki whose old revisions never end, and whose list of articles goes on under `noindex`.
 fn wiki() -> Site {
     let site = made_up(|path| {
