@@ -1,7 +1,7 @@
 //! A page's lines as hashes, with and without the words that a server can make up for ever.
 //!
-//! Those words are dates, times, tokens, and whatever echoes the URL. No list of month names is needed, since a
-//! date is told by its year.
+//! Those words are dates, times, tokens, and whatever echoes the URL. A date is told by its year in any language,
+//! and without one only in English.
 
 use foldhash::HashSet;
 use url::Url;
@@ -100,6 +100,19 @@ impl UrlEcho {
 
     fn hashes(&self, words: &[&str]) -> Option<LineHashes> {
         let mut is_made_up: Vec<_> = words.iter().map(|word| self.has(word) || is_volatile(word)).collect();
+        for (at, pair) in words.windows(2).enumerate() {
+            let is_named = |name, day: &str| {
+                is_date_name(name) && day.starts_with(|c: char| c.is_ascii_digit()) && is_date_part(day)
+            };
+            let is_named_twice = pair.iter().all(|word| is_date_name(word));
+            if is_named(pair[0], pair[1])
+                || is_named(pair[1], pair[0])
+                || is_named_twice
+                || are_days_in_a_row(pair[0], pair[1])
+            {
+                is_made_up[at..at + 2].fill(true);
+            }
+        }
         for year in (0..words.len()).filter(|&at| is_year(words[at])) {
             // Of the words that are not numbers, a date has a month and a weekday.
             let mut names = 0;
@@ -116,6 +129,18 @@ impl UrlEcho {
         let literal: Vec<_> = words.iter().copied().filter(|word| !is_volatile(word)).collect();
         Some(LineHashes { literal: hash(&literal)?, stable: hash(&stable) })
     }
+}
+
+/// Returns whether a word is the English name of a month or a weekday, or the usual short form of one.
+fn is_date_name(word: &str) -> bool {
+    const NAMES: &str = "january february march april may june july august september october november december \
+        monday tuesday wednesday thursday friday saturday sunday week";
+    (3..=9).contains(&word.len()) && NAMES.split(' ').any(|name| name == word || name[..3] == *word)
+}
+
+/// Returns whether two words may be neighbours in a month's grid.
+fn are_days_in_a_row(first: &str, second: &str) -> bool {
+    first.parse::<u8>().is_ok_and(|day| day < 31 && second.parse() == Ok(day + 1))
 }
 
 fn is_year(word: &str) -> bool {
@@ -162,6 +187,7 @@ mod tests {
                 ("?a", "Trace 0e4f3a52-77c1-4b0a-9d55-1c2f6a7b8c9d"),
                 ("?b", "Trace 5b1d9c00-1234-4eee-8f01-aa2f6a7b8c11"),
             ),
+            (("?d=500", "Monday, March 3: free\n6 7 8 9"), ("?d=900", "Fri, Jun 21st: free\n27 28")),
             (("?start=40", "Rows 41 to 60"), ("?start=900", "Rows 901 to 920")),
             (("/s/copper", "No hit for Copper in 0.0123 s"), ("/s/%C3%A9tain", "No hit for étain in 0.4071 s")),
         ]

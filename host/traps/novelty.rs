@@ -19,6 +19,8 @@ const EARNED: usize = 4;
 const MOST_EARNED: usize = 10;
 /// A host has this many times `TRAP_PATIENCE`. That ends a trap whose URLs all have different shapes.
 const HOST_PATIENCE: usize = 3;
+/// A shape with more chains of links than this is taken to branch.
+const CHAINS: usize = 3;
 
 /// What a page has turned out to be.
 pub enum Finding {
@@ -96,10 +98,13 @@ pub fn refusal(memory: &TrapMemory, shape: &UrlShape, trail: Trail, patience: us
     let on_host: usize = memory.get(TrapTable::Hosts, shape.host).unwrap_or(0);
     let is_host_spent = on_host >= patience.saturating_mul(HOST_PATIENCE);
     let allowed = patience.saturating_add(own.new * EARNED).min(patience.saturating_mul(MOST_EARNED));
-    if own.stale >= allowed && (is_host_spent || ShapeRecord::of(memory, trail.shape).stale >= few) {
+    // An archive's past must not be charged for its empty future, so each of a few chains gets all the patience.
+    let own_chain = trail.stale_pages as usize;
+    let is_short_chain = own_chain < allowed && own_chain.saturating_mul(CHAINS) >= own.stale;
+    if own.stale >= allowed && !is_short_chain && (is_host_spent || ShapeRecord::of(memory, trail.shape).stale >= few) {
         return Some(format!("the last {} pages like {pattern} had nothing new", own.stale));
     }
-    // A view's options multiply, and each set of them is a new shape.
-    let is_far = trail.stale_pages > 1 || !ShapeRecord::of(memory, trail.shape).has_pages;
+    // Filters and a view's options multiply, and each set of them is a new shape.
+    let is_far = trail.stale_pages > 1 || pattern.contains('&') || !ShapeRecord::of(memory, trail.shape).has_pages;
     (is_host_spent && own.new == 0 && is_far).then(|| format!("the last {on_host} pages of its host had nothing new"))
 }

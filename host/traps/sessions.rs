@@ -35,7 +35,8 @@ struct TokenPlace {
 /// Returns whether a parameter's value may be random. A date and a word are not.
 fn is_random(value: &str) -> bool {
     let is_mixed = value.contains(|c: char| c.is_ascii_digit()) && value.contains(|c: char| c.is_ascii_alphabetic());
-    value.len() >= 8 && is_mixed || value.len() >= 20
+    let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
+    value.len() >= 8 && is_mixed || value.len() >= 9 && is_number || value.len() >= 20
 }
 
 fn token_places(url: &Url) -> impl Iterator<Item = TokenPlace> {

@@ -53,8 +53,9 @@ fn long_real_lists_are_whole_beside_a_trap() {
             Some(article(&format!("Item {item}"), &format!("{}.50", item * 3), &[]))
         } else if let Some(day) = number_after(path, "/archive/") {
             let earlier = format!("/archive/{}", (day + 1).min(150));
-            let title = if day % 10 == 0 { format!("Post p{day}") } else { "No posts".into() };
-            Some(article(&title, "", &[&earlier]))
+            let later = format!("/archive/{}", day - 1);
+            let title = if day >= 0 && day % 15 == 0 { format!("Post p{day}") } else { "No posts".into() };
+            Some(article(&title, "", &[&earlier, &later]))
         } else if let Some(part) = number_after(path, "/part/") {
             Some(article(&format!("Part {part}"), "", &[]))
         } else {
@@ -65,7 +66,7 @@ fn long_real_lists_are_whole_beside_a_trap() {
     let links = ["/list/1", "/archive/0", "/calendar?day=20000"].into_iter().chain(parts.iter().map(String::as_str));
     site.raw("/", article("home", "", &links.collect::<Vec<_>>()));
     let run = follow(&site, "/", IMPATIENT);
-    assert_eq!(["Item", "Post", "Part"].map(|kind| count_titled(&run, kind)), [80, 16, 80], "{}", run.log);
+    assert_eq!(["Item", "Post", "Part"].map(|kind| count_titled(&run, kind)), [80, 11, 80], "{}", run.log);
 }
 
 #[test]
