@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from twisted.internet.defer import Deferred, succeed
 from wit_world.imports import engine
@@ -24,6 +25,15 @@ class _HostsPart(SimpleNamespace):
         raise AttributeError(f"crawler.engine.{self._name}.{name} is the host's business, which a spider cannot reach")
 
 
+class _Slots(dict[str, Any]):
+    def __missing__(self, key: str) -> Any:
+        raise KeyError(f"{key}: wasmcrawl paces each host itself; set DOWNLOAD_DELAY or AUTOTHROTTLE_ENABLED")
+
+
+def _slot_key(request: Request) -> str:
+    return str(request.meta.get("download_slot") or urlsplit(request.url).hostname or "")
+
+
 class ExecutionEngine:
     def __init__(self, crawler: Any, spider_closed_callback: Any = None) -> None:
         self.crawler, self.settings, self.signals = crawler, crawler.settings, crawler.signals
@@ -35,7 +45,9 @@ class ExecutionEngine:
     def _attach(self, session: Session) -> None:
         self._session = session
         self.scraper = session.scraper
-        self.downloader = _HostsPart(_name="downloader", middleware=session.downloader, slots={}, active=set())
+        self.downloader = _HostsPart(
+            _name="downloader", middleware=session.downloader, slots=_Slots(), active=set(), get_slot_key=_slot_key
+        )
         while self._early:
             self._early.pop(0)(session)
 

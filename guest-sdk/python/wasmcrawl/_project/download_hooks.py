@@ -7,6 +7,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from scrapy import signals
+from scrapy.exceptions import StopDownload
 from scrapy.http import Request, Response
 from scrapy.http.request import NO_CALLBACK
 from wit_world.imports import engine
@@ -14,7 +15,7 @@ from wit_world.imports import response as host_response
 from wit_world.imports.engine import Step
 
 from .._json import whole
-from .calls import Calls
+from .calls import Calls, error_in
 from .downloader import DownloaderChain, Result
 from .holding import Held, Holder
 from .incoming import Receiver, error_of
@@ -142,9 +143,11 @@ class DownloadHooks:
         response, step = None, engine.next_step()
         if held.chain is None:
             response = self._scraper.response_of_call(held, facts.url, int(status))
-            if any(map(self._crawler.signals._has_receivers, AFTER)):
-                self._downloaded(held.request, response)
-            self._start(held, self._chain.after(held.request, response, step))
+            is_heard = any(map(self._crawler.signals._has_receivers, AFTER))
+            if is_heard and (stop := self._downloaded(held.request, response)):
+                self._start(held, self._stopped(held.request, stop))
+            else:
+                self._start(held, self._chain.after(held.request, response, step))
         if answer := self._unless_ended(held):
             return answer
         if (result := _result(held)) is not response or response is None:
@@ -156,12 +159,35 @@ class DownloadHooks:
         held.marks = {name: known[name] for name in known if name in _MARKS or name[0] != "_" and name not in _DERIVED}
         return ""
 
-    def _downloaded(self, request: Request, response: Response) -> None:
-        body = response.body
-        self._signal(signals.headers_received, headers=response.headers, body_length=len(body), request=request)
-        self._signal(signals.bytes_received, data=body, request=request)
-        self._signal(signals.response_downloaded, response=response, request=request)
+    def _downloaded(self, request: Request, response: Response) -> StopDownload | None:
+        """Sends the signals of a download, and returns the exception of a receiver that would have it stop."""
+        stop = self._received(request, response)
+        if not (stop and stop.fail):
+            self._signal(signals.response_downloaded, response=stop.response if stop else response, request=request)
         self._signal(signals.request_left_downloader, request=request)
+        return stop
+
+    def _received(self, request: Request, response: Response) -> StopDownload | None:
+        body = response.body
+        for signal, named, so_far in (
+            (signals.headers_received, {"headers": response.headers, "body_length": len(body)}, b""),
+            (signals.bytes_received, {"data": body}, body),
+        ):
+            answers = self._crawler.signals.send_catch_log(
+                signal, request=request, spider=self._crawler.spider, dont_log=StopDownload, **named
+            )
+            self._calls.count_failures(answers, StopDownload)
+            for _, answer in answers:
+                if isinstance(stop := error_in(answer), StopDownload):
+                    stop.response = response.replace(body=so_far, flags=[*response.flags, "download_stopped"])
+                    # An error with a traceback would count as a middleware's failure.
+                    return stop.with_traceback(None)
+        return None
+
+    async def _stopped(self, request: Request, stop: StopDownload) -> Result:
+        if stop.fail:
+            return await self._failed(request, stop, Step.DELIVER) or stop
+        return await self._chain.after(request, stop.response, Step.DELIVER)
 
     def process_failure(self, failure: str) -> str:
         held = self._held(facts := engine.request())

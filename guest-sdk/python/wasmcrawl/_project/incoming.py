@@ -92,6 +92,9 @@ class Receiver:
                 headers.appendlist(name, value)
             elif name == "referer":
                 headers.setdefault(name, value)
+        # The host gives back only the headers that have a value, and a default must not fill in the others.
+        for name in vars(request).get("_unset_headers", ()) if is_new else ():
+            headers.setdefault(name, None)
         if not self.has_chain:
             for name, value in self.defaults.items():
                 headers.setdefault(name, value)

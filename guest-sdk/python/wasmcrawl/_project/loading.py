@@ -72,6 +72,7 @@ def _configure(launch: dict[str, Any]) -> dict[str, Any]:
     project.launch, project.layout = launch, _layout()
     _enter(project.layout["root"])
     os.environ.update(launch["environment"])
+    logging.captureWarnings(True)
     zoneinfo.reset_tzpath(["/usr/share/zoneinfo"])
     if os.path.exists(local_time.LOCAL_ZONE):
         local_time.adopt()

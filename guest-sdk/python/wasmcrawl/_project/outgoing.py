@@ -73,7 +73,8 @@ class Sender:
             if not self.keys_all:
                 translator.drop_cookie_header(request)
             options["headers"], also = translator.of_headers(request)
-            unset = unset + also
+            if also:
+                unset, others["_unset_headers"] = unset + also, also
         if request._cookies:
             options |= translator.of_cookies(request)
         if request.method != "GET":

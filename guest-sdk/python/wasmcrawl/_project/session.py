@@ -60,7 +60,8 @@ class Session:
         hears_tries = self._hears(*download_hooks.BEFORE, *download_hooks.AFTER)
         # A dupefilter of the project's own must be asked about redirects too.
         has_filter = bool(self.scheduler.dupefilter)
-        self._sender.keys_all = receiver.has_chain = self.downloader.is_needed or hears_tries or has_filter
+        receiver.has_chain = self.downloader.is_needed
+        self._sender.keys_all = receiver.has_chain or hears_tries or has_filter
         self._sender.unset = ["referer"] * spidermw.sets_referer
         self._sender.hears_failures = bool(spidermw.middlewares or translator.allowed or translator.allows_errors)
         translator.allows_errors |= not spidermw.filters_errors
