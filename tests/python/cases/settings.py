@@ -1,5 +1,7 @@
 """Settings, their priorities, and the tables of components."""
 
+import os
+
 from scrapy.downloadermiddlewares.retry import RetryMiddleware
 from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings, Settings, overridden_settings
@@ -90,3 +92,14 @@ def test_objects_are_loaded_by_path():
         with raises(error):
             load_object(path)
     same([arg_to_iter(value) for value in (None, "ab", {"a": 1}, (1, 2))], [(), ["ab"], [{"a": 1}], (1, 2)])
+
+
+def test_a_settings_module_with_quotes_or_a_comment_is_refused_with_the_cure():
+    own = os.environ["SCRAPY_SETTINGS_MODULE"]
+    try:
+        for written in ('"shop.settings"', "shop.settings  # live"):
+            os.environ["SCRAPY_SETTINGS_MODULE"] = written
+            with raises(ValueError, "no quotes and no comment"):
+                get_project_settings()
+    finally:
+        os.environ["SCRAPY_SETTINGS_MODULE"] = own

@@ -39,6 +39,10 @@ def get_project_settings() -> Settings:
         init_env(os.environ.get("SCRAPY_PROJECT", "default"))
     settings = Settings()
     if module := os.environ.get(ENVVAR):
+        if any(mark in module for mark in "\"'#;"):
+            raise ValueError(
+                f"{module} is no module's name; in scrapy.cfg, write it with no quotes and no comment on its line"
+            )
         settings.setmodule(module)
     for name in ("CHECK", "PROJECT", "PYTHON_SHELL", "SETTINGS_MODULE"):
         if (value := os.environ.get(f"SCRAPY_{name}")) is not None:
