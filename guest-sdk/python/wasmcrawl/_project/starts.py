@@ -18,7 +18,7 @@ _POLL = 0.05
 
 
 class Starts:
-    """A job counts the start requests, so they are output only in `start` calls, and nothing else is mixed with them."""
+    """A job counts the start requests, so they are output only in `start` calls, with nothing else among them."""
 
     def __init__(self, crawler: Any, calls: Calls, scraper: Scraper, opened: Callable[[], Awaitable[None]]) -> None:
         self._crawler, self._calls, self._scraper, self._opened = crawler, calls, scraper, opened
