@@ -182,7 +182,7 @@ impl Loader {
         }
         let memory = Resolved::new([&Rights::Operator.limits()]).settings().plugin_memory_limit;
         let code = self
-            .prepare_within(Path::new("the Python interpreter"), &parts, memory)?
+            .prepare_within(Path::new("the Python interpreter"), &parts, memory, Some(path))?
             .with_files(files)
             .map_err(unreadable_files)?;
         let [hash, layout] = [build, layout].map(|hasher| hasher.finalize().to_string());
@@ -220,11 +220,17 @@ impl Loader {
     }
 
     fn prepare(&self, path: &Path, parts: &PluginParts<'_>) -> Result<PluginCode> {
-        self.prepare_within(path, parts, self.limits.memory)
+        self.prepare_within(path, parts, self.limits.memory, None)
     }
 
-    /// No more than `memory` of the plugin's files will be held.
-    fn prepare_within(&self, path: &Path, parts: &PluginParts<'_>, memory: Size) -> Result<PluginCode> {
+    /// No more than `memory` of the plugin's files will be held. `project` is the path of the operator's own source.
+    fn prepare_within(
+        &self,
+        path: &Path,
+        parts: &PluginParts<'_>,
+        memory: Size,
+        project: Option<&Path>,
+    ) -> Result<PluginCode> {
         if parts.sections.is_empty() {
             return self.compile(path, parts.component).map(PluginCode::without_files);
         }
@@ -237,7 +243,7 @@ impl Loader {
         let bytecode = self
             .cache
             .as_ref()
-            .map(|cache| Arc::new(BytecodeCache::new(cache, parts.component_hash, compiled.clone())));
+            .map(|cache| Arc::new(BytecodeCache::new(cache, parts.component_hash, compiled.clone(), project)));
         Ok(PluginCode { compiled, files: Some(Arc::new(PluginFiles { tree, bytecode })), startup: None, native: None })
     }
 

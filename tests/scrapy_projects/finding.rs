@@ -99,3 +99,17 @@ fn several_spiders_run_at_once_beside_the_plugins_of_wasmcrawl_toml() {
     let fields = |name: &str| folder.run(&format!("crawl {name} -a word=3")).ok().items()[0].as_object().unwrap().len();
     assert!(fields("a") > fields("b"));
 }
+
+#[test]
+fn each_module_of_a_large_project_keeps_its_own_code_in_the_cache() {
+    let folder = project("");
+    // The folder's name makes each source new to the cache.
+    let module = |name: &str| format!("{}# {}", spider(name, ""), folder.path("").display());
+    let mut names: Vec<_> = (1000..1520).map(|number| format!("s{number}")).collect();
+    names.iter().for_each(|name| folder.write(&format!("shop/spiders/{name}.py"), module(name)));
+    folder.write("shop/spiders/s1510_broken.py", "def (");
+    assert_eq!(folder.run("list").logs("SyntaxError").out.lines().collect::<Vec<_>>(), names);
+    names[519] = "s1519_edited".into();
+    folder.write("shop/spiders/s1519.py", module(&names[519]));
+    assert_eq!(folder.run("list").out.lines().collect::<Vec<_>>(), names);
+}
