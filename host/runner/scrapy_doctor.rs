@@ -68,7 +68,9 @@ impl Runner {
             }
             all += 1;
         }
-        findings.push(Diagnosis::Fine(format!("nothing stands in the way of {ready} of {}", counted(all, "spider"))));
+        if ready > 0 {
+            findings.push(Diagnosis::Fine(format!("nothing stands in the way of {ready} of {}", counted(all, "spider"))));
+        }
         findings
     }
 }

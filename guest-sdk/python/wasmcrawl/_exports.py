@@ -42,7 +42,11 @@ def _reported(export: Callable[P, T]) -> Callable[P, T]:
 
 class _Log(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        host.log(host.Level(min(max(record.levelno // 10 - 1, 0), 3)), whole(self.format(record)))
+        level, text = host.Level(min(max(record.levelno // 10 - 1, 0), 3)), whole(self.format(record))
+        # The host escapes line breaks, so that no message can pass for another line. A traceback needs them.
+        first, *others = text.split("\n") if record.exc_info or record.stack_info else (text,)
+        for line in (first, *(f"  | {other}" for other in others)):
+            host.log(level, line)
 
 
 class _Loaded:

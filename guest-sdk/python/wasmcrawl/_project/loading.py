@@ -21,7 +21,7 @@ from scrapy.utils.spider import DefaultSpider
 from wit_world.exports.manifest import Description
 
 from .. import _mount
-from . import commands, discovery, host_settings, local_time
+from . import commands, discovery, harmless_writes, host_settings, local_time
 
 #: This file says where the project is and which module holds its settings. A built file lists its spiders there too.
 LAYOUT = "/scrapy.json"
@@ -52,6 +52,7 @@ def describe() -> Description:
 def _enter(root: str) -> None:
     """Makes the project importable. It comes last, as in Scrapy, so that its folders hide no package."""
     _mount.mount()
+    harmless_writes.allow()
     _mount.PROJECT = f"{root}/"
     here = os.getcwd()
     sys.path[:] = [entry for entry in sys.path if entry not in (here, os.path.dirname(here))]

@@ -11,7 +11,7 @@ const PROJECT_VARIABLE: &str = "SCRAPY_PROJECT";
 /// Returns the value of a key in a section, with the indented lines that continue it.
 pub fn ini_value(text: &str, section: &str, key: &str) -> Option<String> {
     let indent = |line: &str| line.len() - line.trim_start().len();
-    let lines = text.trim_start_matches('\u{FEFF}').lines();
+    let lines = text.trim_start_matches('\u{FEFF}').split(['\r', '\n']);
     let mut lines = lines.filter(|line| !line.trim().is_empty() && !line.trim().starts_with(['#', ';'])).peekable();
     let mut current = "";
     while let Some(line) = lines.next() {

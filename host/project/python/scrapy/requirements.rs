@@ -16,7 +16,7 @@ use crate::project::{Project, write_file};
 type RequirementsReader = fn(&str) -> Result<Vec<String>>;
 
 const READERS: [(&str, RequirementsReader); 5] = [
-    (REQUIREMENTS, |text| Ok(text.lines().map(String::from).collect())),
+    (REQUIREMENTS, |text| Ok(text.replace("\r\n", "\n").split(['\r', '\n']).map(String::from).collect())),
     ("pyproject.toml", of_pyproject),
     ("Pipfile", |text| Ok(of_table(&toml::from_str::<Value>(text)?["packages"]))),
     ("setup.cfg", |text| {
