@@ -114,7 +114,7 @@ impl PageVisit<'_> {
             targets.sort_by_key(|target| target.len());
             targets
         };
-        let is_other = !longer.strip_prefix(shorter).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+        let is_other = longer.strip_prefix(shorter).is_none_or(|rest| rest.starts_with(char::is_alphanumeric));
         (is_other && same_origin(&canonical, &request.url) && self.covers(&canonical)).then_some(canonical)
     }
 
@@ -140,7 +140,7 @@ impl PageVisit<'_> {
             self.skip(NO_MATCH);
         } else {
             let item = PageItem { url: self.page.response.url().as_str(), article: &article };
-            self.output.item(item).map_err(|fault| Error::invalid(fault))?;
+            self.output.item(item).map_err(Error::invalid)?;
         }
         if self.spider.crawler.settings.trap_filter_enabled {
             let other = (*scope != ContentScope::Main).then(|| self.extractor.article(&self.page, &ContentScope::Main));
