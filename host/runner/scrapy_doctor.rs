@@ -69,7 +69,8 @@ impl Runner {
             all += 1;
         }
         if ready > 0 {
-            findings.push(Diagnosis::Fine(format!("nothing stands in the way of {ready} of {}", counted(all, "spider"))));
+            findings
+                .push(Diagnosis::Fine(format!("nothing stands in the way of {ready} of {}", counted(all, "spider"))));
         }
         findings
     }

@@ -69,6 +69,14 @@ def stand_in_lines(modules: set[str], reason: str) -> list[str]:
     return [f"{module} {reason}, and the sandbox runs only pure Python\n" for module in sorted(modules)]
 
 
+#: These extras of the interpreter's own packages each stand for a package that must still be installed.
+EXTRAS = {
+    ("lxml", "html-clean"): "lxml-html-clean",
+    ("lxml", "html5"): "html5lib",
+    ("lxml", "htmlsoup"): "beautifulsoup4",
+}
+
+
 def provided_packages() -> set[str]:
     """Returns the names of the packages that the interpreter has itself."""
     bundled = [line.partition("==")[0] for line in lines_with_includes(Path(__file__).with_name("bundled.txt"), set())]
@@ -118,7 +126,10 @@ class Installer:
             if wanted or is_option or re.search(r"\.whl(\s|$)", line):
                 usable.append(line)
                 is_hashed = "--hash" in line
-                usable += NEVER_USABLE.get(normalized(wanted.name), "").split() if wanted and not is_hashed else []
+                if wanted and not is_hashed:
+                    name = normalized(wanted.name)
+                    usable += NEVER_USABLE.get(name, "").split()
+                    usable += filter(None, (EXTRAS.get((name, normalized(extra))) for extra in wanted.extras))
             else:
                 self.warnings.append(f"`{line}` is not installed: only packages from an index, and wheels, can be")
         self.pip.left_out |= NEVER_USABLE.keys()
