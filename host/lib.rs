@@ -54,6 +54,8 @@ pub use self::context::{
     Traceback, Transaction, Verdict,
 };
 pub use self::document::ContentScope;
+#[doc(hidden)]
+pub use self::document::ContentTrainer;
 pub use self::download::dns::{Lookup, Resolver};
 pub use self::download::{DownloadHandler, Network};
 pub use self::engine::{Missed, Reason, Report};

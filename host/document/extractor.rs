@@ -9,6 +9,8 @@ use url::Url;
 
 use super::data::{literal, schema, sitemap};
 use super::links::UrlFilter;
+use super::markdown::MarkdownWriter;
+use super::omissions::Omissions;
 use super::pattern::Pattern;
 use super::queries::TBODY_ADVICE;
 use super::{
@@ -16,6 +18,7 @@ use super::{
     Hit, HitKind, LxmlElement, MarkupLanguage, MarkupMethod, NodeRef, Page, Queries, Rule, Selector, SitemapEntry,
     Spent, Tree, form, lxml, visible,
 };
+use super::{article, content};
 use crate::model::HtmlTree;
 
 /// An extractor runs queries on pages, and charges their cost to its budget.
@@ -102,21 +105,24 @@ impl Extractor {
     }
 
     /// Returns the nodes as Markdown, one after another, with links resolved against `base`.
-    pub fn markdown(&self, nodes: &[NodeRef<'_>], _base: &Url) -> Result<String, Spent> {
-        let texts: Result<Vec<_>, _> = nodes.iter().map(|&node| self.visible_text(node)).collect();
-        Ok(texts?.join("\n").replace('\n', "\n\n"))
+    pub fn markdown(&self, nodes: &[NodeRef<'_>], base: &Url) -> Result<String, Spent> {
+        let mut writer = MarkdownWriter::new(base, encoding_rs::UTF_8, &Omissions::Standard, &self.budget);
+        nodes.iter().try_for_each(|node| writer.add(node.tree, node.hit))?;
+        Ok(writer.finish())
     }
 
     /// Returns a part of the page as Markdown and as text, with the page's facts. A text file is returned whole.
     pub fn article(&self, page: &Page, scope: &ContentScope) -> Result<Article, Error> {
+        if let Some(article) = article::of_text_file(page, &self.budget)? {
+            return Ok(article);
+        }
         let root = self.root(page)?;
-        let nodes: Vec<_> = match scope {
-            ContentScope::Main | ContentScope::Whole => vec![root],
-            ContentScope::Css(query) => self.css(root, query)?.into_iter().map(|hit| root.at(hit)).collect(),
+        let (parts, omissions) = match scope {
+            ContentScope::Main => (vec![root.hit], content::boilerplate(root.tree, &self.budget)?),
+            ContentScope::Whole => (vec![root.hit], Omissions::Standard),
+            ContentScope::Css(query) => (self.css(root, query)?, Omissions::Standard),
         };
-        let title = self.css(root, "title")?.first().map(|&hit| self.visible_text(root.at(hit))).transpose()?;
-        let markdown = self.markdown(&nodes, self.base_url(page)?)?;
-        Ok(Article { title, text: markdown.replace("\n\n", "\n"), markdown, ..Article::default() })
+        article::of_parts(page, &parts, &omissions, &self.budget)
     }
 
     /// Returns the names and values of an element's attributes. Other nodes have none.

@@ -7,6 +7,7 @@
 mod arena;
 mod article;
 mod budget;
+mod content;
 mod css;
 mod data;
 mod edit;
@@ -14,12 +15,15 @@ mod encoding;
 mod error;
 mod extractor;
 mod form;
+mod grid;
 #[cfg(test)]
 mod growth;
 mod html;
 mod links;
 mod lxml;
+mod markdown;
 mod names;
+mod omissions;
 mod page;
 mod pattern;
 mod queries;
@@ -34,6 +38,7 @@ mod xpath;
 
 pub use article::{Article, ContentScope};
 pub use budget::{Budget, Spent, steps_for};
+pub use content::training::ContentTrainer;
 pub use data::csv::{CsvLayout, CsvRows, SKIPPED as CSV_ROW_SKIPPED};
 pub use data::sitemap::SitemapEntry;
 pub use error::Error;

@@ -1,5 +1,6 @@
 //! Extracts the text that a reader would see: a line for each block, and single spaces within a line.
 
+use super::names::Name;
 use super::names::category::{BLOCK, HEADING};
 use super::names::tag::*;
 use super::tree::{NodeId, NodeKind};
@@ -14,6 +15,11 @@ enum Gap {
 }
 
 pub fn text(tree: &Tree, hit: Hit, budget: &Budget) -> Result<String, Spent> {
+    text_without(tree, hit, |id| tree.node(id).is_element() && is_hidden(tree, id), budget)
+}
+
+/// Returns the text in and under a node, less the descendants that `omits` names.
+pub fn text_without(tree: &Tree, hit: Hit, omits: impl Fn(NodeId) -> bool, budget: &Budget) -> Result<String, Spent> {
     let mut out = String::new();
     let mut gap = Gap::None;
     if let Some(index) = hit.attribute {
@@ -30,19 +36,18 @@ pub fn text(tree: &Tree, hit: Hit, budget: &Budget) -> Result<String, Spent> {
         let node = tree.node(id);
         let verbatim = open.last().is_some_and(|(.., verbatim)| *verbatim);
         tree.charge(id, budget)?;
-        if node.is_text() && verbatim {
+        if id != hit.node && omits(id) {
+            id = node.end.max(id + 1);
+            continue;
+        } else if node.is_text() && verbatim {
             add(&tree.text(id), &mut gap, &mut out);
         } else if node.is_text() {
             add_words(&tree.text(id), &mut gap, &mut out);
-        } else if node.is_element() && id != hit.node && is_hidden(tree, id) {
-            id = node.end;
-            continue;
         } else if node.is_element() {
             let around = match node.name {
                 _ if node.kind == NodeKind::Xml => Gap::None,
                 TD | TH | BUTTON | OPTION => Gap::Space,
-                P | LI | DT | DD | TR | BR | HR | PRE | FORM | TABLE | CAPTION => Gap::Line,
-                name if name.is(BLOCK | HEADING) => Gap::Line,
+                name if name == BR || is_block(name) => Gap::Line,
                 _ => Gap::None,
             };
             gap = gap.max(around);
@@ -53,7 +58,21 @@ pub fn text(tree: &Tree, hit: Hit, budget: &Budget) -> Result<String, Spent> {
     Ok(out.trim_end().to_owned())
 }
 
-fn is_hidden(tree: &Tree, id: NodeId) -> bool {
+/// Returns whether an HTML element starts and ends a line.
+pub fn is_block(name: Name) -> bool {
+    name.is(BLOCK | HEADING) || matches!(name, P | LI | DT | DD | TR | HR | PRE | FORM | TABLE | CAPTION)
+}
+
+pub fn is_hidden(tree: &Tree, id: NodeId) -> bool {
+    !tree.xml && (is_never_shown(tree.node(id).name) || is_switched_off(tree, id))
+}
+
+pub fn is_never_shown(name: Name) -> bool {
+    matches!(name, HEAD | TITLE | SCRIPT | STYLE | TEMPLATE | IFRAME | NOEMBED | NOFRAMES | DESC)
+}
+
+/// Returns whether an element is hidden in a way that a script, or the lack of scripts, may undo.
+fn is_switched_off(tree: &Tree, id: NodeId) -> bool {
     let hides = |style: &str| {
         style
             .to_ascii_lowercase()
@@ -61,12 +80,14 @@ fn is_hidden(tree: &Tree, id: NodeId) -> bool {
             .split(';')
             .any(|rule| rule.starts_with("display:none") || rule.starts_with("visibility:hidden"))
     };
-    !tree.xml
-        && (matches!(
-            tree.node(id).name,
-            HEAD | TITLE | SCRIPT | STYLE | TEMPLATE | NOSCRIPT | IFRAME | NOEMBED | NOFRAMES | DESC
-        ) || tree.attribute(id, "hidden").is_some()
-            || tree.attribute(id, "style").is_some_and(|style| hides(&style)))
+    tree.node(id).name == NOSCRIPT
+        || tree.attribute(id, "hidden").is_some()
+        || tree.attribute(id, "style").is_some_and(|style| hides(&style))
+}
+
+/// Returns whether a character only says where a line may break, as soft hyphens and zero-width spaces do.
+pub fn is_break_hint(character: char) -> bool {
+    matches!(character, '\u{AD}' | '\u{200B}' | '\u{FEFF}')
 }
 
 fn add_words(text: &str, gap: &mut Gap, out: &mut String) {
@@ -74,8 +95,7 @@ fn add_words(text: &str, gap: &mut Gap, out: &mut String) {
         if number > 0 {
             *gap = Gap::Space.max(*gap);
         }
-        // Soft hyphens and zero-width spaces only say where a line may break.
-        word.split(['\u{AD}', '\u{200B}', '\u{FEFF}']).for_each(|piece| add(piece, gap, out));
+        word.split(is_break_hint).for_each(|piece| add(piece, gap, out));
     }
 }
 

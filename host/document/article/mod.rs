@@ -1,6 +1,13 @@
 //! Extracts a page's content as Markdown and as text, with the facts that the page gives about itself.
 
+mod facts;
+
 use serde::Serialize;
+
+use super::markdown::{self, MarkdownWriter};
+use super::omissions::Omissions;
+use super::{Budget, Error, Hit, Page, visible};
+use crate::model::{ContentType, Media};
 
 /// A content scope says which part of a page an [`Article`] holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,4 +33,36 @@ pub struct Article {
     pub language: Option<String>,
     pub markdown: String,
     pub text: String,
+}
+
+/// Returns the article of a body that is not markup, or `None` for one that is.
+pub fn of_text_file(page: &Page, budget: &Budget) -> Result<Option<Article>, Error> {
+    if matches!(page.media, Media::Html | Media::Xml) {
+        return Ok(None);
+    }
+    let text = page.charged_text(budget)?;
+    if text.contains('\0') || text.starts_with("%PDF-") {
+        return Err(Error::invalid("the body is not text"));
+    }
+    budget.fits(3 * text.len())?;
+    let language = if page.media == Media::Json { "json" } else { "" };
+    let is_markdown = ContentType::of(&page.response.headers).value.starts_with(b"text/markdown");
+    let markdown = if is_markdown { text.to_string() } else { markdown::fenced(&text, language) + "\n" };
+    Ok(Some(Article { markdown, text: text.trim_end().into(), ..Article::default() }))
+}
+
+/// Returns the article that these parts of the page make, less the omissions.
+pub fn of_parts(page: &Page, parts: &[Hit], omissions: &Omissions, budget: &Budget) -> Result<Article, Error> {
+    let tree = page.tree(budget)?;
+    let mut writer = MarkdownWriter::new(page.base(budget)?, page.link_encoding(), omissions, budget);
+    let (mut texts, mut covered) = (Vec::new(), 0);
+    for &part in parts {
+        // A part that is inside another has been written with it.
+        if part.node >= covered {
+            covered = if part.attribute.is_some() { covered } else { tree.node(part.node).end };
+            writer.add(tree, part)?;
+            texts.push(visible::text_without(tree, part, |id| omissions.contains(tree, id), budget)?);
+        }
+    }
+    Ok(Article { markdown: writer.finish(), text: texts.join("\n"), ..facts::of(page, tree, budget)? })
 }

@@ -1,0 +1,49 @@
+//! Lays a table's cells out in rows and columns, with a spanning cell in each place that it covers.
+
+use super::names::tag::*;
+use super::omissions::Omissions;
+use super::tree::NodeId;
+use super::{Budget, Spent, Tree};
+
+pub type GridRow = Vec<Option<NodeId>>;
+
+/// Returns the rows of a table of data, or `None` for a table that only lays out a page.
+pub fn of(tree: &Tree, table: NodeId, omissions: &Omissions, budget: &Budget) -> Result<Option<Vec<GridRow>>, Spent> {
+    let (mut has_headings, mut has_blocks) = (false, false);
+    for id in tree.subtree(table).skip(1) {
+        budget.work(1)?;
+        match tree.node(id).name {
+            TABLE => return Ok(None),
+            TH => has_headings = true,
+            PRE | BLOCKQUOTE | H1 | H2 | H3 | UL | OL | FORM => has_blocks = true,
+            _ => {}
+        }
+    }
+    if has_blocks && !has_headings || tree.attribute(table, "role").is_some_and(|role| role == "presentation") {
+        return Ok(None);
+    }
+    // Each column has the cell that last covered it, and the number of the row at which that ends.
+    let (mut rows, mut columns, mut places, mut section) = (Vec::new(), Vec::<(NodeId, usize)>::new(), 0, table);
+    let is_shown = |id: &NodeId| !omissions.contains(tree, *id);
+    for row in tree.subtree(table).filter(|&id| tree.node(id).name == TR).filter(is_shown) {
+        if std::mem::replace(&mut section, tree.node(row).parent) != section {
+            columns.clear();
+        }
+        let mut column = 0;
+        for cell in tree.children(row).filter(|&id| matches!(tree.node(id).name, TD | TH)).filter(is_shown) {
+            let span =
+                |name| tree.attribute(cell, name).and_then(|span| span.trim().parse::<usize>().ok()).unwrap_or(1);
+            let (width, height) = (span("colspan").clamp(1, 1000), Some(span("rowspan")).filter(|&rows| rows > 0));
+            budget.work(width)?;
+            column += columns.iter().skip(column).take_while(|(_, end)| *end > rows.len()).count();
+            budget.fits((column + width) * size_of::<(NodeId, usize)>())?;
+            columns.resize(columns.len().max(column + width), (0, 0));
+            columns[column..column + width].fill((cell, rows.len().saturating_add(height.unwrap_or(usize::MAX))));
+            column += width;
+        }
+        places += columns.len();
+        budget.work(columns.len()).and_then(|()| budget.fits(places * size_of::<Option<NodeId>>()))?;
+        rows.push(columns.iter().map(|&(cell, end)| (end > rows.len()).then_some(cell)).collect::<GridRow>());
+    }
+    Ok((has_headings && places > 0 || places > rows.len()).then_some(rows))
+}
