@@ -72,6 +72,7 @@ pub fn run(target: &str, bytes: &[u8], extractor: &Extractor) -> Result<(), Erro
             extractor.open_graph(whole)?;
             extractor.nested_schema_org(whole, "")?;
         }
+        "article" => _ = extractor.article(whole, &crate::document::ContentScope::Main)?,
         "links" => _ = extractor.links(whole, &Rule::default())?,
         "css" => {
             let tree = extractor.parse(rest, MarkupLanguage::Html, html_tree)?;

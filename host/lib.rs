@@ -53,9 +53,9 @@ pub use self::context::{
     LogFormatter, Outgoing, Output, Reply, Signal, SignalKind, Signals, Spider, SpiderMiddleware, Stats, Stop, Store,
     Traceback, Transaction, Verdict,
 };
-pub use self::document::ContentScope;
 #[doc(hidden)]
 pub use self::document::ContentTrainer;
+pub use self::document::{Article, ContentScope};
 pub use self::download::dns::{Lookup, Resolver};
 pub use self::download::{DownloadHandler, Network};
 pub use self::engine::{Missed, Reason, Report};

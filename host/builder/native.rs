@@ -9,7 +9,9 @@ use serde_json::Value;
 use url::Url;
 
 use crate::context::{Fault, Output, Spider};
-use crate::document::{self, Budget, CSV_ROW_SKIPPED, Error, Extractor, Found, Hit, NodeRef, Page, Rule};
+use crate::document::{
+    self, Article, Budget, CSV_ROW_SKIPPED, ContentScope, Error, Extractor, Found, Hit, NodeRef, Page, Rule,
+};
 use crate::model::{Failure, Request, Response};
 use crate::settings::Settings;
 
@@ -100,6 +102,18 @@ impl Document {
         let root = self.root()?;
         let hits = self.extractor.css(root, query).map_err(fault)?;
         self.within_budget(hits.into_iter().map(|hit| self.extractor.visible_text(root.at(hit))), String::len)
+    }
+
+    /// Returns a part of the page as Markdown and as text, with the page's title, author and other facts.
+    pub fn article(&self, scope: &ContentScope) -> Result<Article, Fault> {
+        self.extractor.article(&self.page, scope).map_err(fault)
+    }
+
+    /// Returns each node that a CSS query selects as Markdown, with absolute links.
+    pub fn markdown(&self, query: &str) -> Result<Vec<String>, Fault> {
+        let (root, base) = (self.root()?, self.extractor.base_url(&self.page).map_err(fault)?);
+        let hits = self.extractor.css(root, query).map_err(fault)?;
+        self.within_budget(hits.into_iter().map(|hit| self.extractor.markdown(&[root.at(hit)], base)), String::len)
     }
 
     /// Returns the matches of a regular expression in the body, as parsel's `re` does.

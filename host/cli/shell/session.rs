@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 use serde_json::Value;
 use wasmcrawl::text::did_you_mean;
-use wasmcrawl::{Document, Log, Response, Settings};
+use wasmcrawl::{ContentScope, Document, Log, Response, Settings};
 
-pub const COMMANDS: [(&str, &str, &str); 13] = [
+pub const COMMANDS: [(&str, &str, &str); 15] = [
     ("css", "QUERY", "what a CSS query selects; ::text and ::attr(name) work"),
     ("xpath", "QUERY", "what an XPath query selects"),
     ("text", "QUERY", "the visible text of what a CSS query selects"),
+    ("markdown", "QUERY", "what a CSS query selects, as Markdown"),
+    ("article", "", "the page's main content and facts"),
     ("re", "PATTERN", "the matches of a regular expression in the body"),
     ("js", "NAME", "the JavaScript literal that a script gives to NAME"),
     ("schema", "[TYPE]", "the page's schema.org objects"),
@@ -56,6 +58,8 @@ impl ShellSession {
             "css" => to_json(document.css(argument)?),
             "xpath" => to_json(document.xpath(argument)?),
             "text" => to_json(document.visible_text(argument)?),
+            "markdown" => to_json(document.markdown(argument)?),
+            "article" => vec![serde_json::to_value(document.article(&ContentScope::Main)?)?],
             "re" => to_json(document.re(argument)?),
             "js" => document.js_literal(argument)?.into_iter().collect(),
             "schema" => document.schema_org(argument)?,

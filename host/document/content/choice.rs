@@ -16,16 +16,26 @@ pub fn choose(layout: &Layout<'_>, scores: &[f32], budget: &Budget) -> Result<Ve
     };
     for container in &layout.containers {
         let (name, blocks) = (layout.tree.node(container.node).name, container.blocks.clone());
-        // A short list or a table is kept whole if half of it is kept.
-        if name == TABLE || matches!(name, UL | OL) && blocks.len() < 32 {
-            budget.work(blocks.len())?;
-            let lengths = blocks.clone().map(|index| (kept[index], i64::from(layout.blocks[index].length)));
-            let is_short = |index: usize| layout.blocks[index].length < 400;
-            if blocks.clone().all(is_short)
-                && lengths.map(|(is_kept, length)| if is_kept { length } else { -length }).sum::<i64>() > 0
-            {
-                kept[blocks].fill(true);
-            }
+        if name != TABLE && !(matches!(name, UL | OL) && blocks.len() < 32) {
+            continue;
+        }
+        // A table or a short list stays whole if most of it is kept, or if it goes on from kept text beside it.
+        budget.work(blocks.len())?;
+        let (mut length, mut kept_length, mut link_length, mut longest) = (0, 0, 0, 0);
+        for (block, &is_kept) in layout.blocks[blocks.clone()].iter().zip(&kept[blocks.clone()]) {
+            (length, link_length) = (length + block.length, link_length + block.link_length);
+            (kept_length, longest) = (kept_length + u32::from(is_kept) * block.length, longest.max(block.length));
+        }
+        let mut openers = layout.tree.subtree(container.node).take(24);
+        let has_headings = name == TABLE && openers.any(|id| layout.tree.node(id).name == TH);
+        let follows = blocks.start > layout.containers[container.wider].blocks.start && kept[blocks.start - 1];
+        let is_data = name == TABLE && longest < 400 || has_headings;
+        let is_inside = (first..=last).contains(&blocks.start);
+        let belongs = (follows && (is_data || is_inside) || is_data && is_inside) && !is_aside(blocks.start);
+        if 2 * kept_length > length && (longest < 400 || has_headings)
+            || belongs && (2 * link_length < length || has_headings && follows)
+        {
+            kept[blocks].fill(true);
         }
     }
     // Code stays, as do the headings of what is kept, and the paragraphs beside kept ones.
