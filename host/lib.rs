@@ -55,7 +55,7 @@ pub use self::context::{
 };
 #[doc(hidden)]
 pub use self::document::ContentTrainer;
-pub use self::document::{Article, ContentScope};
+pub use self::document::{Article, ContentScope, Price};
 pub use self::download::dns::{Lookup, Resolver};
 pub use self::download::{DownloadHandler, Network};
 pub use self::engine::{Missed, Reason, Report};

@@ -116,6 +116,15 @@ impl Document {
         self.within_budget(hits.into_iter().map(|hit| self.extractor.markdown(&[root.at(hit)], base)), String::len)
     }
 
+    /// Returns the rows of each table that a CSS query selects, as objects with the table's headings for keys.
+    pub fn table_rows(&self, query: &str) -> Result<Vec<Value>, Fault> {
+        let (root, mut rows) = (self.root()?, Vec::new());
+        for hit in self.extractor.css(root, query).map_err(fault)? {
+            rows.extend(self.extractor.table_rows(root.at(hit)).map_err(fault)?);
+        }
+        Ok(rows)
+    }
+
     /// Returns the matches of a regular expression in the body, as parsel's `re` does.
     pub fn re(&self, pattern: &str) -> Result<Vec<String>, Fault> {
         let (regex, mut found) = (self.extractor.regex(pattern).map_err(fault)?, Vec::new());

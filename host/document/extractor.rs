@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use url::Url;
 
-use super::data::{literal, schema, sitemap};
+use super::data::{literal, schema, sitemap, table};
 use super::links::UrlFilter;
 use super::markdown::MarkdownWriter;
 use super::omissions::Omissions;
@@ -123,6 +123,11 @@ impl Extractor {
             ContentScope::Css(query) => (self.css(root, query)?, Omissions::Standard),
         };
         article::of_parts(page, &parts, &omissions, &self.budget)
+    }
+
+    /// Returns a table's rows, each an object with the table's headings for keys.
+    pub fn table_rows(&self, table: NodeRef<'_>) -> Result<Vec<Value>, Error> {
+        table::rows(table.tree, table.hit, &self.budget)
     }
 
     /// Returns the names and values of an element's attributes. Other nodes have none.

@@ -40,6 +40,7 @@ pub use article::{Article, ContentScope};
 pub use budget::{Budget, Spent, steps_for};
 pub use content::training::ContentTrainer;
 pub use data::csv::{CsvLayout, CsvRows, SKIPPED as CSV_ROW_SKIPPED};
+pub use data::price::Price;
 pub use data::sitemap::SitemapEntry;
 pub use error::Error;
 pub use extractor::Extractor;

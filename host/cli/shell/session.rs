@@ -5,14 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 use serde_json::Value;
 use wasmcrawl::text::did_you_mean;
-use wasmcrawl::{ContentScope, Document, Log, Response, Settings};
+use wasmcrawl::{ContentScope, Document, Log, Price, Response, Settings};
 
-pub const COMMANDS: [(&str, &str, &str); 15] = [
+pub const COMMANDS: [(&str, &str, &str); 17] = [
     ("css", "QUERY", "what a CSS query selects; ::text and ::attr(name) work"),
     ("xpath", "QUERY", "what an XPath query selects"),
     ("text", "QUERY", "the visible text of what a CSS query selects"),
     ("markdown", "QUERY", "what a CSS query selects, as Markdown"),
     ("article", "", "the page's main content and facts"),
+    ("table", "QUERY", "the rows of the tables that a CSS query selects"),
+    ("price", "QUERY", "the price or the number in each match of a CSS query"),
     ("re", "PATTERN", "the matches of a regular expression in the body"),
     ("js", "NAME", "the JavaScript literal that a script gives to NAME"),
     ("schema", "[TYPE]", "the page's schema.org objects"),
@@ -60,6 +62,10 @@ impl ShellSession {
             "text" => to_json(document.visible_text(argument)?),
             "markdown" => to_json(document.markdown(argument)?),
             "article" => vec![serde_json::to_value(document.article(&ContentScope::Main)?)?],
+            "table" => document.table_rows(argument)?,
+            "price" => {
+                document.visible_text(argument)?.iter().map(|text| serde_json::json!(Price::find(text))).collect()
+            }
             "re" => to_json(document.re(argument)?),
             "js" => document.js_literal(argument)?.into_iter().collect(),
             "schema" => document.schema_org(argument)?,

@@ -2,5 +2,7 @@
 
 pub mod csv;
 pub mod literal;
+pub mod price;
 pub mod schema;
 pub mod sitemap;
+pub mod table;
