@@ -28,9 +28,6 @@ fn key() -> String {
 
 /// Returns the interpreter, and builds it first if the cache lacks it.
 pub fn cached() -> Result<Vec<u8>> {
-    if let Some(path) = std::env::var_os("WASMCRAWL_PYTHON_INTERPRETER") {
-        return Ok(std::fs::read(path)?);
-    }
     let folder = cache_folder().context("there is no cache folder for Python; set XDG_CACHE_HOME")?.join("python");
     let path = folder.join(key()).with_extension("wasm");
     if !path.exists() {
