@@ -23,10 +23,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import lightgbm
-import numpy
-from scipy.sparse import csr_matrix
-from sklearn.linear_model import LogisticRegression
+import lightgbm  # type: ignore[import-not-found]
+import numpy  # type: ignore[import-not-found]
+from scipy.sparse import csr_matrix  # type: ignore[import-untyped]
+from sklearn.linear_model import LogisticRegression  # type: ignore[import-not-found]
 
 ROOT = Path(__file__).resolve().parent.parent
 FEATURES = 128

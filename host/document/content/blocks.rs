@@ -111,7 +111,7 @@ pub struct Layout<'a> {
     pub omitted: Vec<bool>,
 }
 
-struct OpenElement {
+struct OpenBlock {
     node: NodeId,
     is_in_link: bool,
     /// This is the place in the stack of the nearest block-level element.
@@ -142,7 +142,7 @@ impl<'a> Layout<'a> {
         let document = Container { node: 0, parent: 0, wider: 0, blocks: 0..0, landmarks: 0, depth: 0 };
         let omitted = vec![false; tree.nodes.len()];
         let mut layout = Self { tree, blocks: Vec::new(), containers: vec![document], omitted };
-        let mut open = vec![OpenElement { node: 0, is_in_link: false, owner: 0 }];
+        let mut open = vec![OpenBlock { node: 0, is_in_link: false, owner: 0 }];
         // These are the containers of the open elements, as far as a block has started in them.
         let mut made = vec![0];
         let (mut is_in_block, mut images, mut id) = (false, 0, 1);
@@ -196,7 +196,7 @@ impl<'a> Layout<'a> {
                 images += u32::from(node.name == IMG);
                 let is_link = node.name == A && tree.find_attribute(node.data, "href").is_some();
                 let owner = if is_edge { open.len() } else { owner };
-                open.push(OpenElement { node: id, is_in_link: is_in_link || is_link, owner });
+                open.push(OpenBlock { node: id, is_in_link: is_in_link || is_link, owner });
             }
             id += 1;
         }

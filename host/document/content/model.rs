@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::features::FeatureRow;
-use super::words::Word;
+use super::words::PackedWord;
 
 const DEPTH: usize = 5;
 const LEAVES: usize = 1 << DEPTH;
@@ -18,7 +18,7 @@ pub static FITTED: LazyLock<ContentModel> =
 
 #[derive(Default)]
 pub struct ContentModel {
-    weights: HashMap<Word, f32>,
+    weights: HashMap<PackedWord, f32>,
     /// Each round sees the scores that the one before gave to a block's surroundings.
     pub rounds: Vec<Vec<DecisionTree>>,
 }
@@ -62,7 +62,7 @@ impl ContentModel {
         for line in text.lines().filter(|line| !line.starts_with('#')) {
             let mut fields = line.split(' ');
             match fields.next()? {
-                "word" => _ = model.weights.insert(Word::new(fields.next()?), fields.next()?.parse().ok()?),
+                "word" => _ = model.weights.insert(PackedWord::new(fields.next()?), fields.next()?.parse().ok()?),
                 "tree" => {
                     let round: u8 = fields.next()?.parse().ok()?;
                     model.rounds.resize_with(model.rounds.len().max(usize::from(round) + 1), Vec::new);
@@ -74,7 +74,7 @@ impl ContentModel {
         Some(model)
     }
 
-    pub fn weight(&self, word: Word) -> f32 {
+    pub fn weight(&self, word: PackedWord) -> f32 {
         self.weights.get(&word).copied().unwrap_or_default()
     }
 }

@@ -10,9 +10,9 @@ const TEXT_BYTES: usize = 64;
 
 /// A word is its last 16 bytes, in lower case. A tag's name starts with `<`, and a word of text with `"`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Word(u128);
+pub struct PackedWord(u128);
 
-impl Word {
+impl PackedWord {
     pub fn new(text: &str) -> Self {
         text.bytes().fold(Self(0), Self::with)
     }
@@ -34,7 +34,7 @@ pub fn written<'a>(tree: &'a Tree, id: NodeId, name: &str) -> &'a [u8] {
 }
 
 /// Gives each run of three or more ASCII letters, and splits `camelCase`.
-fn split(bytes: &[u8], prefix: Word, each: &mut impl FnMut(Word)) {
+fn split(bytes: &[u8], prefix: PackedWord, each: &mut impl FnMut(PackedWord)) {
     let (mut word, mut letters, mut previous) = (prefix, 0, 0u8);
     for &byte in bytes.iter().chain(b" ") {
         if !byte.is_ascii_alphabetic() || byte.is_ascii_uppercase() && previous.is_ascii_lowercase() {
@@ -50,26 +50,26 @@ fn split(bytes: &[u8], prefix: Word, each: &mut impl FnMut(Word)) {
     }
 }
 
-pub fn in_markup(tree: &Tree, id: NodeId, mut each: impl FnMut(Word)) {
+pub fn in_markup(tree: &Tree, id: NodeId, mut each: impl FnMut(PackedWord)) {
     // The classes of these two describe the whole site.
     if !tree.node(id).is_element() || matches!(tree.node(id).name, tag::HTML | tag::BODY) {
         return;
     }
-    each(tree.names.text(tree.node(id).name).bytes().take(15).fold(Word::new("<"), Word::with));
+    each(tree.names.text(tree.node(id).name).bytes().take(15).fold(PackedWord::new("<"), PackedWord::with));
     for name in ["class", "id", "role", "itemprop"] {
-        split(written(tree, id, name), Word(0), &mut each);
+        split(written(tree, id, name), PackedWord(0), &mut each);
     }
     if written(tree, id, "aria-hidden") == b"true" {
-        each(Word::new("aria-hidden"));
+        each(PackedWord::new("aria-hidden"));
     }
 }
 
-pub fn in_text(layout: &Layout<'_>, block: &Block, mut each: impl FnMut(Word)) {
+pub fn in_text(layout: &Layout<'_>, block: &Block, mut each: impl FnMut(PackedWord)) {
     let mut left = TEXT_BYTES;
     for text in layout.texts(block).take(4) {
         let text = text.trim_start().as_bytes();
         let start = &text[..text.len().min(left)];
-        split(start, Word::new("\""), &mut each);
+        split(start, PackedWord::new("\""), &mut each);
         left -= start.len();
         if left == 0 {
             break;

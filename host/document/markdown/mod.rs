@@ -19,7 +19,7 @@ use inline::{InlineRun, InlineStyle, block_marker, fence};
 const MAX_NESTING: usize = 16;
 
 /// This says what is to be done at the end of an element.
-enum Closing {
+enum BlockEnd {
     Block,
     Heading,
     Style,
@@ -75,7 +75,7 @@ impl<'a> MarkdownWriter<'a> {
     }
 
     fn walk(&mut self, tree: &Tree, root: NodeId) -> Result<(), Spent> {
-        let (mut open, mut id) = (Vec::<(NodeId, Closing)>::new(), root);
+        let (mut open, mut id) = (Vec::<(NodeId, BlockEnd)>::new(), root);
         while id < tree.node(root).end {
             let node = tree.node(id);
             tree.charge(id, self.budget)?;
@@ -92,15 +92,15 @@ impl<'a> MarkdownWriter<'a> {
                 id += 1;
             }
             while let Some((_, closing)) = open.pop_if(|(end, _)| *end <= id) {
-                if !matches!(closing, Closing::Style) {
+                if !matches!(closing, BlockEnd::Style) {
                     self.end_block()?;
                 }
                 match closing {
-                    Closing::Block => {}
-                    Closing::Heading => self.heading = None,
-                    Closing::Style => self.run.end_style(),
-                    Closing::List => _ = self.lists.pop(),
-                    Closing::Prefix => _ = self.prefixes.pop(),
+                    BlockEnd::Block => {}
+                    BlockEnd::Heading => self.heading = None,
+                    BlockEnd::Style => self.run.end_style(),
+                    BlockEnd::List => _ = self.lists.pop(),
+                    BlockEnd::Prefix => _ = self.prefixes.pop(),
                 }
             }
         }
@@ -111,7 +111,7 @@ impl<'a> MarkdownWriter<'a> {
         self.is_in_cell || self.heading.is_some()
     }
 
-    fn open(&mut self, tree: &Tree, id: NodeId) -> Result<Option<Closing>, Spent> {
+    fn open(&mut self, tree: &Tree, id: NodeId) -> Result<Option<BlockEnd>, Spent> {
         let name = tree.node(id).name;
         let style = match name {
             EM | I => Some(InlineStyle::Emphasis("*", "em")),
@@ -124,7 +124,7 @@ impl<'a> MarkdownWriter<'a> {
         };
         if let Some(style) = style.filter(|style| !self.run.styles.contains(style)) {
             self.run.styles.push(style);
-            return Ok(Some(Closing::Style));
+            return Ok(Some(BlockEnd::Style));
         }
         if !visible::is_block(name) && !matches!(name, TD | TH) {
             if name == BUTTON {
@@ -135,15 +135,15 @@ impl<'a> MarkdownWriter<'a> {
         self.end_block()?;
         let may_nest = self.prefixes.len() < MAX_NESTING;
         Ok(Some(match name {
-            _ if self.is_one_line() => Closing::Block,
+            _ if self.is_one_line() => BlockEnd::Block,
             _ if name.is(HEADING) => {
                 self.heading = tree.name(id)[1..].parse().ok();
-                Closing::Heading
+                BlockEnd::Heading
             }
             UL | OL | MENU => {
                 let start = tree.attribute(id, "start").and_then(|start| start.trim().parse().ok());
                 self.lists.push(((name == OL).then_some(start.unwrap_or(1).min(99_999_999)), self.out.len()));
-                Closing::List
+                BlockEnd::List
             }
             LI if may_nest => {
                 let (number, start) = self.lists.last().copied().unwrap_or((None, usize::MAX));
@@ -154,13 +154,13 @@ impl<'a> MarkdownWriter<'a> {
                 }
                 let marker = number.map_or("- ".into(), |number| format!("{number}. "));
                 self.prefixes.push(LinePrefix { marker, is_started: false, is_tight });
-                Closing::Prefix
+                BlockEnd::Prefix
             }
             BLOCKQUOTE if may_nest => {
                 self.prefixes.push(LinePrefix { marker: "> ".into(), is_started: false, is_tight: false });
-                Closing::Prefix
+                BlockEnd::Prefix
             }
-            _ => Closing::Block,
+            _ => BlockEnd::Block,
         }))
     }
 
