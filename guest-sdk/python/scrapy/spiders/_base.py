@@ -87,7 +87,7 @@ class Spider:
         """Takes the response of a request with no callback. Each kind of spider has its own, so `parse` stays free."""
         return self.parse(response, **kwargs)
 
-    def parse(self, response: Any, **kwargs: Any) -> Any:
+    def parse(self, response: Any, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__}.parse callback is not defined")
 
     @staticmethod
