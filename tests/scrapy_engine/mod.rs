@@ -137,11 +137,12 @@ fn a_job_that_start_has_failed_in_reads_it_again() {
 }
 
 #[test]
-fn workers_share_a_projects_crawl() {
+fn workers_in_different_folders_share_a_projects_crawl() {
     let (site, folder, server) = (Site::new(), project(), Redis::start(""));
     site.numbered(200);
     let words = format!("crawl {} -s REDIS_URL={} -s DOWNLOAD_DELAY=0.02", words("numbered", &site), server.url());
-    let workers = [folder.spawn(&format!("{words} -O out.jsonl")), folder.spawn(&words)];
+    let elsewhere = project();
+    let workers = [folder.spawn(&format!("{words} -O out.jsonl")), elsewhere.spawn(&words)];
     workers.into_iter().for_each(|worker| _ = Run::of(worker.wait_with_output().unwrap()).ok());
     assert_eq!(lost_and_repeated(&folder.rows("out.jsonl"), "title", 200), (0, 0));
     assert_eq!(site.paths().len(), 200);

@@ -6,6 +6,7 @@ mod contracts;
 mod doctor;
 mod feeds;
 mod finding;
+mod guards;
 mod machine;
 mod packages;
 mod settings;
