@@ -61,7 +61,7 @@ pub use self::download::{DownloadHandler, Network};
 pub use self::engine::{Missed, Reason, Report};
 pub use self::frontier::{DupeFilter, Queued, RequestQueue, Scheduler};
 pub use self::model::{
-    Admitted, Cause, Failure, Fingerprint, Headers, HtmlTree, Item, Options, Refusal, Request, Response, Resume,
+    Admitted, Cause, Failure, Fingerprint, Headers, HtmlTree, Item, Options, Refusal, Render, Request, Response, Resume,
 };
 pub use self::settings::Settings;
 

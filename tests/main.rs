@@ -23,6 +23,7 @@ mod pipelines;
 mod postgres_login;
 mod recipes;
 mod recovery;
+mod render;
 mod replacing;
 mod resuming;
 mod runner;

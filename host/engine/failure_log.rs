@@ -169,6 +169,9 @@ impl FailureLog {
             | Cause::LongWait
             | Cause::RobotsUnreachable
             | Cause::Stopped
+            | Cause::Render
+            | Cause::Step
+            | Cause::NoBrowser
             | Cause::Machine => (Level::Warn, String::new()),
         };
         let level = if is_start { level.min(Level::Warn) } else { level };

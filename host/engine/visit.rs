@@ -202,7 +202,7 @@ impl Components {
     }
 
     pub async fn fail(&self, request: &Request, mut failure: Failure) -> Outcome {
-        if failure.cause == Cause::Machine {
+        if matches!(failure.cause, Cause::Machine | Cause::NoBrowser) {
             let error = anyhow::anyhow!("cannot download {}: {failure}", Redacted(&request.url));
             return Outcome { fatal: Some(error), ..Outcome::default() };
         }

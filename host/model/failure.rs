@@ -54,6 +54,12 @@ pub enum Cause {
     Handshake,
     /// A file for the files pipeline is over `FILES_MAXSIZE`.
     FileTooLarge,
+    /// The browser did not give the page, because its script never ended or its tab crashed.
+    Render,
+    /// One of the request's steps in the browser failed.
+    Step,
+    /// The page is to be rendered, and no browser can be started.
+    NoBrowser,
     Refused(Refusal),
 }
 
@@ -89,6 +95,9 @@ impl Cause {
             Self::Stopped => ("stopped", "failed/stopped", "the crawl was stopped", "JOBDIR"),
             Self::HostDown => ("host_down", "failed/host_down", "the host stayed unreachable", "DOWNLOAD_MAX_WAIT"),
             Self::Machine => ("machine", "failed/machine", "this machine ran out of a resource", ""),
+            Self::Render => ("render", "failed/render", "could not be rendered", "DOWNLOAD_TIMEOUT"),
+            Self::Step => ("step", "failed/step", "a step in the browser failed", ""),
+            Self::NoBrowser => ("no_browser", "failed/no_browser", "it needs a browser", "RENDER_BROWSER"),
             Self::Timeout => ("timeout", "failed/timeout", "timed out", "DOWNLOAD_TIMEOUT"),
             Self::Dns => ("dns", "failed/dns", "host name not found", "DNS_TIMEOUT"),
             Self::Connect => ("connect", "failed/connect", "could not connect", "RETRY_TIMES"),

@@ -17,6 +17,7 @@ pub mod link;
 mod options;
 mod proxy_url;
 mod referer;
+mod render;
 mod request;
 mod response;
 
@@ -34,5 +35,6 @@ pub use job::{FailedRequest, JobIdentity, Resume};
 pub use options::{Headers, Options, Role};
 pub use proxy_url::{ProxyChoice, ProxyUrl};
 pub use referer::Referer;
+pub use render::Render;
 pub use request::{Admitted, Request};
 pub use response::{Extent, Response};

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::nested::{ComponentTables, Feeds};
 use super::share::{CountOrShare, FieldShares};
 use super::value::{Encoding, FromValue, Positive, RedisUrl, Secret, Size};
-use crate::model::{Domain, Grant, Headers, HtmlTree, ProxyUrl};
+use crate::model::{Domain, Grant, Headers, HtmlTree, ProxyUrl, Render};
 
 /// The rule for who may set a setting. The operator always may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,6 +148,17 @@ settings! {
     httperror_allowed_codes: Vec<u16> = "", Spider;
     /// The tree that queries see: `browser` for the HTML standard's, or `lxml` for Scrapy's, with parsel's answers.
     html_tree: HtmlTree = "browser", Spider;
+
+    /// Which pages are read in a browser: `off`, `always`, or `auto` for those that come as an empty shell. `scrape` begins with `auto`.
+    render: Render = "off", Spider;
+    /// The Chromium or Chrome to use. Without it, one is looked for on `PATH`.
+    render_browser: Option<PathBuf> = "", Operator;
+    /// The most pages in the browser at once.
+    render_tabs: NonZeroUsize = "4", Operator;
+    /// The most seconds that a page which stays busy is waited for, before it is read as it is.
+    render_max_wait: Positive = "20", Spider;
+    /// Lets a rendered page load its pictures, fonts, sound and video.
+    render_media: bool = "false", Spider;
 
     /// A fence around every spider: if it is not empty, nothing outside these domains is contacted.
     allowed_domains: Vec<Domain> = "", Operator;

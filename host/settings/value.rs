@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use crate::model::link::{Redacted, is_secret_header};
-use crate::model::{Domain, Grant, Headers, HtmlTree, ProxyUrl};
+use crate::model::{Domain, Grant, Headers, HtmlTree, ProxyUrl, Render};
 
 /// This limit is large enough for any real delay, and small enough to add to any instant.
 const MAX_NUMBER: f64 = 1e9;
@@ -253,6 +253,13 @@ impl FromValue for HtmlTree {
             "lxml" => Ok(Self::Lxml),
             _ => Err(expected("browser or lxml", value)),
         }
+    }
+}
+
+impl FromValue for Render {
+    fn from_value(value: &Value) -> Result<Self, String> {
+        serde_json::from_value(text(value).trim().to_ascii_lowercase().into())
+            .map_err(|_| expected("off, always or auto", value))
     }
 }
 

@@ -173,6 +173,9 @@ fn without_issuer(issuer: &Url, failure: Failure) -> Failure {
         | Cause::Dropped
         | Cause::Stopped
         | Cause::HostDown
+        | Cause::Render
+        | Cause::Step
+        | Cause::NoBrowser
         | Cause::Refused(_) => Cause::Tls,
     };
     Failure::new(
