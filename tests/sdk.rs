@@ -11,6 +11,7 @@ in_each_language! {
     the_store_is_exact_on_all_cores_and_a_failed_callback_leaves_it_alone,
     arguments_are_checked_before_the_crawl,
     queries_of_every_kind_chain_and_reach_the_spider,
+    markdown_main_content_tables_and_prices_reach_the_spider,
     fields_go_in_the_query_the_body_or_a_multipart_body,
     half_an_emoji_does_not_cost_a_json_body,
     every_template_builds_and_crawls,
@@ -130,6 +131,35 @@ fn queries_of_every_kind_chain_and_reach_the_spider(language: Language) {
         language.crawl("probe", &site.url("/extract")).ok().logs("`table > tr` found nothing").items(),
         [expected]
     );
+}
+
+fn markdown_main_content_tables_and_prices_reach_the_spider(language: Language) {
+    let site = Site::new();
+    let prose = "The leaves are picked in spring, and dried over a low fire for three days before they are rolled.";
+    let body = format!(
+        "<html lang=en><title>Tea</title><base href=/shop/><meta name=author content=Ann><nav><a href=/>Home</a></nav>\
+        <main><h1>Tea</h1><p>{prose}<p class=note>See <a class=note href=more>*more*</a>, for 2.5 cups at 1.299,50&nbsp;€.</p>\
+        <table><tr><th>size<th>kg<tr><td rowspan=2>big<td>1.125<tr><td>2</table></main><footer><a href=/>Imprint</a>"
+    );
+    site.raw("/content", reply(200, &["Content-Type: text/html; charset=utf-8"], body));
+    let note = format!("See [\\*more\\*]({}), for 2.5 cups at 1.299,50 €.\n", site.url("/shop/more"));
+    let table = "| size | kg |\n| --- | --- |\n| big | 1.125 |\n| big | 2 |\n";
+    let expected = json!({
+        "article": {
+            "url": site.url("/content"), "title": "Tea", "description": null, "author": "Ann", "published": null,
+            "language": "en", "markdown": format!("# Tea\n\n{prose}\n\n{note}\n{table}"),
+            "text": format!("Tea\n{prose}\nSee *more*, for 2.5 cups at 1.299,50 €.\nsize kg\nbig 1.125\n2"),
+        },
+        "markdown": [format!("# Tea\n\n{note}"), "", format!("- [a]({})\n", site.url("/shop/a"))],
+        "rows": [{"size": "big", "kg": "1.125"}, {"size": "big", "kg": "2"}],
+        "mistake": true,
+        "numbers": [2.5, null, -1234.5, 1.125],
+        "prices": [{"amount": 1299.5, "currency": "€"}, null, {"amount": 1.125, "currency": null}],
+    });
+    for tree in ["browser", "lxml"] {
+        let run = language.crawl("probe", &format!("{} -s HTML_TREE={tree}", site.url("/content"))).ok();
+        assert_eq!(run.items(), std::slice::from_ref(&expected), "{tree}");
+    }
 }
 
 fn fields_go_in_the_query_the_body_or_a_multipart_body(language: Language) {

@@ -74,6 +74,34 @@ export interface CsvLayout {
   columns?: string[];
 }
 
+/** An article is a page's main content, with the facts that the page gives about itself. It can be an item as it is. */
+export interface Article {
+  url: string;
+  title: string | null;
+  description: string | null;
+  author: string | null;
+  /** The date of publication is in ISO 8601, with a time if the page gives one. */
+  published: string | null;
+  /** The language is a tag such as `en` or `pt-BR`. */
+  language: string | null;
+  markdown: string;
+  text: string;
+}
+
+export interface Price {
+  amount: number;
+  /** The currency is a sign or a code, as the text writes it. */
+  currency: string | null;
+}
+
+/** A decimal mark says how to read `1.299` and `1,299`. With none, both are 1299. */
+export type DecimalMark = "." | ",";
+
+/** Returns the first number in a text, in the spelling of most locales. */
+export function parseNumber(text: string | null | undefined, decimal?: DecimalMark): number | null;
+/** Returns the first number that has a currency beside it, such as `1.299,00 €`, or else the first number. */
+export function parsePrice(text: string | null | undefined, decimal?: DecimalMark): Price | null;
+
 interface Queryable {
   /** `::text` and `::attr(name)` at the end select texts and attributes. */
   css(query: string): Selection;
@@ -94,6 +122,13 @@ export interface Selection extends Queryable, Iterable<Selection> {
   /** Returns the text that a reader would see in the first, tidied. */
   text(): string | null;
   texts(): string[];
+  /** Returns all of the nodes as one text of Markdown, with absolute links. */
+  markdown(): string;
+  /** Returns the rows of these tables, by their headings. Cells stay text. */
+  rows(): Record<string, string>[];
+  /** These two read the visible text of the first. */
+  number(decimal?: DecimalMark): number | null;
+  price(decimal?: DecimalMark): Price | null;
   attr(name: string): string | null;
   attrs(): Record<string, string>;
   name(): string | null;
@@ -124,6 +159,7 @@ export interface Response extends Queryable {
   /** Submits a form as a browser would. The query selects it or one of its controls. */
   form(query: string | Selection, options?: FormOptions): Request;
   links(rule?: Rule): string[];
+  article(): Article;
   schemaOrg(type?: string, options?: { nested?: boolean }): any[];
   openGraph(): Record<string, string[]>;
   sitemap(): { url: string; lastmod: string | null; isSitemap: boolean }[];

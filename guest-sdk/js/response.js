@@ -1,6 +1,6 @@
 // This module holds what callbacks and errbacks are handed.
 
-import { extract, response } from "./host.js";
+import { content, extract, response } from "./host.js";
 import { parse, stringify } from "./json.js";
 import { Request, nameOf, snakeCase } from "./request.js";
 import { Queryable, Selection } from "./selection.js";
@@ -88,6 +88,10 @@ export class Response extends Queryable {
     return extract.links(stringify(ruleOf(rule)));
   }
 
+  article() {
+    return JSON.parse(content.article());
+  }
+
   schemaOrg(type = "", { nested = false } = {}) {
     return parse(extract.schemaOrg(type, nested));
   }
@@ -95,7 +99,7 @@ export class Response extends Queryable {
   openGraph() {
     /** @type {Record<string, string[]>} */
     const tags = Object.create(null);
-    for (const [name, content] of extract.openGraph()) (tags[name] ??= []).push(content);
+    for (const [name, value] of extract.openGraph()) (tags[name] ??= []).push(value);
     return tags;
   }
 

@@ -1,7 +1,8 @@
 // This module holds the results of queries. The document stays in the host, and a selection is a list of numbers.
 
-import { document, extract } from "./host.js";
+import { content, document, extract } from "./host.js";
 import { parse, stringify } from "./json.js";
+import { parseNumber, parsePrice } from "./prices.js";
 
 /** A queryable is what a response and a selection can both be asked. */
 export class Queryable {
@@ -65,6 +66,26 @@ export class Selection extends Queryable {
   /** @returns {string[]} */
   texts() {
     return document.texts(this.ids);
+  }
+
+  /** @returns {string} */
+  markdown() {
+    return content.markdown(this.ids, null);
+  }
+
+  /** @returns {Record<string, string>[]} */
+  rows() {
+    return content.rows(this.ids).map((/** @type {string} */ row) => JSON.parse(row));
+  }
+
+  /** @param {string} [decimal] */
+  number(decimal) {
+    return parseNumber(this.text(), decimal);
+  }
+
+  /** @param {string} [decimal] */
+  price(decimal) {
+    return parsePrice(this.text(), decimal);
   }
 
   /** @param {string} name @returns {string | null} */

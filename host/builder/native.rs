@@ -111,9 +111,10 @@ impl Document {
 
     /// Returns each node that a CSS query selects as Markdown, with absolute links.
     pub fn markdown(&self, query: &str) -> Result<Vec<String>, Fault> {
-        let (root, base) = (self.root()?, self.extractor.base_url(&self.page).map_err(fault)?);
+        let root = self.root()?;
         let hits = self.extractor.css(root, query).map_err(fault)?;
-        self.within_budget(hits.into_iter().map(|hit| self.extractor.markdown(&[root.at(hit)], base)), String::len)
+        let markdown = |hit| self.extractor.markdown(&[root.at(hit).into()], Some(&self.page), None);
+        self.within_budget(hits.into_iter().map(markdown), String::len)
     }
 
     /// Returns the rows of each table that a CSS query selects, as objects with the table's headings for keys.

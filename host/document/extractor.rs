@@ -7,19 +7,20 @@ use std::sync::Arc;
 use serde_json::Value;
 use url::Url;
 
-use super::data::{literal, schema, sitemap, table};
+use super::data::{literal, price, schema, sitemap, table};
 use super::links::UrlFilter;
 use super::markdown::MarkdownWriter;
 use super::omissions::Omissions;
 use super::pattern::Pattern;
 use super::queries::TBODY_ADVICE;
+use super::selector::outermost;
 use super::{
-    Article, Bindings, Budget, ContentScope, CsvLayout, CsvRows, Error, FormChoices, FormField, FormSubmission, Found,
-    Hit, HitKind, LxmlElement, MarkupLanguage, MarkupMethod, NodeRef, Page, Queries, Rule, Selector, SitemapEntry,
-    Spent, Tree, form, lxml, visible,
+    Article, Bindings, Budget, ContentScope, CsvLayout, CsvRows, DecimalMark, Error, FormChoices, FormField,
+    FormSubmission, Found, Hit, HitKind, LxmlElement, MarkupLanguage, MarkupMethod, NodeRef, Page, Price, Queries,
+    Rule, Selector, SitemapEntry, Spent, Tree, form, lxml, steps_for, visible,
 };
 use super::{article, content};
-use crate::model::HtmlTree;
+use crate::model::{HtmlTree, link};
 
 /// An extractor runs queries on pages, and charges their cost to its budget.
 ///
@@ -104,17 +105,37 @@ impl Extractor {
         }
     }
 
-    /// Returns the nodes as Markdown, one after another, with links resolved against `base`.
-    pub fn markdown(&self, nodes: &[NodeRef<'_>], base: &Url) -> Result<String, Spent> {
-        let mut writer = MarkdownWriter::new(base, encoding_rs::UTF_8, &Omissions::Standard, &self.budget);
-        nodes.iter().try_for_each(|node| writer.add(node.tree, node.hit))?;
+    /// Returns a selection as one text of Markdown. What is inside an earlier node is not written again.
+    ///
+    /// Links are resolved against the `<base>` of the first node's tree, and against `url` or else the page's own.
+    pub fn markdown(
+        &self,
+        selection: &[Selector<'_>],
+        page: Option<&Page>,
+        url: Option<&Url>,
+    ) -> Result<String, Error> {
+        let page = page.filter(|page| url.is_none_or(|url| url == page.response.url()));
+        let mut base = page.map(|page| page.base(&self.budget)).transpose()?.or(url).cloned();
+        if let Some(Selector::Node(NodeRef { tree, .. })) = selection.first()
+            && !page.is_some_and(|page| page.has_tree(tree))
+        {
+            self.budget.work(steps_for(tree.nodes.len()))?;
+            let url = page.map(|page| page.response.url()).or(url);
+            let declared = tree.base().and_then(|href| link::resolve(url, &href, encoding_rs::UTF_8).ok());
+            base = declared.filter(|base| !base.cannot_be_a_base()).or(base);
+        }
+        let encoding = page.map_or(encoding_rs::UTF_8, Page::link_encoding);
+        let mut writer = MarkdownWriter::new(base.as_ref(), encoding, &Omissions::Standard, &self.budget);
+        outermost(selection.iter().copied()).try_for_each(|selector| writer.add(selector))?;
         Ok(writer.finish())
     }
 
-    /// Returns a part of the page as Markdown and as text, with the page's facts. A text file is returned whole.
+    /// Returns a part of the page as Markdown and as text, with the page's facts.
+    ///
+    /// A text file is returned whole, but no selector matches anything in it.
     pub fn article(&self, page: &Page, scope: &ContentScope) -> Result<Article, Error> {
         if let Some(article) = article::of_text_file(page, &self.budget)? {
-            return Ok(article);
+            return Ok(if matches!(scope, ContentScope::Css(_)) { Article::default() } else { article });
         }
         let root = self.root(page)?;
         let (parts, omissions) = match scope {
@@ -126,8 +147,20 @@ impl Extractor {
     }
 
     /// Returns a table's rows, each an object with the table's headings for keys.
-    pub fn table_rows(&self, table: NodeRef<'_>) -> Result<Vec<Value>, Error> {
-        table::rows(table.tree, table.hit, &self.budget)
+    pub fn table_rows<'a>(&self, table: impl Into<Selector<'a>>) -> Result<Vec<Value>, Error> {
+        table::rows(table.into(), &self.budget)
+    }
+
+    /// Returns the first number in a text.
+    pub fn number(&self, text: &str, mark: DecimalMark) -> Result<Option<f64>, Spent> {
+        self.budget.work(text.len())?;
+        Ok(price::all(text, mark).next().map(|price| price.amount))
+    }
+
+    /// Returns the first number in a text that has a currency beside it, or else the first number.
+    pub fn price(&self, text: &str, mark: DecimalMark) -> Result<Option<Price>, Spent> {
+        let found = price::likeliest(price::all(text, mark).take_while(|_| self.budget.work(price::STEPS).is_ok()));
+        self.budget.work(text.len()).map(|()| found)
     }
 
     /// Returns the names and values of an element's attributes. Other nodes have none.

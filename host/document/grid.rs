@@ -1,5 +1,6 @@
 //! Lays a table's cells out in rows and columns, with a spanning cell in each place that it covers.
 
+use super::names::Name;
 use super::names::tag::*;
 use super::omissions::Omissions;
 use super::tree::NodeId;
@@ -8,7 +9,12 @@ use super::{Budget, Spent, Tree};
 pub type GridRow = Vec<Option<NodeId>>;
 
 /// Returns the rows of a table of data, or `None` for a table that only lays out a page.
-pub fn of(tree: &Tree, table: NodeId, omissions: &Omissions, budget: &Budget) -> Result<Option<Vec<GridRow>>, Spent> {
+pub fn of_data(
+    tree: &Tree,
+    table: NodeId,
+    omissions: &Omissions,
+    budget: &Budget,
+) -> Result<Option<Vec<GridRow>>, Spent> {
     let (mut has_headings, mut has_blocks) = (false, false);
     for id in tree.subtree(table).skip(1) {
         budget.work(1)?;
@@ -22,15 +28,40 @@ pub fn of(tree: &Tree, table: NodeId, omissions: &Omissions, budget: &Budget) ->
     if has_blocks && !has_headings || tree.attribute(table, "role").is_some_and(|role| role == "presentation") {
         return Ok(None);
     }
+    let rows = of(tree, table, omissions, budget)?;
+    let places: usize = rows.iter().map(Vec::len).sum();
+    Ok((has_headings && places > 0 || places > rows.len()).then_some(rows))
+}
+
+/// Returns the nearest descendants that have one of these names, less those in a table within.
+fn parts(
+    tree: &Tree,
+    parent: NodeId,
+    names: &[Name],
+    omissions: &Omissions,
+    budget: &Budget,
+) -> Result<Vec<NodeId>, Spent> {
+    let (mut found, mut id) = (Vec::new(), parent + 1);
+    while id < tree.node(parent).end {
+        tree.charge(id, budget)?;
+        let (node, is_shown) = (tree.node(id), !omissions.contains(tree, id));
+        let is_part = is_shown && names.contains(&node.name);
+        found.extend(is_part.then_some(id));
+        id = if is_part || !is_shown || node.name == TABLE { node.end.max(id + 1) } else { id + 1 };
+    }
+    Ok(found)
+}
+
+/// Returns the rows of any table.
+pub fn of(tree: &Tree, table: NodeId, omissions: &Omissions, budget: &Budget) -> Result<Vec<GridRow>, Spent> {
     // Each column has the cell that last covered it, and the number of the row at which that ends.
     let (mut rows, mut columns, mut places, mut section) = (Vec::new(), Vec::<(NodeId, usize)>::new(), 0, table);
-    let is_shown = |id: &NodeId| !omissions.contains(tree, *id);
-    for row in tree.subtree(table).filter(|&id| tree.node(id).name == TR).filter(is_shown) {
+    for row in parts(tree, table, &[TR], omissions, budget)? {
         if std::mem::replace(&mut section, tree.node(row).parent) != section {
             columns.clear();
         }
         let mut column = 0;
-        for cell in tree.children(row).filter(|&id| matches!(tree.node(id).name, TD | TH)).filter(is_shown) {
+        for cell in parts(tree, row, &[TD, TH], omissions, budget)? {
             let span =
                 |name| tree.attribute(cell, name).and_then(|span| span.trim().parse::<usize>().ok()).unwrap_or(1);
             let (width, height) = (span("colspan").clamp(1, 1000), Some(span("rowspan")).filter(|&rows| rows > 0));
@@ -45,5 +76,5 @@ pub fn of(tree: &Tree, table: NodeId, omissions: &Omissions, budget: &Budget) ->
         budget.work(columns.len()).and_then(|()| budget.fits(places * size_of::<Option<NodeId>>()))?;
         rows.push(columns.iter().map(|&(cell, end)| (end > rows.len()).then_some(cell)).collect::<GridRow>());
     }
-    Ok((has_headings && places > 0 || places > rows.len()).then_some(rows))
+    Ok(rows)
 }

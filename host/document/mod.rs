@@ -36,11 +36,11 @@ mod visible;
 mod xml;
 mod xpath;
 
-pub use article::{Article, ContentScope};
+pub use article::{Article, ContentScope, PageArticle};
 pub use budget::{Budget, Spent, steps_for};
 pub use content::training::ContentTrainer;
 pub use data::csv::{CsvLayout, CsvRows, SKIPPED as CSV_ROW_SKIPPED};
-pub use data::price::Price;
+pub use data::price::{DecimalMark, Price};
 pub use data::sitemap::SitemapEntry;
 pub use error::Error;
 pub use extractor::Extractor;

@@ -118,6 +118,10 @@ impl Page {
         Ok(self.tree.get_or_init(|| tree))
     }
 
+    pub(super) fn has_tree(&self, tree: &Tree) -> bool {
+        self.tree.get().is_some_and(|own| std::ptr::eq(own, tree))
+    }
+
     /// Returns the tree for changing, if it has been built.
     pub fn tree_mut(&mut self) -> Option<&mut Tree> {
         self.tree.get_mut()

@@ -18,6 +18,21 @@ impl<'a> From<NodeRef<'a>> for Selector<'a> {
     }
 }
 
+/// Passes over each node that is inside the last one that was taken.
+pub(super) fn outermost<'a>(selection: impl Iterator<Item = Selector<'a>>) -> impl Iterator<Item = Selector<'a>> {
+    let mut last: Option<NodeRef<'a>> = None;
+    selection.filter(move |selector| {
+        let Selector::Node(node) = *selector else { return true };
+        let is_inside = last.is_some_and(|last| {
+            std::ptr::eq(last.tree, node.tree) && last.tree.subtree(last.hit.node).contains(&node.hit.node)
+        });
+        if !is_inside && node.hit.attribute.is_none() {
+            last = Some(node);
+        }
+        !is_inside
+    })
+}
+
 /// A node reference is a node or an attribute, together with its tree.
 #[derive(Clone, Copy)]
 pub struct NodeRef<'a> {

@@ -67,8 +67,9 @@ pub fn is_hidden(tree: &Tree, id: NodeId) -> bool {
     !tree.xml && (is_never_shown(tree.node(id).name) || is_switched_off(tree, id))
 }
 
+/// The head is not among these, since lxml's tree keeps a `main` or a `nav` there if no `<body>` is written.
 pub fn is_never_shown(name: Name) -> bool {
-    matches!(name, HEAD | TITLE | SCRIPT | STYLE | TEMPLATE | IFRAME | NOEMBED | NOFRAMES | DESC)
+    matches!(name, TITLE | SCRIPT | STYLE | TEMPLATE | IFRAME | NOEMBED | NOFRAMES | DESC)
 }
 
 /// Returns whether an element is hidden in a way that a script, or the lack of scripts, may undo.

@@ -19,7 +19,7 @@ use super::manifest::{Argument, Details};
 use super::messages::{
     Amendments, FailureView, HookAnswer, HookInput, ReplyView, RequestView, ResponseDetails, UrlAttributes,
 };
-use crate::document::{Bindings, Budget, CsvLayout, Extractor, FormChoices, Page, Rule};
+use crate::document::{Bindings, Budget, CsvLayout, Extractor, FormChoices, Page, PageArticle, Rule};
 use crate::model::Options;
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
@@ -215,6 +215,7 @@ fn the_host_has_the_fields_of_the_schema() {
     survey.add_type::<ReplyView>("reply");
     let entries = Extractor::new(Budget::ample()).sitemap(&Page::of("http://a.example/")).unwrap();
     survey.add("sitemap-entry", members(&json!(entries[0])).keys());
+    survey.add("article", members(&json!(PageArticle { url: "a", article: &Default::default() })).keys());
     survey.assert_matches_schema("host");
 }
 
@@ -230,6 +231,7 @@ fn the_rust_sdk_has_the_fields_of_the_schema() {
     survey.add_type::<sdk::FormChoices>("form-choices");
     survey.add_type::<sdk::ResponseDetails>("response-details");
     survey.add_type::<sdk::SitemapEntry>("sitemap-entry");
+    survey.add_type::<sdk::Article>("article");
     survey.add_type::<sdk::FailureView>("failure");
     survey.add_type::<sdk::HookInput>("hook-input");
     survey.add_type::<sdk::Outgoing>("hook-request");

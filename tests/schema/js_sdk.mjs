@@ -134,6 +134,7 @@ for (const hook of parse(details).hooks) note("hook-answer", middleware.hooks.ca
 
 const report = [
   ...Object.entries(read).map(([message, fields]) => [message, [...fields]]),
+  ["article", namesIn("Article")],
   // The SDK adds a failure's `response`, and does not declare a request's `index`.
   ["failure", namesIn("Failure").filter((name) => name !== "response")],
   ["hook-request", [...namesIn("Outgoing"), "index"]],

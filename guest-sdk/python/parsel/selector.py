@@ -9,17 +9,21 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib import import_module
+from itertools import groupby
 from re import Pattern
 from typing import TYPE_CHECKING, Any, NoReturn, Self, SupportsIndex, TypeVar, overload
 
 from componentize_py_types import Err
 from cssselect import SelectorError
+from wit_world.imports import content, elements, extract
 from wit_world.imports import document as queries
-from wit_world.imports import elements, extract
 from wit_world.imports.elements import Kind
 
+from wasmcrawl._json import whole
+from wasmcrawl.prices import DecimalMark, Price, parse_number, parse_price
+
 from . import _xpath
-from ._document import COMPUTED, NO_DOCUMENT, Document, builds_lxml_trees
+from ._document import COMPUTED, NO_DOCUMENT, Document, builds_lxml_trees, parse_as_lxml
 from .csstranslator import _TRANSLATORS
 from .utils import extract_regex, shorten
 
@@ -83,6 +87,19 @@ def _js_literal(nodes: list[int], marker: str) -> Any:
     if (text := extract.js_literal(nodes, marker)) is None:
         raise LookupError(f"no script gives a literal to `{marker}`")
     return json.loads(text)
+
+
+def _markdown(selectors: Iterable["Selector"]) -> str:
+    """Selectors from several pages are written apart, since each page's links have their own base."""
+    pages = groupby((selector._for_reading() for selector in selectors), lambda one: one[1])
+    return "\n".join(filter(None, (content.markdown([node for node, _ in page], url) for url, page in pages)))
+
+
+def _rows(selectors: Iterable["Selector"]) -> list[dict[str, str]]:
+    try:
+        return [json.loads(row) for row in content.rows([selector._for_reading()[0] for selector in selectors])]
+    except Err as error:
+        raise ValueError(error.value) from None
 
 
 class SelectorList(list[_SelectorType]):
@@ -225,6 +242,22 @@ class SelectorList(list[_SelectorType]):
     def text(self) -> str | None:
         """Returns the text that a reader would see in the first."""
         return self[0].text() if self else None
+
+    def markdown(self) -> str:
+        """Returns all of these as one text of Markdown, with absolute links."""
+        return _markdown(self)
+
+    def rows(self) -> list[dict[str, str]]:
+        """Returns the rows of these tables, by their headings. Cells stay text."""
+        return _rows(self)
+
+    def number(self, decimal: DecimalMark = None) -> float | None:
+        """Returns the first number in the visible text of the first."""
+        return parse_number(self.text(), decimal)
+
+    def price(self, decimal: DecimalMark = None) -> Price | None:
+        """Returns the `amount` and the `currency` in the visible text of the first."""
+        return parse_price(self.text(), decimal)
 
     def js(self, marker: str = "") -> Any:
         """Returns the JavaScript literal that a script assigns or passes to `marker`, such as `window.STATE`."""
@@ -563,6 +596,35 @@ class Selector:
 
     def texts(self) -> list[str]:
         return [self.text()]
+
+    def _for_reading(self) -> tuple[int, str | None]:
+        """Returns the host's number for this node and its document's URL. An lxml element of HTML is copied as HTML."""
+        if (document := self._resolved()) is not NO_DOCUMENT:
+            return self._hosted(), document.url and whole(document.url)
+        if not _is_element(self._root):
+            return self._hosted(), None
+        url = self._root.getroottree().docinfo.URL
+        if self._type != "html" or not isinstance(self._root.tag, str):
+            return self._hosted(), url and whole(url)
+        copy = parse_as_lxml(whole(self.get()), "html")
+        found = _xpath.run([copy], "//*[name() = $tag]", _xpath.bindings(None, {"tag": self._root.tag}))
+        return found[0] if found else copy, url and whole(url)
+
+    def markdown(self) -> str:
+        """Returns this as Markdown, with absolute links."""
+        return _markdown([self])
+
+    def rows(self) -> list[dict[str, str]]:
+        """Returns the rows of this table, by its headings. Cells stay text."""
+        return _rows([self])
+
+    def number(self, decimal: DecimalMark = None) -> float | None:
+        """Returns the first number in the visible text."""
+        return parse_number(self.text(), decimal)
+
+    def price(self, decimal: DecimalMark = None) -> Price | None:
+        """Returns the `amount` and the `currency` in the visible text."""
+        return parse_price(self.text(), decimal)
 
     @property
     def name(self) -> str:

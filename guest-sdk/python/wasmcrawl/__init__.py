@@ -8,6 +8,7 @@ from . import store
 from .component import Component, Reply
 from .exceptions import DropItem, IgnoreRequest, NotConfigured
 from .item import Field, Item
+from .prices import parse_number, parse_price
 from .request import FormRequest, JsonRequest, Request
 from .response import Failure, Response
 from .selector import Selector, SelectorList
@@ -31,5 +32,7 @@ __all__ = [
     "SelectorList",
     "Spider",
     "count",
+    "parse_number",
+    "parse_price",
     "store",
 ]

@@ -85,7 +85,7 @@ impl CsvLayout {
     }
 }
 
-/// A row is one record of a CSV file. It can be an item as it is.
+/// A row is one record of a CSV file or a table. It can be an item as it is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row(Map<String, Value>);
 

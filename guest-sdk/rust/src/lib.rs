@@ -7,6 +7,7 @@
 mod argument;
 mod callback;
 mod component;
+mod content;
 mod data;
 mod error;
 mod exports;
@@ -31,10 +32,11 @@ pub use wasmcrawl_sdk_macro::{component, spider};
 pub use self::argument::{argument, optional_argument, setting};
 pub use self::callback::{Callback, Errback, Needs, Ready};
 pub use self::component::{Action, Component, Produced, Verdict};
+pub use self::content::{DecimalMark, Price, parse_number, parse_price};
 pub use self::data::{OpenGraph, Row, Rows};
 pub use self::error::{Context, Error, Result};
 pub use self::item::Item;
-pub use self::messages::{Argument, CsvLayout, Outgoing, Rule, SitemapEntry};
+pub use self::messages::{Argument, Article, CsvLayout, Outgoing, Rule, SitemapEntry};
 pub use self::output::Output;
 pub use self::request::{Link, Request};
 pub use self::response::{Failure, Response};
@@ -48,7 +50,8 @@ pub mod prelude {
     pub use crate::{
         Action, Argument, Component, Context, CsvLayout, Error, Failure, Item, Node, Outgoing, Output, Produced,
         Request, Response, Result, Rule, Selection, Spider, StartUrls, Value, Verdict, argument, bail, component,
-        count, debug, error, info, json, optional_argument, parse_html, parse_xml, setting, spider, store, warn,
+        count, debug, error, info, json, optional_argument, parse_html, parse_number, parse_price, parse_xml, setting,
+        spider, store, warn,
     };
 }
 

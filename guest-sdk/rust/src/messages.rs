@@ -133,6 +133,22 @@ pub struct SitemapEntry {
     pub is_sitemap: bool,
 }
 
+/// An article is a page's main content, with the facts that the page gives about itself. It can be an item as it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Article {
+    pub url: String,
+    pub title: Option<String>,
+    pub description: Option<String>,
+    pub author: Option<String>,
+    /// The date of publication is in ISO 8601, with a time if the page gives one.
+    pub published: Option<String>,
+    /// The language is a tag such as `en` or `pt-BR`.
+    pub language: Option<String>,
+    pub markdown: String,
+    pub text: String,
+}
+
 /// A failure view is a failure as the host sends it.
 #[derive(Deserialize)]
 pub(crate) struct FailureView {

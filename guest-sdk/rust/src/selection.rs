@@ -11,7 +11,7 @@ use crate::{Error, Response, Result, Value, data};
 /// A selection holds elements, texts or attributes of a page, in document order. It cannot outlive its callback.
 #[derive(Clone, Debug, Default)]
 pub struct Selection<'page> {
-    ids: Vec<u64>,
+    pub(crate) ids: Vec<u64>,
     page: PhantomData<&'page Response>,
 }
 

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::markdown::{self, MarkdownWriter};
 use super::omissions::Omissions;
-use super::{Budget, Error, Hit, Page, visible};
+use super::selector::outermost;
+use super::{Budget, Error, Hit, NodeRef, Page, Selector, visible};
 use crate::model::{ContentType, Media};
 
 /// A content scope says which part of a page an [`Article`] holds.
@@ -35,6 +36,14 @@ pub struct Article {
     pub text: String,
 }
 
+/// A page's article is an item: the article's fields, after the page's URL.
+#[derive(Serialize)]
+pub struct PageArticle<'a> {
+    pub url: &'a str,
+    #[serde(flatten)]
+    pub article: &'a Article,
+}
+
 /// Returns the article of a body that is not markup, or `None` for one that is.
 pub fn of_text_file(page: &Page, budget: &Budget) -> Result<Option<Article>, Error> {
     if matches!(page.media, Media::Html | Media::Xml) {
@@ -54,14 +63,12 @@ pub fn of_text_file(page: &Page, budget: &Budget) -> Result<Option<Article>, Err
 /// Returns the article that these parts of the page make, less the omissions.
 pub fn of_parts(page: &Page, parts: &[Hit], omissions: &Omissions, budget: &Budget) -> Result<Article, Error> {
     let tree = page.tree(budget)?;
-    let mut writer = MarkdownWriter::new(page.base(budget)?, page.link_encoding(), omissions, budget);
-    let (mut texts, mut covered) = (Vec::new(), 0);
-    for &part in parts {
-        // A part that is inside another has been written with it.
-        if part.node >= covered {
-            covered = if part.attribute.is_some() { covered } else { tree.node(part.node).end };
-            writer.add(tree, part)?;
-            texts.push(visible::text_without(tree, part, |id| omissions.contains(tree, id), budget)?);
+    let mut writer = MarkdownWriter::new(Some(page.base(budget)?), page.link_encoding(), omissions, budget);
+    let mut texts = Vec::new();
+    for part in outermost(parts.iter().map(|&hit| NodeRef { tree, hit }.into())) {
+        writer.add(part)?;
+        if let Selector::Node(node) = part {
+            texts.push(visible::text_without(tree, node.hit, |id| omissions.contains(tree, id), budget)?);
         }
     }
     Ok(Article { markdown: writer.finish(), text: texts.join("\n"), ..facts::of(page, tree, budget)? })

@@ -11,7 +11,7 @@ use super::names::category::HEADING;
 use super::names::tag::*;
 use super::omissions::Omissions;
 use super::tree::NodeId;
-use super::{Budget, Hit, Spent, Tree, grid, steps_for, visible};
+use super::{Budget, NodeRef, Selector, Spent, Tree, grid, steps_for, visible};
 use crate::model::link;
 use inline::{InlineRun, InlineStyle, block_marker, fence};
 
@@ -36,7 +36,7 @@ struct LinePrefix {
 }
 
 pub struct MarkdownWriter<'a> {
-    base: &'a Url,
+    base: Option<&'a Url>,
     encoding: &'static Encoding,
     omissions: &'a Omissions,
     budget: &'a Budget,
@@ -56,7 +56,12 @@ pub fn fenced(code: &str, language: &str) -> String {
 }
 
 impl<'a> MarkdownWriter<'a> {
-    pub fn new(base: &'a Url, encoding: &'static Encoding, omissions: &'a Omissions, budget: &'a Budget) -> Self {
+    pub fn new(
+        base: Option<&'a Url>,
+        encoding: &'static Encoding,
+        omissions: &'a Omissions,
+        budget: &'a Budget,
+    ) -> Self {
         let (out, run, prefixes, lists) = Default::default();
         Self { base, encoding, omissions, budget, out, run, prefixes, lists, heading: None, is_in_cell: false }
     }
@@ -65,11 +70,14 @@ impl<'a> MarkdownWriter<'a> {
         self.out
     }
 
-    /// Adds a node or an attribute as a block of its own.
-    pub fn add(&mut self, tree: &Tree, hit: Hit) -> Result<(), Spent> {
-        match hit.attribute {
-            Some(index) => self.run.words(&tree.attribute_value(index)),
-            None => self.walk(tree, hit.node)?,
+    /// Adds a node, an attribute or a value as a block of its own.
+    pub fn add(&mut self, selector: Selector<'_>) -> Result<(), Spent> {
+        match selector {
+            Selector::Node(NodeRef { tree, hit }) => match hit.attribute {
+                Some(index) => self.run.words(&tree.attribute_value(index)),
+                None => self.walk(tree, hit.node)?,
+            },
+            Selector::Value(text) => self.run.words(text),
         }
         self.end_block()
     }
@@ -217,7 +225,7 @@ impl<'a> MarkdownWriter<'a> {
     }
 
     fn table(&mut self, tree: &Tree, table: NodeId) -> Result<bool, Spent> {
-        let Some(rows) = grid::of(tree, table, self.omissions, self.budget)? else { return Ok(false) };
+        let Some(rows) = grid::of_data(tree, table, self.omissions, self.budget)? else { return Ok(false) };
         self.end_block()?;
         for caption in tree.children(table).filter(|&id| tree.node(id).name == CAPTION) {
             self.walk(tree, caption)?;
@@ -245,8 +253,8 @@ impl<'a> MarkdownWriter<'a> {
     /// Returns an attribute as an absolute link's destination, unless following it would run a script.
     fn target(&self, tree: &Tree, id: NodeId, name: &str) -> Result<Option<String>, Spent> {
         let Some(href) = tree.attribute(id, name).filter(|href| !href.starts_with("data:")) else { return Ok(None) };
-        self.budget.work(16 + href.len() + steps_for(self.base.as_str().len()))?;
-        let url = link::resolve(Some(self.base), &href, self.encoding).ok();
+        self.budget.work(16 + href.len() + self.base.map_or(0, |base| steps_for(base.as_str().len())))?;
+        let url = link::resolve(self.base, &href, self.encoding).ok();
         Ok(url.filter(|url| matches!(url.scheme(), "http" | "https" | "ftp" | "mailto" | "tel")).map(|url| {
             let mut target = String::with_capacity(url.as_str().len());
             for (at, character) in url.as_str().char_indices() {

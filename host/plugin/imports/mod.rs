@@ -4,6 +4,7 @@
 //! behalf is charged to the call's budget.
 
 mod bytecode;
+mod content;
 mod declarations;
 mod document;
 mod elements;

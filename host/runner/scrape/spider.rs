@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde::Serialize;
 use url::{Position, Url};
 
 use super::ScrapeOptions;
 use super::folders::{self, StartFolders};
 use crate::context::{Crawler, Fault, Output, Spider};
-use crate::document::{Article, ContentScope, Error, Extractor, Page, Rule};
+use crate::document::{ContentScope, Error, Extractor, Page, PageArticle, Rule};
 use crate::model::link::{Redacted, same_origin};
 use crate::model::{Media, Options, Request, Response, Role};
 use crate::traps::{canonical_url, content_of, open_page};
@@ -24,13 +23,6 @@ pub const SKIPPED: [Skip; 3] = [DOWNLOAD, OUTSIDE, NO_MATCH];
 
 /// This is below the priority of any link.
 const ALIAS_PRIORITY: i32 = -4;
-
-#[derive(Serialize)]
-struct PageItem<'a> {
-    url: &'a str,
-    #[serde(flatten)]
-    article: &'a Article,
-}
 
 pub struct ScrapeSpider {
     crawler: Arc<Crawler>,
@@ -139,7 +131,7 @@ impl PageVisit<'_> {
         if is_selected && article.markdown.trim().is_empty() {
             self.skip(NO_MATCH);
         } else {
-            let item = PageItem { url: self.page.response.url().as_str(), article: &article };
+            let item = PageArticle { url: self.page.response.url().as_str(), article: &article };
             self.output.item(item).map_err(Error::invalid)?;
         }
         if self.spider.crawler.settings.trap_filter_enabled {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use wasmcrawl_sdk::DecimalMark;
 use wasmcrawl_sdk::prelude::*;
 
 /// It has a field, so it runs on one instance.
@@ -67,6 +68,9 @@ impl Spider for Probe {
         if page.url().ends_with("/extract") {
             return out.item(extract(page)?);
         }
+        if page.url().ends_with("/content") {
+            return out.item(content(page)?);
+        }
         let orders: Orders = if page.text().starts_with('{') { page.json()? } else { Orders::default() };
         for order in orders.requests {
             out.request(request(order)?)?;
@@ -130,6 +134,18 @@ fn request(order: Order) -> Result<Request> {
 enum Price {
     Number(f64),
     Text(String),
+}
+
+fn content(page: &Response) -> Result<Value> {
+    let (note, nothing) = (page.css(".note")?, page.css("aside")?);
+    Ok(json!({
+        "article": page.article()?,
+        "markdown": [page.css("h1, .note")?.markdown(), nothing.markdown(), parse_html("<li><a href=a>a</a>").markdown()],
+        "rows": page.css("table")?.rows()?,
+        "mistake": note.rows().err().map(|error| error.to_string().contains("select the table")),
+        "numbers": [note.number(), nothing.number(), parse_number("-1 234,5"), DecimalMark::Point.parse_number("1.125")],
+        "prices": [note.price(), parse_price("free"), DecimalMark::Comma.parse_price("1,125")],
+    }))
 }
 
 fn extract(page: &Response) -> Result<Value> {

@@ -1,4 +1,4 @@
-import { parseXml } from "wasmcrawl";
+import { parseHtml, parseNumber, parsePrice, parseXml } from "wasmcrawl";
 
 export function extract(response) {
   const row = response.xpath("//td[. = $name]/..", { name: "it's" });
@@ -23,6 +23,24 @@ export function extract(response) {
     missed: response.css("table > tr").length,
     mistake,
     schema: response.schemaOrg("Thing")[0].name,
+  };
+}
+
+export function content(response) {
+  const [note, nothing] = [response.css(".note"), response.css("aside")];
+  let mistake;
+  try {
+    note.rows();
+  } catch (error) {
+    mistake = error.message.includes("select the table");
+  }
+  return {
+    article: response.article(),
+    markdown: [response.css("h1, .note").markdown(), nothing.markdown(), parseHtml("<li><a href=a>a</a>").markdown()],
+    rows: response.css("table").rows(),
+    mistake,
+    numbers: [note.number(), nothing.number(), parseNumber("-1 234,5"), parseNumber("1.125", ".")],
+    prices: [note.price(), parsePrice("free"), parsePrice("1,125", ",")],
   };
 }
 

@@ -2,7 +2,7 @@
 
 import { Request, Spider, parseHtml } from "wasmcrawl";
 
-import { extract, idioms } from "./extract.js";
+import { content, extract, idioms } from "./extract.js";
 
 export default class Probe extends Spider {
   name = "probe";
@@ -24,6 +24,7 @@ export default class Probe extends Spider {
   *parse(response) {
     this.calls++;
     if (response.url.endsWith("/extract")) return yield extract(response);
+    if (response.url.endsWith("/content")) return yield content(response);
     if (response.url.endsWith("/idioms")) return yield* idioms(response);
     const { requests = [], item, html } = response.text().startsWith("{") ? response.json() : {};
     for (const { url, method, fields, file, tag, accept, timeout, flags } of requests) {

@@ -2,7 +2,7 @@
 
 import idioms
 
-from wasmcrawl import FormRequest, Selector, Spider
+from wasmcrawl import FormRequest, Selector, Spider, parse_number, parse_price
 from wasmcrawl.linkextractors import LinkExtractor
 from wasmcrawl.spidermiddlewares.httperror import HttpError
 
@@ -28,6 +28,9 @@ class Probe(idioms.Idioms, Spider):
         self.calls += 1
         if response.url.endswith("/extract"):
             yield extract(response)
+            return
+        if response.url.endswith("/content"):
+            yield content(response)
             return
         if response.url.endswith("/idioms"):
             yield from self.idioms(response)
@@ -70,6 +73,22 @@ class Probe(idioms.Idioms, Spider):
             errback=self.failed,
             cb_kwargs=order.get("tag"),
         )
+
+
+def content(response):
+    note, nothing, other = response.css(".note"), response.css("aside"), Selector(text="<li><a href=a>a</a>")
+    try:
+        mistake = note.rows()
+    except ValueError as error:
+        mistake = "select the table" in str(error)
+    return {
+        "article": response.article(),
+        "markdown": [response.css("h1, .note").markdown(), nothing.markdown(), other.markdown()],
+        "rows": response.css("table").rows(),
+        "mistake": mistake,
+        "numbers": [note.number(), nothing.number(), parse_number("-1 234,5"), parse_number("1.125", ".")],
+        "prices": [note.price(), parse_price("free"), parse_price("1,125", ",")],
+    }
 
 
 def extract(response):

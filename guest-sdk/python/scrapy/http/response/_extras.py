@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from wit_world.imports import extract
+from componentize_py_types import Err
+from wit_world.imports import content, extract
 
 from ...exceptions import NotSupported
 
@@ -21,6 +22,14 @@ class Extras:
         """Returns the JavaScript literal that a script assigns or passes to `marker`, such as `window.STATE`."""
         return self.selector.js(marker)
 
+    def article(self) -> dict[str, Any]:
+        """Returns the page's main content as `markdown` and `text`, with its `url`, `title` and other facts."""
+        self._need_live("article")
+        try:
+            return dict(json.loads(content.article()))
+        except Err as error:
+            raise ValueError(error.value) from None
+
     def schema_org(self, kind: str = "", nested: bool = False) -> list[dict[str, Any]]:
         """Returns the page's schema.org objects of a type, from JSON-LD or else from microdata."""
         self._need_live("schema_org")
@@ -29,8 +38,8 @@ class Extras:
     def open_graph(self) -> dict[str, list[str]]:
         self._need_live("open_graph")
         tags: dict[str, list[str]] = {}
-        for name, content in extract.open_graph():
-            tags.setdefault(name, []).append(content)
+        for name, value in extract.open_graph():
+            tags.setdefault(name, []).append(value)
         return tags
 
     def sitemap(self) -> list[dict[str, Any]]:
