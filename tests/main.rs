@@ -14,6 +14,7 @@ mod feeds;
 mod files;
 mod generated;
 mod jobs;
+mod keys;
 mod library;
 mod loader;
 mod names;

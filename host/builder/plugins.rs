@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::context::{Crawler, ItemPipeline};
-use crate::pipelines::BUILT_IN;
+use crate::context::{Crawler, FromCrawler, ItemPipeline};
+use crate::pipelines::{BUILT_IN, key};
 use crate::plugin::{Kind, Loader, Plugin, WasmComponent};
 use crate::suggest::did_you_mean;
 
@@ -43,7 +43,7 @@ impl ComponentPlugins<'_> {
     }
 
     /// Builds the pipelines that are listed, then those in Rust, then the built-in ones that are configured but not
-    /// listed.
+    /// listed. The key is checked last, since any of them may give an item its key.
     pub async fn pipelines(&self, native: Vec<Box<dyn ItemPipeline>>) -> Result<Vec<(String, Box<dyn ItemPipeline>)>> {
         let (listed, mut all) = (&self.crawler.settings.item_pipelines, Vec::new());
         for name in listed {
@@ -61,6 +61,7 @@ impl ComponentPlugins<'_> {
         for (name, _, build) in BUILT_IN.iter().filter(|(name, ..)| is_implied(*name)) {
             all.extend(build(self.crawler)?.map(|pipeline| (name.to_string(), pipeline)));
         }
+        all.extend(key::KeyCheck::from_crawler(self.crawler)?.map(|check| (key::NAME.into(), Box::new(check) as _)));
         Ok(all)
     }
 }

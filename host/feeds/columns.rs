@@ -49,20 +49,32 @@ impl TableRow {
     }
 }
 
-/// A notice that tells the log of the first row that uses the overflow column.
-pub struct OverflowNotice(Option<(String, Log)>);
+/// The notices that tell the log of the first row that uses the overflow column, and of the first that has no key.
+pub struct RowNotices {
+    feed: Feed,
+    of_overflow: Option<Log>,
+    of_missing_key: Option<Log>,
+}
 
-impl OverflowNotice {
+impl RowNotices {
     pub fn new(feed: &Feed, log: &Log) -> Self {
-        Self(Some((feed.to_string(), log.clone())))
+        Self { feed: feed.clone(), of_overflow: Some(log.clone()), of_missing_key: Some(log.clone()) }
     }
 
     pub fn check(&mut self, row: &TableRow) {
+        let feed = &self.feed;
         if let Some(field) = row.spilled.keys().next()
-            && let Some((feed, log)) = self.0.take()
+            && let Some(log) = self.of_overflow.take()
         {
             log.warn(format_args!(
                 "{feed} has no column that can take a value of `{field:.100}`; such values go in its column {OVERFLOW}"
+            ));
+        }
+        if let Err(field) = feed.key.of(&row.fields)
+            && let Some(log) = self.of_missing_key.take()
+        {
+            log.warn(format_args!(
+                "a row of {feed} has nothing in the column for `{field}` of ITEM_KEY; such rows are added, and update none"
             ));
         }
     }

@@ -8,7 +8,7 @@ use super::destination::{self, Destination};
 use super::format::Format;
 use super::output::Compression;
 use super::project::ProjectFeed;
-use crate::settings::FeedSetting;
+use crate::settings::{FeedSetting, ItemKey};
 
 #[derive(Clone, Debug)]
 pub struct Feed {
@@ -23,6 +23,8 @@ pub struct Feed {
     pub has_bom: bool,
     /// The fields to write. An empty list is all of them.
     pub fields: Vec<String>,
+    /// The fields by which a table knows the row that an item is to update.
+    pub(super) key: ItemKey,
     /// The feed's full name before `%(time)s` was filled in, by which a job knows it again. It holds no password.
     pub pattern: String,
     /// The Scrapy project that renders the items, if the spider is of one.
@@ -88,6 +90,7 @@ impl Feed {
             is_rewritten_by_job: false,
             has_bom: false,
             fields,
+            key: ItemKey::default(),
             pattern,
             project: None,
         };

@@ -24,14 +24,15 @@ enum FeedEntry {
 impl FeedEntry {
     fn feed(&self, crawler: &Crawler, time: Timestamp) -> Result<Feed> {
         let Crawler { settings, name, .. } = crawler;
-        match self {
+        let feed = match self {
             Self::Setting(setting) => {
                 let feed =
                     Feed::parse(setting, &settings.feed_export_fields, name, time).map_err(anyhow::Error::msg)?;
-                Ok(Feed { has_bom: settings.feed_export_encoding == Encoding::Utf8WithBom, ..feed })
+                Feed { has_bom: settings.feed_export_encoding == Encoding::Utf8WithBom, ..feed }
             }
-            Self::Project(project) => project.feed(name, time),
-        }
+            Self::Project(project) => project.feed(name, time)?,
+        };
+        Ok(Feed { key: settings.item_key.clone(), ..feed })
     }
 }
 

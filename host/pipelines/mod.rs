@@ -5,6 +5,7 @@
 mod dedupe;
 pub mod files;
 pub mod images;
+pub mod key;
 pub mod media_store;
 mod validate;
 

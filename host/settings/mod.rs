@@ -1,6 +1,7 @@
 //! Settings: what exists, who may set it, and which of several values wins.
 
 mod file;
+mod item_key;
 mod nested;
 mod share;
 mod table;
@@ -11,6 +12,7 @@ use std::fmt;
 use serde_json::Value;
 
 pub(crate) use self::file::{ProjectFile, read_text};
+pub(crate) use self::item_key::ItemKey;
 pub(crate) use self::nested::FeedSetting;
 pub(crate) use self::share::CountOrShare;
 pub use self::table::{SetBy, SettingInfo, Settings, TABLE};

@@ -9,6 +9,7 @@ use http::HeaderValue;
 use log::LevelFilter;
 use serde_json::Value;
 
+use super::item_key::ItemKey;
 use super::nested::{ComponentTables, Feeds};
 use super::share::{CountOrShare, FieldShares};
 use super::value::{Encoding, FromValue, Positive, RedisUrl, Secret, Size};
@@ -197,6 +198,8 @@ settings! {
     feed_export_fields: Vec<String> = "", Spider;
     /// `utf-8`, or `utf-8-sig` to begin a CSV feed with the byte order mark that Excel needs.
     feed_export_encoding: Encoding = "utf-8", Spider;
+    /// The field or fields that identify an item. In a table, an item with a known key updates its row. One with no key fails.
+    item_key: ItemKey = "", Operator;
     /// A folder to keep the crawl in, so that it can stop at any instant and go on.
     jobdir: Option<PathBuf> = "", Operator;
 

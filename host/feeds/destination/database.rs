@@ -3,7 +3,7 @@
 //! With `-O`, the items gather in a table beside one that has rows. A good result replaces those rows
 //! in one transaction, so the table keeps its definition, indexes, grants and views.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::detached::Detached;
 use super::{Recovered, Timing};
@@ -43,7 +43,8 @@ pub trait Database: Send {
 
     fn has_rows(&mut self) -> Result<bool>;
 
-    /// Makes the table if it is missing, and adds the columns that the items need.
+    /// Makes the table if it is missing, and adds the columns that the items need. In the feed's table, an item whose
+    /// key is known updates its row, and empties the columns that wasmcrawl added for fields which it lacks.
     fn insert(&mut self, table: Table, items: &[Item]) -> Result<()>;
 
     /// Makes the feed's table if it is missing, with a column for every field that has only been named or null.
@@ -68,6 +69,9 @@ pub fn open<D: Database + 'static>(
     context: &FeedContext,
     connect: impl FnOnce(&Feed, &Log) -> Result<D> + Send + 'static,
 ) -> Result<Box<dyn Sink>> {
+    if let Some(field) = feed.key.0.iter().find(|field| !feed.fields.is_empty() && !feed.fields.contains(field)) {
+        bail!("its fields leave out `{field}` of ITEM_KEY, by which its rows are found; add that to them");
+    }
     Detached::open(feed, context, |feed, context| {
         Ok(Box::new(TableFeed::open(connect(feed, &context.log)?, feed, context)?))
     })

@@ -13,17 +13,20 @@ use super::database::{self, Database, PARTIAL_PREFIX, Table};
 use super::{Destination, Recovered};
 use crate::context::Log;
 use crate::feeds::columns::{
-    self, MAX_COLUMNS, OVERFLOW, OverflowNotice, PLACEHOLDER, TableRow, Type, column_name, hashed_column_name, quoted,
+    self, MAX_COLUMNS, OVERFLOW, PLACEHOLDER, RowNotices, TableRow, Type, column_name, hashed_column_name, quoted,
 };
 use crate::feeds::{Feed, FeedContext, Sink};
 use crate::job::folder::JobFolder;
 use crate::model::Item;
+use crate::settings::ItemKey;
 
 /// While a feed waits for the file's lock, new readers are kept out. So it waits this long, and then lets
 /// them in for as long.
 const LOCK_WAIT: Duration = Duration::from_secs(1);
 /// The log is told after this many waits.
 const WAITS_UNREPORTED: usize = 3;
+/// This follows the name of a column that wasmcrawl added, in the table's definition.
+const OURS: &str = "/* added by wasmcrawl */";
 
 #[derive(Debug)]
 pub struct SqliteFile(pub PathBuf);
@@ -59,7 +62,8 @@ struct Sqlite {
     fields: Vec<String>,
     feed: String,
     log: Log,
-    notice: OverflowNotice,
+    key: ItemKey,
+    notices: RowNotices,
 }
 
 fn cell(value: &Value) -> Cell {
@@ -71,6 +75,13 @@ fn cell(value: &Value) -> Cell {
     }
 }
 
+/// Returns the two cells that may stand for a part of a key: its text, and the number that this spells.
+fn spellings(value: &Value) -> [Cell; 2] {
+    let text = columns::text(value).unwrap_or_default();
+    let number = text.parse().ok().filter(|number: &serde_json::Number| number.as_str() == text).map(Value::Number);
+    [cell(number.as_ref().unwrap_or(value)), Cell::Text(text.into())]
+}
+
 /// A table's columns, as one transaction finds them and adds to them.
 struct SqliteLayout<'a> {
     connection: &'a Connection,
@@ -80,6 +91,10 @@ struct SqliteLayout<'a> {
     /// The column of each field so far, if it has one.
     of_field: HashMap<String, Option<String>>,
     claimed: HashSet<String>,
+    /// The columns that wasmcrawl added.
+    ours: Vec<String>,
+    /// The table is known to have an index for the key.
+    is_indexed: bool,
 }
 
 impl<'a> SqliteLayout<'a> {
@@ -89,8 +104,13 @@ impl<'a> SqliteLayout<'a> {
             Ok((name.to_ascii_lowercase(), is_plain.then_some(name)))
         };
         let mut query = connection.prepare_cached("SELECT name, hidden = 0 FROM pragma_table_xinfo(?)")?;
-        let present = query.query_map([table], column)?.collect::<Result<_, _>>()?;
-        Ok(Self { connection, table, present, of_field: HashMap::default(), claimed: HashSet::default() })
+        let present: HashMap<_, _> = query.query_map([table], column)?.collect::<Result<_, _>>()?;
+        let mut query = connection.prepare_cached("SELECT sql FROM sqlite_schema WHERE name = ? COLLATE NOCASE")?;
+        let definition: String = query.query_row([table], |row| row.get(0))?;
+        let is_ours = |name: &&String| definition.contains(&format!(" {} {OURS}", quoted(name)));
+        let ours = present.values().flatten().filter(is_ours).cloned().collect();
+        let (of_field, claimed) = Default::default();
+        Ok(Self { connection, table, present, of_field, claimed, ours, is_indexed: false })
     }
 
     fn add(&mut self, name: &str) -> Result<()> {
@@ -99,7 +119,10 @@ impl<'a> SqliteLayout<'a> {
             let is_strict: bool =
                 self.connection.prepare_cached(is_strict)?.query_row([self.table], |row| row.get(0))?;
             let kind = if is_strict { "ANY" } else { "" };
-            self.connection.execute(&format!("ALTER TABLE {} ADD COLUMN {} {kind}", self.table, quoted(name)), [])?;
+            // SQLite keeps a comment only within a definition, so `NULL` ends it.
+            let add = format!("ALTER TABLE {} ADD COLUMN {} {OURS} {kind} NULL", self.table, quoted(name));
+            self.connection.execute(&add, [])?;
+            self.ours.push(name.into());
         }
         Ok(())
     }
@@ -132,22 +155,63 @@ impl<'a> SqliteLayout<'a> {
         self.of_field.get(field).and_then(Option::as_deref).unwrap_or_default()
     }
 
-    fn insert(&mut self, row: &mut TableRow) -> Result<()> {
+    /// Makes an index on the key's columns, unless the table has one that covers them. It is not unique, since
+    /// earlier crawls may have left duplicates.
+    fn index(&mut self, key: &ItemKey) -> Result<()> {
+        if std::mem::replace(&mut self.is_indexed, true) {
+            return Ok(());
+        }
+        let names: Vec<_> = key.0.iter().map(|field| self.name(field)).collect();
+        let is_covered = "SELECT 1 FROM pragma_index_list(?1) own WHERE NOT partial AND json_array_length(?2) = (
+            SELECT count(*) FROM pragma_index_info(own.name) WHERE seqno < json_array_length(?2) AND name IN (
+                SELECT value FROM json_each(?2)))";
+        if !self.connection.prepare_cached(is_covered)?.exists((self.table, serde_json::to_string(&names)?))? {
+            let columns: Vec<_> = names.iter().copied().map(quoted).collect();
+            let (index, table) = (quoted(&format!("wasmcrawl_key_{}", names.join(","))), self.table);
+            self.connection
+                .execute(&format!("CREATE INDEX IF NOT EXISTS {index} ON {table} ({})", columns.join(",")), [])?;
+        }
+        Ok(())
+    }
+
+    /// Updates the rows that have this row's key, if it has one, and otherwise adds it.
+    fn update_or_insert(&self, row: &TableRow, key: Option<&ItemKey>) -> rusqlite::Result<()> {
+        let (table, overflow) = (self.table, row.overflow());
+        let names = row.fields.keys().map(|field| self.name(field)).chain(overflow.as_ref().map(|_| OVERFLOW));
+        let names: Vec<_> = names.collect();
+        let cells: Vec<_> = row.fields.values().map(cell).chain(overflow.map(Cell::Text)).collect();
+        if let Some(key) = key {
+            let emptied = self.ours.iter().filter(|name| !names.contains(&name.as_str()));
+            let changes = names.iter().map(|name| format!("{} = ?", quoted(name)));
+            let changes: Vec<_> = changes.chain(emptied.map(|name| format!("{} = NULL", quoted(name)))).collect();
+            let conditions: Vec<_> =
+                key.0.iter().map(|field| format!("{} IN (?, ?)", quoted(self.name(field)))).collect();
+            let update = format!("UPDATE {table} SET {} WHERE {}", changes.join(","), conditions.join(" AND "));
+            let sought: Vec<_> = key.0.iter().flat_map(|field| spellings(&row.fields[field])).collect();
+            if self.connection.prepare_cached(&update)?.execute(params_from_iter(cells.iter().chain(&sought)))? > 0 {
+                return Ok(());
+            }
+        }
+        let names: Vec<_> = names.into_iter().map(quoted).collect();
+        let values = if names.is_empty() {
+            "DEFAULT VALUES".into()
+        } else {
+            format!("({}) VALUES ({})", names.join(","), vec!["?"; names.len()].join(","))
+        };
+        self.connection
+            .prepare_cached(&format!("INSERT INTO {table} {values}"))?
+            .execute(params_from_iter(cells))
+            .map(drop)
+    }
+
+    fn store(&mut self, row: &mut TableRow, key: Option<&ItemKey>) -> Result<()> {
         loop {
-            let overflow = row.overflow();
-            if overflow.is_some() {
+            if row.has_overflow() {
                 self.add(OVERFLOW)?;
             }
-            let names = row.fields.keys().map(|field| self.name(field)).chain(overflow.as_ref().map(|_| OVERFLOW));
-            let names: Vec<_> = names.map(quoted).collect();
-            let values = if names.is_empty() {
-                "DEFAULT VALUES".into()
-            } else {
-                format!("({}) VALUES ({})", names.join(","), vec!["?"; names.len()].join(","))
-            };
-            let cells = row.fields.values().map(cell).chain(overflow.map(Cell::Text));
-            let mut statement = self.connection.prepare_cached(&format!("INSERT INTO {} {values}", self.table))?;
-            let Err(error) = statement.execute(params_from_iter(cells)) else { return Ok(()) };
+            let key = key.filter(|key| key.of(&row.fields).is_ok());
+            key.map(|key| self.index(key)).transpose()?;
+            let Err(error) = self.update_or_insert(row, key) else { return Ok(()) };
             // A strict table refuses a value of another type, and only its message says which.
             let is_misfit = |field: &&String| {
                 error.sqlite_error().is_some_and(|error| error.extended_code.get() == ffi::SQLITE_CONSTRAINT_DATATYPE)
@@ -183,7 +247,8 @@ impl Sqlite {
             fields: feed.fields.clone(),
             feed: feed.to_string(),
             log: log.clone(),
-            notice: OverflowNotice::new(feed, log),
+            key: feed.key.clone(),
+            notices: RowNotices::new(feed, log),
         })
     }
 
@@ -250,8 +315,8 @@ impl Database for Sqlite {
             if !row.fields.keys().try_fold(true, |all, field| columns.fit(field).map(|fits| all && fits))? {
                 row.spill(|field, _| columns.name(field).is_empty());
             }
-            columns.insert(&mut row)?;
-            self.notice.check(&row);
+            columns.store(&mut row, Some(&self.key).filter(|key| key.is_set() && table == Table::Feed))?;
+            self.notices.check(&row);
         }
         if has_only_placeholder { columns.drop_placeholder() } else { Ok(()) }
     }

@@ -35,11 +35,13 @@ pub struct Column {
     /// The column's name as SQL.
     pub name: String,
     pub sql_type: String,
+    /// The type with no length, since a cast to one that has a length would cut a value short.
+    pub unbounded_type: String,
     pub has_default: bool,
     pub is_nullable: bool,
     /// The type whose values the column holds exactly, if it is ours and could not be widened.
     pub only: Option<Type>,
-    is_ours: bool,
+    pub is_ours: bool,
     is_generated: bool,
 }
 
@@ -55,7 +57,7 @@ pub struct PostgresLayout<'a> {
 impl<'a> PostgresLayout<'a> {
     pub fn read(session: &'a mut PostgresSession, table: &'a str) -> Result<Self> {
         let query = "SELECT attname::text, format_type(atttypid, atttypmod), col_description(attrelid, attnum),
-                atthasdef OR attidentity <> '', attgenerated <> '', NOT attnotnull
+                atthasdef OR attidentity <> '', attgenerated <> '', NOT attnotnull, format_type(atttypid, -1)
             FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0";
         let column = |row: &postgres::Row| {
             let (name, sql_type): (String, String) = (row.get(0), row.get(1));
@@ -63,7 +65,16 @@ impl<'a> PostgresLayout<'a> {
             let (has_default, is_generated, is_nullable) = (row.get(3), row.get(4), row.get(5));
             (
                 name.clone(),
-                Column { name: quoted(&name), sql_type, has_default, is_nullable, only: None, is_ours, is_generated },
+                Column {
+                    name: quoted(&name),
+                    sql_type,
+                    unbounded_type: row.get(6),
+                    has_default,
+                    is_nullable,
+                    only: None,
+                    is_ours,
+                    is_generated,
+                },
             )
         };
         let present = session.query(query, &[table])?.iter().map(column).collect();
@@ -78,10 +89,10 @@ impl<'a> PostgresLayout<'a> {
     fn add(&mut self, name: &str, sql_type: &str) -> Result<Column> {
         let column = quoted(name);
         self.session.execute(&self.alter(&format!("ADD COLUMN {column} {sql_type}"), &column, sql_type))?;
-        let sql_type = sql_type.into();
         let column = Column {
             name: column,
-            sql_type,
+            sql_type: sql_type.into(),
+            unbounded_type: sql_type.into(),
             has_default: false,
             is_nullable: true,
             only: None,
@@ -94,6 +105,11 @@ impl<'a> PostgresLayout<'a> {
 
     pub fn overflow(&mut self) -> Result<Column> {
         self.present.get(OVERFLOW).cloned().map_or_else(|| self.add(OVERFLOW, "json"), Ok)
+    }
+
+    /// Returns the columns that wasmcrawl added.
+    pub fn ours(&self) -> impl Iterator<Item = &Column> {
+        self.present.values().filter(|column| column.is_ours)
     }
 
     /// Returns whether a field has a column where a null differs from no value.
@@ -133,7 +149,7 @@ impl<'a> PostgresLayout<'a> {
         let change = self.alter(&format!("ALTER COLUMN {name} TYPE {wider} USING {name}::text::{wider}"), name, wider);
         // A view of the column, for one, keeps it from being changed.
         Ok(match self.session.attempt(|session| session.execute(&change))? {
-            Ok(()) => Column { sql_type: wider.into(), ..column },
+            Ok(()) => Column { sql_type: wider.into(), unbounded_type: wider.into(), ..column },
             Err(_) => Column { only: Some(whole), ..column },
         })
     }

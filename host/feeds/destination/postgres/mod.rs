@@ -8,6 +8,7 @@ mod layout;
 mod ledger;
 mod session;
 mod tls;
+mod update;
 mod verifier;
 
 use anyhow::{Context, Result};
@@ -21,13 +22,15 @@ use self::connect::PostgresConnector;
 use self::layout::{Column, PostgresLayout};
 use self::ledger::Ledger;
 use self::session::PostgresSession;
+use self::update::KeyedUpdate;
 use super::database::{self, Database, PARTIAL_PREFIX, Table};
 use super::{Destination, Recovered};
 use crate::context::Log;
-use crate::feeds::columns::{self, MAX_COLUMNS, OverflowNotice, TableRow, Type, column_name, quoted};
+use crate::feeds::columns::{self, MAX_COLUMNS, RowNotices, TableRow, Type, column_name, quoted};
 use crate::feeds::{Feed, FeedContext, Format, Sink};
 use crate::job::folder::JobFolder;
 use crate::model::Item;
+use crate::settings::ItemKey;
 
 /// A row has 8,160 bytes, and a value of up to 24 cannot be stored outside it. So many values always fit.
 const VALUES_THAT_FIT: usize = 250;
@@ -66,7 +69,8 @@ struct Postgres {
     ledger: Ledger,
     /// The fields that are named or have been null. Their type may yet show, so they get their columns last.
     untyped: IndexSet<String>,
-    notice: OverflowNotice,
+    key: ItemKey,
+    notices: RowNotices,
     /// The log, until the warning of the first NUL takes it.
     nul_log: Option<Log>,
 }
@@ -87,18 +91,18 @@ fn copy(
     table: &str,
     columns: &FieldColumns,
     overflow: Option<&Column>,
-    rows: &[TableRow],
+    rows: &[&TableRow],
 ) -> Result<()> {
     let with_default: Vec<_> =
         columns.iter().filter(|(_, column)| column.has_default).map(|(field, _)| field).collect();
-    let are_alike = |a: &TableRow, b: &TableRow| {
+    let are_alike = |a: &&TableRow, b: &&TableRow| {
         with_default.iter().all(|&field| a.fields.contains_key(field) == b.fields.contains_key(field))
     };
     for rows in rows.chunk_by(are_alike) {
         let (fields, names): (Vec<_>, Vec<_>) =
             columns.iter().filter(|(field, column)| !column.has_default || rows[0].fields.contains_key(*field)).unzip();
         let names: Vec<_> = names.into_iter().chain(overflow).map(|column| column.name.as_str()).collect();
-        let line = |row: &TableRow| {
+        let line = |row: &&TableRow| {
             let escaped = |text: String| {
                 text.replace('\\', "\\\\").replace('\n', "\\n").replace('\r', "\\r").replace('\t', "\\t")
             };
@@ -116,15 +120,17 @@ fn copy(
 }
 
 /// Writes the rows. What the server finds not to fit is moved to the overflow column, for another try.
-fn store(layout: &mut PostgresLayout<'_>, columns: &FieldColumns, rows: &mut [TableRow]) -> Result<()> {
+fn store(layout: &mut PostgresLayout<'_>, columns: &FieldColumns, key: &ItemKey, rows: &mut [TableRow]) -> Result<()> {
     let (mut are_narrowed, mut are_checked) = (false, false);
     loop {
         let overflow = rows.iter().any(TableRow::has_overflow).then(|| layout.overflow()).transpose()?;
         let table = layout.table;
-        let Err(refusal) = layout.session.attempt(|session| copy(session, table, columns, overflow.as_ref(), rows))?
-        else {
-            return Ok(());
+        let update = KeyedUpdate::prepare(layout, columns, overflow.as_ref(), key)?;
+        let write = |session: &mut PostgresSession| {
+            let new = update.map_or_else(|| Ok(rows.iter().collect()), |update| update.apply(session, rows))?;
+            copy(session, table, columns, overflow.as_ref(), &new)
         };
+        let Err(refusal) = layout.session.attempt(write)? else { return Ok(()) };
         if refusal.code == SqlState::PROGRAM_LIMIT_EXCEEDED && !std::mem::replace(&mut are_narrowed, true) {
             for row in rows.iter_mut() {
                 let mut values = 0..;
@@ -172,7 +178,8 @@ impl Postgres {
             table,
             partial,
             untyped: feed.fields.iter().cloned().collect(),
-            notice: OverflowNotice::new(feed, log),
+            key: feed.key.clone(),
+            notices: RowNotices::new(feed, log),
             nul_log: Some(log.clone()),
         })
     }
@@ -255,8 +262,9 @@ impl Database for Postgres {
                 column.only.is_some_and(|kind| kind.widened(Type::of(value)) != kind)
             });
         }
-        store(&mut layout, &columns, &mut rows)?;
-        rows.iter().for_each(|row| self.notice.check(row));
+        let key = if table == Table::Feed { &self.key } else { &ItemKey::default() };
+        store(&mut layout, &columns, key, &mut rows)?;
+        rows.iter().for_each(|row| self.notices.check(row));
         Ok(())
     }
 
