@@ -28,6 +28,7 @@ mod download;
 mod engine;
 mod feeds;
 mod frontier;
+mod history;
 mod job;
 mod model;
 mod pipelines;

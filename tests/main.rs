@@ -13,6 +13,7 @@ mod failover;
 mod feeds;
 mod files;
 mod generated;
+mod history;
 mod jobs;
 mod keys;
 mod library;

@@ -108,3 +108,29 @@ fn a_redis_job_goes_on() {
     finishes(&folder, &format!("-s REDIS_URL={}", server.url()));
     assert!(proxy.hits_on("http://localhost/n?0").is_empty());
 }
+
+#[test]
+fn a_history_is_compared_with() {
+    const CHANGES: &str =
+        "crawl patient http://localhost/n?0 -s DEPTH_LIMIT=1 --changes -s ITEM_KEY=title -s HISTORY_DIR";
+    let (folder, proxy) = with_sample("history-1", "history", |folder| {
+        let site = Site::new();
+        site.numbered_at("http://localhost/n", PAGES);
+        site.raw("http://localhost/n?1", reply(200, &["ETag: \"1\""], html("1", &[])));
+        folder.run(&format!("{CHANGES}=history -s PROXIES={}", site.url_on("127.0.0.1", ""))).ok();
+    });
+    proxy.raw("http://localhost/n?1", status(304)).raw("http://localhost/n?2", status(404));
+    proxy.raw("http://localhost/n?3", status(403));
+    let run = folder.run(&format!("{CHANGES}=history")).ok().titled(&["2"]);
+    assert_eq!(run.sorted("_change"), ["gone"]);
+}
+
+#[test]
+fn a_job_with_a_history_goes_on() {
+    const CHANGES: &str = "--changes -s ITEM_KEY=title -s HISTORY_DIR=state/history -s JOBDIR=state/job";
+    let (folder, _proxy) = with_sample("history-job-1", "state", |folder| {
+        folder.run(&format!("{CRAWL} {CHANGES} {STOP_EARLY}")).ok();
+    });
+    let run = folder.run(&format!("{CRAWL} {CHANGES}")).ok();
+    assert_eq!(run.sorted("_change"), ["new"; PAGES - 5]);
+}

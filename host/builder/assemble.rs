@@ -13,11 +13,12 @@ use crate::context::{Crawler, FromCrawler, Listener};
 use crate::download::auth::Credentials;
 use crate::download::{DownloaderConfig, Fetcher, FetcherConfig, Network, Scope};
 use crate::engine::Components;
-use crate::feeds::{self, Feed, FeedList};
+use crate::feeds::{self, Feed, FeedContent, FeedList};
 use crate::frontier::{ByHost, DefaultDupeFilter, LocalFrontier, Spill};
+use crate::history::{self, History};
 use crate::job::{Opening, Resumed, Resuming};
 use crate::model::link::same_origin;
-use crate::model::{Domain, Grant};
+use crate::model::{Domain, Grant, Resume};
 use crate::plugin::{Inputs, Kind, WasmSpider};
 use crate::settings::Resolved;
 use crate::traps::TrapFilter;
@@ -29,6 +30,7 @@ pub struct Plan {
     /// This is the spider if it is a Scrapy project's, which has hooks for commands other than `crawl`.
     pub scrapy_spider: Option<WasmSpider>,
     pub(super) resumed: Resumed,
+    pub(super) history: Option<History>,
     pub(super) streams: bool,
     pub(super) time: jiff::Timestamp,
 }
@@ -82,10 +84,11 @@ impl Crawl {
             settings.redis_url.is_none() || !self.replacements.scheduling.is_replaced(),
             "with REDIS_URL the server is the duplicate filter and the scheduler"
         );
-        let (time, streams) = (jiff::Timestamp::now(), self.streams);
+        let (time, streams, content) = (jiff::Timestamp::now(), self.streams, self.content);
+        history::check_settings(&settings, content)?;
         let crawler = Crawler::new(&name, settings, self.config.stats);
         let (requested, project) = (&crawler.settings.feeds.0, manifest.filter(|manifest| manifest.details.is_scrapy));
-        let (has_feeds, mut feed_list) = (!requested.is_empty(), FeedList::of_settings(&crawler.settings));
+        let (has_feeds, mut feed_list) = (!requested.is_empty(), FeedList::of_settings(&crawler.settings, content));
         let collecting = match project {
             Some(_) => feeds::collecting_for_project(requested),
             None => feeds::collecting(&feed_list.named(&crawler, time)?),
@@ -133,9 +136,9 @@ impl Crawl {
                 if let Some(project) = project.filter(|_| has_feeds) {
                     let hooks = Arc::new(spider.clone());
                     feed_list = if project.is_trusted {
-                        FeedList::of_trusted_project(hooks).await?
+                        FeedList::of_trusted_project(hooks, content).await?
                     } else {
-                        FeedList::of_untrusted_project(hooks, settings).await?
+                        FeedList::of_untrusted_project(hooks, settings, content).await?
                     };
                 }
                 scrapy_spider = plugin.manifest.details.is_scrapy.then(|| spider.clone());
@@ -146,10 +149,16 @@ impl Crawl {
                 build(native.into_iter().collect(), &crawler)?.pop().context("there is no spider")?,
             ),
         };
-        let feeds = match job.folder() {
-            Some((folder, resume)) => feed_list.to_write(&crawler, folder, resume, time)?,
-            None => feed_list.named(&crawler, time)?,
+        let history = History::open(&crawler, content, job.folder())?;
+        let feeds = match (history.as_ref().and_then(History::outbox), job.folder()) {
+            // An outbox never knows that no more changes will come.
+            (Some(outbox), _) => feed_list.to_write(&crawler, outbox, Resume::RetryFailed, time)?,
+            // The job has finished, and its changes have been delivered.
+            (None, _) if content == FeedContent::Changes => Vec::new(),
+            (None, Some((folder, resume))) => feed_list.to_write(&crawler, folder, resume, time)?,
+            (None, None) => feed_list.named(&crawler, time)?,
         };
+        let revalidator = history.as_ref().map(|history| history.revalidator(&crawler)).transpose()?.flatten();
         for domain in &self.domains {
             scope.domains.push(domain.parse().map_err(anyhow::Error::msg)?);
         }
@@ -193,6 +202,7 @@ impl Crawl {
         let middlewares = (projects_middlewares.into_iter().map(|part| Box::new(part) as _))
             .chain(listed.map(|part| Box::new(part) as _))
             .chain(build(downloader_middleware, &crawler)?)
+            .chain(revalidator.map(|part| Box::new(part) as _))
             .collect();
         let trusted_layers = own_layers().filter(|_| manifest.is_some_and(|manifest| manifest.is_trusted));
         let operators_agent = Resolved::new(layers.iter().chain(trusted_layers)).settings().user_agent;
@@ -207,6 +217,7 @@ impl Crawl {
                 .collect(),
             pipelines: plugins.pipelines(build(item_pipeline, &crawler)?).await?,
             trap_filter: TrapFilter::from_crawler(&crawler)?,
+            has_history: history.is_some(),
             crawler: crawler.clone(),
         };
         // A component plugin connects to the signals that it hears as it is built.
@@ -221,7 +232,7 @@ impl Crawl {
             has_feeds: !feeds.is_empty(),
         };
         let resumed = job.resume(local_frontier(&crawler, scheduling)?, &resuming)?;
-        Ok(Plan { components, feeds, scrapy_spider, resumed, streams, time })
+        Ok(Plan { components, feeds, scrapy_spider, resumed, history, streams, time })
     }
 }
 

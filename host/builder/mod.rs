@@ -21,6 +21,7 @@ pub use self::running::Running;
 use crate::context::{Crawler, Spider, Stats, Stop};
 use crate::download::Network;
 use crate::engine::Report;
+use crate::feeds::FeedContent;
 use crate::model::Resume;
 use crate::plugin::{Loader, Plugin};
 use crate::settings::{Layer, Resolved, Source};
@@ -47,6 +48,7 @@ pub struct Crawl {
     network: Option<Network>,
     streams: bool,
     resume: Resume,
+    content: FeedContent,
     pub(crate) config: RunnerConfig,
 }
 
@@ -85,6 +87,7 @@ impl Crawl {
             network,
             streams: false,
             resume,
+            content: FeedContent::Items,
             config,
         }
     }
@@ -146,6 +149,12 @@ impl Crawl {
     /// Chooses whether the job in `JOBDIR` or at `REDIS_URL` continues, retries its failed requests, or restarts.
     pub fn resume(mut self, resume: Resume) -> Self {
         self.resume = resume;
+        self
+    }
+
+    /// Gives the feeds and the stream only what differs from the last good run in `HISTORY_DIR`, as `--changes` does.
+    pub fn only_changes(mut self) -> Self {
+        self.content = FeedContent::Changes;
         self
     }
 

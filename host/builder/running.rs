@@ -15,7 +15,7 @@ use crate::context::{Stats, Stop};
 use crate::engine::{Engine, FailureLog, Reason, Report};
 use crate::feeds::set::{FeedSet, FeedSetConfig};
 use crate::feeds::writer::FeedWriter;
-use crate::feeds::{Delivery, Quality, Sink, Stdout};
+use crate::feeds::{Delivery, FeedContent, Quality, Sink, Stdout};
 use crate::job::Resumed;
 use crate::model::Item;
 
@@ -66,7 +66,9 @@ impl Plan {
 
     /// Opens the feeds and starts the engine.
     pub(crate) async fn start(self, stdout: Stdout, stop: Stop) -> Result<Running> {
-        let Self { components, feeds, resumed: Resumed { job, frontier, folder, is_done }, streams, time, .. } = self;
+        let Self {
+            components, feeds, resumed: Resumed { job, frontier, folder, is_done }, history, streams, time, ..
+        } = self;
         let crawler = components.crawler.clone();
         let (stats, (sender, items)) = (crawler.stats.clone(), mpsc::channel(ITEMS_AHEAD));
         let (is_busy, feeds_are_busy) = watch::channel(false);
@@ -77,8 +79,13 @@ impl Plan {
             let mut failures = FailureLog::new(crawler.clone());
             folder.iter().try_for_each(|folder| failures.restore(folder))?;
             let stream = streams.then(|| Box::new(ItemStream { sender, waits_for_reader: folder.is_some() }) as _);
-            let config = FeedSetConfig { feeds, stdout, stream, stop: stop.clone(), is_busy };
-            let writer = FeedWriter::open(move || FeedSet::open(crawler, folder, config, time)).await?;
+            let config =
+                FeedSetConfig { content: FeedContent::Items, feeds, stdout, stream, stop: stop.clone(), is_busy };
+            let open = move || match history {
+                Some(history) => history.into_target(crawler, folder, config, time),
+                None => Ok(Box::new(FeedSet::open(crawler, folder, config, time)?) as _),
+            };
+            let writer = FeedWriter::open(open).await?;
             tokio::spawn(Engine::new(components, frontier, job, failures, writer).run(stop.clone()))
         };
         Ok(Running { items, task, stats, feeds_are_busy, _stop_when_dropped: stop.now.clone().drop_guard(), stop })

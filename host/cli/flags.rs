@@ -93,6 +93,9 @@ pub struct RunFlags {
     /// Try the job's failed requests and callbacks again
     #[arg(long, conflicts_with = "restart")]
     pub retry_failed: bool,
+    /// Write only the items that are new, changed or gone since the last good run in HISTORY_DIR
+    #[arg(long)]
+    pub changes: bool,
 }
 
 impl RunFlags {
@@ -104,6 +107,7 @@ impl RunFlags {
         } else if self.retry_failed {
             options.resume = Resume::RetryFailed;
         }
+        options.changes = self.changes;
         options.stdout = console::items;
         options
     }

@@ -11,6 +11,7 @@ use super::spider_output::Lineage;
 use super::visit::{Components, Outcome};
 use crate::context::{Event, Fault, ItemContext, Signal, SignalKind, Transaction, Verdict, shortened};
 use crate::frontier::journal::Failed;
+use crate::job::visit_record::Coverage;
 use crate::model::link::Redacted;
 use crate::model::{Failure, Item, Options, Request, Response, Role};
 use crate::pipelines::files;
@@ -135,6 +136,7 @@ impl Components {
     fn item_failed(&self, item: Item, pipeline: &str, fault: Fault, outcome: &mut Outcome) {
         self.crawler.stats.increment("item_error_count");
         outcome.errors += 1;
+        outcome.coverage = outcome.coverage.max(Coverage::LacksItems);
         let message =
             format_args!("the pipeline {pipeline} failed: {fault}; the item was {}", shortened(item.json().into()));
         self.crawler.log.event(Event::ItemError(&item, &fault), Level::Error, message);

@@ -10,6 +10,7 @@ mod shutdown;
 mod spider_output;
 mod starts;
 mod visit;
+mod visit_log;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -273,8 +274,12 @@ impl Engine {
     }
 
     fn commit(&mut self, lease: Option<Lease>, mut outcome: Outcome) -> Result<()> {
-        if let Some(error) = outcome.fatal {
+        if let Some(error) = outcome.fatal.take() {
             return Err(error);
+        }
+        if self.components.has_history {
+            let record = visit_log::record_of(lease.as_ref().map(|lease| &*lease.request), &outcome);
+            record.into_iter().for_each(|record| self.writer.add_visit(record));
         }
         if let Some(reason) = outcome.close.filter(|_| self.ending.is_none() && !self.has_closed) {
             // A crawl ends once, so this is all that it leaks.

@@ -3,7 +3,8 @@
 use super::failure_log::{Disposition, RequestFailure};
 use super::visit::{Components, Outcome};
 use crate::context::{Control, Outgoing, Output, Signal, SignalKind};
-use crate::model::{Admitted, Cause, Refusal, Request};
+use crate::job::visit_record::{Coverage, page_id};
+use crate::model::{Admitted, Cause, Fingerprint, Refusal, Request};
 
 /// The lineage of a request says whether another request has led to it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,6 +15,10 @@ pub enum Lineage {
     Followed,
 }
 
+fn coverage_after(errors: usize) -> Coverage {
+    if errors > 0 { Coverage::Failed } else { Coverage::Whole }
+}
+
 impl Components {
     /// Turns a call's output into an outcome. Start requests, and those that answer a signal, have no parent.
     pub async fn process_output(&self, output: Output, parent: Option<&Request>) -> Outcome {
@@ -22,6 +27,7 @@ impl Components {
         let Control { errors, close, fatal, stay_open, before_stay_open: _ } = output.control;
         let mut outcome =
             Outcome { errors: errors.len(), close, stay_open, fatal: fatal.map(Into::into), ..Outcome::default() };
+        outcome.coverage = coverage_after(errors.len());
         outcome.failures.extend(output.bad_links.into_iter().map(|link| RequestFailure {
             url: Err(link),
             failure: Refusal::BadUrl.into(),
@@ -58,6 +64,9 @@ impl Components {
         let (refusal, request) = self.pass_gate(outgoing).map(|request| outcome.commit.requests.push(request)).err()?;
         let is_start = lineage == Lineage::Start;
         self.crawler.released.add(&request);
+        if refusal == Refusal::TooDeep && self.has_history {
+            outcome.too_deep.push(page_id(Fingerprint::of(&request)));
+        }
         self.crawler.signals.send(SignalKind::RequestDropped, || {
             Signal::RequestDropped(request.clone(), Cause::Refused(refusal).about().name)
         });
@@ -94,6 +103,6 @@ impl Components {
             }
         }
         let outcome = self.process_output(all, None).await;
-        Outcome { errors: outcome.errors + errors, ..outcome }
+        Outcome { errors: outcome.errors + errors, coverage: outcome.coverage.max(coverage_after(errors)), ..outcome }
     }
 }

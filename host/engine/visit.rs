@@ -10,6 +10,7 @@ use url::Url;
 
 use super::failure_log::{Disposition, RequestFailure};
 use super::spider_output::Lineage;
+use super::visit_log::{coverage_of_failure, coverage_of_status};
 use crate::context::{
     Crawler, Event, Fault, ItemPipeline, Outgoing, Output, Signal, SignalKind, Spider, SpiderMiddleware,
 };
@@ -17,8 +18,10 @@ use crate::download::redirect::{self, Hop};
 use crate::download::{Fetched, Fetcher, Reservation};
 use crate::frontier::journal::Failed;
 use crate::frontier::{Commit, Lease};
+use crate::history::without_conditions;
+use crate::job::visit_record::{Coverage, PageId};
 use crate::model::link::Redacted;
-use crate::model::{Cause, Failure, Refusal, Request, Response};
+use crate::model::{Cause, Extent, Failure, Refusal, Request, Response};
 use crate::traps::TrapFilter;
 
 /// The components that every visit uses.
@@ -30,6 +33,8 @@ pub struct Components {
     /// The item pipelines, each with its name.
     pub pipelines: Vec<(String, Box<dyn ItemPipeline>)>,
     pub trap_filter: Option<TrapFilter>,
+    /// A history is told of every commit.
+    pub has_history: bool,
 }
 
 #[derive(Default)]
@@ -46,6 +51,9 @@ pub struct Outcome {
     pub close: Option<String>,
     /// The spider keeps the crawl open, and is to hear `spider_idle` again after this time.
     pub stay_open: Option<Duration>,
+    pub coverage: Coverage,
+    /// The links that `DEPTH_LIMIT` has refused, if there is a history to tell.
+    pub too_deep: Vec<PageId>,
 }
 
 impl Components {
@@ -64,7 +72,7 @@ impl Components {
         drop(reservation);
         Some(match fetched {
             Fetched::NotSent => return None,
-            Fetched::Response(response) => self.respond(lease, response).await,
+            Fetched::Response(response) => self.respond(lease, without_conditions(response)).await,
             Fetched::Failed(failure) => Box::pin(self.fail(request, failure)).await,
             Fetched::Retry(again) => Box::pin(self.go_on(Outgoing::from(*again))).await,
             Fetched::Rescheduled(other) => Box::pin(self.reschedule(request, *other)).await,
@@ -81,7 +89,7 @@ impl Components {
         self.crawler.signals.send(SignalKind::RequestDropped, || Signal::RequestDropped(request.boxed(), name));
         let entry =
             RequestFailure { url: Ok(request.url.clone()), failure, is_start: false, disposition: Disposition::Final };
-        Outcome { failures: vec![entry], ..Outcome::default() }
+        Outcome { failures: vec![entry], coverage: Coverage::Skipped, ..Outcome::default() }
     }
 
     /// Follows a response's redirect, or delivers it.
@@ -105,6 +113,7 @@ impl Components {
             outcome.commit.next = onward.commit.next;
             outcome.failures.extend(onward.failures);
             outcome.errors += onward.errors;
+            outcome.coverage = outcome.coverage.max(onward.coverage);
         }
         outcome
     }
@@ -153,6 +162,7 @@ impl Components {
     async fn replace(&self, again: Option<Box<Request>>, others: Vec<Request>) -> Outcome {
         let mut outcome = match again {
             Some(again) => self.go_on(Outgoing::from(*again)).await,
+            None if others.is_empty() => Outcome { coverage: Coverage::Skipped, ..Outcome::default() },
             None => Outcome::default(),
         };
         others.into_iter().for_each(|other| _ = self.admit(other.into(), Lineage::Followed, &mut outcome));
@@ -198,6 +208,9 @@ impl Components {
         let called = self.spider.callback(&response).await;
         let mut outcome = self.conclude(called, request.options.handler(), &request, Some(&response)).await;
         outcome.commit.delivered = true;
+        let is_whole = matches!(response.extent, Extent::Whole);
+        outcome.coverage =
+            outcome.coverage.max(if is_whole { coverage_of_status(response.status) } else { Coverage::Failed });
         outcome
     }
 
@@ -216,6 +229,7 @@ impl Components {
         };
         self.fetcher.note_failure(request, failure.cause);
         failure.response = None;
+        outcome.coverage = outcome.coverage.max(coverage_of_failure(request, failure.cause));
         // An errback that has failed is to be called again, so its failure is the one that a job lists.
         if !request.is_for_item() && outcome.commit.failed.is_none() {
             outcome.commit.failed = Some(Failed { cause: failure.cause.about().name, message: failure.to_string() });
@@ -285,7 +299,8 @@ impl Components {
         );
         let failed = Some(Failed { cause: "callback", message: format!("{what} failed: {fault}") });
         signals.send(SignalKind::SpiderError, || Signal::SpiderError(url.clone(), fault));
-        Outcome { errors: 1, commit: Commit { failed, ..Commit::default() }, ..Outcome::default() }
+        let commit = Commit { failed, ..Commit::default() };
+        Outcome { errors: 1, commit, coverage: Coverage::Failed, ..Outcome::default() }
     }
 }
 

@@ -28,6 +28,9 @@ pub struct FeedCheckpoint {
     pub names_job: bool,
     /// The run that last opened the feed had `-O`.
     pub replaces: bool,
+    /// The number of changes in the file that was about to replace the feed's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replacing: Option<u64>,
     /// The feed's path from the job's folder, by which it is known when both have been moved.
     #[serde(rename = "way")]
     relative_path: Option<PathBuf>,
@@ -104,6 +107,11 @@ impl FeedCheckpoint {
     pub fn reopened(&self, feed: &Feed) -> Self {
         let (time, names_job) = (self.time, self.names_job);
         Self { time, names_job, fields: Some(feed.fields.clone()), replaces: feed.replace, ..Self::default() }
+    }
+
+    /// Notes that the feed is about to be replaced with all the job's items.
+    pub fn begin_replacing(job: &JobFolder, feed: &Feed) -> Result<()> {
+        Self { replacing: Some(job.counts()?.items), ..Self::of(job, feed)?.unwrap_or_default() }.save(job, feed)
     }
 
     /// Notes that the feed has all the job's items.

@@ -10,8 +10,18 @@ use super::output::Compression;
 use super::project::ProjectFeed;
 use crate::settings::{FeedSetting, ItemKey};
 
+/// The kinds of items that a feed can be given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FeedContent {
+    #[default]
+    Items,
+    /// Only the items that differ from the last good run's come, and having none is a good result.
+    Changes,
+}
+
 #[derive(Clone, Debug)]
 pub struct Feed {
+    pub content: FeedContent,
     pub(super) destination: Arc<dyn Destination>,
     pub(super) format: Format,
     pub(super) compression: Option<Compression>,
@@ -83,6 +93,7 @@ impl Feed {
         let fill = |text: &str| text.replace("%(time)s", &time.strftime("%Y-%m-%dT%H-%M-%S").to_string());
         let (replace, fields) = (setting.overwrite, setting.fields.clone().unwrap_or_else(|| default_fields.into()));
         let feed = |destination, format, compression, pattern| Self {
+            content: FeedContent::Items,
             destination,
             format,
             compression,

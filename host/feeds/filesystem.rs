@@ -129,9 +129,13 @@ pub fn swap(new: &Path, mut old: &File, path: &Path) -> io::Result<Swapped> {
         }
         Err(error) => Err(error),
         Ok(()) => {
-            // Not every system can sync a folder.
-            _ = path.parent().map(|folder| File::open(folder)?.sync_all());
+            sync_name(path);
             Ok(Swapped::New)
         }
     }
+}
+
+/// Has a file's name outlast a power cut, on the systems that can sync a folder.
+pub fn sync_name(path: &Path) {
+    _ = path.parent().map(|folder| File::open(folder.join("."))?.sync_all());
 }

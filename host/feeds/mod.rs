@@ -19,7 +19,7 @@ use std::io::Write;
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-pub use self::feed::Feed;
+pub use self::feed::{Feed, FeedContent};
 use self::format::Format;
 pub use self::format::csv::defused;
 pub use self::project::FeedHooks;
@@ -106,6 +106,10 @@ impl Sink for Projected {
                 .map_err(anyhow::Error::msg)
         };
         self.sink.write(&items.iter().map(project).collect::<Result<Vec<_>>>()?)
+    }
+
+    fn pass_over(&mut self) {
+        self.sink.pass_over();
     }
 
     fn holds_back(&self) -> bool {

@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
-use super::Feed;
 use super::checkpoint::FeedCheckpoint;
 use super::project::{FeedHooks, ProjectFeed};
+use super::{Feed, FeedContent, Format};
 use crate::context::Crawler;
 use crate::job::Collecting;
 use crate::job::folder::JobFolder;
 use crate::model::Resume;
-use crate::settings::{Encoding, FeedSetting, Settings};
+use crate::settings::{CHANGE_FIELD, Encoding, FeedSetting, Settings};
 
 /// One feed of a run, whose name still lacks its time.
 enum FeedEntry {
@@ -22,9 +22,9 @@ enum FeedEntry {
 }
 
 impl FeedEntry {
-    fn feed(&self, crawler: &Crawler, time: Timestamp) -> Result<Feed> {
+    fn feed(&self, crawler: &Crawler, content: FeedContent, time: Timestamp) -> Result<Feed> {
         let Crawler { settings, name, .. } = crawler;
-        let feed = match self {
+        let mut feed = match self {
             Self::Setting(setting) => {
                 let feed =
                     Feed::parse(setting, &settings.feed_export_fields, name, time).map_err(anyhow::Error::msg)?;
@@ -32,42 +32,61 @@ impl FeedEntry {
             }
             Self::Project(project) => project.feed(name, time)?,
         };
-        Ok(Feed { key: settings.item_key.clone(), ..feed })
+        if content == FeedContent::Changes {
+            ensure!(
+                feed.format != Format::Markdown,
+                "{feed} is Markdown, which cannot say what is gone; with --changes, name a feed such as -O changes.jsonl"
+            );
+            if !feed.fields.is_empty() && !feed.fields.iter().any(|field| field == CHANGE_FIELD) {
+                feed.fields.insert(0, CHANGE_FIELD.into());
+            }
+        }
+        Ok(Feed { content, key: settings.item_key.clone(), ..feed })
     }
 }
 
 /// All the feeds that a run is asked for.
-#[derive(Default)]
-pub struct FeedList(Vec<FeedEntry>);
+pub struct FeedList {
+    entries: Vec<FeedEntry>,
+    content: FeedContent,
+}
 
 impl FeedList {
-    pub fn of_settings(settings: &Settings) -> Self {
-        Self(settings.feeds.0.iter().cloned().map(FeedEntry::Setting).collect())
+    pub fn of_settings(settings: &Settings, content: FeedContent) -> Self {
+        Self { entries: settings.feeds.0.iter().cloned().map(FeedEntry::Setting).collect(), content }
     }
 
     /// Asks the operator's own Scrapy project what the feeds in the settings stand for.
-    pub async fn of_trusted_project(hooks: Arc<dyn FeedHooks>) -> Result<Self> {
-        Ok(Self(ProjectFeed::of_trusted(hooks).await?.into_iter().map(FeedEntry::Project).collect()))
+    pub async fn of_trusted_project(hooks: Arc<dyn FeedHooks>, content: FeedContent) -> Result<Self> {
+        let feeds = ProjectFeed::of_trusted(hooks, content).await?;
+        Ok(Self { entries: feeds.into_iter().map(FeedEntry::Project).collect(), content })
     }
 
     /// Asks a Scrapy project in a `.wasm` file, which cannot name files.
-    pub async fn of_untrusted_project(hooks: Arc<dyn FeedHooks>, settings: &Settings) -> Result<Self> {
-        let feeds = ProjectFeed::of_untrusted(hooks, &settings.feeds.0).await?;
-        Ok(Self(feeds.into_iter().map(FeedEntry::Project).collect()))
+    pub async fn of_untrusted_project(
+        hooks: Arc<dyn FeedHooks>,
+        settings: &Settings,
+        content: FeedContent,
+    ) -> Result<Self> {
+        let feeds = ProjectFeed::of_untrusted(hooks, &settings.feeds.0, content).await?;
+        Ok(Self { entries: feeds.into_iter().map(FeedEntry::Project).collect(), content })
     }
 
     /// Returns the feeds, with this time in their names.
     pub fn named(&self, crawler: &Crawler, time: Timestamp) -> Result<Vec<Feed>> {
-        self.0.iter().map(|entry| entry.feed(crawler, time)).collect()
+        self.entries.iter().map(|entry| entry.feed(crawler, self.content, time)).collect()
     }
 
     /// Returns the feeds that a run of a job writes, under the names that the job first gave them.
     pub fn to_write(&self, crawler: &Crawler, job: &JobFolder, resume: Resume, time: Timestamp) -> Result<Vec<Feed>> {
         let mut feeds = Vec::new();
-        for entry in &self.0 {
-            let known = FeedCheckpoint::of(job, &entry.feed(crawler, time)?)?;
-            let feed =
-                entry.feed(crawler, known.as_ref().map_or(Ok(time), |known| Timestamp::from_second(known.time))?)?;
+        for entry in &self.entries {
+            let known = FeedCheckpoint::of(job, &entry.feed(crawler, self.content, time)?)?;
+            let feed = entry.feed(
+                crawler,
+                self.content,
+                known.as_ref().map_or(Ok(time), |known| Timestamp::from_second(known.time))?,
+            )?;
             let has_old_items =
                 !feed.replace && !feed.is_standard_output() && feed.destination.path().is_none_or(Path::exists);
             if resume == Resume::Restart && has_old_items {

@@ -10,9 +10,9 @@ use tokio::sync::watch;
 use super::checkpoint::{FeedCheckpoint, after, replay};
 use super::destination::{Recovered, Stalled, Timing};
 use super::field_stats::FieldStats;
-use super::{Delivery, Feed, FeedContext, Projected, Quality, Sink, Stdout};
+use super::writer::{CommitGroup, CommitTarget};
+use super::{Delivery, Feed, FeedContent, FeedContext, Projected, Quality, Sink, Stdout};
 use crate::context::{Crawler, Stats, Stop};
-use crate::frontier::journal::Journal;
 use crate::job::folder::JobFolder;
 use crate::model::Item;
 
@@ -21,6 +21,7 @@ const EIO: i32 = 5;
 
 /// The feeds and the stream that a crawl's items go to.
 pub struct FeedSetConfig {
+    pub content: FeedContent,
     pub feeds: Vec<Feed>,
     pub stdout: Stdout,
     pub stream: Option<Box<dyn Sink>>,
@@ -77,6 +78,12 @@ impl OpenFeed {
         if let Some(job) = job.filter(|_| self.timing == Timing::WhenFinished) {
             job.each_batch(|items| self.write(&items))?;
         }
+        if let Some((job, feed)) = job.zip(self.feed.as_ref())
+            && (feed.content, feed.replace, quality) == (FeedContent::Changes, true, Quality::Good)
+        {
+            self.sink.pass_over();
+            FeedCheckpoint::begin_replacing(job, feed)?;
+        }
         let (delivery, Some(feed)) = (self.sink.close(quality)?, self.feed) else { return Ok(None) };
         match (delivery, job) {
             (Delivery::Withheld(aside), _) => Ok(Some(Withheld { feed: feed.to_string(), aside })),
@@ -89,6 +96,8 @@ impl OpenFeed {
 /// All the open feeds of a run, behind its job.
 pub struct FeedSet {
     crawler: Arc<Crawler>,
+    /// Only items are counted in the stats, and changes are not.
+    content: FeedContent,
     job: Option<JobFolder>,
     feeds: Vec<OpenFeed>,
     /// The feeds that get the items when the job has finished.
@@ -110,7 +119,7 @@ impl FeedSet {
         config: FeedSetConfig,
         time: jiff::Timestamp,
     ) -> Result<Self> {
-        let FeedSetConfig { feeds: named, stdout, stream, stop, is_busy } = config;
+        let FeedSetConfig { content, feeds: named, stdout, stream, stop, is_busy } = config;
         let context = FeedContext {
             stdout,
             log: crawler.log.clone(),
@@ -128,6 +137,7 @@ impl FeedSet {
         let deferred = feeds.extract_if(.., |open| open.timing == Timing::WhenFinished).collect();
         let mut set = Self {
             crawler,
+            content,
             job: None,
             feeds,
             deferred,
@@ -144,15 +154,15 @@ impl FeedSet {
         Ok(set)
     }
 
-    pub fn commit(&mut self, journal: Option<Journal>, items: &[Item]) -> Result<()> {
+    /// Says that the feeds' thread is at work until the set's next commit has ended, or it is closed.
+    pub fn mark_busy(&self) {
         self.is_busy.send_replace(true);
-        if let Some((job, journal)) = self.job.as_mut().zip(journal) {
-            job.commit(journal, items)
-                .with_context(|| format!("cannot write to the job in {}", job.path().display()))?;
-        }
-        self.deliver(items)?;
-        self.is_busy.send_replace(false);
-        Ok(())
+    }
+
+    /// Says so until the set is closed and what this returns is dropped.
+    pub fn stay_busy(&self) -> impl Sized + use<> {
+        self.mark_busy();
+        self.is_busy.clone()
     }
 
     /// Writes items, and counts them once every feed has them. A feed that fails is written to no more.
@@ -172,7 +182,7 @@ impl FeedSet {
                 }
             }
         }
-        if result.is_ok() && !self.has_lost_all_feeds() {
+        if result.is_ok() && !self.has_lost_all_feeds() && self.content == FeedContent::Items {
             self.crawler.stats.add(Stats::SCRAPED, items.len());
             self.fields.count(items, &self.crawler.stats);
         }
@@ -192,27 +202,39 @@ impl FeedSet {
     fn has_lost_all_feeds(&self) -> bool {
         self.had_feeds && self.feeds.is_empty() && self.deferred.is_empty()
     }
+}
 
-    /// Returns whether the readers of all the feeds have gone away.
-    pub fn is_unread(&self) -> bool {
+impl CommitTarget for FeedSet {
+    fn commit(&mut self, CommitGroup { journal, items, visits }: CommitGroup) -> Result<()> {
+        self.mark_busy();
+        if let Some((job, journal)) = self.job.as_mut().zip(journal) {
+            job.commit(journal, &items, &visits)
+                .with_context(|| format!("cannot write to the job in {}", job.path().display()))?;
+        }
+        self.deliver(&items)?;
+        self.is_busy.send_replace(false);
+        Ok(())
+    }
+
+    fn is_unread(&self) -> bool {
         self.has_lost_all_feeds() && self.stalled.is_empty()
     }
 
-    /// Closes every feed, whatever becomes of the others. A job is finished only once they are whole.
-    pub fn close(mut self, closing: Closing) -> Result<Vec<Withheld>> {
-        self.is_busy.send_replace(true);
+    fn close(mut self: Box<Self>, closing: Closing) -> Result<Vec<Withheld>> {
+        self.mark_busy();
         let quality = if closing.is_good { Quality::Good } else { Quality::Partial };
         let (job, mut withheld, mut result) = (self.job.take(), Vec::new(), Ok(()));
         let mut feeds = std::mem::take(&mut self.feeds);
         feeds.extend(self.deferred.drain(..).filter(|_| closing.finishes_job));
         // A finished job still gives a feed the items that it lacks. It gives the library's stream none,
-        // and a collector's folder is gone by then, so for those a reader that leaves is a failure.
-        let is_collector = job.as_ref().is_some_and(|job| !job.progress.collected.id.is_empty());
+        // and a collector's folder and an outbox are gone by then, so for those a reader that leaves is a failure.
+        let is_last_chance = self.content == FeedContent::Changes
+            || job.as_ref().is_some_and(|job| !job.progress.collected.id.is_empty());
         for open in feeds {
             let (feed, holds_back) = (open.feed.clone(), open.sink.holds_back());
             match open.close(job.as_ref(), quality) {
                 Ok(kept) => withheld.extend(kept),
-                Err(error) if feed.is_some() && !is_collector && self.has_lost_reader(feed.as_ref(), &error) => {}
+                Err(error) if feed.is_some() && !is_last_chance && self.has_lost_reader(feed.as_ref(), &error) => {}
                 Err(error) => {
                     if holds_back {
                         self.crawler.stats.reset(Stats::SCRAPED);
@@ -222,7 +244,7 @@ impl FeedSet {
             }
         }
         // This comes after the files are closed, as the log may be the same blocked pipe.
-        for feed in self.stalled {
+        for feed in std::mem::take(&mut self.stalled) {
             let error = anyhow!(Stalled).context(format!("{feed} lacks the last items"));
             match quality {
                 Quality::Good => result = result.and(Err(error)),

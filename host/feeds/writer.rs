@@ -6,8 +6,9 @@ use anyhow::{Result, anyhow};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::set::{Closing, FeedSet, Withheld};
+use super::set::{Closing, Withheld};
 use crate::frontier::journal::Journal;
+use crate::job::visit_record::VisitRecord;
 use crate::model::Item;
 
 /// A group is handed over once its items have this many bytes, or its first commit is this old.
@@ -15,8 +16,28 @@ const GROUP_BYTES: usize = 256 << 10;
 const GROUP_AGE: Duration = Duration::from_millis(50);
 const GROUPS_QUEUED: usize = 4;
 
+/// The commits that are written as one.
+#[derive(Default)]
+pub struct CommitGroup {
+    pub journal: Option<Journal>,
+    pub items: Vec<Item>,
+    /// Only a crawl that has a history records its visits.
+    pub visits: Vec<VisitRecord>,
+}
+
+/// What the writer's thread writes to: the feeds, or a history that stands before them.
+pub trait CommitTarget {
+    fn commit(&mut self, group: CommitGroup) -> Result<()>;
+
+    /// Returns whether the readers of all the feeds have gone away.
+    fn is_unread(&self) -> bool;
+
+    /// Closes every feed, whatever becomes of the others. A job is finished only once they are whole.
+    fn close(self: Box<Self>, closing: Closing) -> Result<Vec<Withheld>>;
+}
+
 enum WriterMessage {
-    Group(Option<Box<Journal>>, Vec<Item>),
+    Group(Box<CommitGroup>),
     /// The sender is answered once all that came before it is written.
     Sync(oneshot::Sender<()>),
     Close(Closing),
@@ -33,7 +54,7 @@ pub enum Closed {
 pub struct FeedWriter {
     sender: mpsc::Sender<WriterMessage>,
     closed: oneshot::Receiver<Closed>,
-    items: Vec<Item>,
+    group: CommitGroup,
     bytes: usize,
     due: Option<Instant>,
     is_abandoned: bool,
@@ -43,7 +64,7 @@ pub struct FeedWriter {
 pub struct Room(mpsc::OwnedPermit<WriterMessage>);
 
 impl FeedWriter {
-    pub async fn open(open: impl FnOnce() -> Result<FeedSet> + Send + 'static) -> Result<Self> {
+    pub async fn open(open: impl FnOnce() -> Result<Box<dyn CommitTarget>> + Send + 'static) -> Result<Self> {
         let (sender, receiver) = mpsc::channel(GROUPS_QUEUED);
         let ((report_open, opened), (report_closed, closed)) = (oneshot::channel(), oneshot::channel());
         std::thread::Builder::new().name("feeds".into()).spawn(move || match open() {
@@ -51,14 +72,21 @@ impl FeedWriter {
             Err(error) => _ = report_open.send(Err(error)),
         })?;
         opened.await??;
-        Ok(Self { sender, closed, items: Vec::new(), bytes: 0, due: None, is_abandoned: false })
+        Ok(Self { sender, closed, group: CommitGroup::default(), bytes: 0, due: None, is_abandoned: false })
     }
 
     /// Adds a commit's items, if any, to the group.
     pub fn add(&mut self, items: Vec<Item>) {
         self.bytes += items.iter().map(|item| item.line().len()).sum::<usize>();
-        self.items.extend(items);
+        self.group.items.extend(items);
         self.due.get_or_insert_with(|| Instant::now() + GROUP_AGE);
+    }
+
+    /// Adds the record of a commit whose items are added next.
+    pub fn add_visit(&mut self, visit: VisitRecord) {
+        self.bytes += size_of_val(&visit.links[..]);
+        self.group.visits.push(visit);
+        self.add(Vec::new());
     }
 
     pub fn due(&self) -> Option<Instant> {
@@ -83,7 +111,7 @@ impl FeedWriter {
     }
 
     pub fn flush(&mut self, room: Room, journal: Option<Journal>) {
-        room.0.send(WriterMessage::Group(journal.map(Box::new), std::mem::take(&mut self.items)));
+        room.0.send(WriterMessage::Group(Box::new(CommitGroup { journal, ..std::mem::take(&mut self.group) })));
     }
 
     /// Writes no further group.
@@ -109,10 +137,10 @@ impl FeedWriter {
     }
 }
 
-fn write_all(mut set: FeedSet, mut receiver: mpsc::Receiver<WriterMessage>) -> Closed {
+fn write_all(mut set: Box<dyn CommitTarget>, mut receiver: mpsc::Receiver<WriterMessage>) -> Closed {
     let closing = loop {
         match receiver.blocking_recv() {
-            Some(WriterMessage::Group(journal, items)) => match set.commit(journal.map(|journal| *journal), &items) {
+            Some(WriterMessage::Group(group)) => match set.commit(*group) {
                 Err(error) => break Err(Closed::Failed(error)),
                 Ok(()) if set.is_unread() => break Err(Closed::ReaderGone),
                 Ok(()) => {}

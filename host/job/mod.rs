@@ -5,6 +5,7 @@
 pub mod folder;
 mod open;
 mod resume;
+pub mod visit_record;
 mod worker;
 
 use std::path::PathBuf;

@@ -30,6 +30,8 @@ pub struct CrawlOptions {
     pub arguments: Vec<(String, String)>,
     /// This says whether a job continues, retries its failed requests, or restarts.
     pub resume: Resume,
+    /// The feeds get only what differs from the last good run in `HISTORY_DIR`.
+    pub changes: bool,
     /// The crawl is recorded in `checks/`, for [`Runner::check`].
     pub record: bool,
     /// A Scrapy project's item pipelines run outside the sandbox, in the `python3` on `PATH`. A `.wasm` file is refused.
@@ -51,6 +53,7 @@ impl Default for CrawlOptions {
             listed_urls: Vec::new(),
             arguments: Vec::new(),
             resume: Resume::default(),
+            changes: false,
             record: false,
             native_pipelines: false,
             ignore_environment_proxies: false,
@@ -70,6 +73,9 @@ impl CrawlOptions {
     /// Gives a crawl the options that do not depend on its spider.
     pub(super) fn apply(&self, crawl: Crawl, stats: Arc<Stats>) -> Crawl {
         let mut crawl = self.urls().cloned().fold(crawl, Crawl::start_url).resume(self.resume);
+        if self.changes {
+            crawl = crawl.only_changes();
+        }
         crawl.config.stats = stats;
         crawl.config.is_recorded = self.record;
         crawl.config.ignore_environment_proxies = self.ignore_environment_proxies;

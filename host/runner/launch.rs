@@ -95,7 +95,8 @@ impl Runner {
         };
         let crawl =
             run.url.into_iter().fold(self.crawl_with_arguments(spider.as_ref(), arguments).await?, Crawl::start_url);
-        let unused = ["FEEDS", "JOBDIR", "REDIS_URL", "ITEM_PIPELINES", "FILES_STORE", "EXTENSIONS", "ITEM_KEY"];
+        let unused =
+            ["FEEDS", "JOBDIR", "REDIS_URL", "ITEM_PIPELINES", "FILES_STORE", "EXTENSIONS", "ITEM_KEY", "HISTORY_DIR"];
         let unused = unused.into_iter().filter(|name| !run.kept.contains(name));
         let plan = unused.fold(crawl, |crawl, name| crawl.set(name, "")).plan().await?;
         if plan.scrapy_spider.is_none() {

@@ -248,12 +248,13 @@ impl Runner {
         }
         let spider = LoadedPlugin(self.session_of(spider)?.create(&spider.0, inputs).await?);
         if let Some(project) = self.project.as_ref().filter(|project| project.is_scrapy()) {
-            let Settings { feeds, files_store, images_store, httpcache_dir, log_file, .. } =
+            let Settings { feeds, files_store, images_store, httpcache_dir, history_dir, log_file, .. } =
                 self.settings(Some(&spider));
             let feeds = feeds.0.into_iter().filter(|feed| feed.name != "-" && !feed.name.contains("://"));
             let feeds = feeds.map(|feed| feed.name.split(':').next().unwrap_or_default().into());
-            project
-                .note_outputs(feeds.chain([files_store, images_store, httpcache_dir, log_file].into_iter().flatten()));
+            project.note_outputs(
+                feeds.chain([files_store, images_store, httpcache_dir, history_dir, log_file].into_iter().flatten()),
+            );
         }
         Ok(spider)
     }

@@ -7,7 +7,9 @@ use indicatif::{HumanBytes, HumanCount};
 
 use crate::context::{Crawler, Stats};
 use crate::engine::{Reason, Report};
-use crate::feeds::Feed;
+use crate::feeds::{Feed, FeedContent};
+use crate::history::STAT_PREFIX;
+use crate::settings::CHANGE_FIELD;
 use crate::text::counted;
 use crate::traps::Omission;
 
@@ -28,6 +30,26 @@ impl CrawlSummary {
     }
 }
 
+fn files_of(feeds: &[Feed], content: FeedContent) -> impl Iterator<Item = &Feed> {
+    feeds.iter().filter(move |feed| feed.content == content && !feed.is_standard_output())
+}
+
+/// Returns the lines about a history: what differs from the last good run, and what did not have to be downloaded.
+fn history_lines(stats: &Stats, report: &Report, feeds: &[Feed]) -> Vec<String> {
+    let [new, changed, gone, kept, not_modified] =
+        ["new", "changed", "gone", "kept", "not_modified"].map(|word| stats.count(&format!("{STAT_PREFIX}{word}")));
+    let files: Vec<_> = files_of(feeds, FeedContent::Changes).map(Feed::to_string).collect();
+    let place = if files.is_empty() { String::new() } else { format!(", in {}", files.join(" and ")) };
+    let [new, changed, gone] = [new, changed, gone].map(HumanCount);
+    let lines = [
+        (stats.all().contains_key(&format!("{STAT_PREFIX}new")) && report.reason != Reason::Failed)
+            .then(|| format!("since the last good run: {new} new, {changed} changed, {gone} gone{place}")),
+        (kept > 0).then(|| format!("{} not seen, but not gone: a page on the way was not read", counted(kept, "item"))),
+        (not_modified > 0).then(|| format!("{} not modified, and so not downloaded", counted(not_modified, "page"))),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
 fn headline(stats: &Stats, report: &Report, feeds: &[Feed], elapsed: Duration) -> Option<String> {
     let verb = match report.reason {
         Reason::PipeClosed => return None,
@@ -45,7 +67,7 @@ fn headline(stats: &Stats, report: &Report, feeds: &[Feed], elapsed: Duration) -
         };
         withheld.iter().find(|withheld| withheld.feed == name).map_or(Some(name), |withheld| withheld.aside.clone())
     };
-    let files: Vec<_> = feeds.iter().filter(|feed| !feed.is_standard_output()).filter_map(holder).collect();
+    let files: Vec<_> = files_of(feeds, FeedContent::Items).filter_map(holder).collect();
     Some(format!(
         "{verb} after {:.1} s: {} ({}), {}{}",
         elapsed.as_secs_f64(),
@@ -58,7 +80,7 @@ fn headline(stats: &Stats, report: &Report, feeds: &[Feed], elapsed: Duration) -
 
 fn details(crawler: &Crawler, report: &Report, feeds: &[Feed]) -> Vec<String> {
     let (stats, items) = (&crawler.stats, crawler.stats.items());
-    let mut lines = Vec::new();
+    let mut lines = history_lines(stats, report, feeds);
     let errors =
         [("callback", "failed and gave nothing"), ("item", "failed in a pipeline"), ("call", "to a component failed")];
     for (stat, (noun, what)) in Stats::ERRORS.into_iter().zip(errors).filter(|(stat, _)| stats.count(stat) > 0) {
@@ -86,7 +108,8 @@ fn details(crawler: &Crawler, report: &Report, feeds: &[Feed]) -> Vec<String> {
         .filter_map(|(key, count)| Some((count.as_u64()?, key.strip_prefix(Stats::FIELD_PREFIX)?.to_owned())));
     let mut filled: Vec<_> = filled.collect();
     filled.sort();
-    let named = feeds.iter().flat_map(|feed| &feed.fields).chain(&crawler.settings.dedupe_fields);
+    let named = feeds.iter().flat_map(|feed| &feed.fields).filter(|name| *name != CHANGE_FIELD);
+    let named = named.chain(&crawler.settings.dedupe_fields).chain(&crawler.settings.history_ignore_fields);
     let absent: BTreeSet<_> =
         named.filter(|&name| items > 0 && filled.iter().all(|(_, known)| known != name)).map(String::as_str).collect();
     if !absent.is_empty() {

@@ -7,6 +7,9 @@ use serde_json::{Map, Value};
 
 use super::value::FromValue;
 
+/// The field that says how an item differs from the one that had its key in the last good run.
+pub const CHANGE_FIELD: &str = "_change";
+
 /// The names of the fields that identify an item. With none, items have no identity.
 #[derive(Clone, Debug, Default)]
 pub struct ItemKey(pub Vec<String>);

@@ -12,7 +12,7 @@ use std::fmt;
 use serde_json::Value;
 
 pub(crate) use self::file::{ProjectFile, read_text};
-pub(crate) use self::item_key::ItemKey;
+pub(crate) use self::item_key::{CHANGE_FIELD, ItemKey};
 pub(crate) use self::nested::FeedSetting;
 pub(crate) use self::share::CountOrShare;
 pub use self::table::{SetBy, SettingInfo, Settings, TABLE};

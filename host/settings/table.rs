@@ -200,6 +200,12 @@ settings! {
     feed_export_encoding: Encoding = "utf-8", Spider;
     /// The field or fields that identify an item. In a table, an item with a known key updates its row. One with no key fails.
     item_key: ItemKey = "", Operator;
+    /// A folder that remembers each spider's last good run, for `--changes` and for conditional requests.
+    history_dir: Option<PathBuf> = "", Operator;
+    /// The fields that may differ from the last good run's without making an item `changed`.
+    history_ignore_fields: Vec<String> = "", Operator;
+    /// Keeps there the pages that have an `ETag` or a `Last-Modified`, and downloads them again only if they have changed.
+    history_revalidate: bool = "true", Operator;
     /// A folder to keep the crawl in, so that it can stop at any instant and go on.
     jobdir: Option<PathBuf> = "", Operator;
 

@@ -115,6 +115,8 @@ struct TableFeed<D> {
     job: Option<String>,
     job_items: u64,
     has_items: bool,
+    /// Having no rows is a result, which replaces the old ones.
+    may_be_empty: bool,
 }
 
 impl<D: Database> TableFeed<D> {
@@ -147,7 +149,7 @@ impl<D: Database> TableFeed<D> {
         };
         let join = |job: &String| transaction(&mut database, |database| database.join_job(job));
         let job_items = context.job.as_ref().map(join).transpose()?.filter(|_| !feed.replace).unwrap_or(0);
-        Ok(Self { database, mode, job: context.job.clone(), job_items, has_items: false })
+        Ok(Self { database, mode, job: context.job.clone(), job_items, has_items: false, may_be_empty: false })
     }
 }
 
@@ -179,14 +181,18 @@ impl<D: Database> Sink for TableFeed<D> {
         Ok(())
     }
 
+    fn pass_over(&mut self) {
+        self.may_be_empty = true;
+    }
+
     fn job_items(&self) -> u64 {
         self.job_items
     }
 
     fn close(self: Box<Self>, quality: Quality) -> Result<Delivery> {
-        let Self { mut database, mode, job, has_items, .. } = *self;
+        let Self { mut database, mode, job, has_items, may_be_empty, .. } = *self;
         let partial = format!("its table {}", database.name(Table::Partial));
-        match (mode, quality, has_items) {
+        match (mode, quality, has_items || may_be_empty && quality == Quality::Good) {
             (WriteMode::Replace(_), _, false) => return Ok(Delivery::Withheld(None)),
             (WriteMode::Replace(_), Quality::Partial, true) => return Ok(Delivery::Withheld(Some(partial))),
             (WriteMode::Replace(mut spool), Quality::Good, true) => transaction(&mut database, |database| {

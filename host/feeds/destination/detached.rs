@@ -69,6 +69,10 @@ impl Sink for Detached {
         self.call(move |cell| cell.as_mut().context("it is closed")?.write(&items))
     }
 
+    fn pass_over(&mut self) {
+        _ = self.calls.send(Box::new(|cell| cell.iter_mut().for_each(|sink| sink.pass_over())));
+    }
+
     fn holds_back(&self) -> bool {
         self.holds_back
     }

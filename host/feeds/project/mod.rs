@@ -20,9 +20,9 @@ use tokio::runtime::Handle;
 
 use self::batches::BatchedDestination;
 pub(super) use self::rendered::Rendered;
-use super::{Feed, Format};
+use super::{Feed, FeedContent, Format};
 use crate::model::Item;
-use crate::settings::FeedSetting;
+use crate::settings::{CHANGE_FIELD, FeedSetting};
 
 /// One call is given at most this many items, so that it stays within a plugin's limits.
 pub(super) const ITEMS_A_CALL: usize = 500;
@@ -68,6 +68,7 @@ pub struct ProjectFeed {
     hooks: Arc<dyn FeedHooks>,
     runtime: Handle,
     number: usize,
+    content: FeedContent,
     pub(super) plan: FeedPlan,
     pub(super) is_trusted: bool,
 }
@@ -86,15 +87,31 @@ impl Serialize for Returned<'_> {
     }
 }
 
+/// Returns what a project is told of the feeds' content with each hook, since its instance may have been replaced.
+fn content_options(content: FeedContent) -> serde_json::Value {
+    match content {
+        FeedContent::Items => json!({}),
+        FeedContent::Changes => json!({ "mark": CHANGE_FIELD }),
+    }
+}
+
 impl ProjectFeed {
     /// Asks a project how to write the feeds that the settings name. Its plans may name other files, and more.
-    pub async fn of_trusted(hooks: Arc<dyn FeedHooks>) -> Result<Vec<Arc<Self>>> {
-        Ok(Self::planned(hooks).await?.into_iter().map(|feed| Arc::new(Self { is_trusted: true, ..feed })).collect())
+    pub async fn of_trusted(hooks: Arc<dyn FeedHooks>, content: FeedContent) -> Result<Vec<Arc<Self>>> {
+        Ok(Self::planned(hooks, content)
+            .await?
+            .into_iter()
+            .map(|feed| Arc::new(Self { is_trusted: true, ..feed }))
+            .collect())
     }
 
     /// Asks a project that is not the operator's own. It chooses neither a file nor the meaning of a known format.
-    pub async fn of_untrusted(hooks: Arc<dyn FeedHooks>, settings: &[FeedSetting]) -> Result<Vec<Arc<Self>>> {
-        let feeds = Self::planned(hooks).await?;
+    pub async fn of_untrusted(
+        hooks: Arc<dyn FeedHooks>,
+        settings: &[FeedSetting],
+        content: FeedContent,
+    ) -> Result<Vec<Arc<Self>>> {
+        let feeds = Self::planned(hooks, content).await?;
         ensure!(feeds.len() == settings.len(), "a .wasm file cannot name feeds; name them with -o or -O");
         let confine = |(mut feed, setting): (Self, &FeedSetting)| {
             ensure!(feed.plan.batch_items == 0, "a .wasm file cannot name batches; run the project from its folder");
@@ -113,10 +130,17 @@ impl ProjectFeed {
         feeds.into_iter().zip(settings).map(confine).collect()
     }
 
-    async fn planned(hooks: Arc<dyn FeedHooks>) -> Result<Vec<Self>> {
-        let plans: Vec<FeedPlan> = serde_json::from_str(&hooks.call("feed_plans", "{}".into()).await?)?;
-        let feed =
-            |(number, plan)| Self { hooks: hooks.clone(), runtime: Handle::current(), number, plan, is_trusted: false };
+    async fn planned(hooks: Arc<dyn FeedHooks>, content: FeedContent) -> Result<Vec<Self>> {
+        let plans: Vec<FeedPlan> =
+            serde_json::from_str(&hooks.call("feed_plans", content_options(content).to_string()).await?)?;
+        let feed = |(number, plan)| Self {
+            hooks: hooks.clone(),
+            runtime: Handle::current(),
+            number,
+            content,
+            plan,
+            is_trusted: false,
+        };
         Ok(plans.into_iter().enumerate().map(feed).collect())
     }
 
@@ -137,12 +161,13 @@ impl ProjectFeed {
         let feed = Feed::parse_with(&setting, fields, spider, time, format_named).map_err(anyhow::Error::msg)?;
         let is_final = exporter.as_ref().is_some_and(|exporter| exporter.is_postprocessed);
         let compression = feed.compression.filter(|_| !is_final);
-        Ok(Feed { compression, has_bom: *has_bom, project: Some(self.clone()), ..feed })
+        Ok(Feed { content: self.content, compression, has_bom: *has_bom, project: Some(self.clone()), ..feed })
     }
 
     /// Calls a hook about this feed, and blocks until it has answered.
     pub(super) fn ask<T: DeserializeOwned>(&self, hook: &'static str, input: impl Serialize) -> Result<T> {
-        let (hooks, input) = (self.hooks.clone(), serde_json::to_string(&(self.number, input))?);
+        let (hooks, input) =
+            (self.hooks.clone(), serde_json::to_string(&(self.number, input, content_options(self.content)))?);
         let call = self.runtime.spawn(async move { hooks.call(hook, input).await });
         let answer = self.runtime.block_on(call).context("the spider is no longer running")??;
         serde_json::from_str(&answer).with_context(|| format!("the answer to {hook} is not understood"))

@@ -76,6 +76,11 @@ impl Sink for Rendered {
         items.chunks(ITEMS_A_CALL).try_for_each(|items| self.render(items).and_then(|rendered| self.deliver(&rendered)))
     }
 
+    fn pass_over(&mut self) {
+        self.has_items = true;
+        self.sink.pass_over();
+    }
+
     fn holds_back(&self) -> bool {
         self.sink.holds_back()
     }

@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::files::{DAMAGED, FEEDS, Folder};
+use super::visit_record::VisitRecord;
 use crate::frontier::journal::{Failed, Journal, Mark, Progress};
 use crate::model::{FailedRequest, Fingerprint, Item, JobIdentity, Request, Resume};
 
@@ -176,6 +177,17 @@ impl JobFolder {
         self.each("SELECT lines FROM items ORDER BY rowid", read, take)
     }
 
+    /// Has the job keep the records of its visits, which only one with a history does.
+    pub fn keep_visits(&self) -> Result<()> {
+        Ok(self.connection.execute_batch("CREATE TABLE IF NOT EXISTS visits (json TEXT NOT NULL)")?)
+    }
+
+    /// Gives `take` the records of the visits, in the batches that they were committed in.
+    pub fn each_visit_batch(&self, take: impl FnMut(Vec<VisitRecord>) -> Result<()>) -> Result<()> {
+        let read = |row: &rusqlite::Row<'_>| Ok(serde_json::from_str(row.get_ref(0)?.as_str()?)?);
+        self.each("SELECT json FROM visits ORDER BY rowid", read, take)
+    }
+
     /// Returns the values in each store.
     pub fn stores(&self) -> Result<BTreeMap<String, BTreeMap<String, String>>> {
         let mut stores = BTreeMap::<String, BTreeMap<_, _>>::new();
@@ -217,7 +229,7 @@ impl JobFolder {
     }
 
     /// Writes a group of commits and their items in one transaction.
-    pub fn commit(&mut self, journal: Journal, items: &[Item]) -> Result<()> {
+    pub fn commit(&mut self, journal: Journal, items: &[Item], visits: &[VisitRecord]) -> Result<()> {
         let transaction = self.connection.unchecked_transaction()?;
         let statement = |sql| transaction.prepare_cached(sql);
         let (mut delete, mut insert) =
@@ -244,6 +256,9 @@ impl JobFolder {
         if !items.is_empty() {
             let lines: Vec<&str> = items.iter().map(Item::line).collect();
             statement("INSERT INTO items VALUES (?, ?)")?.execute((items.len() as i64, lines.join("\n")))?;
+        }
+        if !visits.is_empty() {
+            statement("INSERT INTO visits VALUES (?)")?.execute([serde_json::to_string(visits)?])?;
         }
         self.set_fact("progress", &journal.progress)?;
         drop((delete, insert));

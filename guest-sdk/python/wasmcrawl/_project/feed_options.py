@@ -82,6 +82,17 @@ class FeedOptions:
         parts = urlsplit(self.uri) if "://" in self.uri else None
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}" if parts else self.uri
 
+    def take_changes(self, mark: str) -> None:
+        """Makes this a feed of changes, whose items are dicts that have the field `mark`."""
+        if self.options.get("item_classes"):
+            raise ValueError(f"changes have no class, so {self} cannot have item_classes; name a feed with -O")
+        extra = dict(self.options["item_export_kwargs"] or {})
+        fields = self.exporter_arguments()["fields_to_export"]
+        if fields and mark not in fields:
+            extra.pop("fields_to_export", None)
+            marked = {mark: mark, **fields} if isinstance(fields, Mapping) else [mark, *fields]
+            self.options |= {"fields": marked, "item_export_kwargs": extra}
+
     def _take_format(self, exporters: Mapping[str, Any]) -> str:
         """Returns the format that the options, the word after a colon or the suffix gives."""
         word = self.options.get("format")

@@ -36,8 +36,10 @@ def host_settings(crawler: Any) -> dict[str, Any]:
 class _Feed:
     """This is one feed of the run."""
 
-    def __init__(self, name: str, given: dict[str, Any], crawler: Any) -> None:
+    def __init__(self, name: str, given: dict[str, Any], crawler: Any, mark: str | None) -> None:
         self.crawler, self.options = crawler, FeedOptions(name, given, crawler.settings)
+        if mark:
+            self.options.take_changes(mark)
         self.filter, self.format = self.options.item_filter(), format_of(self.options)
         self.is_exported = type(self.format) is FeedFormat
         self.takes_json = self.format.takes_json and self.filter is None
@@ -104,7 +106,8 @@ class _Feed:
 class _Run:
     """This is what the feeds of one run need of each item."""
 
-    def __init__(self, crawler: Any) -> None:
+    def __init__(self, crawler: Any, mark: str | None = None) -> None:
+        self.mark = mark
         demand, settings = feeds.requested(), crawler.settings
         named, asked = named_feeds(settings), {}
         for setting in demand.feeds:
@@ -114,7 +117,7 @@ class _Run:
         if asked and demand.is_trusted:
             # As in Scrapy, -o and -O take the place of FEEDS alone.
             asked |= {name: options for name, options in legacy_feed(settings).items() if name not in asked}
-        self.feeds = [_Feed(name, given, crawler) for name, given in asked.items()]
+        self.feeds = [_Feed(name, given, crawler, mark) for name, given in asked.items()]
         self.is_job = demand.is_job
 
         direct = [feed for feed in self.feeds if feed.takes_json and isinstance(feed.format, JsonFormat)]
@@ -186,12 +189,19 @@ class Feeds:
     def close(self) -> None:
         """Does nothing, since the host closes the feeds after the last call."""
 
-    def _plans(self, _: Any) -> list[dict[str, Any]]:
-        return [feed.plan(is_job=self._run.is_job) for feed in self._run.feeds]
+    def _feeds(self, mark: str | None = None) -> list[_Feed]:
+        """Returns the feeds. `mark` is the field that the host adds to each item if they are to get only changes."""
+        if mark != self._run.mark:
+            self._run = _Run(self._crawler, mark)
+        return self._run.feeds
+
+    def _plans(self, content: dict[str, str]) -> list[dict[str, Any]]:
+        # Changes reach the feeds through a job of their own.
+        return [feed.plan(is_job=self._run.is_job or bool(content)) for feed in self._feeds(**content)]
 
 
 def _of_feed(act: Callable[..., Any]) -> Callable[[Feeds, Any], Any]:
-    return lambda all_feeds, given: act(all_feeds._run.feeds[given[0]], **given[1])
+    return lambda all_feeds, given: act(all_feeds._feeds(**given[2])[given[0]], **given[1])
 
 
 HOOKS: dict[str, Callable[[Feeds, Any], Any]] = {

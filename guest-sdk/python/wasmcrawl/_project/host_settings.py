@@ -31,9 +31,13 @@ _NO_LIMIT = {
     "DNSCACHE_SIZE": 10**6,
 }
 #: Projects often have settings of their own with these names, which are the host's too.
-_AMBIGUOUS = ("PROXIES", "REDIS_URL", "ALLOWED_DOMAINS", "DEDUPE_FIELDS", "ITEM_SCHEMA", "COMPONENTS")
+_AMBIGUOUS = (
+    *("PROXIES", "REDIS_URL", "ALLOWED_DOMAINS", "DEDUPE_FIELDS"),
+    *("ITEM_SCHEMA", "ITEM_KEY", "COMPONENTS", "RENDER"),
+)
 _STORES = ("FILES_STORE", "IMAGES_STORE")
-_PATHS = (*_STORES, "JOBDIR", "LOG_FILE", "HTTPCACHE_DIR", "DOWNLOAD_CA_FILE", "REDIS_CA_FILE", "ITEM_SCHEMA")
+_FOLDERS = (*_STORES, "JOBDIR", "HISTORY_DIR", "HTTPCACHE_DIR")
+_PATHS = (*_FOLDERS, "LOG_FILE", "DOWNLOAD_CA_FILE", "REDIS_CA_FILE", "ITEM_SCHEMA")
 #: Scrapy reads these attributes of a spider in place of the settings.
 _ATTRIBUTES = {name: name.upper() for name in ("user_agent", "download_timeout", "download_maxsize", "download_delay")}
 _ATTRIBUTES["max_concurrent_requests"] = "CONCURRENT_REQUESTS_PER_DOMAIN"

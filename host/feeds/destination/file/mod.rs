@@ -12,7 +12,7 @@ use self::replacement::Replacement;
 use super::{Destination, Recovered, Timing};
 use crate::feeds::checkpoint::{FeedCheckpoint, FeedSize, after, replay};
 use crate::feeds::output::FeedOutput;
-use crate::feeds::{Feed, FeedContext, Format, Sink, format};
+use crate::feeds::{Feed, FeedContent, FeedContext, Format, Sink, format};
 use crate::job::folder::JobFolder;
 
 #[derive(Debug)]
@@ -58,6 +58,14 @@ impl FileDestination {
             || known.records.is_some_and(|records| recovery::count_records(&self.0, feed) >= Some(records));
         if has_grown { items } else { 0 }
     }
+
+    /// Returns how many changes have replaced the file and then been taken away with it. Those that are still
+    /// there are written again with the next, since nobody has been told that they are ready.
+    fn changes_taken(&self, known: &FeedCheckpoint) -> u64 {
+        let was_swapped = !self.0.with_added_extension("partial").exists();
+        let swapped = known.closed.map(|(items, _)| items).or(known.replacing.filter(|_| was_swapped));
+        swapped.filter(|_| !self.0.exists()).unwrap_or(known.had)
+    }
 }
 
 impl Destination for FileDestination {
@@ -89,9 +97,14 @@ impl Destination for FileDestination {
             }
             Some(_) | None => {}
         }
-        let sink = self.open(&feed, context)?;
         let known = FeedCheckpoint::earlier(job, &feed, context)?;
         let mut checkpoint = known.reopened(&feed);
+        if feed.replace && feed.content == FeedContent::Changes {
+            // Opening the feed removes the trace that this goes by.
+            checkpoint.had = self.changes_taken(&known);
+            checkpoint.clone().save(job, &feed)?;
+        }
+        let sink = self.open(&feed, context)?;
         // The file is taken as it now is, with whatever others have added.
         if is_appended(&feed) && self.length() > 0 {
             (checkpoint.before, checkpoint.had) = (Some(job.keep_copy(&self.0)?), self.job_items(&known, &feed));

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::open_in_place;
 use crate::feeds::filesystem::{self, Leftover, LockedFile};
 use crate::feeds::format::records;
-use crate::feeds::{Delivery, Feed, FeedContext, Quality, Sink};
+use crate::feeds::{Delivery, Feed, FeedContent, FeedContext, Quality, Sink};
 use crate::model::Item;
 
 pub struct Replacement {
@@ -15,7 +15,8 @@ pub struct Replacement {
     feed: Feed,
     /// The file's own name, past any links.
     path: PathBuf,
-    /// The old content, which stays locked. With none to keep, the items go straight to the file.
+    /// The old content, which stays locked. With none to keep, the items go straight to the file, unless they
+    /// are changes, of which a reader must never see only a part.
     old: Option<LockedFile>,
     partial: Leftover,
     has_items: bool,
@@ -23,11 +24,12 @@ pub struct Replacement {
 
 impl Replacement {
     pub fn open(path: &Path, feed: &Feed, context: &FeedContext) -> Result<Self> {
-        let has_content = path.metadata().is_ok_and(|found| found.len() > 0);
+        let has_content = path.metadata().is_ok_and(|found| found.len() > 0 || feed.content == FeedContent::Changes);
         let old = has_content.then(|| filesystem::open_locked(path)).transpose()?;
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
         let partial = Leftover(path.with_added_extension("partial"));
         let sink = match &old {
+            None if feed.content == FeedContent::Changes => open_in_place(&partial.0, feed, context)?,
             None => open_in_place(&path, feed, context)?,
             Some(old) => {
                 filesystem::open_beside(&old.0, &partial.0)?;
@@ -60,8 +62,14 @@ impl Sink for Replacement {
         let Self { sink, feed, path, old, partial, has_items } = *self;
         let Some(old) = old else {
             let delivery = sink.close(quality)?;
-            if quality == Quality::Good {
-                _ = std::fs::remove_file(&partial.0);
+            match (feed.content, quality) {
+                (FeedContent::Items, Quality::Good) => _ = std::fs::remove_file(&partial.0),
+                (FeedContent::Items, Quality::Partial) => {}
+                (FeedContent::Changes, Quality::Good) => {
+                    std::fs::rename(&partial.0, &path)?;
+                    filesystem::sync_name(&path);
+                }
+                (FeedContent::Changes, Quality::Partial) => return Ok(Delivery::Withheld(None)),
             }
             return Ok(delivery);
         };
