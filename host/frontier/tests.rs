@@ -67,7 +67,7 @@ impl TestWorker {
         let (TestStore::Sqlite(folder), 0) = (&self.store, self.leased) else { return };
         let (mut job, mut local) =
             (JobFolder::open(folder.path(), Resume::Continue, "test", &[], &()).unwrap(), local());
-        job.commit(self.frontier.journal().map(std::mem::take).unwrap_or_default(), &[]).unwrap();
+        job.commit(self.frontier.journal().map(std::mem::take).unwrap_or_default(), &[], &[]).unwrap();
         job.each_request(|(number, request)| local.restore(number, Arc::new(Admitted::by_the_gate(request)))).unwrap();
         job.each_mark(|mark, fingerprint| local.mark(mark, fingerprint).map(drop)).unwrap();
         local.journal = Some(Journal::default());
