@@ -25,6 +25,7 @@ mod section;
 #[path = "../host/suggest.rs"]
 mod suggest;
 mod targets;
+mod traps;
 #[path = "../host/plugin/files/tree.rs"]
 mod tree;
 
@@ -49,6 +50,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     if *TARGET == "postgres" {
         return no_password_is_shown(grown.as_deref().unwrap_or_default());
+    }
+    if *TARGET == "traps" {
+        return traps::a_url_is_split_whatever_its_credentials(grown.as_deref().unwrap_or_default());
     }
     let budget = document::Budget::new(Instant::now() + Duration::from_secs(1), targets::MEMORY);
     let extractor = document::Extractor::new(budget);

@@ -5,7 +5,9 @@ use std::sync::{Arc, LazyLock};
 use url::Url;
 
 use super::robots::Rules;
-use crate::document::{Error, Extractor, Found, Hit, MarkupLanguage, NodeRef, Page, Rule, Selector, soonest_refresh};
+use crate::document::{
+    DecimalMark, Error, Extractor, Found, Hit, MarkupLanguage, NodeRef, Page, Rule, Selector, soonest_refresh,
+};
 use crate::model::{Admitted, HtmlTree, Request, Response, link};
 
 pub const MEMORY: usize = 256 << 20;
@@ -73,6 +75,21 @@ pub fn run(target: &str, bytes: &[u8], extractor: &Extractor) -> Result<(), Erro
             extractor.nested_schema_org(whole, "")?;
         }
         "article" => _ = extractor.article(whole, &crate::document::ContentScope::Main)?,
+        "table" => {
+            let root = extractor.root(whole)?;
+            for hit in extractor.css(root, "table")?.into_iter().take(2) {
+                extractor.table_rows(root.at(hit))?;
+            }
+        }
+        "price" => {
+            for mark in [DecimalMark::Unknown, DecimalMark::Point, DecimalMark::Comma] {
+                let (number, price) = (extractor.number(text, mark)?, extractor.price(text, mark)?);
+                assert_eq!(number.is_some(), price.is_some(), "a text has a price if it has a number");
+                assert!(price.is_none_or(|price| {
+                    price.amount.is_finite() && price.currency.is_none_or(|sign| text.contains(sign))
+                }));
+            }
+        }
         "links" => _ = extractor.links(whole, &Rule::default())?,
         "css" => {
             let tree = extractor.parse(rest, MarkupLanguage::Html, html_tree)?;

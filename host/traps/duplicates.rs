@@ -5,9 +5,10 @@
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
+use super::hash::stable_hash;
 use super::lines::PageLines;
 use super::shape::decoded_target;
-use super::{TrapMemory, TrapTable, stable_hash};
+use super::{TrapMemory, TrapTable};
 use crate::model::PageContent;
 
 const BUCKETS: usize = 48;

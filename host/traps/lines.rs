@@ -6,8 +6,8 @@
 use foldhash::HashSet;
 use url::Url;
 
+use super::hash::stable_hash;
 use super::shape::{is_token, url_words, with_joined_uuids};
-use super::stable_hash;
 use crate::model::PageContent;
 
 /// A pager shows the numbers this close to its page's own.

@@ -5,10 +5,12 @@
 
 mod content;
 mod duplicates;
+mod hash;
 mod lines;
 mod novelty;
 mod sessions;
 mod shape;
+mod tokens;
 mod views;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -195,9 +197,4 @@ impl TrapMemory {
     fn insert(&mut self, table: TrapTable, hash: u64) {
         self.0.set(Self::key(table, hash), Some(String::new()));
     }
-}
-
-/// Returns a hash that is the same in every run and on every worker.
-fn stable_hash(text: &str) -> u64 {
-    u64::from_le_bytes(*blake3::hash(text.as_bytes()).as_bytes().first_chunk().expect("a hash has 32 bytes"))
 }

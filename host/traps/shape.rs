@@ -8,8 +8,8 @@ use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 use url::{Position, Url};
 
+use super::hash::stable_hash;
 use super::lines::words;
-use super::stable_hash;
 
 /// A shape names this many of a URL's folders. A maze below them is all one shape.
 const FOLDERS: usize = 2;

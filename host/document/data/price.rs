@@ -116,7 +116,22 @@ impl Price {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn an_amount_is_read_back_in_each_locale(cents in 0..10_u64.pow(12), locale in 0..5_usize, words in "[a-z]{0,9}") {
+            let (group, decimal) = [(",", '.'), (".", ','), ("\u{202F}", ','), ("'", '.'), ("", ',')][locale];
+            let units = (cents / 100).to_string();
+            let groups: Vec<_> = units.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+            let text = format!("3 {words}: {}{decimal}{:02} € {words}", groups.join(group), cents % 100);
+            prop_assert_eq!(Price::find(&text), Some(Price { amount: cents as f64 / 100.0, currency: Some("€") }));
+        }
+    }
 
     #[test]
     fn prices_are_read_in_many_spellings() {
