@@ -5,8 +5,9 @@
     scripts/fit_content.py FOLDER
 
 FOLDER is a checkout of WCXB (github.com/Murrough-Foley/web-content-extraction-benchmark, by Murrough Foley,
-CC BY 4.0). Only its `dev` pages are read, and those of a fifth of its sites are held out to check the result.
-It needs numpy, scipy, scikit-learn and lightgbm.
+CC BY 4.0). Only its `dev` pages are read. The score that it prints is cross-validated by site: each page is
+scored by a model that was fitted on no page of its site. The model that it writes is fitted on all.
+It needs numpy, scipy and scikit-learn.
 """
 
 import argparse
@@ -18,21 +19,26 @@ import subprocess
 import tempfile
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
-import lightgbm  # type: ignore[import-not-found]
 import numpy  # type: ignore[import-not-found]
 from scipy.sparse import csr_matrix  # type: ignore[import-untyped]
+from scipy.special import expit  # type: ignore[import-untyped]
 from sklearn.linear_model import LogisticRegression  # type: ignore[import-not-found]
+from sklearn.preprocessing import normalize  # type: ignore[import-not-found]
 
 ROOT = Path(__file__).resolve().parent.parent
-FEATURES = 128
-DEPTH = 5
-TREES = (40, 80)
+FEATURES = 180
+KINDS = ("article", "documentation", "forum", "listing", "product", "service")
+UNITS = 32
 FOLDS = 4
+STEPS = 8000
+BATCH = 256
+DROPOUT = 0.15
 # A word gets a weight only if this many sites use it, so that none stands for a site.
 MIN_SITES = 15
 HEADER = "# Written by scripts/fit_content.py. Fitted on WCXB, by Murrough Foley (CC BY 4.0)."
@@ -44,10 +50,6 @@ class Page:
     site: str
     kind: str
     gold: str
-
-    @property
-    def is_held_out(self) -> bool:
-        return zlib.crc32(self.site.encode()) % 5 == 0
 
     @property
     def fold(self) -> int:
@@ -65,12 +67,12 @@ def read_pages(folder: Path, scratch: Path) -> Iterator[Page]:
 
 
 def describe(tool: Path, model: list[str], pages: list[Page]) -> tuple[list[bytes], Any]:
-    """Returns each page's JSON, and the features of all their blocks."""
+    """Returns each page's JSON, and a row for each of their blocks: its score, whether it is kept, and its features."""
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "model").write_text("\n".join(model))
         command = [tool, Path(scratch, "model"), Path(scratch, "rows"), *(page.path for page in pages)]
         lines = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()
-        return lines, numpy.fromfile(Path(scratch, "rows"), "<f4").reshape(-1, FEATURES)
+        return lines, numpy.fromfile(Path(scratch, "rows"), "<f4").reshape(-1, 2 + FEATURES)
 
 
 def words_of(text: str) -> tuple[str, ...]:
@@ -81,124 +83,174 @@ def runs(words: tuple[str, ...], length: int) -> list[tuple[str, ...]]:
     return list(zip(*(words[start:] for start in range(length)), strict=False))
 
 
-def label(texts: list[str], gold: str) -> tuple[list[float], list[float]]:
-    """Returns how much of each block is in the page's true content, and how much the block counts in the fit."""
-    blocks, truth = [words_of(text) for text in texts], words_of(gold)
-    copies, lines = Counter(blocks), Counter(words_of(line) for line in gold.splitlines())
-    known = Counter(run for length in (1, 2, 3) for run in runs(truth, length))
-    labels: list[float | None] = []
+def evidence(blocks: list[tuple[str, ...]], gold: str) -> list[float]:
+    """Returns how much of each block is a line of the true content, or is in a run of words that the content has."""
+    known, lines = set(runs(words_of(gold), 3)), {words_of(line) for line in gold.splitlines()}
+    words = tuple(word for block in blocks for word in block)
+    is_known = [False, False, *(run in known for run in runs(words, 3)), False, False]
+    found, start = [], 0
     for block in blocks:
-        if len(block) > 3:
-            found = [min(1, known[run] / copies[block]) for run in runs(block, 3)]
-            labels.append(min(1, max(0, 1.5 * sum(found) / len(found) - 0.3)))
-        elif block and lines[block]:
-            labels.append(min(1, lines[block] / copies[block]))
-        else:
-            labels.append(None if known[block] or not block else 0)
-    # A few words may be in the content by chance, so the blocks around them decide.
-    before, after = carried(labels), carried(labels[::-1])[::-1]
-    filled = [0.8 * min(pair) + 0.2 * max(pair) for pair in zip(before, after, strict=True)]
-    scale = max(len(truth), 150, sum(map(len, blocks)) / 8)
-    return filled, [(len(block) + 1) / scale for block in blocks]
+        covered = sum(any(is_known[place : place + 3]) for place in range(start, start + len(block)))
+        found.append(max(covered / max(len(block), 1), 0.8 * (bool(block) and block in lines)))
+        start += len(block)
+    return found
 
 
-def carried(labels: list[float | None]) -> list[float]:
-    filled = [0.0]
-    for value in labels:
-        filled.append(filled[-1] if value is None else value)
-    return filled[1:]
+def label(described: list[Any], gold: str) -> list[float]:
+    """Returns how much of each block is in the page's true content.
+
+    Each word of the content goes to one block. Of several copies, the one in the likeliest surroundings takes it.
+    """
+    blocks, left = [words_of(block["text"]) for block in described], Counter(words_of(gold))
+    found = evidence(blocks, gold)
+    around = numpy.convolve([0.0, *found], numpy.ones(7) / 7)[4:]
+    claims = [
+        min(1, len(block) / 8) * own + 0.5 * (own + near) - 0.3 * about["is_hidden"]
+        for block, own, near, about in zip(blocks, found, around, described, strict=False)
+    ]
+    labels = [0.0] * len(blocks)
+    for index in sorted(range(len(blocks)), key=lambda index: -claims[index]):
+        if not blocks[index]:
+            labels[index] = around[index]
+        elif found[index] > 0.2:
+            taken = Counter(blocks[index]) & left
+            left.subtract(taken)
+            labels[index] = min(1, 2 * found[index]) * taken.total() / len(blocks[index])
+    return labels
 
 
-def count_words(pages: list[Page], described: list[Any]) -> tuple[list[str], Any]:
-    """Returns the common words, and how often each is in each block's text and the markup around it."""
-    sites = defaultdict(set)
-    for page, found in zip(pages, described, strict=True):
-        for words in [container[1] for container in found["containers"]] + [block[2] for block in found["blocks"]]:
-            for word in words:
-                sites[word].add(page.site)
-    needed = {word: MIN_SITES * (4 if word.startswith('"') else 1) for word in sites}
-    places = {word: place for place, word in enumerate(w for w in sorted(sites) if len(sites[w]) >= needed[w])}
-    columns: list[int] = []
-    ends = [0]
-    for found in described:
-        paths: list[list[int]] = []
-        for parent, words in found["containers"]:
-            paths.append((paths[parent] if paths else []) + [places[word] for word in words if word in places])
-        for _, container, words, _ in found["blocks"]:
-            columns += paths[container] + [places[word] for word in words if word in places]
-            ends.append(len(columns))
-    counts = csr_matrix((numpy.ones(len(columns), "f4"), columns, ends), shape=(len(ends) - 1, len(places)))
+def f1(page: Page, blocks: list[tuple[str, ...]], kept: Any) -> float:
+    ours, gold = Counter(chain.from_iterable(compress(blocks, kept))), Counter(words_of(page.gold))
+    return 2 * (ours & gold).total() / (ours.total() + gold.total()) if ours or gold else 1.0
+
+
+def weigh(page: Page, blocks: list[tuple[str, ...]], kept: Any) -> Any:
+    """Returns how far each block can change the page's F1, given those that are kept.
+
+    A page that scores badly counts for less, since its true content is often cut short. One with none is left out.
+    """
+    sizes, truth = numpy.array([len(block) for block in blocks]), len(words_of(page.gold))
+    return bool(truth) * (0.3 + f1(page, blocks, kept)) * 1.5 * (sizes + 1) / max(truth + sizes @ kept, 200)
+
+
+def all_words(found: Any) -> set[str]:
+    lists = [found["words"], *(words for _, words in found["containers"])]
+    lists += [block["words"] + block["heading"] for block in found["blocks"]]
+    return {word for words in lists for word in words}
+
+
+def sparse(rows: list[list[int]], width: int) -> Any:
+    ends = numpy.cumsum([0, *map(len, rows)])
+    columns = numpy.fromiter((column for row in rows for column in row), "i4")
+    counts = csr_matrix((numpy.ones(len(columns), "f4"), columns, ends), shape=(len(rows), width))
     counts.sum_duplicates()
-    return list(places), counts
+    return counts
 
 
-def fit_words(words: list[str], counts: Any, labels: Any, weights: Any) -> list[str]:
-    fitted = LogisticRegression(C=0.5, fit_intercept=False, max_iter=60).fit(counts, labels > 0.5, weights)
-    pairs = zip(words, fitted.coef_[0], strict=True)
-    return [f"word {word} {weight:.2f}" for word, weight in pairs if abs(weight) >= 0.015]
+def count_words(pages: list[Page], described: list[Any]) -> tuple[list[str], Any, Any]:
+    """Returns the common words, which are in and around each block, and which of them each page has."""
+    sites, on_pages = defaultdict(set), [all_words(found) for found in described]
+    for page, on_page in zip(pages, on_pages, strict=True):
+        for word in on_page:
+            sites[word].add(page.site)
+    common = [word for word in sorted(sites) if len(sites[word]) >= MIN_SITES * (4 if word.startswith('"') else 1)]
+    places = {word: place for place, word in enumerate(common)}
+
+    def placed(words: Any) -> set[int]:
+        return {places[word] for word in words if word in places}
+
+    rows = []
+    for found in described:
+        paths: list[set[int]] = []
+        sections: list[list[int]] = []
+        for parent, words in found["containers"]:
+            paths.append((paths[parent] if paths else set()) | placed(words))
+        for block in found["blocks"]:
+            sections.append([*([] if block["under"] is None else sections[block["under"]]), *placed(block["heading"])])
+            rows.append([*paths[block["container"]], *sections[-1], *placed(block["words"])])
+    return (
+        common,
+        sparse(rows, len(common)),
+        normalize(sparse([list(placed(words)) for words in on_pages], len(common))),
+    )
 
 
-def fit_trees(number: int, rows: Any, labels: Any, weights: Any) -> list[str]:
-    options = {
-        "objective": "cross_entropy",
-        "boost_from_average": False,
-        "max_depth": DEPTH,
-        "num_leaves": 1 << DEPTH,
-        "learning_rate": 7 / TREES[number],
-        "feature_fraction": 0.35,
-        "min_sum_hessian_in_leaf": 1.0,
-        "lambda_l2": 5,
-        "max_bin": 63,
-        "num_threads": 1,
-        "seed": 1,
-        "verbose": -1,
-    }
-    booster = lightgbm.train(options, lightgbm.Dataset(rows, labels, weight=weights), TREES[number])
-    lines = []
-    for tree in booster.dump_model()["tree_info"]:
-        level, fields = [tree["tree_structure"]], []
-        for _ in range(DEPTH):
-            fields += [f"{node.get('split_feature', 0)} {node.get('threshold', 0):.4g}" for node in level]
-            level = [node.get(side, node) for node in level for side in ("left_child", "right_child")]
-        lines.append(" ".join([f"tree {number}", *fields, *(f"{node['leaf_value']:.3f}" for node in level)]))
-    return lines
+def fit_words(words: list[str], counts: Any, labels: Any, weights: Any, on_pages: Any, kinds: Any) -> list[str]:
+    content = LogisticRegression(C=0.5, fit_intercept=False, max_iter=60).fit(counts, labels > 0.5, weights)
+    of_kinds = LogisticRegression(C=30, fit_intercept=False, max_iter=60).fit(on_pages, kinds)
+    rows = zip(words, content.coef_[0], of_kinds.coef_.T, strict=True)
+    return [" ".join([f"word {word} {weight:.2f}", *(f"{one:.1f}" for one in more)]) for word, weight, more in rows]
+
+
+def fit_network(rows: Any, labels: Any, weights: Any) -> str:
+    """Fits by Adam with weight decay, on standardized features of which a share is dropped in each step."""
+    random = numpy.random.default_rng(1)
+    batches = random.choice(len(rows), (STEPS, BATCH), p=weights / weights.sum())
+    sample = rows[batches[:100].ravel()]
+    mean, spread = sample.mean(0), sample.std(0) + 0.2
+    inputs, outputs = random.normal(0, 0.04, (FEATURES, UNITS)).astype("f4"), random.normal(0, 0.2, UNITS).astype("f4")
+    biases = numpy.zeros(UNITS, "f4")
+    parameters = [(one, numpy.zeros_like(one), numpy.zeros_like(one)) for one in (inputs, biases, outputs)]
+    for step, batch in enumerate(batches):
+        seen = (rows[batch] - mean) / spread * (random.random((BATCH, FEATURES), "f4") > DROPOUT) / (1 - DROPOUT)
+        hidden = numpy.maximum(seen @ inputs + biases, 0)
+        errors = (expit(hidden @ outputs) - labels[batch]) / BATCH
+        blame = numpy.outer(errors, outputs) * (hidden > 0)
+        for (values, drift, square), slope in zip(
+            parameters, (seen.T @ blame, blame.sum(0), errors @ hidden), strict=True
+        ):
+            drift += 0.1 * (slope - drift)
+            square += 0.01 * (slope * slope - square)
+            values[...] -= 0.003 * (1 - step / STEPS) * (drift / (numpy.sqrt(square) + 1e-8) + 0.4 * values)
+    inputs = numpy.round(inputs / spread[:, None], 4)
+    numbers = numpy.concatenate([biases - mean @ inputs, outputs, inputs.ravel()])
+    return " ".join(["network", *(f"{round(float(number), 4):g}" for number in numbers)])
+
+
+def report(title: str, pages: list[Page], texts: list[list[tuple[str, ...]]], kept: list[Any]) -> None:
+    scores = defaultdict(list)
+    for page, blocks, flags in zip(pages, texts, kept, strict=True):
+        scores[page.kind].append(f1(page, blocks, flags))
+        scores["all"].append(scores[page.kind][-1])
+    print(f"{title}:", ", ".join(f"{kind} {statistics.mean(f1s):.4f}" for kind, f1s in sorted(scores.items())))
 
 
 def fit(tool: Path, pages: list[Page]) -> list[str]:
-    """Fits each step on scores that the steps before it gave to pages that they had not seen."""
+    """Fits the weights of words, and then the network on the scores that they give to unseen sites."""
     pages = sorted(pages, key=lambda page: page.fold)
     described = [json.loads(line) for line in describe(tool, [], pages)[0]]
-    pairs = list(zip(pages, described, strict=True))
-    labelled = [label([block[0] for block in found["blocks"]], page.gold) for page, found in pairs]
-    labels, weights = (numpy.concatenate(column) for column in zip(*labelled, strict=True))
-    folds = numpy.array([page.fold for page, found in pairs for _ in found["blocks"]])
+    texts = [[words_of(block["text"]) for block in found["blocks"]] for found in described]
+    sizes = [len(blocks) for blocks in texts]
+    labelled = [
+        numpy.array(label(found["blocks"], page.gold), "f4") for page, found in zip(pages, described, strict=True)
+    ]
+    labels, weights = numpy.concatenate(labelled), numpy.concatenate(list(map(weigh, pages, texts, labelled)))
+    page_folds = numpy.array([page.fold for page in pages])
+    folds = numpy.repeat(page_folds, sizes)
+    kinds = numpy.array([KINDS.index(page.kind.replace("collection", "listing")) for page in pages])
+    words, counts, on_pages = count_words(pages, described)
     # The last model leaves out no fold.
-    models: list[list[str]] = [[HEADER] for _ in range(FOLDS + 1)]
-
-    def extend(fold: int, step: Callable[..., list[str]], first: Any, inputs: Any) -> None:
-        models[fold] += step(first, inputs[folds != fold], labels[folds != fold], weights[folds != fold])
-
-    words, counts = count_words(pages, described)
+    models = []
     for fold in range(FOLDS + 1):
-        extend(fold, fit_words, words, counts)
-    for number in range(len(TREES)):
-        parts = [describe(tool, models[fold], [p for p in pages if p.fold == fold])[1] for fold in range(FOLDS)]
-        rows = numpy.concatenate(parts)
-        for fold in range(FOLDS + 1) if number + 1 < len(TREES) else [FOLDS]:
-            extend(fold, fit_trees, number, rows)
+        used, seen = folds != fold, page_folds != fold
+        models.append(
+            [HEADER, *fit_words(words, counts[used], labels[used], weights[used], on_pages[seen], kinds[seen])]
+        )
+
+    def cross_validate(title: str) -> tuple[Any, list[Any]]:
+        parts = [describe(tool, models[fold], [page for page in pages if page.fold == fold]) for fold in range(FOLDS)]
+        rows = numpy.concatenate([part for _, part in parts])
+        kept = numpy.split(rows[:, 1], numpy.cumsum(sizes)[:-1])
+        report(title, pages, texts, kept)
+        return rows[:, 2:], kept
+
+    features, kept = cross_validate("F1 by words alone")
+    # Boilerplate counts for a little more, since the choice of blocks rather keeps one that is in doubt.
+    weights = numpy.concatenate(list(map(weigh, pages, texts, kept))) * (1.15 - 0.15 * labels)
+    for fold, model in enumerate(models):
+        model.append(fit_network(features, labels, weights * (folds != fold)))
+    cross_validate("F1")
     return models[FOLDS]
-
-
-def report(title: str, tool: Path, model: list[str], pages: list[Page]) -> None:
-    scores = defaultdict(list)
-    for page, line in zip(pages, describe(tool, model, pages)[0], strict=True):
-        ours = Counter(words_of(" ".join(block[0] for block in json.loads(line)["blocks"] if block[3])))
-        gold = Counter(words_of(page.gold))
-        f1 = 2 * (ours & gold).total() / (ours.total() + gold.total()) if ours or gold else 1.0
-        scores["all"].append(f1)
-        scores[page.kind].append(f1)
-    means = ", ".join(f"{kind} {statistics.mean(found):.3f}" for kind, found in sorted(scores.items()))
-    print(f"F1 on {len(pages)} {title} pages: {means}")
 
 
 def main() -> None:
@@ -208,12 +260,8 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=ROOT / "host/document/content/model.txt")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        pages = list(read_pages(args.folder, Path(scratch)))
-        fitted = [page for page in pages if not page.is_held_out]
-        model = fit(args.tool, fitted)
-        args.output.write_text("\n".join(model) + "\n")
-        report("fitted", args.tool, model, fitted)
-        report("held-out", args.tool, model, [page for page in pages if page.is_held_out])
+        model = fit(args.tool, list(read_pages(args.folder, Path(scratch))))
+    args.output.write_text("\n".join(model) + "\n")
 
 
 if __name__ == "__main__":

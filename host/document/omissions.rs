@@ -3,51 +3,58 @@
 use super::Tree;
 use super::names::tag::*;
 use super::tree::{NodeId, NodeKind};
-use super::visible::{is_break_hint, is_hidden, is_never_shown};
+use super::visible::{is_break_hint, is_hidden};
 
-/// This says what becomes of elements that are hidden, but that a script may show.
-#[derive(Clone, Copy)]
-pub enum HiddenContent {
+/// A treatment says how a node is written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Treatment {
+    Keep,
+    /// The text starts a new word, though the markup has no space ahead of it.
+    SetApart,
+    /// The node is left out, with all that is in it.
     Omit,
-    Reveal,
 }
 
 /// Omissions are the nodes that are left out, each with all that is in it.
 pub enum Omissions {
-    /// These are the elements that [`is_omitted`] names.
+    /// These are the elements that are hidden, and those that [`is_furniture`] names.
     Standard,
     /// The list has an entry for each node of the tree.
-    Listed(Vec<bool>),
+    Listed(Vec<Treatment>),
 }
 
 impl Omissions {
     #[inline]
-    pub fn contains(&self, tree: &Tree, id: NodeId) -> bool {
+    pub fn treatment(&self, tree: &Tree, id: NodeId) -> Treatment {
         match self {
-            Self::Standard => tree.node(id).is_element() && is_omitted(tree, id, HiddenContent::Omit),
-            Self::Listed(omitted) => omitted[id as usize],
+            Self::Standard if tree.node(id).is_element() && (is_furniture(tree, id) || is_hidden(tree, id)) => {
+                Treatment::Omit
+            }
+            Self::Standard => Treatment::Keep,
+            Self::Listed(treatments) => treatments[id as usize],
         }
+    }
+
+    #[inline]
+    pub fn contains(&self, tree: &Tree, id: NodeId) -> bool {
+        self.treatment(tree, id) == Treatment::Omit
     }
 }
 
-/// Returns whether an element is hidden, or shows something other than content: a drawing, a player's fallback, the
-/// choices of a control, a heading's permalink or the numbers beside lines of code.
-pub fn is_omitted(tree: &Tree, id: NodeId, hidden: HiddenContent) -> bool {
+/// Returns whether an element shows something other than content: a drawing, a player's fallback, the choices of a
+/// control, a heading's permalink, or the numbers and buttons beside lines of code.
+pub fn is_furniture(tree: &Tree, id: NodeId) -> bool {
     let node = tree.node(id);
     if node.kind == NodeKind::Xml {
         return false;
     }
-    let is_furniture = match node.name {
+    match node.name {
         SVG | SELECT | TEXTAREA | RP | ANNOTATION_XML => true,
+        BUTTON => tree.self_and_ancestors(id).take(4).any(|id| tree.node(id).name == PRE),
         A => is_permalink(tree, id),
         SPAN | TD | DIV => is_gutter(tree, id),
         name => matches!(tree.names.text(name), "video" | "audio" | "canvas" | "datalist" | "annotation"),
-    };
-    is_furniture
-        || match hidden {
-            HiddenContent::Omit => is_hidden(tree, id),
-            HiddenContent::Reveal => is_never_shown(node.name),
-        }
+    }
 }
 
 /// Returns whether a link is a mere sign that points into its own page.

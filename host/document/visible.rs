@@ -3,6 +3,7 @@
 use super::names::Name;
 use super::names::category::{BLOCK, HEADING};
 use super::names::tag::*;
+use super::omissions::Treatment;
 use super::tree::{NodeId, NodeKind};
 use super::{Budget, Hit, Spent, Tree};
 
@@ -15,11 +16,17 @@ enum Gap {
 }
 
 pub fn text(tree: &Tree, hit: Hit, budget: &Budget) -> Result<String, Spent> {
-    text_without(tree, hit, |id| tree.node(id).is_element() && is_hidden(tree, id), budget)
+    let treat = |id| if tree.node(id).is_element() && is_hidden(tree, id) { Treatment::Omit } else { Treatment::Keep };
+    treated_text(tree, hit, treat, budget)
 }
 
-/// Returns the text in and under a node, less the descendants that `omits` names.
-pub fn text_without(tree: &Tree, hit: Hit, omits: impl Fn(NodeId) -> bool, budget: &Budget) -> Result<String, Spent> {
+/// Returns the text in and under a node, with each descendant treated as `treat` says.
+pub fn treated_text(
+    tree: &Tree,
+    hit: Hit,
+    treat: impl Fn(NodeId) -> Treatment,
+    budget: &Budget,
+) -> Result<String, Spent> {
     let mut out = String::new();
     let mut gap = Gap::None;
     if let Some(index) = hit.attribute {
@@ -36,7 +43,11 @@ pub fn text_without(tree: &Tree, hit: Hit, omits: impl Fn(NodeId) -> bool, budge
         let node = tree.node(id);
         let verbatim = open.last().is_some_and(|(.., verbatim)| *verbatim);
         tree.charge(id, budget)?;
-        if id != hit.node && omits(id) {
+        let treatment = if id == hit.node { Treatment::Keep } else { treat(id) };
+        if treatment == Treatment::SetApart {
+            gap = gap.max(Gap::Space);
+        }
+        if treatment == Treatment::Omit {
             id = node.end.max(id + 1);
             continue;
         } else if node.is_text() && verbatim {

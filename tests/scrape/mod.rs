@@ -60,6 +60,8 @@ fn the_whole_page_or_a_selection_can_be_had() {
     assert!(scrape("--whole-page").ok().out.contains("Menu entry"));
     assert_eq!(scrape("--css .own").ok().out, "Tin\n");
     assert_eq!(scrape("--css table").logs("nothing matches").out, "");
+    site.raw("/notes.txt", reply(200, &["Content-Type: text/plain"], "<p>Tin</p>"));
+    assert_eq!(folder.run(&format!("scrape {} --css p", site.url("/notes.txt"))).logs("nothing matches").out, "");
     scrape("-s JOBDIR=job -O a.jsonl").ok();
     scrape("-s JOBDIR=job -O a.jsonl --whole-page").exits(1).logs("--restart");
 }

@@ -68,7 +68,7 @@ pub fn of_parts(page: &Page, parts: &[Hit], omissions: &Omissions, budget: &Budg
     for part in outermost(parts.iter().map(|&hit| NodeRef { tree, hit }.into())) {
         writer.add(part)?;
         if let Selector::Node(node) = part {
-            texts.push(visible::text_without(tree, node.hit, |id| omissions.contains(tree, id), budget)?);
+            texts.push(visible::treated_text(tree, node.hit, |id| omissions.treatment(tree, id), budget)?);
         }
     }
     Ok(Article { markdown: writer.finish(), text: texts.join("\n"), ..facts::of(page, tree, budget)? })

@@ -6,13 +6,13 @@ use std::ops::Range;
 use super::words;
 use crate::document::names::Name;
 use crate::document::names::tag::*;
-use crate::document::omissions::{HiddenContent, is_omitted};
-use crate::document::tree::NodeId;
-use crate::document::visible::is_block;
+use crate::document::omissions::{Treatment, is_furniture};
+use crate::document::tree::{NO_NODE, NodeId, NodeKind};
+use crate::document::visible::{is_block, is_hidden, is_never_shown};
 use crate::document::{Budget, Spent, Tree};
 
 /// A block costs about this much memory by the time that it is scored.
-const BYTES_A_BLOCK: usize = 256;
+const BYTES_A_BLOCK: usize = 512;
 
 /// These are the bits of [`Container::landmarks`].
 pub mod landmark {
@@ -30,7 +30,10 @@ pub mod landmark {
     pub const CODE: u16 = 1 << 11;
     pub const CONTROL: u16 = 1 << 12;
     pub const HEADING: u16 = 1 << 13;
-    pub const COUNT: usize = 14;
+    /// The element is hidden until a script shows it, as a collapsed panel is.
+    pub const HIDDEN: u16 = 1 << 14;
+    pub const NOSCRIPT: u16 = 1 << 15;
+    pub const COUNT: usize = 16;
 }
 
 /// A container is an element that a block starts in, or an ancestor of one. The first is the document.
@@ -42,6 +45,8 @@ pub struct Container {
     pub blocks: Range<usize>,
     /// These are the landmarks that the element is or is in.
     pub landmarks: u16,
+    /// This is the nearest hidden container that the element is or is in, or else the document.
+    pub hidden_in: usize,
     pub depth: u16,
 }
 
@@ -53,10 +58,15 @@ pub struct Block {
     pub innermost: usize,
     /// This container is the block-level element whose text this is.
     pub owner: usize,
+    /// This block is the nearest heading that this one is under.
+    pub heading: Option<usize>,
     /// The length is in characters other than white space, of which an ideograph counts as three.
     pub length: u32,
     pub link_length: u32,
     pub links: u32,
+    /// These count the links that lead within the page, and those that name a host.
+    pub local_links: u32,
+    pub absolute_links: u32,
     pub texts: u32,
     /// This counts the images since the block before.
     pub images: u32,
@@ -71,7 +81,8 @@ pub struct Block {
 }
 
 impl Block {
-    fn measure(&mut self, text: &str) {
+    fn add(&mut self, id: NodeId, text: &str, link: Option<LinkReach>) {
+        let before = self.length;
         for character in text.chars() {
             match character {
                 'a'..='z' => {}
@@ -88,7 +99,13 @@ impl Block {
         }
         self.last_character = text.chars().next_back().unwrap_or_default();
         self.digest = self.digest.rotate_left(7) ^ digest(text.as_bytes());
-        self.texts += 1;
+        (self.texts, self.nodes.end) = (self.texts + 1, id + 1);
+        if let Some(reach) = link {
+            self.links += 1;
+            self.local_links += u32::from(reach == LinkReach::Local);
+            self.absolute_links += u32::from(reach == LinkReach::Absolute);
+            self.link_length += self.length - before;
+        }
     }
 }
 
@@ -107,44 +124,64 @@ pub struct Layout<'a> {
     pub tree: &'a Tree,
     pub blocks: Vec<Block>,
     pub containers: Vec<Container>,
-    /// This says of each node whether it is left out with all that is in it.
-    pub omitted: Vec<bool>,
+    /// This has an entry for each node.
+    pub treatments: Vec<Treatment>,
+    /// These are the hidden elements whose text is among the blocks.
+    pub hidden: Vec<NodeId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum LinkReach {
+    Local,
+    Relative,
+    Absolute,
 }
 
 struct OpenBlock {
     node: NodeId,
-    is_in_link: bool,
+    link: Option<LinkReach>,
+    is_in_code: bool,
     /// This is the place in the stack of the nearest block-level element.
     owner: usize,
 }
 
+fn link_of(tree: &Tree, id: NodeId) -> Option<LinkReach> {
+    match words::written(tree, id, "href") {
+        [] => None,
+        [b'#', ..] | [b'j', b'a', b'v', b'a', b's', ..] => Some(LinkReach::Local),
+        [b'h', b't', b't', b'p', ..] | [b'/', b'/', ..] => Some(LinkReach::Absolute),
+        _ => Some(LinkReach::Relative),
+    }
+}
+
+/// Returns whether a text starts a new word after an element that ended in `last`.
+///
+/// Style sheets set spans and links apart that have no space between them, as a card's name and its price.
+fn starts_word(tree: &Tree, element: NodeId, last: char, text: &str) -> bool {
+    let first = text.chars().next().unwrap_or_default();
+    let is_new = first.is_uppercase() && (last.is_lowercase() || last.is_numeric() || is_full_stop(last))
+        || first.is_numeric() && last.is_alphabetic()
+        || first.is_alphabetic() && last.is_numeric();
+    let (node, is_in_word) = (tree.node(element), |name| matches!(name, SUB | SUP | EM | I | VAR | CODE));
+    let is_apart = is_new || node.name == A && first.is_alphanumeric() && last.is_alphanumeric();
+    is_apart && node.kind == NodeKind::Html && !is_in_word(node.name) && !is_in_word(tree.node(node.previous).name)
+}
+
 impl<'a> Layout<'a> {
-    /// Lays out what a reader would see. A page that hides nearly all its text until a script runs is read with that text.
-    pub fn of(tree: &'a Tree, budget: &Budget) -> Result<Self, Spent> {
-        const NEARLY_EMPTY: u32 = 1000;
-        let shown = Self::with(tree, HiddenContent::Omit, budget)?;
-        if shown.length() >= NEARLY_EMPTY {
-            return Ok(shown);
-        }
-        let all = Self::with(tree, HiddenContent::Reveal, budget)?;
-        Ok(if all.length() > 3 * shown.length() + NEARLY_EMPTY / 2 { all } else { shown })
-    }
-
-    pub fn length(&self) -> u32 {
-        self.blocks.iter().fold(0, |sum, block| sum.saturating_add(block.length))
-    }
-
     pub fn name_of(&self, container: usize) -> Name {
         self.tree.node(self.containers[container].node).name
     }
 
-    fn with(tree: &'a Tree, hidden: HiddenContent, budget: &Budget) -> Result<Self, Spent> {
-        let document = Container { node: 0, parent: 0, wider: 0, blocks: 0..0, landmarks: 0, depth: 0 };
-        let omitted = vec![false; tree.nodes.len()];
-        let mut layout = Self { tree, blocks: Vec::new(), containers: vec![document], omitted };
-        let mut open = vec![OpenBlock { node: 0, is_in_link: false, owner: 0 }];
+    /// Lays out what a reader would see, and what a script might show: hidden elements that are more than a paragraph.
+    pub fn of(tree: &'a Tree, budget: &Budget) -> Result<Self, Spent> {
+        let document = Container { node: 0, parent: 0, wider: 0, blocks: 0..0, landmarks: 0, hidden_in: 0, depth: 0 };
+        let treatments = vec![Treatment::Keep; tree.nodes.len()];
+        let mut layout = Self { tree, blocks: Vec::new(), containers: vec![document], treatments, hidden: Vec::new() };
+        let mut open = vec![OpenBlock { node: 0, link: None, is_in_code: false, owner: 0 }];
         // These are the containers of the open elements, as far as a block has started in them.
         let mut made = vec![0];
+        // This element is the first that has opened since the last text, and follows another element directly.
+        let mut follower = None;
         let (mut is_in_block, mut images, mut id) = (false, 0, 1);
         while id < tree.node_count() {
             while let Some(closed) = open.pop_if(|element| element.node != 0 && tree.node(element.node).end <= id) {
@@ -154,49 +191,50 @@ impl<'a> Layout<'a> {
                 }
             }
             let node = tree.node(id);
-            let (is_in_link, owner) = open.last().map_or((false, 0), |parent| (parent.is_in_link, parent.owner));
+            let OpenBlock { link, is_in_code, owner, .. } = open[open.len() - 1];
             tree.charge(id, budget)?;
             if node.is_text() {
-                let text = tree.text(id);
-                let text = text.trim();
+                let (whole, follower) = (tree.text(id), follower.take().filter(|_| !is_in_code));
+                let text = whole.trim();
                 if !text.is_empty() {
                     if !std::mem::replace(&mut is_in_block, true) {
                         for element in &open[made.len()..] {
                             made.push(layout.open(element.node, made[made.len() - 1]));
                         }
                         let (innermost, images) = (made[made.len() - 1], std::mem::take(&mut images));
-                        layout.blocks.push(Block {
-                            nodes: id..id,
-                            innermost,
-                            owner: made[owner],
-                            images,
-                            ..Block::default()
-                        });
+                        let (nodes, owner) = (id..id, made[owner]);
+                        layout.blocks.push(Block { nodes, innermost, owner, images, ..Block::default() });
                         budget.fits((layout.blocks.len() + layout.containers.len() / 2) * BYTES_A_BLOCK)?;
                     }
                     let last = layout.blocks.len() - 1;
                     let block = &mut layout.blocks[last];
-                    let before = block.length;
-                    block.measure(text);
-                    block.nodes.end = id + 1;
-                    if is_in_link {
-                        block.links += 1;
-                        block.link_length += block.length - before;
+                    if follower.is_some_and(|element| starts_word(tree, element, block.last_character, text)) {
+                        layout.treatments[id as usize] = Treatment::SetApart;
                     }
+                    block.add(id, text, link);
                 }
-            } else if node.is_element() && is_omitted(tree, id, hidden) {
-                layout.omitted[id as usize] = true;
-                id = node.end;
-                continue;
             } else if node.is_element() {
-                let is_block = is_block(node.name) || matches!(node.name, TD | TH | BUTTON | BODY);
+                let is_block = is_block(node.name) || matches!(node.name, TD | TH | BUTTON | BODY | HTML | NOSCRIPT);
+                let is_hidden = is_hidden(tree, id);
+                let may_hide_text = is_block && !is_in_code && !matches!(node.name, P | TD | TH | TR | BUTTON);
+                if is_furniture(tree, id) || is_hidden && (is_never_shown(node.name) || !may_hide_text) {
+                    layout.treatments[id as usize] = Treatment::Omit;
+                    id = node.end;
+                    continue;
+                }
+                layout.hidden.extend(is_hidden.then_some(id));
                 // A code block is one block, even where each of its lines is an element.
                 let is_edge = is_block && tree.node(open[owner].node).name != PRE;
                 is_in_block &= !is_edge;
                 images += u32::from(node.name == IMG);
-                let is_link = node.name == A && tree.find_attribute(node.data, "href").is_some();
-                let owner = if is_edge { open.len() } else { owner };
-                open.push(OpenBlock { node: id, is_in_link: is_in_link || is_link, owner });
+                follower =
+                    follower.or((node.previous != NO_NODE && tree.node(node.previous).is_element()).then_some(id));
+                open.push(OpenBlock {
+                    node: id,
+                    link: if node.name == A { link_of(tree, id) } else { link },
+                    is_in_code: is_in_code || matches!(node.name, PRE | CODE | KBD | SAMP | TT),
+                    owner: if is_edge { open.len() } else { owner },
+                });
             }
             id += 1;
         }
@@ -206,25 +244,56 @@ impl<'a> Layout<'a> {
             let is_wider = layout.containers[parent].blocks.len() > blocks.len();
             layout.containers[index].wider = if is_wider { parent } else { layout.containers[parent].wider };
         }
+        layout.find_headings();
         Ok(layout)
     }
 
     fn open(&mut self, node: NodeId, parent: usize) -> usize {
-        let Container { landmarks, depth, .. } = self.containers[parent];
-        let (landmarks, first) = (landmarks | landmark_of(self.tree, node), self.blocks.len());
-        self.containers.push(Container { node, parent, wider: 0, blocks: first..first, landmarks, depth: depth + 1 });
-        self.containers.len() - 1
+        let Container { mut landmarks, mut hidden_in, depth, .. } = self.containers[parent];
+        let (index, first) = (self.containers.len(), self.blocks.len());
+        landmarks |= landmark_of(self.tree, node);
+        if self.hidden.binary_search(&node).is_ok() {
+            (landmarks, hidden_in) = (landmarks | landmark::HIDDEN, index);
+        }
+        let blocks = first..first;
+        self.containers.push(Container { node, parent, wider: 0, blocks, landmarks, hidden_in, depth: depth + 1 });
+        index
+    }
+
+    /// Returns the level of a block that heads a section. The title of a page heads none.
+    pub fn heading_level(&self, block: usize) -> Option<usize> {
+        [H2, H3, H4, H5, H6].iter().position(|&name| name == self.name_of(self.blocks[block].owner))
+    }
+
+    /// A section ends at the next heading of its level, or with the element that holds its heading and its first blocks.
+    fn find_headings(&mut self) {
+        const FIRST_BLOCKS: usize = 3;
+        let mut open: Vec<(usize, usize, usize)> = Vec::new();
+        for index in 0..self.blocks.len() {
+            let level = self.heading_level(index);
+            open.retain(|&(_, above, end)| end > index && level.is_none_or(|level| above < level));
+            self.blocks[index].heading = open.last().map(|&(heading, ..)| heading);
+            if let Some(level) = level {
+                let wider = |&container: &usize| Some(self.containers[container].wider);
+                let ends = std::iter::successors(Some(self.blocks[index].owner), wider).take(2 * FIRST_BLOCKS);
+                let mut ends = ends.map(|container| self.containers[container].blocks.end);
+                open.push((index, level, ends.find(|&end| end > index + FIRST_BLOCKS).unwrap_or(index + FIRST_BLOCKS)));
+            }
+        }
     }
 
     /// Returns the text nodes of a block.
-    pub fn texts(&self, block: &Block) -> impl Iterator<Item = std::borrow::Cow<'a, str>> {
+    pub fn text_nodes(&self, block: &Block) -> impl Iterator<Item = NodeId> {
         let (tree, end) = (self.tree, block.nodes.end);
         let next = move |&id: &NodeId| {
-            Some(if self.omitted[id as usize] { tree.node(id).end } else { id + 1 }).filter(|&next| next < end)
+            let is_omitted = self.treatments[id as usize] == Treatment::Omit;
+            Some(if is_omitted { tree.node(id).end } else { id + 1 }).filter(|&next| next < end)
         };
-        std::iter::successors(Some(block.nodes.start), next)
-            .filter(|&id| tree.node(id).is_text())
-            .map(|id| tree.text(id))
+        std::iter::successors(Some(block.nodes.start), next).filter(|&id| tree.node(id).is_text())
+    }
+
+    pub fn texts(&self, block: &Block) -> impl Iterator<Item = std::borrow::Cow<'a, str>> {
+        self.text_nodes(block).map(|id| self.tree.text(id))
     }
 }
 
@@ -246,6 +315,7 @@ fn landmark_of(tree: &Tree, id: NodeId) -> u16 {
         ASIDE | DIALOG => landmark::ASIDE,
         FOOTER => landmark::FOOTER,
         HEADER => landmark::HEADER,
+        NOSCRIPT => landmark::NOSCRIPT,
         FORM => landmark::FORM,
         FIGURE => landmark::FIGURE,
         TABLE => landmark::TABLE,

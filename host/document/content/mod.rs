@@ -4,13 +4,20 @@
 
 mod blocks;
 mod choice;
+mod cues;
 mod features;
+mod groups;
 mod model;
+#[cfg(test)]
+mod tests;
+mod topics;
 pub mod training;
 mod words;
 
+use std::ops::Range;
+
 use super::names::tag;
-use super::omissions::Omissions;
+use super::omissions::{Omissions, Treatment};
 use super::{Budget, Spent, Tree};
 use blocks::Layout;
 use features::PageFeatures;
@@ -21,8 +28,8 @@ pub fn boilerplate(tree: &Tree, budget: &Budget) -> Result<Omissions, Spent> {
     if layout.blocks.is_empty() {
         return Ok(Omissions::Standard);
     }
-    let round = PageFeatures::of(&layout, &model::FITTED, budget)?.score(&model::FITTED, budget)?;
-    let kept = choice::choose(&layout, &round.scores, budget)?;
+    let features = PageFeatures::of(&layout, &model::FITTED, budget)?;
+    let kept = choice::choose(&layout, &features.score(&model::FITTED, budget)?, &features.cues, budget)?;
 
     // Images and rules have no score. They stay between two kept blocks, and in an element whose blocks are all kept.
     budget.work(2 * tree.nodes.len())?;
@@ -40,14 +47,27 @@ pub fn boilerplate(tree: &Tree, budget: &Budget) -> Result<Omissions, Spent> {
             kept_until[container.node as usize] = tree.node(container.node).end;
         }
     }
-    let (mut omitted, mut until) = (layout.omitted, 0);
+    let (mut treatments, mut until) = (layout.treatments, 0);
     for (id, node) in tree.nodes.iter().enumerate() {
         until = until.max(kept_until[id] as usize);
-        omitted[id] |= id >= until && (node.is_text() || matches!(node.name, tag::IMG | tag::HR | tag::INPUT));
+        if id >= until && (node.is_text() || matches!(node.name, tag::IMG | tag::HR | tag::INPUT)) {
+            treatments[id] = Treatment::Omit;
+        }
+    }
+    // A hidden element stays only for the sake of its text.
+    let has_text = |blocks: &Range<usize>| dropped_before[blocks.end] - dropped_before[blocks.start] < blocks.len();
+    let shown = layout.containers.iter().filter(|container| has_text(&container.blocks));
+    let mut shown = shown.map(|container| container.node).peekable();
+    for &id in &layout.hidden {
+        while shown.next_if(|&node| node < id).is_some() {}
+        if shown.peek() != Some(&id) {
+            treatments[id as usize] = Treatment::Omit;
+        }
     }
     // An inline element may start in a kept block and run on into one that is dropped.
     for (block, _) in layout.blocks.iter().zip(kept).filter(|(_, is_kept)| !is_kept) {
-        block.nodes.clone().for_each(|id| omitted[id as usize] |= tree.node(id).is_text());
+        let texts = block.nodes.clone().filter(|&id| tree.node(id).is_text());
+        texts.for_each(|id| treatments[id as usize] = Treatment::Omit);
     }
-    Ok(Omissions::Listed(omitted))
+    Ok(Omissions::Listed(treatments))
 }

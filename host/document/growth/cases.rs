@@ -33,6 +33,11 @@ impl GrowthCase {
 pub fn known() -> impl Iterator<Item = GrowthCase> {
     let known = [
         ("xml", "<rss>«<a»"),
+        ("price", "«1 ,-»"),
+        ("price", "«1.»"),
+        ("table", "<table><tr><th>a«<tr><td>b»"),
+        ("article", "«<div hidden><h2>a</h2><p>b <a href=c>d</a><span>E</span></div>»"),
+        ("article", "«<dl><dt>a<dd><ul><li>b</ul></dl>»"),
         ("xml", "<rss>«<?a>»"),
         ("html", "<b a='«&amp;»'><b a=1><b a=2>«<b></b>»"),
         ("html", "<p><b style='«&amp;»'>«<p>x»"),

@@ -1,6 +1,9 @@
 //! Writes nodes as CommonMark with GitHub's tables, such that rendering it gives the same structure and text.
 
 mod inline;
+mod nesting;
+#[cfg(test)]
+mod rendered;
 #[cfg(test)]
 mod tests;
 
@@ -9,14 +12,12 @@ use url::Url;
 
 use super::names::category::HEADING;
 use super::names::tag::*;
-use super::omissions::Omissions;
-use super::tree::NodeId;
+use super::omissions::{Omissions, Treatment};
+use super::tree::{NO_NODE, NodeId};
 use super::{Budget, NodeRef, Selector, Spent, Tree, grid, steps_for, visible};
 use crate::model::link;
 use inline::{InlineRun, InlineStyle, block_marker, fence};
-
-/// Lists and quotes nest no deeper than this, so that the prefix of a line is bounded.
-const MAX_NESTING: usize = 16;
+use nesting::{ListKind, Nesting};
 
 /// This says what is to be done at the end of an element.
 enum BlockEnd {
@@ -24,15 +25,9 @@ enum BlockEnd {
     Heading,
     Style,
     List,
+    /// The list stands directly in another, and continues the item before it.
+    ListInItem,
     Prefix,
-}
-
-/// A prefix is what a quote or a list's item puts ahead of its first line.
-struct LinePrefix {
-    marker: String,
-    is_started: bool,
-    /// The item may follow the line before with no blank line between.
-    is_tight: bool,
 }
 
 pub struct MarkdownWriter<'a> {
@@ -40,11 +35,8 @@ pub struct MarkdownWriter<'a> {
     encoding: &'static Encoding,
     omissions: &'a Omissions,
     budget: &'a Budget,
-    out: String,
+    nesting: Nesting,
     run: InlineRun,
-    prefixes: Vec<LinePrefix>,
-    /// Each open list has its next number, if it is ordered, and the length of the output at its start.
-    lists: Vec<(Option<u32>, usize)>,
     heading: Option<usize>,
     is_in_cell: bool,
 }
@@ -62,12 +54,12 @@ impl<'a> MarkdownWriter<'a> {
         omissions: &'a Omissions,
         budget: &'a Budget,
     ) -> Self {
-        let (out, run, prefixes, lists) = Default::default();
-        Self { base, encoding, omissions, budget, out, run, prefixes, lists, heading: None, is_in_cell: false }
+        let (nesting, run) = Default::default();
+        Self { base, encoding, omissions, budget, nesting, run, heading: None, is_in_cell: false }
     }
 
     pub fn finish(self) -> String {
-        self.out
+        self.nesting.out
     }
 
     /// Adds a node, an attribute or a value as a block of its own.
@@ -87,9 +79,12 @@ impl<'a> MarkdownWriter<'a> {
         while id < tree.node(root).end {
             let node = tree.node(id);
             tree.charge(id, self.budget)?;
-            self.budget.fits(self.out.len() + self.run.len())?;
-            let is_omitted = id != root && self.omissions.contains(tree, id);
-            if is_omitted || node.is_element() && self.write_whole(tree, id)? {
+            self.budget.fits(self.nesting.out.len() + self.run.len())?;
+            let treatment = if id == root { Treatment::Keep } else { self.omissions.treatment(tree, id) };
+            if treatment == Treatment::SetApart {
+                self.run.space();
+            }
+            if treatment == Treatment::Omit || node.is_element() && self.write_whole(tree, id)? {
                 id = node.end.max(id + 1);
             } else {
                 if node.is_text() {
@@ -107,8 +102,12 @@ impl<'a> MarkdownWriter<'a> {
                     BlockEnd::Block => {}
                     BlockEnd::Heading => self.heading = None,
                     BlockEnd::Style => self.run.end_style(),
-                    BlockEnd::List => _ = self.lists.pop(),
-                    BlockEnd::Prefix => _ = self.prefixes.pop(),
+                    BlockEnd::List => self.nesting.close_list(),
+                    BlockEnd::ListInItem => {
+                        self.nesting.close_list();
+                        self.nesting.close_prefix();
+                    }
+                    BlockEnd::Prefix => self.nesting.close_prefix(),
                 }
             }
         }
@@ -141,31 +140,30 @@ impl<'a> MarkdownWriter<'a> {
             return Ok(None);
         }
         self.end_block()?;
-        let may_nest = self.prefixes.len() < MAX_NESTING;
         Ok(Some(match name {
             _ if self.is_one_line() => BlockEnd::Block,
             _ if name.is(HEADING) => {
                 self.heading = tree.name(id)[1..].parse().ok();
                 BlockEnd::Heading
             }
-            UL | OL | MENU => {
+            _ if self.nesting.is_full() => BlockEnd::Block,
+            UL | OL | MENU | DL => {
                 let start = tree.attribute(id, "start").and_then(|start| start.trim().parse().ok());
-                self.lists.push(((name == OL).then_some(start.unwrap_or(1).min(99_999_999)), self.out.len()));
-                BlockEnd::List
+                let is_in_item = self.nesting.continue_item();
+                self.nesting.open_list(match name {
+                    OL => ListKind::Numbers(start.unwrap_or(1).min(99_999_999)),
+                    DL => ListKind::Terms,
+                    _ => ListKind::Bullets,
+                });
+                if is_in_item { BlockEnd::ListInItem } else { BlockEnd::List }
             }
-            LI if may_nest => {
-                let (number, start) = self.lists.last().copied().unwrap_or((None, usize::MAX));
-                let is_tight =
-                    self.out.len() > start || self.lists.len() > 1 && number.is_none_or(|number| number == 1);
-                if let Some((Some(next), _)) = self.lists.last_mut() {
-                    *next += 1;
-                }
-                let marker = number.map_or("- ".into(), |number| format!("{number}. "));
-                self.prefixes.push(LinePrefix { marker, is_started: false, is_tight });
+            DD if self.nesting.continue_item() => BlockEnd::Prefix,
+            LI | DT => {
+                self.nesting.open_item();
                 BlockEnd::Prefix
             }
-            BLOCKQUOTE if may_nest => {
-                self.prefixes.push(LinePrefix { marker: "> ".into(), is_started: false, is_tight: false });
+            BLOCKQUOTE => {
+                self.nesting.open_quote();
                 BlockEnd::Prefix
             }
             _ => BlockEnd::Block,
@@ -216,7 +214,7 @@ impl<'a> MarkdownWriter<'a> {
                 continue;
             } else if node.is_text() {
                 code += &tree.text(id);
-            } else if node.name == BR || visible::is_block(node.name) && !code.ends_with('\n') {
+            } else if node.name == BR || starts_line(tree, id) && !code.ends_with('\n') {
                 code.push('\n');
             }
             id += 1;
@@ -239,7 +237,9 @@ impl<'a> MarkdownWriter<'a> {
                     self.walk(tree, cell)?;
                 }
                 line.extend(["| ", &self.run.take().replace('|', "\\|").replace('\n', "<br>"), " "]);
-                self.budget.work(1).and_then(|()| self.budget.fits(self.out.len() + text.len() + line.len()))?;
+                self.budget
+                    .work(1)
+                    .and_then(|()| self.budget.fits(self.nesting.out.len() + text.len() + line.len()))?;
             }
             if line.len() > 3 * width {
                 let rule = if text.is_empty() { "| --- ".repeat(width) + "|\n" } else { String::new() };
@@ -301,25 +301,22 @@ impl<'a> MarkdownWriter<'a> {
         if block.is_empty() {
             return Ok(());
         }
-        let is_tight = self.prefixes.iter().find(|prefix| !prefix.is_started).is_some_and(|prefix| prefix.is_tight);
-        let blank = (!self.out.is_empty() && !is_tight).then_some("");
-        for line in blank.into_iter().chain(block.split('\n')) {
-            for prefix in self.prefixes.iter_mut().take_while(|prefix| prefix.is_started || !line.is_empty()) {
-                if std::mem::replace(&mut prefix.is_started, true) && prefix.marker != "> " {
-                    self.out.extend(prefix.marker.chars().map(|_| ' '));
-                } else {
-                    self.out.push_str(&prefix.marker);
-                }
-            }
-            if line.is_empty() {
-                self.out.truncate(self.out.trim_end_matches(' ').len());
-            }
-            self.out.extend([line, "\n"]);
-            self.budget.work(1 + self.prefixes.len() + steps_for(line.len()))?;
-            self.budget.fits(self.out.len())?;
+        for line in self.nesting.needs_blank().then_some("").into_iter().chain(block.split('\n')) {
+            self.nesting.write_line(line);
+            self.budget.work(1 + self.nesting.depth() + steps_for(line.len()))?;
+            self.budget.fits(self.nesting.out.len())?;
         }
         Ok(())
     }
+}
+
+/// Returns whether an element in code starts a line, as a block does, and the second of two samples in one `pre`.
+fn starts_line(tree: &Tree, id: NodeId) -> bool {
+    let (node, is_sample) = (tree.node(id), |id| id != NO_NODE && tree.node(id).name == CODE);
+    visible::is_block(node.name)
+        || is_sample(id)
+            && is_sample(node.previous)
+            && tree.attribute(id, "class").is_some_and(|class| class.contains("language-"))
 }
 
 /// Returns the language that a highlighter's markup gives to a code block, or nothing.

@@ -1,6 +1,6 @@
 use crate::document::{Budget, ContentScope, Extractor, Page};
 
-fn markdown(html: &str) -> String {
+pub fn markdown(html: &str) -> String {
     Extractor::new(Budget::ample()).article(&Page::of(html), &ContentScope::Whole).unwrap().markdown
 }
 
@@ -10,6 +10,30 @@ fn structure_survives() {
         <blockquote><pre><code class=language-py>x\n\n y</code></pre></blockquote>";
     let expected = "## Sizes\n\n3. a\n   - *b*\n4. [c](http://a.example/dir/c)\n\n> ```py\n> x\n>\n>  y\n> ```\n";
     assert_eq!(markdown(page), expected);
+}
+
+#[test]
+fn a_definition_continues_the_item_of_its_term() {
+    let page = "<dl><dt>a<dt>b<dd><p>one<dl><div><dt>c<dd>two</div></dl><dd>three<dt>d</dl><dl><dd>alone</dl>";
+    assert_eq!(markdown(page), "- a\n\n- b\n\n  one\n\n  - c\n\n    two\n\n  three\n\n- d\n\nalone\n");
+}
+
+#[test]
+fn adjacent_lists_stay_apart() {
+    let page = "<ul><li>a</ul><ul></ul><div><ul><li>b</ul></div><ul><li>c</ul><ol><li>d</ol><ol><li>e</ol>";
+    assert_eq!(markdown(page), "- a\n\n+ b\n\n- c\n\n1. d\n\n1) e\n");
+}
+
+#[test]
+fn what_stands_between_items_is_not_joined_to_them() {
+    let page = "<ol><li>a</li><ul><li>b</ul><li>c</li><p>d</p><li>e</ol>";
+    assert_eq!(markdown(page), "1. a\n   - b\n2. c\n\nd\n\n3. e\n");
+}
+
+#[test]
+fn a_code_block_has_its_samples_and_no_button() {
+    let page = "<pre><code class=language-js>a</code><code class=language-js>b</code><button>copy</button></pre>";
+    assert_eq!(markdown(page), "```js\na\nb\n```\n");
 }
 
 #[test]
