@@ -17,7 +17,7 @@
 //!
 //! A [`runner::Runner`] opens a [`project`], finds its spiders, runs several at once and inspects their jobs.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 mod builder;

@@ -10,7 +10,7 @@ use super::names::tag;
 use super::pattern::{Pattern, check_pattern};
 use super::xpath::{Bindings, XPath};
 use super::{Budget, Error, Found, Hit, Page, Queries, Spent};
-use crate::model::{Domain, HtmlTree};
+use crate::model::{Domain, HtmlTree, link};
 
 /// Links to files with these endings are not pages.
 const FILES: &str = "7z bz2 gz rar tar tgz xz zip zst apk bin deb dmg exe iso msi rpm css js rss \
@@ -75,7 +75,8 @@ impl Rule {
         self.within_xpath.iter().try_for_each(|query| XPath::compile(query).map(drop))
     }
 
-    /// Returns the page's `a` and `area` elements that the rule takes, each with its URL less the fragment.
+    /// Returns the page's `a` and `area` elements that the rule takes, each with its URL. That has no fragment,
+    /// unless the page was rendered and the fragment is a route.
     pub(super) fn links(
         &self,
         page: &Page,
@@ -116,7 +117,9 @@ impl Rule {
                     Err(Error::Invalid(_)) => continue,
                     Err(spent @ Error::Spent(_)) => return Err(spent),
                 };
-                url.set_fragment(None);
+                if page.response.rendering().is_none() || link::route(&url).is_none() {
+                    url.set_fragment(None);
+                }
                 if matches!(url.scheme(), "http" | "https")
                     && (domains.is_empty() || domains.iter().any(|domain| domain.covers(&url)))
                     && (self.files || !is_file(&url))

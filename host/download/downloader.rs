@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::auth::Credentials;
 use super::backend::{Backends, Download, DownloadHandler, HandlerBackend, NetworkBackend};
 use super::body::Bodies;
-use super::cookies::Cookies;
+use super::cookies::{Cookies, is_same_site};
 use super::gate::Gate;
 use super::httpcache::Cache;
 use super::pace::DownloadSlot;
@@ -89,7 +89,11 @@ impl Downloader {
         let jars = self.cookies.as_ref().filter(|_| !request.options.dont_merge_cookies);
         jars.inspect(|jars| jars.add_to(&mut headers, request));
         let cookie = headers.get(http::header::COOKIE).cloned();
-        self.credentials.add_to(&mut headers, request);
+        // Another site's page must not act with the operator's password.
+        let page = request.referer.as_ref().filter(|_| purpose == Purpose::Resource);
+        if page.is_none_or(|page| is_same_site(page.page(), &request.url)) {
+            self.credentials.add_to(&mut headers, request);
+        }
         let download =
             self.backends.choose(request, purpose).download(Download { request, headers, purpose, timeouts }, slot);
         if purpose == Purpose::Probe {

@@ -15,6 +15,7 @@ use super::gate::Gate;
 use super::health::{Attempt, Clearance, Health, origin};
 use super::middleware::Obtained;
 use super::pace::{DownloadSlot, Pace, Waker};
+use super::render::Renderer;
 use super::retry::{self, RetryDecision};
 use super::robots::{self, Robots};
 use super::stalls::Stalls;
@@ -22,7 +23,7 @@ use super::timer::Timeouts;
 use super::{Purpose, Scope, transport};
 use crate::context::{Change, Crawler, DownloaderMiddleware, Fault};
 use crate::model::link::Redacted;
-use crate::model::{Admitted, Cause, Failure, HostPace, Pacing, Refusal, Request, Response};
+use crate::model::{Admitted, Cause, Failure, HostPace, Pacing, Refusal, Render, Request, Response};
 
 const LONGEST_TRY: Duration = Duration::from_secs(24 * 3600);
 
@@ -45,6 +46,7 @@ pub struct Fetcher {
     pub(super) middlewares: Vec<Box<dyn DownloaderMiddleware>>,
     pub(super) downloader: Downloader,
     pub(super) dns: Arc<Dns>,
+    pub(super) renderer: Renderer,
 }
 
 /// A download slot, with the decision on what it is used for.
@@ -121,6 +123,7 @@ impl Fetcher {
             downloader: Downloader::new(crawler.clone(), downloader, gate.clone(), stalls.clone())?,
             health: Health::new(crawler.clone()),
             robots: settings.robotstxt_obey.then(|| Robots::new(settings, &operators_agent)),
+            renderer: Renderer::new(settings)?,
             gate,
             stalls,
             middlewares,
@@ -273,7 +276,12 @@ impl Fetcher {
                 && retry::is_allowed(request, settings)
                 && retry::times(request, settings) > 0;
         let first_byte = if is_cut_short { self.health.first_byte_timeout(&request.url) } else { total };
-        self.downloader.download(request, purpose, Timeouts { first_byte, total }, slot).await
+        self.check_steps(request)?;
+        let response = self.downloader.download(request, purpose, Timeouts { first_byte, total }, slot).await?;
+        if purpose != Purpose::Page || request.render(settings.render) == Render::Off {
+            return Ok(response);
+        }
+        self.render(response, total, slot).await
     }
 
     /// Notes a request that failed for good. A redirect that led to a transient fault, such as to a

@@ -5,6 +5,7 @@ use http::header::{
 };
 use url::Url;
 
+use super::cookies::is_same_site;
 use crate::model::Request;
 use crate::model::link::is_secret_header;
 use crate::settings::Settings;
@@ -43,9 +44,8 @@ pub fn of(request: &Request, settings: &Settings) -> HeaderMap {
 /// Scrapy keeps all but the two that surely are, and projects count on that from `example.com` to `www.example.com`.
 /// Beyond the site, those that are named like secrets are dropped too.
 pub fn crosses_origins(name: &HeaderName, request: &Request) -> bool {
-    let site = |url: &Url| url.domain().and_then(psl::domain_str).or(url.host_str()).map(String::from);
     let is_downgrade = |from: &Url| from.scheme() == "https" && request.url.scheme() != "https";
-    let keeps_site = || request.redirects.iter().all(|from| site(from) == site(&request.url) && !is_downgrade(from));
+    let keeps_site = || request.redirects.iter().all(|from| is_same_site(from, &request.url) && !is_downgrade(from));
     let is_credential = (name == AUTHORIZATION || name == COOKIE) && !request.options.is_for_hop;
     name == USER_AGENT
         || name.as_str().starts_with("accept")

@@ -18,14 +18,7 @@ pub enum Obtained {
 }
 
 fn response(request: &Arc<Admitted>, Reply { status, headers, body }: Reply) -> Response {
-    Response {
-        request: request.clone(),
-        status,
-        headers,
-        body,
-        extent: Default::default(),
-        exchange: Default::default(),
-    }
+    Response::new(request.clone(), status, headers, body)
 }
 
 /// Returns the request that a middleware wants instead of the leased one. The headers and cookies that

@@ -24,6 +24,7 @@ pub mod pace;
 mod proxy;
 pub mod redirect;
 mod refresh;
+mod render;
 mod retry;
 pub mod robots;
 mod spool;
@@ -44,6 +45,7 @@ pub use self::health::HEALTH_STORE;
 pub use self::network::Network;
 pub use self::next_step::NextStep;
 pub use self::offsite::Scope;
+pub use self::render::check_browser;
 use self::transport::Transport;
 use crate::settings::Settings;
 
@@ -53,6 +55,8 @@ use crate::settings::Settings;
 pub enum Purpose {
     /// The spider or a pipeline asked for the request.
     Page,
+    /// A rendered page asked for the request, and not to navigate.
+    Resource,
     /// The request is for a robots.txt, or for a redirect of one.
     Robots,
     /// The request finds out whether a host works.

@@ -23,7 +23,7 @@ impl Scope {
 
 pub struct OffsiteFilter {
     domains: Domains,
-    may_leave_domains: bool,
+    pub may_leave_domains: bool,
     /// The operator's domains, which no request may leave.
     fence: Domains,
 }
@@ -45,6 +45,8 @@ impl OffsiteFilter {
             Purpose::Probe => has_leave || request.redirects.is_empty(),
             // RFC 9309 follows the redirects of robots.txt to any host. The spider sees neither reply.
             Purpose::Robots | Purpose::Issuer => true,
+            // A page's scripts and data are often on other hosts.
+            Purpose::Resource => true,
         };
         if !self.fence.allow(&request.url) {
             Some(Refusal::Fenced)

@@ -126,7 +126,10 @@ impl Proxies {
         self.note_choice(request);
         request.options.proxy.clone().or_else(|| {
             let latest = || self.chosen.lock().unwrap_or_else(PoisonError::into_inner).clone();
-            (purpose != Purpose::Page).then(latest).flatten().map(|proxy| ProxyChoice(Some(proxy)))
+            (!matches!(purpose, Purpose::Page | Purpose::Resource))
+                .then(latest)
+                .flatten()
+                .map(|proxy| ProxyChoice(Some(proxy)))
         })
     }
 

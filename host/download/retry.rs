@@ -50,6 +50,12 @@ pub fn times(request: &Request, settings: &Settings) -> u32 {
     request.options.retry_times.unwrap_or(settings.retry_times)
 }
 
+/// Returns whether another try may cure a fault.
+pub fn is_transient(cause: Cause) -> bool {
+    use Cause::{BrokenReply, Connect, Dns, Proxy, Render, Timeout, Undecodable};
+    matches!(cause, Timeout | Dns | Connect | Proxy | BrokenReply | Undecodable | Render)
+}
+
 /// Decides on a result whose fault, if it has one, is the page's own.
 pub fn judge(
     request: &Request,
@@ -57,14 +63,13 @@ pub fn judge(
     tries: Tries,
     settings: &Settings,
 ) -> RetryDecision {
-    use Cause::{BrokenReply, Connect, Dns, Proxy, Timeout, Undecodable};
     let is_transient = match result {
         // That is how some APIs say that a rate limit is used up.
         Ok(response @ Response { status: 403, .. }) if asked_wait(response).is_some() => {
             !redirect::is_asked_for(response, settings)
         }
         Ok(response) => settings.retry_http_codes.contains(&response.status),
-        Err(failure) => matches!(failure.cause, Timeout | Dns | Connect | Proxy | BrokenReply | Undecodable),
+        Err(failure) => is_transient(failure.cause),
     };
     if !is_transient || !is_allowed(request, settings) {
         return RetryDecision::Keep;

@@ -13,7 +13,13 @@ pub struct Fingerprint(pub [u8; 16]);
 
 impl Fingerprint {
     pub fn of(request: &Request) -> Self {
-        Self::with_path(request, &without_session(request.url.path()))
+        let download = Self::with_path(request, &without_session(request.url.path()));
+        // One download is several pages if the browser takes it to several places. Scrapy does not look at steps.
+        let steps = if request.options.as_in_scrapy { &[] } else { &request.options.steps[..] };
+        if request.route.is_none() && steps.is_empty() {
+            return download;
+        }
+        Self::of_bytes(&serde_json::to_vec(&(download, &request.route, steps)).expect("steps can be JSON"))
     }
 
     /// Returns a fingerprint that also tells apart the sessions that are named in URLs, whose pages may be private.
@@ -35,7 +41,11 @@ impl Fingerprint {
         }
         text.push(b' ');
         write_canonical(&request.url, path, &mut text);
-        Self(*blake3::hash(&text).as_bytes().first_chunk().expect("a hash has 32 bytes"))
+        Self::of_bytes(&text)
+    }
+
+    fn of_bytes(text: &[u8]) -> Self {
+        Self(*blake3::hash(text).as_bytes().first_chunk().expect("a hash has 32 bytes"))
     }
 }
 

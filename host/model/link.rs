@@ -40,6 +40,12 @@ pub fn from_header(bytes: &[u8]) -> Cow<'_, str> {
     str::from_utf8(bytes).map_or_else(|_| percent_encode(bytes, &AsciiSet::EMPTY).into(), Cow::Borrowed)
 }
 
+/// Returns a URL's fragment if it names a page of a script's router, as `#/about` and `#!about` do.
+pub fn route(url: &Url) -> Option<&str> {
+    url.fragment()
+        .filter(|fragment| fragment.starts_with(['/', '!']) && !fragment.trim_start_matches(['/', '!']).is_empty())
+}
+
 pub fn same_origin(a: &Url, b: &Url) -> bool {
     (a.scheme(), a.host_str(), a.port()) == (b.scheme(), b.host_str(), b.port())
 }

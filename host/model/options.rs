@@ -9,7 +9,7 @@ use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
-use super::ProxyChoice;
+use super::{ProxyChoice, Render, Step};
 
 /// The longest name of a cookie jar. Every request in a jar carries its name, and so does each site that has
 /// cookies there.
@@ -141,6 +141,10 @@ options! {
     set_cookies: Vec<String>,
     /// The names of the headers that the host must not add by default.
     without_headers: Vec<String>,
+    /// The request's own `RENDER`.
+    render: Option<Render>,
+    /// What to do in the browser before the page is read. A request with steps is always rendered.
+    steps: Vec<Step>,
     /// Only the operator's own project may set this.
     dont_obey_robotstxt: bool,
     /// `timeout` counts even if it is longer than `DOWNLOAD_TIMEOUT`. Only the operator's own project may set this.
@@ -202,6 +206,9 @@ impl Options {
         if options.set_cookies.iter().any(|cookie| cookie.contains(char::is_control)) {
             return Err("bad request: one of its cookies holds a control character".into());
         }
+        if !options.steps.is_empty() && options.render == Some(Render::Off) {
+            return Err("bad request: it has steps for the browser, but `render` is off".into());
+        }
         if options.role == Some(Role::ForItem) {
             return Err("bad request: the role for_item is the host's own".into());
         }
@@ -243,6 +250,8 @@ impl Options {
             dont_merge_cookies: _,
             set_cookies,
             without_headers,
+            render: _,
+            steps,
             dont_obey_robotstxt: _,
             extends_timeout: _,
             proxy,
@@ -256,6 +265,7 @@ impl Options {
         method.as_str().len()
             + size_of_val(&accept_statuses[..])
             + body.len()
+            + steps.iter().map(Step::bytes).sum::<usize>()
             + headers.chain(cookies).chain(names).chain(states).chain(lists).chain(proxy).sum::<usize>()
     }
 

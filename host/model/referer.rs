@@ -103,7 +103,11 @@ impl Referer {
             OriginWhenCrossOrigin | StrictOriginWhenCrossOrigin => same,
             SameOrigin | NoReferrerWhenDowngrade | UnsafeUrl => true,
         };
-        let path = if whole && page.as_str().len() <= MAX_LENGTH { &page[Position::BeforePath..] } else { "/" };
+        let path = if whole && page.as_str().len() <= MAX_LENGTH {
+            &page[Position::BeforePath..Position::AfterQuery]
+        } else {
+            "/"
+        };
         HeaderValue::try_from([page.scheme(), "://", &page[Position::BeforeHost..Position::BeforePath], path].concat())
             .ok()
     }

@@ -8,13 +8,16 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::options::is_default;
-use super::{Fingerprint, Options, Referer, Role, Trail};
+use super::{Fingerprint, Options, Referer, Render, Role, Trail};
 
 /// A URL, the spider's options for it, and the history that led to it. Jobs store its JSON form.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
-    /// The URL, which never has a fragment.
+    /// The URL. It has no fragment, except as the final URL of a rendered page.
     pub url: Url,
+    /// The fragment by which a page's script chooses what to show, as in `#/about`. Only a request that may be rendered keeps it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) route: Option<Box<str>>,
     pub options: Arc<Options>,
     /// The scheduling priority. A higher one goes first.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -68,9 +71,11 @@ impl From<Url> for Request {
 
 impl Request {
     pub fn new(mut url: Url, options: Arc<Options>) -> Self {
+        let route = super::link::route(&url).map(Box::from);
         url.set_fragment(None);
         Self {
             url,
+            route,
             priority: options.priority,
             options,
             depth: 0,
@@ -98,6 +103,22 @@ impl Request {
         self.unfiltered || self.options.dont_filter || self.options.is_filtered
     }
 
+    /// Returns whether the request is rendered, where `usual` is the setting.
+    pub(crate) fn render(&self, usual: Render) -> Render {
+        match (self.options.role, self.options.render) {
+            (Some(Role::Sitemap | Role::ForItem), _) => Render::Off,
+            _ if !self.options.steps.is_empty() => Render::Always,
+            (None | Some(Role::Rules | Role::CallbackAndRules), own) => own.unwrap_or(usual),
+        }
+    }
+
+    /// Returns the URL as the browser is to have it.
+    pub(crate) fn url_with_route(&self) -> Url {
+        let mut url = self.url.clone();
+        self.route.iter().for_each(|route| url.set_fragment(Some(route)));
+        url
+    }
+
     pub(crate) fn is_for_item(&self) -> bool {
         self.options.role == Some(Role::ForItem)
     }
@@ -119,6 +140,7 @@ impl Request {
             && [self, other].iter().all(|request| {
                 request.retries == 0
                     && !request.is_retry
+                    && request.route.is_none()
                     && request.redirects.is_empty()
                     && request.not_before.is_none()
             })

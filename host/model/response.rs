@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http::header::{HeaderMap, HeaderValue};
 use url::Url;
 
-use super::{Admitted, ContentType, Media};
+use super::{Admitted, ContentType, Media, Rendering};
 
 /// A response whose body is whole and decompressed.
 #[derive(Clone, Debug)]
@@ -28,6 +28,7 @@ pub struct Exchange {
     pub latency: Option<Duration>,
     /// The `Cookie` header that was sent.
     pub cookie: Option<HeaderValue>,
+    pub rendering: Option<Arc<Rendering>>,
 }
 
 /// The part of a response's body that its `body` holds.
@@ -42,6 +43,15 @@ pub enum Extent {
 }
 
 impl Response {
+    pub(crate) fn new(request: Arc<Admitted>, status: u16, headers: HeaderMap, body: Bytes) -> Self {
+        Self { request, status, headers, body, extent: Extent::Whole, exchange: Exchange::default() }
+    }
+
+    /// Returns what the browser has added, if the page was rendered.
+    pub fn rendering(&self) -> Option<&Rendering> {
+        self.exchange.rendering.as_deref()
+    }
+
     pub fn url(&self) -> &Url {
         &self.request.url
     }

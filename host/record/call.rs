@@ -72,14 +72,9 @@ impl SavedCall {
             Some((name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(&encode_latin1_lossy(value)).ok()?))
         };
         let headers = self.headers.iter().filter_map(header).collect();
-        let response = self.status.map(|status| Response {
-            request: Arc::new(Admitted::unchecked(request.clone())),
-            status,
-            headers,
-            body,
-            extent: Default::default(),
-            exchange: Default::default(),
-        });
+        let response = self
+            .status
+            .map(|status| Response::new(Arc::new(Admitted::unchecked(request.clone())), status, headers, body));
         match (&self.failure, response) {
             (Some((cause, detail)), response) => {
                 spider

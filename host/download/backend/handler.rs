@@ -10,7 +10,7 @@ use crate::context::{Crawler, Reply};
 use crate::download::pace::DownloadSlot;
 use crate::download::stalls::Stalls;
 use crate::download::timer::Timer;
-use crate::model::{Extent, Failure, Request, Response};
+use crate::model::{Failure, Request, Response};
 
 /// A download handler downloads the URLs of one scheme. Pace, retries, redirects, cookies and the cache still apply.
 #[async_trait]
@@ -33,17 +33,7 @@ impl Backend for HandlerBackend {
         let reply = timer.limit(self.handler.download(request, std::mem::take(&mut download.headers))).await.flatten();
         let result = reply.map(|Reply { status, headers, body }| {
             self.crawler.stats.add("downloader/response_bytes", body.len());
-            (
-                Response {
-                    request: request.clone(),
-                    status,
-                    headers,
-                    body,
-                    extent: Extent::Whole,
-                    exchange: Default::default(),
-                },
-                timer.elapsed(),
-            )
+            (Response::new(request.clone(), status, headers, body), timer.elapsed())
         });
         paced(result, &download, slot, &self.crawler)
     }

@@ -15,7 +15,7 @@ pub use self::network::NetworkBackend;
 use super::httpcache::Cache;
 use super::pace::DownloadSlot;
 use super::timer::Timeouts;
-use super::{Purpose, retry};
+use super::{Purpose, retry, robots};
 use crate::context::Crawler;
 use crate::model::{Admitted, Failure, Request, Response};
 
@@ -81,7 +81,7 @@ impl Backends {
 
     pub fn choose(&self, request: &Request, purpose: Purpose) -> &dyn Backend {
         match (&self.cached, purpose) {
-            (Some(cached), Purpose::Page | Purpose::Robots) => cached,
+            (Some(cached), Purpose::Page | Purpose::Resource | Purpose::Robots) => cached,
             (None, _) | (Some(_), Purpose::Probe | Purpose::Issuer) => self.live.choose(request),
         }
     }
@@ -108,7 +108,12 @@ fn paced(
     if download.purpose == Purpose::Probe {
         return result.map(|(response, _)| response);
     }
-    slot.report(result.as_ref().map(|(response, latency)| (response.status, *latency)), request, settings);
+    // A page's scripts and styles come faster than pages do, so only their faults say how hard the host may be asked.
+    if download.purpose != Purpose::Resource
+        || result.as_ref().is_ok_and(|(response, _)| robots::is_error(response.status))
+    {
+        slot.report(result.as_ref().map(|(response, latency)| (response.status, *latency)), request, settings);
+    }
     let (mut response, latency) = result?;
     response.exchange.latency = Some(latency);
     let is_obeyed = |wait: &Duration| !wait.is_zero() && *wait <= settings.download_max_wait;

@@ -29,7 +29,7 @@ const MAX_ISSUERS: usize = 4;
 fn wanted(request: &Request, purpose: Purpose) -> BodyKind {
     match purpose {
         Purpose::Page if files::is_for_file(request) => BodyKind::File,
-        Purpose::Page => BodyKind::Page,
+        Purpose::Page | Purpose::Resource => BodyKind::Page,
         // A host may fail after the head of each reply, so a probe reads as much of the body as robots.txt has.
         Purpose::Robots | Purpose::Probe => BodyKind::Start(robots::MAX_SIZE),
         Purpose::Issuer => BodyKind::Start(issuer::MAX_SIZE),
@@ -119,14 +119,7 @@ impl NetworkBackend {
             timer.head(self.transport.send(request, headers.clone(), route)).await.inspect_err(abandon_if_hung)??;
         let latency = timer.elapsed();
         let mut received: usize = headers.iter().map(|(name, value)| name.as_str().len() + value.len() + 4).sum();
-        let mut response = Response {
-            request: request.clone(),
-            status,
-            headers,
-            body: Default::default(),
-            extent: Extent::Whole,
-            exchange: Default::default(),
-        };
+        let mut response = Response::new(request.clone(), status, headers, Default::default());
 
         // A redirect counts whatever becomes of its body.
         if !redirect::is_followed(&response, settings) {

@@ -18,8 +18,10 @@ pub struct Cookie {
     pub value: String,
     pub domain: CookieDomain,
     pub path: String,
-    expires: Expiry,
-    is_secure: bool,
+    pub(super) expires: Expiry,
+    pub(super) is_secure: bool,
+    /// The cookie is hidden from a rendered page's scripts.
+    pub(super) is_http_only: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +32,7 @@ pub enum CookieDomain {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Expiry {
+pub(super) enum Expiry {
     AtUtc(#[serde(with = "rfc3339")] Timestamp),
     SessionEnd,
 }
@@ -82,7 +84,15 @@ impl Cookie {
     pub fn for_host(name: &str, value: &str, url: &Url) -> Self {
         let [name, value] = [name, value].map(|text| decode_latin1(text.trim_matches(BLANK).as_bytes()).into());
         let domain = CookieDomain::HostOnly(url.host_str().unwrap_or_default().into());
-        Self { name, value, domain, path: "/".into(), expires: Expiry::SessionEnd, is_secure: false }
+        Self {
+            name,
+            value,
+            domain,
+            path: "/".into(),
+            expires: Expiry::SessionEnd,
+            is_secure: false,
+            is_http_only: false,
+        }
     }
 
     /// Reads a header by section 5.6 of RFC 6265bis. Returns `None` if it sets nothing.
@@ -91,6 +101,7 @@ impl Cookie {
         let mut parts = text.split(';');
         let (name, value) = name_and_value(parts.next()?);
         let (mut domain, mut path, mut max_age, mut expires, mut is_secure) = (None, None, None, None, false);
+        let mut is_http_only = false;
         for part in parts {
             let (attribute, value) = part.split_once('=').unwrap_or((part, ""));
             let value = value.trim_matches(BLANK);
@@ -101,6 +112,7 @@ impl Cookie {
                 "max-age" => max_age = Some(value),
                 "expires" => expires = Some(value),
                 "secure" => is_secure = true,
+                "httponly" => is_http_only = true,
                 _ => {}
             }
         }
@@ -114,6 +126,7 @@ impl Cookie {
             path: path.filter(|path| path.starts_with('/')).unwrap_or(folder_of(url)).into(),
             expires: lifetime.map_or(Expiry::SessionEnd, |lifetime| Expiry::after(lifetime, received.now)),
             is_secure,
+            is_http_only,
         };
         // A value that has no name is sent alone, so with an `=` it would pass for another cookie.
         let is_ambiguous = name.is_empty() && (value.is_empty() || value.contains('='));
@@ -191,7 +204,7 @@ pub fn date(text: &str) -> Option<Timestamp> {
 /// A cookie as jobs keep it.
 #[derive(Serialize, Deserialize)]
 struct StoredCookie {
-    /// A `Set-Cookie` header, of which the name, the value and `Secure` count.
+    /// A `Set-Cookie` header, of which the name, the value, `Secure` and `HttpOnly` count.
     raw_cookie: String,
     /// The cookie's path, and a flag that is not used.
     path: (String, bool),
@@ -211,14 +224,23 @@ impl From<StoredCookie> for Cookie {
     fn from(StoredCookie { raw_cookie, path: (path, _), domain, expires }: StoredCookie) -> Self {
         let mut parts = raw_cookie.split(';');
         let (name, value) = name_and_value(parts.next().unwrap_or_default());
-        let is_secure = parts.any(|part| part == " Secure");
-        Self { name: swap_stand_ins(name), value: swap_stand_ins(value), domain, path, expires, is_secure }
+        let [is_secure, is_http_only] = [" Secure", " HttpOnly"].map(|flag| parts.clone().any(|part| part == flag));
+        Self {
+            name: swap_stand_ins(name),
+            value: swap_stand_ins(value),
+            domain,
+            path,
+            expires,
+            is_secure,
+            is_http_only,
+        }
     }
 }
 
 impl From<Cookie> for StoredCookie {
-    fn from(Cookie { name, value, domain, path, expires, is_secure }: Cookie) -> Self {
-        let raw_cookie = swap_stand_ins(&format!("{name}={value}{}", if is_secure { "; Secure" } else { "" }));
+    fn from(Cookie { name, value, domain, path, expires, is_secure, is_http_only }: Cookie) -> Self {
+        let flags = [is_secure.then_some("; Secure"), is_http_only.then_some("; HttpOnly")];
+        let raw_cookie = swap_stand_ins(&format!("{name}={value}{}", flags.into_iter().flatten().collect::<String>()));
         Self { raw_cookie, path: (path, true), domain, expires }
     }
 }

@@ -1,5 +1,6 @@
 //! Cookie jars by RFC 6265: what they keep within their bounds, and the `Cookie` header that they give.
 
+pub mod browser;
 mod cookie;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use http::header::{COOKIE, DATE, HeaderMap, HeaderValue, SET_COOKIE};
 use jiff::Timestamp;
 use lru::LruCache;
 use serde_json::json;
+use url::Url;
 
 pub use self::cookie::name_and_value;
 use self::cookie::{Cookie, CookieDomain, Received};
@@ -68,9 +70,18 @@ impl JarEntry {
     }
 }
 
+/// Returns a URL's registrable domain, or its host if it has none.
+fn site_of(url: &Url) -> &str {
+    let host = url.host_str().unwrap_or_default().trim_end_matches('.');
+    url.domain().and_then(|_| psl::domain_str(host)).unwrap_or(host)
+}
+
+pub fn is_same_site(a: &Url, b: &Url) -> bool {
+    site_of(a) == site_of(b)
+}
+
 pub fn site(request: &Request) -> Site {
-    let registrable = request.url.domain().and_then(|_| psl::domain_str(request.host()));
-    (request.options.cookie_jar().to_owned(), registrable.unwrap_or(request.host()).to_owned())
+    (request.options.cookie_jar().to_owned(), site_of(&request.url).to_owned())
 }
 
 fn bytes((jar, domain): &Site, entries: &[JarEntry]) -> usize {

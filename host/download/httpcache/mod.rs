@@ -135,17 +135,7 @@ impl Cache {
             entry.headers.remove(SET_COOKIE);
         }
         let replay = |CacheEntry { status, headers, body, variant, .. }| {
-            (
-                Response {
-                    request: request.clone(),
-                    status,
-                    headers,
-                    body,
-                    extent: Extent::Whole,
-                    exchange: Default::default(),
-                },
-                variant.map_or(CrawlId(0), |variant| variant.crawl),
-            )
+            (Response::new(request.clone(), status, headers, body), variant.map_or(CrawlId(0), |variant| variant.crawl))
         };
         let kept = match kept {
             Some(entry) if settings.httpcache_ignore_missing || self.is_fresh(&entry, purpose) => {
@@ -198,7 +188,7 @@ impl Cache {
         let age = entry.stored.elapsed().unwrap_or_default();
         !settings.httpcache_revalidate
             && (settings.httpcache_expiration_secs.is_zero() || age < settings.httpcache_expiration_secs)
-            && (purpose == Purpose::Page || age < robots::KEPT)
+            && (purpose != Purpose::Robots || age < robots::KEPT)
     }
 
     async fn store(&self, files: VariantFiles, asking: Arc<Asking>, response: &Response) {

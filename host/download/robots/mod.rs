@@ -14,6 +14,7 @@ use url::Url;
 use self::store::{RobotsEntry, RobotsStore};
 use super::fetcher::SlotUse;
 use super::health::origin;
+use super::pace::DownloadSlot;
 use super::{Fetched, Fetcher, Purpose, Reservation, redirect};
 use crate::model::{Cause, Failure, Refusal, Request, Response};
 use crate::settings::{Settings, Size};
@@ -159,6 +160,17 @@ impl Fetcher {
                 robots.learn(url, self, reservation).await;
             }
         })
+    }
+
+    /// Judges a navigation within a rendered page, which has no slot of its own in which to wait for robots.txt.
+    pub(super) async fn consult_robots(&self, request: &Request, page_slot: &DownloadSlot) -> Result<(), Failure> {
+        let Some(robots) = self.robots.as_ref().filter(|_| !request.options.dont_obey_robotstxt) else { return Ok(()) };
+        if robots.known(&request.url).is_none() {
+            let slot = page_slot.for_host(request.host());
+            self.learn_robots(&request.url, &mut Reservation { slot, slot_use: SlotUse::LearnRobots }).await;
+        }
+        let unknown = || Failure::new(Cause::Connect, "its robots.txt did not come");
+        robots.known(&request.url).ok_or_else(unknown)?.judge(&request.url)
     }
 }
 

@@ -82,6 +82,9 @@ impl Runner {
         if scrape.follow && self.setting_value(None, "TRAP_FILTER_ENABLED")?.source == Source::Default {
             crawl = crawl.set("TRAP_FILTER_ENABLED", true);
         }
+        if self.setting_value(None, "RENDER")?.source == Source::Default {
+            crawl = crawl.set("RENDER", "auto");
+        }
         if let Some(feed) = options.default_feed_for(&self.settings(None)) {
             // One page's Markdown needs no line that says where it is from.
             let is_bare = feed == "-:markdown" && !scrape.follow && options.urls().count() == 1;
