@@ -70,8 +70,6 @@ impl Tab {
             ("Inspector.enable", json!({})),
             ("Page.enable", json!({})),
             ("Network.enable", json!({ "maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 0 })),
-            // A service worker's own requests would not reach the host.
-            ("Network.setBypassServiceWorker", json!({ "bypass": true })),
             ("Fetch.enable", json!({})),
             ("Emulation.setFocusEmulationEnabled", json!({ "enabled": true })),
             ("Page.addScriptToEvaluateOnNewDocument", json!({ "source": include_str!("scripts/page.js") })),
