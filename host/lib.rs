@@ -62,7 +62,8 @@ pub use self::download::{DownloadHandler, Network};
 pub use self::engine::{Missed, Reason, Report};
 pub use self::frontier::{DupeFilter, Queued, RequestQueue, Scheduler};
 pub use self::model::{
-    Admitted, Cause, Failure, Fingerprint, Headers, HtmlTree, Item, Options, Refusal, Render, Request, Response, Resume,
+    Admitted, Cause, ElementState, Failure, Fingerprint, Headers, HtmlTree, Item, JsonReply, KeyStroke, Options,
+    Refusal, Render, Rendering, Request, Response, Resume, Seconds, Step,
 };
 pub use self::settings::Settings;
 

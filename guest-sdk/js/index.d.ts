@@ -34,6 +34,10 @@ export interface Options {
   timeout?: number;
   /** Has the spider's `rules` or `sitemapRules` handle the response. */
   as?: "rules" | "sitemap";
+  /** This says whether the page is read in a browser, whatever `RENDER` says. */
+  render?: "always" | "auto" | "off";
+  /** These are taken in the browser before the page is read. A request with steps is always rendered. */
+  steps?: Step[];
   dontFilter?: boolean;
   dontRedirect?: boolean;
   dontRetry?: boolean;
@@ -52,6 +56,39 @@ export interface FormOptions extends Options {
 
 export class Request {
   constructor(url: string | { href: string }, options?: Handler | FormOptions);
+}
+
+/** A step is one thing to do in the browser. `steps` makes them. */
+export type Step = Record<string, object>;
+/** The timeout is in seconds, and replaces `RENDER_MAX_WAIT`. */
+type Waiting = { timeout?: number };
+
+/** A selector is CSS, an XPath that begins with `//`, or `text=` and an element's text. */
+export const steps: {
+  waitFor(selector: string, options?: Waiting & { state?: "attached" | "visible" | "hidden" | "detached" }): Step;
+  wait(seconds: number): Step;
+  click(selector: string, options?: Waiting): Step;
+  hover(selector: string, options?: Waiting): Step;
+  /** Replaces a field's text, chooses a `select`'s option, or sets a checkbox to `true` or `false`. */
+  fill(selector: string, value: string | number | boolean, options?: Waiting): Step;
+  /** Presses a key, such as `Enter` or `Control+A`, in an element or else wherever the focus is. */
+  press(key: string, options?: Waiting & { selector?: string }): Step;
+  /** Scrolls until no more comes, or until more has come `limit` times. */
+  scrollToEnd(options?: { limit?: number }): Step;
+  /** Clicks an element until it is gone, hidden or disabled, or `limit` times. */
+  clickUntilGone(selector: string, options?: { limit?: number }): Step;
+  /** Runs the source of an expression or a function in the page. The spider must set `mayLeaveDomains`. */
+  run(script: string): Step;
+  screenshot(options?: { fullPage?: boolean }): Step;
+};
+
+/** This is the answer to a request that a rendered page's script has made. */
+export interface JsonReply {
+  url: string;
+  method: string;
+  status: number;
+  text: string;
+  json(): any;
 }
 
 export interface Rule {
@@ -164,6 +201,14 @@ export interface Response extends Queryable {
   openGraph(): Record<string, string[]>;
   sitemap(): { url: string; lastmod: string | null; isSitemap: boolean }[];
   csv(layout?: CsvLayout): Iterable<Record<string, string>>;
+  /** Returns the JSON that a rendered page has fetched, in the order in which it asked. */
+  jsonReplies(): JsonReply[];
+  /** Returns the value of each `run` step. */
+  scriptResults(): any[];
+  /** Returns the PNG file of each `screenshot` step. */
+  screenshots(): Uint8Array[];
+  /** Saves one of those, counted from 0, and returns its path within `FILES_STORE`. */
+  saveScreenshot(index?: number): string;
 }
 
 export interface Failure {

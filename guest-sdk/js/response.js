@@ -1,6 +1,6 @@
 // This module holds what callbacks and errbacks are handed.
 
-import { content, extract, response } from "./host.js";
+import { browser, content, extract, response } from "./host.js";
 import { parse, stringify } from "./json.js";
 import { Request, nameOf, snakeCase } from "./request.js";
 import { Queryable, Selection } from "./selection.js";
@@ -106,6 +106,22 @@ export class Response extends Queryable {
   sitemap() {
     const entries = JSON.parse(extract.sitemap());
     return entries.map((/** @type {any} */ { url, lastmod, is_sitemap }) => ({ url, lastmod, isSitemap: is_sitemap }));
+  }
+
+  jsonReplies() {
+    return browser.jsonReplies().map((/** @type {any} */ { body, ...facts }) => ({ ...facts, text: body, json: () => parse(body) }));
+  }
+
+  scriptResults() {
+    return browser.scriptResults().map((/** @type {string} */ json) => parse(json));
+  }
+
+  screenshots() {
+    return browser.screenshots();
+  }
+
+  saveScreenshot(index = 0) {
+    return browser.saveScreenshot(index);
   }
 
   /** @param {CsvLayout} layout */

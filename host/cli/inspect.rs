@@ -50,6 +50,9 @@ fn rows(plugin: &LoadedPlugin, settings: &Settings) -> Vec<(&'static str, Vec<St
     } else if declared.may_leave_domains {
         domains.push("and it declares that it may leave them, so it may contact every public host".into());
     }
+    if declared.may_leave_domains {
+        domains.push("it may run its own scripts in rendered pages, which can send data to every public host".into());
+    }
     let arguments = declared.arguments.iter().map(|argument| match (&argument.default, argument.is_required) {
         (Some(default), _) => format!("{} (default: {default})", argument.name),
         (None, true) => format!("{} (required)", argument.name),

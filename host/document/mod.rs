@@ -54,6 +54,6 @@ use queries::Queries;
 pub use queries::{Found, ValueKind};
 pub use refresh::soonest as soonest_refresh;
 pub use selector::{NodeRef, Selector};
-pub use shell::{is_empty_shell, is_unfilled};
+pub use shell::{is_empty_shell, is_still_shell, is_unfilled};
 pub use tree::{Hit, Tree};
 pub use xpath::Bindings;

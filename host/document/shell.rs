@@ -2,7 +2,7 @@
 //!
 //! It reads tags without building a tree, and stops at the first two thousand characters of text.
 
-use super::Page;
+use super::decode_body;
 use super::tokenizer::{CdataMode, Lexeme, Tokenizer};
 use super::tree::Attribute;
 use crate::model::Response;
@@ -23,6 +23,7 @@ const MOUNT_POINTS: [&str; 9] = ["root", "app", "__next", "__nuxt", "___gatsby",
 /// What a page's markup shows of how complete it is.
 #[derive(Default)]
 struct Survey {
+    title: Option<String>,
     text: usize,
     has_script: bool,
     has_empty_mount_point: bool,
@@ -65,6 +66,10 @@ impl Survey {
                     });
                     if let Some(&raw) = RAW_TEXT.iter().find(|raw| is_one_of(&[raw], name)) {
                         let content = &page[tokenizer.raw_text(page, raw, &mut attributes).range()];
+                        if raw == "title" && survey.title.is_none() {
+                            survey.title =
+                                Some(htmlize::unescape(String::from_utf8_lossy(content.trim_ascii())).into());
+                        }
                         survey.has_script |= raw == "script" && is_code;
                         survey.expects_script |= match raw {
                             "script" => memchr::memmem::find(content, b"document.write").is_some(),
@@ -110,13 +115,18 @@ impl Survey {
 
 /// Returns whether a web page, as its server sent it, has little to read until its scripts have run.
 pub fn is_empty_shell(response: &Response) -> bool {
-    let page = Page::new(response.clone(), response.body.len());
-    page.text().is_ok_and(|text| Survey::of(text.as_bytes()).is_empty_shell())
+    Survey::of(decode_body(response).as_bytes()).is_empty_shell()
 }
 
 /// Returns whether a document whose scripts have run still seems to wait for its content.
 pub fn is_unfilled(document: &str) -> bool {
     Survey::of(document.as_bytes()).is_unfilled()
+}
+
+/// Returns whether a document waits for its content, and its scripts have not so much as changed its title or added a line.
+pub fn is_still_shell(sent: &Response, document: &str) -> bool {
+    let [before, after] = [&decode_body(sent), document].map(|markup| Survey::of(markup.as_bytes()));
+    after.is_unfilled() && after.title == before.title && (after.has_placeholder || after.text < before.text + A_WORD)
 }
 
 #[cfg(test)]
@@ -126,7 +136,7 @@ mod tests {
     use super::*;
 
     fn is_shell(page: &str) -> bool {
-        is_empty_shell(&Page::of(page).response)
+        is_empty_shell(&crate::document::Page::of(page).response)
     }
 
     #[test]

@@ -18,7 +18,7 @@ use crate::context::{Log, Output, Stats, Store, Traceback, Transaction};
 use crate::document::{Budget, CsvRows, Error, Extractor, Page, Spent};
 use crate::model::{Domain, HtmlTree, Request, Response};
 use crate::pipelines::images::Picture;
-use crate::pipelines::media_store::MediaStores;
+use crate::pipelines::media_store::{MediaStore, MediaStores};
 
 /// Inputs are what the operator gives a spider.
 #[derive(Default)]
@@ -50,6 +50,8 @@ pub struct PluginConfig {
     /// Only a Scrapy project's spider has this.
     pub engine: Option<EngineLink>,
     pub media_stores: MediaStores,
+    /// This is `FILES_STORE`, in which any spider may save its screenshots under names that the host chooses.
+    pub screenshot_store: Option<Arc<MediaStore>>,
     pub native: Option<Arc<NativePipelines>>,
     tbody_advice: Arc<Once>,
 }
@@ -77,6 +79,7 @@ impl PluginConfig {
             counter,
             engine,
             media_stores: MediaStores::default(),
+            screenshot_store: None,
             native: None,
             tbody_advice,
         }

@@ -49,6 +49,9 @@ fn sample(schema: &Value, tag: Option<&str>) -> Value {
     if let Some(message) = schema["$ref"].as_str().and(nested_message(schema)) {
         return sample_of(message, tag);
     }
+    if let Some(example) = schema["examples"].get(0) {
+        return example.clone();
+    }
     if let Some(first) = schema["anyOf"].get(0) {
         return sample(first, tag);
     }

@@ -123,8 +123,10 @@ impl WasmSpider {
             is_job: crawler.settings.is_job(),
             feeds: crawler.settings.feeds.0.clone(),
         });
+        let stores = MediaStores::of(&crawler.settings);
+        config.screenshot_store = crawler.settings.files_store.is_some().then(|| stores.files.clone());
         if details.is_scrapy {
-            config.media_stores = MediaStores::of(&crawler.settings);
+            config.media_stores = stores;
         }
         config.native = code.native.clone();
         config.html_tree = crawler.settings.html_tree;

@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::context::{Fault, Output, Spider};
 use crate::model::link::is_secret_header;
-use crate::model::{Admitted, Cause, Failure, Options, Request, Response};
+use crate::model::{Admitted, Cause, Failure, Options, Rendering, Request, Response};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SavedCall {
@@ -27,6 +27,29 @@ pub struct SavedCall {
     status: Option<u16>,
     /// Each header is `name: value`, with the value's bytes as Latin-1.
     headers: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rendering: Option<SavedRendering>,
+}
+
+/// What the browser added to a response. A picture cannot be scrubbed, so a blank one stands for each screenshot.
+#[derive(Debug, Serialize, Deserialize)]
+struct SavedRendering {
+    data: Rendering,
+    screenshots: usize,
+}
+
+impl SavedRendering {
+    fn of(rendering: &Rendering) -> Self {
+        let data = Rendering { screenshots: Vec::new(), ..rendering.clone() };
+        Self { data, screenshots: rendering.screenshots.len() }
+    }
+
+    fn restore(&self) -> Arc<Rendering> {
+        let mut blank = std::io::Cursor::new(Vec::new());
+        image::RgbImage::new(1, 1).write_to(&mut blank, image::ImageFormat::Png).expect("memory takes any file");
+        let screenshots = vec![blank.into_inner().into(); self.screenshots.min(u16::MAX.into())];
+        Arc::new(Rendering { screenshots, ..self.data.clone() })
+    }
 }
 
 impl SavedCall {
@@ -42,6 +65,7 @@ impl SavedCall {
                 set_cookies: Vec::new(),
                 proxy: None,
                 key: None,
+                steps: Vec::new(),
                 body: Bytes::new(),
                 ..Options::clone(&request.options)
             },
@@ -51,6 +75,7 @@ impl SavedCall {
             failure: failure.map(|failure| (failure.cause, failure.detail.clone())),
             status: response.map(|response| response.status),
             headers: headers.map(|(name, value)| format!("{name}: {}", decode_latin1(value.as_bytes()))).collect(),
+            rendering: response.and_then(Response::rendering).map(SavedRendering::of),
         };
         (call, response.map(|response| response.body.clone()).unwrap_or_default())
     }
@@ -62,6 +87,7 @@ impl SavedCall {
 
     pub async fn run(&self, spider: &dyn Spider, body: Bytes) -> Result<Output, Fault> {
         let request = Request {
+            url: self.url.clone(),
             depth: self.depth,
             redirects: self.redirects.clone(),
             redirect_statuses: self.redirect_statuses.clone(),
@@ -72,9 +98,10 @@ impl SavedCall {
             Some((name.parse::<HeaderName>().ok()?, HeaderValue::from_bytes(&encode_latin1_lossy(value)).ok()?))
         };
         let headers = self.headers.iter().filter_map(header).collect();
-        let response = self
+        let mut response = self
             .status
             .map(|status| Response::new(Arc::new(Admitted::unchecked(request.clone())), status, headers, body));
+        response.iter_mut().for_each(|it| it.exchange.rendering = self.rendering.as_ref().map(SavedRendering::restore));
         match (&self.failure, response) {
             (Some((cause, detail)), response) => {
                 spider

@@ -98,7 +98,7 @@ impl Recorder {
             let mut body = vec![0; *length];
             bodies.read_exact(&mut body)?;
             let mut json = serde_json::to_value(&*call)?;
-            for field in ["url", "redirects", "headers"]
+            for field in ["url", "redirects", "headers", "rendering"]
                 .map(|name| format!("/{name}"))
                 .into_iter()
                 .chain(["/options/state".into(), "/options/errback_state".into()])

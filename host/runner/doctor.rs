@@ -9,9 +9,10 @@ use super::{LoadedPlugin, Runner};
 use crate::download;
 use crate::download::{Gate, Purpose, Scope};
 use crate::model::link::Redacted;
-use crate::model::{Cause, Grant, Refusal, Request};
+use crate::model::{Cause, Grant, Refusal, Render, Request};
 use crate::plugin::Index;
 use crate::project::{self, Language, Project, toolchain};
+use crate::settings::Settings;
 
 /// One finding of `wasmcrawl doctor`. It may quote a plugin, so it must be escaped before it is printed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,7 +73,7 @@ pub fn diagnose_tools(project: Option<&Project>) -> Result<Vec<Diagnosis>> {
 }
 
 impl Runner {
-    /// Examines the proxies, the trusted certificates and each of the project's plugins. It builds nothing.
+    /// Examines the proxies, the trusted certificates, the browser and each of the project's plugins. It builds nothing.
     pub async fn diagnose(&self) -> Result<Vec<Diagnosis>> {
         self.diagnose_spiders(&[]).await
     }
@@ -83,6 +84,7 @@ impl Runner {
         if let Err(error) = download::check_proxies_and_trust(&self.settings(None)) {
             findings.push(Diagnosis::problem(format_args!("{error:#}"), "correct it, or unset it"));
         }
+        findings.extend(examine_browser(&self.settings(None)).await);
         match self.project {
             Some(_) => examine_project(self, names, &mut findings).await?,
             None => {
@@ -90,6 +92,24 @@ impl Runner {
             }
         }
         Ok(findings)
+    }
+}
+
+/// Starts the browser. A project can do without one, unless its settings ask for it.
+async fn examine_browser(settings: &Settings) -> Vec<Diagnosis> {
+    match download::check_browser(settings).await {
+        Ok((browser, weaknesses)) => {
+            let cure = "let this user make namespaces, which containers often forbid";
+            let notes = weaknesses.into_iter().map(|what| Diagnosis::Note { what: what.into(), cure: cure.into() });
+            [Diagnosis::fine(format_args!("pages can be rendered by {browser}"))].into_iter().chain(notes).collect()
+        }
+        Err(problem) => {
+            let (what, cure) =
+                problem.rsplit_once("; ").unwrap_or((&problem, "name a Chromium or Chrome in RENDER_BROWSER"));
+            let (what, cure) = (format!("pages cannot be rendered: {what}"), cure.into());
+            let is_needed = settings.render != Render::Off || settings.render_browser.is_some();
+            vec![if is_needed { Diagnosis::Problem { what, cure } } else { Diagnosis::Note { what, cure } }]
+        }
     }
 }
 

@@ -59,14 +59,12 @@ pub fn response_from_file(path: &Path, settings: &Settings) -> Result<Response> 
         _ => "text/html",
     };
     let headers = [(http::header::CONTENT_TYPE, HeaderValue::from_static(media))].into_iter().collect();
-    Ok(Response {
-        request: Arc::new(Admitted::unchecked(Request::new(url, Arc::default()))),
-        status: 200,
+    Ok(Response::new(
+        Arc::new(Admitted::unchecked(Request::new(url, Arc::default()))),
+        200,
         headers,
-        body: std::fs::read(path)?.into(),
-        extent: Default::default(),
-        exchange: Default::default(),
-    })
+        std::fs::read(path)?.into(),
+    ))
 }
 
 /// A spider that sends one request, and keeps its response.

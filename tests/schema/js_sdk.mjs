@@ -51,7 +51,7 @@ function resolve(specifier, context, next) {
   return next(name ? `data:text/javascript,export default imports.${name}` : specifier, context);
 }
 register(`data:text/javascript,${encodeURIComponent(`export ${resolve}`)}`);
-const { Component, Drop, Request, Spider } = await import("../../guest-sdk/js/index.js");
+const { Component, Drop, Request, Spider, steps } = await import("../../guest-sdk/js/index.js");
 const { exportsOf } = await import("../../guest-sdk/js/exports.js");
 
 const TYPES = readFileSync("guest-sdk/js/index.d.ts", "utf8").replace(/\/\*.*?\*\/|\/\/[^\n]*/gs, "");
@@ -67,6 +67,11 @@ const namesIn = (name) => declared(name).map(([property]) => property);
 /** Returns an object with a value for each declared property. */
 function filled(name) {
   const valueOf = (type) => {
+    if (type === "Step[]") {
+      const texts = [steps.waitFor, steps.click, steps.hover, steps.press, steps.clickUntilGone, steps.run];
+      const others = [steps.wait(1), steps.fill("a", 1), steps.scrollToEnd(), steps.screenshot({ fullPage: true })];
+      return [...texts.map((step) => step("a")), ...others];
+    }
     if (type === "Rule[]") return [filled("Rule")];
     if (type.endsWith("[]") && !type.startsWith("Record")) return [valueOf(type.slice(0, -2))];
     if (type.startsWith("Record")) return type.includes("{") ? {} : { a: "a" };

@@ -84,6 +84,12 @@ sdk, exports = importlib.import_module("wasmcrawl"), importlib.import_module("wa
 sdk._mount.mount = sdk._imports.refuse_listed = MagicMock()
 sdk._output._without_unset = lambda options: {name: value or "$unset" for name, value in options.items()}
 
+EVERY_STEP = [
+    *(sdk.steps.wait_for("a", timeout=1), sdk.steps.wait(1), sdk.steps.click("a"), sdk.steps.hover("a")),
+    *(sdk.steps.fill("a", True), sdk.steps.press("a", selector="a"), sdk.steps.scroll_to_end(limit=1)),
+    *(sdk.steps.click_until_gone("a", limit=1), sdk.steps.run("a"), sdk.steps.screenshot(full_page=True)),
+]
+
 
 class Links(sdk.spiders.CrawlSpider):
     name = "links"
@@ -97,7 +103,7 @@ class Links(sdk.spiders.CrawlSpider):
         _ = response.meta, response.request, response.encoding, response.sitemap(), list(response.csv())
         response.xpath("$a", {"a": "urn:a"}, a=1)
         sdk.linkextractors.LinkExtractor().extract_links(response)
-        yield sdk.FormRequest.from_response(response)
+        yield sdk.FormRequest.from_response(response, render="always", steps=EVERY_STEP)
         meta = dict.fromkeys(("dont_redirect", "dont_retry", "dont_cache", "allow_offsite"), True)
         meta |= {"handle_httpstatus_list": [404], "download_timeout": 0.5, "cookiejar": "a"}
         yield sdk.Request("a", self.parse, "PUT", {"a": "b"}, "a", {"a": "b"}, meta, 1, True, self.fail).follow_rules()

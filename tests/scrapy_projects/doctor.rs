@@ -29,7 +29,8 @@ class File:
         ("database", using("ITEM_PIPELINES", "{'shop.pipelines.Database': 1}"), "needs --native-pipelines"),
         ("writing", using("ITEM_PIPELINES", "{'shop.pipelines.File': 1}"), "needs --native-pipelines"),
         ("lacking", using("EXTENSIONS", "{'shop.none.Such': 1}"), "cannot be imported"),
-        ("browsing", using("DOWNLOAD_HANDLERS", "{'https': 'scrapy_playwright.handler.Handler'}"), "needs a browser"),
+        ("browsing", using("DOWNLOAD_HANDLERS", "{'https': 'scrapy_camoufox.handler.Handler'}"), "needs a browser"),
+        ("rendering", using("DOWNLOAD_HANDLERS", "{'https': 'scrapy_playwright.handler.Handler'}"), "is ready"),
         ("handled", using("DOWNLOAD_HANDLERS", "{'https': 'other.Handler'}"), "download handler other.Handler"),
     ];
     for (name, body, _) in &spiders {

@@ -4,7 +4,7 @@ A plugin has no network or environment, and reads only its own files. It is hand
 and further requests. Parsing, link rules, forms and feeds all run in the host.
 """
 
-from . import store
+from . import steps, store
 from .component import Component, Reply
 from .exceptions import DropItem, IgnoreRequest, NotConfigured
 from .item import Field, Item
@@ -34,5 +34,6 @@ __all__ = [
     "count",
     "parse_number",
     "parse_price",
+    "steps",
     "store",
 ]

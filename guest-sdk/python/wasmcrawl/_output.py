@@ -15,7 +15,7 @@ from .spiders import each, name_of
 
 _FLAGS = ("dont_redirect", "dont_retry", "dont_cache", "allow_offsite")
 
-_NO_SERVICE = "there is no browser or scraping service behind the downloader"
+_NO_SERVICE = 'there is no scraping service behind the downloader; for a browser, give the request render="always"'
 _AUTHENTICATION = "give the request an Authorization header"
 
 #: These are the keys of `meta` that would say in Scrapy where a request goes or what it gives away, each with the cure.
@@ -89,6 +89,8 @@ def _options(request: Request, default: Mapping[str, str]) -> dict[str, Any]:
         "priority": request.priority,
         "dont_filter": request.dont_filter,
     }
+    if for_browser := getattr(request, "_browser", None):
+        options |= for_browser
     if not request.callback and not role:
         options |= default
     if request._cb_kwargs or request._meta:

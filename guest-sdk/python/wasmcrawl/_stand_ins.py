@@ -14,7 +14,7 @@ from . import _adaptations
 from ._native import NO_NETWORK, StandInLoader
 
 NO_DATABASE = "the sandbox can reach no database or service; run such a pipeline with --native-pipelines"
-NO_BROWSER = "the sandbox cannot start a browser; yield a Request"
+NO_BROWSER = "the sandbox cannot start a browser; yield a Request with meta['playwright'], or set RENDER"
 _NOT_BUILT = "that part of the standard library does not exist in the sandbox"
 _UNLISTED = "only Scrapy itself would have brought it; list it in a requirements.txt beside scrapy.cfg"
 _NATIVE = "it needs native code, and the sandbox runs only pure Python"
@@ -38,8 +38,7 @@ _WELL_KNOWN = _by_module(
         NO_DATABASE: "MySQLdb asyncpg boto3 botocore bson cassandra confluent_kafka cx_Oracle elasticsearch gridfs "
         "kafka mongoengine motor mysql neo4j oracledb pika psycopg psycopg2 pymongo pymssql pymysql pyodbc redis "
         "sentry_sdk",
-        NO_BROWSER: "playwright pyppeteer scrapy_playwright scrapy_selenium selenium undetected_chromedriver "
-        "webdriver_manager",
+        NO_BROWSER: "playwright pyppeteer scrapy_selenium selenium undetected_chromedriver webdriver_manager",
         _UNLISTED: "certifi defusedxml filelock h2 idna platformdirs protego queuelib service_identity tldextract zope",
         _NATIVE: "Crypto Cryptodome OpenSSL PIL cryptography cv2 matplotlib numpy pandas psutil pyarrow pyproj scipy "
         "shapely",

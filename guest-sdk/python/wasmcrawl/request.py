@@ -1,7 +1,7 @@
 """This module extends Scrapy's requests for a `main.py` plugin, where the host resolves URLs and encodes forms."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import scrapy
 from scrapy.http.headers import HeadersLike
@@ -10,6 +10,7 @@ from scrapy.utils.python import to_unicode
 from wit_world.imports import forms
 
 from ._json import dumps, whole
+from .steps import Step
 
 Handler = Callable[..., Any]
 #: Cookies are names with their values, or a list of `{"name": …, "value": …}`.
@@ -28,6 +29,9 @@ class Request(scrapy.Request):
     These keys of `meta` are acted on: `dont_redirect`, `dont_retry`, `dont_cache`, `allow_offsite`,
     `handle_httpstatus_list`, `handle_httpstatus_all`, `cookiejar` and `download_timeout`.
 
+    `render` says whether the page is read in a browser, whatever `RENDER` says. `steps` are taken there before it is
+    read, and a request that has any is always rendered.
+
     Unlike in Scrapy, each part can be set, and the URL goes to the host as it is written.
     """
 
@@ -35,6 +39,8 @@ class Request(scrapy.Request):
     _role: str | None = None
     #: For a middleware, the index says which request it is or was made from.
     _index: int | None = None
+    #: These are the options for the browser, if there are any.
+    _browser: Mapping[str, Any] = {}
 
     def __init__(
         self,
@@ -51,6 +57,9 @@ class Request(scrapy.Request):
         cb_kwargs: Mapping[str, Any] | None = None,
         encoding: str = "utf-8",
         flags: Iterable[str] | None = None,
+        *,
+        render: Literal["always", "auto", "off"] | None = None,
+        steps: Iterable[Step] = (),
     ) -> None:
         cookies = _copied(cookies) if cookies else None
         super().__init__(
@@ -58,6 +67,10 @@ class Request(scrapy.Request):
         )
         # A handler may be a method's name, which Scrapy refuses.
         self.callback, self.errback = callback, errback
+        if isinstance(render, bool):
+            raise TypeError('render must be "always", "auto" or "off"')
+        if render or steps:
+            self._browser = {"render": render, "steps": list(steps)}
 
     def _set_url(self, url: str) -> None:
         if not isinstance(url, str):
@@ -87,6 +100,7 @@ class Request(scrapy.Request):
         keeps_link = self._link is not None and "url" not in kwargs
         other = super().replace(*args, cls=cls, **kwargs | ({"url": ""} if keeps_link else {}))
         other._role, other._index = self._role, self._index
+        other._browser = {**self._browser, **{key: other._browser.get(key) for key in kwargs.keys() & {"render", "steps"}}}
         if keeps_link:
             other._url, other._link, other._page = None, self._link, self._page
         return other

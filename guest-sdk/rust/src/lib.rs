@@ -5,6 +5,7 @@
 //! requests to an [`Output`]. A pipeline, a middleware or an extension is a [`Component`].
 
 mod argument;
+mod browser;
 mod callback;
 mod component;
 mod content;
@@ -30,6 +31,7 @@ pub use serde_json::{self, Value, json};
 pub use wasmcrawl_sdk_macro::{component, spider};
 
 pub use self::argument::{argument, optional_argument, setting};
+pub use self::browser::{JsonReply, Render, Step};
 pub use self::callback::{Callback, Errback, Needs, Ready};
 pub use self::component::{Action, Component, Produced, Verdict};
 pub use self::content::{DecimalMark, Price, parse_number, parse_price};
@@ -49,9 +51,9 @@ pub mod prelude {
 
     pub use crate::{
         Action, Argument, Component, Context, CsvLayout, Error, Failure, Item, Node, Outgoing, Output, Produced,
-        Request, Response, Result, Rule, Selection, Spider, StartUrls, Value, Verdict, argument, bail, component,
-        count, debug, error, info, json, optional_argument, parse_html, parse_number, parse_price, parse_xml, setting,
-        spider, store, warn,
+        Render, Request, Response, Result, Rule, Selection, Spider, StartUrls, Step, Value, Verdict, argument, bail,
+        component, count, debug, error, info, json, optional_argument, parse_html, parse_number, parse_price,
+        parse_xml, setting, spider, store, warn,
     };
 }
 

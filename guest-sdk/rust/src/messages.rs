@@ -87,6 +87,8 @@ options! {
     dont_cache: bool,
     cookies: Vec<(String, String)>,
     cookie_jar: Option<String>,
+    render: &'static str,
+    steps: Vec<Value>,
 }
 
 /// XPath bindings give a value to each `$name` in a query.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::form::Form;
 use crate::imports::output;
 use crate::messages::Options;
-use crate::{Callback, Errback, Node};
+use crate::{Callback, Errback, Node, Render, Step};
 
 /// A `Request` is one request, or one for each of several links. It does nothing until an
 /// [`Output`](crate::Output) gets it.
@@ -129,6 +129,18 @@ impl Request {
     /// makes use the same jar unless they name another.
     pub fn cookie_jar(mut self, name: impl Into<String>) -> Self {
         self.options.cookie_jar = Some(name.into());
+        self
+    }
+
+    /// Says whether the page is read in a browser, whatever `RENDER` says.
+    pub fn render(mut self, render: Render) -> Self {
+        self.options.render = render.name();
+        self
+    }
+
+    /// Adds steps to take in the browser before the page is read. A request with steps is always rendered.
+    pub fn steps(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
+        self.options.steps.extend(steps.into_iter().map(Step::into_json));
         self
     }
 

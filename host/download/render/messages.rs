@@ -68,7 +68,7 @@ impl ResourceKind {
             "Image" => Self::Picture,
             "Font" | "Media" | "TextTrack" => Self::Media,
             "Ping" | "CSPViolationReport" | "Prefetch" | "Manifest" | "EventSource" => Self::Needless,
-            _ if says("accept", "text/event-stream") && says("cache-control", "no-cache") => Self::Needless,
+            _ if says("accept", "text/event-stream") && paused.request.method == "GET" => Self::Needless,
             _ => Self::Data,
         }
     }

@@ -15,7 +15,7 @@ use super::activity::Holdup;
 use super::browser::{ProtocolError, Session};
 use super::tab;
 use super::traffic::Traffic;
-use crate::document::is_unfilled;
+use crate::document::{is_still_shell, is_unfilled};
 use crate::download::cookies::browser::WebStorage;
 use crate::download::pace::DownloadSlot;
 use crate::download::{Fetcher, headers};
@@ -212,7 +212,7 @@ impl PageLoad<'_> {
             {
                 return quiet;
             }
-            let looks_empty = self.snapshot().await?.markup.is_some_and(|markup| is_unfilled(&markup));
+            let looks_empty = self.snapshot().await?.markup.is_some_and(|markup| is_still_shell(self.first, &markup));
             let holdup = self.traffic.borrow().activity.holdup();
             let what = match holdup {
                 Holdup::Download(url) if looks_empty && Instant::now() >= self.last_moment => {

@@ -12,8 +12,9 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::page::{Evaluation, LOOK_EVERY, PageLoad};
 use crate::model::{Cause, Failure, KeyStroke, Rendering, Seconds, Step};
 
-/// Scrolling has reached the end once this many rounds in a row have brought nothing.
-const IDLE_ROUNDS: u32 = 2;
+/// Each round of scrolling begins this many windows above the end. If it brings nothing, the next begins further up, as
+/// what loads more may lie above a long footer. After the last, the page has ended.
+const WINDOWS_BACK: [u32; 2] = [2, 12];
 /// A button that is disabled or hidden after a click has this long to come back.
 const COMEBACK: Duration = Duration::from_millis(500);
 /// A picture of a whole page ends at this height, in CSS pixels.
@@ -194,9 +195,11 @@ impl PageLoad<'_> {
     async fn scroll_to_end(&self, limit: u32) -> Result<(), Failure> {
         let extent = async || self.in_page::<f64>("extent", json!([])).await;
         let (mut most, mut loads, mut idle_rounds) = (extent().await?, 0, 0);
-        while loads < limit && idle_rounds < IDLE_ROUNDS {
+        while loads < limit
+            && let Some(windows) = WINDOWS_BACK.get(idle_rounds)
+        {
             self.begin_to_act().await?;
-            self.in_page::<()>("scroll", json!([])).await?;
+            self.in_page::<()>("scroll", json!([windows])).await?;
             self.settle().await?;
             let now = extent().await?;
             (loads, idle_rounds) = if now > most { (loads + 1, 0) } else { (loads, idle_rounds + 1) };

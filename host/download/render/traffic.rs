@@ -247,11 +247,13 @@ impl PageLoad<'_> {
         match result {
             Err(failure) if failure.cause == Cause::Machine => return Err(failure),
             Err(failure) if *kind == ResourceKind::Page => {
-                let cause = if retry::is_transient(failure.cause) { Cause::Render } else { Cause::Step };
-                return Err(Failure::new(
-                    cause,
-                    format_args!("the page went on to {}: {failure}", Redacted(&request.url)),
-                ));
+                let cause = match failure.cause {
+                    cause if retry::is_transient(cause) => Cause::Render,
+                    _ if self.traffic.borrow().has_acted => Cause::Step,
+                    cause => cause,
+                };
+                let url = Redacted(&request.url);
+                return Err(Failure::new(cause, format_args!("the page went on to {url}: {failure}")));
             }
             Err(_) => responder.abort(),
             Ok(response) if *kind != ResourceKind::Page || redirect::target(&response, settings).is_some() => {

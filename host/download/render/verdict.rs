@@ -9,7 +9,7 @@ use url::Url;
 use super::labelled;
 use super::page::Snapshot;
 use super::traffic::{Missing, Traffic};
-use crate::document::is_unfilled;
+use crate::document::is_still_shell;
 use crate::download::cookies::is_same_site;
 use crate::download::{Fetcher, Purpose, retry};
 use crate::model::link::{Redacted, same_origin};
@@ -50,7 +50,7 @@ impl Fetcher {
                 let markup = snapshot.markup.filter(|markup| markup.len() <= limit.0);
                 let markup = markup
                     .ok_or_else(|| Failure::new(Cause::TooLarge, format_args!("rendered, it is over {limit}")))?;
-                self.judge_missing(&first.request, missing.into_values().collect(), &markup)?;
+                self.judge_missing(first, missing.into_values().collect(), &markup)?;
                 (url, Response { headers: labelled(&document, encoding_rs::UTF_8), body: markup.into(), ..document })
             }
         };
@@ -75,12 +75,13 @@ impl Fetcher {
     ///
     /// It is tried again if its own site failed it, or if anyone did and it is empty. On its last try it fails only if both
     /// are so, since many pages have a part that is broken for good.
-    fn judge_missing(&self, page: &Request, mut missing: Vec<Missing>, markup: &str) -> Result<(), Failure> {
-        let settings = &self.crawler.settings;
+    fn judge_missing(&self, first: &Response, mut missing: Vec<Missing>, markup: &str) -> Result<(), Failure> {
+        let (settings, page) = (&self.crawler.settings, &first.request);
         let is_own = |missing: &Missing| is_same_site(&missing.url, &page.url);
         missing.sort_by_key(|missing| (!missing.is_transient, !is_own(missing), missing.url.clone()));
         let Some(worst @ Missing { url, failure, is_transient }) = missing.first() else { return Ok(()) };
-        let (is_empty, what) = (is_unfilled(markup), format!("its request for {} failed: {failure}", Redacted(url)));
+        let (is_empty, what) =
+            (is_still_shell(first, markup), format!("its request for {} failed: {failure}", Redacted(url)));
         let has_tries = retry::is_allowed(page, settings) && page.retries < retry::times(page, settings);
         if *is_transient && if has_tries { is_empty || is_own(worst) } else { is_empty && is_own(worst) } {
             return Err(Failure::new(Cause::Render, what));

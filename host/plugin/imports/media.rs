@@ -1,5 +1,6 @@
 //! This module implements the `media` interface, which saves files under `FILES_STORE` and `IMAGES_STORE`.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use wasmtime::Result;
@@ -13,8 +14,19 @@ use crate::plugin::call::CallState;
 /// Each file is charged this much beside its content, so that one call cannot make files without end.
 const FILE_BYTES: usize = 4096;
 
+/// Works on a store off the crawl's threads. A bad path is the plugin's to handle, and a bad store ends the crawl.
+pub(super) async fn in_store<T: Send + 'static>(
+    store: Arc<MediaStore>,
+    act: impl FnOnce(&MediaStore) -> Result<T, MediaError> + Send + 'static,
+) -> Result<Result<T, String>> {
+    match tokio::task::spawn_blocking(move || act(&store)).await? {
+        Ok(value) => Ok(Ok(value)),
+        Err(MediaError::Path(problem)) => Ok(Err(problem)),
+        Err(MediaError::Store(problem)) => Err(Fault::fatal(problem).into()),
+    }
+}
+
 impl CallState {
-    /// Works on a store off the crawl's threads. A bad path is the plugin's to handle, and a bad store ends the crawl.
     async fn in_media_store<T: Send + 'static>(
         &mut self,
         folder: Folder,
@@ -24,11 +36,7 @@ impl CallState {
             Folder::Files => self.config.media_stores.files.clone(),
             Folder::Images => self.config.media_stores.images.clone(),
         };
-        match tokio::task::spawn_blocking(move || act(&store)).await? {
-            Ok(value) => Ok(Ok(value)),
-            Err(MediaError::Path(problem)) => Ok(Err(problem)),
-            Err(MediaError::Store(problem)) => Err(Fault::fatal(problem).into()),
-        }
+        in_store(store, act).await
     }
 }
 

@@ -3,6 +3,7 @@
 //! An `Err` from any of these functions is a trap. Whatever a function keeps or does on a plugin's
 //! behalf is charged to the call's budget.
 
+mod browser;
 mod bytecode;
 mod content;
 mod declarations;
@@ -33,6 +34,7 @@ pub mod bindings {
         path: "wit",
         world: "all-imports",
         imports: {
+            "wasmcrawl:plugin/browser": async | trappable,
             "wasmcrawl:plugin/bytecode": async | trappable,
             "wasmcrawl:plugin/images": async | trappable,
             "wasmcrawl:plugin/media": async | trappable,

@@ -25,7 +25,7 @@ from typing import Any
 from sandbox_pip import SandboxPip, normalized
 
 #: The SDK has these itself, as it has those in bundled.txt.
-OWN = "chompjs lxml parsel pydispatcher regex scrapy twisted"
+OWN = "chompjs lxml parsel pydispatcher regex scrapy scrapy-playwright twisted"
 #: A Scrapy project has stand-ins for these without their download. Each brings what projects import without listing it.
 NEVER_USABLE = {
     **dict.fromkeys(["cryptography", "matplotlib", "numpy", "opencv-python", "pillow", "playwright", "psutil"], ""),

@@ -18,7 +18,7 @@ use url::{Url, form_urlencoded};
 pub use self::scrubber::Scrubber;
 use self::scrubber::placeholder;
 use crate::model::link::{is_secret_header, is_secret_name, is_secret_pair};
-use crate::model::{Request, Response};
+use crate::model::{Request, Response, Step};
 use crate::plugin::Argument;
 
 /// Shorter text is too likely to be an ordinary word elsewhere on a page.
@@ -116,6 +116,7 @@ impl Secrets {
     fn learn_from_url(&mut self, url: &Url) {
         self.add(&percent_decode_str(url.password().unwrap_or_default()).decode_utf8_lossy());
         url.path().split(';').skip(1).chain(url.query()).for_each(|pairs| self.learn_from_pairs(pairs.as_bytes()));
+        url.fragment().into_iter().for_each(|fragment| self.learn_from_text(fragment));
     }
 
     fn learn_from_json(&mut self, name: &str, value: &Value) {
@@ -170,6 +171,13 @@ impl Secrets {
             self.add(part);
             self.add(&percent_encoding::percent_decode_str(part).decode_utf8_lossy());
         }
+        for step in &options.steps {
+            if let Step::Fill { selector, value, .. } = step
+                && is_secret_name(selector)
+            {
+                self.add(value);
+            }
+        }
         self.learn_from_pairs(&options.body);
         let body = String::from_utf8_lossy(&options.body);
         self.learn_from_text(&body);
@@ -184,6 +192,13 @@ impl Secrets {
     pub fn learn_from_response(&mut self, response: &Response) {
         self.learn_from_headers(&response.headers);
         self.learn_from_text(&String::from_utf8_lossy(&scrubber::readable(&response.body)));
+        if let Some(rendering) = response.rendering() {
+            for reply in &rendering.replies {
+                self.learn_from_url(&reply.url);
+                self.learn_from_text(&reply.body);
+            }
+            rendering.results.iter().for_each(|json| self.learn_from_text(json.get()));
+        }
     }
 
     pub fn scrubber(&self) -> Scrubber {

@@ -9,6 +9,7 @@ from scrapy import exceptions
 from scrapy.http import Request
 from wit_world.imports import engine
 
+from . import playwright
 from .holding import Held
 from .options import Translator
 
@@ -19,7 +20,7 @@ _ERRORS = {
     "connect": "DownloadConnectionRefusedError",
     "too_large": "DownloadCancelledError",
     "scheme": "UnsupportedURLSchemeError",
-} | dict.fromkeys(("tls", "proxy", "broken_reply", "undecodable", "host_down", "long_wait"), "DownloadFailedError")
+} | dict.fromkeys("tls proxy broken_reply undecodable host_down long_wait render step".split(), "DownloadFailedError")
 
 
 def error_of(failure: dict[str, Any]) -> Exception:
@@ -79,6 +80,8 @@ class Receiver:
             meta.setdefault("download_timeout", self._timeout)
         if "download_slot" not in meta and (facts.latency is not None or not self.has_chain):
             meta["download_slot"] = urlsplit(facts.url).hostname or ""
+        if meta.get("playwright") and meta.get("playwright_page_methods"):
+            playwright.take_results(meta)
         self._add_headers(request)
         return request
 

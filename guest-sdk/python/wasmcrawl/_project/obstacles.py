@@ -45,7 +45,8 @@ _OUTSIDE = {
 _WRITING_METHODS = {"write_text", "write_bytes", "makedirs", "mkdir"}
 _OPENS_TO_WRITE = re.compile(r"""(\bopen\(.*(,\s*|mode=)|\.open\()["'][wax][bt+]{0,2}["']""")
 _VERDICTS = ("fails if it takes a certain branch", "will fail")
-_BROWSERS = ("playwright", "camoufox", "selenium", "splash", "puppeteer", "pyppeteer")
+_BROWSERS = ("camoufox", "selenium", "splash", "puppeteer", "pyppeteer")
+_BUILT_IN = ("scrapy.", "scrapy_playwright.")
 _TABLES = {
     "ITEM_PIPELINES": "pipeline",
     "DOWNLOADER_MIDDLEWARES": "downloader middleware",
@@ -225,10 +226,11 @@ def _of_component(entry: Any, noun: str) -> list[dict[str, Any]]:
 def _of_downloads(settings: BaseSettings) -> Iterator[dict[str, Any]]:
     tables = (settings.getdict(table) for table in ("DOWNLOAD_HANDLERS", "DOWNLOADER_MIDDLEWARES"))
     handlers, middlewares = tables
-    own = sorted({_name_of(each) for each in handlers.values() if each and not _name_of(each).startswith("scrapy.")})
+    own = sorted({_name_of(each) for each in handlers.values() if each and not _name_of(each).startswith(_BUILT_IN)})
     parts = [*own, *(_name_of(key) for key, order in middlewares.items() if order is not None)]
     if browsers := [part for part in parts if any(word in part.split(".")[0] for word in _BROWSERS)]:
-        yield _obstacle(f"needs a browser, which is never started: it uses {browsers[0]}", "run it with Scrapy")
+        cure = "give its requests meta['playwright'] or set RENDER, or run it with Scrapy"
+        yield _obstacle(f"needs a browser of its own, which is never started: it uses {browsers[0]}", cure)
     elif own:
         what = f"has the download handler {own[0]}, which is ignored: its requests go to the site as plain HTTP"
         yield _obstacle(what, "run it with Scrapy, or take that out of DOWNLOAD_HANDLERS")

@@ -1,11 +1,14 @@
 """This module turns a request's headers, cookies and `meta` into the host's options."""
 
+import base64
 import logging
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 from scrapy.http import Request
+
+from . import playwright
 
 logger = logging.getLogger("scrapy.core.downloader")
 
@@ -24,8 +27,8 @@ ERRORS = range(400, 600)
 _FRAMING = frozenset(("content-length", "transfer-encoding", "te", "trailer", "upgrade", "proxy-authorization"))
 _MAX_COOKIE = 4096
 
-_NO_BROWSER = "there is no browser or scraping service behind the downloader, so the page is fetched as it is"
-_IGNORED = dict.fromkeys(("playwright", "splash", "zyte_api", "zyte_api_automap", "impersonate"), _NO_BROWSER) | {
+_NO_SERVICE = "there is no scraping service behind the downloader, so the page is fetched as it is"
+_IGNORED = dict.fromkeys(("splash", "zyte_api", "zyte_api_automap", "impersonate"), _NO_SERVICE) | {
     "autothrottle_dont_adjust_delay": "every response counts for autothrottle",
     "redirect_ttl": "set REDIRECT_MAX_TIMES",
 }
@@ -62,8 +65,6 @@ def _proxy(request: Request) -> str:
         return proxy
     if scheme.lower() != "basic":
         raise ValueError(f"a proxy's credentials must be of the scheme Basic, not {scheme}")
-    import base64
-
     user, _, password = base64.urlsafe_b64decode(credentials + "==").partition(b":")
     protocol, separator, address = proxy.rpartition("://")
     return f"{protocol}{separator}{quote(user, safe='')}:{quote(password, safe='')}@{address}"
@@ -74,6 +75,7 @@ class Translator:
 
     def __init__(self, crawler: Any, *, is_trusted: bool) -> None:
         settings, self._spider, self._is_trusted = crawler.settings, crawler.spider, is_trusted
+        self._settings = settings
         self._timeout = settings.getfloat("DOWNLOAD_TIMEOUT")
         self.has_cookies = settings.getbool("COOKIES_ENABLED")
         self._retry_times = settings.getint("RETRY_TIMES")
@@ -127,6 +129,8 @@ class Translator:
             options["proxy"] = _proxy(request)
         if (jar := meta.get("cookiejar")) is not None:
             options["cookie_jar"] = repr(jar)
+        if "playwright" in meta:
+            options |= playwright.options_of(meta, self._settings, is_trusted=self._is_trusted)
         if (timeout := float(meta.get("download_timeout") or self._timeout)) != self._timeout:
             options["timeout"] = timeout
             if timeout > self._timeout and self._is_trusted:

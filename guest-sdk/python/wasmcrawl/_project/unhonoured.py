@@ -24,14 +24,17 @@ _NOT_NEEDED = {
     "IPv4 and IPv6 are both looked up": "DNS_RESOLVER TWISTED_DNS_RESOLVER",
     "robots.txt is read as Protego reads it": "ROBOTSTXT_PARSER",
     "requests of one priority go in the order in which they were made": "SCHEDULER_*_QUEUE",
+    "RENDER_TABS, RENDER_MEDIA and DOWNLOAD_TIMEOUT take its place": "PLAYWRIGHT_MAX_* PLAYWRIGHT_ABORT_REQUEST "
+    "PLAYWRIGHT_*_TIMEOUT PLAYWRIGHT_RESTART_DISCONNECTED_BROWSER PLAYWRIGHT_PROCESS_REQUEST_HEADERS",
     "there is one kind of fingerprint": "REQUEST_FINGERPRINTER_IMPLEMENTATION",
     "only the built-in commands and templates are used": "COMMANDS_MODULE TEMPLATES_DIR EDITOR",
 }
 
 #: Without these, a crawl may give other results than in Scrapy.
 _IGNORED = {
-    "every request is a plain HTTP request, so no browser runs and no other service is asked": "DOWNLOAD_HANDLERS "
-    "DOWNLOAD_HANDLERS_BASE DOWNLOADER",
+    "the host downloads every request itself, and asks no other service": "DOWNLOAD_HANDLERS DOWNLOAD_HANDLERS_BASE "
+    "DOWNLOADER",
+    "the browser is this machine's Chromium, or RENDER_BROWSER, with the crawl's cookies and headers": "PLAYWRIGHT_*",
     "the built-in scheduler orders the requests; JOBDIR keeps them, and REDIS_URL shares them": "SCHEDULER",
     "items pass the ITEM_PIPELINES in the usual way": "ITEM_PROCESSOR",
     "all hosts have DOWNLOAD_DELAY and CONCURRENT_REQUESTS_PER_DOMAIN": "DOWNLOAD_SLOTS CONCURRENT_REQUESTS_PER_IP",
@@ -69,7 +72,16 @@ def warning(text: str) -> dict[str, Any]:
 def _is_scrapys(name: str) -> bool:
     """A project's own name may begin as one of Scrapy's does."""
     former = ("REQUEST_FINGERPRINTER_IMPLEMENTATION", "CONCURRENT_REQUESTS_PER_IP", "META_COPY_WARN_SKIP_KEYS")
-    return name in former or hasattr(default_settings, name)
+    return name in former or name.startswith("PLAYWRIGHT_") or hasattr(default_settings, name)
+
+
+def _is_done_anyway(name: str, settings: BaseSettings) -> bool:
+    """Returns whether a setting only asks scrapy-playwright for a headless Chromium."""
+    if name == "DOWNLOAD_HANDLERS":
+        return all("scrapy_playwright." in str(handler) for handler in settings.getdict(name).values())
+    if name == "PLAYWRIGHT_LAUNCH_OPTIONS":
+        return settings.getdict(name).keys() <= {"headless", "timeout"}
+    return name == "PLAYWRIGHT_BROWSER_TYPE" and settings[name] == "chromium"
 
 
 def notes(settings: BaseSettings) -> Iterator[dict[str, Any]]:
@@ -78,6 +90,8 @@ def notes(settings: BaseSettings) -> Iterator[dict[str, Any]]:
         if not settings.getpriority(name) or not isinstance(name, str) or not _is_scrapys(name):
             continue
         value, default = settings[name], getattr(default_settings, name, None)
+        if _is_done_anyway(name, settings):
+            continue
         if reason := _reason(name, _NOT_NEEDED):
             yield note(f"{name} is not needed here: {reason}")
         elif (reason := _reason(name, _IGNORED)) and value != default and (value or default):

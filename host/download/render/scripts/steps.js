@@ -115,13 +115,14 @@
         return "focused";
       }),
 
-    // Goes down a window at a time, so that all which loads as it comes into view does. Returns how much the page holds.
-    async scroll() {
+    // Goes down a window at a time, so that all which loads as it comes into view does.
+    async scroll(windowsBack) {
       for (const pane of scrollers()) {
         const end = pane.scrollHeight - pane.clientHeight;
         const stride = Math.max(pane.clientHeight, 100);
         // A page that watches for its end must see that go out of view before it sees it again.
-        for (let top = Math.min(pane.scrollTop, end - 2 * stride); top < end + stride; top += stride) {
+        const start = Math.max(0, Math.min(pane.scrollTop, end - windowsBack * stride));
+        for (let top = start; top < end + stride; top += stride) {
           pane.scrollTo({ top, behavior: "instant" });
           await frame();
           await sleep(0);
@@ -132,7 +133,8 @@
     extent: () => scrollers().reduce((sum, pane) => sum + pane.scrollHeight, document.all.length),
 
     async run(script) {
-      const value = (0, eval)(script);
+      // A function that stands alone is a statement, which has no value.
+      const value = (0, eval)(/^\s*(async\s+)?function\b.*}\s*$/s.test(script) ? `(${script})` : script);
       return JSON.stringify(await (typeof value === "function" ? value() : value)) ?? "null";
     },
   };

@@ -2,12 +2,24 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from componentize_py_types import Err
-from wit_world.imports import content, extract
+from wit_world.imports import browser, content, extract
 
 from ...exceptions import NotSupported
+
+
+class JsonReply(NamedTuple):
+    """The answer to a request that a rendered page's script has made."""
+
+    url: str
+    method: str
+    status: int
+    text: str
+
+    def json(self) -> Any:
+        return json.loads(self.text)
 
 
 class Extras:
@@ -27,6 +39,29 @@ class Extras:
         self._need_live("article")
         try:
             return dict(json.loads(content.article()))
+        except Err as error:
+            raise ValueError(error.value) from None
+
+    def json_replies(self) -> list[JsonReply]:
+        """Returns the JSON that a rendered page has fetched, in the order in which it asked."""
+        self._need_live("json_replies")
+        return [JsonReply(reply.url, reply.method, reply.status, reply.body) for reply in browser.json_replies()]
+
+    def script_results(self) -> list[Any]:
+        """Returns the value of each `run` step."""
+        self._need_live("script_results")
+        return [*map(json.loads, browser.script_results())]
+
+    def screenshots(self) -> list[bytes]:
+        """Returns the PNG file of each `screenshot` step."""
+        self._need_live("screenshots")
+        return browser.screenshots()
+
+    def save_screenshot(self, index: int = 0) -> str:
+        """Saves one of the screenshots, counted from 0, and returns its path within `FILES_STORE`."""
+        self._need_live("save_screenshot")
+        try:
+            return browser.save_screenshot(index)
         except Err as error:
             raise ValueError(error.value) from None
 
