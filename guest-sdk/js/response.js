@@ -109,7 +109,9 @@ export class Response extends Queryable {
   }
 
   jsonReplies() {
-    return browser.jsonReplies().map((/** @type {any} */ { body, ...facts }) => ({ ...facts, text: body, json: () => parse(body) }));
+    return browser
+      .jsonReplies()
+      .map((/** @type {any} */ { body, ...facts }) => ({ ...facts, text: body, json: () => parse(body) }));
   }
 
   scriptResults() {

@@ -99,7 +99,7 @@ impl Runner {
 async fn examine_browser(settings: &Settings) -> Vec<Diagnosis> {
     match download::check_browser(settings).await {
         Ok((browser, weaknesses)) => {
-            let cure = "let this user make namespaces, which containers often forbid";
+            let cure = "allow namespaces, which containers often forbid, and install the browser for all users";
             let notes = weaknesses.into_iter().map(|what| Diagnosis::Note { what: what.into(), cure: cure.into() });
             [Diagnosis::fine(format_args!("pages can be rendered by {browser}"))].into_iter().chain(notes).collect()
         }

@@ -100,7 +100,10 @@ class Request(scrapy.Request):
         keeps_link = self._link is not None and "url" not in kwargs
         other = super().replace(*args, cls=cls, **kwargs | ({"url": ""} if keeps_link else {}))
         other._role, other._index = self._role, self._index
-        other._browser = {**self._browser, **{key: other._browser.get(key) for key in kwargs.keys() & {"render", "steps"}}}
+        other._browser = {
+            **self._browser,
+            **{key: other._browser.get(key) for key in kwargs.keys() & {"render", "steps"}},
+        }
         if keeps_link:
             other._url, other._link, other._page = None, self._link, self._page
         return other

@@ -20,7 +20,9 @@ _ERRORS = {
     "connect": "DownloadConnectionRefusedError",
     "too_large": "DownloadCancelledError",
     "scheme": "UnsupportedURLSchemeError",
-} | dict.fromkeys("tls proxy broken_reply undecodable host_down long_wait render step".split(), "DownloadFailedError")
+    **dict.fromkeys(("tls", "proxy", "broken_reply", "undecodable", "host_down", "long_wait"), "DownloadFailedError"),
+    **dict.fromkeys(("render", "step"), "DownloadFailedError"),
+}
 
 
 def error_of(failure: dict[str, Any]) -> Exception:

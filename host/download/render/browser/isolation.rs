@@ -49,7 +49,10 @@ impl Isolation {
         let sandbox =
             "the browser runs without its own sandbox, which does not start here; render only sites that you trust";
         let namespace = "the browser has no network namespace here, so its own switches alone keep it off the network";
-        (!self.has_sandbox).then_some(sandbox).into_iter().chain((!self.has_namespace).then_some(namespace))
+        let root = "the browser runs as root, since the user nobody cannot start it";
+        let is_root = user_and_group().0 == 0 && !self.leaves_root;
+        let all = [(!self.has_sandbox, sandbox), (!self.has_namespace, namespace), (is_root, root)];
+        all.into_iter().filter_map(|(applies, words)| applies.then_some(words))
     }
 
     /// Starts a command within these walls, in a process group of its own, with `home` to write in.

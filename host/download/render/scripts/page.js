@@ -127,7 +127,8 @@
         await idle();
         const spent = now() - began;
         let until = spent > RESTLESS ? 0 : document.readyState === "complete" ? changed + CALM : now() + CALM;
-        if (spent < 2 * SHORT_TIMER) for (const due of timers.values()) until = Math.max(until, due && Math.max(due, now() + 1));
+        if (spent < 2 * SHORT_TIMER)
+          for (const due of timers.values()) until = Math.max(until, due && Math.max(due, now() + 1));
         if (until <= now()) return hasUnseenWork || timers.size > 0;
         await sleep(Math.min(until - now(), 2 * CALM));
       }

@@ -5,7 +5,9 @@
   const has = (element, words) => squeezed(element.textContent).toLowerCase().includes(squeezed(words).toLowerCase());
 
   function css(query, root = document) {
-    const inShadows = [...root.querySelectorAll("*")].flatMap((host) => (shadowOf(host) ? css(query, shadowOf(host)) : []));
+    const inShadows = [...root.querySelectorAll("*")].flatMap((host) =>
+      shadowOf(host) ? css(query, shadowOf(host)) : [],
+    );
     return [...root.querySelectorAll(query), ...inShadows];
   }
 
@@ -18,7 +20,8 @@
   // Quoted text must be an element's whole text. Of an element and its child, the child counts.
   function byText(text) {
     const whole = unquoted(text);
-    const label = (element) => (element.matches("input[type=submit], input[type=button]") ? { textContent: element.value } : element);
+    const label = (element) =>
+      element.matches("input[type=submit], input[type=button]") ? { textContent: element.value } : element;
     const matches = (element) =>
       !element.matches("head, head *, script, style, noscript") &&
       (whole === undefined ? has(label(element), text) : squeezed(label(element).textContent) === whole);
@@ -138,4 +141,4 @@
       return JSON.stringify(await (typeof value === "function" ? value() : value)) ?? "null";
     },
   };
-})(window.__wasmcrawl)
+})(window.__wasmcrawl);
