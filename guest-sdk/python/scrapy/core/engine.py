@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from twisted.internet.defer import Deferred, succeed
-from wit_world.imports import engine
 
 from scrapy.utils.defer import deferred_from_coro
 
@@ -79,7 +78,7 @@ class ExecutionEngine:
 
     def close_spider(self, spider: Any = None, reason: str = "cancelled") -> Deferred[None]:
         """Has the crawl end once the requests in progress have. The result does not wait for that."""
-        self._with_session(lambda session: session.calls.emit(engine.close, str(reason)))
+        self._with_session(lambda session: session.calls.close(reason))
         return succeed(None)
 
     async def close_spider_async(self, *, reason: str = "cancelled") -> None:

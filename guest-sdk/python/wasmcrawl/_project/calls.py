@@ -39,6 +39,10 @@ class Calls:
         else:
             self.backlog.append((send, given))
 
+    def close(self, reason: object) -> None:
+        """Has the crawl end in good order."""
+        self.emit(engine.close, whole(str(reason or "cancelled")))
+
     def report(self, problem: Problem, what: str, error: BaseException) -> None:
         """Has an error logged and counted as the call ends. `what` says what failed."""
         self._errors.append((problem, what, error))
@@ -55,14 +59,11 @@ class Calls:
     def spawn(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
         task = asyncio.Task(work, loop=self.loop, eager_start=True)
         if not task.done():
-            self.watch(task)
+            self.tasks.add(task)
+            task.add_done_callback(self._ended)
         elif error := task.exception():
             raise error
         return task
-
-    def watch(self, task: "asyncio.Task[Any]") -> None:
-        self.tasks.add(task)
-        task.add_done_callback(self._ended)
 
     def _ended(self, task: "asyncio.Task[Any]") -> None:
         self.tasks.discard(task)

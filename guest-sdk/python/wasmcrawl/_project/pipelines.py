@@ -15,7 +15,6 @@ from twisted.python.failure import Failure
 from wit_world.imports import engine
 from wit_world.imports.engine import Problem
 
-from .._json import whole
 from .._native import reaches_outside
 from . import components, native
 from .calls import Calls
@@ -72,7 +71,7 @@ class Pipelines:
                 if method and inspect.isawaitable(result := method()):
                     await result
             except CloseSpider as close:
-                self._calls.emit(engine.close, whole(str(close.reason)))
+                self._calls.close(close.reason)
             except Exception as error:
                 if name == "open_spider":
                     self._calls.fail(f"{type(pipeline).__name__}.{name} failed", error, cure_for(error, pipeline))

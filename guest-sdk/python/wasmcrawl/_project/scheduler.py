@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from scrapy import signals
@@ -91,13 +92,20 @@ class Scheduler:
         elif "referrer_policy" in meta or not source._is_live:
             extra.update(_NO_REFERER, depth=max(source.meta.get("depth", 0) + 1, 0))
             if self._crawler.settings.getbool("REFERER_ENABLED") and "referer" not in self._sender.unset:
-                referer = load_object("scrapy.spidermiddlewares.referer.RefererMiddleware")
-                build_from_crawler(referer, self._crawler).get_processed_request(request, source)
+                self._referer.get_processed_request(request, source)
         elif "depth" in meta:
             extra["depth"] = max(source.meta.get("depth", 0) + 1, 0)
         if (meta.get("http_user") or meta.get("http_pass")) and not self._sender.keys_all:
-            auth = load_object("scrapy.downloadermiddlewares.httpauth.HttpAuthMiddleware")
-            build_from_crawler(auth, self._crawler).process_request(request)
+            self._auth.process_request(request)
+
+    @cached_property
+    def _referer(self) -> Any:
+        return build_from_crawler(load_object("scrapy.spidermiddlewares.referer.RefererMiddleware"), self._crawler)
+
+    @cached_property
+    def _auth(self) -> Any:
+        middleware = load_object("scrapy.downloadermiddlewares.httpauth.HttpAuthMiddleware")
+        return build_from_crawler(middleware, self._crawler)
 
     def download(self, request: Request, held: Held | None, **options: Any) -> None:
         """Sends a request past the dupefilter and the spider middlewares. Any status is an answer to it."""

@@ -14,7 +14,6 @@ from twisted.python.failure import Failure
 from wit_world.imports import engine
 from wit_world.imports.engine import Problem
 
-from .._json import whole
 from .calls import Calls
 from .holding import Held, Holder, LostRequest
 from .incoming import Receiver, error_of
@@ -171,7 +170,7 @@ class Scraper:
 
     def _spider_failed(self, error: Exception, source: Any, handler: Callable[..., Any] | None) -> None:
         if isinstance(error, CloseSpider):
-            return self._calls.emit(engine.close, whole(str(error.reason or "cancelled")))
+            return self._calls.close(error.reason)
         crawler = self._crawler
         crawler.stats.inc_value(f"spider_exceptions/{type(error).__name__}")
         name = getattr(inspect.unwrap(handler), "__name__", "a callback") if handler else "a callback"

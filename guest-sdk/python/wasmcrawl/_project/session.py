@@ -4,17 +4,16 @@ import asyncio
 import contextlib
 import inspect
 import json
-import logging
 from collections.abc import Coroutine
 from typing import Any
 
 from scrapy import signals
 from scrapy.exceptions import CloseSpider, DontCloseSpider, IgnoreRequest
+from scrapy.utils.defer import ensure_awaitable
 from twisted.python.failure import Failure
 from wit_world.imports import engine, feeds
 from wit_world.imports.engine import Problem
 
-from .._json import whole
 from . import download_hooks, stats
 from .calls import Calls, error_in
 from .download_hooks import DownloadHooks
@@ -30,8 +29,6 @@ from .scraper import Scraper
 from .spider_chain import SpiderChain
 from .spider_state import SpiderState
 from .starts import Starts
-
-logger = logging.getLogger("scrapy.core.engine")
 
 #: As in Scrapy, a spider that will not close hears `spider_idle` again after this many seconds.
 _HEARTBEAT = 5.0
@@ -138,7 +135,7 @@ class Session:
         answers = await self.crawler.signals.send_catch_log_async(signal, dont_log=(*quiet, CloseSpider), **named)
         raised = [error for _, answer in answers if (error := error_in(answer))]
         for close in (error for error in raised if isinstance(error, CloseSpider)):
-            self.calls.emit(engine.close, whole(str(close.reason or "cancelled")))
+            self.calls.close(close.reason)
         self.calls.count_failures(answers, *quiet, CloseSpider)
         return [error for error in raised if isinstance(error, quiet)]
 
@@ -149,7 +146,7 @@ class Session:
         if feeds.requested().is_job:
             self._state = SpiderState(spider, self.holder)
         if self.scheduler.dupefilter:
-            await _awaited(self.scheduler.dupefilter.open())
+            await ensure_awaitable(self.scheduler.dupefilter.open())
             if self._state:
                 self.holder.warn_unstorable("What the project's own dupefilter has seen", "it is not the job's")
         await self.pipelines.call_each("open_spider", self.pipelines.middlewares)
@@ -239,7 +236,7 @@ class Session:
         crawler, collector = self.crawler, self.crawler.stats
         await self.pipelines.call_each("close_spider", self.pipelines.middlewares[::-1])
         if self.scheduler.dupefilter:
-            await _awaited(self.scheduler.dupefilter.close(reason))
+            await ensure_awaitable(self.scheduler.dupefilter.close(reason))
         finished = stats.now()
         if started := collector.get_value("start_time"):
             collector.set_value("elapsed_time_seconds", (finished - started).total_seconds())
@@ -252,8 +249,3 @@ class Session:
         collector.close_spider(*[crawler.spider] * is_old, reason=reason)
         crawler.crawling = False
         await self._send(signals.engine_stopped)
-
-
-async def _awaited(result: Any) -> None:
-    if inspect.isawaitable(result):
-        await result

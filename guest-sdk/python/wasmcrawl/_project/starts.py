@@ -9,7 +9,6 @@ from scrapy.exceptions import CloseSpider
 from scrapy.http import Request
 from wit_world.imports import engine
 
-from .._json import whole
 from .calls import Calls
 from .scraper import Scraper
 
@@ -68,7 +67,7 @@ class Starts:
                 if self._count > self._wanted.start and one is not None:
                     self._send(one)
         except CloseSpider as close:
-            self._calls.emit(engine.close, whole(str(close.reason or "cancelled")))
+            self._calls.close(close.reason)
 
     def _send(self, one: Any) -> None:
         self._calls.takes_output = True
