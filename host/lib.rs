@@ -36,13 +36,14 @@ mod plugin;
 pub mod project;
 mod record;
 pub mod runner;
+mod s3;
 pub mod settings;
 mod suggest;
 pub mod text;
 mod traps;
 
 // Only the binary uses these.
-use {clap as _, clap_complete as _, clap_mangen as _, mimalloc as _, rustyline as _, similar as _};
+use {clap as _, clap_complete as _, clap_mangen as _, mimalloc as _, rustix as _, rustyline as _, similar as _};
 
 pub use async_trait::async_trait;
 pub use http::{HeaderMap, Method};

@@ -12,6 +12,8 @@ use log::{Level, LevelFilter, Metadata, Record};
 use wasmcrawl::text::Printable;
 use wasmcrawl::{Log, Settings, Traceback};
 
+use super::json_log;
+
 /// The path and the log file of each spider that has one, by the spider's name.
 static LOG_FILES: Mutex<BTreeMap<String, (String, File)>> = Mutex::new(BTreeMap::new());
 static PROGRESS: Mutex<Option<ProgressBar>> = Mutex::new(None);
@@ -29,6 +31,9 @@ fn log_files() -> MutexGuard<'static, BTreeMap<String, (String, File)>> {
 /// Applies a spider's settings to what it logs from here on.
 pub fn configure(spider: &str, settings: &Settings) -> Result<()> {
     log::set_max_level(log::max_level().max(settings.log_level));
+    if settings.log_json {
+        json_log::turn_on();
+    }
     if let Some(path) = &settings.log_file {
         let path = path.to_string_lossy().replace("%(name)s", spider);
         let open = || {
@@ -42,8 +47,9 @@ pub fn configure(spider: &str, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
+/// Returns whether a person reads standard error as it comes.
 pub fn is_terminal() -> bool {
-    io::stderr().is_terminal()
+    !json_log::is_on() && io::stderr().is_terminal()
 }
 
 /// Returns whether a spider's log lines appear on a terminal.
@@ -73,12 +79,36 @@ fn above_progress<T>(write: impl FnOnce() -> T) -> T {
 
 /// Writes a line on standard error. If that is closed, there is nowhere to say so.
 pub fn line(text: &str) {
+    if json_log::is_on() {
+        return json_log::write(&json_log::line(Level::Info, "", text.trim()));
+    }
     _ = above_progress(|| io::stderr().write_all(format!("{text}\n").as_bytes()));
 }
 
+/// Waits until no write to standard error is under way.
+pub fn wait_until_free() {
+    drop(io::stderr().lock());
+    json_log::wait_until_free();
+}
+
 pub fn error(error: &anyhow::Error) {
-    let message = format!("{}{}", Printable(format_args!("{error:#}")), Traceback::of(error));
-    line(&labelled(Level::Error, "error", message));
+    general(Level::Error, &format!("{}{}", Printable(format_args!("{error:#}")), Traceback::of(error)));
+}
+
+/// Writes a line that concerns no one spider.
+fn general(level: Level, message: &str) {
+    if json_log::is_on() {
+        json_log::write(&json_log::line(level, "", message));
+    } else if level <= Level::Warn {
+        line(&labelled(level, &label(level).to_lowercase(), message));
+    } else {
+        line(message);
+    }
+}
+
+/// Returns a level's name as Scrapy has it.
+pub fn label(level: Level) -> &'static str {
+    if level == Level::Warn { "WARNING" } else { level.as_str() }
 }
 
 fn labelled(level: Level, label: &str, message: impl std::fmt::Display) -> String {
@@ -118,20 +148,19 @@ impl log::Log for Logger {
 
     fn log(&self, record: &Record<'_>) {
         let Some(spider) = Log::spider_of(record.target()) else { return };
-        let (level, message) = (record.level(), record.args());
-        let label = if level == Level::Warn { "WARNING" } else { level.as_str() };
+        let (level, label, message) = (record.level(), label(record.level()), record.args().to_string());
         if spider.is_empty() {
-            return line(&if level <= Level::Warn {
-                labelled(level, &label.to_lowercase(), message)
-            } else {
-                message.to_string()
-            });
+            return general(level, &message);
         }
+        let json = json_log::is_on().then(|| json_log::line(level, spider, &message));
         let start = format!("{} [{spider}]", jiff::ZonedDateTime::now().strftime("%F %T"));
         // A component logs as `spider/component`.
-        match log_files().get(spider.split('/').next().unwrap_or_default()).map(|(_, file)| file) {
-            Some(mut file) => _ = file.write_all(format!("{start} {label}: {message}\n").as_bytes()),
-            None => line(&format!("{start} {}", labelled(level, label, message))),
+        match (log_files().get(spider.split('/').next().unwrap_or_default()).map(|(_, file)| file), json) {
+            (Some(mut file), json) => {
+                _ = file.write_all(json.unwrap_or_else(|| format!("{start} {label}: {message}\n")).as_bytes())
+            }
+            (None, Some(json)) => json_log::write(&json),
+            (None, None) => line(&format!("{start} {}", labelled(level, label, message))),
         }
     }
 

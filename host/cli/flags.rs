@@ -9,7 +9,18 @@ use wasmcrawl::project::Project;
 use wasmcrawl::runner::{CrawlOptions, DEFAULT_SPIDER, LoadedPlugin, Runner, UsageError, check_feed_name};
 use wasmcrawl::{Log, Resume};
 
-use super::console;
+use super::{console, json_log};
+
+/// Returns whether `-s` or else the environment turns `LOG_JSON` on. That is needed before anything can fail.
+pub fn asks_for_json_log() -> bool {
+    let value_in = |word: std::ffi::OsString| {
+        let pair = word.to_str()?.trim_start_matches("--set=").trim_start_matches("-s");
+        pair.strip_prefix("LOG_JSON=").map(String::from)
+    };
+    let value =
+        std::env::args_os().filter_map(value_in).next_back().or_else(|| std::env::var("WASMCRAWL_LOG_JSON").ok());
+    value.is_some_and(|value| ["true", "1"].iter().any(|yes| value.trim().eq_ignore_ascii_case(yes)))
+}
 
 #[derive(Default, clap::Args)]
 pub struct SettingFlags {
@@ -50,7 +61,12 @@ impl SettingFlags {
         overrides.extend(level.map(|level| ("LOG_LEVEL", level)));
         overrides.extend(self.logfile.as_deref().map(|file| ("LOG_FILE", file)));
         let runner = Runner::with_outputs(project, &overrides, outputs)?;
-        log::set_max_level(runner.settings(None).log_level);
+        let settings = runner.settings(None);
+        log::set_max_level(settings.log_level);
+        if settings.log_json {
+            json_log::turn_on();
+        }
+        runner.unread_variables().iter().for_each(|problem| Log::general().warn(format_args!("{problem}")));
         Ok(runner)
     }
 }

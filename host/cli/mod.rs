@@ -15,6 +15,7 @@ mod flags;
 mod genspider;
 mod inspect;
 mod job;
+mod json_log;
 mod list;
 mod manpages;
 mod parse;
@@ -81,7 +82,23 @@ const CALLBACK_FAILED: u8 = 3;
 const INCOMPLETE: u8 = 4;
 
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    if flags::asks_for_json_log() {
+        json_log::turn_on();
+    }
+    let code = parse_and_run();
+    json_log::finish();
+    code
+}
+
+fn parse_and_run() -> ExitCode {
+    let command = match Command::try_parse() {
+        Ok(command) => command,
+        Err(error) if error.use_stderr() && json_log::is_on() => {
+            json_log::write(&json_log::line(log::Level::Error, "", error.to_string().trim()));
+            return WRONG_USAGE.into();
+        }
+        Err(error) => error.exit(),
+    };
     console::install();
     // The usual soft limit is there for programs that use `select`. If it stays, fewer connections are kept.
     _ = rlimit::increase_nofile_limit(16_384);

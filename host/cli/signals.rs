@@ -56,8 +56,7 @@ impl ShutdownSignals {
         listener.next().await;
         self.stop.now();
         tokio::task::spawn_blocking(|| console::line("Writing out the items so far."));
-        let is_log_free =
-            || tokio::time::timeout(BLOCKED_LOG, tokio::task::spawn_blocking(|| drop(io::stderr().lock())));
+        let is_log_free = || tokio::time::timeout(BLOCKED_LOG, tokio::task::spawn_blocking(console::wait_until_free));
         while is_log_free().await.is_ok() {
             tokio::time::sleep(Duration::from_secs(1)).await;
         }

@@ -28,7 +28,10 @@ pub struct FeedCheckpoint {
     pub names_job: bool,
     /// The run that last opened the feed had `-O`.
     pub replaces: bool,
-    /// The number of changes in the file that was about to replace the feed's.
+    /// The note that the run which last opened the feed puts on the object that it uploads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    /// The number of the job's items in the file or object that was about to replace the feed's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replacing: Option<u64>,
     /// The feed's path from the job's folder, by which it is known when both have been moved.
@@ -109,7 +112,7 @@ impl FeedCheckpoint {
         Self { time, names_job, fields: Some(feed.fields.clone()), replaces: feed.replace, ..Self::default() }
     }
 
-    /// Notes that the feed is about to be replaced with all the job's items.
+    /// Notes that the feed is about to be closed with all the job's items.
     pub fn begin_replacing(job: &JobFolder, feed: &Feed) -> Result<()> {
         Self { replacing: Some(job.counts()?.items), ..Self::of(job, feed)?.unwrap_or_default() }.save(job, feed)
     }

@@ -1,4 +1,4 @@
-//! A feed as the operator names it: `FILE`, `FILE:FORMAT`, `-` for standard output, or a PostgreSQL URL.
+//! A feed as the operator names it: `FILE`, `FILE:FORMAT`, `-` for standard output, an `s3://` URL or a PostgreSQL URL.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -105,9 +105,11 @@ impl Feed {
             pattern,
             project: None,
         };
-        let unfilled_url = destination::at_url(&pattern).map(|unfilled| unfilled.map(|url| url.to_string()));
-        let at_url = destination::at_url(&fill(&pattern))?.zip(unfilled_url?);
-        if let Some((destination, unfilled)) = &at_url
+        let at_url = |name: &str| {
+            let unfilled = destination::at_url(name).map(|unfilled| unfilled.map(|url| url.to_string()));
+            Ok::<_, String>(destination::at_url(&fill(name))?.zip(unfilled?))
+        };
+        if let Some((destination, unfilled)) = &at_url(&pattern)?
             && let Some(format) = destination.only_format()
         {
             return Ok(feed(destination.clone(), format, None, unfilled.clone()));
@@ -135,6 +137,10 @@ impl Feed {
         let (unfilled, path) = (path, fill(path));
         if path.contains("%(") {
             return Err(format!("{pattern:?}: a feed's name may hold only %(name)s and %(time)s"));
+        }
+        let at_url = at_url(unfilled)?;
+        if at_url.is_some() && path.ends_with('/') {
+            return Err(format!("{pattern:?}: a feed in S3 is one object, so its name cannot end in a slash"));
         }
         let pattern = if path == "-" { pattern.clone() } else { resolved(Path::new(unfilled)).display().to_string() };
         let (destination, pattern) = at_url.unwrap_or_else(|| (destination::at_path(path.into(), format), pattern));

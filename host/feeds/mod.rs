@@ -27,6 +27,7 @@ use self::project::Rendered;
 pub use self::select::{FeedList, collecting, collecting_for_project};
 use crate::context::Log;
 use crate::model::Item;
+use crate::s3::S3Access;
 
 /// The function that gives a handle on standard output, as the program that runs the crawl wants it written.
 pub type Stdout = fn() -> Box<dyn Write + Send>;
@@ -36,6 +37,7 @@ pub type Stdout = fn() -> Box<dyn Write + Send>;
 pub struct FeedContext {
     pub stdout: Stdout,
     pub log: Log,
+    pub s3: S3Access,
     /// The id of the crawl's job.
     pub job: Option<String>,
     /// The time that a new feed has in its name.

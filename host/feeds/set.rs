@@ -15,6 +15,7 @@ use super::{Delivery, Feed, FeedContent, FeedContext, Projected, Quality, Sink, 
 use crate::context::{Crawler, Stats, Stop};
 use crate::job::folder::JobFolder;
 use crate::model::Item;
+use crate::s3::S3Access;
 
 /// The error number of a write to a terminal that has been closed, on every Unix.
 const EIO: i32 = 5;
@@ -78,10 +79,12 @@ impl OpenFeed {
         if let Some(job) = job.filter(|_| self.timing == Timing::WhenFinished) {
             job.each_batch(|items| self.write(&items))?;
         }
-        if let Some((job, feed)) = job.zip(self.feed.as_ref())
-            && (feed.content, feed.replace, quality) == (FeedContent::Changes, true, Quality::Good)
+        if let Some((job, feed)) =
+            job.zip(self.feed.as_ref()).filter(|(_, feed)| quality == Quality::Good || !feed.replace)
         {
-            self.sink.pass_over();
+            if feed.content == FeedContent::Changes && quality == Quality::Good {
+                self.sink.pass_over();
+            }
             FeedCheckpoint::begin_replacing(job, feed)?;
         }
         let (delivery, Some(feed)) = (self.sink.close(quality)?, self.feed) else { return Ok(None) };
@@ -123,6 +126,7 @@ impl FeedSet {
         let context = FeedContext {
             stdout,
             log: crawler.log.clone(),
+            s3: S3Access::of(&crawler.settings),
             job: job.as_ref().map(|job| job.identity.id.clone()),
             time,
             forced_stop: stop.now.clone(),

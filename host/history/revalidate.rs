@@ -102,14 +102,27 @@ impl Revalidator {
             && ![RANGE, IF_NONE_MATCH, IF_MODIFIED_SINCE].iter().any(is_own)
     }
 
-    /// Does work that blocks. If it fails, pages are only downloaded again.
+    /// Reads from the database. That is quicker than handing it to another thread, unless a write holds the connection.
+    async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Mutex<Connection>) -> Result<Option<T>> + Send + 'static,
+    ) -> Option<T> {
+        let is_free = self.connection.try_lock().is_ok();
+        if is_free { self.checked(work(&self.connection)) } else { self.off_thread(work).await }
+    }
+
     async fn off_thread<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Mutex<Connection>) -> Result<Option<T>> + Send + 'static,
     ) -> Option<T> {
         let connection = self.connection.clone();
-        let result =
-            tokio::task::spawn_blocking(move || work(&connection)).await.unwrap_or_else(|panic| Err(panic.into()));
+        self.checked(
+            tokio::task::spawn_blocking(move || work(&connection)).await.unwrap_or_else(|panic| Err(panic.into())),
+        )
+    }
+
+    /// Warns of the first failure. It only has pages downloaded again.
+    fn checked<T>(&self, result: Result<Option<T>>) -> Option<T> {
         if let Err(error) = &result
             && !self.has_warned.swap(true, Ordering::Relaxed)
         {
@@ -156,7 +169,7 @@ impl Revalidator {
             let Some(size) = size else { return Ok(None) };
             Ok(Some((serde_json::from_str::<StoredHead>(&head)?, zstd::bulk::decompress(&packed, size as usize)?)))
         };
-        let (head, body) = self.off_thread(read).await?;
+        let (head, body) = self.read(read).await?;
         let mut headers = head.headers();
         let news = unchanged.headers.iter().filter(|(name, _)| !name.as_str().starts_with("content-"));
         headers.extend(HeaderMap::from_iter(news.map(|(name, value)| (name.clone(), value.clone()))));
@@ -180,7 +193,7 @@ impl DownloaderMiddleware for Revalidator {
                 Ok(head.optional()?.map(|head| serde_json::from_str::<StoredHead>(&head)).transpose()?)
             };
             let asked = (Fingerprint::with_session(request), self.render(request));
-            if let Some(head) = self.off_thread(read).await.filter(|head| (head.request, head.render) == asked) {
+            if let Some(head) = self.read(read).await.filter(|head| (head.request, head.render) == asked) {
                 Arc::make_mut(&mut request.options).headers.0.extend(conditions(&head.headers()));
             }
         }

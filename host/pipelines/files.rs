@@ -16,8 +16,10 @@ use serde_json::{Map, Value, json};
 use tempfile::NamedTempFile;
 use url::Url;
 
-use crate::context::{Crawler, Fault, FromCrawler, ItemContext, ItemPipeline, Stats, Store, Transaction, Verdict};
+use super::s3_store::{self, FileContent, S3Store};
+use crate::context::{Crawler, Fault, FromCrawler, ItemContext, ItemPipeline, Log, Stats, Store, Transaction, Verdict};
 use crate::model::{Extent, Failure, Item, Request, Response};
+use crate::s3::S3Access;
 
 pub const NAME: &str = "files";
 const URLS: &str = "file_urls";
@@ -34,6 +36,8 @@ type ItemFields = Map<String, Value>;
 
 pub struct Files {
     folder: PathBuf,
+    /// The store, if `folder` is an `s3://` URL.
+    bucket: Option<S3Store>,
     stats: Arc<Stats>,
     /// The store that holds each waiting item under its id, and under each of its batches' keys the URLs and
     /// then the results.
@@ -55,13 +59,14 @@ impl Batch {
 impl FromCrawler for Files {
     fn from_crawler(crawler: &Arc<Crawler>) -> anyhow::Result<Option<Self>> {
         let Some(folder) = crawler.settings.files_store.clone() else { return Ok(None) };
-        prepare(&folder).with_context(|| unwritable(&folder))?;
-        Ok(Some(Self { folder, stats: crawler.stats.clone(), waiting: crawler.store("built-in/files") }))
+        let bucket =
+            open_store(&folder, &S3Access::of(&crawler.settings), &crawler.log).with_context(|| unwritable(&folder))?;
+        Ok(Some(Self { folder, bucket, stats: crawler.stats.clone(), waiting: crawler.store("built-in/files") }))
     }
 }
 
 fn unwritable(folder: &Path) -> String {
-    format!("cannot write to FILES_STORE {}", folder.display())
+    format!("cannot write to FILES_STORE {}", s3_store::shown(folder))
 }
 
 /// Returns whether the request's body is to be saved in `FILES_STORE`, by this pipeline or a Scrapy project's.
@@ -84,15 +89,26 @@ pub fn no_store() -> anyhow::Error {
 }
 
 /// Makes a file to download into. It is locked while it is open, which tells it from one that a killed crawl left.
-pub fn partial_in(folder: &Path) -> io::Result<NamedTempFile> {
+/// For a store in S3 it is in the temporary folder.
+pub fn partial_in(store: &Path) -> io::Result<NamedTempFile> {
+    let folder = if s3_store::is_url(store) { &std::env::temp_dir() } else { store };
     let file = tempfile::Builder::new().prefix(PARTIAL).make_in(folder, |path| File::create_new(path))?;
     // Where there are no locks, nothing is removed either.
     _ = file.as_file().try_lock();
     Ok(file)
 }
 
+/// Checks that a store can be written, and returns it if it is in S3.
+pub(super) fn open_store(store: &Path, access: &S3Access, log: &Log) -> anyhow::Result<Option<S3Store>> {
+    let bucket = S3Store::open(store, access, log)?;
+    if bucket.is_none() {
+        prepare(store)?;
+    }
+    Ok(bucket)
+}
+
 /// Makes a store's folder, checks that it can be written, and removes the partial files that a killed crawl left.
-pub(super) fn prepare(folder: &Path) -> io::Result<()> {
+fn prepare(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     partial_in(folder)?;
     for entry in folder.read_dir().into_iter().flatten().flatten() {
@@ -164,12 +180,18 @@ fn take_back(store: &mut Transaction, last: &Batch) -> Result<ItemFields, Fault>
     Ok(fields)
 }
 
+/// Ends the crawl, since the store is at fault and the item is not.
+fn fatal(error: anyhow::Error, context: &mut ItemContext) -> Fault {
+    Fault::new(context.fatal.insert(error).to_string())
+}
+
 impl Files {
     /// Asks for the next file that is not on disk, or keeps the item if there is none.
     async fn go_on(&self, mut fields: ItemFields, context: &mut ItemContext) -> Result<Verdict, Fault> {
         let item = |fields: &ItemFields| Item::new(fields).map_err(Fault::new);
         loop {
-            if let Some(url) = self.next_wanted(&mut fields) {
+            let wanted = self.next_wanted(&mut fields).await.with_context(|| unwritable(&self.folder));
+            if let Some(url) = wanted.map_err(|error| fatal(error, context))? {
                 return Ok(Verdict::Fetch(item(&fields)?, url));
             }
             let Some(done) = fields.get(BATCH).and_then(|batch| Batch::deserialize(batch).ok()) else {
@@ -187,18 +209,21 @@ impl Files {
 
     /// Adds the results of the next URLs that need no download, and returns the first URL that does. The
     /// results so far are those of the first URLs.
-    fn next_wanted(&self, fields: &mut ItemFields) -> Option<Url> {
-        loop {
-            let written = list(fields.get(URLS)).get(list(fields.get(RESULTS)).len())?;
+    async fn next_wanted(&self, fields: &mut ItemFields) -> anyhow::Result<Option<Url>> {
+        while let Some(written) = list(fields.get(URLS)).get(list(fields.get(RESULTS)).len()) {
             let result = match written.as_str().and_then(|text| Url::parse(text).ok()) {
-                Some(url) if self.folder.join(name(&url)).is_file() => {
-                    self.result(&url, "uptodate", ("path", name(&url)))
-                }
-                Some(url) => return Some(url),
+                Some(url) if self.has(name(&url)).await? => self.result(&url, "uptodate", ("path", name(&url))),
+                Some(url) => return Ok(Some(url)),
                 None => json!({ "url": written, "status": "failed", "error": "not a valid URL" }),
             };
             add_result(fields, result);
         }
+        Ok(None)
+    }
+
+    async fn has(&self, name: String) -> anyhow::Result<bool> {
+        let Some(bucket) = self.bucket.clone() else { return Ok(self.folder.join(name).is_file()) };
+        tokio::task::spawn_blocking(move || Ok(bucket.stat(&bucket.address(&name)?)?.is_some())).await?
     }
 
     fn result(&self, url: &Url, status: &str, (key, value): (&str, String)) -> Value {
@@ -207,15 +232,21 @@ impl Files {
     }
 
     /// Saves a response's body. The file gets its name only once it is whole.
-    async fn save(&self, url: &Url, response: &Response) -> io::Result<()> {
-        let (folder, path) = (self.folder.clone(), self.folder.join(name(url)));
+    async fn save(&self, url: &Url, response: &Response) -> anyhow::Result<()> {
+        let (folder, bucket, name) = (self.folder.clone(), self.bucket.clone(), name(url));
         let (extent, body) = (response.extent.clone(), response.body.clone());
-        let save = move || match extent {
-            Extent::OnDisk(file) => fs::rename(file.path(), path),
-            Extent::Whole | Extent::CutShort => {
+        let save = move || match (bucket, extent) {
+            (Some(bucket), Extent::OnDisk(file)) => {
+                bucket.save(&bucket.address(&name)?, FileContent::OnDisk(file.as_file()), "")
+            }
+            (Some(bucket), Extent::Whole | Extent::CutShort) => {
+                bucket.save(&bucket.address(&name)?, FileContent::InMemory(body), "")
+            }
+            (None, Extent::OnDisk(file)) => Ok(fs::rename(file.path(), folder.join(name))?),
+            (None, Extent::Whole | Extent::CutShort) => {
                 let mut file = partial_in(&folder)?;
                 file.write_all(&body)?;
-                Ok(file.persist(path).map(drop)?)
+                Ok(file.persist(folder.join(name)).map(drop)?)
             }
         };
         tokio::task::spawn_blocking(save).await?
@@ -259,7 +290,7 @@ impl ItemPipeline for Files {
                 .map(|()| self.result(url, "downloaded", ("path", name(url)))),
             Err(failure) => Ok(self.result(url, "failed", ("error", failure.to_string()))),
         };
-        let result = result.map_err(|error| Fault::new(context.fatal.insert(error).to_string()))?;
+        let result = result.map_err(|error| fatal(error, context))?;
         let mut fields = item.fields();
         add_result(&mut fields, result);
         self.go_on(fields, context).await

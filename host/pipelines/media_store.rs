@@ -1,4 +1,4 @@
-//! The folders that a Scrapy project's media pipelines save into. Every call here blocks.
+//! The folders and buckets that a Scrapy project's media pipelines save into. Every call here blocks.
 //!
 //! A plugin chooses each path, often from what a site said, so nothing here may touch a file outside its folder.
 
@@ -12,6 +12,9 @@ use md5::{Digest, Md5};
 use tempfile::NamedTempFile;
 
 use super::files::{self, PARTIAL};
+use super::s3_store::{self, FileContent, S3Store};
+use crate::context::Log;
+use crate::s3::{S3Access, S3Address};
 use crate::settings::Settings;
 
 /// A store for each of the two settings.
@@ -23,18 +26,26 @@ pub struct MediaStores {
 
 impl MediaStores {
     pub fn of(settings: &Settings) -> Self {
-        Self::at(settings.files_store.clone(), settings.images_store.clone())
+        Self::at(settings.files_store.clone(), settings.images_store.clone(), &S3Access::of(settings))
     }
 
-    fn at(files: Option<PathBuf>, images: Option<PathBuf>) -> Self {
-        let store = |setting, folder| Arc::new(MediaStore { setting, folder, root: OnceLock::new() });
+    fn at(files: Option<PathBuf>, images: Option<PathBuf>, access: &S3Access) -> Self {
+        let store = |setting, folder| {
+            Arc::new(MediaStore {
+                setting,
+                folder,
+                access: access.clone(),
+                root: OnceLock::new(),
+                bucket: OnceLock::new(),
+            })
+        };
         Self { files: store("FILES_STORE", files), images: store("IMAGES_STORE", images) }
     }
 }
 
 impl Default for MediaStores {
     fn default() -> Self {
-        Self::at(None, None)
+        Self::at(None, None, &S3Access::default())
     }
 }
 
@@ -51,10 +62,13 @@ pub struct MediaStore {
     folder: Option<PathBuf>,
     /// This is the folder with its symbolic links resolved, once it has been prepared.
     root: OnceLock<PathBuf>,
+    access: S3Access,
+    /// This is the store if it is in S3, once it has been prepared.
+    bucket: OnceLock<S3Store>,
 }
 
 impl MediaStore {
-    /// Returns the store's real path. The first call prepares the folder.
+    /// Returns the store's real path, or its URL. The first call prepares the store.
     pub fn root(&self) -> Result<&Path, MediaError> {
         if let Some(root) = self.root.get() {
             return Ok(root);
@@ -65,12 +79,32 @@ impl MediaStore {
                 self.setting
             ))
         })?;
-        let root = files::prepare(folder).and_then(|()| folder.canonicalize()).map_err(|error| self.broken(&error))?;
+        let root =
+            match files::open_store(folder, &self.access, &Log::general()).map_err(|error| self.broken(&error))? {
+                Some(bucket) => {
+                    self.bucket.get_or_init(|| bucket);
+                    folder.clone()
+                }
+                None => folder.canonicalize().map_err(|error| self.broken(&error))?,
+            };
         Ok(self.root.get_or_init(|| root))
+    }
+
+    /// Returns the store and a file's address in it, if the store is in S3.
+    fn object(&self, path: &str) -> Result<Option<(&S3Store, S3Address)>, MediaError> {
+        let Some(bucket) = self.root().map(|_| self.bucket.get())? else { return Ok(None) };
+        Ok(Some((bucket, bucket.address(&self.names(path)?.join("/")).map_err(|error| self.refusal(path, error))?)))
     }
 
     /// Returns a file's checksum and the time of its last change, if there is such a file.
     pub fn stat(&self, path: &str) -> Result<Option<(String, SystemTime)>, MediaError> {
+        if let Some((bucket, address)) = self.object(path)? {
+            // The tag of an object that another program has put in one piece is its checksum.
+            let found = bucket.stat(&address).map_err(|error| self.broken(&error))?;
+            return Ok(
+                found.map(|found| (found.note.or(found.etag).unwrap_or_default().replace('"', ""), found.modified))
+            );
+        }
         let named = self.names(path)?.iter().fold(self.root()?.to_owned(), |folder, name| folder.join(name));
         let Ok(real) = named.canonicalize() else { return Ok(None) };
         self.check_inside(&real, path)?;
@@ -81,15 +115,25 @@ impl MediaStore {
 
     /// Saves a file, and returns its checksum.
     pub fn save(&self, path: &str, content: &[u8]) -> Result<String, MediaError> {
-        self.copy(content, &self.make_place(path)?, path)?;
-        checksum(content).map_err(|error| self.broken(&error))
+        let sum = checksum(content).map_err(|error| self.broken(&error))?;
+        match self.object(path)? {
+            Some((bucket, address)) => bucket
+                .save(&address, FileContent::InMemory(content.to_vec().into()), &sum)
+                .map_err(|error| self.broken(&error)),
+            None => self.copy(content, &self.make_place(path)?, path),
+        }
+        .map(|()| sum)
     }
 
     /// Does what [`Self::save`] does with a download that is on disk, and moves it if it can.
     pub fn save_download(&self, path: &str, download: &NamedTempFile) -> Result<String, MediaError> {
-        let place = self.make_place(path)?;
         let rewound = || download.as_file().rewind().map(|()| download.as_file());
         let sum = rewound().and_then(checksum).map_err(|error| self.broken(&error))?;
+        if let Some((bucket, address)) = self.object(path)? {
+            let saved = bucket.save(&address, FileContent::OnDisk(download.as_file()), &sum);
+            return saved.map(|()| sum).map_err(|error| self.broken(&error));
+        }
+        let place = self.make_place(path)?;
         if fs::rename(download.path(), &place).is_err() {
             self.copy(rewound().map_err(|error| self.broken(&error))?, &place, path)?;
         }
@@ -152,9 +196,9 @@ impl MediaStore {
         MediaError::Path(format!("the path {path:?} cannot be used in {}: {reason}", self.setting))
     }
 
-    fn broken(&self, error: &io::Error) -> MediaError {
+    fn broken(&self, error: &impl std::fmt::Display) -> MediaError {
         let folder = self.folder.as_deref().unwrap_or(Path::new(""));
-        MediaError::Store(format!("cannot write to {} {}: {error}", self.setting, folder.display()))
+        MediaError::Store(format!("cannot write to {} {}: {error:#}", self.setting, s3_store::shown(folder)))
     }
 }
 
@@ -194,7 +238,7 @@ mod tests {
         ] {
             symlink(target, at(link)).unwrap();
         }
-        let store = MediaStores::at(Some(at("store")), None).files;
+        let store = MediaStores::at(Some(at("store")), None, &S3Access::default()).files;
         (top, store)
     }
 

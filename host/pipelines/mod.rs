@@ -7,6 +7,7 @@ pub mod files;
 pub mod images;
 pub mod key;
 pub mod media_store;
+mod s3_store;
 mod validate;
 
 use std::sync::Arc;

@@ -42,6 +42,18 @@ pub fn stamp(_: &Metadata) -> Option<String> {
     None
 }
 
+/// Returns the hash of a regular file's content. That of a large one is kept in the cache until the file changes.
+pub fn file_digest(path: &Path, cache: Option<&Path>) -> Option<String> {
+    const LARGE: u64 = 1 << 20;
+    let (found, cache) = (path.metadata().ok().filter(Metadata::is_file)?, ManifestCache::new(cache));
+    let key = stamp(&found).filter(|_| found.len() > LARGE).map(|stamp| format!("digest-{stamp}"));
+    key.as_ref().and_then(|key| cache.get(key)).or_else(|| {
+        let digest = blake3::Hasher::new().update_reader(std::fs::File::open(path).ok()?).ok()?.finalize().to_string();
+        key.iter().for_each(|key| cache.put(key, &digest));
+        Some(digest)
+    })
+}
+
 impl ManifestCache {
     pub fn new(cache: Option<&Path>) -> Self {
         Self(cache.map(|cache| cache.join(FOLDER)))

@@ -34,6 +34,7 @@ pub use files::{Attachment, FileTree, MAX_UNPACKED_BYTES, SectionWriter, split_s
 pub use index::Index;
 pub use loader::{Loader, Plugin};
 pub use manifest::{Argument, Kind, check_name};
+pub use manifest_cache::file_digest;
 pub use native::NativeLaunch;
 pub use scrapy::{ListedSpider, Obstacle, ScrapyLaunch, ScrapyProject, ScrapySession, SpiderInputs, SpiderListing};
 pub use spider::WasmSpider;

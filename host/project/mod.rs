@@ -9,6 +9,7 @@ mod language;
 mod python;
 mod sdk;
 mod source;
+mod stamp;
 mod template;
 pub(crate) mod toolchain;
 

@@ -1,13 +1,13 @@
 //! A plugin's source folder, and whether its `.wasm` file is up to date.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use super::stamp::{FileDigests, SourceStamp, digest_of_all, digest_of_file};
 use super::{Language, Project, cargo, javascript, python, sdk, write_file};
 use crate::context::Log;
 
@@ -28,71 +28,40 @@ pub struct BuildOutput {
 /// A plugin that has been built, and has not yet replaced its `.wasm` file.
 pub(crate) struct PendingBuild<'a> {
     source: &'a PluginSource,
-    output: BuildOutput,
-    /// This is the stamp of the inputs as the build began, if they were all known by then.
-    stamp: Option<String>,
-    began: SystemTime,
+    /// The plugin, with its stamp.
+    bytes: Vec<u8>,
+    local_inputs: FileDigests,
 }
 
 impl PendingBuild<'_> {
     pub fn bytes(&self) -> &[u8] {
-        &self.output.component
+        &self.bytes
     }
 
     pub fn install(self) -> Result<()> {
-        let Self { source, output, stamp: known_stamp, began } = self;
+        let Self { source, bytes, local_inputs } = self;
         let install = || {
-            // Two builds at once must not leave the code of one with the stamp of the other.
+            // Two builds at once must not leave the code of one with the inputs of the other.
             let folder = File::open(&source.folder).ok();
             folder.iter().for_each(|folder| _ = folder.lock());
-            write_file(&source.wasm, &output.component)?;
-            write_file(&source.inputs_path(), output.inputs.join("\n").as_bytes())?;
-            let stamp = known_stamp.unwrap_or_else(|| stamp(&source.inputs().unwrap_or_default()));
-            write_file(&source.stamp_path(), stamp.as_bytes())?;
-            // Dated from the start of the build, so that an edit made meanwhile is not missed.
-            let time = modified(&source.folder.join("Cargo.lock")).map_or(began, |locked| locked.max(began));
-            anyhow::Ok(File::options().write(true).open(&source.wasm)?.set_modified(time)?)
+            write_file(&source.wasm, &bytes)?;
+            write_file(&source.local_inputs_path(), &serde_json::to_vec(&local_inputs)?)
         };
         install().with_context(|| source.failure())
     }
 }
 
+/// cargo writes this file as it builds.
+const LOCK_FILE: &str = "Cargo.lock";
+const PACKAGES: &str = "node_modules";
+
 fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|found| found.modified()).ok()
 }
 
-/// Only this much of a file is compared, which bounds what a large data file beside the source adds to each start.
-const COMPARED_BYTES: u64 = 1 << 20;
-
-/// One input as it is now. Its time alone would miss a replacement of the same date, as archives give.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct BuildInput {
-    edited: SystemTime,
-    digest: [u8; 32],
-}
-
-impl BuildInput {
-    fn at(path: &Path) -> Option<Self> {
-        Self::named(path, path.file_name().unwrap_or_default().as_ref())
-    }
-
-    /// `name` is as much of the path as the build depends on.
-    fn named(path: &Path, name: &Path) -> Option<Self> {
-        let found = path.metadata().ok()?;
-        let edited = found.modified().ok()?;
-        let since = edited.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let mut hasher = blake3::Hasher::new();
-        hasher.update(&since.as_nanos().to_le_bytes()).update(name.as_os_str().as_encoded_bytes());
-        if found.is_file() {
-            // An unreadable file is the compiler's to report, if it needs it.
-            _ = File::open(path).and_then(|file| std::io::copy(&mut file.take(COMPARED_BYTES), &mut hasher));
-        }
-        Some(Self { edited, digest: hasher.finalize().into() })
-    }
-}
-
-fn stamp(inputs: &[BuildInput]) -> String {
-    blake3::hash(&inputs.iter().flat_map(|input| input.digest).collect::<Vec<_>>()).to_string()
+/// Returns a path from a folder, if it is in that, as it is spelled on every system.
+fn name_from(folder: &Path, path: &Path) -> String {
+    path.strip_prefix(folder).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
 fn is_hidden(entry: &walkdir::DirEntry) -> bool {
@@ -124,53 +93,79 @@ impl PluginSource {
         Language::of(&self.folder)
     }
 
-    /// Returns the path of the list of files that the last build read, which may lie outside the folder.
-    fn inputs_path(&self) -> PathBuf {
+    /// Returns the path of the digests of the last build's inputs that need not travel with the project: the SDK,
+    /// installed packages, and all that lies outside it.
+    fn local_inputs_path(&self) -> PathBuf {
         self.project.scratch().join("inputs").join(self.folder_name())
     }
 
-    /// Returns the inputs, oldest first, or `None` if one has gone.
-    fn inputs(&self) -> Option<Vec<BuildInput>> {
-        let mut inputs = match self.language() {
-            Some(Language::Python) => {
-                let plugins = self.project.plugins();
-                let input = |path: &PathBuf| BuildInput::named(path, path.strip_prefix(&plugins).unwrap_or(path));
-                python::inputs(&self.project, &self.folder)?.iter().filter_map(input).collect()
-            }
-            Some(Language::Rust | Language::JavaScript) | None => self.compiled_inputs()?,
-        };
-        inputs.sort();
-        Some(inputs)
-    }
-
-    /// Returns the files in the folder, and those that the compiler read for the last build.
-    fn compiled_inputs(&self) -> Option<Vec<BuildInput>> {
+    /// Returns the files that are known to be the plugin's without asking a compiler, or `None` if they cannot be listed.
+    fn own_files(&self) -> Option<Vec<PathBuf>> {
+        if self.language() == Some(Language::Python) {
+            return python::inputs(&self.project, &self.folder);
+        }
         let is_source = |entry: &walkdir::DirEntry| {
-            entry.depth() == 0 || !is_hidden(entry) && (entry.depth() > 1 || entry.file_name() != "target")
+            let is_built = entry.file_name() == PACKAGES || entry.depth() == 1 && entry.file_name() == "target";
+            entry.depth() == 0 || !is_hidden(entry) && !is_built
         };
-        let own = WalkDir::new(&self.folder)
-            .into_iter()
-            .filter_entry(is_source)
-            .flatten()
-            .filter(|entry| !entry.file_type().is_dir());
-        let listed = std::fs::read_to_string(self.inputs_path()).unwrap_or_default();
-        let mut inputs: Vec<_> = listed.lines().map(|input| BuildInput::at(Path::new(input))).collect::<Option<_>>()?;
-        inputs.extend(own.filter_map(|entry| BuildInput::at(entry.path())));
-        Some(inputs)
+        let entries = WalkDir::new(&self.folder).follow_links(true).into_iter().filter_entry(is_source).flatten();
+        Some(entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect())
     }
 
-    /// Returns the path of the stamp of the last build's inputs, which shows when a file has been replaced by one that
-    /// is no newer.
-    fn stamp_path(&self) -> PathBuf {
-        self.project.scratch().join("stamps").join(self.folder_name())
+    fn own_digests(&self) -> Option<FileDigests> {
+        let plugins = self.project.plugins();
+        Some(self.own_files()?.iter().map(|path| (name_from(&plugins, path), digest_of_file(path))).collect())
     }
 
-    /// Returns whether the `.wasm` file is missing or out of date. It starts no compiler.
+    /// Returns the other inputs of the last build that are no longer as they were, as they now are. One that need
+    /// not travel may be missing.
+    fn changed_inputs(&self, stamp: &SourceStamp) -> FileDigests {
+        let local = std::fs::read(self.local_inputs_path()).unwrap_or_default();
+        let local: FileDigests = serde_json::from_slice(&local).unwrap_or_default();
+        let local = local.iter().filter(|(name, _)| self.project.root.join(name).exists());
+        let changed = |(name, old): (&String, &String)| {
+            Some((name.clone(), digest_of_file(&self.project.root.join(name)))).filter(|(_, now)| now != old)
+        };
+        stamp.shared.iter().chain(local).filter_map(changed).collect()
+    }
+
+    /// Returns whether the `.wasm` file is missing, or was built from other source. It starts no compiler.
+    ///
+    /// A file that another tool has built is out of date if it is older than its source.
     pub fn is_stale(&self) -> bool {
-        modified(&self.wasm).zip(self.inputs()).is_none_or(|(built, inputs)| {
-            inputs.last().is_none_or(|newest| newest.edited > built)
-                || std::fs::read_to_string(self.stamp_path()).is_ok_and(|last| last != stamp(&inputs))
-        })
+        let Some(stamp) = SourceStamp::of_file(&self.wasm) else {
+            let is_newer = |files: Vec<PathBuf>, built| files.iter().any(|file| modified(file) > Some(built));
+            return self.own_files().zip(modified(&self.wasm)).is_none_or(|(files, built)| is_newer(files, built));
+        };
+        self.own_digests().is_none_or(|own| digest_of_all(&own) != stamp.own) || !self.changed_inputs(&stamp).is_empty()
+    }
+
+    /// Stamps what a compiler has made. `own` has the digests from before it began, so that no edit made meanwhile is missed.
+    fn stamped(&self, output: BuildOutput, mut own: FileDigests, began: SystemTime) -> Result<PendingBuild<'_>> {
+        let lock = self.folder.join(LOCK_FILE);
+        own.extend(
+            lock.is_file()
+                .then(|| (name_from(&self.project.plugins(), &lock), digest_of_file(&lock)))
+                .filter(|_| self.language() == Some(Language::Rust)),
+        );
+        let real = |path: &Path| Path::new(".").join(path).canonicalize();
+        let (root, scratch) = (real(&self.project.root)?, real(&self.project.scratch())?);
+        let known: Vec<_> = self.own_files().iter().flatten().filter_map(|file| real(file).ok()).collect();
+        let (mut stamp, mut local_inputs) =
+            (SourceStamp { own: digest_of_all(&own), ..SourceStamp::default() }, FileDigests::new());
+        for path in
+            output.inputs.iter().filter_map(|input| real(Path::new(input)).ok()).filter(|path| !known.contains(path))
+        {
+            let is_a_tools = |name: &std::ffi::OsStr| {
+                name == PACKAGES || name == "target" || name.as_encoded_bytes().starts_with(b".")
+            };
+            let travels = !path.starts_with(&scratch)
+                && path.strip_prefix(&root).is_ok_and(|inside| !inside.iter().any(is_a_tools));
+            let is_edited = travels && modified(&path).is_some_and(|time| (began..=SystemTime::now()).contains(&time));
+            let digest = if is_edited { String::new() } else { digest_of_file(&path) };
+            if travels { &mut stamp.shared } else { &mut local_inputs }.insert(name_from(&root, &path), digest);
+        }
+        Ok(PendingBuild { source: self, bytes: [output.component, stamp.section()].concat(), local_inputs })
     }
 
     /// Builds a JavaScript plugin. A script may import what is in `plugins/` but in no plugin's folder, so
@@ -179,7 +174,12 @@ impl PluginSource {
         let out = tempfile::tempdir()?;
         javascript::build(&self.project, &self.folder, &out.path().join("out.wasm"))?;
         let is_shared = |entry: &walkdir::DirEntry| {
-            entry.depth() == 0 || !is_hidden(entry) && (entry.depth() > 1 || Language::of(entry.path()).is_none())
+            let is_another_plugin = || {
+                entry.depth() == 1
+                    && Language::of(entry.path()).is_some()
+                    && Some(entry.file_name()) != self.folder.file_name()
+            };
+            entry.depth() == 0 || !is_hidden(entry) && !is_another_plugin()
         };
         let shared =
             WalkDir::new(std::path::absolute(self.project.plugins())?).into_iter().filter_entry(is_shared).flatten();
@@ -203,17 +203,19 @@ impl PluginSource {
             Log::general().info(format_args!("Building {}", self.folder.display()));
             let language = self.language().context("it holds no source")?;
             sdk::install(&self.project, language)?;
-            let inputs = self.inputs().unwrap_or_default();
-            let began = inputs.iter().map(|input| input.edited).fold(SystemTime::now(), SystemTime::max);
+            let (began, own) = (SystemTime::now(), self.own_digests().unwrap_or_default());
             let output = match language {
-                Language::Rust => cargo::build(&self.folder, &self.project.scratch().join("target"), &stamp(&inputs))?,
+                Language::Rust => {
+                    let mut inputs = self.changed_inputs(&SourceStamp::of_file(&self.wasm).unwrap_or_default());
+                    inputs.extend(own.clone());
+                    cargo::build(&self.folder, &self.project.scratch().join("target"), &digest_of_all(&inputs))?
+                }
                 Language::Python => {
                     BuildOutput { component: python::build(&self.project, &self.folder)?, inputs: Vec::new() }
                 }
                 Language::JavaScript => self.build_javascript()?,
             };
-            let stamp = (language == Language::Python).then(|| stamp(&inputs));
-            anyhow::Ok(PendingBuild { source: self, output, stamp, began })
+            self.stamped(output, own, began)
         };
         compile().with_context(|| self.failure())
     }

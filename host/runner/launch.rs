@@ -20,7 +20,7 @@ pub const DEFAULT_SPIDER: &str = "default";
 /// Checks a feed's name as `-o` takes it, and returns it as messages show it, with no password.
 pub fn check_feed_name(name: &str) -> Result<String, UsageError> {
     let setting = FeedSetting { name: name.into(), ..FeedSetting::default() };
-    Feed::parse(&setting, &[], "", Default::default()).map(|feed| feed.to_string()).map_err(UsageError)
+    Feed::parse(&setting, &[], "NAME", Default::default()).map(|feed| feed.to_string()).map_err(UsageError)
 }
 
 /// How a command other than `crawl` runs a spider.

@@ -65,7 +65,9 @@ pub use crate::model::FailedRequest;
 use crate::plugin::Loader;
 use crate::project::{self, Project};
 pub use crate::record::{Difference, OnDifference, Replay, SavedFailure};
-use crate::settings::{self, Layer, ProjectFile, Resolved, SettingValue, Settings, Source};
+use crate::settings::{
+    self, Layer, ProjectFile, Resolved, SettingValue, SettingVariables, Settings, Source, VARIABLE_PREFIX,
+};
 
 /// A mistake in what the caller asked for that shows before a crawl is planned, such as an unknown setting.
 ///
@@ -91,18 +93,31 @@ const TRANSLATED: [&str; 13] = [
     "HTTPAUTH_PASS",
 ];
 
+fn values(pairs: &[(String, String)]) -> impl Iterator<Item = (String, Value)> {
+    pairs.iter().map(|(name, value)| (name.clone(), Value::from(&**value)))
+}
+
+fn is_untranslated((name, _): &(String, Value)) -> bool {
+    !TRANSLATED.contains(&name.as_str())
+}
+
+fn check_variables(values: impl Iterator<Item = (String, Value)>) -> Result<(), String> {
+    Layer::new(Source::Environment, values).map(drop).map_err(|problem| format!("{VARIABLE_PREFIX}{problem}"))
+}
+
 /// An open project, with the settings that the caller has put over the project's own.
 pub struct Runner {
     project: Option<Project>,
     file: ProjectFile,
     /// These are the overrides as they were given. A Scrapy project takes any name.
     given: Vec<(String, String)>,
-    /// These are the overrides that the host can read without a Scrapy project's help.
-    overrides: Layer,
+    variables: SettingVariables,
+    /// These are the variables and the overrides that the host can read without a Scrapy project's help.
+    overrides: [Layer; 2],
     /// These are the feeds that `-o` and `-O` name.
     outputs: Map<String, Value>,
-    /// These are all overrides that are the host's settings, and the feeds.
-    plain_overrides: Layer,
+    /// These are all variables and overrides that are the host's settings, and the feeds.
+    plain_overrides: [Layer; 2],
     /// This is what is wrong with the overrides or the feeds, for a spider that is not a Scrapy project's.
     refusal: Option<String>,
     own_project: OnceLock<OwnProject>,
@@ -110,7 +125,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// Reads a project's `wasmcrawl.toml`. The overrides are names and values, as `-s` takes them.
+    /// Reads a project's `wasmcrawl.toml`, and the `WASMCRAWL_*` variables. The overrides are names and values, as `-s` takes them.
     ///
     /// Without a project, only the spiders in `.wasm` files can be found.
     pub fn new(project: Option<Project>, overrides: &[(&str, &str)]) -> Result<Self> {
@@ -130,23 +145,29 @@ impl Runner {
         outputs: Map<String, Value>,
     ) -> Result<Self> {
         let given: Vec<_> = overrides.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
-        let values = || given.iter().map(|(name, value)| (name.clone(), Value::from(&**value)));
+        let variables = SettingVariables::among(std::env::vars_os()).map_err(UsageError)?;
+        let sources = [(Source::Environment, &variables.known), (Source::CommandLine, &given)];
         let feeds = (!outputs.is_empty()).then(|| ("FEEDS".to_owned(), outputs.clone().into()));
         let refusal = outputs
             .keys()
             .try_for_each(|name| check_feed_name(name).map(drop).map_err(|error| error.0))
-            .and_then(|()| Layer::new(Source::CommandLine, values().chain(feeds.clone())))
-            .err();
-        let plain_overrides = Layer::of_valid(Source::CommandLine, values().chain(feeds));
-        let overrides =
-            Layer::of_valid(Source::CommandLine, values().filter(|(name, _)| !TRANSLATED.contains(&name.as_str())));
+            .and_then(|()| Layer::new(Source::CommandLine, values(&given).chain(feeds.clone())))
+            .and_then(|_| check_variables(values(&variables.known)))
+            .err()
+            .or_else(|| variables.problems().0.pop());
+        check_variables(values(&variables.known).filter(is_untranslated)).map_err(UsageError)?;
+        let plain_overrides = sources.map(|(source, pairs)| {
+            Layer::of_valid(source, values(pairs).chain(feeds.clone().filter(|_| source == Source::CommandLine)))
+        });
+        let overrides = sources.map(|(source, pairs)| Layer::of_valid(source, values(pairs).filter(is_untranslated)));
         let file = project.as_ref().map(Project::settings).transpose()?.unwrap_or_default();
-        let settings = Resolved::new(file.layers(None).chain([&overrides])).settings();
+        let settings = Resolved::new(file.layers(None).chain(&overrides)).settings();
         let loader = Arc::new(Loader::new(&settings, project::cache_folder()));
         Ok(Self {
             project,
             file,
             given,
+            variables,
             overrides,
             outputs,
             plain_overrides,
@@ -159,6 +180,16 @@ impl Runner {
     /// Refuses overrides and feeds that only a Scrapy project would take.
     pub fn check_overrides(&self) -> Result<(), UsageError> {
         self.refusal.clone().map_or(Ok(()), |problem| Err(UsageError(problem)))
+    }
+
+    /// Says of each `WASMCRAWL_*` variable that nothing reads why that is. A Scrapy project's code may read any.
+    pub fn unread_variables(&self) -> Vec<String> {
+        if self.is_scrapy() { Vec::new() } else { self.variables.problems().1 }
+    }
+
+    /// Returns the variables and then the overrides, as the operator's own Scrapy project is given them.
+    fn projects_overrides(&self) -> Vec<(String, String)> {
+        [&self.variables.unknown[..], &self.variables.known, &self.given].concat()
     }
 
     /// Refuses a bad value for one of wasmcrawl's settings. A Scrapy project in a file is not shown those, so it cannot.
@@ -188,7 +219,15 @@ impl Runner {
 
     /// Returns the value and the source of every setting, in the order of [`settings::TABLE`].
     pub fn setting_values(&self, spider: Option<&LoadedPlugin>) -> Vec<SettingValue> {
-        self.resolve(spider).values
+        let mut values = self.resolve(spider).values;
+        // A Scrapy project cannot tell a variable from an override.
+        for value in values.iter_mut().filter(|value| value.source == Source::ScrapyCommandLine) {
+            let has = |pairs: &[(String, String)]| pairs.iter().any(|(name, _)| *name == value.setting.name);
+            if has(&self.variables.known) && !has(&self.given) {
+                value.source = Source::Environment;
+            }
+        }
+        values
     }
 
     /// Returns the value and the source of one setting.
@@ -211,11 +250,11 @@ impl Runner {
             Some(spider) if spider.0.manifest.is_trusted => &self.overrides,
             Some(_) | None => &self.plain_overrides,
         };
-        self.file.layers(name).chain([overrides])
+        self.file.layers(name).chain(overrides)
     }
 
     fn layers_for_name(&self, name: Option<&str>) -> impl Iterator<Item = &Layer> {
-        self.file.layers(name).chain([&self.overrides])
+        self.file.layers(name).chain(&self.overrides)
     }
 
     /// Returns whether the plugin's file is in `plugins/`, or it is the project's own source.

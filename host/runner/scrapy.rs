@@ -33,13 +33,13 @@ impl Runner {
     fn launch(&self) -> ScrapyLaunch {
         let host_names = TABLE.iter().map(|row| row.name.as_str()).collect();
         let log_level = self.settings(None).log_level.as_str();
-        ScrapyLaunch { overrides: self.given.clone(), host_names, log_level, ..ScrapyLaunch::default() }
+        ScrapyLaunch { overrides: self.projects_overrides(), host_names, log_level, ..ScrapyLaunch::default() }
     }
 
     /// Returns what a project with only a spider's rights is told. The operator's own settings may hold passwords.
     pub(super) fn spiders_launch(&self) -> ScrapyLaunch {
         let is_operators = |name: &str| settings::position(name).is_ok_and(|row| TABLE[row].set_by == SetBy::Operator);
-        let mut launch = self.launch();
+        let mut launch = ScrapyLaunch { overrides: [&self.variables.known[..], &self.given].concat(), ..self.launch() };
         let is_credential = |name: &str| ["AWS_", "FTP_", "GCS_", "MAIL_"].iter().any(|start| name.starts_with(start));
         launch.overrides.retain(|(name, _)| !is_operators(name) && !is_credential(name) && !name.contains('.'));
         launch
@@ -63,7 +63,7 @@ impl Runner {
             ..self.launch()
         };
         let mut files = source.attachments()?;
-        files.extend(ScrapySource::files_named(&source.path, self.given.iter().map(|(_, value)| value)));
+        files.extend(ScrapySource::files_named(&source.path, self.projects_overrides().iter().map(|(_, value)| value)));
         let project = self.loader.scrapy_source(&source.path, &source.interpreter()?, &files, launch)?;
         Ok(OwnProject { source, project })
     }
@@ -225,7 +225,7 @@ impl Runner {
                 spider: name,
                 folder: path.parent().context("the project has no folder")?.into(),
                 file: path.extension().is_some_and(|suffix| suffix == "py").then_some(path),
-                settings: self.given.clone(),
+                settings: self.projects_overrides(),
             };
             spider.0 = spider.0.with_native_pipelines(launch);
         }

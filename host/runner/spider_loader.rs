@@ -1,4 +1,4 @@
-//! The spider loader: finds a project's plugins by name, URL or file, and rebuilds those whose source is newer.
+//! The spider loader: finds a project's plugins by name, URL or file, and rebuilds those whose source has changed.
 //!
 //! Nothing else turns a name or a URL into a spider.
 
@@ -20,7 +20,7 @@ use crate::suggest::did_you_mean;
 use crate::text::counted;
 
 impl Runner {
-    /// Returns the spider that has this name or is in this file, rebuilt if its source is newer.
+    /// Returns the spider that has this name or is in this file, rebuilt if its source has changed.
     ///
     /// A spider of a Scrapy project's `.wasm` file is named as `FILE.wasm:NAME`. A `.py` file holds a Scrapy spider.
     pub async fn spider(&self, name_or_file: &str) -> Result<LoadedPlugin> {
@@ -34,7 +34,7 @@ impl Runner {
         Ok(plugin)
     }
 
-    /// Returns the spider or component that has this name or is in this `.wasm` file, rebuilt if its source is newer.
+    /// Returns the spider or component that has this name or is in this `.wasm` file, rebuilt if its source has changed.
     pub async fn plugin(&self, name_or_file: &str) -> Result<LoadedPlugin> {
         if let Some((stem, name)) = name_or_file.split_once(".wasm:") {
             return self.selected(self.index_of_file(Path::new(&format!("{stem}.wasm"))).await?.get(name)?).await;
@@ -168,7 +168,15 @@ impl Runner {
 
     /// Replaces a source's `.wasm` file. No compiler reads Python's source, so there the plugin must first load.
     async fn rebuild(&self, source: &PluginSource) -> Result<()> {
-        let built = source.compile()?;
+        let explained = |error: anyhow::Error| {
+            let is_refused = source.wasm.exists() && source.is_stale();
+            if is_refused {
+                error.context(format!("{} is older than its source", source.wasm.display()))
+            } else {
+                error
+            }
+        };
+        let built = source.compile().map_err(explained)?;
         if source.language() == Some(Language::Python) {
             self.loader.verify(&source.wasm, built.bytes()).await.with_context(|| source.failure())?;
         }

@@ -1,5 +1,6 @@
 //! Settings: what exists, who may set it, and which of several values wins.
 
+mod environment;
 mod file;
 mod item_key;
 mod nested;
@@ -11,6 +12,7 @@ use std::fmt;
 
 use serde_json::Value;
 
+pub(crate) use self::environment::{PREFIX as VARIABLE_PREFIX, SettingVariables};
 pub(crate) use self::file::{ProjectFile, read_text};
 pub(crate) use self::item_key::{CHANGE_FIELD, ItemKey};
 pub(crate) use self::nested::FeedSetting;
@@ -35,6 +37,8 @@ pub enum Source {
     SpiderTable,
     /// This is `-s` as the operator's own Scrapy project has read it.
     ScrapyCommandLine,
+    /// This is a variable such as `WASMCRAWL_LOG_LEVEL`.
+    Environment,
     CommandLine,
 }
 
@@ -54,6 +58,7 @@ impl fmt::Display for Source {
             Self::ScrapySettings => "settings.py",
             Self::Spider | Self::CustomSettings => "spider",
             Self::SpiderTable => "project, for this spider",
+            Self::Environment => "environment",
             Self::ScrapyCommandLine | Self::CommandLine => "command line",
         })
     }
@@ -78,6 +83,9 @@ impl Layer {
                 return Err(format!("{name} is the operator's to set: a spider may not declare it"));
             }
             (TABLE[position].check)(&value).map_err(|problem| format!("{name}: {problem}"))?;
+            if (name.ends_with("DIR") || name == "LOG_FILE") && value::text(&value).contains("://") {
+                return Err(format!("{name}: expected a path on this machine, not a URL"));
+            }
             Ok((position, value))
         });
         Ok(Self { source, values: checked.collect::<Result<_, _>>()? })

@@ -104,7 +104,7 @@ settings! {
     robotstxt_obey: bool = "true", Operator;
     /// The name looked for in robots.txt, in place of the one in `USER_AGENT`.
     robotstxt_user_agent: Option<HeaderValue> = "", Operator;
-    /// The most seconds to wait for a host that is down, for a `Retry-After` or for a `Crawl-delay`.
+    /// The most seconds to wait for a host or an S3 server that is down, for a `Retry-After` or for a `Crawl-delay`.
     download_max_wait: Duration = "300", Operator;
     /// Checks the certificates of https servers.
     download_verify_certificates: bool = "true", Operator;
@@ -234,12 +234,25 @@ settings! {
     item_schema: Option<PathBuf> = "", Operator;
     /// An item is dropped if an earlier one had the same values in these fields.
     dedupe_fields: Vec<String> = "", Spider;
-    /// A folder to download the URLs in each item's `file_urls` into.
+    /// A folder or an `s3://` URL to download the URLs in each item's `file_urls` into.
     files_store: Option<PathBuf> = "", Operator;
     /// The largest file that is saved there.
     files_maxsize: Size = "16 GiB", Operator;
-    /// The folder of a Scrapy project's `ImagesPipeline`.
+    /// The folder or `s3://` URL of a Scrapy project's `ImagesPipeline`.
     images_store: Option<PathBuf> = "", Operator;
+
+    /// The id of the key for S3, in place of the variable of this name.
+    aws_access_key_id: Secret = "", Operator;
+    /// That key's secret, in place of the variable of this name.
+    aws_secret_access_key: Secret = "", Operator;
+    /// The token of a temporary key, in place of the variable of this name.
+    aws_session_token: Secret = "", Operator;
+    /// The URL of an S3 server that is not Amazon's, in place of the variable of this name.
+    aws_endpoint_url: String = "", Operator;
+    /// The bucket's region, in place of the variable `AWS_REGION`.
+    aws_region_name: String = "", Operator;
+    /// Without keys, asks the cloud's metadata address for those of this machine's or container's role.
+    aws_instance_credentials: bool = "false", Operator;
 
     /// Keeps responses on disk, and answers from there.
     httpcache_enabled: bool = "false", Operator;
@@ -265,6 +278,8 @@ settings! {
     log_file: Option<PathBuf> = "", Operator;
     /// Keeps what that file holds. Without it, each run empties the file first.
     log_file_append: bool = "true", Operator;
+    /// Writes each line of the log as a JSON object with `time`, `level` and `message`. It holds for the whole process.
+    log_json: bool = "false", Operator;
     /// The seconds between progress lines in a log that is not a terminal. 0 is none.
     logstats_interval: Duration = "60", Operator;
 }

@@ -37,7 +37,16 @@ impl FromValue for PathBuf {
     }
 
     fn anchored(value: &Value, folder: &Path) -> Value {
-        folder.join(text(value).trim()).to_string_lossy().into()
+        if text(value).contains("://") {
+            value.clone()
+        } else {
+            folder.join(text(value).trim()).to_string_lossy().into()
+        }
+    }
+
+    /// A store may be a URL, and a mistaken one may hold keys.
+    fn show(value: &Value) -> String {
+        Some(text(value)).filter(|text| !(text.contains("://") && text.contains('@'))).unwrap_or(HIDDEN.into())
     }
 }
 

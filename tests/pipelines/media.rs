@@ -130,7 +130,7 @@ fn a_store_that_cannot_be_used_ends_the_crawl() {
     let (folder, site) = (depot(), site_with("file_urls", &[&["/a.txt"]]));
     let words = words("lists", &site, &[FILES]);
     folder.crawl(&format!("{words} -s FILES_STORE=scrapy.cfg/files")).exits(1).logs("cannot write to FILES_STORE");
-    folder.crawl(&format!("{words} -s FILES_STORE=s3://bucket/files")).exits(1).logs("save to a folder");
+    folder.crawl(&format!("{words} -s FILES_STORE=gs://bucket/files")).exits(1).logs("save to a folder");
     assert_eq!(site.paths(), [""; 0]);
 }
 

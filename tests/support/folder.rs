@@ -42,6 +42,10 @@ pub fn wasmcrawl(folder: &Path) -> Command {
     for proxy in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
         command.env_remove(proxy).env_remove(proxy.to_uppercase());
     }
+    let is_setting = |name: &str| name.starts_with("WASMCRAWL_") || name.starts_with("AWS_");
+    std::env::vars_os()
+        .filter(|(name, _)| name.to_str().is_some_and(is_setting))
+        .for_each(|(name, _)| _ = command.env_remove(name));
     command
 }
 

@@ -5,6 +5,7 @@ mod language;
 mod odd_tls;
 mod postgres;
 mod redis;
+mod s3;
 mod secure;
 mod site;
 
@@ -15,6 +16,7 @@ pub use feeds::*;
 pub use folder::*;
 pub use language::*;
 pub use odd_tls::*;
+pub use s3::*;
 pub use secure::*;
 pub use serde_json::{Value, json};
 pub use site::*;

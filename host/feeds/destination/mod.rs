@@ -6,6 +6,7 @@ mod detached;
 mod file;
 mod folder;
 mod postgres;
+mod s3;
 mod sqlite;
 mod stream;
 
@@ -19,6 +20,7 @@ pub use self::detached::Stalled;
 use super::checkpoint::FeedSize;
 use super::{Feed, FeedContext, Format, Sink};
 use crate::job::folder::JobFolder;
+use crate::s3::S3Address;
 
 /// The times at which a feed can be given a job's items.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,6 +74,9 @@ pub trait Destination: fmt::Debug + fmt::Display + Send + Sync {
 
 /// Returns the destination that a feed's name stands for, if that name is a URL.
 pub fn at_url(name: &str) -> Result<Option<Arc<dyn Destination>>, String> {
+    if let Some(address) = S3Address::parse(name) {
+        return Ok(Some(Arc::new(address?)));
+    }
     let is_url = name.contains("://") || name.starts_with("postgres") && name.contains(':') && name.contains('@');
     is_url.then(|| Ok(Arc::new(postgres::Address::parse(name)?) as _)).transpose()
 }

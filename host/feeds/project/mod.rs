@@ -116,7 +116,7 @@ impl ProjectFeed {
         let confine = |(mut feed, setting): (Self, &FeedSetting)| {
             ensure!(feed.plan.batch_items == 0, "a .wasm file cannot name batches; run the project from its folder");
             if feed.plan.exporter.is_some()
-                && let Ok(known) = Feed::parse(setting, &[], "", Timestamp::UNIX_EPOCH)
+                && let Ok(known) = Feed::parse(setting, &[], "NAME", Timestamp::UNIX_EPOCH)
             {
                 return Err(anyhow!(
                     "{known} is in one of wasmcrawl's formats, for which a .wasm file cannot choose an exporter or \

@@ -120,6 +120,13 @@ impl JobFolder {
         self.folder.write(&name, &mut std::fs::File::open(path)?).map(|()| name.into())
     }
 
+    /// Returns an empty folder in which a feed may gather its file.
+    pub fn folder_for_feed(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.path().join(FEEDS).join(&blake3::hash(name.as_bytes()).to_hex()[..32]);
+        _ = std::fs::remove_dir_all(&folder);
+        Ok(std::fs::create_dir_all(&folder).map(|()| folder)?)
+    }
+
     fn each<T>(
         &self,
         query: &str,

@@ -19,7 +19,7 @@ const WIT: &str = "wit";
 /// This number changes whenever this file would make another interpreter from the same SDK.
 const RECIPE: u8 = 1;
 
-fn key() -> String {
+pub fn key() -> String {
     let mut hasher = blake3::Hasher::new();
     hasher.update(&[RECIPE]).update(COMPILER.version.as_bytes());
     [SDK, WIT].iter().for_each(|folder| sdk::hash_folder(folder, &mut hasher));

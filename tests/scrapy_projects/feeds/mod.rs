@@ -122,7 +122,8 @@ fn a_filter_that_takes_nothing_still_replaces_and_an_exporter_that_always_fails_
 fn what_cannot_be_kept_is_refused_before_the_first_request() {
     let (folder, site) = (project(), one_page());
     for (flags, cure) in [
-        ("-o s3://key:secret@bucket/a.json", "-O"),
+        ("-o gs://key:secret@bucket/a.json", "-O"),
+        ("-o s3://key:secret@bucket/a.json", "AWS_ACCESS_KEY_ID"),
         (r#"-o a.json -s FEED_STORAGES={"":"parts.Upper"}"#, "FEED_STORAGES"),
         (r#"-o a.csv -s FEED_EXPORTERS={"csv":null}"#, "FILE:csv"),
         ("-o a.unknown", "geo"),

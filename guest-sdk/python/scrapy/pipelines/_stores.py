@@ -82,14 +82,14 @@ class FSFilesStore:
         return {"checksum": found[0], "last_modified": found[1]} if found else {}
 
 
+class S3FilesStore(FSFilesStore):
+    """The host uploads these files, so there is no client here to subclass or to call."""
+
+
 class _RemoteStore:
     def __new__(cls, uri: str) -> NoReturn:
         scheme = uri.partition(":")[0]
-        raise ValueError(f"a media pipeline cannot upload to {scheme}://; save to a folder, and copy that there")
-
-
-class S3FilesStore(_RemoteStore):
-    pass
+        raise ValueError(f"a media pipeline cannot upload to {scheme}://; save to a folder, or to s3://")
 
 
 class GCSFilesStore(_RemoteStore):

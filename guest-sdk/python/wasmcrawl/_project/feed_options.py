@@ -7,12 +7,12 @@ from pathlib import PurePath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from scrapy.extensions.feedexport import FileFeedStorage, ItemFilter, StdoutFeedStorage, apply_uri_params
+from scrapy.extensions.feedexport import FileFeedStorage, ItemFilter, S3FeedStorage, StdoutFeedStorage, apply_uri_params
 from scrapy.utils.misc import load_object
 
 #: These are the formats that only wasmcrawl has, by each of their names. A project's exporter may take a name.
 OWN_FORMATS = {"parquet": "parquet", "sqlite": "sqlite", "sqlite3": "sqlite", "db": "sqlite", "postgres": "postgres"}
-_STORAGES = {"": FileFeedStorage, "file": FileFeedStorage, "stdout": StdoutFeedStorage}
+_STORAGES = {"": FileFeedStorage, "file": FileFeedStorage, "stdout": StdoutFeedStorage, "s3": S3FeedStorage}
 _COMPRESSIONS = ("gz", "zst", "zstd")
 #: Scrapy takes every other option for a post-processing plugin's.
 KNOWN_OPTIONS = frozenset(
@@ -24,12 +24,17 @@ KNOWN_OPTIONS = frozenset(
 def named_feeds(settings: Any) -> dict[str, dict[str, Any]]:
     """Returns the options of each feed that the settings name."""
     feeds = {str(uri): dict(options) for uri, options in settings.getdict("FEEDS").items()}
-    return legacy_feed(settings) | feeds
+    return legacy_feed(settings) | {uri: _storages_defaults(uri) | options for uri, options in feeds.items()}
+
+
+def _storages_defaults(uri: str) -> dict[str, Any]:
+    return {"overwrite": True} if uri.startswith("s3://") else {}
 
 
 def legacy_feed(settings: Any) -> dict[str, dict[str, Any]]:
     uri = settings.get("FEED_URI")
-    return {str(uri): {"format": settings.get("FEED_FORMAT") or "jsonlines"}} if uri else {}
+    options = _storages_defaults(str(uri)) | {"format": settings.get("FEED_FORMAT") or "jsonlines"}
+    return {str(uri): options} if uri else {}
 
 
 class _Parameters(dict[str, Any]):

@@ -165,8 +165,9 @@ class Derivation:
         if isinstance(default, int | float):
             return value or 0
         if name in _STORES and value:
-            # A media pipeline refuses a remote store itself, with the cure.
-            value = None if "://" in (folder := value.removeprefix("file://")) else folder
+            # A media pipeline refuses any other remote store itself, with the cure.
+            value = value.removeprefix("file://")
+            value = None if "://" in value.removeprefix("s3://") else value
         if name == "HTTPCACHE_DIR":
             value = data_path(value)
         if name in _PATHS and value and os.path.isabs(value) and Path(value).is_relative_to(self._layout["root"]):

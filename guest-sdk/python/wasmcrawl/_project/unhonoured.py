@@ -48,7 +48,8 @@ _IGNORED = {
     "the cache keeps all replies but failures": "HTTPCACHE_IGNORE_HTTP_CODES HTTPCACHE_ALWAYS_STORE "
     "HTTPCACHE_IGNORE_RESPONSE_CACHE_CONTROLS",
     "no mail is sent": "MAIL_* STATSMAILER_RCPTS",
-    "nothing is fetched from or stored on FTP, S3 or Google Cloud": "FTP_* AWS_* GCS_* *_STORE_GCS_ACL *_STORE_S3_ACL",
+    "nothing is fetched from or stored on FTP or Google Cloud": "FTP_* GCS_* *_STORE_GCS_ACL",
+    "objects in S3 get no ACL, and the endpoint's URL decides on TLS": "*_S3_ACL AWS_USE_SSL AWS_VERIFY AWS_MAX_POOL_*",
 }
 
 

@@ -27,8 +27,9 @@ use self::imports::OutsideImports;
 use super::selection::stays_inside;
 use super::{interpreter, packages};
 use crate::context::Log;
-use crate::plugin::Attachment;
+use crate::plugin::{Attachment, split_sections};
 use crate::project::Project;
+use crate::project::stamp::{SourceStamp, digest_of_all};
 
 /// A project's files as they were when it was read, with the variables that they name.
 pub struct ScrapySource {
@@ -96,9 +97,38 @@ impl ScrapySource {
         self.variables.dotenv_values.clone()
     }
 
-    /// Returns the interpreter, followed by the project's packages.
+    /// Returns the interpreter, followed by the project's packages. Where they cannot be made, as in a container with no
+    /// Python, they are taken from the project's `.wasm` file. Its own copy of the source is never used.
     pub fn interpreter(&self) -> Result<Vec<u8>> {
-        self.interpreter_for(self.files.sources.iter(), Borrower::Source)
+        self.interpreter_for(self.files.sources.iter(), Borrower::Source).or_else(|error| {
+            let path = self.built_path();
+            match SourceStamp::of_file(&path) {
+                None => return Err(error),
+                Some(stamp) if stamp != self.stamp() => {
+                    let cause = "was built with other requirements or another wasmcrawl";
+                    return Err(error.context(format!("{} {cause}, and nothing can be built here", path.display())));
+                }
+                Some(_) => {}
+            }
+            Log::general().info(format_args!("Using the Python and the packages in {}", path.display()));
+            let mut built = std::fs::read(&path)?;
+            let (_, sections) = split_sections(&built).map_err(anyhow::Error::msg)?;
+            let [.., packages, _source] = sections[..] else { return Err(error) };
+            built.truncate(packages.as_ptr_range().end.addr() - built.as_ptr().addr());
+            Ok(built)
+        })
+    }
+
+    /// Returns where `build` puts the project's `.wasm` file unless it is told otherwise.
+    fn built_path(&self) -> PathBuf {
+        self.project.root.join(self.name()).with_added_extension("wasm")
+    }
+
+    /// Returns the stamp of all that the interpreter and the packages are made from.
+    fn stamp(&self) -> SourceStamp {
+        let mut inputs = requirements::digests(&self.paths.root);
+        inputs.insert(String::new(), interpreter::key());
+        SourceStamp { own: digest_of_all(&inputs), ..SourceStamp::default() }
     }
 
     fn interpreter_for<'a>(

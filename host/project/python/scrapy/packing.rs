@@ -206,8 +206,7 @@ impl ScrapyPack<'_> {
 
     /// Writes the `.wasm` file, by default beside `scrapy.cfg`, and returns its path.
     pub fn write(&self, plugin: &[u8], path: Option<&Path>) -> Result<PathBuf> {
-        let usual = || self.source.project.root.join(self.source.name()).with_added_extension("wasm");
-        let path = path.map_or_else(usual, Path::to_owned);
-        write_file(&path, plugin).map(|()| path)
+        let path = path.map_or_else(|| self.source.built_path(), Path::to_owned);
+        write_file(&path, &[plugin, &self.source.stamp().section()].concat()).map(|()| path)
     }
 }

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::config::ini_value;
 use crate::context::Log;
-use crate::project::python::packages::REQUIREMENTS;
+use crate::project::python::packages::{self, REQUIREMENTS};
+use crate::project::stamp::{FileDigests, digest_of_file};
 use crate::project::{Project, write_file};
 
 /// A reader returns a file's requirements in pip's syntax, and none if the file lists none.
@@ -28,6 +29,12 @@ const READERS: [(&str, RequirementsReader); 5] = [
     }),
     ("setup.py", |text| Ok(of_setup_script(text))),
 ];
+
+/// Returns the digests of the files that may list a project's packages.
+pub fn digests(root: &Path) -> FileDigests {
+    let named = packages::inputs(&root.join(REQUIREMENTS)).into_iter().chain(READERS.map(|(name, _)| root.join(name)));
+    named.map(|path| (path.file_name().unwrap_or_default().display().to_string(), digest_of_file(&path))).collect()
+}
 
 fn of_pyproject(text: &str) -> Result<Vec<String>> {
     let file: Value = toml::from_str(text)?;
