@@ -87,8 +87,8 @@ impl Revalidator {
         Self { crawler, connection: Arc::new(connection.into()), has_warned: AtomicBool::new(false) }
     }
 
-    fn render(&self, _request: &Request) -> Render {
-        self.crawler.settings.render
+    fn render(&self, request: &Request) -> Render {
+        request.render(self.crawler.settings.render)
     }
 
     /// Returns whether a request is a plain one for a page, whose answer may be kept.
