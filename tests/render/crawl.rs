@@ -171,3 +171,17 @@ fn a_recording_replays_with_no_browser_and_holds_no_password_or_token() {
     assert!(recorded.contains("Ann") && !recorded.contains("hunter22") && !recorded.contains("k3y-0f"), "{recorded}");
     folder.run("check stepping -s RENDER_BROWSER=none-such").ok();
 }
+
+#[test]
+fn a_history_never_stands_in_for_a_page_that_is_rendered() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.answer("/", |hit| match hit.header("if-none-match") {
+        Some(_) => status(304),
+        None => app_with("", FILL, &["ETag: \"shell\""]),
+    });
+    for (render, title) in [("off", "loading"), ("auto", "one"), ("auto", "two"), ("always", "three")] {
+        site.json("/api/", json!({ "title": title }));
+        let words = format!("tree {} -s HISTORY_DIR=history -s RENDER={render} -s DOWNLOAD_TIMEOUT=40", site.url("/"));
+        folder.crawl(&words).ok().titled(&[title]);
+    }
+}
