@@ -22,6 +22,8 @@ mod postgres;
 mod robots;
 #[path = "../host/plugin/files/section.rs"]
 mod section;
+#[path = "../host/history/series.rs"]
+mod series;
 #[path = "../host/suggest.rs"]
 mod suggest;
 mod targets;
@@ -50,6 +52,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     if *TARGET == "postgres" {
         return no_password_is_shown(grown.as_deref().unwrap_or_default());
+    }
+    if *TARGET == "series" {
+        return _ = grown.and_then(|text| text.parse().ok()).map(|url| series::series_of(&url));
     }
     if *TARGET == "traps" {
         return traps::a_url_is_split_whatever_its_credentials(grown.as_deref().unwrap_or_default());

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use wasmcrawl::*;
 
-use crate::support::{Site, built, json};
+use crate::support::{Folder, Site, built, json};
 
 struct Titles;
 
@@ -247,4 +247,25 @@ async fn the_log_formatter_is_swapped_and_the_logger_is_the_callers() {
     log::set_max_level(log::LevelFilter::Debug);
     titles(named("worded", &site.url("/b")).set("LOG_LEVEL", "DEBUG").log_formatter(Part::from_crawler)).await;
     assert_eq!(*LINES.0.lock().unwrap(), [r#"got\n{"title":"/b"}"#]);
+}
+
+#[tokio::test]
+async fn changes_come_again_until_the_streams_reader_has_taken_them_all() {
+    let (site, folder) = (site(), Folder::empty());
+    let history = folder.path("history").display().to_string();
+    let night = || crawl(&site).set("HISTORY_DIR", &*history).set("ITEM_KEY", "title").only_changes().stream();
+    let mut dropped = night().await.unwrap();
+    dropped.next().await.unwrap();
+    let stats = dropped.stats();
+    drop(dropped);
+    while !stats.all().contains_key("finish_reason") {
+        tokio::task::yield_now().await;
+    }
+    for expected in [3, 0] {
+        let (mut running, mut count) = (night().await.unwrap(), 0);
+        while running.next().await.is_some() {
+            count += 1;
+        }
+        assert_eq!((running.finish().await.is_ok(), count), (true, expected));
+    }
 }

@@ -26,7 +26,7 @@ const IDLE_LIMIT: Duration = Duration::from_secs(2);
 /// The feed that gives the items to a [`Running`].
 struct ItemStream {
     sender: mpsc::Sender<Item>,
-    /// A job counts as finished only once its items have all been taken.
+    /// A job counts as finished, and a history moves on, only once the items have all been taken.
     waits_for_reader: bool,
 }
 
@@ -78,7 +78,8 @@ impl Plan {
         } else {
             let mut failures = FailureLog::new(crawler.clone());
             folder.iter().try_for_each(|folder| failures.restore(folder))?;
-            let stream = streams.then(|| Box::new(ItemStream { sender, waits_for_reader: folder.is_some() }) as _);
+            let waits_for_reader = folder.is_some() || history.is_some();
+            let stream = streams.then(|| Box::new(ItemStream { sender, waits_for_reader }) as _);
             let config =
                 FeedSetConfig { content: FeedContent::Items, feeds, stdout, stream, stop: stop.clone(), is_busy };
             let open = move || match history {

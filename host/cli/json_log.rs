@@ -53,12 +53,16 @@ fn redirect() -> std::io::Result<Redirection> {
     Err(std::io::ErrorKind::Unsupported.into())
 }
 
-/// Passes on what children have still written. The process is about to exit.
-pub fn finish() {
-    let Some(Some(Redirection { real, drained })) = STDERR.get() else { return };
-    #[cfg(unix)]
-    let _ = rustix::stdio::dup2_stderr(&*real.lock().unwrap_or_else(PoisonError::into_inner));
-    _ = drained.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(LAST_LINES);
+/// A guard that passes on what is still in the pipe as the process exits, such as the message of a panic.
+pub struct LastLines;
+
+impl Drop for LastLines {
+    fn drop(&mut self) {
+        let Some(Some(Redirection { real, drained })) = STDERR.get() else { return };
+        #[cfg(unix)]
+        let _ = rustix::stdio::dup2_stderr(&*real.lock().unwrap_or_else(PoisonError::into_inner));
+        _ = drained.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(LAST_LINES);
+    }
 }
 
 /// Returns a line of the log, with its end. A spider's name is left out if it is empty.

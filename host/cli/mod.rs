@@ -85,12 +85,7 @@ pub fn main() -> ExitCode {
     if flags::asks_for_json_log() {
         json_log::turn_on();
     }
-    let code = parse_and_run();
-    json_log::finish();
-    code
-}
-
-fn parse_and_run() -> ExitCode {
+    let _last_lines = json_log::LastLines;
     let command = match Command::try_parse() {
         Ok(command) => command,
         Err(error) if error.use_stderr() && json_log::is_on() => {

@@ -276,10 +276,14 @@ impl Components {
             Err(fault) => self.report(handler, &request.url, fault),
             Ok(output) => match self.filtered(output, response).await {
                 Ok(mut output) => {
+                    let items = output.items.len();
                     if let Some((filter, response)) = self.trap_filter.as_ref().zip(response) {
                         Box::pin(filter.judge(response, &mut output)).await;
                     }
-                    self.process_output(output, Some(request)).await
+                    // Which of two like pages the trap filter leaves out depends on their order, so neither is gone.
+                    let coverage = if output.items.len() < items { Coverage::LacksItems } else { Coverage::Whole };
+                    let outcome = self.process_output(output, Some(request)).await;
+                    Outcome { coverage: outcome.coverage.max(coverage), ..outcome }
                 }
                 Err(fault) => self.report("a spider middleware", &request.url, fault),
             },

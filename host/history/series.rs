@@ -47,6 +47,8 @@ pub fn series_of(url: &Url) -> (i64, bool) {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn of(path: &str) -> (i64, bool) {
@@ -65,6 +67,15 @@ mod tests {
         }
         for (one, other) in [("/list?tag=a", "/list?tag=b"), ("/item/1", "/item/2"), ("/pages/1", "/pages/2")] {
             assert!(of(one).0 != of(other).0 && !of(one).1, "{one}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn a_page_number_never_changes_the_series(path in "(/(page|page-|2|é|index.html)?){1,3}", query in "[a=&]{0,5}", number: u32) {
+            prop_assert_eq!(of(&format!("{path}?{query}&page={number}")), (of(&format!("{path}?{query}")).0, true));
         }
     }
 }

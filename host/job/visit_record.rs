@@ -24,7 +24,7 @@ pub enum Coverage {
     /// All its items and links are known. A page that is not there has none.
     #[default]
     Whole = 0,
-    /// Its links are known, but one of its items failed.
+    /// Its links are known, but one of its items failed or was left out by the trap filter.
     LacksItems = 1,
     /// A rule kept the crawl from it, so nothing is known.
     Skipped = 2,

@@ -105,3 +105,17 @@ fn changes_that_a_feed_did_not_take_come_with_the_next() {
     nights.gives("-o log.jsonl -o state.sqlite", &["gone /a", "gone /b"]);
     ["log.jsonl", "state.sqlite"].iter().for_each(|feed| assert_eq!(nights.changes_in(feed), ["gone /a", "gone /b"]));
 }
+
+#[test]
+fn of_two_like_pages_neither_is_gone_when_the_other_comes_first() {
+    const FILTER: &str = "-s TRAP_FILTER_ENABLED=true -s CONCURRENT_REQUESTS=1";
+    let nights = Nights::new();
+    let twin =
+        reply(200, &["Content-Type: text/html"], format!("<title>twin</title><p>{}", "The same words. ".repeat(40)));
+    nights.site.page("/", &["/a", "/b"]).raw("/a", twin.clone()).raw("/b", twin);
+    nights.gives(FILTER, &["new /", "new /a"]);
+    nights.site.page("/", &["/b", "/a"]);
+    nights.gives(FILTER, &["new /b"]);
+    nights.site.page("/", &["/a", "/b"]);
+    nights.gives(FILTER, &[]);
+}
