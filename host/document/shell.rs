@@ -13,7 +13,7 @@ const A_LINE: usize = 80;
 const A_PARAGRAPH: usize = 500;
 const PLENTY: usize = 2000;
 
-const RAW_TEXT: [&str; 6] = ["script", "style", "title", "noscript", "textarea", "iframe"];
+const RAW_TEXT: [&str; 5] = ["script", "style", "title", "textarea", "iframe"];
 /// The text in these is not a page's content.
 const NOT_CONTENT: [&str; 6] = ["nav", "header", "footer", "template", "svg", "select"];
 const CONTAINERS: [&str; 6] = ["div", "main", "section", "article", "ul", "tbody"];
@@ -44,7 +44,7 @@ fn is_one_of(names: &[&str], name: &[u8]) -> bool {
 impl Survey {
     fn of(page: &[u8]) -> Self {
         let (mut survey, mut tokenizer, mut attributes) = (Self::default(), Tokenizer::default(), Vec::new());
-        let mut outside_content = 0_usize;
+        let (mut outside_content, mut is_in_noscript) = (0_usize, false);
         // This is set just after a container's start tag, to whether it is a mount point.
         let mut just_opened = None;
         while survey.text < PLENTY {
@@ -60,6 +60,9 @@ impl Survey {
                         [name, value("id").unwrap_or_default()].iter().any(|label| is_one_of(&MOUNT_POINTS, label));
                     let is_container = is_one_of(&CONTAINERS, name) && value("id").is_some() || name.contains(&b'-');
                     just_opened = (outside_content == 0 && (is_container || is_mount_point)).then_some(is_mount_point);
+                    is_in_noscript |= is_one_of(&["noscript"], name);
+                    // A menu that is never closed must not hide all that follows.
+                    outside_content *= usize::from(!is_one_of(&["main", "article"], name));
                     outside_content += usize::from(!self_closing && is_one_of(&NOT_CONTENT, name));
                     let is_code = value("type").is_none_or(|kind| {
                         kind.is_empty() || ["script", "module"].iter().any(|word| mentions(kind, word))
@@ -71,14 +74,12 @@ impl Survey {
                                 Some(htmlize::unescape(String::from_utf8_lossy(content.trim_ascii())).into());
                         }
                         survey.has_script |= raw == "script" && is_code;
-                        survey.expects_script |= match raw {
-                            "script" => memchr::memmem::find(content, b"document.write").is_some(),
-                            "noscript" => mentions(content, "javascript"),
-                            _ => false,
-                        };
+                        survey.expects_script |=
+                            raw == "script" && memchr::memmem::find(content, b"document.write").is_some();
                     }
                 }
                 Lexeme::End { name } => {
+                    is_in_noscript &= !is_one_of(&["noscript"], &page[name.range()]);
                     if let Some(is_mount_point) = just_opened.take() {
                         survey.has_empty_mount_point |= is_mount_point;
                         survey.expects_script = true;
@@ -88,7 +89,10 @@ impl Survey {
                 }
                 Lexeme::Text(span) => {
                     let text = page[span.range()].trim_ascii();
-                    if !text.is_empty() && outside_content == 0 {
+                    // Any other text in `noscript` is the page's content for those without scripts.
+                    if is_in_noscript && mentions(text, "javascript") && text.len() < A_PARAGRAPH {
+                        survey.expects_script = true;
+                    } else if !text.is_empty() && outside_content == 0 {
                         just_opened = None;
                         survey.text += text.split(u8::is_ascii_whitespace).map(<[u8]>::len).sum::<usize>();
                         survey.has_placeholder |=
@@ -126,7 +130,9 @@ pub fn is_unfilled(document: &str) -> bool {
 /// Returns whether a document waits for its content, and its scripts have not so much as changed its title or added a line.
 pub fn is_still_shell(sent: &Response, document: &str) -> bool {
     let [before, after] = [&decode_body(sent), document].map(|markup| Survey::of(markup.as_bytes()));
-    after.is_unfilled() && after.title == before.title && (after.has_placeholder || after.text < before.text + A_WORD)
+    after.is_unfilled()
+        && after.title == before.title
+        && (after.has_placeholder || after.text < A_LINE.min(before.text + A_WORD))
 }
 
 #[cfg(test)]
@@ -159,6 +165,8 @@ mod tests {
             "<p>Hello".to_owned(),
             "<div id=root></div><script type=application/ld+json>{}</script>".to_owned(),
             format!("{line}{script}"),
+            format!("<div id=app></div>{script}<noscript>{}</noscript>", paragraphs.repeat(3)),
+            format!("{script}<header><nav></nav><main>{line}"),
             format!("<div id=root>{line}</div>{script}"),
             format!("{paragraphs}<div id=comments></div><p>Loading…</p>{script}"),
             format!("{script}<div id=app></div>{}", paragraphs.repeat(3)),

@@ -193,6 +193,18 @@ impl DownloadSlot {
         Self { pace, host, began, unused: None, is_open: false, holds: false, is_trial: false }
     }
 
+    /// Waits until the host's delay has passed, and begins the next. It is for a page that a rendered page goes on to.
+    pub(super) async fn wait_for_delay(&self, settings: &Settings) {
+        let begin = |state: &mut HostState| {
+            let later = state.next_start(settings).filter(|&next| next > Instant::now());
+            state.last_start = if later.is_none() { Some(Instant::now()) } else { state.last_start };
+            later
+        };
+        while let Some(next) = self.with_state(begin) {
+            tokio::time::sleep_until(next).await;
+        }
+    }
+
     /// Waits for the host's next slot, ahead of all requests, and holds the host for it.
     pub(super) async fn wait_to_probe(&mut self, settings: &Settings) {
         self.hold_host();

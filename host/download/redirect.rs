@@ -86,7 +86,10 @@ pub fn next(from: &Request, response: &Response, settings: &Settings) -> Option<
     let options = if becomes_get { Arc::new(as_get(&from.options)) } else { from.options.clone() };
     let to =
         to.map_err(|error| Failure::new(Cause::Refused(Refusal::BadUrl), format_args!("its Location header: {error}")));
+    // As in a browser, a fragment stays unless the redirect has its own.
+    let keeps_route = status != 0 && to.as_ref().is_ok_and(|url| url.fragment().is_none());
     let request = to.and_then(|url| hop(from, url, options, settings)).map(|hop| Request {
+        route: if keeps_route { from.route.clone() } else { hop.route },
         referer: referer.map(Arc::new),
         redirect_statuses: statuses.collect(),
         after: from.after.or((becomes_get && !method.is_safe()).then(|| Fingerprint::with_session(from))),

@@ -80,8 +80,8 @@ pub fn is_secret_pair(name: &str, value: &str) -> bool {
 impl fmt::Display for Redacted<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let url = self.0;
-        let mut text =
-            format!("{}{}", &url[..Position::BeforeUsername], &url[Position::BeforeHost..Position::AfterQuery]);
+        let end = if route(url).is_some() { Position::AfterFragment } else { Position::AfterQuery };
+        let mut text = format!("{}{}", &url[..Position::BeforeUsername], &url[Position::BeforeHost..end]);
         let parameters = text.split_off(text.find(['?', ';']).unwrap_or(text.len()));
         for pair in parameters.split_inclusive(['?', '&', ';']) {
             match pair.split_once('=') {

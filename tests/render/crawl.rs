@@ -185,3 +185,33 @@ fn a_history_never_stands_in_for_a_page_that_is_rendered() {
         folder.crawl(&words).ok().titled(&[title]);
     }
 }
+
+#[test]
+fn what_steps_send_is_paced_cached_in_turn_and_not_repeated_for_a_broken_widget() {
+    let (site, folder) = (Site::new(), PYTHON.with(&["stepping"]));
+    let more = "fetch('/widget'); more.onclick = () => fetch('/more', {method: 'POST'}).then(r => r.text()).then(row => root.innerHTML += row)";
+    site.raw("/list", app_with("<button id=more>More</button>", &format!("document.title = 'list'; {more}"), &[]))
+        .raw("/widget", status(500));
+    site.in_turn("/more", ["<li>1", "<li>2", "<li>3"].map(|row| reply(200, &[], row)).into());
+    site.json("/plan", json!([{"url": "/list", "steps": [{"click_until_gone": {"selector": "#more", "limit": 3}}]}]));
+    for _ in 0..2 {
+        let run = folder
+            .crawl(&format!("stepping {} -s HTTPCACHE_ENABLED=true", site.url("/plan")))
+            .ok()
+            .logs("may be incomplete");
+        assert_eq!((&run.item("/list")["items"], site.hits_on("/more").len()), (&json!(["1", "2", "3"]), 3));
+    }
+
+    site.page("/1", &["/2"]).page("/2", &["/3"]).page("/3", &[]);
+    let clicks = json!([{"url": "/1", "steps": [{"click_until_gone": {"selector": "a"}}]}]);
+    requested(&site, clicks, "-s DOWNLOAD_DELAY=2 -s RANDOMIZE_DOWNLOAD_DELAY=false").ok().titled(&["/3"]);
+    let [second, third] = ["/2", "/3"].map(|path| site.hits_on(path)[0].at);
+    assert!(third - second > std::time::Duration::from_secs(1));
+}
+
+#[test]
+fn a_page_whose_script_is_forbidden_is_named() {
+    let site = Site::new();
+    site.raw("/", app_with("<script src=/app.js></script>", "", &[])).raw("/app.js", status(403));
+    rendered(&site, "").ok().counts("render/incomplete_count", 1).logs("/app.js failed: HTTP status 403");
+}

@@ -90,7 +90,7 @@ fn a_page_loads_from_other_hosts_within_the_fence_but_navigates_only_within_the_
     let requests = json!([{"url": "/uses"}, {"url": "/leaves"}, {"url": "/posts"}, click("away"), click("shut")]);
     let granted = "-s ALLOW_PRIVATE_HOSTS=127.0.0.1 -s RENDER_MEDIA=true";
     let run = requested(&site, requests, granted).titled(&["from elsewhere"]);
-    assert_eq!(run.sorted("cause"), ["offsite", "offsite", "step", "step"]);
+    assert_eq!(run.sorted("cause"), ["offsite", "render", "step", "step"]);
     assert_eq!((other.paths(), site.hits_on("/private").len()), (vec!["/lib.js".to_owned()], 0));
 
     let fenced = requested(&site, json!([{"url": "/uses"}]), &format!("{granted} -s ALLOWED_DOMAINS=localhost"));
@@ -117,6 +117,17 @@ fn another_sites_page_gets_no_password_header_or_reply_that_is_not_open_to_it() 
     let sent = |hit: &Hit| ["authorization", "x-key", "x-usual"].map(|name| hit.header(name).is_some());
     assert_eq!(other.hits().iter().map(sent).collect::<Vec<_>>(), [[false; 3]; 2]);
     assert_eq!(sent(&site.hits_on("/own")[0]), [false, true, true]);
+
+    site.raw(
+        "/",
+        app_with(&format!("<form method=post action={}></form>", there("/delete")), "document.forms[0].submit()", &[]),
+    );
+    other.raw("/delete", app("fetch('/home')"));
+    Folder::empty().run(&format!("scrape {} {settings}", site.url("/"))).ok();
+    assert_eq!(
+        ["/delete", "/home"].map(|path| other.hits_on(path)[0].header("authorization").is_some()),
+        [false, true]
+    );
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn dialogs_polling_and_streams_do_not_hold_a_page() {
     let polls = [
         "alert(1); confirm(1); prompt(1); onbeforeunload = () => 'stay'; setInterval(() => fetch('/poll'), 20)",
         "(function again() { fetch('/tick?_=' + Date.now()).then(again) })()",
-        "let n = 0; (function again() { fetch('/poll?n=' + n++).then(again) })()",
+        "let n = 0; setInterval(() => fetch('/poll?n=' + n++), 400); fetch('/stream?transport=polling')",
         "new EventSource('/stream'); (function again() { setTimeout(again, 300) })()",
         "(function draw(time) { root.textContent = time; requestAnimationFrame(draw) })()",
     ];
@@ -70,6 +70,38 @@ fn a_long_poll_holds_only_the_first_pages_and_is_named() {
     });
     let run = crawl("tree", &format!("{} -s RENDER=always -s RENDER_MAX_WAIT=4", site.url("/n?0")));
     run.ok().titled(&["0", "1", "2", "3", "4"]).counts("render/max_wait_count", 2).logs("/updates?since=0");
+}
+
+#[test]
+fn data_that_repeats_or_was_slow_at_first_is_not_taken_for_polling() {
+    let site = Site::new();
+    let append = "root.insertAdjacentHTML('beforeend', '<li>row')";
+    let counts = |script: &str| {
+        app_with(
+            "<p>Words that are there at once.",
+            &format!("(async () => {{ for (let n = 0; n < 9; n++) {{ {script}; {append} }} }})()"),
+            &[],
+        )
+    };
+    site.json("/stock", json!(true)).raw("/same-body", counts("await fetch('/stock?' + n)"));
+    site.raw("/same-url", counts("await fetch('/next')"))
+        .raw("/timers", counts("await new Promise(done => setTimeout(done, 100))"));
+    site.answer("/next", |_| {
+        std::thread::sleep(Duration::from_millis(300));
+        reply(200, &[], "")
+    });
+    let run = requested(&site, json!([{"url": "/same-body"}, {"url": "/same-url"}, {"url": "/timers"}]), "").ok();
+    for path in ["/same-body", "/same-url", "/timers"] {
+        assert_eq!(run.item(path)["items"], json!(vec!["row"; 9]), "{path}");
+    }
+
+    site.stream("/price?0", hang).stream("/price?1", hang).raw("/price", reply(200, &[], "priced")).answer("/n", |hit| {
+        let number: u32 = hit.path[3..].parse().unwrap();
+        let script = format!("document.title = 'none'; fetch('/price?{number}').then(r => r.text()).then(text => document.title = text)");
+        app_with(&format!("<a href=/n?{}>next</a>", (number + 1).min(3)), &script, &[])
+    });
+    let run = crawl("tree", &format!("{} -s RENDER=always -s RENDER_MAX_WAIT=4", site.url("/n?0")));
+    run.ok().titled(&["none", "none", "priced", "priced"]);
 }
 
 #[test]
@@ -143,6 +175,8 @@ fn each_route_of_a_hash_router_is_a_page() {
     let run = rendered(&site, "-s RENDER_TABS=1").ok().titled(&["at ", "at #/a", "at #!b"]);
     assert_eq!(run.item("/#/a")["title"], "at #/a");
     crawl("tree", &site.url("/")).ok().titled(&["loading"]);
+    site.raw("/old", redirect(301, "/"));
+    assert_eq!(requested(&site, json!([{"url": "/old#/a"}]), "").ok().item("/#/a")["title"], "at #/a");
 }
 
 #[test]
@@ -155,7 +189,7 @@ fn shared_scripts_come_once_and_pictures_fonts_and_beacons_only_if_asked_for() {
     site.page("/", &paths.iter().map(String::as_str).collect::<Vec<_>>()).raw("/p", reply(200, &[], shell));
     let script = "navigator.sendBeacon('/beacon'); onload = () => document.title = document.images.length";
     site.raw("/app.js", javascript(script, &["Cache-Control: no-cache", "ETag: \"1\""]));
-    site.raw("/user.js", javascript("", &["Cache-Control: no-store"]));
+    site.raw("/user.js", javascript("", &["Pragma: no-cache"]));
     rendered(&site, "").ok().titled(&["/", "1", "1", "1", "1", "1", "1", "1", "1"]);
     let counts =
         || ["/app.js", "/user.js", "/big.png", "/a.woff", "/beacon"].map(|path| site.hits_on(path).len().min(8));

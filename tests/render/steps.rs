@@ -98,12 +98,11 @@ fn a_step_that_fails_names_itself_and_its_page() {
             "step 1, fill \"input\": after 0 s, it is not visible",
         ),
         (json!([{"wait_for": {"selector": "a[["}}]), "is not a valid selector"),
-        (json!([{"scroll_to_end": {}}]), "give the step a limit"),
     ];
     let url = |number| format!("/a?{number}");
     let requests = cases.iter().enumerate().map(|(number, (steps, _))| json!({"url": url(number), "steps": steps}));
     let requests = requests.chain([json!({"url": "/json", "steps": [{"screenshot": {}}]})]).collect();
-    let run = requested(&site, requests, "-s DOWNLOAD_TIMEOUT=12").counts("failed/step", 5).counts("retry/count", 0);
+    let run = requested(&site, requests, "").counts("failed/step", 4).counts("retry/count", 0);
     for (number, (_, words)) in cases.iter().enumerate() {
         let message = run.item(&url(number))["message"].as_str().unwrap().to_owned();
         assert!(
@@ -113,6 +112,8 @@ fn a_step_that_fails_names_itself_and_its_page() {
         );
     }
     assert!(!run.logs("step 1, screenshot: the response is not a web page").log.contains("hunter2"));
+    requested(&site, json!([{"url": "/a", "steps": [{"scroll_to_end": {}}]}]), "-s DOWNLOAD_TIMEOUT=12")
+        .logs("give the step a limit");
     requested(&site, json!([{"url": "/a", "steps": [{"press": {"key": "Return"}}]}]), "")
         .logs("\"Return\" is not a key");
     requested(&site, json!([{"url": "/a", "render": "off", "steps": [{"screenshot": {}}]}]), "")

@@ -15,6 +15,10 @@ use super::cookie::{Cookie, CookieDomain, Expiry};
 use super::{Cookies, Site, pairs_in, site, site_of};
 use crate::model::Response;
 
+/// The name of a site of web storage begins so, and it has up to this many entries.
+pub(super) const STORAGE: &str = "storage of ";
+pub(super) const MAX_ENTRIES: usize = 1024;
+
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b';').add(b'=').add(b' ');
 
 /// An origin's `localStorage` and `sessionStorage`. A key's first letter says which of them it is in.
@@ -84,7 +88,7 @@ impl From<&BrowserCookie> for Cookie {
 }
 
 fn storage_site(jar: &str, page: &Url) -> Site {
-    (jar.into(), format!("storage of {}", page.origin().ascii_serialization()))
+    (jar.into(), format!("{STORAGE}{}", page.origin().ascii_serialization()))
 }
 
 /// Returns the cookies that a browser should have as it is given a response: those of its jar, or else those that it

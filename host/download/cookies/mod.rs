@@ -136,6 +136,7 @@ impl Jars {
     /// Adds or replaces a cookie, and drops those that have expired or have to make room.
     fn set(&mut self, site: &Site, mut new: JarEntry) {
         let (now, own) = (Timestamp::now(), identity(&new.cookie));
+        let most = if site.1.starts_with(browser::STORAGE) { browser::MAX_ENTRIES } else { MAX_PER_SITE };
         let dropped = self.edit(site, |entries| {
             match entries.iter_mut().find(|old| old.is(&own)) {
                 Some(old) => *old = JarEntry { position: old.position, ..new },
@@ -145,7 +146,7 @@ impl Jars {
                 }
             }
             let mut dropped: Vec<_> = entries.extract_if(.., |entry| entry.cookie.has_expired(now)).collect();
-            while entries.len() > MAX_PER_SITE
+            while entries.len() > most
                 && let Some(unused) = (0..entries.len()).min_by_key(|&index| entries[index].last_used)
             {
                 dropped.push(entries.remove(unused));

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::Method;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde::Serialize;
 use serde_json::json;
 use url::Url;
 
 use super::browser::{PausedRequest, Session};
+use crate::download::cookies::is_same_site;
 use crate::download::headers;
 use crate::model::link::same_origin;
-use crate::model::{Headers, Options, Referer, Request, Response};
+use crate::model::{Headers, Options, Request, Response};
 use crate::settings::Settings;
 
 /// A transparent GIF of one pixel. A picture that failed would make many pages change or remove its `src`.
@@ -74,9 +76,30 @@ impl ResourceKind {
     }
 }
 
+/// The page that a request comes from.
+pub struct Asker<'a> {
+    /// The page as its server sent it, and the URL of the document that its tab has now.
+    pub first: &'a Response,
+    pub document: &'a Url,
+    pub is_in_frame: bool,
+    pub kind: ResourceKind,
+}
+
+impl Asker<'_> {
+    /// Returns whether a request may have the crawl's credentials for its site. Another site's page may only link there.
+    fn may_speak_for(&self, url: &Url, method: &Method, headers: &HeaderMap) -> bool {
+        let named = headers.get(header::ORIGIN).or(headers.get(header::REFERER));
+        let is_own =
+            |value: &HeaderValue| value.to_str().is_ok_and(|it| it.parse().is_ok_and(|from| is_same_site(&from, url)));
+        self.kind == ResourceKind::Page && method.is_safe()
+            || is_same_site(self.document, url) && named.map_or(!self.is_in_frame, is_own)
+    }
+}
+
 /// Returns the host's request for one of the browser's. It has its page's proxy and cache rules, and at the page's own
 /// origin also its headers. Its cookies are those that the browser chose.
-pub fn request_of(paused: &PausedRequest, page: &Response, settings: &Settings) -> Option<Request> {
+pub fn request_of(paused: &PausedRequest, asker: &Asker<'_>, settings: &Settings) -> Option<Request> {
+    let page = asker.first;
     let (asked, own) = (&paused.request, &page.request.options);
     let url: Url = [&*asked.url, &asked.url_fragment].concat().parse().ok()?;
     let is_sent = |name: &str| {
@@ -89,7 +112,8 @@ pub fn request_of(paused: &PausedRequest, page: &Response, settings: &Settings) 
     let Options { method, headers: Headers(mut sent), body, .. } =
         Options::parse(&json!({ "method": asked.method, "headers": pairs }).to_string(), body).ok()?;
 
-    let is_own_origin = same_origin(&url, page.url());
+    let is_trusted = asker.may_speak_for(&url, &method, &sent);
+    let is_own_origin = is_trusted && same_origin(&url, page.url());
     for (name, value) in &headers::of(&page.request, settings) {
         let is_about_page = [header::REFERER, header::ORIGIN, header::RANGE].contains(name)
             || ["content-", "if-", "sec-"].iter().any(|start| name.as_str().starts_with(start))
@@ -98,7 +122,7 @@ pub fn request_of(paused: &PausedRequest, page: &Response, settings: &Settings) 
             sent.entry(name).or_insert_with(|| value.clone());
         }
     }
-    let added = settings.default_request_headers.0.keys().chain([&header::REFERER, &header::ORIGIN]);
+    let added = settings.default_request_headers.0.keys().chain((!is_trusted).then_some(&header::AUTHORIZATION));
     let options = Options {
         without_headers: added.filter(|name| !sent.contains_key(*name)).map(HeaderName::to_string).collect(),
         method,
@@ -112,7 +136,7 @@ pub fn request_of(paused: &PausedRequest, page: &Response, settings: &Settings) 
         dont_obey_robotstxt: own.dont_obey_robotstxt,
         ..Options::default()
     };
-    Some(Request { referer: Some(Referer::of(page, None).into()), ..Request::new(url, Arc::new(options)) })
+    Some(Request::new(url, Arc::new(options)))
 }
 
 /// The browser's side of one paused request.

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use url::{Position, Url};
 
-use super::activity::Holdup;
+use super::activity::{BRIEF_WAIT, Holdup};
 use super::browser::{ProtocolError, Session};
 use super::tab;
 use super::traffic::Traffic;
@@ -66,8 +66,10 @@ impl From<ProtocolError> for Failure {
 }
 
 impl PageLoad<'_> {
-    pub(super) fn note(&self, change: impl FnOnce(&mut Traffic)) {
-        self.traffic.send_modify(change);
+    pub(super) fn note<T>(&self, change: impl FnOnce(&mut Traffic) -> T) -> T {
+        let mut result = None;
+        self.traffic.send_modify(|traffic| result = Some(change(traffic)));
+        result.expect("the change has been made")
     }
 
     /// Warns of something about this page, unless another page has had a warning on the topic.
@@ -124,7 +126,16 @@ impl PageLoad<'_> {
         let limit = self.max_wait() + LEEWAY;
         let endless =
             || Failure::new(Cause::Render, format_args!("its script has not paused for {} s", limit.as_secs()));
-        timeout(limit, answer).await.map_err(|_| endless())
+        let mut answer = std::pin::pin!(answer);
+        loop {
+            let navigations = |traffic: &Traffic| (traffic.navigations, traffic.is_navigating);
+            let before = navigations(&self.traffic.borrow());
+            match timeout(limit, &mut answer).await {
+                Ok(answer) => return Ok(answer),
+                Err(_) if before.1 || before != navigations(&self.traffic.borrow()) => {}
+                Err(_) => return Err(endless()),
+            }
+        }
     }
 
     pub(super) async fn evaluate<T: DeserializeOwned>(&self, expression: &str) -> Result<Evaluation<T>, Failure> {
@@ -193,14 +204,24 @@ impl PageLoad<'_> {
 
     /// Waits until the page has no request open and nothing to do. Returns whether it may change even so.
     async fn become_quiet(&self) -> Result<bool, Failure> {
+        let (mut changes, mut largest) = (self.traffic.subscribe(), 0);
         loop {
             self.requests_ended().await;
             let started = self.traffic.borrow().activity.started;
-            let has_work: bool = self.ask("quiet()").await?;
-            let activity = &self.traffic.borrow().activity;
-            if activity.started == started && matches!(activity.holdup(), Holdup::Nothing) {
-                return Ok(has_work || activity.has_ignored());
-            }
+            let (has_work, elements): (bool, u64) = self.ask("quiet()").await?;
+            let answered_polls = {
+                let activity = &self.traffic.borrow().activity;
+                if activity.started != started || !matches!(activity.holdup(), Holdup::Nothing) {
+                    continue;
+                } else if activity.polls == activity.answered_polls || elements <= largest {
+                    return Ok(has_work || activity.has_background());
+                }
+                activity.answered_polls
+            };
+            // A request that repeats is no mere poll while each answer adds to the page.
+            largest = elements;
+            _ = timeout(BRIEF_WAIT, changes.wait_for(|traffic| traffic.activity.answered_polls > answered_polls)).await;
+            sleep(LOOK_EVERY).await;
         }
     }
 
@@ -211,6 +232,9 @@ impl PageLoad<'_> {
                 timeout_at(self.last_moment.min(Instant::now() + self.max_wait()), self.become_quiet()).await
             {
                 return quiet;
+            }
+            if self.traffic.borrow().is_navigating && Instant::now() < self.last_moment {
+                continue;
             }
             let looks_empty = self.snapshot().await?.markup.is_some_and(|markup| is_still_shell(self.first, &markup));
             let holdup = self.traffic.borrow().activity.holdup();

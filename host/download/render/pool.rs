@@ -55,7 +55,7 @@ impl TabPool {
     pub async fn browser(&self, Crawler { settings, log, stats, .. }: &Crawler) -> Result<Arc<Browser>, Failure> {
         let mut state = self.running.lock().await;
         loop {
-            let is_first = match &mut *state {
+            let known = match &mut *state {
                 BrowserState::Started(browser, pages)
                     if *pages == 0 || *pages < PAGES_A_BROWSER && !browser.session.is_closed() =>
                 {
@@ -63,18 +63,20 @@ impl TabPool {
                     return Ok(browser.clone());
                 }
                 BrowserState::Unavailable(problem) => return Err(Failure::new(Cause::NoBrowser, problem)),
-                BrowserState::NotStarted => true,
-                BrowserState::Started(..) => false,
+                BrowserState::NotStarted => None,
+                BrowserState::Started(browser, _) => Some(browser.weaknesses().count()),
             };
             *state = match async { Browser::start(&program(settings)?).await }.await {
                 Ok(browser) => {
                     stats.increment("render/browser_starts");
-                    if is_first {
+                    if known != Some(browser.weaknesses().count()) {
                         log.debug(format_args!("started the browser, {}", browser.product));
                         browser.weaknesses().for_each(|weakness| log.warn(format_args!("{weakness}")));
                     }
                     BrowserState::Started(browser.into(), 0)
                 }
+                // A browser that has run before may start for the next try.
+                Err(problem) if known.is_some() => return Err(Failure::new(Cause::Render, problem)),
                 Err(problem) => BrowserState::Unavailable(problem),
             };
         }

@@ -69,8 +69,16 @@ fn lifetime(Response { status, headers, .. }: &Response, kind: ResourceKind) -> 
         && !says("private")
         && (stated.is_some()
             || control.is_empty()
+                && !headers.contains_key(http::header::PRAGMA)
+                && !headers.contains_key(http::header::EXPIRES)
             || [ETAG, LAST_MODIFIED].iter().any(|name| headers.contains_key(name)));
     stated.max(is_static.then_some(STATIC_LIFETIME)).filter(|_| *status == 200 && !says("no-store") && !is_personal)
+}
+
+/// Returns whether a kept response is right for a request. One that says nothing of caching may be made for each user.
+fn suits(kept: &Response, request: &Request) -> bool {
+    [CACHE_CONTROL, ETAG, LAST_MODIFIED].iter().any(|name| kept.headers.contains_key(name))
+        || kept.request.options.headers.0.get(COOKIE) == request.options.headers.0.get(COOKIE)
 }
 
 impl Default for SharedResources {
@@ -109,7 +117,9 @@ impl SharedResources {
         let entry = self.touch(key, None);
         let mut lock = Some(entry.lock().await);
         match lock.as_deref() {
-            Some(Kept::Until(response, end)) if *end > Instant::now() => return Ok(Response::clone(response)),
+            Some(Kept::Until(response, end)) if *end > Instant::now() && suits(response, request) => {
+                return Ok(Response::clone(response));
+            }
             // Data may be a long poll, for which no other page should wait.
             Some(Kept::Until(..) | Kept::Unknown) if kind != ResourceKind::Data => {}
             _ => lock = None,

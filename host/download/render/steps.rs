@@ -125,7 +125,13 @@ impl PageLoad<'_> {
 
     /// Calls a function of `scripts/steps.js`. There is no value if the document was replaced meanwhile.
     async fn in_page<T: DeserializeOwned>(&self, function: &str, arguments: Value) -> Result<Option<T>, Failure> {
-        match self.evaluate(&format!("({}).{function}(...{arguments})", include_str!("scripts/steps.js"))).await? {
+        match self
+            .evaluate(&format!(
+                "({}).{function}(...{arguments})",
+                include_str!("scripts/steps.js").trim_end().trim_end_matches(';')
+            ))
+            .await?
+        {
             Evaluation::Value(value) => Ok(Some(value)),
             Evaluation::Threw(error) => Err(failed(error)),
             Evaluation::Navigated => Ok(None),

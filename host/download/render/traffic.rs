@@ -12,9 +12,9 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use url::{Position, Url};
 
-use super::activity::{Activity, steady_fingerprint};
+use super::activity::{Activity, Patience, steady_fingerprint};
 use super::browser::{PageEvent, PausedRequest};
-use super::messages::{self, ResourceKind, Responder};
+use super::messages::{self, Asker, ResourceKind, Responder};
 use super::page::PageLoad;
 use super::{is_web_page, labelled};
 use crate::document::{Page, decode_body};
@@ -53,6 +53,10 @@ pub struct Traffic {
     pub navigations: usize,
     /// The page has sent something that is not safe to send twice.
     pub has_posted: bool,
+    /// It has done so since a step first acted.
+    pub has_posted_by_step: bool,
+    /// The tab waits for its next document, and meanwhile does not answer the host.
+    pub is_navigating: bool,
     pub has_opened_window: bool,
     /// The JSON replies, by the order of their requests.
     pub replies: BTreeMap<u64, JsonReply>,
@@ -61,6 +65,7 @@ pub struct Traffic {
     pub missing: HashMap<Fingerprint, Missing>,
     hosts: HashMap<String, Arc<Semaphore>>,
     waiting_bytes: usize,
+    repeats: HashMap<Fingerprint, u32>,
 }
 
 pub struct Missing {
@@ -83,7 +88,9 @@ struct SubRequest {
     number: u64,
     kind: ResourceKind,
     request: Request,
-    is_awaited: bool,
+    patience: Patience,
+    /// The page has made the same request this often before.
+    repeats: u32,
 }
 
 impl PageLoad<'_> {
@@ -151,7 +158,8 @@ impl PageLoad<'_> {
             ResourceKind::Picture | ResourceKind::Media => self.loads_media,
             ResourceKind::Needless => false,
         };
-        let Some(request) = is_wanted.then(|| messages::request_of(&paused, self.first, settings)).flatten() else {
+        let asker = Asker { first: self.first, document: &current, is_in_frame: paused.frame_id != self.frame, kind };
+        let Some(request) = is_wanted.then(|| messages::request_of(&paused, &asker, settings)).flatten() else {
             stats.increment("render/skipped_count");
             if kind == ResourceKind::Picture {
                 responder.give_blank_picture()
@@ -160,27 +168,18 @@ impl PageLoad<'_> {
             }
             return Ok(None);
         };
-        let mut traffic = Err(Cause::TooManyRedirects.into());
-        self.traffic.send_modify(|state| {
-            traffic = self.admit(state, &request, kind, waiting).map(|is_awaited| {
-                if is_awaited {
-                    state.activity.note_download(network_id.clone(), &request.url);
-                } else {
-                    state.activity.note_ignored(network_id.clone());
-                }
-                (is_awaited, state.has_acted)
-            })
-        });
-        let (is_awaited, has_acted) = traffic.map_err(Interruption::Failed)?;
-        if kind == ResourceKind::Page
-            && !has_acted
+        let is_redirect = kind == ResourceKind::Page
+            && !self.traffic.borrow().has_acted
             && request.options.method.is_safe()
-            && !self.is_reload(&request.url, &current)
-        {
+            && !self.is_reload(&request.url, &current);
+        if is_redirect {
             responder.abort();
             return Err(Interruption::Redirect(request.url_with_route()));
         }
-        Ok(Some(SubRequest { id: paused.request_id, network_id, number, kind, request, is_awaited }))
+        let (id, patience) = (paused.request_id, Patience::UntilAnswered);
+        let mut wanted = SubRequest { id, network_id, number, kind, request, patience, repeats: 0 };
+        self.note(|traffic| self.admit(traffic, &mut wanted, waiting)).map_err(Interruption::Failed)?;
+        Ok(Some(wanted))
     }
 
     fn is_first_url(&self, url: &Url) -> bool {
@@ -196,29 +195,29 @@ impl PageLoad<'_> {
         to == current || self.is_first_url(to)
     }
 
-    /// Counts a request against the page's bounds, and returns whether the page is to be waited for until its answer.
-    fn admit(
-        &self,
-        traffic: &mut Traffic,
-        request: &Request,
-        kind: ResourceKind,
-        waiting: usize,
-    ) -> Result<bool, Failure> {
+    /// Counts a request against the page's bounds, and decides how long the page is held for it.
+    fn admit(&self, traffic: &mut Traffic, wanted: &mut SubRequest, waiting: usize) -> Result<(), Failure> {
+        let SubRequest { network_id, kind, request, patience, repeats, .. } = wanted;
         traffic.waiting_bytes += request.options.body.len();
         if waiting >= MAX_WAITING || traffic.waiting_bytes > MAX_WAITING_BYTES {
             return Err(Failure::new(Cause::TooLarge, "the page makes more requests at once than are allowed"));
         }
         traffic.has_posted |= !request.options.method.is_safe();
-        if kind == ResourceKind::Page {
+        traffic.has_posted_by_step |= !request.options.method.is_safe() && traffic.has_acted;
+        if *kind == ResourceKind::Page {
             traffic.activity.note_finished(COMING_NAVIGATION);
-            traffic.navigations += 1;
+            (traffic.navigations, traffic.is_navigating) = (traffic.navigations + 1, true);
             if traffic.navigations > self.fetcher.crawler.settings.redirect_max_times {
                 return Err(Cause::TooManyRedirects.into());
             }
         }
-        let is_background =
-            || traffic.activity.is_polling(request) || self.fetcher.renderer.long_polls.include(&request.url);
-        Ok(kind != ResourceKind::Data || !is_background())
+        if *kind == ResourceKind::Data {
+            *patience = traffic.activity.patience_for(request, &self.fetcher.renderer.long_polls);
+        }
+        let times = traffic.repeats.entry(Fingerprint::of(request)).or_default();
+        *repeats = std::mem::replace(times, *times + 1);
+        traffic.activity.note_download(network_id.clone(), &request.url, *patience);
+        Ok(())
     }
 
     /// Gives the tab a document, which it is to decode as the host would.
@@ -236,9 +235,13 @@ impl PageLoad<'_> {
     async fn answer(&self, wanted: SubRequest, at_once: &Semaphore) -> Result<(), Failure> {
         let SubRequest { id, network_id, kind, request, .. } = &wanted;
         let (responder, settings) = (Responder { session: self.session, id }, &self.fetcher.crawler.settings);
-        let result = self.download(&wanted, at_once).await;
+        // The permits are kept until the browser can take the body, which bounds the bodies that wait for it.
+        let _permits = (self.host_permit(request.host()).await, at_once.acquire().await);
+        let result = self.download(&wanted).await;
+        self.session.room_to_send().await;
         self.note(|traffic| {
-            traffic.activity.note_answered(network_id);
+            traffic.activity.note_answered(network_id, wanted.patience);
+            traffic.is_navigating &= *kind != ResourceKind::Page;
             traffic.waiting_bytes -= request.options.body.len();
         });
         if matches!(kind, ResourceKind::Code | ResourceKind::Data) {
@@ -247,11 +250,8 @@ impl PageLoad<'_> {
         match result {
             Err(failure) if failure.cause == Cause::Machine => return Err(failure),
             Err(failure) if *kind == ResourceKind::Page => {
-                let cause = match failure.cause {
-                    cause if retry::is_transient(cause) => Cause::Render,
-                    _ if self.traffic.borrow().has_acted => Cause::Step,
-                    cause => cause,
-                };
+                let is_steps = self.traffic.borrow().has_acted && !retry::is_transient(failure.cause);
+                let cause = if is_steps { Cause::Step } else { Cause::Render };
                 let url = Redacted(&request.url);
                 return Err(Failure::new(cause, format_args!("the page went on to {url}: {failure}")));
             }
@@ -268,22 +268,25 @@ impl PageLoad<'_> {
         Ok(())
     }
 
-    async fn download(&self, wanted: &SubRequest, at_once: &Semaphore) -> Result<Response, Failure> {
-        let (fetcher, &SubRequest { kind, is_awaited, .. }) = (self.fetcher, wanted);
+    async fn download(&self, wanted: &SubRequest) -> Result<Response, Failure> {
+        let (fetcher, &SubRequest { kind, repeats, .. }) = (self.fetcher, wanted);
         let is_navigation = matches!(kind, ResourceKind::Page | ResourceKind::Frame);
         let purpose = if is_navigation { Purpose::Page } else { Purpose::Resource };
         let mut request = wanted.request.clone();
-        // The cache would give a poll the same answer for ever.
-        Arc::make_mut(&mut request.options).dont_cache |= !is_awaited;
+        // A request that is repeated may get another answer each time, so the cache keeps each apart.
+        request.after = (repeats > 0).then(|| Fingerprint(u128::from(repeats).to_le_bytes()));
         let request = Arc::new(fetcher.gate.admit(request, purpose).map_err(|(refusal, _)| refusal)?);
         let download = async {
-            let _permits = (self.host_permit(request.host()).await, at_once.acquire().await);
+            let mut slot = self.slot.for_host(request.host());
             if is_navigation {
                 fetcher.consult_robots(&request, self.slot).await?;
             }
+            if kind == ResourceKind::Page {
+                slot.wait_for_delay(&fetcher.crawler.settings).await;
+            }
             fetcher.crawler.stats.increment("render/request_count");
             let timeouts = Timeouts { first_byte: self.time_limit, total: self.time_limit };
-            fetcher.downloader.download(&request, purpose, timeouts, &mut self.slot.for_host(request.host())).await
+            fetcher.downloader.download(&request, purpose, timeouts, &mut slot).await
         };
         if is_navigation {
             download.await
@@ -293,20 +296,16 @@ impl PageLoad<'_> {
     }
 
     async fn host_permit(&self, host: &str) -> Option<OwnedSemaphorePermit> {
-        let mut permits = None;
-        self.note(|traffic| {
-            permits =
-                Some(traffic.hosts.entry(host.into()).or_insert_with(|| Semaphore::new(AT_ONCE_A_HOST).into()).clone());
-        });
-        permits?.acquire_owned().await.ok()
+        let new = || Arc::new(Semaphore::new(AT_ONCE_A_HOST));
+        self.note(|traffic| traffic.hosts.entry(host.into()).or_insert_with(new).clone()).acquire_owned().await.ok()
     }
 
     /// Notes how the request for a script or for data went.
     fn note_resource(&self, wanted: &SubRequest, result: &Result<Response, Failure>) {
         let (settings, request) = (&self.fetcher.crawler.settings, &wanted.request);
         let failure = match result {
-            Ok(response) if settings.retry_http_codes.contains(&response.status) => {
-                Some((Cause::Status(response.status).into(), true))
+            Ok(Response { status: status @ 400.., .. }) => {
+                Some((Cause::Status(*status).into(), settings.retry_http_codes.contains(status)))
             }
             Ok(_) => None,
             Err(failure) => Some((failure.clone(), retry::is_transient(failure.cause))),
@@ -316,7 +315,7 @@ impl PageLoad<'_> {
         self.note(|traffic| {
             traffic.missing.remove(&steady_fingerprint(request));
             if let Some((failure, is_transient)) =
-                failure.filter(|_| wanted.is_awaited && traffic.missing.len() < MAX_WAITING)
+                failure.filter(|_| wanted.patience == Patience::UntilAnswered && traffic.missing.len() < MAX_WAITING)
             {
                 self.fetcher.crawler.stats.increment("render/failed_request_count");
                 traffic
@@ -324,8 +323,8 @@ impl PageLoad<'_> {
                     .insert(steady_fingerprint(request), Missing { url: request.url.clone(), failure, is_transient });
             }
             if let Some(response) = data {
-                traffic.activity.note_data(response);
-                self.fetcher.renderer.long_polls.forget(&request.url);
+                traffic.activity.note_data(request, response);
+                self.fetcher.renderer.long_polls.note_answer(&request.url);
             }
             traffic.reply_bytes += reply.as_ref().map_or(0, |reply| reply.body.len() + reply.url.as_str().len());
             if traffic.reply_bytes <= settings.download_maxsize.0 {

@@ -21,9 +21,11 @@ const OUTDATED: [header::HeaderName; 5] =
 
 /// Returns a script's redirect as a server's, so that the gate, robots.txt, the pace and the dupefilter all apply to it.
 pub fn redirect(page: &Response, to: &Url) -> Result<Response, Failure> {
+    // Without a fragment of its own, a redirect would keep the request's route.
+    let to = if page.request.route.is_some() && to.fragment().is_none() { format!("{to}#") } else { to.to_string() };
     let mut response = Response { status: 302, body: Bytes::new(), ..page.clone() };
     OUTDATED.iter().for_each(|name| _ = response.headers.remove(name));
-    response.headers.insert(header::LOCATION, HeaderValue::try_from(to.as_str()).map_err(|_| Refusal::BadUrl)?);
+    response.headers.insert(header::LOCATION, HeaderValue::try_from(to).map_err(|_| Refusal::BadUrl)?);
     Ok(response)
 }
 
@@ -41,7 +43,7 @@ impl Fetcher {
         snapshot: Snapshot,
         rendering: Rendering,
     ) -> Result<Response, Failure> {
-        let Traffic { document, file, replies, missing, .. } = traffic;
+        let Traffic { document, file, replies, missing, has_posted_by_step, .. } = traffic;
         let (url, last) = match file {
             Some(file) => (file.url().clone(), file),
             None => {
@@ -50,7 +52,12 @@ impl Fetcher {
                 let markup = snapshot.markup.filter(|markup| markup.len() <= limit.0);
                 let markup = markup
                     .ok_or_else(|| Failure::new(Cause::TooLarge, format_args!("rendered, it is over {limit}")))?;
-                self.judge_missing(first, missing.into_values().collect(), &markup)?;
+                let (settings, request) = (&self.crawler.settings, &first.request);
+                // What a step has sent may have been an order, which a broken widget is no reason to repeat.
+                let may_repeat = retry::is_allowed(request, settings) && !has_posted_by_step;
+                let tries_left =
+                    if may_repeat { retry::times(request, settings).saturating_sub(request.retries) } else { 0 };
+                self.judge_missing(first, missing.into_values().collect(), &markup, tries_left)?;
                 (url, Response { headers: labelled(&document, encoding_rs::UTF_8), body: markup.into(), ..document })
             }
         };
@@ -75,21 +82,31 @@ impl Fetcher {
     ///
     /// It is tried again if its own site failed it, or if anyone did and it is empty. On its last try it fails only if both
     /// are so, since many pages have a part that is broken for good.
-    fn judge_missing(&self, first: &Response, mut missing: Vec<Missing>, markup: &str) -> Result<(), Failure> {
-        let (settings, page) = (&self.crawler.settings, &first.request);
+    fn judge_missing(
+        &self,
+        first: &Response,
+        mut missing: Vec<Missing>,
+        markup: &str,
+        tries_left: u32,
+    ) -> Result<(), Failure> {
+        let page = &first.request;
         let is_own = |missing: &Missing| is_same_site(&missing.url, &page.url);
-        missing.sort_by_key(|missing| (!missing.is_transient, !is_own(missing), missing.url.clone()));
+        // Many pages ask who is logged in, or for a file that may not be there.
+        let is_usual = |missing: &Missing| matches!(missing.failure.cause, Cause::Status(401 | 404));
+        missing
+            .sort_by_key(|missing| (!missing.is_transient, is_usual(missing), !is_own(missing), missing.url.clone()));
+        let is_empty = !missing.is_empty() && is_still_shell(first, markup);
+        // A page that has its content can do without another site.
+        missing.retain(|missing| is_empty || is_own(missing));
         let Some(worst @ Missing { url, failure, is_transient }) = missing.first() else { return Ok(()) };
-        let (is_empty, what) =
-            (is_still_shell(first, markup), format!("its request for {} failed: {failure}", Redacted(url)));
-        let has_tries = retry::is_allowed(page, settings) && page.retries < retry::times(page, settings);
-        if *is_transient && if has_tries { is_empty || is_own(worst) } else { is_empty && is_own(worst) } {
+        let what = format!("its request for {} failed: {failure}", Redacted(url));
+        if *is_transient && (tries_left > 0 || is_empty && is_own(worst)) {
             return Err(Failure::new(Cause::Render, what));
         } else if failure.cause == Cause::NotCached && is_empty {
             return Err(Failure::new(Cause::NotCached, what));
-        } else if is_empty || is_own(worst) {
-            let cure = Some(failure.cause.about().cure).filter(|cure| !cure.is_empty() && !is_transient);
-            let cure = cure.map(|cure| format!(" (see {cure})")).unwrap_or_default();
+        } else if is_empty || !is_usual(worst) {
+            let cure = Some(failure.cause.about().cure).filter(|_| matches!(failure.cause, Cause::Refused(_)));
+            let cure = cure.filter(|cure| !cure.is_empty()).map(|cure| format!(" (see {cure})")).unwrap_or_default();
             self.crawler.stats.increment("render/incomplete_count");
             let topic = format!("missing {}", url.origin().ascii_serialization());
             self.warn_once(&topic, format_args!("{} may be incomplete, as {what}{cure}", Redacted(&page.url)));

@@ -10,12 +10,15 @@ use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::net::unix::OwnedReadHalf;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::PageEvent;
 
 /// A longer message is passed over, so its command gets no answer.
 const MAX_MESSAGE: u64 = 256 << 20;
+
+/// Bodies wait to be sent while this many bytes of commands do.
+const MAX_UNSENT: usize = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProtocolError {
@@ -41,6 +44,7 @@ struct Recipients {
 pub struct Session {
     id: Option<String>,
     commands: mpsc::UnboundedSender<Vec<u8>>,
+    unsent_bytes: watch::Sender<usize>,
     recipients: Arc<Mutex<Recipients>>,
 }
 
@@ -66,12 +70,15 @@ impl Session {
     pub fn over(channel: UnixStream) -> Self {
         let (input, mut output) = channel.into_split();
         let (commands, mut unsent) = mpsc::unbounded_channel::<Vec<u8>>();
+        let session = Self { id: None, commands, unsent_bytes: watch::Sender::new(0), recipients: Arc::default() };
+        let unsent_bytes = session.unsent_bytes.clone();
         tokio::spawn(async move {
-            while let Some(command) = unsent.recv().await
-                && output.write_all(&command).await.is_ok()
-            {}
+            while let Some(command) = unsent.recv().await {
+                // The reader finds out that the browser has ended.
+                _ = output.write_all(&command).await;
+                unsent_bytes.send_modify(|bytes| *bytes -= command.len());
+            }
         });
-        let session = Self { id: None, commands, recipients: Arc::default() };
         tokio::spawn(session.clone().read(input));
         session
     }
@@ -148,7 +155,13 @@ impl Session {
         let command = BrowserCommand { id, method, params, session_id: self.id.as_deref() };
         let mut message = serde_json::to_vec(&command).expect("a command has only strings for keys");
         message.push(0);
+        self.unsent_bytes.send_modify(|bytes| *bytes += message.len());
         _ = self.commands.send(message);
+    }
+
+    /// Waits until the browser has read most of the commands so far.
+    pub async fn room_to_send(&self) {
+        _ = self.unsent_bytes.subscribe().wait_for(|&bytes| bytes < MAX_UNSENT).await;
     }
 
     /// Sends a command whose answer does not matter.

@@ -4,15 +4,17 @@
   Object.defineProperty(Navigator.prototype, "onLine", { get: () => true });
   if (window !== top) return;
 
-  // A timer of up to this many milliseconds is waited for, unless its delay has come round too often.
+  // A timeout of up to this many milliseconds is waited for, this many times. Timers that go on are, for this long.
   const SHORT_TIMER = 2000;
   const ROUNDS = 2;
+  const LOOP = 1000;
   // The page must go this long without a change, unless it never stops changing.
   const CALM = 50;
   const RESTLESS = 1000;
   // Web storage beyond these lengths is a cache, not a session, and stays in its tab.
   const LONGEST_ENTRY = 1 << 18;
   const ALL_ENTRIES = 1 << 20;
+  const LEAST_CHARGE = 1 << 10;
 
   const { Promise, Proxy, setTimeout, clearTimeout, requestAnimationFrame, requestIdleCallback, stop } = window;
   const { apply, construct } = Reflect;
@@ -28,28 +30,30 @@
   const wrap = (owner, name, handler) => {
     if (owner?.[name]) owner[name] = new Proxy(owner[name], handler);
   };
-  wrap(window, "setTimeout", {
-    apply(target, _, [callback, given, ...rest]) {
-      if (isStopped) return 0;
-      const delay = Number(given) || 0;
-      const fire = () => {
-        timers.delete(id);
-        rounds.set(delay, (rounds.get(delay) ?? 0) + 1);
-        if (typeof callback === "function") apply(callback, window, rest);
-        else (0, eval)(String(callback));
-      };
-      const id = target(fire, delay);
-      timers.set(id, (rounds.get(delay) ?? 0) < ROUNDS && delay <= SHORT_TIMER ? now() + delay : 0);
-      return id;
-    },
-  });
-  wrap(window, "setInterval", {
-    apply(target, _, given) {
-      const id = isStopped ? 0 : target(...given);
-      timers.set(id, 0);
-      return id;
-    },
-  });
+  // Each timer is kept with the time until which it is waited for, which is 0 once it looks like a loop.
+  function due(delay, leastRounds) {
+    const done = rounds.get(delay) ?? 0;
+    const isAwaited = done < leastRounds ? delay <= SHORT_TIMER : (done + 1) * Math.max(delay, 20) <= LOOP;
+    return isAwaited ? now() + delay : 0;
+  }
+  for (const [name, leastRounds] of Object.entries({ setTimeout: ROUNDS, setInterval: 0 })) {
+    wrap(window, name, {
+      apply(target, _, [callback, given, ...rest]) {
+        if (isStopped) return 0;
+        const delay = Number(given) || 0;
+        const fire = () => {
+          rounds.set(delay, (rounds.get(delay) ?? 0) + 1);
+          if (name === "setInterval") timers.set(id, due(delay, leastRounds));
+          else timers.delete(id);
+          if (typeof callback === "function") apply(callback, window, rest);
+          else (0, eval)(String(callback));
+        };
+        const id = target(fire, delay);
+        timers.set(id, due(delay, leastRounds));
+        return id;
+      },
+    });
+  }
   for (const name of ["clearTimeout", "clearInterval"]) {
     wrap(window, name, { apply: (target, _, [id]) => (timers.delete(id), target(id)) });
   }
@@ -106,9 +110,15 @@
     for (const letter of origin === "null" ? "" : "ls") {
       for (const [key, value] of Object.entries(area(letter))) {
         const length = key.length + value.length;
-        if (length > Math.min(LONGEST_ENTRY, room) || !key.isWellFormed() || !value.isWellFormed()) continue;
+        if (
+          length > LONGEST_ENTRY ||
+          Math.max(length, LEAST_CHARGE) > room ||
+          !key.isWellFormed() ||
+          !value.isWellFormed()
+        )
+          continue;
         all[letter + key] = value;
-        room -= length;
+        room -= Math.max(length, LEAST_CHARGE);
       }
     }
     return all;
@@ -119,7 +129,7 @@
     frame,
     shadowOf,
 
-    // Resolves when the page has nothing left to do by itself, with whether it has something that may yet change it.
+    // Resolves when the page has nothing left to do by itself, with whether something may yet change it, and its size.
     async quiet() {
       const began = now();
       for (;;) {
@@ -129,7 +139,7 @@
         let until = spent > RESTLESS ? 0 : document.readyState === "complete" ? changed + CALM : now() + CALM;
         if (spent < 2 * SHORT_TIMER)
           for (const due of timers.values()) until = Math.max(until, due && Math.max(due, now() + 1));
-        if (until <= now()) return hasUnseenWork || timers.size > 0;
+        if (until <= now()) return [hasUnseenWork || timers.size > 0, document.all.length];
         await sleep(Math.min(until - now(), 2 * CALM));
       }
     },
