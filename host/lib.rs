@@ -37,6 +37,7 @@ pub mod project;
 mod record;
 pub mod runner;
 mod s3;
+mod secrets;
 pub mod settings;
 mod suggest;
 pub mod text;
@@ -66,6 +67,7 @@ pub use self::model::{
     Admitted, Cause, ElementState, Failure, Fingerprint, Headers, HtmlTree, Item, JsonReply, KeyStroke, Options,
     Refusal, Render, Rendering, Request, Response, Resume, Seconds, Step,
 };
+pub use self::secrets::SecretArgument;
 pub use self::settings::Settings;
 
 /// Returns the tree that a page is parsed to, printed in the format of html5lib's tests.

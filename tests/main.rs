@@ -38,6 +38,7 @@ mod scrapy_engine;
 mod scrapy_projects;
 mod scripts;
 mod sdk;
+mod secrets;
 mod several;
 mod stored;
 mod tools;

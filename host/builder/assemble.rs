@@ -20,6 +20,7 @@ use crate::job::{Opening, Resumed, Resuming};
 use crate::model::link::same_origin;
 use crate::model::{Domain, Grant, Resume};
 use crate::plugin::{Inputs, Kind, WasmSpider};
+use crate::secrets::Vault;
 use crate::settings::Resolved;
 use crate::traps::TrapFilter;
 
@@ -71,6 +72,7 @@ impl Crawl {
         settings.allow_private_hosts.extend(Grant::of_starts(typed, listed));
         let hosts: Vec<_> = self.urls.chunk_by(same_origin).filter_map(|urls| Domain::of(&urls[0])).collect();
         let credentials = Credentials::new(&settings, &mut self.urls)?;
+        let vault = Vault::new(&self.config.secrets, &self.urls).map_err(anyhow::Error::msg)?;
         let start_urls: Vec<String> = self.urls.iter().map(|url| url.to_string()).collect();
         let arguments = manifest
             .map(|manifest| manifest.arguments(&self.arguments))
@@ -181,6 +183,7 @@ impl Crawl {
         let downloader = DownloaderConfig {
             network: self.network.unwrap_or_else(|| Network::of(settings)),
             credentials,
+            vault,
             cache_folder: settings
                 .httpcache_dir
                 .clone()

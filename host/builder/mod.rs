@@ -24,6 +24,7 @@ use crate::engine::Report;
 use crate::feeds::FeedContent;
 use crate::model::Resume;
 use crate::plugin::{Loader, Plugin};
+use crate::secrets::SecretArgument;
 use crate::settings::{Layer, Resolved, Source};
 
 enum SpiderSource {
@@ -58,6 +59,7 @@ pub struct RunnerConfig {
     pub layers: Vec<Layer>,
     pub loader: Option<Arc<Loader>>,
     pub components: Vec<Plugin>,
+    pub secrets: Vec<SecretArgument>,
     pub scratch: Option<PathBuf>,
     pub stats: Arc<Stats>,
     pub ignore_environment_proxies: bool,
@@ -126,6 +128,12 @@ impl Crawl {
     pub fn argument(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.arguments.push((name.into(), value.into()));
         self
+    }
+
+    /// Gives the spider a secret's token as an argument, as `--secret` does.
+    pub fn secret(mut self, secret: SecretArgument) -> Self {
+        self.config.secrets.push(secret.clone());
+        self.argument(secret.name(), secret.token())
     }
 
     /// Sets a setting, as `-s NAME=value` does.

@@ -83,7 +83,7 @@ pub async fn with_stats_file(
 }
 
 async fn crawl(project: Option<Project>, arguments: CrawlArgs, all: &mut AllStats) -> Result<u8> {
-    let runner = arguments.flags.overrides.runner_with_outputs(project, arguments.outputs.feeds()?)?;
+    let runner = arguments.flags.runner_with_outputs(project, arguments.outputs.feeds()?)?;
     let options = options(&arguments)?;
     let mut spiders = select(&runner, &arguments, &options).await?;
     for (_, spider) in &mut spiders {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use url::Url;
 use wasmcrawl::project::Project;
 use wasmcrawl::runner::{CrawlOptions, DEFAULT_SPIDER, LoadedPlugin, Runner, UsageError, check_feed_name};
-use wasmcrawl::{Log, Resume};
+use wasmcrawl::{Log, Resume, SecretArgument};
 
 use super::{console, json_log};
 
@@ -138,13 +138,45 @@ pub struct SpiderFlags {
     /// Give the spider an argument
     #[arg(short = 'a', value_name = "NAME=VALUE")]
     pub arguments: Vec<String>,
+    /// Give the spider a token as an argument. The value takes its place in requests to the origins of the start URLs
+    #[arg(long = "secret", value_name = "NAME=env:VAR|NAME=file:PATH")]
+    secrets: Vec<String>,
+    /// Let a secret's value go to this origin too
+    #[arg(long, value_name = "NAME=URL")]
+    secret_to: Vec<String>,
     #[command(flatten)]
     pub overrides: SettingFlags,
 }
 
 impl SpiderFlags {
     pub fn arguments(&self) -> Result<Vec<(String, String)>, UsageError> {
-        pairs("-a", &self.arguments)
+        let tokens = pairs("--secret", &self.secrets)?.into_iter().map(|(name, _)| {
+            let token = SecretArgument::token_of(&name);
+            (name, token)
+        });
+        let (plain, secret): (_, Vec<_>) = (pairs("-a", &self.arguments)?, tokens.collect());
+        let all = [plain, secret.clone()].concat();
+        match secret.iter().find(|(name, _)| all.iter().filter(|(other, _)| other == name).count() > 1) {
+            Some((name, _)) => Err(UsageError(format!("the argument {name} is given twice, once as a secret"))),
+            None => Ok(all),
+        }
+    }
+
+    /// Reads the secrets. Each is read once, since its file may be a pipe.
+    fn read_secrets(&self) -> Result<Vec<SecretArgument>, UsageError> {
+        let read = |(name, source): (String, String)| SecretArgument::read(&name, &source).map_err(UsageError);
+        let mut secrets: Vec<_> = pairs("--secret", &self.secrets)?.into_iter().map(read).collect::<Result<_, _>>()?;
+        for (name, url) in pairs("--secret-to", &self.secret_to)? {
+            let unknown = || UsageError(format!("--secret-to names {name}, but no --secret does"));
+            let secret = secrets.iter_mut().find(|secret| secret.name() == name).ok_or_else(unknown)?;
+            *secret = secret.clone().also_to(&parse_url(&url)?);
+        }
+        Ok(secrets)
+    }
+
+    /// Opens a project, with these feeds and the secrets.
+    pub fn runner_with_outputs(&self, project: Option<Project>, outputs: Map<String, Value>) -> Result<Runner> {
+        Ok(self.overrides.runner_with_outputs(project, outputs)?.with_secrets(self.read_secrets()?))
     }
 
     /// Returns the spider that is named, or else the one that covers the URL, if any does.
@@ -173,8 +205,8 @@ impl SpiderFlags {
     /// Opens the project that the current folder is in, if there is one.
     pub fn runner(&self) -> Result<Runner> {
         match &self.spider {
-            Some(_) => self.overrides.runner_with_outputs(Project::find()?, Map::new()),
-            None => self.overrides.runner(),
+            Some(_) => self.runner_with_outputs(Project::find()?, Map::new()),
+            None => Ok(self.overrides.runner()?.with_secrets(self.read_secrets()?)),
         }
     }
 }

@@ -63,7 +63,7 @@ fn object(json: &str) -> serde_json::Result<Map<String, Value>> {
 
 pub async fn run(arguments: ParseArgs) -> Result<u8> {
     let ParseArgs { target, callback, state, depth, flags, noitems, nolinks, .. } = arguments;
-    let runner = flags.overrides.runner_with_outputs(Project::find()?, arguments.outputs.feeds()?)?;
+    let runner = flags.runner_with_outputs(Project::find()?, arguments.outputs.feeds()?)?;
     if !target.contains("://") && (target.ends_with(".json") || Path::new(&target).exists()) {
         return parse_saved(&runner, Path::new(&target), &flags).await;
     }

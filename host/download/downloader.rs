@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
+
+use http::header::{AUTHORIZATION, COOKIE};
 
 use super::auth::Credentials;
 use super::backend::{Backends, Download, DownloadHandler, HandlerBackend, NetworkBackend};
 use super::body::Bodies;
-use super::cookies::{Cookies, is_same_site};
+use super::cookies::Cookies;
 use super::gate::Gate;
 use super::httpcache::Cache;
 use super::pace::DownloadSlot;
@@ -18,12 +20,14 @@ use super::tls::Trust;
 use super::{Network, Purpose, headers};
 use crate::context::{Crawler, Event};
 use crate::model::link::Redacted;
-use crate::model::{Admitted, Failure, Response};
+use crate::model::{Admitted, Cause, Extent, Failure, Refusal, Response};
+use crate::secrets::Vault;
 
 /// The parts that a downloader is given beyond its settings.
 pub struct DownloaderConfig {
     pub network: Network,
     pub credentials: Credentials,
+    pub vault: Vault,
     /// The folder that this spider's responses are kept in if the HTTP cache is on.
     pub cache_folder: PathBuf,
     /// The lookup of an environment variable, for the proxies.
@@ -39,6 +43,7 @@ pub struct Downloader {
     pub backends: Backends,
     pub cookies: Option<Cookies>,
     credentials: Credentials,
+    secret_warning: Once,
 }
 
 impl Downloader {
@@ -48,7 +53,7 @@ impl Downloader {
         gate: Arc<Gate>,
         stalls: Arc<Stalls>,
     ) -> anyhow::Result<Self> {
-        let DownloaderConfig { network, credentials, cache_folder, environment, cookies, handlers } = config;
+        let DownloaderConfig { network, credentials, vault, cache_folder, environment, cookies, handlers } = config;
         let settings = &crawler.settings;
         let cache = settings.httpcache_enabled.then(|| Cache::open(crawler.clone(), cache_folder)).transpose()?;
         let cookies = settings
@@ -73,7 +78,13 @@ impl Downloader {
             proxies: Proxies::new(&settings.proxies, environment)?,
             trust: Trust::new(settings)?,
         };
-        Ok(Self { crawler, backends: Backends::new(network, handlers, cache), cookies, credentials })
+        Ok(Self {
+            crawler,
+            backends: Backends::new(network, handlers, cache, vault),
+            cookies,
+            credentials,
+            secret_warning: Once::new(),
+        })
     }
 
     /// Makes one try. Any status is a response. A probe is not counted or logged, and sets no cookie.
@@ -88,10 +99,8 @@ impl Downloader {
         let mut headers = headers::of(request, settings);
         let jars = self.cookies.as_ref().filter(|_| !request.options.dont_merge_cookies);
         jars.inspect(|jars| jars.add_to(&mut headers, request));
-        let cookie = headers.get(http::header::COOKIE).cloned();
-        // Another site's page must not act with the operator's password.
-        let page = request.referer.as_ref().filter(|_| purpose == Purpose::Resource);
-        if page.is_none_or(|page| is_same_site(page.page(), &request.url)) {
+        let cookie = headers.get(COOKIE).cloned();
+        if !request.options.without_headers.iter().any(|name| name == AUTHORIZATION.as_str()) {
             self.credentials.add_to(&mut headers, request);
         }
         let download =
@@ -100,7 +109,16 @@ impl Downloader {
             return download.await;
         }
         stats.increment("downloader/request_count");
-        let mut response = download.await.inspect_err(|_| stats.increment("downloader/exception_count"))?;
+        let mut response = download.await.inspect_err(|failure| {
+            stats.increment("downloader/exception_count");
+            if failure.cause == Cause::Refused(Refusal::Secret) {
+                self.secret_warning
+                    .call_once(|| log.warn(format_args!("refused {}: {failure}", Redacted(&request.url))));
+            }
+        })?;
+        if let Extent::CutShort = response.extent {
+            log.debug(format_args!("the body of {} was cut short", Redacted(&request.url)));
+        }
         response.exchange.cookie = cookie;
         jars.inspect(|jars| jars.take_from(&response));
         stats.increment("downloader/response_count");

@@ -72,6 +72,7 @@ impl World {
         let downloader = DownloaderConfig {
             network: self.network.clone(),
             credentials: Default::default(),
+            vault: Default::default(),
             cache_folder: Default::default(),
             environment: |_| None,
             cookies: None,

@@ -22,6 +22,8 @@ pub enum Refusal {
     Declined,
     /// The trap filter has given up on URLs like this one.
     Trap,
+    /// The request would carry a secret to an origin that is not among the secret's.
+    Secret,
 }
 
 /// The reason for which a request failed.
@@ -78,7 +80,8 @@ impl Cause {
     pub(crate) fn from_stored(name: &str, message: &str) -> Option<Self> {
         use Refusal::*;
         let status = || message.split([' ', ':']).find_map(|word| word.parse().ok()).map(Self::Status);
-        let refusals = [BadUrl, Scheme, TooLong, Fenced, Offsite, Private, TooDeep, Declined, Trap].map(Self::Refused);
+        let refusals =
+            [BadUrl, Scheme, TooLong, Fenced, Offsite, Private, TooDeep, Declined, Trap, Secret].map(Self::Refused);
         let by_name = || refusals.into_iter().chain(status()).find(|cause| cause.about().name == name);
         serde_json::from_value(name.into()).ok().or_else(by_name)
     }
@@ -136,6 +139,7 @@ impl Cause {
             }
             Self::Refused(TooDeep) => ("too_deep", "refused/too_deep", "too deep", "DEPTH_LIMIT"),
             Self::Refused(Trap) => ("trap", "refused/trap", "part of a crawler trap", "TRAP_PATIENCE"),
+            Self::Refused(Secret) => ("secret", "refused/secret", "it may not carry a secret there", "--secret-to"),
             Self::Refused(Declined) => {
                 ("declined", "refused/declined", "declined by the spider", "the spider's should_follow")
             }

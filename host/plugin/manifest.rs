@@ -185,6 +185,12 @@ pub struct Argument {
     pub default: Option<String>,
 }
 
+impl Argument {
+    pub fn secret_names(all: &[Self]) -> Vec<&str> {
+        all.iter().filter(|argument| argument.secret).map(|argument| argument.name.as_str()).collect()
+    }
+}
+
 pub fn check_name(name: &str) -> Result<(), String> {
     let valid = (1..=64).contains(&name.len())
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())

@@ -11,11 +11,11 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::secrets::Secrets;
 use super::{SavedCall, VERSION, read_json, to_json};
 use crate::context::{Fault, Output, Spider};
 use crate::model::{Failure, Request, Response};
 use crate::plugin::Argument;
+use crate::secrets::Secrets;
 
 /// Only this many pages are saved. A broken callback fails on every page, and a few are enough to fix it.
 const MAX_SAVED: usize = 20;
@@ -84,7 +84,7 @@ impl FailureSaver {
             spider,
             folder,
             name_or_file,
-            arguments: Secrets::default().take_arguments(given, declared),
+            arguments: Secrets::default().take_arguments(given, &Argument::secret_names(declared)),
             saved: AtomicUsize::new(0),
         }
     }

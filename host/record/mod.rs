@@ -6,7 +6,6 @@ mod failures;
 mod json;
 mod recorder;
 mod recording;
-mod secrets;
 
 use call::SavedCall;
 pub use failures::{FailureSaver, SavedFailure};

@@ -12,10 +12,10 @@ use url::Url;
 
 use super::SavedCall;
 use super::recording::{OutputCounts, Recording, Replay, count_output};
-use super::secrets::Secrets;
 use crate::context::{Action, DownloaderMiddleware, Fault, Log, Output, Spider};
 use crate::model::{Failure, Request, Response};
 use crate::plugin::Argument;
+use crate::secrets::Secrets;
 use crate::settings::Settings;
 
 /// A handle on the calls that have been recorded so far.
@@ -46,7 +46,7 @@ impl Recorder {
             _ = (url.set_username(""), url.set_password(None));
         }
         let mut recording = Recording::new(folder, urls.into_iter().map(String::from).collect());
-        recording.arguments = secrets.take_arguments(arguments, declared);
+        recording.arguments = secrets.take_arguments(arguments, &Argument::secret_names(declared));
         secrets.add(&settings.httpauth_pass.0);
         secrets.add(&format!("{}:{}", settings.httpauth_user.0, settings.httpauth_pass.0));
         secrets.learn_from_headers(&settings.default_request_headers.0);
@@ -107,7 +107,7 @@ impl Recorder {
             }
             let call = serde_json::from_str(&json.to_string())
                 .with_context(|| format!("a secret is part of the URL of call {number}"))?;
-            recording.write_call(number, call, &scrubber.body(&body.into()))?;
+            recording.write_call(number, call, &scrubber.body(&body.into(), Secrets::MAX_UNPACKED))?;
         }
         Ok(recording.clone())
     }

@@ -76,6 +76,7 @@ impl Runner {
             layers: self.operators_layers(spider).cloned().collect(),
             loader: Some(self.loader.clone()),
             components: self.components(&self.settings(spider)).await?,
+            secrets: self.secrets.clone(),
             scratch: Some(self.scratch()),
             ..RunnerConfig::default()
         };

@@ -65,6 +65,7 @@ pub use crate::model::FailedRequest;
 use crate::plugin::Loader;
 use crate::project::{self, Project};
 pub use crate::record::{Difference, OnDifference, Replay, SavedFailure};
+use crate::secrets::SecretArgument;
 use crate::settings::{
     self, Layer, ProjectFile, Resolved, SettingValue, SettingVariables, Settings, Source, VARIABLE_PREFIX,
 };
@@ -122,6 +123,7 @@ pub struct Runner {
     refusal: Option<String>,
     own_project: OnceLock<OwnProject>,
     loader: Arc<Loader>,
+    secrets: Vec<SecretArgument>,
 }
 
 impl Runner {
@@ -174,7 +176,14 @@ impl Runner {
             refusal,
             own_project: OnceLock::new(),
             loader,
+            secrets: Vec::new(),
         })
+    }
+
+    /// Has every crawl send these secrets' values in place of their tokens, which the caller gives as arguments.
+    #[must_use]
+    pub fn with_secrets(self, secrets: Vec<SecretArgument>) -> Self {
+        Self { secrets, ..self }
     }
 
     /// Refuses overrides and feeds that only a Scrapy project would take.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 
 pub use self::handler::{DownloadHandler, HandlerBackend};
 pub use self::network::NetworkBackend;
@@ -18,6 +18,10 @@ use super::timer::Timeouts;
 use super::{Purpose, retry, robots};
 use crate::context::Crawler;
 use crate::model::{Admitted, Failure, Request, Response};
+use crate::secrets::Vault;
+
+/// This header shows the cache whose secrets a request carries. It is never sent.
+const IDENTITY: HeaderName = HeaderName::from_static("wasmcrawl-secret");
 
 /// One try of a request that has passed the gate and has a download slot.
 pub struct Download<'a> {
@@ -38,10 +42,31 @@ pub trait Backend: Send + Sync {
 struct LiveBackends {
     network: NetworkBackend,
     handlers: Vec<HandlerBackend>,
+    vault: Vault,
+}
+
+#[async_trait]
+impl Backend for LiveBackends {
+    /// Sends the request with its secrets' values. The response has the tokens again, and the request that had them.
+    async fn download(&self, download: Download<'_>, slot: &mut DownloadSlot) -> Result<Response, Failure> {
+        let Download { request, headers, purpose, timeouts } = download;
+        let limit = self.network.crawler.settings.download_maxsize.0;
+        let mut revealed = self.vault.reveal(request, headers, limit)?;
+        // The gate has admitted the request, and the vault keeps its origin.
+        let sent = Arc::new(Admitted::unchecked(revealed.request.clone()));
+        let download = Download { request: &sent, headers: std::mem::take(&mut revealed.headers), purpose, timeouts };
+        let mut result = self.plain(request).download(download, slot).await;
+        self.vault.conceal(&revealed, &mut result, limit);
+        result.map(|response| Response { request: request.clone(), ..response })
+    }
 }
 
 impl LiveBackends {
     fn choose(&self, request: &Request) -> &dyn Backend {
+        if self.vault.is_empty() { self.plain(request) } else { self }
+    }
+
+    fn plain(&self, request: &Request) -> &dyn Backend {
         match self.handlers.iter().find(|handler| handler.scheme == request.url.scheme()) {
             Some(handler) => handler,
             None => &self.network,
@@ -58,10 +83,14 @@ struct CacheBackend {
 #[async_trait]
 impl Backend for CacheBackend {
     async fn download(&self, download: Download<'_>, slot: &mut DownloadSlot) -> Result<Response, Failure> {
-        let Download { request, headers, purpose, timeouts } = download;
+        let Download { request, mut headers, purpose, timeouts } = download;
         let live = self.live.choose(request);
+        // The cache keeps users apart by their credentials, and every user has the same tokens.
+        let identity = self.live.vault.identity(request, &headers)?;
+        headers.extend(identity.map(|hash| (IDENTITY, hash.to_hex().parse().expect("hex is fit for a header"))));
         self.cache
-            .answer(request, headers, purpose, |headers| {
+            .answer(request, headers, purpose, |mut headers| {
+                headers.remove(IDENTITY);
                 live.download(Download { request, headers, purpose, timeouts }, slot)
             })
             .await
@@ -74,8 +103,8 @@ pub struct Backends {
 }
 
 impl Backends {
-    pub fn new(network: NetworkBackend, handlers: Vec<HandlerBackend>, cache: Option<Cache>) -> Self {
-        let live = Arc::new(LiveBackends { network, handlers });
+    pub fn new(network: NetworkBackend, handlers: Vec<HandlerBackend>, cache: Option<Cache>, vault: Vault) -> Self {
+        let live = Arc::new(LiveBackends { network, handlers, vault });
         Self { cached: cache.map(|cache| CacheBackend { cache, live: live.clone() }), live }
     }
 

@@ -105,7 +105,7 @@ impl NetworkBackend {
     ) -> Result<(Response, Duration), TransportError> {
         let Download { request, ref headers, purpose, timeouts } = *download;
         let wanted = wanted(request, purpose);
-        let Crawler { settings, stats, log, .. } = &*self.crawler;
+        let Crawler { settings, stats, .. } = &*self.crawler;
         let connect_timeout = settings.download_connect_timeout.seconds();
         let route = Route { reach: &self.gate.grants.reach(&request.url), proxy, trust: &self.trust, connect_timeout };
         let abandon_if_hung = |failure: &Failure| {
@@ -136,7 +136,6 @@ impl NetworkBackend {
         }
         if let Extent::CutShort = response.extent {
             stats.increment("downloader/response_dataloss_count");
-            log.debug(format_args!("the body of {} was cut short", Redacted(&request.url)));
         }
         stats.add("downloader/response_bytes", received);
         Ok((response, latency))

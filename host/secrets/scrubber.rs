@@ -1,4 +1,4 @@
-//! Taking every spelling of some secrets out of a text.
+//! Replacing every spelling of some secrets in a text.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -6,20 +6,13 @@ use std::sync::OnceLock;
 
 use aho_corasick::AhoCorasick;
 use bytes::Bytes;
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::{NoExpand, Regex, RegexBuilder};
 
 use crate::model::compression;
 
-const MAX_UNPACKED: usize = 1 << 30;
-
-/// Returns the placeholder for a secret. Digits replace digits, so that what was a number still reads as one.
-pub fn placeholder(secret: &str) -> &'static str {
-    if secret.bytes().all(|byte| byte.is_ascii_digit()) { "1111" } else { "REDACTED" }
-}
-
 /// Returns a body in a form that secrets show in, and that a spider reads as it read the original.
-pub fn readable(body: &Bytes) -> Bytes {
-    let body = compression::unpack(body, MAX_UNPACKED).unwrap_or_else(|_| body.clone());
+pub fn readable(body: &Bytes, limit: usize) -> Bytes {
+    let body = compression::unpack(body, limit).unwrap_or_else(|_| body.clone());
     match encoding_rs::Encoding::for_bom(&body) {
         Some((encoding, 2)) => format!("\u{FEFF}{}", encoding.decode(&body).0).into(),
         _ => body,
@@ -41,6 +34,9 @@ fn spellings(c: char) -> String {
     let units: String = c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\+u{unit:04x}")).collect();
     let others = match c {
         ' ' => r"|\+|%2b",
+        '\n' => r"|\\+n",
+        '\r' => r"|\\+r",
+        '\t' => r"|\\+t",
         _ if c.is_ascii() => "",
         _ => r"|[\x80-\xff]|%[89a-f][0-9a-f]",
     };
@@ -50,45 +46,63 @@ fn spellings(c: char) -> String {
     )
 }
 
+/// A secret, and what takes its place.
+#[derive(Clone)]
+pub(super) struct Substitution {
+    pub secret: String,
+    pub replacement: String,
+    /// The secret is not looked for within a longer word.
+    pub is_whole_word: bool,
+}
+
+impl Substitution {
+    fn pattern(&self) -> Regex {
+        let edge = |c: Option<char>| if self.is_whole_word && c.is_some_and(is_plain) { r"\b" } else { "" };
+        let [start, end] = [self.secret.chars().next(), self.secret.chars().last()].map(edge);
+        let pattern = format!("{start}{}{end}", self.secret.chars().map(spellings).collect::<String>());
+        RegexBuilder::new(&pattern).unicode(false).size_limit(usize::MAX).build().expect("a valid pattern")
+    }
+}
+
 pub struct Scrubber {
     /// The secrets are sorted longest first, each with its pattern once that is needed.
-    secrets: Vec<(String, OnceLock<Regex>)>,
+    secrets: Vec<(Substitution, OnceLock<Regex>)>,
     /// This automaton finds the longest plain part of each secret, which spares most texts most patterns.
     anchors: AhoCorasick,
 }
 
+impl Default for Scrubber {
+    fn default() -> Self {
+        Self::new([])
+    }
+}
+
 impl Scrubber {
-    pub(super) fn new(secrets: &BTreeSet<String>) -> Self {
-        let mut secrets: Vec<_> = secrets.iter().map(|secret| (secret.clone(), OnceLock::new())).collect();
-        secrets.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.len()));
+    pub(super) fn new(substitutions: impl IntoIterator<Item = Substitution>) -> Self {
+        let mut secrets: Vec<_> = substitutions.into_iter().map(|each| (each, OnceLock::new())).collect();
+        secrets.sort_by_key(|(each, _)| std::cmp::Reverse(each.secret.len()));
         let anchors = secrets
             .iter()
-            .map(|(secret, _)| secret.split(|c| !is_plain(c)).max_by_key(|part| part.len()).unwrap_or_default());
+            .map(|(each, _)| each.secret.split(|c| !is_plain(c)).max_by_key(|part| part.len()).unwrap_or_default());
         Self { anchors: AhoCorasick::new(anchors).expect("secrets are far below its limits"), secrets }
     }
 
-    fn bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
+    pub(super) fn bytes<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
         let present: BTreeSet<usize> =
             self.anchors.find_overlapping_iter(text).map(|found| found.pattern().as_usize()).collect();
-        present.into_iter().map(|number| &self.secrets[number]).fold(text.into(), |text, (secret, pattern)| {
-            let compile = || {
-                RegexBuilder::new(&secret.chars().map(spellings).collect::<String>())
-                    .unicode(false)
-                    .size_limit(usize::MAX)
-                    .build()
-            };
-            let pattern = pattern.get_or_init(|| compile().expect("a valid pattern"));
+        present.into_iter().map(|number| &self.secrets[number]).fold(text.into(), |text, (substitution, pattern)| {
+            let pattern = pattern.get_or_init(|| substitution.pattern());
             if pattern.is_match(&text) {
-                pattern.replace_all(&text, placeholder(secret).as_bytes()).into_owned().into()
+                pattern.replace_all(&text, NoExpand(substitution.replacement.as_bytes())).into_owned().into()
             } else {
                 text
             }
         })
     }
 
-    /// Scrubs a body. One that holds no secret stays exactly as it came.
-    pub fn body(&self, body: &Bytes) -> Bytes {
-        match self.bytes(&readable(body)) {
+    /// Scrubs a body. One that holds no secret stays exactly as it came. A packed one may unpack to `limit` bytes.
+    pub fn body(&self, body: &Bytes, limit: usize) -> Bytes {
+        match self.bytes(&readable(body, limit)) {
             Cow::Borrowed(_) => body.clone(),
             Cow::Owned(scrubbed) => scrubbed.into(),
         }

@@ -3,8 +3,6 @@
 //! What the operator or a request gives as a secret is one. What a page only names like one must
 //! look like one too, or ordinary words would be taken out of every page.
 
-mod scrubber;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
@@ -15,15 +13,18 @@ use regex::Regex;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-pub use self::scrubber::Scrubber;
-use self::scrubber::placeholder;
+use super::scrubber::{self, Scrubber, Substitution};
 use crate::model::link::{is_secret_header, is_secret_name, is_secret_pair};
 use crate::model::{Request, Response, Step};
-use crate::plugin::Argument;
 
 /// Shorter text is too likely to be an ordinary word elsewhere on a page.
 const SHORTEST_GIVEN: usize = 4;
 const SHORTEST_FOUND: usize = 8;
+
+/// Returns the placeholder for a secret. Digits replace digits, so that what was a number still reads as one.
+fn placeholder(secret: &str) -> &'static str {
+    if secret.bytes().all(|byte| byte.is_ascii_digit()) { "1111" } else { "REDACTED" }
+}
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
@@ -50,6 +51,9 @@ fn looks_random(value: &str) -> bool {
 pub struct Secrets(BTreeSet<String>);
 
 impl Secrets {
+    /// A packed file is searched up to this size.
+    pub const MAX_UNPACKED: usize = 1 << 30;
+
     pub fn add(&mut self, secret: &str) {
         // Every login page holds the word "password", so taking it out would hide nothing and spoil the page.
         if secret.len() >= SHORTEST_GIVEN && !["password", "secret", "token", "pass"].contains(&secret) {
@@ -78,11 +82,9 @@ impl Secrets {
         }
     }
 
-    /// Returns the arguments with a placeholder for each secret one.
-    pub fn take_arguments(&mut self, given: &[(String, String)], declared: &[Argument]) -> BTreeMap<String, String> {
-        let is_secret = |name: &str| {
-            is_secret_name(name) || declared.iter().any(|argument| argument.secret && argument.name == name)
-        };
+    /// Returns the arguments with a placeholder for each that is named like a secret, or is among those `declared` so.
+    pub fn take_arguments(&mut self, given: &[(String, String)], declared: &[&str]) -> BTreeMap<String, String> {
+        let is_secret = |name: &str| is_secret_name(name) || declared.contains(&name);
         let mut hide = |value: &str| {
             self.add(value);
             placeholder(value).to_owned()
@@ -191,7 +193,7 @@ impl Secrets {
 
     pub fn learn_from_response(&mut self, response: &Response) {
         self.learn_from_headers(&response.headers);
-        self.learn_from_text(&String::from_utf8_lossy(&scrubber::readable(&response.body)));
+        self.learn_from_text(&String::from_utf8_lossy(&scrubber::readable(&response.body, Self::MAX_UNPACKED)));
         if let Some(rendering) = response.rendering() {
             for reply in &rendering.replies {
                 self.learn_from_url(&reply.url);
@@ -202,7 +204,11 @@ impl Secrets {
     }
 
     pub fn scrubber(&self) -> Scrubber {
-        Scrubber::new(&self.0)
+        Scrubber::new(self.0.iter().map(|secret| Substitution {
+            secret: secret.clone(),
+            replacement: placeholder(secret).into(),
+            is_whole_word: false,
+        }))
     }
 }
 
@@ -214,7 +220,7 @@ mod tests {
         let mut secrets = Secrets::default();
         secrets.add(given);
         secrets.learn_from_response(&Response { body: page.to_vec().into(), ..crate::document::Page::of("").response });
-        String::from_utf8_lossy(&secrets.scrubber().body(&page.to_vec().into())).into()
+        String::from_utf8_lossy(&secrets.scrubber().body(&page.to_vec().into(), 1000)).into()
     }
 
     #[test]
