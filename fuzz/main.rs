@@ -54,7 +54,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         return no_password_is_shown(grown.as_deref().unwrap_or_default());
     }
     if *TARGET == "series" {
-        return _ = grown.and_then(|text| text.parse().ok()).map(|url| series::series_of(&url));
+        _ = grown.and_then(|text| text.parse().ok()).map(|url| series::series_of(&url));
+        return;
     }
     if *TARGET == "traps" {
         return traps::a_url_is_split_whatever_its_credentials(grown.as_deref().unwrap_or_default());
