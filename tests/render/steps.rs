@@ -55,11 +55,15 @@ fn scrolling_and_clicking_go_on_until_nothing_more_comes() {
         "{load} more.onclick = async () => {{ more.disabled = true; if (await load()) more.disabled = false }}"
     );
     site.raw("/button", app_with(banner, &button, &[]));
+    let throttled = format!(
+        "{load} let moved; onscroll = () => moved = true; setInterval(() => moved && (moved = false, load()), 400); load(); load()"
+    );
+    site.raw("/throttled", app_with("<ul id=list></ul>", &throttled, &[]));
     let scroll = json!([{"scroll_to_end": {}}]);
     let click = json!([{"click_until_gone": {"selector": "button:has-text('more')"}}]);
-    let requests = json!([{"url": "/window", "steps": scroll}, {"url": "/pane", "steps": scroll}, {"url": "/button", "steps": click}]);
+    let requests = json!([{"url": "/window", "steps": scroll}, {"url": "/pane", "steps": scroll}, {"url": "/throttled", "steps": scroll}, {"url": "/button", "steps": click}]);
     let run = requested(&site, requests, "").ok();
-    for path in ["/window", "/pane", "/button"] {
+    for path in ["/window", "/pane", "/throttled", "/button"] {
         assert_eq!(run.item(path)["items"], json!(["0", "1", "2", "3", "4", "5"]), "{path}");
     }
 }
@@ -81,6 +85,20 @@ fn a_form_is_filled_and_followed_to_its_page_or_its_file() {
     let run = requested(&site, requests, "").ok();
     assert_eq!(site.hits_on("/search")[0].body, "q=tea+%22%26&gone=&day=2024-02-29&size=l&new=on");
     assert_eq!([&run.item("/found")["title"], &run.item("/export.csv")["type"]], ["/found", "text/csv"]);
+}
+
+#[test]
+fn a_selector_reaches_into_a_component() {
+    let site = Site::new();
+    let script = "for (const host of document.querySelectorAll('x-field')) { host.attachShadow({mode: 'open'}).innerHTML = '<p><input></p>';
+        host.oninput = (event) => root.innerHTML += '<li>' + host.id + event.composedPath()[0].value }";
+    site.raw("/app", app_with("<form><x-field id=a></x-field><x-field id=b></x-field></form>", script, &[]));
+    let steps =
+        json!([{"fill": {"selector": "form #b p > input", "value": "1"}}, {"fill": {"selector": "#a", "value": "2"}}]);
+    assert_eq!(
+        requested(&site, json!([{"url": "/app", "steps": steps}]), "").ok().item("/app")["items"],
+        json!(["b1", "a2"])
+    );
 }
 
 #[test]

@@ -21,6 +21,7 @@
   const now = performance.now.bind(performance);
   const timers = new Map();
   const rounds = new Map();
+  const intervals = new Map();
   const shadowRoots = new WeakMap();
   let changed = 0;
   let hasShadows = false;
@@ -50,12 +51,13 @@
         };
         const id = target(fire, delay);
         timers.set(id, due(delay, leastRounds));
+        if (name === "setInterval") intervals.set(id, delay);
         return id;
       },
     });
   }
   for (const name of ["clearTimeout", "clearInterval"]) {
-    wrap(window, name, { apply: (target, _, [id]) => (timers.delete(id), target(id)) });
+    wrap(window, name, { apply: (target, _, [id]) => (timers.delete(id), intervals.delete(id), target(id)) });
   }
   wrap(window, "requestAnimationFrame", { apply: (target, _, given) => (isStopped ? 0 : target(...given)) });
   const unseen = {
@@ -144,9 +146,13 @@
       }
     },
 
-    // After a step, the timers that it sets off are waited for afresh.
+    // After a step, the timers that it sets off are waited for afresh, and each interval may notice it once.
     acted() {
       rounds.clear();
+      for (const [id, delay] of intervals) {
+        rounds.set(delay, LOOP);
+        if (delay <= LOOP) timers.set(id, now() + delay);
+      }
       changed = now();
     },
 

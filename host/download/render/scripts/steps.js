@@ -1,5 +1,5 @@
 // The part of each step that runs in the page. The host calls one function of this object at a time.
-(({ sleep, frame, shadowOf }) => {
+(({ acted, sleep, frame, shadowOf }) => {
   const squeezed = (text) => text.replace(/\s+/g, " ").trim();
   const unquoted = (text) => text.match(/^(["'])(.*)\1$/s)?.[2];
   const has = (element, words) => squeezed(element.textContent).toLowerCase().includes(squeezed(words).toLowerCase());
@@ -9,6 +9,18 @@
       shadowOf(host) ? css(query, shadowOf(host)) : [],
     );
     return [...root.querySelectorAll(query), ...inShadows];
+  }
+
+  // A space in a selector may also lead from an element into its shadow root.
+  function acrossShadows(query, root = document) {
+    const found = css(query, root);
+    const bare = query.replace(/(["']).*?\1|\[.*?]|\(.*\)/g, (part) => "_".repeat(part.length));
+    if (found.length || bare.includes(",")) return found;
+    return [...bare.matchAll(/(?<=[^\s>+~])\s+(?=[^\s>+~])/g)].flatMap(({ index }) =>
+      css(query.slice(0, index), root)
+        .flatMap((outer) => [outer, ...outer.querySelectorAll("*")].map(shadowOf).filter(Boolean))
+        .flatMap((shadow) => acrossShadows(query.slice(index).trim(), shadow)),
+    );
   }
 
   function xpath(query) {
@@ -33,7 +45,9 @@
     if (engine === "text") return byText(query);
     if (engine === "xpath" || (!engine && /^\(*\.?\//.test(query))) return xpath(query);
     const [, before, , words] = query.match(/^(.*):has-text\((["'])(.*)\2\)$/s) ?? [];
-    return words === undefined ? css(query) : css(before || "*").filter((element) => has(element, words));
+    return words === undefined
+      ? acrossShadows(query)
+      : acrossShadows(before || "*").filter((element) => has(element, words));
   }
 
   function isVisible(element) {
@@ -100,7 +114,7 @@
 
     fill: (selector, value) =>
       using(selector, (found) => {
-        const element = found.control ?? found;
+        const element = found.control ?? shadowOf(found)?.querySelector("input, textarea, select") ?? found;
         if (element.matches("select")) {
           const option = [...element.options].find((option) => option.value === value || option.label.trim() === value);
           return option ? setValue(element, option.value) : { lacks: "it has no such option" };
@@ -131,6 +145,7 @@
           await sleep(0);
         }
       }
+      acted();
     },
 
     extent: () => scrollers().reduce((sum, pane) => sum + pane.scrollHeight, document.all.length),
