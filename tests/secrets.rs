@@ -105,7 +105,7 @@ fn a_value_goes_only_to_the_operators_origins_and_a_job_goes_on_when_it_changes(
         "crawl api {} --secret token=file:token -s ALLOW_PRIVATE_HOSTS=localhost -s JOBDIR=job -o items.jsonl",
         site.url("/")
     );
-    folder.write("token", "\u{FEFF}first-token\r\n");
+    folder.write("token", "\u{FEFF}first-token \r\n");
     folder.run(&words).ok().logs(&format!("add --secret-to token={}", elsewhere.url("")));
     assert!(elsewhere.paths().is_empty());
     folder.write("token", "second-token");

@@ -29,7 +29,7 @@ impl SecretArgument {
         Ok(Self { name, value, origins: Vec::new() })
     }
 
-    /// Reads the value from `env:VARIABLE` or `file:PATH`. A file's byte order mark and last line breaks are no part of it.
+    /// Reads the value from `env:VARIABLE` or `file:PATH`. A file's byte order mark and the white space at its ends are no part of it.
     pub fn read(name: &str, source: &str) -> Result<Self, String> {
         let value = if let Some(variable) = source.strip_prefix("env:") {
             let unset = || format!("the secret {name} is to come from the variable {variable}, which is not set");
@@ -40,7 +40,7 @@ impl SecretArgument {
             let read = std::fs::File::open(path).and_then(|file| file.take(4 * LONGEST as u64).read_to_end(&mut bytes));
             read.map_err(|error| format!("cannot read the secret {name} from {path}: {error}"))?;
             let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-            let value = (!is_malformed).then(|| text.trim_end_matches(['\r', '\n']).to_owned());
+            let value = (!is_malformed).then(|| text.trim().to_owned());
             value.ok_or_else(|| format!("{path} is not UTF-8 text"))?
         } else {
             return Err(format!(
