@@ -19,8 +19,9 @@ pub fn a_url_is_split_whatever_its_credentials(input: &str) {
     let Ok(url) = Url::parse("http://a.example/dir/").and_then(|base| base.join(link)) else { return };
     let content = PageContent { text: text.into(), ..PageContent::default() };
     let parts = |url: &Url| {
-        let places: Vec<_> = tokens::token_places(url).map(|token| (token.place, token.rest)).collect();
+        let places: Vec<_> = tokens::token_places(url).map(|token| (token.place, token.rest, token.token)).collect();
         let lines = lines::PageLines::of(&content, url).lines;
+        let lines = (lines, tokens::without_session_ids(text, url));
         (shape::UrlShape::of(url).pattern, shape::url_words(url), shape::has_looping_path(url), places, lines)
     };
     let mut other = url.clone();

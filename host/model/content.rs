@@ -9,6 +9,12 @@ pub struct PageContent {
     pub title: String,
     /// The main content, with a line for each block and for each image.
     pub text: String,
+    /// The texts and the numbers of the page's items. They can make a page new, as its main content can.
+    pub item_text: String,
+    /// Further text that tells the page from another but never makes it new, since it may be made up for each visit.
+    pub surroundings: String,
+    /// All that a copy of the page has exactly alike: its images, its downloads, and its items but for their long texts.
+    pub values: String,
     /// The URL that the page names as its canonical one.
     pub canonical: Option<Url>,
     pub indexing: Indexing,

@@ -28,8 +28,8 @@ impl PageSketch {
     fn of(content: &PageContent, page: &PageLines) -> Self {
         let mut sums = vec![0_u16; BUCKETS];
         for line in &page.lines {
-            let sum = &mut sums[(line.literal >> 32) as usize % BUCKETS];
-            *sum = sum.wrapping_add(line.literal as u16);
+            let sum = &mut sums[(line.exact >> 32) as usize % BUCKETS];
+            *sum = sum.wrapping_add(line.exact as u16);
         }
         Self { title: stable_hash(&content.title), line_count: page.lines.len(), sums }
     }
@@ -42,6 +42,11 @@ impl PageSketch {
     }
 }
 
+/// Returns whether earlier pages had the same main content but all had other values, as a product's variants do.
+pub fn is_variant(memory: &TrapMemory, page: &PageLines) -> bool {
+    memory.has(TrapTable::MainContents, page.main) && !memory.has(TrapTable::MainContents, page.main ^ page.values)
+}
+
 /// Returns whether an earlier page had the same content, or the same canonical URL and nearly the same content.
 /// If none had, this one is remembered.
 pub fn is_duplicate(memory: &mut TrapMemory, url: &Url, content: &PageContent, page: &PageLines) -> bool {
@@ -49,9 +54,11 @@ pub fn is_duplicate(memory: &mut TrapMemory, url: &Url, content: &PageContent, p
         return true;
     }
     memory.insert(TrapTable::Contents, page.whole);
+    memory.insert(TrapTable::MainContents, page.main);
+    memory.insert(TrapTable::MainContents, page.main ^ page.values);
     let canonical = content.canonical.as_ref().unwrap_or(url);
-    let key =
-        stable_hash(&format!("{}{}", &canonical[Position::BeforeHost..Position::AfterPort], decoded_target(canonical)));
+    let (host, target) = (&canonical[Position::BeforeHost..Position::AfterPort], decoded_target(canonical));
+    let key = stable_hash(&format!("{host}{target} {} {}", page.values, page.timetable));
     let sketch = PageSketch::of(content, page);
     if let Some(earlier) = memory.get::<PageSketch>(TrapTable::Canonicals, key) {
         return earlier.matches(&sketch);

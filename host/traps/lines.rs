@@ -20,9 +20,13 @@ const URL_NUMBERS: usize = 8;
 const WORDS_BEFORE_YEAR: usize = 5;
 /// This many words after a year can be of its date, as in "2031年3月4日".
 const WORDS_AFTER_YEAR: usize = 5;
+/// Times and tokens on more lines than this are content, as in a timetable, and no stamps of the server's.
+const STAMPED_LINES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LineHashes {
+    /// The hash of the line with its signs, unless it has a time or a token. Then it is `literal`.
+    pub exact: u64,
     /// The hash of the line's words but for times and tokens.
     pub literal: u64,
     /// The hash of the words that cannot be made up, if the line has any.
@@ -30,30 +34,40 @@ pub struct LineHashes {
 }
 
 pub struct PageLines {
-    /// The hash of the title and the text, less any token that echoes the URL.
+    /// The hash of the title and the main content, less any token that echoes the URL.
+    pub main: u64,
+    /// The hash of what a copy must have exactly alike.
+    pub values: u64,
+    /// The hash of all of the content.
     pub whole: u64,
+    /// The hash of the main content's lines with times or tokens, if there are many. Otherwise it is 0.
+    pub timetable: u64,
     /// The distinct lines, in the order of their hashes.
     pub lines: Vec<LineHashes>,
 }
 
 impl PageLines {
     pub fn of(content: &PageContent, url: &Url) -> Self {
-        let text = format!("{}\n{}", content.title, with_joined_uuids(content.text.trim()));
         let echo = UrlEcho::of(url);
-        let mut lines: Vec<_> = text.to_lowercase().lines().filter_map(|line| echo.hashes(&words(line))).collect();
-        lines.sort_unstable();
-        lines.dedup();
-        let is_session = |word: &&str| is_token(word) && echo.words.contains(&word.to_lowercase());
-        let kept: String = text
-            .split_inclusive(|c: char| !c.is_alphanumeric())
-            .filter(|piece| !is_session(&piece.trim_end_matches(|c: char| !c.is_alphanumeric())))
-            .collect();
-        Self { whole: stable_hash(&kept), lines }
+        let (main, items) = (format!("{}\n{}", content.title, content.text.trim()), &content.item_text);
+        let mut surroundings = echo.lines(&content.surroundings);
+        surroundings.iter_mut().for_each(|line| line.stable = None);
+        let around = surroundings.iter().map(|line| line.exact).fold(0, u64::wrapping_add);
+        let mut lines = [echo.lines(&main), echo.lines(items), surroundings].concat();
+        // The sort is stable, so a line that is in the main content too keeps its stable words.
+        lines.sort_by_key(|line| line.exact);
+        lines.dedup_by_key(|line| line.exact);
+
+        let (main, items) = (echo.without_tokens(&main), echo.without_tokens(items));
+        let stamped: Vec<_> = main.lines().filter(|line| words(line).into_iter().any(is_volatile)).collect();
+        let timetable = if stamped.len() > STAMPED_LINES { stable_hash(&stamped.join("\n")) } else { 0 };
+        let (main, values) = (stable_hash(&main), stable_hash(&content.values));
+        Self { main, values, whole: stable_hash(&format!("{main} {values} {around} {items}")), timetable, lines }
     }
 
-    /// Returns a hash of all that a server cannot make up.
+    /// Returns a hash of the values, and of all in the lines that a server cannot make up.
     pub fn stable(&self) -> u64 {
-        self.lines.iter().filter_map(|line| line.stable).fold(0, u64::wrapping_add)
+        self.lines.iter().filter_map(|line| line.stable).fold(self.values, u64::wrapping_add)
     }
 }
 
@@ -98,7 +112,20 @@ impl UrlEcho {
         self.words.contains(word) || word.parse().is_ok_and(is_near)
     }
 
-    fn hashes(&self, words: &[&str]) -> Option<LineHashes> {
+    fn without_tokens(&self, text: &str) -> String {
+        let is_session = |word: &str| is_token(word) && self.words.contains(&word.to_lowercase());
+        with_joined_uuids(text)
+            .split_inclusive(|c: char| !c.is_alphanumeric())
+            .filter(|piece| !is_session(piece.trim_end_matches(|c: char| !c.is_alphanumeric())))
+            .collect()
+    }
+
+    fn lines(&self, text: &str) -> Vec<LineHashes> {
+        with_joined_uuids(text).to_lowercase().lines().filter_map(|line| self.hashes(line)).collect()
+    }
+
+    fn hashes(&self, line: &str) -> Option<LineHashes> {
+        let words = words(line);
         let mut is_made_up: Vec<_> = words.iter().map(|word| self.has(word) || is_volatile(word)).collect();
         for (at, pair) in words.windows(2).enumerate() {
             let is_named = |name, day: &str| {
@@ -127,7 +154,9 @@ impl UrlEcho {
             words.iter().zip(is_made_up).filter(|(_, is_made_up)| !is_made_up).map(|(word, _)| *word).collect();
         let hash = |words: &[&str]| (!words.is_empty()).then(|| stable_hash(&words.join(" ")));
         let literal: Vec<_> = words.iter().copied().filter(|word| !is_volatile(word)).collect();
-        Some(LineHashes { literal: hash(&literal)?, stable: hash(&stable) })
+        let (is_stamped, literal) = (literal.len() < words.len(), hash(&literal)?);
+        let exact = if is_stamped { literal } else { stable_hash(line.trim()) };
+        Some(LineHashes { exact, literal, stable: hash(&stable) })
     }
 }
 

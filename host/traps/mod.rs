@@ -6,6 +6,7 @@
 mod content;
 mod duplicates;
 mod hash;
+mod items;
 mod lines;
 mod novelty;
 mod sessions;
@@ -20,7 +21,7 @@ use log::Level;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use self::content::{canonical_url, content_of, open_page};
+pub use self::content::{canonical_url, open_page, with_article};
 use self::lines::PageLines;
 use self::novelty::Finding;
 use self::shape::UrlShape;
@@ -85,7 +86,8 @@ impl TrapFilter {
         } else {
             let memory = TrapMemory(self.store.begin().await);
             let patience = self.crawler.settings.trap_patience.get();
-            sessions::refusal(&memory, &request.url).or_else(|| novelty::refusal(&memory, &shape, trail, patience))?
+            sessions::refusal(&memory, &request.url, trail)
+                .or_else(|| novelty::refusal(&memory, &shape, trail, patience))?
         };
         let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
         if reported.len() < LOGGED && reported.insert(shape.hash) {
@@ -140,7 +142,8 @@ impl TrapFilter {
         let mut memory = TrapMemory(self.store.begin().await);
         sessions::learn(&mut memory, &request.url, lines.stable());
         let unseen = novelty::unseen(&memory, &lines);
-        let finding = if views::is_view(&mut memory, request, &content, &unseen) {
+        let is_view = views::is_view(&mut memory, request, &content, &unseen);
+        let finding = if is_view && !duplicates::is_variant(&memory, &lines) {
             Finding::Omitted(Omission::View)
         } else if duplicates::is_duplicate(&mut memory, &request.url, &content, &lines) {
             Finding::Omitted(Omission::Duplicate)
@@ -172,6 +175,8 @@ enum TrapTable {
     StartPages = b'i',
     Tokens = b't',
     TokenPages = b'p',
+    TokenValues = b'v',
+    MainContents = b'm',
 }
 
 /// The filter's store while it is locked, as tables of typed values under hashes.

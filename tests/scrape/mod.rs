@@ -2,6 +2,7 @@
 
 mod folder;
 mod traps;
+mod variants;
 
 use std::io::Write;
 
@@ -74,13 +75,22 @@ fn following_stays_in_the_folder_reads_the_sitemap_and_skips_downloads() {
     site.robots(&format!("Sitemap: {}", site.url("/map")))
         .raw("/map", reply(200, &[], format!("<urlset>{}</urlset>", entries.concat())))
         .raw("/docs", redirect(301, "/docs/"))
-        .raw("/docs/", article("index", "", &["a", "/docsets/", "all.zip", "data", "away"]))
+        .raw("/docs/", article("index", "", &["a", "/docsets/", "all.zip", "data", "away", "Node.js"]))
         .raw("/docs/data", reply(200, &["Content-Type: application/octet-stream"], [0, 1, 2]))
         .raw("/docs/away", redirect(302, "/shop"))
-        .pages(&["/docs/a", "/docs/hidden", "/shop"]);
+        .pages(&["/docs/a", "/docs/Node.js", "/docs/hidden", "/shop"]);
     follow(&site, "/docs", "")
-        .titled(&["index", "/docs/a", "/docs/hidden"])
+        .titled(&["index", "/docs/a", "/docs/Node.js", "/docs/hidden"])
         .counts("scrape/downloads", 1)
         .counts("scrape/redirected_outside", 1);
     assert!(["/blog/x", "/docs/b.pdf", "/docsets/", "/docs/all.zip"].iter().all(|path| site.hits_on(path).is_empty()));
+}
+
+#[test]
+fn following_may_start_at_a_sitemap_and_ignores_how_a_folder_is_encoded() {
+    let site = Site::new();
+    let map = format!("<urlset><url><loc>{}</loc></url></urlset>", site.url("/th%c3%a9/a"));
+    site.raw("/th%C3%A9/sitemap.xml", reply(200, &["Content-Type: application/xml"], map))
+        .raw("/th%c3%a9/a", article("a", "", &[]));
+    follow(&site, "/th%C3%A9/sitemap.xml", "").titled(&["a"]);
 }

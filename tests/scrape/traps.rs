@@ -43,6 +43,20 @@ fn calendars_mazes_and_empty_result_pages_end_and_are_counted() {
 }
 
 #[test]
+fn a_trap_of_aliases_ends_and_so_does_a_chain_of_canonical_links() {
+    let site = made_up(|path| {
+        if let Some(month) = number_after(path, "/month/") {
+            return Some(article_with_head("No events", &canonical("/today"), "", &[&format!("/month/{}", month + 1)]));
+        }
+        let link = number_after(path, "/chain/")?;
+        Some(article_with_head("Chain", &canonical(&format!("/chain/{}", link + 1)), "", &[]))
+    });
+    site.raw("/", article("home", "", &["/month/1", "/chain/1"]));
+    follow(&site, "/", &format!("{IMPATIENT} -s CLOSESPIDER_PAGECOUNT=200")).titled(&["home", "No events", "Chain"]);
+    assert!(site.count() < 100, "{}", site.count());
+}
+
+#[test]
 fn long_real_lists_are_whole_beside_a_trap() {
     let site = made_up(|path| {
         if let Some(page) = number_after(path, "/list/") {

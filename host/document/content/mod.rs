@@ -19,7 +19,7 @@ use std::ops::Range;
 use super::names::tag;
 use super::omissions::{Omissions, Treatment};
 use super::{Budget, Spent, Tree};
-use blocks::Layout;
+use blocks::{Layout, landmark};
 use features::PageFeatures;
 
 /// Returns all that is not the page's main content.
@@ -31,7 +31,8 @@ pub fn boilerplate(tree: &Tree, budget: &Budget) -> Result<Omissions, Spent> {
     let features = PageFeatures::of(&layout, &model::FITTED, budget)?;
     let kept = choice::choose(&layout, &features.score(&model::FITTED, budget)?, &features.cues, budget)?;
 
-    // Images and rules have no score. They stay between two kept blocks, and in an element whose blocks are all kept.
+    // Images and rules have no score. They stay between two kept blocks, in an element whose blocks are all kept, and
+    // after a kept block in the page's `main` or an `article`, up to the next element with text.
     budget.work(2 * tree.nodes.len())?;
     let mut kept_until = vec![0; tree.nodes.len()];
     let mut dropped_before = vec![0];
@@ -45,6 +46,14 @@ pub fn boilerplate(tree: &Tree, budget: &Budget) -> Result<Omissions, Spent> {
     for container in &layout.containers {
         if dropped_before[container.blocks.start] == dropped_before[container.blocks.end] {
             kept_until[container.node as usize] = tree.node(container.node).end;
+        }
+        let (parent, first) = (&layout.containers[container.parent], container.blocks.start);
+        if parent.blocks.start < first
+            && kept[first - 1]
+            && parent.landmarks & (landmark::MAIN | landmark::ARTICLE) != 0
+        {
+            let until = &mut kept_until[layout.blocks[first - 1].nodes.start as usize];
+            *until = container.node.max(*until);
         }
     }
     let (mut treatments, mut until) = (layout.treatments, 0);

@@ -1,13 +1,17 @@
 //! The folders that `--follow` stays under. Each is a URL that ends in a slash.
 
+use std::borrow::Cow;
+
 use foldhash::HashSet;
+use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
 use crate::model::Request;
 
-/// Returns a URL up to its query, with no scheme or credentials. A site's links often mix http and https.
-fn address(url: &Url) -> &str {
-    &url[Position::BeforeHost..Position::AfterPath]
+/// Returns a URL up to its query, with no scheme, credentials or percent-encoding. A site's links often mix http and
+/// https, and `%C3%A9` and `%c3%a9`.
+fn address(url: &Url) -> Cow<'_, str> {
+    percent_decode_str(&url[Position::BeforeHost..Position::AfterPath]).decode_utf8_lossy()
 }
 
 fn folder_of(url: &Url) -> Url {
@@ -33,15 +37,15 @@ impl StartFolders {
         // Only its response shows whether `/docs` is a page in `/`, or redirects to `/docs/`.
         let is_plain =
             |url: &&Url| url.path().rsplit('/').next().is_some_and(|name| name.is_empty() || name.contains(".htm"));
-        Self(urls.filter(is_plain).map(|url| address(&folder_of(url)).to_owned()).collect())
+        Self(urls.filter(is_plain).map(|url| address(&folder_of(url)).into_owned()).collect())
     }
 
     /// Returns whether a URL is under its own start's folder, or under another's. A URL is requested only once, so
     /// it may come with the folder of any start that leads to it.
     pub fn cover(&self, own: &Url, url: &Url) -> bool {
         let (own, address) = (address(own), address(url));
-        address.starts_with(own)
-            || own.strip_suffix('/') == Some(address)
+        address.starts_with(&*own)
+            || own.strip_suffix('/') == Some(&*address)
             || address.match_indices('/').any(|(at, _)| self.0.contains(&address[..=at]))
     }
 }

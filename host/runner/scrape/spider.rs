@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
 use super::ScrapeOptions;
 use super::folders::{self, StartFolders};
 use crate::context::{Crawler, Fault, Output, Spider};
-use crate::document::{ContentScope, Error, Extractor, Page, PageArticle, Rule};
+use crate::document::{ContentScope, Error, Extractor, Page, PageArticle, Rule, is_file};
 use crate::model::link::{Redacted, same_origin};
 use crate::model::{Media, Options, Request, Response, Role};
-use crate::traps::{canonical_url, content_of, open_page};
+use crate::traps::{canonical_url, open_page, with_article};
 
 /// A reason for which a response gives no item is a stat, and the summary's words for it.
 type Skip = (&'static str, &'static str);
@@ -24,6 +25,22 @@ pub const SKIPPED: [Skip; 3] = [DOWNLOAD, OUTSIDE, NO_MATCH];
 /// This is below the priority of any link.
 const ALIAS_PRIORITY: i32 = -4;
 
+/// Every request but a start request has this for its state.
+#[derive(Serialize, Deserialize)]
+struct LinkState {
+    /// The folder of the start URL that led here.
+    folder: Url,
+    /// The page is an alias that has waited, or the original of one. It does not wait for another, so no chain of
+    /// canonical links is endless.
+    is_settled: bool,
+}
+
+impl From<LinkState> for Options {
+    fn from(state: LinkState) -> Self {
+        Self { state: serde_json::value::to_raw_value(&state).ok(), ..Self::default() }
+    }
+}
+
 pub struct ScrapeSpider {
     crawler: Arc<Crawler>,
     options: ScrapeOptions,
@@ -34,15 +51,15 @@ pub struct ScrapeSpider {
 impl Spider for ScrapeSpider {
     async fn callback(&self, response: &Response) -> Result<Output, Fault> {
         let (page, extractor) = open_page(response, &self.crawler.settings);
-        // Every request but a start request has its start's folder for its state.
         let state = response.request.options.state.as_ref();
-        let inherited = state.and_then(|state| serde_json::from_str::<Url>(state.get()).ok());
-        let folder = inherited.clone().unwrap_or_else(|| folders::of_start(&response.request));
+        let inherited = state.and_then(|state| serde_json::from_str::<LinkState>(state.get()).ok());
+        let folder =
+            inherited.as_ref().map_or_else(|| folders::of_start(&response.request), |state| state.folder.clone());
         let mut visit = PageVisit { spider: self, page, extractor, folder, output: Output::default() };
         let result = match inherited {
             None => visit.read_start(),
             Some(_) if response.request.options.role == Some(Role::Sitemap) => visit.read_sitemap(),
-            Some(_) => visit.read_linked(),
+            Some(state) => visit.read_linked(&state),
         };
         result.map(|()| visit.output).map_err(|error| Fault::new(error.to_string()))
     }
@@ -52,6 +69,12 @@ impl ScrapeSpider {
     pub fn new(crawler: Arc<Crawler>, options: ScrapeOptions, starts: StartFolders) -> Self {
         Self { crawler, options, starts }
     }
+}
+
+/// Returns whether a URL ends as that of a download does. A script or a style sheet is small enough to be asked for,
+/// since a page may have such a name as `Node.js`.
+fn ends_as_download(url: &Url) -> bool {
+    is_file(url) && ![".js", ".css"].iter().any(|ending| url.path().ends_with(ending))
 }
 
 /// The work on one response.
@@ -65,6 +88,10 @@ struct PageVisit<'a> {
 
 impl PageVisit<'_> {
     fn read_start(&mut self) -> Result<(), Error> {
+        let may_list_pages = self.spider.options.follow && self.page.response.media() == Media::Xml;
+        if may_list_pages && !self.extractor.sitemap(&self.page)?.is_empty() {
+            return self.read_sitemap();
+        }
         self.read_page()?;
         if self.spider.options.follow {
             for place in ["/robots.txt", "/sitemap.xml", "sitemap.xml"] {
@@ -74,7 +101,7 @@ impl PageVisit<'_> {
         Ok(())
     }
 
-    fn read_linked(&mut self) -> Result<(), Error> {
+    fn read_linked(&mut self, state: &LinkState) -> Result<(), Error> {
         let response = &self.page.response;
         let label = response.content_type().to_ascii_lowercase();
         let is_text = ["text/plain", "text/markdown"].iter().any(|kind| label.starts_with(kind.as_bytes()));
@@ -82,7 +109,7 @@ impl PageVisit<'_> {
             self.skip(OUTSIDE);
         } else if response.media() != Media::Html && !is_text {
             self.skip(DOWNLOAD);
-        } else if let Some(original) = self.original() {
+        } else if let Some(original) = (!state.is_settled).then(|| self.original()).flatten() {
             self.put_off_for(original);
         } else {
             match self.read_page() {
@@ -94,11 +121,11 @@ impl PageVisit<'_> {
         Ok(())
     }
 
-    /// Returns the page that this one says it is an alias of, as a wiki's redirect does, unless it has said so before.
+    /// Returns the page that this one says it is an alias of, as a wiki's redirect does.
     fn original(&self) -> Option<Url> {
         let request = &self.page.response.request;
-        let is_first = !request.unfiltered && self.spider.crawler.settings.trap_filter_enabled;
-        let canonical = is_first.then(|| canonical_url(&self.page, &self.extractor).ok())???;
+        let is_filtered = self.spider.crawler.settings.trap_filter_enabled;
+        let canonical = is_filtered.then(|| canonical_url(&self.page, &self.extractor).ok())???;
         // Such a link as from `/a.html` to `/a`, or to the front page, is on every page of its site.
         let [shorter, longer] = {
             let mut targets = [&canonical, &request.url]
@@ -113,53 +140,55 @@ impl PageVisit<'_> {
     /// Asks for an alias again after its original, so that the item has the original's URL. A canonical link may be
     /// wrong or broken, so the alias cannot just be dropped.
     fn put_off_for(&mut self, original: Url) {
-        let (request, options) = (&self.page.response.request, self.options());
-        let options = Arc::new(Options { depth: Some(request.depth), ..options });
-        let again = Request {
-            priority: ALIAS_PRIORITY,
-            unfiltered: true,
-            ..Request::new(request.url.clone(), options.clone())
+        let request = &self.page.response.request;
+        let state = LinkState { folder: self.folder.clone(), is_settled: true };
+        let options = Arc::new(Options { depth: Some(request.depth), ..state.into() });
+        // Both keep the alias's trail, so that a trap whose pages are all aliases is charged for them.
+        let to = |url| Request {
+            trail: request.trail,
+            referer: request.referer.clone(),
+            ..Request::new(url, options.clone())
         };
-        self.output.request(Request { priority: 1, ..Request::new(original, options) });
-        self.output.request(again);
+        self.output.request(Request { priority: 1, ..to(original) });
+        self.output.request(Request { priority: ALIAS_PRIORITY, unfiltered: true, ..to(request.url.clone()) });
     }
 
     fn read_page(&mut self) -> Result<(), Error> {
         let ScrapeOptions { content: scope, follow } = &self.spider.options;
         let article = self.extractor.article(&self.page, scope)?;
-        let is_selected = matches!(scope, ContentScope::Css(_));
-        if is_selected && article.markdown.trim().is_empty() {
+        if matches!(scope, ContentScope::Css(_)) && article.markdown.trim().is_empty() {
             self.skip(NO_MATCH);
         } else {
             let item = PageArticle { url: self.page.response.url().as_str(), article: &article };
             self.output.item(item).map_err(Error::invalid)?;
         }
         if self.spider.crawler.settings.trap_filter_enabled {
-            let other = (*scope != ContentScope::Main).then(|| self.extractor.article(&self.page, &ContentScope::Main));
-            let mut content = content_of(&self.page, &self.extractor, other.transpose()?.as_ref().unwrap_or(&article))?;
-            if is_selected {
-                content.text.extend(["\n", &article.text]);
-            }
-            self.output.content = Some(content.into());
+            self.output.content = Some(with_article(&self.page, &self.extractor, &article, scope)?.into());
         }
         if *follow && self.page.response.media() == Media::Html { self.follow_links() } else { Ok(()) }
     }
 
     fn follow_links(&mut self) -> Result<(), Error> {
         let (root, options) = (self.extractor.root(&self.page)?, Arc::new(self.options()));
-        let mut links = self.extractor.links(&self.page, &Rule::default())?;
+        let mut links = self.extractor.links(&self.page, &Rule { files: true, ..Rule::default() })?;
         for hit in self.extractor.css(root, "frame[src], link[rel~='next'][href]")? {
             let target = root.at(hit).attribute("src").or_else(|| root.at(hit).attribute("href"));
             links.extend(
                 target.and_then(|target| self.extractor.urljoin(&self.page, &target).ok()).map(|url| (hit, url)),
             );
         }
+        links.retain(|(_, url)| self.covers(url));
         for (hit, url) in links {
             let link = root.at(hit);
             let is_nofollow = link.attribute("rel").is_some_and(|rel| rel.to_ascii_lowercase().contains("nofollow"));
             // A manual links to the source of each of its pages in this way.
             let is_download = link.attribute("download").is_some() || is_nofollow && url.path().ends_with(".txt");
-            if self.covers(&url) && !is_download {
+            if is_download || ends_as_download(&url) {
+                self.spider
+                    .crawler
+                    .log
+                    .write(log::Level::Debug, format_args!("not following {}: a download", Redacted(&url)));
+            } else {
                 // Of a page's several URLs, the plainest should come first.
                 let priority = -i32::from(url.query().is_some()) - i32::from(is_nofollow);
                 self.output.request(Request {
@@ -187,7 +216,7 @@ impl PageVisit<'_> {
             let Ok(url) = own.join(&entry.url) else { continue };
             if entry.is_sitemap && (entry.is_in_robots_txt || url.host() == own.host()) {
                 self.request_sitemap(url);
-            } else if !entry.is_sitemap && self.covers(&url) && !crate::document::is_file(&url) {
+            } else if !entry.is_sitemap && self.covers(&url) && !ends_as_download(&url) {
                 self.output.request(Request::new(url, options.clone()));
             }
         }
@@ -201,7 +230,7 @@ impl PageVisit<'_> {
     }
 
     fn options(&self) -> Options {
-        Options { state: serde_json::value::to_raw_value(&self.folder).ok(), ..Options::default() }
+        LinkState { folder: self.folder.clone(), is_settled: false }.into()
     }
 
     fn covers(&self, url: &Url) -> bool {
