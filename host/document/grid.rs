@@ -2,7 +2,7 @@
 
 use super::names::Name;
 use super::names::tag::*;
-use super::omissions::Omissions;
+use super::omissions::{Omissions, is_gutter};
 use super::tree::NodeId;
 use super::{Budget, Spent, Tree};
 
@@ -21,6 +21,10 @@ pub fn of_data(
         match tree.node(id).name {
             TABLE => return Ok(None),
             TH => has_headings = true,
+            // A highlighter sets the numbers of lines beside their code.
+            TD if is_gutter(tree, id) && tree.subtree(id).take(4).any(|id| tree.node(id).name == PRE) => {
+                return Ok(None);
+            }
             PRE | BLOCKQUOTE | H1 | H2 | H3 | UL | OL | FORM => has_blocks = true,
             _ => {}
         }
@@ -56,25 +60,33 @@ fn parts(
 pub fn of(tree: &Tree, table: NodeId, omissions: &Omissions, budget: &Budget) -> Result<Vec<GridRow>, Spent> {
     // Each column has the cell that last covered it, and the number of the row at which that ends.
     let (mut rows, mut columns, mut places, mut section) = (Vec::new(), Vec::<(NodeId, usize)>::new(), 0, table);
+    let mut used = 0;
     for row in parts(tree, table, &[TR], omissions, budget)? {
         if std::mem::replace(&mut section, tree.node(row).parent) != section {
             columns.clear();
         }
         let mut column = 0;
         for cell in parts(tree, row, &[TD, TH], omissions, budget)? {
-            let span =
-                |name| tree.attribute(cell, name).and_then(|span| span.trim().parse::<usize>().ok()).unwrap_or(1);
+            let span = |name| tree.attribute(cell, name).and_then(|span| leading_integer(&span)).unwrap_or(1);
             let (width, height) = (span("colspan").clamp(1, 1000), Some(span("rowspan")).filter(|&rows| rows > 0));
             budget.work(width)?;
             column += columns.iter().skip(column).take_while(|(_, end)| *end > rows.len()).count();
             budget.fits((column + width) * size_of::<(NodeId, usize)>())?;
             columns.resize(columns.len().max(column + width), (0, 0));
             columns[column..column + width].fill((cell, rows.len().saturating_add(height.unwrap_or(usize::MAX))));
+            used = used.max(column + 1);
             column += width;
         }
         places += columns.len();
         budget.work(columns.len()).and_then(|()| budget.fits(places * size_of::<Option<NodeId>>()))?;
         rows.push(columns.iter().map(|&(cell, end)| (end > rows.len()).then_some(cell)).collect::<GridRow>());
     }
+    // A cell with `colspan=99` only means to reach the table's edge, which is at the last column where a cell starts.
+    rows.iter_mut().for_each(|row: &mut GridRow| row.truncate(used));
     Ok(rows)
+}
+
+/// Reads a span as a browser does, for which `2px` is 2.
+fn leading_integer(text: &str) -> Option<usize> {
+    text.trim_start().trim_start_matches('+').split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }

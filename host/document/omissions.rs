@@ -27,6 +27,8 @@ impl Omissions {
     #[inline]
     pub fn treatment(&self, tree: &Tree, id: NodeId) -> Treatment {
         match self {
+            // A script shows a page that is hidden as a whole.
+            Self::Standard if matches!(tree.node(id).name, HTML | BODY) => Treatment::Keep,
             Self::Standard if tree.node(id).is_element() && (is_furniture(tree, id) || is_hidden(tree, id)) => {
                 Treatment::Omit
             }
@@ -42,14 +44,14 @@ impl Omissions {
 }
 
 /// Returns whether an element shows something other than content: a drawing, a player's fallback, the choices of a
-/// control, a heading's permalink, or the numbers and buttons beside lines of code.
+/// control, a heading's permalink, a word's pronunciation, or the numbers, tips and buttons beside lines of code.
 pub fn is_furniture(tree: &Tree, id: NodeId) -> bool {
     let node = tree.node(id);
     if node.kind == NodeKind::Xml {
         return false;
     }
     match node.name {
-        SVG | SELECT | TEXTAREA | RP | ANNOTATION_XML => true,
+        SVG | SELECT | TEXTAREA | RP | RT | ANNOTATION_XML => true,
         BUTTON => tree.self_and_ancestors(id).take(4).any(|id| tree.node(id).name == PRE),
         A => is_permalink(tree, id),
         SPAN | TD | DIV => is_gutter(tree, id),
@@ -69,15 +71,26 @@ fn is_permalink(tree: &Tree, id: NodeId) -> bool {
         && Some(tree.text(last).trim()).is_some_and(|text| !text.is_empty() && text.chars().all(is_sign))
 }
 
-fn is_gutter(tree: &Tree, id: NodeId) -> bool {
+/// Returns whether an element is a code block with no `pre` and an element for each line, as Doxygen writes one.
+pub fn is_listing(tree: &Tree, id: NodeId) -> bool {
+    let has_class = |id, name: &str| tree.node(id).name == DIV && written_class(tree, id) == name;
+    has_class(id, "fragment") && tree.children(id).take(2).any(|line| has_class(line, "line"))
+}
+
+fn written_class(tree: &Tree, id: NodeId) -> &str {
+    let index = tree.find_attribute(tree.node(id).data, "class");
+    index.map_or("", |index| &tree.source[tree.attributes[index as usize].value.range()])
+}
+
+pub fn is_gutter(tree: &Tree, id: NodeId) -> bool {
     const CLASSES: [&str; 7] = ["linenos", "lineno", "linenodiv", "rouge-gutter", "line-numbers-rows", "lnt", "ln"];
-    let Some(index) = tree.find_attribute(tree.node(id).data, "class") else { return false };
-    let class = &tree.source[tree.attributes[index as usize].value.range()];
+    let class = written_class(tree, id);
     let holds_numbers = || {
         let first = tree.subtree(id).take(8).filter(|&id| tree.node(id).is_text()).map(|id| tree.text(id));
         first
             .take(2)
             .all(|text| text.chars().take(16).all(|character| character.is_ascii_digit() || character.is_whitespace()))
     };
-    class.len() < 32 && class.split(' ').any(|word| CLASSES.contains(&word)) && holds_numbers()
+    let is_tip = class == "ttc" && is_listing(tree, tree.node(id).parent);
+    is_tip || (1..32).contains(&class.len()) && class.split(' ').any(|word| CLASSES.contains(&word)) && holds_numbers()
 }

@@ -4,7 +4,7 @@ use super::names::Name;
 use super::names::category::{BLOCK, HEADING};
 use super::names::tag::*;
 use super::omissions::Treatment;
-use super::tree::{NodeId, NodeKind};
+use super::tree::{NO_NODE, NodeId, NodeKind};
 use super::{Budget, Hit, Spent, Tree};
 
 /// The separator that is pending between the text so far and the next word.
@@ -35,6 +35,8 @@ pub fn treated_text(
     }
     // The open elements that end in a gap or keep their white space, each with its end.
     let mut open: Vec<(NodeId, Gap, bool)> = Vec::new();
+    // This node is the first in a `sup`.
+    let mut raised = NO_NODE;
     let mut id = hit.node;
     while id < tree.node(hit.node).end {
         while let Some((_, after, _)) = open.pop_if(|(end, ..)| *end <= id) {
@@ -52,6 +54,8 @@ pub fn treated_text(
             continue;
         } else if node.is_text() && verbatim {
             add(&tree.text(id), &mut gap, &mut out);
+        } else if node.is_text() && id == raised && gap == Gap::None && out.ends_with(|c: char| c.is_ascii_digit()) {
+            add_words(&raise_digits(&tree.text(id)), &mut gap, &mut out);
         } else if node.is_text() {
             add_words(&tree.text(id), &mut gap, &mut out);
         } else if node.is_element() {
@@ -62,11 +66,25 @@ pub fn treated_text(
                 _ => Gap::None,
             };
             gap = gap.max(around);
+            if node.name == SUP || id == raised {
+                raised = if node.end > id + 1 { id + 1 } else { NO_NODE };
+            }
             open.push((node.end, around, verbatim || node.name == PRE));
         }
         id += 1;
     }
     Ok(out.trim_end().to_owned())
+}
+
+/// These are the digits from 0 to 9 as superscripts.
+pub const RAISED_DIGITS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
+
+/// Turns a text's first digits into superscripts, so that an exponent, a footnote or cents do not join the number before.
+fn raise_digits(text: &str) -> String {
+    let (sign, text) = text.strip_prefix(['-', '−']).map_or(("", text), |rest| ("⁻", rest));
+    let count = text.bytes().take_while(u8::is_ascii_digit).count();
+    let digits = text[..count].bytes().map(|digit| RAISED_DIGITS[usize::from(digit - b'0')]);
+    sign.chars().chain(digits).chain(text[count..].chars()).collect()
 }
 
 /// Returns whether an HTML element starts and ends a line.
@@ -125,6 +143,13 @@ fn add(piece: &str, gap: &mut Gap, out: &mut String) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_superscript_does_not_join_a_number() {
+        let page = "$19<sup>99</sup>, 10<sup><b>-3</b></sup>, 1<sup>st</sup>, $19.<sup>99</sup>, 1<sup></sup>2";
+        let tree = crate::document::html::parse(page, &Budget::ample()).unwrap();
+        assert_eq!(text(&tree, Hit::DOCUMENT, &Budget::ample()).unwrap(), "$19⁹⁹, 10⁻³, 1st, $19.99, 12");
+    }
 
     #[test]
     fn blocks_become_lines_and_what_is_hidden_is_left_out() {

@@ -31,7 +31,7 @@ fn iso_date(text: String) -> Option<String> {
 
 /// Returns an article that has only its facts.
 pub fn of(page: &Page, tree: &Tree, budget: &Budget) -> Result<Article, Error> {
-    budget.work(4 * tree.nodes.len())?;
+    budget.work(6 * tree.nodes.len())?;
     let mut tags = Vec::new();
     for id in tree.elements_named(tag::META) {
         tree.charge(id, budget)?;
@@ -56,21 +56,50 @@ pub fn of(page: &Page, tree: &Tree, budget: &Budget) -> Result<Article, Error> {
         title.as_ref().is_none_or(|title| title.starts_with(heading) && 3 * heading.len() > title.len())
     };
     let attribute = |name, key| tidy(&tree.attribute(tree.elements_named(name).next()?, key)?);
+    // The hAtom microformat names its facts by classes.
+    let with_class = |name, class: &str| {
+        let has_class = |&id: &_| tree.attribute(id, "class").is_some_and(|all| all.split(' ').any(|one| one == class));
+        tree.elements_named(name).find(has_class)
+    };
+    let signed = || {
+        let address = with_class(tag::ADDRESS, "author")?;
+        let link = tree.subtree(address).find(|&id| tree.node(id).name == tag::A);
+        Some(visible::text(tree, Hit::node(link.unwrap_or(address)), budget))
+    };
+    let author = meta(&["author", "article:author", "dc.creator", "citation_author"])
+        .filter(|author| !author.contains("://"))
+        .or_else(|| property("author"));
+    let author = author.map(Ok).or_else(signed).transpose()?.and_then(|author| tidy(&author));
     let dates =
         ["article:published_time", "datePublished", "date", "dc.date", "dcterms.date", "citation_publication_date"];
     Ok(Article {
         title: heading.filter(is_title).or(title),
         description: meta(&["description", "og:description", "twitter:description"]),
-        author: meta(&["author", "article:author", "dc.creator", "citation_author"])
-            .filter(|author| !author.contains("://"))
-            .or_else(|| property("author")),
+        author,
         published: [meta(&dates), property("datePublished"), attribute(tag::TIME, "datetime")]
             .into_iter()
             .flatten()
-            .find_map(iso_date),
+            .find_map(iso_date)
+            .or_else(|| iso_date(tidy(&tree.attribute(with_class(tag::ABBR, "published")?, "title")?)?)),
         language: attribute(tag::HTML, "lang")
+            .or_else(|| attribute(tag::HTML, "xml:lang"))
             .or_else(|| meta(&["content-language", "og:locale"]))
             .map(|tag| tag.replace('_', "-")),
         ..Article::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn facts_are_read_from_a_microformat_and_from_xhtml() {
+        let page = Page::of(
+            "<html xml:lang=de><abbr class=published title=2019-11-30>Sat</abbr><address class='vcard author'>By <a>Bo Li</a>",
+        );
+        let budget = Budget::ample();
+        let Article { author, published, language, .. } = of(&page, page.tree(&budget).unwrap(), &budget).unwrap();
+        assert_eq!([author, published, language].map(Option::unwrap), ["Bo Li", "2019-11-30", "de"]);
+    }
 }

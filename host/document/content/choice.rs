@@ -6,6 +6,7 @@ use super::blocks::{Block, Layout, landmark};
 use super::cues::Cues;
 use super::model::MANUAL;
 use crate::document::names::tag::*;
+use crate::document::omissions::is_listing;
 use crate::document::{Budget, Spent};
 
 /// A hidden element with less text than this is a notice or a label, and no collapsed part of the content.
@@ -42,6 +43,12 @@ pub fn choose(layout: &Layout<'_>, scores: &[f32], cues: &Cues, budget: &Budget)
     }
     for container in &layout.containers {
         let (name, blocks) = (layout.tree.node(container.node).name, container.blocks.clone());
+        // A listing has a block for each line, and is of no use with gaps.
+        let is_near = (first..=last + 1).contains(&blocks.start) || blocks.contains(&first);
+        if name == DIV && is_near && is_listing(layout.tree, container.node) {
+            budget.work(blocks.len())?;
+            kept[blocks.clone()].fill(true);
+        }
         if name != TABLE && !(matches!(name, UL | OL) && blocks.len() < 32) {
             continue;
         }

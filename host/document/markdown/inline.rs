@@ -4,7 +4,8 @@ use crate::document::visible::is_break_hint;
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum InlineStyle {
-    /// The emphasis has a delimiter, and a tag for where CommonMark would not read that.
+    /// The emphasis has a delimiter, and a tag for where CommonMark would not read that. With no delimiter it is
+    /// always the tag.
     Emphasis(&'static str, &'static str),
     Link(String),
 }
@@ -29,6 +30,11 @@ pub fn fence(code: &str, least: usize) -> String {
 impl InlineRun {
     pub fn len(&self) -> usize {
         self.text.len() + size_of_val(self.marks.as_slice())
+    }
+
+    /// Returns whether further text would join a word.
+    pub fn is_in_word(&self) -> bool {
+        self.gap.is_none() && !self.text.is_empty()
     }
 
     pub fn space(&mut self) {
@@ -160,7 +166,8 @@ impl InlineRun {
             let (start, end) = (index.min(other), index.max(other));
             let ((before, first), (last, after)) = (around(start), around(end));
             out.push_str(&text[std::mem::replace(&mut written, at)..at]);
-            if is_alone(start) && is_alone(end) && flanks(first, before) && flanks(last, after) {
+            if !delimiter.is_empty() && is_alone(start) && is_alone(end) && flanks(first, before) && flanks(last, after)
+            {
                 out.push_str(delimiter);
             } else {
                 out.extend([if index == start { "<" } else { "</" }, tag, ">"]);

@@ -12,7 +12,7 @@ use url::Url;
 
 use super::names::category::HEADING;
 use super::names::tag::*;
-use super::omissions::{Omissions, Treatment};
+use super::omissions::{Omissions, Treatment, is_listing};
 use super::tree::{NO_NODE, NodeId};
 use super::{Budget, NodeRef, Selector, Spent, Tree, grid, steps_for, visible};
 use crate::model::link;
@@ -124,6 +124,9 @@ impl<'a> MarkdownWriter<'a> {
             EM | I => Some(InlineStyle::Emphasis("*", "em")),
             STRONG | B => Some(InlineStyle::Emphasis("**", "strong")),
             _ if matches!(name, S | STRIKE) || tree.name(id) == "del" => Some(InlineStyle::Emphasis("~~", "del")),
+            SUP | SUB if self.run.is_in_word() && !tree.subtree(id).take(3).any(|id| tree.node(id).name == A) => {
+                Some(InlineStyle::Emphasis("", if name == SUP { "sup" } else { "sub" }))
+            }
             A if !self.run.styles.iter().any(|style| matches!(style, InlineStyle::Link(_))) => {
                 self.target(tree, id, "href")?.map(InlineStyle::Link)
             }
@@ -186,7 +189,7 @@ impl<'a> MarkdownWriter<'a> {
                 let code = self.code(tree, id)?;
                 self.run.code(&code);
             }
-            PRE => {
+            name if name == PRE || is_listing(tree, id) => {
                 let code = self.code(tree, id)?;
                 self.end_block()?;
                 if self.is_one_line() {
@@ -225,7 +228,9 @@ impl<'a> MarkdownWriter<'a> {
     fn table(&mut self, tree: &Tree, table: NodeId) -> Result<bool, Spent> {
         let Some(rows) = grid::of_data(tree, table, self.omissions, self.budget)? else { return Ok(false) };
         self.end_block()?;
-        for caption in tree.children(table).filter(|&id| tree.node(id).name == CAPTION) {
+        let omissions = self.omissions;
+        for caption in tree.children(table).filter(|&id| tree.node(id).name == CAPTION && !omissions.contains(tree, id))
+        {
             self.walk(tree, caption)?;
         }
         let (width, mut text) = (rows.iter().map(Vec::len).max().unwrap_or_default(), String::new());

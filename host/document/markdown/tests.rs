@@ -46,3 +46,25 @@ fn spans_are_filled_in() {
 fn only_markup_is_escaped() {
     assert_eq!(markdown("1. a_b [1] *c* 2 * 3 &lt;i> [d](e)"), "1\\. a_b [1] \\*c\\* 2 * 3 \\<i> [d]\\(e)\n");
 }
+
+#[test]
+fn a_superscript_or_a_subscript_does_not_join_its_word() {
+    let page = "10<sup>2</sup> <b>H<sub>2</sub>O</b> a<sup><a href=n>[1]</a></sup> <sup>b</sup>";
+    assert_eq!(markdown(page), "10<sup>2</sup> **H<sub>2</sub>O** a[\\[1\\]](http://a.example/dir/n) b\n");
+}
+
+#[test]
+fn a_hidden_body_is_written_and_a_hidden_caption_is_not() {
+    let page =
+        "<body style='display: none'><table><caption hidden>no</caption><tr><th>a<th>b<tr><td colspan=99>c</table>";
+    assert_eq!(markdown(page), "| a | b |\n| --- | --- |\n| c | c |\n");
+}
+
+#[test]
+fn code_is_a_block_in_a_highlighters_table_and_in_a_listing_of_lines() {
+    let table = "<table><tr><th colspan=2>a.py<tr><td class=linenos><pre>1\n2</pre><td><pre>if a:\n  b</pre></table>";
+    assert_eq!(markdown(table), "a.py\n\n```\nif a:\n  b\n```\n");
+    let listing =
+        "<div class=fragment><div class=line>if a:</div>\n<div class=line>  *b</div><div class=ttc>tip</div></div>";
+    assert_eq!(markdown(listing), "```\nif a:\n  *b\n```\n");
+}
