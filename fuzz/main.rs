@@ -20,6 +20,8 @@ mod model;
 mod postgres;
 #[path = "../host/download/robots/rules/mod.rs"]
 mod robots;
+#[path = "../host/secrets/mod.rs"]
+mod secrets;
 #[path = "../host/plugin/files/section.rs"]
 mod section;
 #[path = "../host/history/series.rs"]

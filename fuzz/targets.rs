@@ -36,17 +36,7 @@ pub fn grown(template: &str, bytes: usize) -> String {
 fn page(content_type: &str, bytes: &[u8]) -> Page {
     let request = Arc::new(Admitted::by_the_gate(Request::new(URL.clone(), Arc::default())));
     let headers = content_type.parse().map(|value| (http::header::CONTENT_TYPE, value)).into_iter().collect();
-    Page::new(
-        Response {
-            request,
-            status: 200,
-            headers,
-            body: bytes.to_vec().into(),
-            extent: Default::default(),
-            exchange: Default::default(),
-        },
-        MEMORY,
-    )
+    Page::new(Response::new(request, 200, headers, bytes.to_vec().into()), MEMORY)
 }
 
 fn show(root: NodeRef<'_>, hits: Vec<Hit>, extractor: &Extractor) -> Result<(), Error> {
@@ -89,6 +79,10 @@ pub fn run(target: &str, bytes: &[u8], extractor: &Extractor) -> Result<(), Erro
                     price.amount.is_finite() && price.currency.is_none_or(|sign| text.contains(sign))
                 }));
             }
+        }
+        "shell" => {
+            crate::document::is_empty_shell(&whole.response);
+            crate::document::is_still_shell(&whole.response, rest);
         }
         "links" => _ = extractor.links(whole, &Rule::default())?,
         "css" => {
@@ -146,7 +140,7 @@ pub fn run(target: &str, bytes: &[u8], extractor: &Extractor) -> Result<(), Erro
         }
         "url" => {
             if let Ok(url) = link::resolve(Some(&URL), text, encoding_rs::SHIFT_JIS) {
-                link::Redacted(&url).to_string();
+                crate::secrets::Redacted(&url).to_string();
                 Admitted::by_the_gate(Request::new(url, Arc::default()));
             }
         }

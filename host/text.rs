@@ -5,8 +5,8 @@
 use indicatif::HumanCount;
 
 pub use crate::context::Printable;
-pub use crate::model::link::Redacted;
 pub use crate::model::terminal_safe_json;
+pub use crate::secrets::Redacted;
 pub use crate::suggest::did_you_mean;
 
 /// Returns a count with its noun, such as `1 item` or `1,200 items`.

@@ -192,16 +192,6 @@ impl Page {
     pub fn of(body: &str) -> Self {
         let request =
             Arc::new(crate::model::Admitted::by_the_gate(crate::model::Request::get("http://a.example/dir/page?old")));
-        Self::new(
-            Response {
-                request,
-                status: 200,
-                headers: Default::default(),
-                body: body.to_owned().into(),
-                extent: Default::default(),
-                exchange: Default::default(),
-            },
-            usize::MAX,
-        )
+        Self::new(Response::new(request, 200, Default::default(), body.to_owned().into()), usize::MAX)
     }
 }

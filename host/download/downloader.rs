@@ -19,8 +19,8 @@ use super::timer::Timeouts;
 use super::tls::Trust;
 use super::{Network, Purpose, headers};
 use crate::context::{Crawler, Event};
-use crate::model::link::Redacted;
 use crate::model::{Admitted, Cause, Extent, Failure, Refusal, Response};
+use crate::secrets::Redacted;
 use crate::secrets::Vault;
 
 /// The parts that a downloader is given beyond its settings.

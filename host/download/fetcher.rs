@@ -22,8 +22,8 @@ use super::stalls::Stalls;
 use super::timer::Timeouts;
 use super::{Purpose, Scope, transport};
 use crate::context::{Change, Crawler, DownloaderMiddleware, Fault};
-use crate::model::link::Redacted;
 use crate::model::{Admitted, Cause, Failure, HostPace, Pacing, Refusal, Render, Request, Response};
+use crate::secrets::Redacted;
 
 const LONGEST_TRY: Duration = Duration::from_secs(24 * 3600);
 

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::cookies::is_same_site;
 use crate::model::Request;
-use crate::model::link::is_secret_header;
+use crate::secrets::is_secret_header;
 use crate::settings::Settings;
 
 pub fn of(request: &Request, settings: &Settings) -> HeaderMap {

@@ -10,8 +10,8 @@ use url::Url;
 
 use crate::context::{Crawler, Event};
 use crate::job::folder::JobFolder;
-use crate::model::link::Redacted;
 use crate::model::{Cause, FailedRequest, Failure, Refusal};
+use crate::secrets::{Redacted, redacted_link};
 
 /// A request that was refused or failed for good.
 pub struct RequestFailure {
@@ -124,11 +124,7 @@ impl FailureLog {
         let about = failure.cause.about();
         let shown = || match &url {
             Ok(url) => Redacted(url).to_string(),
-            // Only what lies between a password and a query is sure to hold no secret.
-            Err(link) => format!(
-                "\"{:.200}\"",
-                link.rsplit('@').next().and_then(|rest| rest.split(['?', ';']).next()).unwrap_or_default()
-            ),
+            Err(link) => format!("\"{:.200}\"", redacted_link(link)),
         };
         self.crawler.stats.increment(about.stat);
         self.count(failure.cause, disposition, 1, shown);

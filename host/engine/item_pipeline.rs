@@ -12,9 +12,9 @@ use super::visit::{Components, Outcome};
 use crate::context::{Event, Fault, ItemContext, Signal, SignalKind, Transaction, Verdict, shortened};
 use crate::frontier::journal::Failed;
 use crate::job::visit_record::Coverage;
-use crate::model::link::Redacted;
 use crate::model::{Failure, Item, Options, Request, Response, Role};
 use crate::pipelines::files;
+use crate::secrets::Redacted;
 
 /// An item that waits for a download. It travels as that request's state, so it holds no lease, and
 /// a job keeps it as it keeps any request.

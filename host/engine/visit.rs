@@ -20,8 +20,8 @@ use crate::frontier::journal::Failed;
 use crate::frontier::{Commit, Lease};
 use crate::history::without_conditions;
 use crate::job::visit_record::{Coverage, PageId};
-use crate::model::link::Redacted;
 use crate::model::{Cause, Extent, Failure, Refusal, Request, Response};
+use crate::secrets::Redacted;
 use crate::traps::TrapFilter;
 
 /// The components that every visit uses.

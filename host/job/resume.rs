@@ -9,8 +9,8 @@ use crate::context::{Crawler, Stats};
 use crate::download::{Fetcher, HEALTH_STORE};
 use crate::frontier::LocalFrontier;
 use crate::frontier::journal::Journal;
-use crate::model::link::Redacted;
 use crate::model::{Cause, Request, Resume};
+use crate::secrets::Redacted;
 
 /// The crawl that a job is resumed into.
 pub struct Resuming<'a> {

@@ -1,11 +1,10 @@
-//! Turns links into URLs, and URLs into text that is fit for a log.
+//! Turns links into URLs.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use encoding_rs::{EncoderResult, Encoding, UTF_8};
-use percent_encoding::{AsciiSet, percent_decode_str, percent_encode};
-use url::{Position, Url};
+use percent_encoding::{AsciiSet, percent_encode};
+use url::Url;
 
 /// Resolves a link as a browser does, with its query in the page's encoding. The fragment stays.
 pub fn resolve(base: Option<&Url>, link: &str, encoding: &'static Encoding) -> Result<Url, url::ParseError> {
@@ -50,52 +49,6 @@ pub fn same_origin(a: &Url, b: &Url) -> bool {
     (a.scheme(), a.host_str(), a.port()) == (b.scheme(), b.host_str(), b.port())
 }
 
-/// A URL that is displayed without its user, its password and the query values that look like secrets.
-pub struct Redacted<'a>(pub &'a Url);
-
-const SECRET_PARTS: [&str; 10] =
-    ["passw", "pwd", "secret", "token", "apikey", "session", "sessid", "signature", "credential", "csrf"];
-const SECRET_WORDS: [&str; 9] = ["key", "auth", "authorization", "pass", "pin", "otp", "sig", "sid", "jwt"];
-
-pub fn is_secret_name(name: &str) -> bool {
-    let name = percent_decode_str(name).decode_utf8_lossy().to_ascii_lowercase();
-    name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| SECRET_WORDS.contains(&word))
-        || SECRET_PARTS.iter().any(|part| name.contains(part))
-}
-
-pub fn is_secret_header(name: &str) -> bool {
-    name.to_ascii_lowercase().ends_with("cookie") || is_secret_name(name)
-}
-
-/// Returns whether a query parameter holds a secret: by its name, as an OAuth code or a single sign-on ticket, or
-/// as a URL that has a secret of its own.
-pub fn is_secret_pair(name: &str, value: &str) -> bool {
-    let inner = percent_decode_str(value).decode_utf8_lossy();
-    let mut inner_names = inner.split(['?', '&', ';']).filter_map(|pair| pair.split_once('='));
-    is_secret_name(name)
-        || ["code", "ticket"].contains(&name) && value.len() >= 16
-        || inner_names.any(|(name, _)| is_secret_name(name))
-}
-
-impl fmt::Display for Redacted<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let url = self.0;
-        let end = if route(url).is_some() { Position::AfterFragment } else { Position::AfterQuery };
-        let mut text = format!("{}{}", &url[..Position::BeforeUsername], &url[Position::BeforeHost..end]);
-        let parameters = text.split_off(text.find(['?', ';']).unwrap_or(text.len()));
-        for pair in parameters.split_inclusive(['?', '&', ';']) {
-            match pair.split_once('=') {
-                Some((name, value)) if is_secret_pair(name, value) => {
-                    text.extend([name, "=***", &value[value.trim_end_matches(['?', '&', ';']).len()..]])
-                }
-                _ => text.push_str(pair),
-            }
-        }
-        const LONGEST: usize = 1000;
-        write!(out, "{}{}", &text[..text.floor_char_boundary(LONGEST)], if text.len() > LONGEST { "…" } else { "" })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -111,7 +64,7 @@ mod tests {
             let base = "http://a.example/x/".parse().unwrap();
             let url = resolve(Some(&base), &link, if legacy { encoding_rs::SHIFT_JIS } else { UTF_8 });
             if let Some(url) = url.ok().filter(|url| same_origin(url, &base)) {
-                let sent = &url[..Position::AfterQuery];
+                let sent = &url[..url::Position::AfterQuery];
                 prop_assert_eq!(sent.parse::<http::Uri>().map(|uri| uri.to_string()).ok(), Some(sent.to_owned()));
             }
         }
@@ -123,16 +76,5 @@ mod tests {
         let url = resolve(Some(&base), " ../é\n?q=é&r=東 ", encoding_rs::WINDOWS_1252).unwrap();
         assert_eq!(url.as_str(), "http://a.example/%C3%A9?q=%E9&r=%26%2326481%3B");
         assert_eq!(resolve(Some(&base), "?q=é", encoding_rs::UTF_16LE).unwrap().query(), Some("q=%C3%A9"));
-    }
-
-    #[test]
-    fn secrets_are_not_shown() {
-        let url = "https://ann:hunter2@a.example/p;jsessionid=9?page=2&Access_Token=abc&key=k&keyword=tea&u%5Bpass%5D=p&next=%2F%3Ftoken%3Dt#frag"
-            .parse()
-            .unwrap();
-        assert_eq!(
-            Redacted(&url).to_string(),
-            "https://a.example/p;jsessionid=***?page=2&Access_Token=***&key=***&keyword=tea&u%5Bpass%5D=***&next=***"
-        );
     }
 }

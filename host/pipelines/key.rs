@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use crate::context::{Crawler, Fault, FromCrawler, ItemContext, ItemPipeline, Verdict};
 use crate::model::Item;
-use crate::model::link::Redacted;
+use crate::secrets::Redacted;
 use crate::settings::{CHANGE_FIELD, ItemKey};
 
 pub const NAME: &str = "ITEM_KEY";

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::call::CallState;
 use super::imports::RequestFactory;
 use crate::document::{Budget, Error, Page, Rule};
-use crate::model::link::Redacted;
 use crate::model::{Options, Role};
+use crate::secrets::Redacted;
 
 fn factory<'a>(
     page: &'a Page,

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::context::{Fault, Output, Spider};
-use crate::model::link::is_secret_header;
 use crate::model::{Admitted, Cause, Failure, Options, Rendering, Request, Response};
+use crate::secrets::is_secret_header;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SavedCall {

@@ -4,8 +4,8 @@ use serde_json::{Map, Value, json};
 
 use crate::context::{Fault, Output};
 use crate::model::Request;
-use crate::model::link::is_secret_header;
 use crate::secrets::Secrets;
+use crate::secrets::is_secret_header;
 
 /// Returns a request's URL, and whatever else is not the default.
 pub fn request_as_json(request: &Request) -> Value {

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::json::output_as_json;
 use super::{SavedCall, VERSION, read_json, to_json};
 use crate::context::{Fault, Output, Spider};
-use crate::model::link::Redacted;
+use crate::secrets::Redacted;
 
 const HEAD: &str = "recording.json";
 /// Of a spider's start requests, only this many are compared.

@@ -8,10 +8,10 @@ use super::spider_loader::component_names;
 use super::{LoadedPlugin, Runner};
 use crate::download;
 use crate::download::{Gate, Purpose, Scope};
-use crate::model::link::Redacted;
 use crate::model::{Cause, Grant, Refusal, Render, Request};
 use crate::plugin::Index;
 use crate::project::{self, Language, Project, toolchain};
+use crate::secrets::Redacted;
 use crate::settings::Settings;
 
 /// One finding of `wasmcrawl doctor`. It may quote a plugin, so it must be escaped before it is printed.

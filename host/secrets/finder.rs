@@ -14,7 +14,7 @@ use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 use super::scrubber::{self, Scrubber, Substitution};
-use crate::model::link::{is_secret_header, is_secret_name, is_secret_pair};
+use super::{is_secret_header, is_secret_name, is_secret_pair};
 use crate::model::{Request, Response, Step};
 
 /// Shorter text is too likely to be an ordinary word elsewhere on a page.

@@ -6,9 +6,13 @@
 
 mod argument;
 mod finder;
+mod names;
+mod redact;
 mod scrubber;
 mod vault;
 
 pub use self::argument::SecretArgument;
 pub use self::finder::Secrets;
+pub use self::names::{is_secret_header, is_secret_name, is_secret_pair};
+pub use self::redact::{HIDDEN, Redacted, redact_table, redacted_link};
 pub use self::vault::Vault;

@@ -108,6 +108,10 @@ impl Scrubber {
         }
     }
 
+    pub fn finds_any(&self, text: &str) -> bool {
+        matches!(self.bytes(text.as_bytes()), Cow::Owned(_))
+    }
+
     pub fn text(&self, text: &mut String) {
         *text = String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned();
     }

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use super::value::{FromValue, HIDDEN, entries, table, text};
-use crate::model::link::{Redacted, is_secret_name};
+use super::value::{FromValue, entries, table, text};
+use crate::secrets::{HIDDEN, Redacted, redact_table};
 
 #[derive(Clone, Debug)]
 pub struct Feeds(pub Vec<FeedSetting>);
@@ -82,8 +82,7 @@ impl FromValue for ComponentTables {
 
     fn show(value: &Value) -> String {
         let mut tables = table(value).unwrap_or_default();
-        let settings = tables.values_mut().filter_map(Value::as_object_mut).flatten();
-        settings.filter(|(name, _)| is_secret_name(name)).for_each(|(_, value)| *value = HIDDEN.into());
+        tables.values_mut().filter_map(Value::as_object_mut).for_each(redact_table);
         Value::Object(tables).to_string()
     }
 }

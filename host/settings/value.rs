@@ -10,8 +10,8 @@ use log::LevelFilter;
 use serde_json::{Map, Value};
 use url::Url;
 
-use crate::model::link::{Redacted, is_secret_header};
 use crate::model::{Domain, Grant, Headers, HtmlTree, ProxyUrl, Render};
+use crate::secrets::{HIDDEN, Redacted, redact_table};
 
 /// This limit is large enough for any real delay, and small enough to add to any instant.
 const MAX_NUMBER: f64 = 1e9;
@@ -148,8 +148,6 @@ impl FromValue for RedisUrl {
         Self::from_value(value).map(|url| format!("{url:?}")).unwrap_or_default()
     }
 }
-
-pub const HIDDEN: &str = "***";
 
 /// Text that is never shown.
 #[derive(Clone)]
@@ -295,7 +293,7 @@ impl FromValue for Headers {
 
     fn show(value: &Value) -> String {
         let mut table = table(value).unwrap_or_default();
-        table.iter_mut().filter(|(name, _)| is_secret_header(name)).for_each(|(_, value)| *value = HIDDEN.into());
+        redact_table(&mut table);
         Value::Object(table).to_string()
     }
 }

@@ -26,8 +26,8 @@ use self::lines::PageLines;
 use self::novelty::Finding;
 use self::shape::UrlShape;
 use crate::context::{Crawler, FromCrawler, Output, Store, Transaction};
-use crate::model::link::Redacted;
 use crate::model::{Request, Response, Role, Trail};
+use crate::secrets::Redacted;
 
 /// This many traps, and this many pages of each kind that is left out, are logged above the level DEBUG.
 const LOGGED: usize = 10;

@@ -17,9 +17,9 @@ use crate::download::timer::Timer;
 use crate::download::tls::{Refused, Trust};
 use crate::download::transport::{Route, Transport, TransportError};
 use crate::download::{Purpose, redirect, robots};
-use crate::model::link::Redacted;
 use crate::model::{Cause, Extent, Failure, ProxyChoice, ProxyUrl, Request, Response};
 use crate::pipelines::files;
+use crate::secrets::Redacted;
 
 /// A site that this many proxies cannot reach is taken to be down.
 const MAX_TUNNELS: usize = 3;

@@ -21,8 +21,8 @@ use self::variant::Asking;
 use self::variant_files::VariantFiles;
 use super::{Purpose, redirect, robots};
 use crate::context::Crawler;
-use crate::model::link::Redacted;
 use crate::model::{Admitted, Cause, Extent, Failure, Fingerprint, Request, Response};
+use crate::secrets::Redacted;
 
 const MAX_REDIRECTING_URLS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 

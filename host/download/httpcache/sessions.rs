@@ -13,8 +13,8 @@ use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::download::cookies::{self, name_and_value};
-use crate::model::link::{is_secret_header, is_secret_pair};
 use crate::model::{Fingerprint, Request, Response};
+use crate::secrets::{is_secret_header, is_secret_pair};
 
 const MAX_COOKIES: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 const MAX_LOGINS: usize = 16;

@@ -13,8 +13,9 @@ use super::page::PageLoad;
 use crate::document::decode_body;
 use crate::download::timer::Timeouts;
 use crate::download::{Purpose, redirect, retry};
-use crate::model::link::{Redacted, same_origin};
+use crate::model::link::same_origin;
 use crate::model::{Cause, Failure, Fingerprint, JsonReply, Response};
+use crate::secrets::Redacted;
 
 use super::traffic::{MAX_WAITING, Missing, SubRequest};
 

@@ -32,8 +32,8 @@ use self::shared::SharedResources;
 use super::pace::DownloadSlot;
 use super::{Fetcher, redirect};
 use crate::document::is_empty_shell;
-use crate::model::link::Redacted;
 use crate::model::{Cause, ContentType, Failure, Media, Render, Request, Response, Step};
+use crate::secrets::Redacted;
 use crate::settings::Settings;
 
 const MAX_WARNINGS: usize = 1000;

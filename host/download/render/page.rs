@@ -19,8 +19,8 @@ use crate::document::{is_still_shell, is_unfilled};
 use crate::download::cookies::browser::WebStorage;
 use crate::download::pace::DownloadSlot;
 use crate::download::{Fetcher, headers};
-use crate::model::link::Redacted;
 use crate::model::{Cause, Failure, Response};
+use crate::secrets::Redacted;
 
 /// A page that still looks empty is given this long for its timers, polls and workers to fill it.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -12,8 +12,9 @@ use super::traffic::{Missing, Traffic};
 use crate::document::is_still_shell;
 use crate::download::cookies::is_same_site;
 use crate::download::{Fetcher, Purpose, retry};
-use crate::model::link::{Redacted, same_origin};
+use crate::model::link::same_origin;
 use crate::model::{Cause, Failure, Refusal, Rendering, Request, Response};
+use crate::secrets::Redacted;
 
 /// These describe the bytes that the server sent, or something that the browser has already acted on.
 const OUTDATED: [header::HeaderName; 5] =

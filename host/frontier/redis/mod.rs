@@ -28,8 +28,8 @@ use super::journal::{Journal, Progress};
 use super::{AskForSlot, Commit, Frontier, Lease, Leaving, Settled, Ticket, count_requests};
 use crate::context::{Crawler, Transaction};
 use crate::download::pace::DownloadSlot;
-use crate::model::link::Redacted;
 use crate::model::{Admitted, FailedRequest, HostPace, Pacing, Request, Resume};
+use crate::secrets::Redacted;
 
 pub const UNCOLLECTED: &str =
     "the job has items that are only on the Redis server; run this command with -o FILE to collect them";

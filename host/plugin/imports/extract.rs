@@ -7,8 +7,8 @@ use super::answer;
 use super::wit::document::Node;
 use super::wit::extract::Host;
 use crate::document::{CSV_ROW_SKIPPED, Error, Extractor};
-use crate::model::link::Redacted;
 use crate::plugin::call::CallState;
+use crate::secrets::Redacted;
 
 /// Rows go to the plugin about this many bytes at a time.
 const CSV_BATCH_BYTES: usize = 256 << 10;

@@ -9,10 +9,9 @@ use serde_json::json;
 use super::{ScrapyProject, ScrapySession};
 use crate::context::{Fault, Log, Traceback};
 use crate::plugin::messages::to_json;
+use crate::secrets::Secrets;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
-/// A shorter value of a variable is no secret, and is in most listings by chance.
-const SHORTEST_SECRET: usize = 4;
 
 /// A spider's class, as an index knows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -140,10 +139,9 @@ impl ScrapyProject {
 
     /// Keeps a listing of all modules, unless it repeats the value of a variable.
     pub fn keep_listing(&self, listing: &SpiderListing) {
-        let text = to_json(listing);
-        let is_repeated =
-            |value: &String| value.len() >= SHORTEST_SECRET && text.contains(to_json(value).trim_matches('"'));
-        if !self.launch.environment.values().chain(&self.launch.other_secrets).any(is_repeated) {
+        let mut secrets = Secrets::default();
+        self.launch.environment.values().chain(&self.launch.other_secrets).for_each(|value| secrets.add(value));
+        if !secrets.scrubber().finds_any(&to_json(listing)) {
             self.cache.put(&self.listing_key(), listing);
         }
     }

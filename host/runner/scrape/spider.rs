@@ -10,8 +10,9 @@ use super::ScrapeOptions;
 use super::folders::{self, StartFolders};
 use crate::context::{Crawler, Fault, Output, Spider};
 use crate::document::{ContentScope, Error, Extractor, Page, PageArticle, Rule, is_file};
-use crate::model::link::{Redacted, same_origin};
+use crate::model::link::same_origin;
 use crate::model::{Media, Options, Request, Response, Role};
+use crate::secrets::Redacted;
 use crate::traps::{canonical_url, open_page, with_article};
 
 /// A reason for which a response gives no item is a stat, and the summary's words for it.

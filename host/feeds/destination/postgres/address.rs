@@ -6,7 +6,7 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::model::link::Redacted;
+use crate::secrets::Redacted;
 
 /// The server cuts a name at this many bytes.
 const LONGEST_NAME: usize = 63;
