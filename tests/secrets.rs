@@ -78,6 +78,18 @@ fn the_site_gets_the_value_and_no_log_item_job_cache_or_recording_does() {
 }
 
 #[test]
+fn a_historys_copy_of_a_page_has_the_token() {
+    let (site, folder) = (login_site(), Folder::with(&["login"]));
+    site.raw("/go", redirect(302, "/members"));
+    site.in_turn("/members", vec![reply(200, &["ETag: \"1\""], html(VALUE, &[])), status(304)]);
+    let words =
+        format!("crawl login {} -a user=ann --secret password=env:PASSWORD -s HISTORY_DIR=history", site.url("/"));
+    // On the second night the value is another, so nothing could take the first out of the copy.
+    let titles = [VALUE, "another's"].map(|value| run_with(&folder, value, &words).ok().sorted("title"));
+    assert!(titles[0] == titles[1] && titles[1][0].starts_with("secret"), "{titles:?}");
+}
+
+#[test]
 fn redis_holds_no_value() {
     let (site, folder, server) = (login_site(), Folder::with(&["login"]), Redis::start("--rdbcompression no"));
     let words = format!(
@@ -165,6 +177,8 @@ fn a_mistake_is_refused_before_anything_is_sent_and_repeats_no_value() {
     for (words, problem) in [
         ("--secret password=hunter22", "password=env:VARIABLE or password=file:PATH"),
         ("--secret password=env:NOT_SET", "the variable NOT_SET, which is not set"),
+        ("--secret password=env:WASMCRAWL_PASSWORD", "which a spider may see"),
+        ("--secret hunter22", "NAME=env:VARIABLE"),
         ("--secret password=file:missing", "cannot read the secret password from missing"),
         ("--secret password=file:short", "must have from 4 to"),
         ("--secret password=env:PASSWORD -a password=hunter22", "given twice"),

@@ -150,7 +150,7 @@ pub struct SpiderFlags {
 
 impl SpiderFlags {
     pub fn arguments(&self) -> Result<Vec<(String, String)>, UsageError> {
-        let tokens = pairs("--secret", &self.secrets)?.into_iter().map(|(name, _)| {
+        let tokens = self.secret_sources()?.into_iter().map(|(name, _)| {
             let token = SecretArgument::token_of(&name);
             (name, token)
         });
@@ -162,10 +162,21 @@ impl SpiderFlags {
         }
     }
 
+    /// Returns each secret's name and source. A mistaken one may be the value itself, so the error repeats none of it.
+    fn secret_sources(&self) -> Result<Vec<(String, String)>, UsageError> {
+        pairs("--secret", &self.secrets)
+            .map_err(|_| UsageError("write --secret NAME=env:VARIABLE or NAME=file:PATH".into()))
+    }
+
     /// Reads the secrets. Each is read once, since its file may be a pipe.
     fn read_secrets(&self) -> Result<Vec<SecretArgument>, UsageError> {
-        let read = |(name, source): (String, String)| SecretArgument::read(&name, &source).map_err(UsageError);
-        let mut secrets: Vec<_> = pairs("--secret", &self.secrets)?.into_iter().map(read).collect::<Result<_, _>>()?;
+        let read = |(name, source): (String, String)| match source.strip_prefix("env:WASMCRAWL_") {
+            Some(rest) => {
+                Err(UsageError(format!("WASMCRAWL_{rest} is a setting, which a spider may see; name it {rest}")))
+            }
+            None => SecretArgument::read(&name, &source).map_err(UsageError),
+        };
+        let mut secrets: Vec<_> = self.secret_sources()?.into_iter().map(read).collect::<Result<_, _>>()?;
         for (name, url) in pairs("--secret-to", &self.secret_to)? {
             let unknown = || UsageError(format!("--secret-to names {name}, but no --secret does"));
             let secret = secrets.iter_mut().find(|secret| secret.name() == name).ok_or_else(unknown)?;

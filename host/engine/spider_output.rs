@@ -67,6 +67,9 @@ impl Components {
         if refusal == Refusal::TooDeep && self.has_history {
             outcome.too_deep.push(page_id(Fingerprint::of(&request)));
         }
+        if refusal == Refusal::TooLong {
+            outcome.coverage = outcome.coverage.max(Coverage::Skipped);
+        }
         self.crawler.signals.send(SignalKind::RequestDropped, || {
             Signal::RequestDropped(request.clone(), Cause::Refused(refusal).about().name)
         });

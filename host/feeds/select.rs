@@ -82,11 +82,11 @@ impl FeedList {
         let mut feeds = Vec::new();
         for entry in &self.entries {
             let known = FeedCheckpoint::of(job, &entry.feed(crawler, self.content, time)?)?;
-            let feed = entry.feed(
-                crawler,
-                self.content,
-                known.as_ref().map_or(Ok(time), |known| Timestamp::from_second(known.time))?,
-            )?;
+            let mut feed = entry.feed(crawler, self.content, time)?;
+            // Each night's changes get that night's name, since the file of an earlier one may have been loaded.
+            if let Some(known) = known.as_ref().filter(|_| !(feed.replace && self.content == FeedContent::Changes)) {
+                feed = entry.feed(crawler, self.content, Timestamp::from_second(known.time)?)?;
+            }
             let has_old_items =
                 !feed.replace && !feed.is_standard_output() && feed.destination.path().is_none_or(Path::exists);
             if resume == Resume::Restart && has_old_items {

@@ -170,7 +170,12 @@ impl Revalidator {
             Ok(Some((serde_json::from_str::<StoredHead>(&head)?, zstd::bulk::decompress(&packed, size as usize)?)))
         };
         let (head, body) = self.read(read).await?;
-        let mut headers = head.headers();
+        let (mut headers, sent) = (head.headers(), &unchanged.request.options.headers.0);
+        // Another request for the URL may have replaced the copy with its own variant meanwhile.
+        let stored = conditions(&headers);
+        if CONDITIONS.iter().any(|name| stored.get(name) != sent.get(name)) {
+            return None;
+        }
         let news = unchanged.headers.iter().filter(|(name, _)| !name.as_str().starts_with("content-"));
         headers.extend(HeaderMap::from_iter(news.map(|(name, value)| (name.clone(), value.clone()))));
         Some(Reply { status: 200, headers, body: body.into() })

@@ -143,11 +143,17 @@ impl CommitTarget for HistoryWriter {
         let is_delivered = |closed: &Result<Vec<_>>| closing.is_good && closed.as_ref().is_ok_and(Vec::is_empty);
         let Some(changes) = changes else {
             let mut closed = items.close(closing);
-            if is_delivered(&closed) {
+            // A trial that a limit has cut short must not use up the changes of the next night.
+            let moves_on = |closed: &Result<Vec<_>>| closing.finishes_job && is_delivered(closed);
+            if moves_on(&closed) {
                 closed =
                     history.move_on(closing, FeedContent::Items).map(Vec::from_iter).with_context(|| history.failure());
             }
             history.staging.remove(&history.folder.connection);
+            // Changes that an earlier run could not deliver are now out of date.
+            if moves_on(&closed) {
+                history.folder.forget_changes()?;
+            }
             return closed;
         };
         let delivered = history.deliver(changes, closing);

@@ -20,6 +20,7 @@ use super::s3_store::{self, FileContent, S3Store};
 use crate::context::{Crawler, Fault, FromCrawler, ItemContext, ItemPipeline, Log, Stats, Store, Transaction, Verdict};
 use crate::model::{Extent, Failure, Item, Request, Response};
 use crate::s3::S3Access;
+use crate::secrets::redacted_location;
 
 pub const NAME: &str = "files";
 const URLS: &str = "file_urls";
@@ -66,7 +67,7 @@ impl FromCrawler for Files {
 }
 
 fn unwritable(folder: &Path) -> String {
-    format!("cannot write to FILES_STORE {}", s3_store::shown(folder))
+    format!("cannot write to FILES_STORE {}", redacted_location(&folder.to_string_lossy()))
 }
 
 /// Returns whether the request's body is to be saved in `FILES_STORE`, by this pipeline or a Scrapy project's.

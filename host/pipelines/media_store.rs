@@ -12,9 +12,10 @@ use md5::{Digest, Md5};
 use tempfile::NamedTempFile;
 
 use super::files::{self, PARTIAL};
-use super::s3_store::{self, FileContent, S3Store};
+use super::s3_store::{FileContent, S3Store};
 use crate::context::Log;
 use crate::s3::{S3Access, S3Address};
+use crate::secrets::redacted_location;
 use crate::settings::Settings;
 
 /// A store for each of the two settings.
@@ -198,7 +199,11 @@ impl MediaStore {
 
     fn broken(&self, error: &impl std::fmt::Display) -> MediaError {
         let folder = self.folder.as_deref().unwrap_or(Path::new(""));
-        MediaError::Store(format!("cannot write to {} {}: {error:#}", self.setting, s3_store::shown(folder)))
+        MediaError::Store(format!(
+            "cannot write to {} {}: {error:#}",
+            self.setting,
+            redacted_location(&folder.to_string_lossy())
+        ))
     }
 }
 

@@ -14,11 +14,6 @@ pub fn is_url(store: &Path) -> bool {
     store.to_string_lossy().contains("://")
 }
 
-/// Returns a store's setting as a message may show it. A mistaken URL may hold keys.
-pub fn shown(store: &Path) -> String {
-    Some(store.display().to_string()).filter(|text| !(is_url(store) && text.contains('@'))).unwrap_or_default()
-}
-
 /// The content of a file that is to be saved.
 pub enum FileContent<'a> {
     InMemory(Bytes),

@@ -56,7 +56,9 @@ impl Runner {
         arguments: &[(String, String)],
     ) -> Result<Crawl> {
         let crawl = match spider {
-            None if !arguments.is_empty() => Err(UsageError("-a needs a spider; choose one with --spider".into()))?,
+            None if !arguments.is_empty() => {
+                Err(UsageError("an argument needs a spider; choose one with --spider".into()))?
+            }
             None => self.configure(Crawl::native(DEFAULT_SPIDER, |_| Ok(DefaultSpider)), None).await?,
             Some(spider) => {
                 spider.0.manifest.arguments(arguments).map_err(UsageError)?;

@@ -14,5 +14,5 @@ mod vault;
 pub use self::argument::SecretArgument;
 pub use self::finder::Secrets;
 pub use self::names::{is_secret_header, is_secret_name, is_secret_pair};
-pub use self::redact::{HIDDEN, Redacted, redact_table, redacted_link};
+pub use self::redact::{HIDDEN, Redacted, redact_table, redacted_link, redacted_location};
 pub use self::vault::Vault;

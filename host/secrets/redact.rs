@@ -38,6 +38,15 @@ pub fn redacted_link(link: &str) -> &str {
     link.rsplit('@').next().and_then(|rest| rest.split(['?', ';']).next()).unwrap_or_default()
 }
 
+/// Returns a path, or a URL less its secrets. A mistaken URL may hold keys anywhere, and is not shown at all.
+pub fn redacted_location(location: &str) -> String {
+    if !location.contains("://") && !location.starts_with("postgres:") {
+        return location.into();
+    }
+    let shown = Url::parse(location).ok().filter(Url::has_authority).map(|url| Redacted(&url).to_string());
+    shown.filter(|shown| !shown.contains('@')).unwrap_or(HIDDEN.into())
+}
+
 /// Hides the secrets in a table of headers or of settings.
 pub fn redact_table(table: &mut Map<String, Value>) {
     table.iter_mut().filter(|(name, _)| is_secret_header(name)).for_each(|(_, value)| *value = HIDDEN.into());

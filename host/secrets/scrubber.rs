@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use aho_corasick::AhoCorasick;
 use bytes::Bytes;
-use regex::bytes::{NoExpand, Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 
 use crate::model::compression;
 
@@ -24,8 +24,16 @@ fn is_plain(c: char) -> bool {
     c.is_ascii_alphanumeric()
 }
 
-/// Returns a pattern for a character as URLs, JSON, scripts, HTML and one-byte encodings write it.
-fn spellings(c: char) -> String {
+/// A secret with this many plain characters is so unlikely by chance that the others may match loosely.
+const ENOUGH_PLAIN: usize = 4;
+
+/// Returns a pattern for any named character reference, or any byte of a one-byte encoding, that could be a character.
+fn loose_spellings(c: char) -> &'static str {
+    if c.is_ascii() { "|&[a-z]+;" } else { r"|&[a-z]+;|[\x80-\xff]|%[89a-f][0-9a-f]" }
+}
+
+/// Returns a pattern for a character as URLs, JSON, scripts and HTML write it, or else as `loose` says.
+fn spellings(c: char, loose: &str) -> String {
     if is_plain(c) {
         return c.into();
     }
@@ -37,11 +45,15 @@ fn spellings(c: char) -> String {
         '\n' => r"|\\+n",
         '\r' => r"|\\+r",
         '\t' => r"|\\+t",
-        _ if c.is_ascii() => "",
-        _ => r"|[\x80-\xff]|%[89a-f][0-9a-f]",
+        '&' => "|&amp;",
+        '<' => "|&lt;",
+        '>' => "|&gt;",
+        '"' => "|&quot;",
+        '\'' => "|&apos;",
+        _ => "",
     };
     format!(
-        r"(?i:{percent}|{units}|\\+x{code:02x}|&#0*{code};|&#x0*{code:x};|&[a-z]+;|\\*{raw}{others})",
+        r"(?i:{percent}|{units}|\\+x{code:02x}|&#0*{code};|&#x0*{code:x};|\\*{raw}{others}{loose})",
         code = u32::from(c)
     )
 }
@@ -57,9 +69,13 @@ pub(super) struct Substitution {
 
 impl Substitution {
     fn pattern(&self) -> Regex {
-        let edge = |c: Option<char>| if self.is_whole_word && c.is_some_and(is_plain) { r"\b" } else { "" };
-        let [start, end] = [self.secret.chars().next(), self.secret.chars().last()].map(edge);
-        let pattern = format!("{start}{}{end}", self.secret.chars().map(spellings).collect::<String>());
+        let edge = |c: Option<char>, pattern| if self.is_whole_word && c.is_some_and(is_plain) { pattern } else { "" };
+        // An escape may end in a letter or a digit, and is no part of a word.
+        let start = edge(self.secret.chars().next(), r"\b|%[0-9A-Fa-f]{2}|\\[nrt]|\\u[0-9A-Fa-f]{4}");
+        let end = edge(self.secret.chars().last(), r"\b");
+        let is_loose = self.secret.chars().filter(|&c| is_plain(c)).count() >= ENOUGH_PLAIN;
+        let spelled = self.secret.chars().map(|c| spellings(c, if is_loose { loose_spellings(c) } else { "" }));
+        let pattern = format!("({start}){}{end}", spelled.collect::<String>());
         RegexBuilder::new(&pattern).unicode(false).size_limit(usize::MAX).build().expect("a valid pattern")
     }
 }
@@ -93,7 +109,7 @@ impl Scrubber {
         present.into_iter().map(|number| &self.secrets[number]).fold(text.into(), |text, (substitution, pattern)| {
             let pattern = pattern.get_or_init(|| substitution.pattern());
             if pattern.is_match(&text) {
-                pattern.replace_all(&text, NoExpand(substitution.replacement.as_bytes())).into_owned().into()
+                pattern.replace_all(&text, format!("${{1}}{}", substitution.replacement).as_bytes()).into_owned().into()
             } else {
                 text
             }

@@ -3,9 +3,12 @@
 //! It is the only holder of the values. All that lies behind it, from the cache to the spider, has tokens.
 
 use std::collections::HashSet;
+use std::io::Read;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
 use http::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, REFERER, SET_COOKIE};
 use memchr::memmem;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encode};
@@ -22,17 +25,27 @@ const SHORT: usize = 8;
 #[derive(Default)]
 pub struct Vault {
     entries: Vec<VaultEntry>,
-    /// Each value that a cookie would hold percent-encoded, in that form and with that form's token.
-    in_cookies: Vec<(String, String)>,
-    scrubber: Scrubber,
+    concealers: Vec<Concealer>,
 }
 
+/// The origins that a secret is bound to.
+struct Origins(HashSet<Origin>);
+
 /// One form of a secret's value, with its token.
+#[derive(Clone)]
 struct VaultEntry {
     name: String,
     token: String,
     text: String,
-    origins: Arc<HashSet<Origin>>,
+    origins: Arc<Origins>,
+}
+
+/// What takes one secret out of replies. Only its own origins' replies are searched: a spider could otherwise have any
+/// server send it guesses, and see which is replaced.
+struct Concealer {
+    scrubber: Scrubber,
+    /// The value as a cookie holds it, which the site expects to get again in that form.
+    in_cookie: VaultEntry,
 }
 
 /// The ways in which a value is written, by where its token stands.
@@ -105,18 +118,20 @@ impl Escaping {
     }
 }
 
-impl VaultEntry {
+impl Origins {
     /// Returns whether the value may go to a URL. A site may move from http to https.
-    fn may_go_to(&self, url: &Url) -> bool {
+    fn include(&self, url: &Url) -> bool {
         let mut plain = url.clone();
         let is_upgrade = url.scheme() == "https" && url.port().is_none() && plain.set_scheme("http").is_ok();
-        self.origins.contains(&url.origin()) || is_upgrade && self.origins.contains(&plain.origin())
+        self.0.contains(&url.origin()) || is_upgrade && self.0.contains(&plain.origin())
     }
+}
 
+impl VaultEntry {
     fn is_in(&self, request: &Request, headers: &HeaderMap) -> bool {
         let is_in_header = |(name, value): (&HeaderName, &HeaderValue)| {
             // A page's address is not sent on purpose, so elsewhere it simply keeps the token.
-            (name != REFERER || self.may_go_to(&request.url))
+            (name != REFERER || self.origins.include(&request.url))
                 && contains(&basic_credentials(name, value).unwrap_or_else(|| value.as_bytes().into()), &self.token)
         };
         request.url.as_str().contains(&self.token)
@@ -138,31 +153,34 @@ impl VaultEntry {
 impl Vault {
     /// Binds each secret to the origins of the operator's start URLs, and to its own.
     pub fn new(secrets: &[SecretArgument], start_urls: &[Url]) -> Result<Self, String> {
-        let (mut entries, mut substitutions, mut in_cookies) = (Vec::new(), Vec::new(), Vec::new());
+        let mut vault = Self::default();
         for secret in secrets {
             let (name, value) = (secret.name(), &secret.value);
-            let origins: Arc<HashSet<_>> =
-                Arc::new(start_urls.iter().map(Url::origin).chain(secret.origins.clone()).collect());
-            if origins.is_empty() {
+            let origins = Arc::new(Origins(start_urls.iter().map(Url::origin).chain(secret.origins.clone()).collect()));
+            if origins.0.is_empty() {
                 // A stranger's spider would list the stranger's server among its own start URLs.
                 return Err(format!("the secret {name} may go nowhere: give a start URL, or --secret-to {name}=URL"));
             }
             let entry = |token, text| VaultEntry { name: name.into(), token, text, origins: origins.clone() };
+            let token = |form| SecretArgument::token_of(&format!("{name} {form}"));
+            // A value of digits may be a number in JSON, which must stay one.
+            let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
+            let digits =
+                token("in digits").bytes().fold(0_u64, |sum, byte| (sum * 131 + u64::from(byte)) % 10_u64.pow(14));
+            let as_it_is = entry(if is_number { format!("7{digits:014}") } else { secret.token() }, value.clone());
             // A site may hand the value back in another form, which it then expects to get again.
-            let [plain, base64, cookie] = [
-                entry(secret.token(), value.clone()),
-                entry(SecretArgument::token_of(&format!("{name} in Base64")), BASE64_STANDARD.encode(value)),
-                entry(SecretArgument::token_of(&format!("{name} in a cookie")), Escaping::Percent.apply(value, &[])),
-            ];
-            substitutions.extend([&plain, &base64].map(|VaultEntry { text, token, .. }| Substitution {
+            let base64 = entry(token("in Base64"), BASE64_STANDARD.encode(value));
+            let in_cookie = entry(token("in a cookie"), Escaping::Percent.apply(value, &[]));
+            let scrubber = Scrubber::new([&as_it_is, &base64].map(|VaultEntry { text, token, .. }| Substitution {
                 secret: text.clone(),
                 replacement: token.clone(),
-                is_whole_word: text.len() < SHORT,
+                is_whole_word: text.len() < SHORT || is_number && text == value,
             }));
-            in_cookies.extend((cookie.text != plain.text).then(|| (cookie.text.clone(), cookie.token.clone())));
-            entries.extend([plain, base64, cookie]);
+            vault.entries.extend(is_number.then(|| entry(secret.token(), value.clone())));
+            vault.entries.extend([as_it_is, base64, in_cookie.clone()]);
+            vault.concealers.push(Concealer { scrubber, in_cookie });
         }
-        Ok(Self { entries, in_cookies, scrubber: Scrubber::new(substitutions) })
+        Ok(vault)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -172,7 +190,7 @@ impl Vault {
     /// Returns the secrets that a request carries, or its refusal if one of them may not go there.
     fn carried(&self, request: &Request, headers: &HeaderMap) -> Result<Vec<&VaultEntry>, Failure> {
         let carried: Vec<_> = self.entries.iter().filter(|entry| entry.is_in(request, headers)).collect();
-        match carried.iter().find(|entry| !entry.may_go_to(&request.url)) {
+        match carried.iter().find(|entry| !entry.origins.include(&request.url)) {
             Some(VaultEntry { name, .. }) => {
                 let origin = request.url.origin().ascii_serialization();
                 Err(Failure::new(
@@ -237,27 +255,38 @@ impl Vault {
     /// Puts the tokens back in the reply to a request, or in its failure. A packed file unpacks to at most `limit` bytes.
     pub fn conceal(&self, sent: &Revealed, result: &mut Result<Response, Failure>, limit: usize) {
         let basic = (!sent.basic.is_empty()).then(|| Scrubber::new(sent.basic.clone()));
-        for scrubber in basic.iter().chain([&self.scrubber]) {
+        let own = self.concealers.iter().filter(|concealer| concealer.in_cookie.origins.include(&sent.request.url));
+        let own = own.map(|Concealer { scrubber, in_cookie }| (scrubber, Some(in_cookie)));
+        for (scrubber, in_cookie) in basic.iter().map(|scrubber| (scrubber, None)).chain(own) {
             match result {
                 Err(failure) => scrubber.text(&mut failure.detail),
                 Ok(response) => {
-                    response.body = scrubber.body(&response.body, limit);
+                    response.body = packed_like(&response.body, scrubber.body(&response.body, limit));
                     for (name, value) in response.headers.iter_mut() {
-                        let text =
-                            if name == SET_COOKIE { self.with_cookie_tokens(value) } else { value.as_bytes().into() };
+                        let mut text = decode_latin1(value.as_bytes()).into_owned();
+                        if let Some(form) = in_cookie.filter(|form| name == SET_COOKIE && form.text.contains('%')) {
+                            text = text.replace(&form.text, &form.token);
+                        }
+                        let text = encode_latin1_lossy(&text);
                         *value = HeaderValue::from_bytes(&scrubber.bytes(&text)).expect("a token is fit for a header");
                     }
                 }
             }
         }
     }
+}
 
-    /// Returns a `Set-Cookie` header with the tokens of the values that it has percent-encoded.
-    fn with_cookie_tokens(&self, header: &HeaderValue) -> Vec<u8> {
-        let text = encoding_rs::mem::decode_latin1(header.as_bytes()).into_owned();
-        let text = self.in_cookies.iter().fold(text, |text, (value, token)| text.replace(value, token));
-        encoding_rs::mem::encode_latin1_lossy(&text).into_owned()
+/// Packs a scrubbed body again if it came as a gzip file, which may be saved under that name.
+fn packed_like(original: &[u8], scrubbed: Bytes) -> Bytes {
+    const GZIP: &[u8] = b"\x1f\x8b";
+    if !original.starts_with(GZIP) || scrubbed.starts_with(GZIP) {
+        return scrubbed;
     }
+    let mut packed = Vec::new();
+    flate2::read::GzEncoder::new(&*scrubbed, Default::default())
+        .read_to_end(&mut packed)
+        .expect("memory takes any file");
+    packed.into()
 }
 
 #[cfg(test)]
@@ -290,6 +319,37 @@ mod tests {
         assert_eq!(others.map(goes), [false; 4]);
     }
 
+    /// Returns a body as a spider gets it from a URL, with TOKEN for the usual token.
+    fn concealed(value: &str, url: &str, body: &[u8]) -> Vec<u8> {
+        let (vault, token) = vault_of(value);
+        let sent = vault.reveal(&Request::get(url), HeaderMap::new(), 0).unwrap();
+        let mut result = Ok(Response { body: body.to_vec().into(), ..crate::document::Page::of("").response });
+        vault.conceal(&sent, &mut result, 1000);
+        let body = result.unwrap().body;
+        str::from_utf8(&body).map_or_else(|_| body.to_vec(), |text| text.replace(&token, "TOKEN").into())
+    }
+
+    #[test]
+    fn a_reply_loses_the_value_and_nothing_else() {
+        for (value, body, expected) in [
+            ("пароль", "Привет, пароль 東京都", "Привет, TOKEN 東京都"),
+            ("!@#$", "&nbsp;&nbsp;&nbsp;&nbsp; !%40&#35;$", "&nbsp;&nbsp;&nbsp;&nbsp; TOKEN"),
+            ("abc1234", r"pw%3Dabc1234 \nabc1234 abc1234 xabc1234", r"pw%3DTOKEN \nTOKEN TOKEN xabc1234"),
+        ] {
+            assert_eq!(String::from_utf8(concealed(value, SITE, body.as_bytes())).unwrap(), expected);
+        }
+        assert_eq!(concealed("hunter22", "http://b.example/", b"hunter22"), b"hunter22");
+        let numbers: [u64; 2] =
+            serde_json::from_slice(&concealed("123456789", SITE, b"[123456789,9123456789]")).unwrap();
+        assert!(numbers[0] != 123_456_789 && numbers[1] == 9_123_456_789);
+        let url = sent(&vault_of("123456789").0, &format!("{SITE}{}", numbers[0]), "", "").unwrap().url;
+        assert_eq!(url.path(), "/123456789");
+
+        let packed = concealed("hunter22", SITE, &packed_like(b"\x1f\x8b", "a hunter22".into()));
+        let text = std::io::read_to_string(flate2::read::GzDecoder::new(&*packed)).unwrap();
+        assert_eq!(text, format!("a {}", SecretArgument::token_of("key")));
+    }
+
     proptest! {
         #![proptest_config(crate::seeded(200))]
         #[test]
@@ -306,7 +366,7 @@ mod tests {
             let read = [field(url.query().unwrap().as_bytes()), field(&form), json(field(&nested).as_bytes()), json(&plain), xml_text];
             prop_assert_eq!(read.each_ref(), [&value; 5]);
             for echo in [value.as_bytes(), url.as_str().as_bytes(), &form, &plain, &xml] {
-                prop_assert!(contains(&vault.scrubber.bytes(echo), &token), "{}", String::from_utf8_lossy(echo));
+                prop_assert!(contains(&vault.concealers[0].scrubber.bytes(echo), &token), "{}", String::from_utf8_lossy(echo));
             }
         }
     }

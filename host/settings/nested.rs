@@ -4,10 +4,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use url::Url;
 
 use super::value::{FromValue, entries, table, text};
-use crate::secrets::{HIDDEN, Redacted, redact_table};
+use crate::secrets::{redact_table, redacted_location};
 
 #[derive(Clone, Debug)]
 pub struct Feeds(pub Vec<FeedSetting>);
@@ -22,18 +21,10 @@ pub struct FeedSetting {
     pub fields: Option<Vec<String>>,
 }
 
-fn shown(name: &str) -> String {
-    if name.contains("://") || name.starts_with("postgres:") {
-        Url::parse(name).ok().filter(Url::has_authority).map_or(HIDDEN.into(), |url| Redacted(&url).to_string())
-    } else {
-        name.into()
-    }
-}
-
 impl FeedSetting {
     /// Returns the name with no password.
     pub fn shown_name(&self) -> String {
-        shown(&self.name)
+        redacted_location(&self.name)
     }
 }
 
@@ -65,7 +56,8 @@ impl FromValue for Feeds {
     }
 
     fn show(value: &Value) -> String {
-        let tables: Map<_, _> = feed_tables(value).into_iter().map(|(name, options)| (shown(&name), options)).collect();
+        let tables: Map<_, _> =
+            feed_tables(value).into_iter().map(|(name, options)| (redacted_location(&name), options)).collect();
         if tables.is_empty() { String::new() } else { Value::Object(tables).to_string() }
     }
 }

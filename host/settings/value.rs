@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use crate::model::{Domain, Grant, Headers, HtmlTree, ProxyUrl, Render};
-use crate::secrets::{HIDDEN, Redacted, redact_table};
+use crate::secrets::{HIDDEN, Redacted, redact_table, redacted_location};
 
 /// This limit is large enough for any real delay, and small enough to add to any instant.
 const MAX_NUMBER: f64 = 1e9;
@@ -46,7 +46,7 @@ impl FromValue for PathBuf {
 
     /// A store may be a URL, and a mistaken one may hold keys.
     fn show(value: &Value) -> String {
-        Some(text(value)).filter(|text| !(text.contains("://") && text.contains('@'))).unwrap_or(HIDDEN.into())
+        redacted_location(&text(value))
     }
 }
 

@@ -4,7 +4,7 @@ use url::{Position, Url};
 
 use super::hash::stable_hash;
 use super::shape::{is_token, with_joined_uuids};
-use crate::model::link::is_secret_name;
+use crate::secrets::is_secret_name;
 
 /// A URL's further tokens are not looked at, which keeps the work linear.
 const MOST_TOKENS: usize = 4;

@@ -81,3 +81,20 @@ fn a_damaged_copy_is_downloaded_again() {
     nights.gives("", &[]).counts("item_scraped_count", 3).counts("history/not_modified", 0);
     nights.gives("", &[]).counts("history/not_modified", 3);
 }
+
+#[test]
+fn a_304_never_gets_the_copy_that_another_variant_has_just_stored() {
+    let (site, folder) = (Site::new(), PYTHON.with(&["stepping"]));
+    let variant = |language| json!({"url": "/page", "render": "off", "dont_filter": true, "headers": {"Accept-Language": language}});
+    site.json("/plan", json!([variant("en"), variant("de")])).answer("/page", |hit| {
+        let (language, known) = (hit.header("accept-language").unwrap(), hit.header("if-none-match"));
+        if known == Some(&format!("\"{language}\"")) {
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            return status(304);
+        }
+        reply(200, &[&format!("ETag: \"{language}\""), "Content-Type: text/html"], html(language, &[]))
+    });
+    for _ in 0..2 {
+        folder.crawl(&format!("stepping {} -s HISTORY_DIR=history", site.url("/plan"))).ok().titled(&["de", "en"]);
+    }
+}

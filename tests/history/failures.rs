@@ -107,6 +107,48 @@ fn changes_that_a_feed_did_not_take_come_with_the_next() {
 }
 
 #[test]
+fn changes_that_were_not_taken_lapse_with_a_full_run_and_never_share_a_name_with_the_next_nights() {
+    let fail_a_feed = |feeds: &str| {
+        let nights = shop();
+        nights.site.page("/other", &["/shared"]);
+        nights
+            .folder
+            .sqlite("state.sqlite")
+            .execute_batch("CREATE TABLE items (url, title CHECK (title <> '/b'))")
+            .unwrap();
+        nights.run(&format!("{feeds} -o state.sqlite")).exits(1);
+        nights
+    };
+    let nights = fail_a_feed("");
+    nights.folder.crawl(&format!("tree {} -s ITEM_KEY=url -s HISTORY_DIR=history", nights.site.url("/"))).ok();
+    nights.gives("", &[]);
+
+    let (nights, began) = (fail_a_feed("-O out/%(time)s.jsonl"), jiff::Timestamp::now().as_second());
+    while jiff::Timestamp::now().as_second() == began {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    nights.site.page("/deep", &[]);
+    nights.run("-O out/%(time)s.jsonl").ok();
+    let mut names: Vec<_> =
+        nights.folder.path("out").read_dir().unwrap().map(|file| file.unwrap().file_name()).collect();
+    names.sort();
+    let [cut_off, next] = [0, 1].map(|index| names[index].to_str().unwrap());
+    assert!(cut_off.ends_with(".partial") && !cut_off.starts_with(next), "{names:?}");
+    assert_eq!(nights.changes_in(&format!("out/{next}")), ["gone /a", "gone /b"]);
+}
+
+#[test]
+fn a_trial_that_a_limit_cuts_short_leaves_the_history_alone() {
+    let nights = Nights::new();
+    nights.site.page("/", &["/a"]).page("/a", &[]);
+    nights.begin();
+    nights.site.raw("/", page("another title", &["/a"]));
+    let trial = "-s ITEM_KEY=url -s HISTORY_DIR=history -s CLOSESPIDER_PAGECOUNT=1";
+    nights.folder.crawl(&format!("tree {} {trial}", nights.site.url("/"))).ok();
+    nights.gives("", &["changed /"]);
+}
+
+#[test]
 fn of_two_like_pages_neither_is_gone_when_the_other_comes_first() {
     const FILTER: &str = "-s TRAP_FILTER_ENABLED=true -s CONCURRENT_REQUESTS=1";
     let nights = Nights::new();

@@ -163,7 +163,10 @@ fn scrape_gives_changes() {
     let nights = Nights::new();
     let night = |text: &str| {
         nights.site.raw("/", reply(200, &["Content-Type: text/html"], format!("<title>a</title><p>{text}")));
-        nights.folder.run(&format!("scrape {} {CHANGES} -O changes.jsonl", nights.site.url("/"))).ok();
+        nights
+            .folder
+            .run(&format!("scrape {} --changes -s HISTORY_DIR=history -O changes.jsonl", nights.site.url("/")))
+            .ok();
         nights.changes_in("changes.jsonl").join(",")
     };
     assert_eq!(["One.", "One.", "Two."].map(night), ["new /", "", "changed /"]);

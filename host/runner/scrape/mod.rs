@@ -82,6 +82,9 @@ impl Runner {
         if scrape.follow && self.setting_value(None, "TRAP_FILTER_ENABLED")?.source == Source::Default {
             crawl = crawl.set("TRAP_FILTER_ENABLED", true);
         }
+        if options.changes && self.setting_value(None, "ITEM_KEY")?.source == Source::Default {
+            crawl = crawl.set("ITEM_KEY", "url");
+        }
         if self.setting_value(None, "RENDER")?.source == Source::Default {
             crawl = crawl.set("RENDER", "auto");
         }
