@@ -208,7 +208,7 @@ impl Components {
         let called = self.spider.callback(&response).await;
         let mut outcome = self.conclude(called, request.options.handler(), &request, Some(&response)).await;
         outcome.commit.delivered = true;
-        let is_whole = matches!(response.extent, Extent::Whole);
+        let is_whole = matches!(response.extent, Extent::Whole) && !response.exchange.is_incomplete;
         outcome.coverage =
             outcome.coverage.max(if is_whole { coverage_of_status(response.status) } else { Coverage::Failed });
         outcome

@@ -29,6 +29,8 @@ pub struct Exchange {
     /// The `Cookie` header that was sent.
     pub cookie: Option<HeaderValue>,
     pub rendering: Option<Arc<Rendering>>,
+    /// The page may lack what its scripts would have drawn, so a history takes nothing that is missing from it for gone.
+    pub is_incomplete: bool,
 }
 
 /// The part of a response's body that its `body` holds.

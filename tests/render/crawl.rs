@@ -187,6 +187,19 @@ fn a_history_never_stands_in_for_a_page_that_is_rendered() {
 }
 
 #[test]
+fn nothing_is_gone_because_a_page_did_not_get_its_data() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.raw("/", app(&format!("document.title = 'home'; {FILL}"))).page("/a", &[]);
+    let night = |data: Vec<u8>| {
+        site.raw("/api/", data);
+        let settings = "-s RENDER=auto -s HISTORY_DIR=history -s ITEM_KEY=url -s RETRY_TIMES=0";
+        folder.crawl(&format!("tree {} --changes {settings}", site.url("/"))).ok().sorted("_change")
+    };
+    let listing = |links: &[&str]| reply(200, &[], json!({"title": "home", "links": links}).to_string());
+    assert_eq!([listing(&["/a"]), status(500), listing(&[])].map(night), [&["new", "new"][..], &[], &["gone"]]);
+}
+
+#[test]
 fn what_steps_send_is_paced_cached_in_turn_and_not_repeated_for_a_broken_widget() {
     let (site, folder) = (Site::new(), PYTHON.with(&["stepping"]));
     let more = "fetch('/widget'); more.onclick = () => fetch('/more', {method: 'POST'}).then(r => r.text()).then(row => root.innerHTML += row)";

@@ -9,11 +9,10 @@ use tokio::time::Instant;
 use super::page::{PageLoad, Snapshot};
 use super::tab::{Profile, Tab};
 use super::traffic::{Interruption, Traffic};
+use super::{browser, steps, verdict};
 use crate::download::Fetcher;
 use crate::download::pace::DownloadSlot;
 use crate::model::{Cause, Failure, Response, Step};
-
-use super::{browser, steps, verdict};
 
 /// A page's waits end this long before its time does, or a quarter of its time if that is less.
 const TIME_TO_READ: Duration = Duration::from_secs(5);

@@ -123,6 +123,8 @@ impl Fetcher {
                         "no browser",
                         format_args!("{url} has little text until a browser runs its scripts, but {detail}"),
                     );
+                    let mut page = page;
+                    page.exchange.is_incomplete = true;
                     as_it_came(page)
                 }
                 result => result,

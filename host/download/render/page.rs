@@ -252,7 +252,10 @@ impl PageLoad<'_> {
             self.fetcher.crawler.stats.increment("render/max_wait_count");
             let topic = format!("busy {}", self.first.request.host());
             self.warn_once(&topic, format_args!("after RENDER_MAX_WAIT it still {what}, and is taken as it is"));
-            self.note(|traffic| traffic.activity.give_up_waiting(&self.fetcher.renderer.long_polls));
+            self.note(|traffic| {
+                traffic.is_incomplete = true;
+                traffic.activity.give_up_waiting(&self.fetcher.renderer.long_polls);
+            });
             return Ok(false);
         }
     }

@@ -52,6 +52,8 @@ pub struct Traffic {
     pub has_posted_by_step: bool,
     /// The tab waits for its next document, and meanwhile does not answer the host.
     pub is_navigating: bool,
+    /// The page was still busy when it was no longer waited for.
+    pub is_incomplete: bool,
     pub has_opened_window: bool,
     /// The JSON replies, by the order of their requests.
     pub replies: BTreeMap<u64, JsonReply>,

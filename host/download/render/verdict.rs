@@ -44,7 +44,7 @@ impl Fetcher {
         snapshot: Snapshot,
         rendering: Rendering,
     ) -> Result<Response, Failure> {
-        let Traffic { document, file, replies, missing, has_posted_by_step, .. } = traffic;
+        let Traffic { document, file, replies, missing, has_posted_by_step, mut is_incomplete, .. } = traffic;
         let (url, last) = match file {
             Some(file) => (file.url().clone(), file),
             None => {
@@ -58,12 +58,13 @@ impl Fetcher {
                 let may_repeat = retry::is_allowed(request, settings) && !has_posted_by_step;
                 let tries_left =
                     if may_repeat { retry::times(request, settings).saturating_sub(request.retries) } else { 0 };
-                self.judge_missing(first, missing.into_values().collect(), &markup, tries_left)?;
+                is_incomplete |= self.judge_missing(first, missing.into_values().collect(), &markup, tries_left)?;
                 (url, Response { headers: labelled(&document, encoding_rs::UTF_8), body: markup.into(), ..document })
             }
         };
         let mut response = Response { request: first.request.clone(), exchange: first.exchange.clone(), ..last };
         OUTDATED.iter().for_each(|name| _ = response.headers.remove(name));
+        response.exchange.is_incomplete = is_incomplete;
         response.exchange.rendering =
             Some(Arc::new(Rendering { replies: replies.into_values().collect(), ..rendering }));
         let mut moved = Request::new(url, first.request.options.clone());
@@ -79,7 +80,7 @@ impl Fetcher {
         Ok(response)
     }
 
-    /// Decides whether a page counts without the scripts and data that it did not get.
+    /// Decides whether a page counts without the scripts and data that it did not get, and returns whether it may then be incomplete.
     ///
     /// It is tried again if its own site failed it, or if anyone did and it is empty. On its last try it fails only if both
     /// are so, since many pages have a part that is broken for good.
@@ -89,7 +90,7 @@ impl Fetcher {
         mut missing: Vec<Missing>,
         markup: &str,
         tries_left: u32,
-    ) -> Result<(), Failure> {
+    ) -> Result<bool, Failure> {
         let page = &first.request;
         let is_own = |missing: &Missing| is_same_site(&missing.url, &page.url);
         // Many pages ask who is logged in, or for a file that may not be there.
@@ -99,13 +100,15 @@ impl Fetcher {
         let is_empty = !missing.is_empty() && is_still_shell(first, markup);
         // A page that has its content can do without another site.
         missing.retain(|missing| is_empty || is_own(missing));
-        let Some(worst @ Missing { url, failure, is_transient }) = missing.first() else { return Ok(()) };
+        let Some(worst @ Missing { url, failure, is_transient }) = missing.first() else { return Ok(false) };
         let what = format!("its request for {} failed: {failure}", Redacted(url));
         if *is_transient && (tries_left > 0 || is_empty && is_own(worst)) {
             return Err(Failure::new(Cause::Render, what));
         } else if failure.cause == Cause::NotCached && is_empty {
             return Err(Failure::new(Cause::NotCached, what));
-        } else if is_empty || !is_usual(worst) {
+        }
+        let is_incomplete = is_empty || !is_usual(worst);
+        if is_incomplete {
             let cure = Some(failure.cause.about().cure).filter(|_| matches!(failure.cause, Cause::Refused(_)));
             let cure = cure.filter(|cure| !cure.is_empty()).map(|cure| format!(" (see {cure})")).unwrap_or_default();
             self.crawler.stats.increment("render/incomplete_count");
@@ -114,6 +117,6 @@ impl Fetcher {
         } else {
             self.crawler.log.debug(format_args!("{}: {what}", Redacted(&page.url)));
         }
-        Ok(())
+        Ok(is_incomplete)
     }
 }
