@@ -125,9 +125,10 @@ fn each_of_the_doctors_findings_has_its_cure() {
     )
     .exits(1)
     .logs("6 problems");
-    assert_eq!(run.out.matches("\n   cure  ").count(), 6);
+    assert_eq!(run.out.matches("\n   cure  ").count(), 7);
     for finding in [
         "rustup.rs",
+        "note     pages cannot be rendered",
         "https_proxy",
         "broken.wasm",
         "did you mean tree?",
