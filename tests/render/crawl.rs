@@ -117,7 +117,15 @@ fn members_only(site: &Site) -> Vec<String> {
     site.raw("/", app_with(&links, script, &[])).raw("/login", reply(200, &["Set-Cookie: sid=7; HttpOnly"], ""));
     site.answer("/member", |hit| {
         let is_in = hit.header("token") == Some("in") && hit.header("cookie") == Some("sid=7");
-        reply(200, &[], if is_in { &hit.path[8..] } else { "out" })
+        reply(
+            200,
+            &[],
+            if is_in {
+                hit.path[8..].into()
+            } else {
+                format!("{:?}", ["token", "cookie"].map(|name| hit.header(name)))
+            },
+        )
     });
     let mut titles: Vec<_> = (0..12).map(|number| number.to_string()).chain(["in".into()]).collect();
     titles.sort();

@@ -104,7 +104,12 @@ impl PageLoad<'_> {
             None => None,
         };
         self.navigate(url.as_str()).await?;
-        script.inspect(|id| session.send("Page.removeScriptToEvaluateOnNewDocument", json!({ "identifier": id })));
+        if let Some(id) = script {
+            // The script runs when the new document first needs a context, which may be well after the answer.
+            self.answered(async { _ = self.traffic.subscribe().wait_for(|traffic| traffic.is_shown).await }).await?;
+            self.answered(self.evaluate::<IgnoredAny>("0")).await??;
+            session.send("Page.removeScriptToEvaluateOnNewDocument", json!({ "identifier": id }));
+        }
         Ok(())
     }
 
