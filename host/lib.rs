@@ -31,6 +31,8 @@ mod frontier;
 mod history;
 mod job;
 mod model;
+#[doc(hidden)]
+pub mod os;
 mod pipelines;
 mod plugin;
 pub mod project;
@@ -44,7 +46,7 @@ pub mod text;
 mod traps;
 
 // Only the binary uses these.
-use {clap as _, clap_complete as _, clap_mangen as _, mimalloc as _, rustix as _, rustyline as _, similar as _};
+use {clap as _, clap_complete as _, clap_mangen as _, mimalloc as _, rlimit as _, rustyline as _, similar as _};
 
 pub use async_trait::async_trait;
 pub use http::{HeaderMap, Method};

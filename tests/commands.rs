@@ -146,9 +146,7 @@ fn a_missing_target_is_added_only_where_rustup_manages_the_toolchain() {
 
 #[test]
 fn the_demo_builds_its_spider_and_crawls_its_shop() {
-    let folder = Folder::empty();
-    share_builds(&folder.path("cache/wasmcrawl/demo"));
-    let run = Run::of(folder.command("demo").env("XDG_CACHE_HOME", folder.path("cache")).output().unwrap());
+    let run = Folder::empty().run("demo");
     let run = run.ok().logs("refused https://partner.example/kettles: offsite").logs("3 not fetched: offsite");
     assert_eq!(run.items().len(), 9);
     let item = run.item("/product/8");

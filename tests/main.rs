@@ -23,6 +23,7 @@ mod names;
 mod outages;
 mod output;
 mod pipelines;
+mod portability;
 mod postgres_login;
 mod recipes;
 mod recovery;

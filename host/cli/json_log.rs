@@ -1,13 +1,14 @@
 //! `LOG_JSON`: standard error as one JSON object a line, also where a compiler or another child writes to it.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use log::Level;
 use serde_json::json;
+use wasmcrawl::os;
 
 /// At exit, what children have written gets this long to come through. One that lives on keeps its end of the pipe open.
 const LAST_LINES: Duration = Duration::from_secs(1);
@@ -30,27 +31,17 @@ pub fn turn_on() {
 }
 
 /// Puts a pipe in the place of standard error, and passes on each line that comes through it.
-#[cfg(unix)]
 fn redirect() -> std::io::Result<Redirection> {
-    use std::io::{BufRead, BufReader};
-    use std::os::fd::AsFd;
-
-    let real = File::from(std::io::stderr().as_fd().try_clone_to_owned()?);
-    let ((reader, writer), (open, drained)) = (std::io::pipe()?, mpsc::channel::<()>());
-    std::thread::Builder::new().name("stderr".into()).spawn(move || {
+    let ((real, reader), (open, drained)) = (os::capture_stderr()?, mpsc::channel::<()>());
+    let passing_on = std::thread::Builder::new().name("stderr".into()).spawn(move || {
         STDERR.wait();
         for text in BufReader::new(reader).split(b'\n').map_while(Result::ok).filter(|text| !text.is_empty()) {
             write(&line(Level::Warn, "", &String::from_utf8_lossy(&text)));
         }
         drop(open);
-    })?;
-    rustix::stdio::dup2_stderr(writer)?;
+    });
+    passing_on.inspect_err(|_| os::restore_stderr(&real))?;
     Ok(Redirection { real: real.into(), drained: drained.into() })
-}
-
-#[cfg(not(unix))]
-fn redirect() -> std::io::Result<Redirection> {
-    Err(std::io::ErrorKind::Unsupported.into())
 }
 
 /// A guard that passes on what is still in the pipe as the process exits, such as the message of a panic.
@@ -59,8 +50,7 @@ pub struct LastLines;
 impl Drop for LastLines {
     fn drop(&mut self) {
         let Some(Some(Redirection { real, drained })) = STDERR.get() else { return };
-        #[cfg(unix)]
-        let _ = rustix::stdio::dup2_stderr(&*real.lock().unwrap_or_else(PoisonError::into_inner));
+        os::restore_stderr(&real.lock().unwrap_or_else(PoisonError::into_inner));
         _ = drained.lock().unwrap_or_else(PoisonError::into_inner).recv_timeout(LAST_LINES);
     }
 }

@@ -72,7 +72,7 @@ enum Command {
     Manpages(manpages::ManpagesArgs),
     /// Show each setting's value and where it came from
     Settings(settings::SettingsArgs),
-    /// Build an example spider and crawl a small shop on this machine
+    /// Crawl a small shop on this machine with an example spider
     Demo(demo::DemoArgs),
 }
 

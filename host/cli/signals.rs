@@ -8,10 +8,9 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
 
 use wasmcrawl::Stop;
+use wasmcrawl::os::OsSignals;
 
 use super::console;
-
-const INTERRUPTED: u8 = 130;
 
 /// After the second signal, the process exits once a write to standard error has been blocked for this long.
 const BLOCKED_LOG: Duration = Duration::from_secs(10);
@@ -66,63 +65,5 @@ impl ShutdownSignals {
     /// Returns the exit code of the first signal, if there was one.
     pub fn code(&self) -> Option<u8> {
         Some(self.code.load(Ordering::Relaxed)).filter(|&code| code != 0)
-    }
-}
-
-#[cfg(unix)]
-struct OsSignals {
-    interrupt: tokio::signal::unix::Signal,
-    terminate: tokio::signal::unix::Signal,
-    hangup: Option<tokio::signal::unix::Signal>,
-}
-
-/// Returns whether the process was started with SIGHUP ignored, as by `nohup`. Listening for it would undo that.
-#[cfg(unix)]
-fn ignores_hangup() -> bool {
-    let Ok(status) = std::fs::read_to_string("/proc/self/status") else {
-        // A child inherits what is ignored.
-        return std::process::Command::new("sh")
-            .args(["-c", "kill -HUP $$"])
-            .status()
-            .is_ok_and(|ended| ended.success());
-    };
-    let mask = status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask & 1 == 1)
-}
-
-#[cfg(unix)]
-impl OsSignals {
-    fn new() -> io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self {
-            interrupt: signal(SignalKind::interrupt())?,
-            terminate: signal(SignalKind::terminate())?,
-            hangup: (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?,
-        })
-    }
-
-    async fn next(&mut self) -> u8 {
-        const HUNG_UP: u8 = 129;
-        const TERMINATED: u8 = 143;
-        tokio::select! {
-            _ = self.interrupt.recv() => INTERRUPTED,
-            _ = self.terminate.recv() => TERMINATED,
-            Some(()) = async { self.hangup.as_mut()?.recv().await } => HUNG_UP,
-        }
-    }
-}
-
-#[cfg(windows)]
-struct OsSignals(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl OsSignals {
-    fn new() -> io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    async fn next(&mut self) -> u8 {
-        self.0.recv().await;
-        INTERRUPTED
     }
 }

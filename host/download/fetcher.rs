@@ -20,7 +20,7 @@ use super::retry::{self, RetryDecision};
 use super::robots::{self, Robots};
 use super::stalls::Stalls;
 use super::timer::Timeouts;
-use super::{Purpose, Scope, transport};
+use super::{Purpose, Scope};
 use crate::context::{Change, Crawler, DownloaderMiddleware, Fault};
 use crate::model::{Admitted, Cause, Failure, HostPace, Pacing, Refusal, Render, Request, Response};
 use crate::secrets::Redacted;
@@ -116,7 +116,7 @@ impl Fetcher {
         let settings = &crawler.settings;
         let schemes = downloader.handlers.iter().map(|(scheme, _)| scheme.clone()).collect();
         let gate = Arc::new(Gate::new(scope, schemes, settings));
-        let stalls = Arc::new(Stalls::new(settings.concurrent_requests.get(), transport::open_files_limit()));
+        let stalls = Arc::new(Stalls::new(settings.concurrent_requests.get(), crate::os::open_files_limit()));
         Ok(Self {
             pace: downloader.network.pace.clone(),
             dns: downloader.network.transport.dns.clone(),

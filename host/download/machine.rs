@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use crate::model::{Cause, Failure};
+use crate::os::Shortage;
 
 fn lacks(error: &io::Error, cure: impl std::fmt::Display) -> Failure {
     Failure::new(Cause::Machine, format_args!("{error}; {cure}"))
@@ -11,11 +12,10 @@ fn lacks(error: &io::Error, cure: impl std::fmt::Display) -> Failure {
 
 /// Returns the failure for an error that any call on the system can give.
 pub fn shortage(error: &io::Error) -> Option<Failure> {
-    let cure = match error.raw_os_error()? {
-        libc::EMFILE => "raise the limit on open files with `ulimit -n`, or lower CONCURRENT_REQUESTS",
-        libc::ENFILE => "raise the system's limit on open files, or lower CONCURRENT_REQUESTS",
-        libc::ENOBUFS | libc::ENOMEM => "free some memory, or lower CONCURRENT_REQUESTS",
-        _ => return None,
+    let cure = match Shortage::of(error)? {
+        Shortage::ProcessFiles => "raise the limit on open files with `ulimit -n`, or lower CONCURRENT_REQUESTS",
+        Shortage::SystemFiles => "raise the system's limit on open files, or lower CONCURRENT_REQUESTS",
+        Shortage::Memory => "free some memory, or lower CONCURRENT_REQUESTS",
     };
     Some(lacks(error, cure))
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use same_file::Handle;
 
 use crate::context::Log;
+use crate::os;
 
 pub fn lock(file: &File) -> io::Result<()> {
     // A file system without locks is no reason not to crawl.
@@ -48,12 +49,7 @@ pub fn open_locked(path: &Path) -> io::Result<LockedFile> {
 /// Gives a file the permissions of another, and its group and owner as far as this user may.
 pub fn copy_access(from: &File, to: &File) -> io::Result<()> {
     let model = from.metadata()?;
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        _ = fchown(to, None, Some(model.gid()));
-        _ = fchown(to, Some(model.uid()), None);
-    }
+    os::copy_owner(&model, to);
     to.set_permissions(model.permissions())
 }
 
@@ -64,10 +60,7 @@ pub fn open_beside(feed: &File, path: &Path) -> io::Result<File> {
         if path.is_symlink() {
             std::fs::remove_file(path)?;
         }
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let file = options.read(true).write(true).create(true).truncate(false).open(path)?;
+        let file = os::private_file_options().read(true).write(true).create(true).truncate(false).open(path)?;
         copy_access(feed, &file).map(|()| file)
     };
     open().map_err(|error| io::Error::new(error.kind(), format!("cannot make {} beside it: {error}", path.display())))

@@ -64,8 +64,7 @@ impl HistoryFolder {
                 "it holds files that are not a history; use another folder"
             );
             // Its pages may be private.
-            #[cfg(unix)]
-            fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+            crate::os::make_folder_private(path)?;
         }
         let folder = Self { connection: connect(path)?, path: path.into(), lock };
         let version = folder.connection.query_row("PRAGMA user_version", [], |row| row.get(0)).context(DAMAGED)?;

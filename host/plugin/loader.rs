@@ -17,7 +17,7 @@ use super::files::{Attachment, FileTree, split_sections};
 use super::instance::{Instance, PluginCode, PluginFiles, Sandbox};
 use super::limits::Limits;
 use super::manifest::{Description, Kind, Manifest};
-use super::manifest_cache::{self, CachedManifest, ManifestCache};
+use super::manifest_cache::{CachedManifest, ManifestCache};
 use super::runtime::Runtime;
 use super::scrapy::{ListedSpider, Rights, ScrapyLaunch, ScrapyProject};
 use crate::context::{Fault, Log, Printable, Traceback, shortened};
@@ -105,7 +105,7 @@ impl Loader {
     pub async fn load(&self, path: &Path) -> Result<Plugin> {
         let loaded = async {
             let file = self.check(path)?;
-            let stamp = manifest_cache::stamp(&file);
+            let stamp = crate::os::change_stamp(&file);
             let CachedManifest { hash, description } = match stamp.as_ref().and_then(|stamp| self.manifests.get(stamp))
             {
                 Some(entry) => entry,

@@ -24,29 +24,11 @@ pub struct CachedManifest {
 #[derive(Clone)]
 pub struct ManifestCache(Option<PathBuf>);
 
-/// Returns a stamp that any change to the file alters. No program can set the time of a file's last status change.
-/// A file that has only just changed has none, since a further change might get the same time.
-#[cfg(unix)]
-pub fn stamp(file: &Metadata) -> Option<String> {
-    use std::os::unix::fs::MetadataExt;
-    use std::time::{Duration, UNIX_EPOCH};
-    let changed = UNIX_EPOCH + Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
-    let coarsest_tick = if file.ctime_nsec() == 0 { Duration::from_secs(2) } else { Duration::from_millis(50) };
-    (changed.elapsed().ok()? > coarsest_tick).then(|| {
-        format!("{:x}-{:x}-{:x}-{:x}.{:x}", file.dev(), file.ino(), file.len(), file.ctime(), file.ctime_nsec())
-    })
-}
-
-#[cfg(not(unix))]
-pub fn stamp(_: &Metadata) -> Option<String> {
-    None
-}
-
 /// Returns the hash of a regular file's content. That of a large one is kept in the cache until the file changes.
 pub fn file_digest(path: &Path, cache: Option<&Path>) -> Option<String> {
     const LARGE: u64 = 1 << 20;
     let (found, cache) = (path.metadata().ok().filter(Metadata::is_file)?, ManifestCache::new(cache));
-    let key = stamp(&found).filter(|_| found.len() > LARGE).map(|stamp| format!("digest-{stamp}"));
+    let key = crate::os::change_stamp(&found).filter(|_| found.len() > LARGE).map(|stamp| format!("digest-{stamp}"));
     key.as_ref().and_then(|key| cache.get(key)).or_else(|| {
         let digest = blake3::Hasher::new().update_reader(std::fs::File::open(path).ok()?).ok()?.finalize().to_string();
         key.iter().for_each(|key| cache.put(key, &digest));

@@ -24,11 +24,8 @@ pub struct Runtime {
 /// Returns whether `ulimit -v` leaves too little for the 4 GiB that wasmtime reserves for each instance.
 fn is_address_space_scarce() -> bool {
     const AMPLE_FOR_A_CORE: u64 = 64 << 30;
-    #[cfg(unix)]
-    if let Ok((limit, _)) = rlimit::Resource::AS.get() {
-        return limit / AMPLE_FOR_A_CORE < std::thread::available_parallelism().map_or(1, usize::from) as u64;
-    }
-    false
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from) as u64;
+    crate::os::address_space_limit().is_some_and(|limit| limit / AMPLE_FOR_A_CORE < cores())
 }
 
 impl Runtime {

@@ -246,7 +246,7 @@ fn the_rust_sdk_has_the_fields_of_the_schema() {
 
 #[test]
 fn the_python_sdk_has_the_fields_of_the_schema() {
-    let python = if cfg!(windows) { "python" } else { "python3" };
+    let python = crate::os::PYTHON;
     Survey::of_script(python, "tests/schema/python_sdk.py").assert_matches_schema("python");
 }
 

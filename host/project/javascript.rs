@@ -24,7 +24,7 @@ pub const COMPILER: Compiler = Compiler {
 };
 
 fn npm(verb: &str) -> Command {
-    let mut npm = Command::new(if cfg!(windows) { "npm.cmd" } else { "npm" });
+    let mut npm = Command::new(crate::os::NPM);
     npm.arg(verb);
     npm
 }

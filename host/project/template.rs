@@ -28,9 +28,9 @@ macro_rules! scrapy_templates {
 scrapy_templates!("basic", "crawl", "sitemap", "xmlfeed", "csvfeed");
 
 impl Template {
-    /// Returns a template for a spider that exists in Rust alone.
-    pub const fn rust_spider(name: &'static str, about: &'static str, source: &'static str) -> Self {
-        Self { name, about, setting: None, sources: [source, "", ""] }
+    /// Returns a template for a spider that exists in Python alone.
+    pub const fn python_spider(name: &'static str, about: &'static str, source: &'static str) -> Self {
+        Self { name, about, setting: None, sources: ["", source, ""] }
     }
 }
 

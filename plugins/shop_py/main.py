@@ -1,4 +1,4 @@
-"""Walks a shop's listings and yields each product."""
+"""Walks a shop's listings and yields each product. `wasmcrawl demo` runs this spider."""
 
 from collections.abc import Iterator
 

@@ -136,14 +136,6 @@ fn basic_authorization(url: &Url) -> Option<HeaderValue> {
     Some(value)
 }
 
-pub fn open_files_limit() -> usize {
-    #[cfg(unix)]
-    if let Ok((limit, _)) = rlimit::Resource::NOFILE.get() {
-        return limit.try_into().unwrap_or(usize::MAX);
-    }
-    usize::MAX
-}
-
 impl Route<'_> {
     /// Returns the proxy if it is asked for the page itself, and not for a tunnel.
     fn forwarding_proxy(&self, url: &Url) -> Option<&ProxyUrl> {
@@ -169,7 +161,8 @@ impl Route<'_> {
 
 impl Transport {
     pub fn new(dns: Dns, settings: &Settings) -> Self {
-        let most_idle = settings.concurrent_requests.get().saturating_mul(4).max(1024).min(open_files_limit() / 3);
+        let most_idle =
+            settings.concurrent_requests.get().saturating_mul(4).max(1024).min(crate::os::open_files_limit() / 3);
         Self {
             dns: Arc::new(dns),
             pool: ConnectionPool::new(most_idle),

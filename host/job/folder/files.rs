@@ -69,8 +69,7 @@ impl Folder {
         let is_free =
             holds_job(&self.path) || names.iter().all(|name| is_own(name) || name.as_encoded_bytes().starts_with(b"."));
         ensure!(is_free, "it holds files that are not a wasmcrawl job; use an empty folder");
-        #[cfg(unix)]
-        std::fs::set_permissions(&self.path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        crate::os::make_folder_private(&self.path)?;
         _ = std::fs::remove_dir_all(self.path.join(FEEDS));
         _ = std::fs::remove_file(self.path.join(FORMAT));
         names.iter().filter(|name| is_own(name)).for_each(|name| _ = std::fs::remove_file(self.path.join(name)));

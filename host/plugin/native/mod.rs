@@ -16,8 +16,8 @@ use tokio::sync::{Mutex, mpsc};
 
 use super::Plugin;
 use crate::context::Fault;
+use crate::os::{self, PYTHON};
 
-const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 const BOOTSTRAP: &str = include_str!("bootstrap.py");
 /// These are the modules of the package that the bootstrap imports.
 const MODULES: [(&str, &str); 7] = [
@@ -27,7 +27,7 @@ const MODULES: [(&str, &str); 7] = [
     ("pipelines", include_str!("wasmcrawl_native/pipelines.py")),
     ("project", include_str!("wasmcrawl_native/project.py")),
     ("spider", include_str!("wasmcrawl_native/spider.py")),
-    ("values", include_str!("wasmcrawl_native/values.py")),
+    ("values", include_str!("../../../guest-sdk/python/wasmcrawl/_project/native_values.py")),
 ];
 /// The process starts each of its messages with this, since Python may print something else as it starts.
 const MARK: &str = "\x1e";
@@ -122,8 +122,7 @@ impl NativeProcess {
             command.current_dir(&launch.folder);
         }
         // Ctrl-C must reach only the crawl, which then closes the pipelines in good order.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        os::use_own_process_group(&mut command);
         let mut child = command.spawn()?;
         let (mut input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
 

@@ -14,15 +14,13 @@ use crate::plugin::SectionWriter;
 use crate::project::compiler::run;
 use crate::project::{cache_folder, sdk};
 
-const SDK: &str = "guest-sdk/python";
-const WIT: &str = "wit";
 /// This number changes whenever this file would make another interpreter from the same SDK.
 const RECIPE: u8 = 1;
 
 pub fn key() -> String {
     let mut hasher = blake3::Hasher::new();
     hasher.update(&[RECIPE]).update(COMPILER.version.as_bytes());
-    [SDK, WIT].iter().for_each(|folder| sdk::hash_folder(folder, &mut hasher));
+    [&sdk::PYTHON, &sdk::WIT].iter().for_each(|folder| sdk::hash_folder(folder, &mut hasher));
     hasher.finalize().to_hex()[..32].into()
 }
 
@@ -61,8 +59,8 @@ fn build_once(compiler: &Path, folder: &Path, path: &Path) -> Result<()> {
 fn build(compiler: &Path, work: &Path) -> Result<Vec<u8>> {
     let [library, files, wit, environment, component] =
         ["library", "files", "wit", "environment", "component.wasm"].map(|name| work.join(name));
-    sdk::write_folder(SDK, &library)?;
-    sdk::write_folder(WIT, &wit)?;
+    sdk::write_folder(&sdk::PYTHON, &library)?;
+    sdk::write_folder(&sdk::WIT, &wit)?;
     install_bundled(&library)?;
     std::fs::create_dir(&files)?;
     // An empty environment keeps the compiler from packing what this machine's Python has installed.

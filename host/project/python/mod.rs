@@ -35,7 +35,7 @@ pub const COMPILER: Compiler = Compiler {
 const PYTHON_VERSION: &str = "3.14";
 
 fn python() -> Command {
-    Command::new(if cfg!(windows) { "python" } else { "python3" })
+    Command::new(crate::os::PYTHON)
 }
 
 fn pip(verb: &str) -> Command {

@@ -20,7 +20,7 @@ pub const INSTALLER: [(&str, &str); 4] = [
     ("install_packages.py", include_str!("install_packages.py")),
     ("sandbox_pip.py", include_str!("sandbox_pip.py")),
     ("source_archives.py", include_str!("source_archives.py")),
-    ("bundled.txt", include_str!("../embedded/guest-sdk/python/bundled.txt")),
+    ("bundled.txt", include_str!("../../../guest-sdk/python/bundled.txt")),
 ];
 
 /// Whose requirements they are decides what happens when one cannot be installed.

@@ -1,4 +1,4 @@
-//! Walks a shop's listings and yields each product. `wasmcrawl demo` runs this spider.
+//! Walks a shop's listings and yields each product.
 
 use wasmcrawl_sdk::prelude::*;
 

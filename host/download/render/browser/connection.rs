@@ -7,12 +7,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::UnixStream;
-use tokio::net::unix::OwnedReadHalf;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::PageEvent;
+use crate::os::BrowserChannel;
 
 /// A longer message is passed over, so its command gets no answer.
 const MAX_MESSAGE: u64 = 256 << 20;
@@ -67,8 +66,7 @@ struct CommandError {
 
 impl Session {
     /// Returns the browser's own session.
-    pub fn over(channel: UnixStream) -> Self {
-        let (input, mut output) = channel.into_split();
+    pub fn over((input, mut output): BrowserChannel) -> Self {
         let (commands, mut unsent) = mpsc::unbounded_channel::<Vec<u8>>();
         let session = Self { id: None, commands, unsent_bytes: watch::Sender::new(0), recipients: Arc::default() };
         let unsent_bytes = session.unsent_bytes.clone();
@@ -96,7 +94,7 @@ impl Session {
         self.recipients().is_closed
     }
 
-    async fn read(self, input: OwnedReadHalf) {
+    async fn read(self, input: impl AsyncRead + Unpin) {
         let mut input = BufReader::with_capacity(64 << 10, input);
         loop {
             let mut message = Vec::new();

@@ -3,8 +3,6 @@
 mod connection;
 mod events;
 mod find;
-#[allow(unsafe_code)]
-mod isolation;
 mod process;
 
 use std::path::Path;
@@ -16,8 +14,8 @@ use serde_json::json;
 pub use self::connection::{ProtocolError, Session};
 pub use self::events::{PageEvent, PausedRequest};
 pub use self::find::find_browser;
-use self::isolation::Isolation;
 use self::process::BrowserProcess;
+use crate::os::Isolation;
 
 /// A browser must answer within this time of its start.
 pub const START_TIMEOUT: Duration = Duration::from_secs(60);

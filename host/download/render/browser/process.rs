@@ -3,14 +3,13 @@
 //! Chromium exits when its channel closes, so even a crawl that is killed leaves no process behind.
 
 use std::io::{self, Read};
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
-use super::isolation::{Isolation, kill_group};
+use crate::os::{BrowserChannel, Isolation, kill_group};
 
 /// These keep the browser off the network where it has no namespace. The proxy's name cannot be resolved.
 const NO_NETWORK: [&str; 6] = [
@@ -63,16 +62,15 @@ pub struct BrowserProcess {
 
 impl BrowserProcess {
     /// Starts the browser, and returns it with the channel for its protocol.
-    pub fn spawn(program: &Path, isolation: Isolation) -> io::Result<(Self, tokio::net::UnixStream)> {
+    pub fn spawn(program: &Path, isolation: Isolation) -> io::Result<(Self, BrowserChannel)> {
         let home = TempDir::with_prefix("wasmcrawl-browser-")?;
-        let (ours, theirs) = UnixStream::pair()?;
         let mut command = Command::new(program);
         command.args(SWITCHES).args(NO_NETWORK).args((!isolation.has_sandbox).then_some("--no-sandbox"));
         command.arg(format!("--user-data-dir={}", home.path().join("profile").display()));
         command.env_clear().envs(VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.env("HOME", home.path()).env("TMPDIR", home.path()).current_dir(home.path());
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
-        let mut child = isolation.spawn(&mut command, home.path(), &theirs)?;
+        let (mut child, channel) = isolation.spawn(&mut command, home.path())?;
         let (stderr, (sender, errors)) = (child.stderr.take(), oneshot::channel());
         let process = Self { child: Some(child), errors, _home: home };
         std::thread::Builder::new().name("browser".into()).spawn(move || {
@@ -80,8 +78,7 @@ impl BrowserProcess {
             _ = (stderr.by_ref().take(4096).read_to_end(&mut start), io::copy(&mut stderr, &mut io::sink()));
             _ = sender.send(String::from_utf8_lossy(&start).into_owned());
         })?;
-        ours.set_nonblocking(true)?;
-        Ok((process, tokio::net::UnixStream::from_std(ours)?))
+        Ok((process, channel))
     }
 
     /// Ends a browser that has failed to start, and returns the line in which it says why.

@@ -84,8 +84,7 @@ fn service_parameters(name: &str) -> Result<Vec<(String, String)>> {
 
 /// Returns the text of the password file, or nothing if it is missing or others can read it.
 pub fn password_file(path: &Path, log: &Log) -> String {
-    #[cfg(unix)]
-    if path.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o077 != 0) {
+    if path.metadata().is_ok_and(|found| crate::os::is_open_to_others(&found)) {
         log.warn(format_args!("{} is not used, since others have access to it; give it mode 600", path.display()));
         return String::new();
     }

@@ -157,7 +157,10 @@ pub struct GuestPaths {
 impl GuestPaths {
     pub fn of(root: PathBuf) -> Self {
         let is_taken = ["/python", "/packages"].iter().any(|taken| root.starts_with(taken));
-        Self { is_moved: is_taken || root.parent().is_none() || !cfg!(unix), root }
+        Self {
+            is_moved: is_taken || root.parent().is_none() || !root.as_os_str().as_encoded_bytes().starts_with(b"/"),
+            root,
+        }
     }
 
     pub fn moved(root: PathBuf) -> Self {

@@ -11,10 +11,15 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command};
 
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+
 /// The user and the group `nobody`.
 const NOBODY: u32 = 65534;
 /// The browser reads its commands from the first of these descriptors, and answers on the second.
 const CHANNEL: [RawFd; 2] = [3, 4];
+
+/// The browser's messages are read from the first half, and its commands are written to the second.
+pub type BrowserChannel = (OwnedReadHalf, OwnedWriteHalf);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Isolation {
@@ -56,13 +61,16 @@ impl Isolation {
     }
 
     /// Starts a command within these walls, in a process group of its own, with `home` to write in.
-    pub fn spawn(self, command: &mut Command, home: &Path, channel: &UnixStream) -> io::Result<Child> {
+    pub fn spawn(self, command: &mut Command, home: &Path) -> io::Result<(Child, BrowserChannel)> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_nonblocking(true)?;
+        let ours = tokio::net::UnixStream::from_std(ours)?.into_split();
         if self.leaves_root {
             std::os::unix::fs::chown(home, Some(NOBODY), Some(NOBODY))?;
         }
         let (user, group) = user_and_group();
         let maps = [user, group].map(|id| format!("{id} {id} 1"));
-        let channel = channel.as_raw_fd();
+        let channel = theirs.as_raw_fd();
         // SAFETY: between fork and exec the closure makes only system calls, and neither allocates nor takes a lock.
         // Its pointers are to strings that it owns, and `channel` is open until `spawn` has returned.
         unsafe {
@@ -81,6 +89,7 @@ impl Isolation {
             })
         }
         .spawn()
+        .map(|child| (child, ours))
     }
 }
 

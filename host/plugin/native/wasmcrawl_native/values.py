@@ -1,1 +1,0 @@
-../../../../guest-sdk/python/wasmcrawl/_project/native_values.py
