@@ -46,7 +46,10 @@ pub mod text;
 mod traps;
 
 // Only the binary uses these.
-use {clap as _, clap_complete as _, clap_mangen as _, mimalloc as _, rlimit as _, rustyline as _, similar as _};
+use {
+    clap as _, clap_complete as _, clap_mangen as _, mimalloc as _, rlimit as _, rustyline as _, shlex as _,
+    similar as _, webbrowser as _,
+};
 
 pub use async_trait::async_trait;
 pub use http::{HeaderMap, Method};

@@ -28,6 +28,26 @@ fn a_variable_beats_the_file_and_gives_way_to_the_command_line() {
 }
 
 #[test]
+fn an_installation_that_has_the_interpreter_runs_python_with_no_other_program() {
+    let (site, prefix, folder) = (Site::new(), Folder::empty(), Folder::empty());
+    site.pages(&["/"]);
+    prefix.run("export-python share/wasmcrawl").ok();
+    prefix.write("cache/wasmcrawl/python", "No interpreter can be built here.");
+    std::os::unix::fs::symlink(kept("cache/wasmcrawl/compiled"), prefix.path("cache/wasmcrawl/compiled")).unwrap();
+    std::fs::create_dir(prefix.path("bin")).unwrap();
+    let copied = std::process::Command::new("cp").arg(env!("CARGO_BIN_EXE_wasmcrawl")).arg(prefix.path("bin")).status();
+    assert!(copied.unwrap().success());
+    let run = |words: &str| {
+        let mut command = std::process::Command::new(prefix.path("bin/wasmcrawl"));
+        command.args(words.split(' ')).current_dir(folder.path("")).env_clear().env("PATH", "");
+        Run::of(command.env("XDG_CACHE_HOME", prefix.path("cache")).output().unwrap()).ok()
+    };
+    run(&format!("genspider a {}", site.url("/")));
+    run("crawl a").titled(&["/"]);
+    assert!(run("doctor").out.contains("came with wasmcrawl"));
+}
+
+#[test]
 fn a_wrong_variable_is_named() {
     let folder = Folder::with(&["tree"]);
     run_with(&folder, "settings", &[("RETRY_TIMES", "few")]).exits(2).logs("WASMCRAWL_RETRY_TIMES: expected");

@@ -16,6 +16,18 @@ fn a_list_reads_the_same_however_it_is_saved_or_given() {
 }
 
 #[test]
+fn a_spreadsheet_needs_its_column_named_only_if_several_hold_urls() {
+    let (site, folder) = (Site::new(), Folder::with(&["tree"]));
+    site.pages(&["/a", "/b"]);
+    let (a, b) = (site.url("/a"), site.url("/b"));
+    folder.write("one.csv", format!("\u{FEFF}Shop;Address;Price\r\nA;{a};1,50\r\nClosed;;\r\n\"B; C\";{b};2\r\n"));
+    folder.run("crawl tree --urls one.csv").ok().titled(&["/a", "/b"]).logs("1 row with no URL");
+    folder.write("two.csv", format!("page,logo\n{a},{b}"));
+    folder.run("crawl tree --urls two.csv").exits(1).logs("\"page\", \"logo\" hold URLs; choose one with --url-column");
+    folder.run("scrape --urls two.csv --url-column logo -O -:jsonl").ok().titled(&["/b"]);
+}
+
+#[test]
 fn a_list_that_cannot_be_read_is_refused_before_any_request() {
     let (site, folder) = (Site::new(), Folder::with(&["tree"]));
     folder.write("list.csv", format!("{}\n{},a note", site.url("/a"), site.url("/b")));

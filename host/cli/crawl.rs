@@ -1,21 +1,21 @@
 //! `wasmcrawl crawl`
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use tokio::task::JoinSet;
-use url::Url;
 use wasmcrawl::project::Project;
 use wasmcrawl::runner::{
-    CrawlOptions, FinishedCrawl, LoadedPlugin, PreparedCrawl, Runner, UrlListFormat, UsageError, read_url_list,
+    CrawlOptions, FinishedCrawl, LoadedPlugin, PreparedCrawl, Runner, UnknownSpider, UsageError, has_scheme,
+    looks_like_url,
 };
 use wasmcrawl::{Reason, Report, Stats};
 
-use super::flags::{OutputFlags, RunFlags, SpiderFlags, configure_log, parse_url};
+use super::flags::{OutputFlags, RunFlags, SpiderFlags, UrlListFlags, configure_log, parse_url};
 use super::signals::ShutdownSignals;
 use super::{CALLBACK_FAILED, INCOMPLETE, code_of, console, progress};
 
@@ -24,9 +24,8 @@ pub struct CrawlArgs {
     /// Spiders, URLs to start from in place of their own, or both. A URL alone selects the spider that covers it
     #[arg(value_name = "NAME|URL|FILE.wasm", required_unless_present_any = ["spider", "all", "urls"])]
     pub targets: Vec<String>,
-    /// Take more URLs from a file with one on each line, or from standard input for -
-    #[arg(long, value_name = "FILE")]
-    pub urls: Option<PathBuf>,
+    #[command(flatten)]
+    pub list: UrlListFlags,
     /// Run all the project's spiders at once
     #[arg(long, conflicts_with = "spider")]
     pub all: bool,
@@ -84,8 +83,8 @@ pub async fn with_stats_file(
 
 async fn crawl(project: Option<Project>, arguments: CrawlArgs, all: &mut AllStats) -> Result<u8> {
     let runner = arguments.flags.runner_with_outputs(project, arguments.outputs.feeds()?)?;
-    let options = options(&arguments)?;
-    let mut spiders = select(&runner, &arguments, &options).await?;
+    let mut options = options(&arguments)?;
+    let mut spiders = select(&runner, &arguments, &mut options).await?;
     for (_, spider) in &mut spiders {
         if let Ok(selected) = spider.as_ref()
             && selected.is_scrapy()
@@ -171,7 +170,7 @@ pub fn exit_code(report: &Report) -> u8 {
 fn options(arguments: &CrawlArgs) -> Result<CrawlOptions> {
     let mut options = arguments.run.options();
     options.arguments = arguments.flags.arguments()?;
-    options.listed_urls = arguments.urls.as_deref().map(listed_urls).transpose()?.unwrap_or_default();
+    options.listed_urls = arguments.list.read()?;
     let urls = arguments.targets.iter().filter(|target| is_url(target));
     options.start_urls = urls.map(|text| parse_url(text)).collect::<Result<_, _>>()?;
     options.record = arguments.record;
@@ -181,23 +180,19 @@ fn options(arguments: &CrawlArgs) -> Result<CrawlOptions> {
     Ok(options)
 }
 
-pub fn listed_urls(path: &Path) -> Result<Vec<Url>> {
-    let read = || {
-        let source: Box<dyn Read> = if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
-        read_url_list(source, UrlListFormat::of(path))
-    };
-    read().with_context(|| format!("--urls {}", path.display()))
-}
-
+/// Returns whether a target can only be a URL. A bare domain can also be a spider's name.
 fn is_url(target: &str) -> bool {
-    target.contains("://") || target.contains('@') && !target.ends_with(".wasm")
+    let is_file = target.ends_with(".wasm") || target.contains(".wasm:") || Path::new(target).is_file();
+    let has_more_than_a_name = target.contains([':', '/']) && looks_like_url(target);
+    has_scheme(target) || !is_file && (target.contains('@') || has_more_than_a_name)
 }
 
-/// Returns the name of each spider to run, with the spider or what is wrong with it.
+/// Returns the name of each spider to run, with the spider or what is wrong with it. A bare domain that is no
+/// spider's name becomes a start URL.
 async fn select(
     runner: &Runner,
     arguments: &CrawlArgs,
-    options: &CrawlOptions,
+    options: &mut CrawlOptions,
 ) -> Result<Vec<(String, Result<LoadedPlugin>)>> {
     let mut names: Vec<_> =
         arguments.targets.iter().filter(|target| !is_url(target)).chain(&arguments.flags.spider).cloned().collect();
@@ -211,22 +206,29 @@ async fn select(
             names = chosen.iter().map(|name| format!("{file}:{name}")).collect();
         }
     }
-    if names.iter().skip(1).any(|name| name.contains([':', '/']) && !name.contains(".wasm") && !name.ends_with(".py")) {
-        Err(UsageError("a URL must start with http:// or https://".into()))?;
-    }
-    let mut spiders = match (arguments.all, names.is_empty()) {
-        (true, true) => runner.all_spiders().await?,
-        (true, false) => Err(UsageError("give names or --all, not both".into()))?,
-        (false, true) => vec![(String::new(), Ok(runner.spider_for_urls(options.urls()).await?))],
-        (false, false) => Vec::new(),
-    };
-    for name_or_file in &names {
+    let mut spiders: Vec<(String, Result<LoadedPlugin>)> = Vec::new();
+    for (position, name_or_file) in names.iter().enumerate() {
+        let is_file = name_or_file.contains(".wasm") || name_or_file.ends_with(".py");
+        if position > 0 && !is_file && name_or_file.contains([':', '/']) {
+            Err(UsageError("an argument is neither a spider nor a URL; write a URL with https:// or http://".into()))?;
+        }
         let spider = runner.spider(name_or_file).await;
+        let is_unknown = spider.as_ref().is_err_and(|error| error.is::<UnknownSpider>() || runner.project().is_err());
+        if is_unknown && !is_file && looks_like_url(name_or_file) && arguments.targets.contains(name_or_file) {
+            options.start_urls.push(parse_url(name_or_file)?);
+            continue;
+        }
         let name = spider.as_ref().map_or(name_or_file.as_str(), LoadedPlugin::name).to_owned();
         if spiders.iter().any(|(earlier, _)| *earlier == name) {
             Err(UsageError(format!("{name} is named twice")))?;
         }
         spiders.push((name, spider));
+    }
+    match (arguments.all, spiders.is_empty()) {
+        (true, true) => spiders = runner.all_spiders().await?,
+        (true, false) => Err(UsageError("give names or --all, not both".into()))?,
+        (false, true) => spiders.push((String::new(), Ok(runner.spider_for_urls(options.urls()).await?))),
+        (false, false) => {}
     }
     ensure!(!spiders.is_empty(), "the project has no spiders; make one with `wasmcrawl genspider`");
     Ok(spiders)

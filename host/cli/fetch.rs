@@ -3,18 +3,17 @@
 use std::io::{IsTerminal, Write};
 
 use anyhow::{Result, ensure};
-use wasmcrawl::Document;
 use wasmcrawl::runner::FetchOptions;
 use wasmcrawl::text::Printable;
+use wasmcrawl::{Document, Response};
 
 use super::flags::{SpiderFlags, configure_log, parse_url};
 
+/// The arguments of the commands that get one page.
 #[derive(clap::Args)]
-pub struct FetchArgs {
+pub struct PageFlags {
+    /// The page to get
     url: String,
-    /// Print the status and the headers in place of the body
-    #[arg(long)]
-    headers: bool,
     /// Stop at a redirect
     #[arg(long)]
     no_redirect: bool,
@@ -22,14 +21,34 @@ pub struct FetchArgs {
     flags: SpiderFlags,
 }
 
+impl PageFlags {
+    pub async fn fetch(&self) -> Result<Response> {
+        let (url, runner) = (parse_url(&self.url)?, self.flags.runner()?);
+        let spider = self.flags.spider_or_default(&runner, Some(&url)).await?;
+        let mut options = FetchOptions::default();
+        options.arguments = self.flags.arguments()?;
+        options.dont_redirect = self.no_redirect;
+        configure_log(&runner, spider.as_ref())?;
+        runner.fetch(spider.as_ref(), &url, &options).await
+    }
+}
+
+pub fn check_status(response: &Response) -> Result<()> {
+    ensure!(response.status < 400, "the status is {}, so a callback would not get this page", response.status);
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct FetchArgs {
+    /// Print the status and the headers in place of the body
+    #[arg(long)]
+    headers: bool,
+    #[command(flatten)]
+    page: PageFlags,
+}
+
 pub async fn run(arguments: FetchArgs) -> Result<()> {
-    let (url, runner) = (parse_url(&arguments.url)?, arguments.flags.runner()?);
-    let spider = arguments.flags.spider_or_default(&runner, Some(&url)).await?;
-    let mut options = FetchOptions::default();
-    options.arguments = arguments.flags.arguments()?;
-    options.dont_redirect = arguments.no_redirect;
-    configure_log(&runner, spider.as_ref())?;
-    let response = runner.fetch(spider.as_ref(), &url, &options).await?;
+    let response = arguments.page.fetch().await?;
     let mut out = std::io::stdout().lock();
     if arguments.headers {
         writeln!(out, "{} {}", response.status, response.url())?;
@@ -43,6 +62,5 @@ pub async fn run(arguments: FetchArgs) -> Result<()> {
         out.write_all(&response.body)?;
     }
     out.flush()?;
-    ensure!(response.status < 400, "the status is {}, so a callback would not get this page", response.status);
-    Ok(())
+    check_status(&response)
 }

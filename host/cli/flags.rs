@@ -1,12 +1,17 @@
 //! The flags that several commands share, and what they select.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 use url::Url;
 use wasmcrawl::project::Project;
-use wasmcrawl::runner::{CrawlOptions, DEFAULT_SPIDER, LoadedPlugin, Runner, UsageError, check_feed_name};
+use wasmcrawl::runner::{
+    CrawlOptions, DEFAULT_SPIDER, LoadedPlugin, Runner, UrlListFormat, UsageError, check_feed_name, has_scheme,
+    looks_like_url, parse_typed_url, read_url_column, read_url_list,
+};
 use wasmcrawl::{Log, Resume, SecretArgument};
 
 use super::{console, json_log};
@@ -36,6 +41,14 @@ pub struct SettingFlags {
     /// Log nothing
     #[arg(long)]
     pub nolog: bool,
+    /// Write the process's ID to a file
+    #[arg(long, value_name = "FILE")]
+    pidfile: Option<PathBuf>,
+    /// Scrapy has these two flags. Here each says what to use in its place.
+    #[arg(long, hide = true)]
+    profile: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    pdb: bool,
 }
 
 impl SettingFlags {
@@ -55,6 +68,18 @@ impl SettingFlags {
 
     /// Opens a project for a spider that may be in a Scrapy project's `.wasm` file, and so may take any setting.
     pub fn runner_with_outputs(&self, project: Option<Project>, outputs: Map<String, Value>) -> Result<Runner> {
+        if self.profile.is_some() {
+            let cure = "use `--stats-file FILE` for the crawl's numbers, or run `scrapy` itself to profile a callback";
+            Err(UsageError(format!("--profile is not available, since most of a crawl is not Python; {cure}")))?;
+        }
+        if self.pdb {
+            let cure = "a failed callback's page is saved, and `wasmcrawl parse FILE` runs it again";
+            Err(UsageError(format!("--pdb is not available, since the sandbox has no terminal; {cure}")))?;
+        }
+        if let Some(path) = &self.pidfile {
+            std::fs::write(path, format!("{}\n", std::process::id()))
+                .with_context(|| format!("cannot write the process's ID to {}", path.display()))?;
+        }
         let pairs = pairs("-s", &self.settings)?;
         let mut overrides: Vec<_> = pairs.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
         let level = self.nolog.then_some("OFF").or(self.loglevel.as_deref());
@@ -80,11 +105,17 @@ pub struct OutputFlags {
     /// Write the items to a file, in place of what it holds
     #[arg(short = 'O', long = "overwrite-output", value_name = "FILE[:FORMAT]", allow_hyphen_values = true)]
     pub replace: Vec<String>,
+    /// Older versions of Scrapy have this flag. Here it says what to use in its place.
+    #[arg(short = 't', long, hide = true)]
+    output_format: Option<String>,
 }
 
 impl OutputFlags {
     /// Returns `-o` and `-O` as a value of `FEEDS`.
     pub fn feeds(&self) -> Result<Map<String, Value>, UsageError> {
+        if let Some(format) = &self.output_format {
+            return Err(UsageError(format!("-t is not available; put the format after the file: -o FILE:{format}")));
+        }
         let mut feeds = Map::new();
         for (name, overwrite) in
             self.append.iter().map(|name| (name, false)).chain(self.replace.iter().map(|name| (name, true)))
@@ -94,6 +125,32 @@ impl OutputFlags {
             }
         }
         Ok(feeds)
+    }
+}
+
+/// The flags that name a list of URLs.
+#[derive(Default, clap::Args)]
+pub struct UrlListFlags {
+    /// Take more URLs from a CSV file or a file with one on each line, or from standard input for -
+    #[arg(long, value_name = "FILE")]
+    urls: Option<PathBuf>,
+    /// The column that holds those URLs, by its heading or its number from 1. It is needed only if several hold some
+    #[arg(long, value_name = "NAME|NUMBER", requires = "urls")]
+    url_column: Option<String>,
+}
+
+impl UrlListFlags {
+    pub fn read(&self) -> Result<Vec<Url>> {
+        let Some(path) = &self.urls else { return Ok(Vec::new()) };
+        let read = || {
+            let source: Box<dyn Read> =
+                if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
+            match &self.url_column {
+                Some(column) => read_url_column(source, column),
+                None => read_url_list(source, UrlListFormat::of(path)),
+            }
+        };
+        read().with_context(|| format!("--urls {}", path.display()))
     }
 }
 
@@ -227,17 +284,19 @@ pub fn configure_log(runner: &Runner, spider: Option<&LoadedPlugin>) -> Result<(
     console::configure(spider.map_or(DEFAULT_SPIDER, LoadedPlugin::name), &runner.settings(spider))
 }
 
+/// Reads a URL from the command line. Every command does so through this.
 pub fn parse_url(text: &str) -> Result<Url, UsageError> {
-    let no_scheme = || UsageError("a URL on the command line must start with http:// or https://".into());
-    // The text is not repeated: it may hold a password.
-    let url: Url = Url::parse(text).map_err(|error| {
-        if text.contains("://") {
-            UsageError(format!("a URL on the command line is not valid: {error}"))
-        } else {
-            no_scheme()
-        }
-    })?;
-    if url.has_host() { Ok(url) } else { Err(no_scheme()) }
+    if !has_scheme(text) && Path::new(text).is_file() {
+        let cure = "give a list of URLs with --urls, and a site with its https://";
+        return Err(UsageError(format!("{text} is a file, where a URL is expected; {cure}")));
+    }
+    parse_typed_url(text).map_err(UsageError)
+}
+
+/// Returns whether an argument that may be a URL or a file is meant as a file, which need not exist.
+pub fn names_file(target: &str) -> bool {
+    let is_path = || Path::new(target).is_file() || !looks_like_url(target) && !target.contains([':', '@']);
+    !has_scheme(target) && is_path()
 }
 
 /// Reads each `NAME=VALUE`. clap's own message would repeat a mistyped one, password and all.

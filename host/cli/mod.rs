@@ -10,6 +10,8 @@ mod console;
 mod crawl;
 mod demo;
 mod doctor;
+mod edit;
+mod export_python;
 mod fetch;
 mod flags;
 mod genspider;
@@ -26,6 +28,8 @@ mod settings;
 mod shell;
 mod signals;
 mod startproject;
+mod version;
+mod view;
 
 use std::process::ExitCode;
 
@@ -43,6 +47,8 @@ enum Command {
     Startproject(startproject::StartprojectArgs),
     /// Write a new spider or component from a template
     Genspider(genspider::GenspiderArgs),
+    /// Open a spider's source in your editor
+    Edit(edit::EditArgs),
     /// Compile spiders, components or a Scrapy project to .wasm files
     Build(build::BuildArgs),
     /// Print the names of the project's spiders
@@ -58,6 +64,8 @@ enum Command {
     Job(job::JobArgs),
     /// Print a page as a spider would get it
     Fetch(fetch::FetchArgs),
+    /// Open a page in your browser as a spider would get it
+    View(fetch::PageFlags),
     /// Run one callback, and show its items and requests
     Parse(parse::ParseArgs),
     /// Try queries on a page, at a Python prompt in a Scrapy project
@@ -74,7 +82,17 @@ enum Command {
     Settings(settings::SettingsArgs),
     /// Crawl a small shop on this machine with an example spider
     Demo(demo::DemoArgs),
+    /// Write the Python interpreter to a folder, for a package of wasmcrawl
+    ExportPython(export_python::ExportPythonArgs),
+    /// Print the version
+    Version(version::VersionArgs),
+    /// Scrapy has this command. Here it says what to use in its place.
+    #[command(hide = true)]
+    Bench(flags::SettingFlags),
 }
+
+const NO_BENCH: &str = "bench is not available; the summary of any crawl gives its pages a second, and bench/run.py in \
+                        wasmcrawl's source compares it with Scrapy";
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -132,6 +150,11 @@ fn run(command: Command) -> Result<u8> {
             Command::Demo(arguments) => return demo::run(arguments).await,
             Command::Parse(arguments) => return parse::run(arguments).await,
             Command::Fetch(arguments) => fetch::run(arguments).await,
+            Command::View(arguments) => view::run(arguments).await,
+            Command::Edit(arguments) => edit::run(arguments).await,
+            Command::Version(arguments) => version::run(&arguments),
+            Command::ExportPython(arguments) => export_python::run(&arguments),
+            Command::Bench(_) => Err(UsageError(NO_BENCH.into()).into()),
             Command::Shell(arguments) => shell::run(arguments).await,
             Command::Check(arguments) => check::run(arguments).await,
             Command::Job(arguments) => job::run(arguments).await,

@@ -12,7 +12,7 @@ use wasmcrawl::runner::{CallbackOutput, ParseOptions, Runner, SavedFailure};
 use wasmcrawl::text::{Redacted, counted, terminal_safe_json};
 
 use super::CALLBACK_FAILED;
-use super::flags::{OutputFlags, SpiderFlags, configure_log, parse_url};
+use super::flags::{OutputFlags, SpiderFlags, configure_log, names_file, parse_url};
 
 #[derive(clap::Args)]
 pub struct ParseArgs {
@@ -64,7 +64,7 @@ fn object(json: &str) -> serde_json::Result<Map<String, Value>> {
 pub async fn run(arguments: ParseArgs) -> Result<u8> {
     let ParseArgs { target, callback, state, depth, flags, noitems, nolinks, .. } = arguments;
     let runner = flags.runner_with_outputs(Project::find()?, arguments.outputs.feeds()?)?;
-    if !target.contains("://") && (target.ends_with(".json") || Path::new(&target).exists()) {
+    if names_file(&target) {
         return parse_saved(&runner, Path::new(&target), &flags).await;
     }
     let url = parse_url(&target)?;

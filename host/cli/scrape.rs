@@ -1,14 +1,12 @@
 //! `wasmcrawl scrape`
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use wasmcrawl::ContentScope;
 use wasmcrawl::project::Project;
 use wasmcrawl::runner::{SCRAPE_SPIDER, ScrapeOptions};
 
-use super::crawl::{AllStats, exit_code, listed_urls, run_and_summarize, with_stats_file};
-use super::flags::{OutputFlags, RunFlags, SettingFlags, parse_url};
+use super::crawl::{AllStats, exit_code, run_and_summarize, with_stats_file};
+use super::flags::{OutputFlags, RunFlags, SettingFlags, UrlListFlags, parse_url};
 use super::signals::ShutdownSignals;
 use super::{console, progress};
 
@@ -20,9 +18,8 @@ pub struct ScrapeArgs {
     /// The pages to get, or with --follow to start from
     #[arg(value_name = "URL", required_unless_present = "urls")]
     targets: Vec<String>,
-    /// Take more URLs from a file with one on each line, or from standard input for -
-    #[arg(long, value_name = "FILE")]
-    urls: Option<PathBuf>,
+    #[command(flatten)]
+    list: UrlListFlags,
     /// Also get every page under each URL's folder, by its links and the sitemap
     #[arg(long)]
     follow: bool,
@@ -48,7 +45,7 @@ async fn scrape(arguments: ScrapeArgs, all: &AllStats) -> Result<u8> {
     let runner = arguments.overrides.runner_with_outputs(Project::find()?, arguments.outputs.feeds()?)?;
     let mut options = arguments.run.options();
     options.start_urls = arguments.targets.iter().map(|text| parse_url(text)).collect::<Result<_, _>>()?;
-    options.listed_urls = arguments.urls.as_deref().map(listed_urls).transpose()?.unwrap_or_default();
+    options.listed_urls = arguments.list.read()?;
     options.default_feed = Some("-:markdown".into());
     let mut scrape = ScrapeOptions::default();
     scrape.follow = arguments.follow;

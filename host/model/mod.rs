@@ -21,6 +21,7 @@ mod referer;
 mod render;
 mod request;
 mod response;
+mod typed_url;
 
 pub use address::{Grant, Grants, Reach, is_localhost, needs_grant};
 pub use content::{Indexing, PageContent, Trail};
@@ -40,3 +41,4 @@ pub use referer::Referer;
 pub use render::{ElementState, JsonReply, Render, Rendering, Seconds, Step};
 pub use request::{Admitted, Request};
 pub use response::{Extent, Response};
+pub use typed_url::{has_scheme, looks_like_url, parse_typed_url};

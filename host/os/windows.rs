@@ -12,6 +12,7 @@ use super::{INTERRUPTED, Shortage};
 
 pub const PYTHON: &str = "python";
 pub const NPM: &str = "npm.cmd";
+pub const EDITOR: &str = "notepad";
 
 /// Does nothing, since a folder inherits its access list.
 pub fn make_folder_private(_: &Path) -> io::Result<()> {

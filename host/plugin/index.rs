@@ -10,6 +10,21 @@ use super::{Kind, Loader, Plugin};
 use crate::context::Printable;
 use crate::suggest::did_you_mean;
 
+/// The error for a name that no spider has.
+#[derive(Debug, thiserror::Error)]
+#[error("there is no spider named {name:?}{hint}")]
+pub struct UnknownSpider {
+    name: String,
+    hint: String,
+}
+
+impl UnknownSpider {
+    pub(crate) fn new(name: &str, hint: &str) -> Self {
+        let hint = if hint.is_empty() { "; `wasmcrawl list` shows those that exist" } else { hint };
+        Self { name: name.into(), hint: hint.into() }
+    }
+}
+
 #[derive(Default)]
 pub struct Index {
     by_name: BTreeMap<String, Vec<Plugin>>,
@@ -51,15 +66,8 @@ impl Index {
     pub fn get(&self, name: &str) -> Result<&Plugin> {
         match self.named(name) {
             [plugin] => Ok(plugin),
-            [] if self.by_name.is_empty() => {
-                bail!("there is no spider named {name:?}; make one with `wasmcrawl genspider`")
-            }
-            [] => match did_you_mean(name, self.names()) {
-                hint if hint.is_empty() => {
-                    bail!("there is no spider named {name:?}; `wasmcrawl list` shows those that exist")
-                }
-                hint => bail!("there is no spider named {name:?}{hint}"),
-            },
+            [] if self.by_name.is_empty() => bail!(UnknownSpider::new(name, "; make one with `wasmcrawl genspider`")),
+            [] => bail!(UnknownSpider::new(name, &did_you_mean(name, self.names()))),
             twins => {
                 let files: Vec<_> = twins.iter().map(|plugin| Printable(plugin.path.display()).to_string()).collect();
                 bail!("several plugins are named {name}: {}; remove or rename all but one", files.join(" and "))

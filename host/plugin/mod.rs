@@ -31,7 +31,7 @@ mod startup;
 pub use call::Inputs;
 pub use component::WasmComponent;
 pub use files::{Attachment, FileTree, MAX_UNPACKED_BYTES, SectionWriter, split_sections};
-pub use index::Index;
+pub use index::{Index, UnknownSpider};
 pub use loader::{Loader, Plugin};
 pub use manifest::{Argument, Kind, check_name};
 pub use manifest_cache::file_digest;

@@ -14,6 +14,11 @@ pub enum Language {
 impl Language {
     pub(crate) const ALL: [Self; 3] = [Self::Rust, Self::Python, Self::JavaScript];
 
+    /// Returns the language of a new plugin whose author has chosen none: Rust where it is installed, or else Python.
+    pub fn usual() -> Self {
+        if super::toolchain::runs("cargo") { Self::Rust } else { Self::Python }
+    }
+
     /// Returns the file whose presence makes a folder a source in this language.
     pub(super) fn marker(self) -> &'static str {
         if self == Self::Rust { "Cargo.toml" } else { self.main() }

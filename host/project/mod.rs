@@ -23,6 +23,7 @@ use url::Url;
 pub use self::language::Language;
 pub(crate) use self::python::scrapy::ScrapySource;
 use self::python::scrapy::{CONFIG_FILE, SETTINGS_VARIABLE};
+pub use self::python::{export_interpreter, versions as python_versions};
 pub use self::source::PluginSource;
 pub use self::template::{NewSpider, TEMPLATES, Template, parse_start_url};
 use crate::model::{Grant, needs_grant};
@@ -57,6 +58,13 @@ impl Project {
             .with_context(|| format!("cannot make {}", project.plugins().display()))?;
         write_file(&project.settings_path(), include_bytes!("templates/wasmcrawl.toml"))?;
         Ok(project)
+    }
+
+    /// Makes a Scrapy project with no spiders, whose package has this name, in a folder that is not a project yet.
+    pub fn create_scrapy(root: &Path, name: &str) -> Result<Self> {
+        ensure!(!root.join(CONFIG_FILE).exists(), "{} is a Scrapy project already", root.display());
+        ensure!(!root.join(name).exists(), "{} exists already; choose another name", root.join(name).display());
+        template::write_scrapy_project(root, name).map(|()| Self::at(root))
     }
 
     /// Returns the project whose root is this folder. It reads nothing.

@@ -93,6 +93,11 @@ impl PluginSource {
         Language::of(&self.folder)
     }
 
+    /// Returns the file that an author edits, or `None` if the folder holds no source.
+    pub fn main_file(&self) -> Option<PathBuf> {
+        Some(self.folder.join(self.language()?.main()))
+    }
+
     /// Returns the path of the digests of the last build's inputs that need not travel with the project: the SDK,
     /// installed packages, and all that lies outside it.
     fn local_inputs_path(&self) -> PathBuf {

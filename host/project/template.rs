@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use url::Url;
 
 use super::{Language, PluginSource, Project, sdk, write_file};
-use crate::model::Domain;
+use crate::model::{Domain, parse_typed_url};
 
 /// A template for the source of a spider or a component.
 pub struct Template {
@@ -27,7 +27,43 @@ macro_rules! scrapy_templates {
 
 scrapy_templates!("basic", "crawl", "sitemap", "xmlfeed", "csvfeed");
 
+/// Writes the files of a new Scrapy project, whose package has this name.
+pub(super) fn write_scrapy_project(root: &Path, name: &str) -> Result<()> {
+    let package = root.join(name);
+    [
+        (package.join("__init__.py"), ""),
+        (package.join("spiders/__init__.py"), ""),
+        (
+            package.join("items.py"),
+            "\"\"\"The project's item classes go here. A spider may also yield plain dicts.\"\"\"\n",
+        ),
+        (
+            package.join("middlewares.py"),
+            "\"\"\"The project's middlewares go here. settings.py lists those in use.\"\"\"\n",
+        ),
+        (
+            package.join("pipelines.py"),
+            "\"\"\"The project's item pipelines go here. settings.py lists those in use.\"\"\"\n",
+        ),
+        (package.join("settings.py"), include_str!("templates/scrapy/settings.py.tmpl")),
+        (root.join("scrapy.cfg"), "[settings]\ndefault = {{package}}.settings\n"),
+    ]
+    .iter()
+    .try_for_each(|(path, text)| write_file(path, text.replace("{{package}}", name).as_bytes()))
+}
+
 impl Template {
+    /// Returns the source in a language, with `{{name}}` and the like where a new plugin's values go.
+    pub fn source(&self, language: Language) -> &'static str {
+        self.sources[language as usize]
+    }
+
+    /// Returns the source for a Scrapy project, which only a spider's template has.
+    pub fn scrapy_source(&self) -> Result<&'static str> {
+        let source = SCRAPY_TEMPLATES.iter().find(|(name, _)| *name == self.name).map(|(_, source)| *source);
+        source.context("that template is for a plugin; choose its language with --lang")
+    }
+
     /// Returns a template for a spider that exists in Python alone.
     pub const fn python_spider(name: &'static str, about: &'static str, source: &'static str) -> Self {
         Self { name, about, setting: None, sources: ["", source, ""] }
@@ -76,9 +112,7 @@ impl NewSpider<'_> {
 
     /// Writes the spider as a module of a Scrapy project, whatever its language is.
     pub fn write_module(&self, path: &Path) -> Result<()> {
-        let source = SCRAPY_TEMPLATES.iter().find(|(name, _)| *name == self.template.name);
-        let (_, source) = source.context("that template is for a plugin; choose its language with --lang")?;
-        write_file(path, self.filled(source).as_bytes())
+        write_file(path, self.filled(self.template.scrapy_source()?).as_bytes())
     }
 
     fn identifier(&self) -> String {
@@ -123,17 +157,14 @@ impl NewSpider<'_> {
                 self.filled(include_str!("templates/rust/Cargo.toml.tmpl")).as_bytes(),
             )?;
         }
-        write_file(&main, self.filled(self.template.sources[self.language as usize]).as_bytes())?;
+        write_file(&main, self.filled(self.template.source(self.language)).as_bytes())?;
         Ok(main)
     }
 }
 
 /// Reads the site of a new spider, which is a URL or a bare domain. The error says what is wrong with it.
 pub fn parse_start_url(site: &str) -> Result<Url, String> {
-    let site = site.trim();
-    let has_scheme = site.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '?']));
-    let url = if has_scheme { Url::parse(site) } else { Url::parse(&format!("https://{site}")) };
-    let url = url.map_err(|error| format!("{site:?} is not a domain or a URL: {error}"))?;
+    let url = parse_typed_url(site)?;
     if !matches!(url.scheme(), "http" | "https") {
         return Err(format!("only http and https can be crawled, not {}", url.scheme()));
     }

@@ -9,7 +9,7 @@ use super::{Language, javascript, python};
 use crate::context::Log;
 
 pub const TARGET: &str = "wasm32-unknown-unknown";
-pub const NO_RUST: &str = "a Rust spider needs cargo and rustc on PATH; install Rust from https://rustup.rs";
+pub const NO_RUST: &str = "a Rust spider needs cargo and rustc on PATH; install Rust from https://rustup.rs, or write the spider in Python with `genspider --lang python`";
 
 /// This is the first Rust with edition 2024 and all that the SDK uses.
 const OLDEST_MINOR: u32 = 91;
@@ -57,15 +57,17 @@ pub(super) fn ensure_target(folder: &Path) -> Result<()> {
 pub fn diagnose(language: Language) -> Vec<Result<String, (String, String)>> {
     match language {
         Language::Rust => diagnose_rust(),
-        Language::Python => vec![python::COMPILER.diagnose()],
+        Language::Python => vec![python::diagnose()],
         Language::JavaScript => vec![javascript::COMPILER.diagnose()],
     }
 }
 
+pub(super) fn runs(program: &str) -> bool {
+    Command::new(program).arg("--version").output().is_ok_and(|output| output.status.success())
+}
+
 fn diagnose_rust() -> Vec<Result<String, (String, String)>> {
     let here = Path::new(".");
-    let runs =
-        |program: &str| Command::new(program).arg("--version").output().is_ok_and(|output| output.status.success());
     let Some(version) = ask_rustc(here, &["--version"]).ok().filter(|_| runs("cargo")) else {
         return vec![Err(("Rust is not installed, so Rust spiders cannot be built".into(), NO_RUST.into()))];
     };

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use serde_json::json;
 use url::Url;
 
 use super::launch::without_credentials;
 use super::spider_loader::warn_of;
-use super::{CrawlOptions, DEFAULT_SPIDER, LoadedPlugin, Runner, UsageError};
+use super::{CrawlOptions, DEFAULT_SPIDER, LoadedPlugin, Runner, UnknownSpider, UsageError};
 use crate::context::Log;
 use crate::plugin::{
     ListedSpider, NativeLaunch, Plugin, ScrapyLaunch, ScrapyProject, ScrapySession, SpiderInputs, SpiderListing,
@@ -165,6 +165,17 @@ impl Runner {
         session.select(listed).await.map(|spider| Some(LoadedPlugin(spider)))
     }
 
+    /// Returns the file of a spider in the operator's own project, even if that cannot be imported.
+    pub(super) async fn own_source_file(&self, name: &str) -> Result<PathBuf> {
+        let listing = self.own_listing(async || self.own_session(None).await?.list(None).await).await?;
+        let source = &self.own_project()?.source;
+        let mut broken = listing.broken.iter().map(|broken| &broken.module);
+        let module = listing.get(name).map(|listed| &listed.module);
+        let module = module.or_else(|| broken.find(|module| source.names_in(module).iter().any(|own| own == name)));
+        let module = module.ok_or_else(|| not_found(name, &listing))?;
+        source.module_file(module).with_context(|| format!("{name} is in {module}, which is not in the project"))
+    }
+
     /// Returns a plugin from an index. A Scrapy spider is imported now, which shows its settings.
     pub(super) async fn selected(&self, plugin: &Plugin) -> Result<LoadedPlugin> {
         let indexed = LoadedPlugin(plugin.clone());
@@ -279,15 +290,9 @@ fn not_found(name: &str, listing: &SpiderListing) -> anyhow::Error {
     if let Some(broken) = listing.broken.iter().find(|broken| broken.module.rsplit('.').next() == Some(name)) {
         return broken.error();
     }
-    let hint = match did_you_mean(name, listing.spiders.iter().map(|spider| spider.name.as_str())) {
-        _ if !listing.broken.is_empty() => {
-            format!(
-                "; {} cannot be imported, and `wasmcrawl list` says why",
-                counted(listing.broken.len() as u64, "module")
-            )
-        }
-        hint if hint.is_empty() => "; `wasmcrawl list` shows those that exist".into(),
-        hint => hint,
+    let hint = match listing.broken.len() {
+        0 => did_you_mean(name, listing.spiders.iter().map(|spider| spider.name.as_str())),
+        count => format!("; {} cannot be imported, and `wasmcrawl list` says why", counted(count as u64, "module")),
     };
-    anyhow!("there is no spider named {name:?}{hint}")
+    UnknownSpider::new(name, &hint).into()
 }

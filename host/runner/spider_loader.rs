@@ -160,6 +160,15 @@ impl Runner {
         names.iter().map(find).collect()
     }
 
+    /// Returns the file that holds a spider's or a component's source. It builds nothing.
+    pub async fn source_file(&self, name: &str) -> Result<PathBuf> {
+        let plugins_own = self.sources_named(&[name.into()]).await;
+        if plugins_own.is_err() && self.is_scrapy() {
+            return self.own_source_file(name).await;
+        }
+        plugins_own?.first().and_then(PluginSource::main_file).context("its folder holds no source")
+    }
+
     /// Compiles a source and loads it, which finds a bad manifest now and leaves its code ready for a crawl.
     pub async fn build(&self, source: &PluginSource) -> Result<LoadedPlugin> {
         self.rebuild(source).await?;

@@ -101,10 +101,15 @@ fn text_of(path: &Path) -> Result<String> {
 
 /// Reads the text of a file that a person has saved.
 pub fn read_text(source: impl Read, max_bytes: u64) -> Result<String> {
-    let mut bytes = Vec::new();
-    source.take(max_bytes + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= max_bytes, "it is larger than {} MiB", max_bytes >> 20);
+    let bytes = read_bytes(source, max_bytes)?;
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!malformed, "it is not UTF-8 text: save it as UTF-8");
     Ok(text.into_owned())
+}
+
+pub fn read_bytes(source: impl Read, max_bytes: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(max_bytes + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= max_bytes, "it is larger than {} MiB", max_bytes >> 20);
+    Ok(bytes)
 }

@@ -13,7 +13,7 @@ use std::fmt;
 use serde_json::Value;
 
 pub(crate) use self::environment::{PREFIX as VARIABLE_PREFIX, SettingVariables};
-pub(crate) use self::file::{ProjectFile, read_text};
+pub(crate) use self::file::{ProjectFile, read_bytes, read_text};
 pub(crate) use self::item_key::{CHANGE_FIELD, ItemKey};
 pub(crate) use self::nested::FeedSetting;
 pub(crate) use self::share::CountOrShare;

@@ -1,3 +1,4 @@
+mod chromium;
 mod codings;
 mod feeds;
 mod folder;
@@ -11,6 +12,7 @@ mod site;
 
 pub use self::postgres::*;
 pub use self::redis::*;
+pub use chromium::*;
 pub use codings::*;
 pub use feeds::*;
 pub use folder::*;

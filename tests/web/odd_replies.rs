@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -204,17 +203,7 @@ fn by_chromium(site: &Site, urls: &[String]) -> BTreeMap<u64, Read> {
         document.documentElement.textContent = JSON.stringify(all);";
     let page = format!("<script>{}</script>", script.replace("URLS", &json!(urls).to_string()));
     site.raw("/", reply(200, &["Content-Type: text/html"], page));
-    let profile = Folder::empty();
-    let is_root = profile.path("").metadata().unwrap().uid() == 0;
-    let output = Command::new("chromium-headless-shell")
-        .args("--disable-gpu --disable-quic --no-first-run --no-proxy-server --dump-dom".split(' '))
-        .args("--disable-background-networking --disable-component-update --disable-sync".split(' '))
-        .arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-        .arg(format!("--user-data-dir={}", profile.path("").display()))
-        .args(is_root.then_some("--no-sandbox"))
-        .arg(site.url_on("127.0.0.1", "/"))
-        .output();
-    let page = String::from_utf8(output.expect("this test needs chromium-headless-shell").stdout).unwrap();
+    let page = dom_in_chromium(&site.url_on("127.0.0.1", "/"));
     serde_json::from_str(&page[page.find('{').unwrap()..=page.rfind('}').unwrap()]).unwrap()
 }
 

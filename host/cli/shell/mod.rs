@@ -5,7 +5,6 @@ mod python;
 mod session;
 
 use std::io::{BufRead, IsTerminal, Write};
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -16,7 +15,7 @@ use wasmcrawl::text::{Printable, Redacted, counted, terminal_safe_json};
 
 use self::session::ShellSession;
 use super::console;
-use super::flags::{SpiderFlags, configure_log, parse_url};
+use super::flags::{SpiderFlags, configure_log, names_file, parse_url};
 
 /// At a terminal, more results than this are only counted.
 const SHOWN_RESULTS: usize = 50;
@@ -42,11 +41,11 @@ pub struct ShellArgs {
 pub async fn run(arguments: ShellArgs) -> Result<()> {
     let ShellArgs { target, code, python, no_redirect, flags } = arguments;
     let (runner, wants_python) = (flags.runner()?, python || code.is_some());
-    let url = target
-        .as_deref()
-        .filter(|target| target.contains("://") && !target.starts_with("file:"))
-        .map(parse_url)
-        .transpose()?;
+    let page = target.as_deref().map(page_of).transpose()?;
+    let url = match &page {
+        Some(ShellPage::Url(url)) => Some(url.clone()),
+        Some(ShellPage::File(_)) | None => None,
+    };
     let spider = match flags.spider_or_default(&runner, url.as_ref()).await? {
         Some(spider) if spider.is_scrapy() => Some(spider),
         Some(_) if wants_python && flags.spider.is_some() => {
@@ -57,25 +56,23 @@ pub async fn run(arguments: ShellArgs) -> Result<()> {
     };
     if let Some(spider) = spider {
         let mut options = PythonShellOptions::default();
-        options.page = target.as_deref().map(page_of).transpose()?;
+        options.page = page;
         (options.arguments, options.dont_redirect, options.code) = (flags.arguments()?, no_redirect, code);
         configure_log(&runner, Some(&spider))?;
         return python::run(&runner, &spider, options).await;
     }
-    let target = target.ok_or_else(|| UsageError("name a URL or a file to open, or add --python".into()))?;
+    let page = page.ok_or_else(|| UsageError("name a URL or a file to open, or add --python".into()))?;
     let shell = Shell { runner, flags, no_redirect };
-    let session = shell.open(&target).await?;
+    let session = shell.open(page).await?;
     if std::io::stdin().is_terminal() { shell.interact(session).await } else { shell.answer_lines(session).await }
 }
 
-/// Reads a target as Scrapy does, which takes a bare domain for a URL.
 fn page_of(target: &str) -> Result<ShellPage, UsageError> {
     let file = Url::parse(target).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
     match file {
         Some(file) => Ok(ShellPage::File(file)),
-        None if target.contains("://") => parse_url(target).map(ShellPage::Url),
-        None if target.starts_with(['.', '/']) || Path::new(target).exists() => Ok(ShellPage::File(target.into())),
-        None => parse_url(&format!("http://{target}")).map(ShellPage::Url),
+        None if names_file(target) => Ok(ShellPage::File(target.into())),
+        None => parse_url(target).map(ShellPage::Url),
     }
 }
 
@@ -86,24 +83,23 @@ struct Shell {
 }
 
 impl Shell {
-    async fn open(&self, target: &str) -> Result<ShellSession> {
-        let url = target.contains("://").then(|| parse_url(target)).transpose()?;
-        let plugin = match (&url, &self.flags.spider) {
-            (Some(url), _) => self.flags.spider_for(&self.runner, url).await?,
-            (None, Some(name_or_file)) => Some(self.runner.spider(name_or_file).await?),
-            (None, None) => None,
+    async fn open(&self, page: ShellPage) -> Result<ShellSession> {
+        let plugin = match (&page, &self.flags.spider) {
+            (ShellPage::Url(url), _) => self.flags.spider_for(&self.runner, url).await?,
+            (ShellPage::File(_), Some(name_or_file)) => Some(self.runner.spider(name_or_file).await?),
+            (ShellPage::File(_), None) => None,
         };
         let settings = self.runner.settings(plugin.as_ref());
-        let response = match url {
-            Some(url) => {
+        let response = match page {
+            ShellPage::Url(url) => {
                 let mut options = FetchOptions::default();
                 options.arguments = self.flags.arguments()?;
                 options.dont_redirect = self.no_redirect;
                 configure_log(&self.runner, plugin.as_ref())?;
                 self.runner.fetch(plugin.as_ref(), &url, &options).await?
             }
-            None => {
-                response_from_file(Path::new(target), &settings).with_context(|| format!("cannot read {target}"))?
+            ShellPage::File(path) => {
+                response_from_file(&path, &settings).with_context(|| format!("cannot read {}", path.display()))?
             }
         };
         Ok(ShellSession::new(
@@ -119,9 +115,9 @@ impl Shell {
             return session.answer(command, argument.trim());
         }
         let is_local = session.response().url().scheme() == "file";
-        let target =
-            if is_local { argument.trim().into() } else { session.response().url().join(argument)?.to_string() };
-        *session = self.open(&target).await?;
+        let page =
+            if is_local { page_of(argument.trim())? } else { ShellPage::Url(session.response().url().join(argument)?) };
+        *session = self.open(page).await?;
         Ok(vec![status(session.response()).into()])
     }
 

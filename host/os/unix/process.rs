@@ -12,6 +12,7 @@ use crate::os::Shortage;
 
 pub const PYTHON: &str = "python3";
 pub const NPM: &str = "npm";
+pub const EDITOR: &str = "vi";
 
 /// Returns the limit that `ulimit -v` sets, in bytes.
 pub fn address_space_limit() -> Option<u64> {

@@ -1,9 +1,10 @@
 //! The interpreter that every Python plugin starts with: a snapshot of Python that has loaded the SDK, and a section
-//! with the files of both. It is built once for each version of the SDK, and kept in the user's cache.
+//! with the files of both. It is built once for each version of the SDK, and kept in the user's cache. A package of
+//! wasmcrawl brings it along.
 
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -12,7 +13,7 @@ use super::{COMPILER, PYTHON_VERSION, install_in, python};
 use crate::context::Log;
 use crate::plugin::SectionWriter;
 use crate::project::compiler::run;
-use crate::project::{cache_folder, sdk};
+use crate::project::{cache_folder, sdk, write_file};
 
 /// This number changes whenever this file would make another interpreter from the same SDK.
 const RECIPE: u8 = 1;
@@ -24,15 +25,38 @@ pub fn key() -> String {
     hasher.finalize().to_hex()[..32].into()
 }
 
-/// Returns the interpreter, and builds it first if the cache lacks it.
+fn packaged_name() -> String {
+    format!("python-{}.wasm", key())
+}
+
+/// Returns the file that was installed with the program. One for another SDK has another name, and so is never used.
+pub fn installed() -> Option<PathBuf> {
+    let program = std::env::current_exe().and_then(|program| program.canonicalize()).ok()?;
+    let folder = program.parent()?.parent()?.join("share/wasmcrawl");
+    folder.is_dir().then(|| folder.join(packaged_name())).filter(|file| file.is_file())
+}
+
+/// Writes the Python interpreter to a folder, and returns its file. `PREFIX/bin/wasmcrawl` looks for that in
+/// `PREFIX/share/wasmcrawl`.
+pub fn export(folder: &Path) -> Result<PathBuf> {
+    let path = folder.join(packaged_name());
+    write_file(&path, &cached()?).map(|()| path)
+}
+
+/// Returns the interpreter, and builds it first if neither the installation nor the cache has it.
 pub fn cached() -> Result<Vec<u8>> {
+    let path = installed().map_or_else(built, Ok)?;
+    std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn built() -> Result<PathBuf> {
     let folder = cache_folder().context("there is no cache folder for Python; set XDG_CACHE_HOME")?.join("python");
     let path = folder.join(key()).with_extension("wasm");
     if !path.exists() {
         let compiler = COMPILER.fetched()?;
         build_once(&compiler, &folder, &path).context("cannot build the Python interpreter")?;
     }
-    std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
+    Ok(path)
 }
 
 fn build_once(compiler: &Path, folder: &Path, path: &Path) -> Result<()> {

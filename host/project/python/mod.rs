@@ -13,13 +13,14 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+pub use self::interpreter::export as export_interpreter;
 use self::selection::Selection;
-use super::Project;
 use super::compiler::Compiler;
+use super::{Project, sdk};
 use crate::context::Log;
 use crate::plugin::SectionWriter;
 
-pub const COMPILER: Compiler = Compiler {
+const COMPILER: Compiler = Compiler {
     name: "componentize-py",
     version: "0.25.1",
     needs: "Python 3.9 or later with pip",
@@ -33,6 +34,22 @@ pub const COMPILER: Compiler = Compiler {
 
 /// This is the version of Python that the compiler embeds.
 const PYTHON_VERSION: &str = "3.14";
+
+/// Returns what is in order, or the problem and its cure. It changes nothing.
+pub fn diagnose() -> Result<String, (String, String)> {
+    match interpreter::installed() {
+        Some(_) => Ok(format!("Python {PYTHON_VERSION} for spiders came with wasmcrawl")),
+        None => COMPILER.diagnose(),
+    }
+}
+
+/// Returns the names and the versions of Python and of the packages that every spider can import.
+pub fn versions() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let folders = sdk::PYTHON.dirs().filter_map(|folder| folder.path().to_str()?.strip_suffix(".dist-info"));
+    let bundled = sdk::PYTHON.get_file("bundled.txt").and_then(|file| file.contents_utf8()).unwrap_or_default();
+    let bundled = bundled.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once("=="));
+    [("Python", PYTHON_VERSION)].into_iter().chain(folders.filter_map(|name| name.split_once('-'))).chain(bundled)
+}
 
 fn python() -> Command {
     Command::new(crate::os::PYTHON)

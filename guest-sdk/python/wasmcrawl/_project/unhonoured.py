@@ -27,7 +27,7 @@ _NOT_NEEDED = {
     "RENDER_TABS, RENDER_MEDIA and DOWNLOAD_TIMEOUT take its place": "PLAYWRIGHT_MAX_* PLAYWRIGHT_ABORT_REQUEST "
     "PLAYWRIGHT_*_TIMEOUT PLAYWRIGHT_RESTART_DISCONNECTED_BROWSER PLAYWRIGHT_PROCESS_REQUEST_HEADERS",
     "there is one kind of fingerprint": "REQUEST_FINGERPRINTER_IMPLEMENTATION",
-    "only the built-in commands and templates are used": "COMMANDS_MODULE TEMPLATES_DIR EDITOR",
+    "only the built-in commands and templates are used": "COMMANDS_MODULE TEMPLATES_DIR",
 }
 
 #: Without these, a crawl may give other results than in Scrapy.

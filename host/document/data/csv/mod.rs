@@ -61,7 +61,23 @@ fn line(record: &StringRecord, text: &str) -> u64 {
     })
 }
 
+/// Returns the separator that the first line names, as Excel's `sep=;` does.
+fn named_separator(text: &str) -> Option<char> {
+    text.lines().next()?.trim_matches('"').strip_prefix("sep=")?.chars().next()
+}
+
 impl CsvRows {
+    /// Returns the separators that a text may have.
+    pub fn separators_in(text: &str) -> Vec<char> {
+        let usual = || SEPARATORS.map(char::from).into_iter().filter(|&separator| text.contains(separator)).collect();
+        named_separator(text).map_or_else(usual, |named| vec![named])
+    }
+
+    /// Returns a reader that takes no row for a header, for use with [`CsvRows::next_cells`].
+    pub fn without_header(text: &str, separator: char, budget: &Budget) -> Result<Self, Error> {
+        Self::new(text, &CsvLayout { separator: Some(separator), header_line: None, columns: Some(Vec::new()) }, budget)
+    }
+
     pub fn new(text: &str, layout: &CsvLayout, budget: &Budget) -> Result<Self, Error> {
         budget.keep(text.len())?;
         budget.work(steps_for(text.len()))?;
@@ -72,8 +88,8 @@ impl CsvRows {
         // Lines are counted by their line feeds, which an old Mac's file has none of.
         let text = if text.contains('\n') { text.into() } else { Cow::from(text.replace('\r', "\n")) };
         let mut text = format!("{}\n{END}", text.trim_end_matches('\u{1A}'));
-        // Excel's own way to name the separator. The line is blanked so that the others keep their numbers.
-        let named = text.lines().next().and_then(|line| line.trim_matches('"').strip_prefix("sep=")?.chars().next());
+        // A line that names the separator is blanked so that the others keep their numbers.
+        let named = named_separator(&text);
         if named.is_some() {
             text.drain(..text.find('\n').unwrap_or(0));
         }
@@ -109,31 +125,40 @@ impl CsvRows {
 
     /// Returns the next row, as an object with a text for each column.
     pub fn next(&mut self, budget: &Budget) -> Result<Option<Value>, Error> {
+        while let Some((line, record)) = self.next_cells(budget)? {
+            // Its cells have shifted, so any of them may be under the wrong name.
+            if extent(&record) > self.names.len() {
+                self.skipped.push(line);
+                continue;
+            }
+            let cells = self.names.iter().zip(record.iter().chain(std::iter::repeat(""))).zip(1..);
+            let named = cells.filter(|((name, cell), _)| !name.is_empty() || !cell.trim().is_empty());
+            let pairs = named.map(|((name, cell), number)| {
+                (if name.is_empty() { format!("column_{number}") } else { name.clone() }, cell.into())
+            });
+            return Ok(Some(Value::Object(pairs.collect::<Map<_, _>>())));
+        }
+        Ok(None)
+    }
+
+    /// Returns the line and the cells of the next row that holds something.
+    pub fn next_cells(&mut self, budget: &Budget) -> Result<Option<(u64, StringRecord)>, Error> {
         while let Some(record) = self.records.next().transpose().map_err(Error::invalid)? {
             budget.work(self.names.len() + record.len() + steps_for(record.as_slice().len()))?;
-            let line = || line(&record, self.records.reader().get_ref().get_ref());
             let reader = self.records.reader();
-            let written = &reader.get_ref().get_ref()
-                [record.position().map_or(0, |at| at.byte() as usize)..reader.position().byte() as usize];
+            let text = reader.get_ref().get_ref();
+            let line = line(&record, text);
+            let written =
+                &text[record.position().map_or(0, |at| at.byte() as usize)..reader.position().byte() as usize];
             match record.as_slice().strip_suffix(END) {
                 Some("") => break,
                 end if end.is_some() || record.as_slice().contains('\n') && swallows_rows(written, self.separator) => {
                     return Err(Error::invalid(format_args!(
-                        "line {} of the CSV opens a quote that is never closed",
-                        line()
+                        "line {line} of the CSV opens a quote that is never closed"
                     )));
                 }
                 _ if extent(&record) == 0 => {}
-                // Its cells have shifted, so any of them may be under the wrong name.
-                _ if extent(&record) > self.names.len() => self.skipped.push(line()),
-                _ => {
-                    let cells = self.names.iter().zip(record.iter().chain(std::iter::repeat(""))).zip(1..);
-                    let named = cells.filter(|((name, cell), _)| !name.is_empty() || !cell.trim().is_empty());
-                    let pairs = named.map(|((name, cell), number)| {
-                        (if name.is_empty() { format!("column_{number}") } else { name.clone() }, cell.into())
-                    });
-                    return Ok(Some(Value::Object(pairs.collect::<Map<_, _>>())));
-                }
+                _ => return Ok(Some((line, record))),
             }
         }
         Ok(None)

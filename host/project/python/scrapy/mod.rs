@@ -203,7 +203,20 @@ impl ScrapySource {
     /// Returns the folder of a package, if the project has it.
     pub fn package_folder(&self, package: &str) -> Option<PathBuf> {
         let inside = package.replace('.', "/");
-        ["", "src"].map(|top| self.project.root.join(top).join(&inside)).into_iter().find(|folder| folder.is_dir())
+        ["", "src"]
+            .map(|top| self.project.root.join(top).join(&inside))
+            .into_iter()
+            .find(|folder| Path::new(".").join(folder).is_dir())
+    }
+
+    /// Returns the file of a module or a package, if the project has it.
+    pub fn module_file(&self, module: &str) -> Option<PathBuf> {
+        let (package, name) = module.rsplit_once('.').unwrap_or(("", module));
+        let folder = self.package_folder(package)?;
+        [format!("{name}/__init__.py"), format!("{name}.py")]
+            .map(|file| folder.join(file))
+            .into_iter()
+            .find(|file| file.is_file())
     }
 
     /// Returns the names that a module's classes seem to give their spiders.
