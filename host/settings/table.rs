@@ -69,15 +69,15 @@ macro_rules! settings {
 }
 
 settings! {
-    /// The most requests in progress at once.
+    /// The maximum number of requests in progress at once.
     concurrent_requests: NonZeroUsize = "64", SpiderLower;
-    /// The most downloads from one host at once.
+    /// The maximum number of concurrent downloads from one host.
     concurrent_requests_per_domain: NonZeroUsize = "8", SpiderLower;
-    /// The least seconds between the starts of two requests to one host.
+    /// The minimum number of seconds between the starts of two requests to one host.
     download_delay: Duration = "0", SpiderHigher;
     /// Varies each delay between half and one and a half times its length.
     randomize_download_delay: bool = "true", SpiderLower;
-    /// Fits each host's delay to how quickly and how well it answers.
+    /// Adjusts each host's delay to its latency and its errors.
     autothrottle_enabled: bool = "true", SpiderHigher;
     /// The delay in seconds for a host that has not answered yet.
     autothrottle_start_delay: Duration = "0.5", SpiderHigher;
@@ -90,21 +90,21 @@ settings! {
     user_agent: HeaderValue = concat!("wasmcrawl/", env!("CARGO_PKG_VERSION")), Spider;
     /// Headers for every request that does not set them itself. Tables from several sources are merged.
     default_request_headers: Headers = r#"{"Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8", "Accept-Language": "en"}"#, Spider;
-    /// The seconds that one try may take, from the lookup to the last byte.
+    /// The timeout in seconds for one attempt, from the DNS lookup to the last byte.
     download_timeout: Positive = "180", SpiderLower;
-    /// The seconds that making a connection may take, with its lookup and TLS.
+    /// The timeout in seconds for connecting, including the DNS lookup and TLS.
     download_connect_timeout: Positive = "20", Operator;
-    /// The seconds that robots.txt, or the first try of a GET, waits for its reply to begin. Retries get all of `DOWNLOAD_TIMEOUT`.
+    /// The timeout in seconds for a response to begin, for robots.txt or the first attempt at a GET. Retries get all of `DOWNLOAD_TIMEOUT`.
     download_first_byte_timeout: Positive = "30", Operator;
-    /// Fails a body that may be cut short. Without it, the callback gets what came.
+    /// Fails a response that may be truncated. If it is off, the callback gets the part that arrived.
     download_fail_on_dataloss: bool = "true", Spider;
-    /// The largest body, counted after decompression.
+    /// The maximum size of a response body, after decompression.
     download_maxsize: Size = "64 MiB", Operator;
     /// Fetches each origin's robots.txt and obeys it.
     robotstxt_obey: bool = "true", Operator;
     /// The name looked for in robots.txt, in place of the one in `USER_AGENT`.
     robotstxt_user_agent: Option<HeaderValue> = "", Operator;
-    /// The most seconds to wait for a host or an S3 server that is down, for a `Retry-After` or for a `Crawl-delay`.
+    /// The maximum number of seconds to wait for a host or an S3 server that is down, for a `Retry-After` or for a `Crawl-delay`.
     download_max_wait: Duration = "300", Operator;
     /// Checks the certificates of https servers.
     download_verify_certificates: bool = "true", Operator;
@@ -128,52 +128,52 @@ settings! {
     dnscache_size: NonZeroUsize = "10000", Operator;
     /// The seconds for which a DNS answer is kept.
     dnscache_expiration_secs: Duration = "300", Operator;
-    /// The seconds that a DNS lookup may take.
+    /// The timeout in seconds for a DNS lookup.
     dns_timeout: Positive = "60", Operator;
 
-    /// Tries a request again after a transient failure.
+    /// Retries a request after a transient failure.
     retry_enabled: bool = "true", Spider;
-    /// How many more tries a request gets.
+    /// The number of retries after a request's first attempt.
     retry_times: u32 = "2", Spider;
-    /// The statuses that are tried again.
+    /// The HTTP statuses that are retried.
     retry_http_codes: Vec<u16> = "500,502,503,504,522,524,408,429", Spider;
     /// Follows redirects.
     redirect_enabled: bool = "true", Spider;
-    /// The most redirects that one request follows.
+    /// The maximum number of redirects for one request.
     redirect_max_times: usize = "20", SpiderLower;
     /// Follows the `Refresh` header and `<meta http-equiv="refresh">` as redirects.
     metarefresh_enabled: bool = "true", Spider;
     /// A refresh after more seconds than this is not a redirect.
     metarefresh_maxdelay: Duration = "100", Spider;
-    /// Statuses beyond 2xx that reach callbacks.
+    /// The HTTP statuses other than 2xx that reach callbacks.
     httperror_allowed_codes: Vec<u16> = "", Spider;
     /// The tree that queries see: `browser` for the HTML standard's, or `lxml` for Scrapy's, with parsel's answers.
     html_tree: HtmlTree = "browser", Spider;
 
-    /// Which pages are read in a browser: `off`, `always`, or `auto` for those that come as an empty shell. `scrape` begins with `auto`.
+    /// Which pages are read in a browser: `off`, `always`, or `auto` for those that look empty. The default for `scrape` is `auto`.
     render: Render = "off", Spider;
     /// The Chromium or Chrome to use. Without it, one is looked for on `PATH`.
     render_browser: Option<PathBuf> = "", Operator;
-    /// The most pages in the browser at once.
+    /// The maximum number of pages open in the browser at once.
     render_tabs: NonZeroUsize = "4", Operator;
-    /// The most seconds that a page which stays busy is waited for, before it is read as it is.
+    /// The maximum number of seconds to wait for a rendered page that stays busy. It is then read as it is.
     render_max_wait: Positive = "20", Spider;
     /// Lets a rendered page load its pictures, fonts, sound and video.
     render_media: bool = "false", Spider;
 
-    /// A fence around every spider: if it is not empty, nothing outside these domains is contacted.
+    /// If this is not empty, no spider contacts any host outside these domains.
     allowed_domains: Vec<Domain> = "", Operator;
     /// The hosts, host:port pairs and CIDR ranges that may be contacted though they are not public.
     allow_private_hosts: Vec<Grant> = "", Operator;
-    /// The most links to follow from a start request, by the path that found a page first. 0 is no limit.
+    /// The maximum depth, in links from a start request along the path that found a page first. 0 is no limit.
     depth_limit: u32 = "0", Spider;
-    /// Taken off a request's priority for each level of depth. Above 0 is breadth first, below is depth first.
+    /// Subtracted from a request's priority for each level of depth. Above 0 is breadth first, below is depth first.
     depth_priority: i32 = "0", Spider;
     /// Counts the requests at each depth, in the stats `request_depth_count/N`.
     depth_stats_verbose: bool = "false", Spider;
     /// Stops following URLs that bring no new content, and drops the items of duplicate pages and of a wiki's history and edit views.
     trap_filter_enabled: bool = "false", Spider;
-    /// How many pages in a row with nothing new the trap filter allows to URLs of one shape.
+    /// How many similar URLs in a row may bring no new content before the trap filter stops following them.
     trap_patience: NonZeroUsize = "100", Spider;
     /// The longest URL that is requested.
     urllength_limit: Size = "16 KiB", Operator;
@@ -204,29 +204,29 @@ settings! {
     history_dir: Option<PathBuf> = "", Operator;
     /// The fields that may differ from the last good run's without making an item `changed`.
     history_ignore_fields: Vec<String> = "", Operator;
-    /// Keeps there the pages that have an `ETag` or a `Last-Modified`, and downloads them again only if they have changed.
+    /// Keeps in `HISTORY_DIR` the pages that have an `ETag` or a `Last-Modified`, and downloads them again only if they have changed.
     history_revalidate: bool = "true", Operator;
-    /// A folder to keep the crawl in, so that it can stop at any instant and go on.
+    /// A folder that saves the crawl's state, so that it can be stopped at any moment and resumed.
     jobdir: Option<PathBuf> = "", Operator;
 
     /// A Redis or Valkey server through which workers share the crawl, as `redis://` or `rediss://`.
     redis_url: Option<RedisUrl> = "", Operator;
-    /// The name of the job on that server.
+    /// The name of the shared job on the Redis server.
     redis_job: String = "%(name)s", Operator;
     /// The seconds for which a worker may be out of touch before its requests go to the others.
     redis_lease_secs: Positive = "30", Operator;
-    /// The workers wait while this much of the items is not collected, or a quarter of the server's `maxmemory`.
+    /// Workers pause while the uncollected items take up this much, or a quarter of the server's `maxmemory`.
     redis_max_backlog: Size = "256 MiB", Operator;
-    /// A PEM file of the certificate authorities to trust for that server, in place of the system's.
+    /// A PEM file of the certificate authorities to trust for the Redis server, instead of the system's.
     redis_ca_file: Option<PathBuf> = "", Operator;
 
-    /// The pipelines that items pass, in order, by name.
+    /// The names of the item pipelines, in order.
     item_pipelines: Vec<String> = "", Operator;
-    /// The downloader middlewares that requests pass, in order, by name.
+    /// The names of the downloader middlewares, in order.
     downloader_middlewares: Vec<String> = "", Operator;
-    /// The spider middlewares that responses pass, in order, by name.
+    /// The names of the spider middlewares, in order.
     spider_middlewares: Vec<String> = "", Operator;
-    /// The extensions that hear the crawl's signals, by name.
+    /// The names of the extensions, which receive the crawl's signals.
     extensions: Vec<String> = "", Operator;
     /// Each component's own settings, written `[components.NAME]` or `-s NAME.key=value`.
     components: ComponentTables = "{}", Operator;
@@ -236,25 +236,25 @@ settings! {
     dedupe_fields: Vec<String> = "", Spider;
     /// A folder or an `s3://` URL to download the URLs in each item's `file_urls` into.
     files_store: Option<PathBuf> = "", Operator;
-    /// The largest file that is saved there.
+    /// The maximum size of a file that is saved in `FILES_STORE`.
     files_maxsize: Size = "16 GiB", Operator;
     /// The folder or `s3://` URL of a Scrapy project's `ImagesPipeline`.
     images_store: Option<PathBuf> = "", Operator;
 
-    /// The id of the key for S3, in place of the variable of this name.
+    /// The access key ID for S3. It overrides the environment variable of this name.
     aws_access_key_id: Secret = "", Operator;
-    /// That key's secret, in place of the variable of this name.
+    /// The secret key for S3. It overrides the environment variable of this name.
     aws_secret_access_key: Secret = "", Operator;
-    /// The token of a temporary key, in place of the variable of this name.
+    /// The session token of a temporary key. It overrides the environment variable of this name.
     aws_session_token: Secret = "", Operator;
-    /// The URL of an S3 server that is not Amazon's, in place of the variable of this name.
+    /// The URL of an S3 server other than Amazon's. It overrides the environment variable of this name.
     aws_endpoint_url: String = "", Operator;
-    /// The bucket's region, in place of the variable `AWS_REGION`.
+    /// The bucket's region. It overrides the environment variable `AWS_REGION`.
     aws_region_name: String = "", Operator;
     /// Without keys, asks the cloud's metadata address for those of this machine's or container's role.
     aws_instance_credentials: bool = "false", Operator;
 
-    /// Keeps responses on disk, and answers from there.
+    /// Caches responses on disk, and answers requests from that cache.
     httpcache_enabled: bool = "false", Operator;
     /// The cache's folder, which holds one for each spider. Without it, `.wasmcrawl/httpcache` in the project.
     httpcache_dir: Option<PathBuf> = "", Operator;
@@ -265,9 +265,9 @@ settings! {
     /// Never uses the network: what is cached is used whatever its age, and the rest is skipped.
     httpcache_ignore_missing: bool = "false", Operator;
 
-    /// The seconds that one call into a plugin may take.
+    /// The timeout in seconds for one call into a plugin, such as a callback.
     plugin_timeout: Positive = "30", Operator;
-    /// The memory that one instance of a plugin may have. The host holds no more than this again for one call.
+    /// The memory limit for one instance of a plugin. The documents and output of one call may use as much again.
     plugin_memory_limit: Size = "512 MiB", Operator;
     /// The largest plugin file.
     plugin_maxsize: Size = "128 MiB", Operator;
@@ -276,7 +276,7 @@ settings! {
     log_level: LevelFilter = "INFO", Operator;
     /// A file to append the log to, in place of standard error.
     log_file: Option<PathBuf> = "", Operator;
-    /// Keeps what that file holds. Without it, each run empties the file first.
+    /// Appends to `LOG_FILE`. If it is off, each run empties the file first.
     log_file_append: bool = "true", Operator;
     /// Writes each line of the log as a JSON object with `time`, `level` and `message`. It holds for the whole process.
     log_json: bool = "false", Operator;
