@@ -47,5 +47,6 @@ mod tools;
 mod trees;
 mod typed_urls;
 mod url_lists;
+mod walkthroughs;
 mod web;
 mod workers;

@@ -11,9 +11,9 @@ pub const S3_KEY: &str = "tests";
 pub const S3_SECRET: &str = "hunter2";
 const SERVICES: [&str; 4] = ["s3", "master", "volume", "filer"];
 
-/// Returns a program that `.ci/run` has installed, or else its bare name.
+/// Returns a program that `scripts/test` has installed, or else its bare name.
 fn program(name: &str) -> PathBuf {
-    Some(Path::new(ROOT).join("target/s3-tools/bin").join(name)).filter(|path| path.exists()).unwrap_or(name.into())
+    Some(Path::new(ROOT).join("target/tools/bin").join(name)).filter(|path| path.exists()).unwrap_or(name.into())
 }
 
 /// Returns a free port below those that the system gives out, so that no connection takes it before the server does.
@@ -67,7 +67,7 @@ impl S3Server {
         let process =
             weed.current_dir(self.folder.path("")).env_clear().stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         *self.process.lock().unwrap() =
-            Some(process.expect("these tests need SeaweedFS's weed, which .ci/run installs"));
+            Some(process.expect("these tests need SeaweedFS's weed, which scripts/test installs"));
     }
 
     pub fn kill(&self) {
@@ -94,7 +94,7 @@ impl S3Server {
             .args(words.split(' '))
             .args(["--config=", "--timeout=10s", "--retries=1", "--low-level-retries=1"])
             .current_dir(folder.path(""));
-        let output = rclone.output().expect("these tests need rclone, which .ci/run installs");
+        let output = rclone.output().expect("these tests need rclone, which scripts/test installs");
         output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
     }
 
