@@ -66,7 +66,7 @@ install_from_conda() {
 
 # conda-forge has no Chromium. Any user can unpack Debian's, with the libraries and fonts that this machine lacks.
 unpack_chromium() {
-  local to=$tools/debian package
+  local to=$tools/debian package libraries
   local apt=(apt-get -qqy -o "Dir::State::Lists=$to/lists" -o "Dir::Cache=$to/cache" -o Debug::NoLocking=true)
   echo "Unpacking Debian's Chromium into $to"
   mkdir -p "$to"/{bin,lists/partial,cache/archives/partial}
@@ -75,8 +75,8 @@ unpack_chromium() {
   for package in "$to"/cache/archives/*.deb; do dpkg --extract "$package" "$to" || return; done
   rm -r "$to/lists" "$to/cache"
   echo "<fontconfig><dir>/usr/share/fonts</dir><dir>$to/usr/share/fonts</dir></fontconfig>" >"$to/fonts.conf"
-  local libraries=("$to"/{usr/,}lib/*-linux-gnu)
-  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q FONTCONFIG_FILE=%q exec %q "$@"\n' "$(IFS=: && echo "${libraries[*]}")" \
+  libraries=$(find "$to" -name 'lib*.so*' -printf '%h\n' | sort -u | paste -sd :)
+  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q FONTCONFIG_FILE=%q exec %q "$@"\n' "$libraries" \
     "$to/fonts.conf" "$to/usr/lib/chromium/chromium-headless-shell" >"$to/bin/chromium-headless-shell"
   chmod +x "$to/bin/chromium-headless-shell"
 }
