@@ -125,9 +125,9 @@ impl Reader {
     /// Checks that the last command has logged each message, and runs any command that it suggests.
     fn compare_log(&mut self, block: &str) {
         let log = self.runs.last().unwrap().log.clone();
+        // Times, and which of several pages comes first, differ from run to run.
+        let varying = Regex::new(r"[\d.]+ s\b|https?://\S+|…|\d+\.json").unwrap();
         for message in Regex::new("(?m)^[A-Z]+: ").unwrap().split(block).skip(1) {
-            // Times, and which of several pages comes first, differ from run to run.
-            let varying = Regex::new(r"[\d.]+ s\b|https?://\S+|…|\d+\.json").unwrap();
             let message = message.trim().replace('\n', " ");
             let fixed: Vec<_> = varying.split(&message).map(regex::escape).collect();
             assert!(found(&fixed.join(".+"), &log).is_some(), "{message:?} is not in:\n{log}");
