@@ -47,6 +47,7 @@ fn what_cannot_work_here_says_what_to_use_and_runs_nothing() {
     }
     folder.run("bench").exits(2).logs("bench/run.py");
     folder.run("genspider -t own.tmpl a a.example").exits(2).logs("basic, crawl");
+    project("").run("crawlall").exits(2).logs("crawl --all");
     assert_eq!(site.count(), 0);
 }
 
@@ -116,6 +117,7 @@ fn genspider_dumps_a_template_and_writes_python_where_there_is_no_rust() {
     assert!(!folder.path("wasmcrawl.toml").exists());
     Run::of(folder.command("genspider a a.example").env("PATH", "").output().unwrap()).ok();
     assert!(folder.read("plugins/a/main.py").contains("a.example"));
+    assert_eq!(folder.run("list").ok().out, "a\n");
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub struct SettingFlags {
     /// DEBUG, INFO, WARNING or ERROR
     #[arg(short = 'L', long, value_name = "LEVEL")]
     pub loglevel: Option<String>,
-    /// Append the log to a file, in place of standard error
+    /// Append a spider's log to a file, in place of standard error
     #[arg(long, value_name = "FILE")]
     pub logfile: Option<String>,
     /// Log nothing

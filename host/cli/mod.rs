@@ -35,6 +35,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use wasmcrawl::project::Project;
 use wasmcrawl::runner::UsageError;
 
 /// A fast, polite web crawler whose spiders are sandboxed WebAssembly plugins
@@ -94,6 +95,9 @@ enum Command {
 const NO_BENCH: &str = "bench is not available; the summary of any crawl gives its pages a second, and bench/run.py in \
                         wasmcrawl's source compares it with Scrapy";
 
+const NO_OWN_COMMANDS: &str = "The commands in a project's COMMANDS_MODULE do not run here; use `scrapy` for those. \
+                               `wasmcrawl crawl --all` runs every spider.";
+
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
 const CALLBACK_FAILED: u8 = 3;
@@ -108,6 +112,10 @@ pub fn main() -> ExitCode {
         Ok(command) => command,
         Err(error) if error.use_stderr() && json_log::is_on() => {
             json_log::write(&json_log::line(log::Level::Error, "", error.to_string().trim()));
+            return WRONG_USAGE.into();
+        }
+        Err(error) if error.kind() == clap::error::ErrorKind::InvalidSubcommand && is_in_scrapy_project() => {
+            console::line(&format!("{error}\n{NO_OWN_COMMANDS}"));
             return WRONG_USAGE.into();
         }
         Err(error) => error.exit(),
@@ -129,6 +137,10 @@ pub fn main() -> ExitCode {
             code_of(&error).into()
         }
     }
+}
+
+fn is_in_scrapy_project() -> bool {
+    Project::find().ok().flatten().is_some_and(|project| project.is_scrapy())
 }
 
 fn code_of(error: &anyhow::Error) -> u8 {

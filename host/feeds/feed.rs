@@ -128,8 +128,9 @@ impl Feed {
         let (word, by_name) =
             named.as_deref().map_or((stem.rsplit_once('.').map_or("", |(_, suffix)| suffix), None), split_compression);
         let format = format_named(if path == "-" && named.is_none() { "jsonl" } else { word });
-        let format =
-            format.ok_or_else(|| format!("{pattern:?} names no format that wasmcrawl writes: {}", Format::ADVICE))?;
+        let advice =
+            if path.ends_with('/') { "for a file for each page, write FOLDER/:markdown" } else { Format::ADVICE };
+        let format = format.ok_or_else(|| format!("{pattern:?} names no format that wasmcrawl writes: {advice}"))?;
         let compression = by_name.or(by_suffix);
         if compression.is_some() && matches!(format, Format::Parquet | Format::Markdown | Format::Rows) {
             return Err(format!("{pattern:?}: only JSON Lines, JSON, CSV and XML can be compressed"));

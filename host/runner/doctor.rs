@@ -175,6 +175,9 @@ pub(super) fn examine_spider(runner: &Runner, index: &Index, spider: &LoadedPlug
     if let Some((refusal, url, grant)) = refused {
         let about = Cause::Refused(refusal).about();
         let cure = match (refusal, grant) {
+            (Refusal::Private, Some(grant)) if manifest.is_trusted => {
+                format!("add \"{grant}\" to the list {} in settings.py, or give it with -s", about.cure)
+            }
             (Refusal::Private, Some(grant)) => {
                 format!("add \"{grant}\" to {} under [spiders.{name}] in wasmcrawl.toml", about.cure)
             }

@@ -218,7 +218,8 @@ impl Runner {
     /// Returns the project, or an error that says how to make one.
     pub fn project(&self) -> Result<&Project> {
         self.project.as_ref().context(
-            "no wasmcrawl.toml or scrapy.cfg is in this folder or above it; `wasmcrawl genspider` starts a project",
+            "no wasmcrawl.toml or scrapy.cfg is in this folder or above it; `wasmcrawl genspider` starts a project, \
+             and `wasmcrawl scrape URL` needs none",
         )
     }
 

@@ -114,13 +114,19 @@ impl Runner {
     }
 
     /// Returns the names of the spiders that are built, and logs a warning for each that is left out or cannot run.
+    ///
+    /// A new Python spider is built first, since that takes no compiler.
     pub async fn spider_names(&self) -> Result<Vec<String>> {
+        let mut unbuilt = self.project()?.sources()?;
+        unbuilt.retain(|source| !source.wasm.exists());
+        let python: Vec<_> = unbuilt.extract_if(.., |source| source.language() == Some(Language::Python)).collect();
+        self.rebuild_each(&python).await;
         let index = self.whole_index().await?;
         self.warn_of_problems(&index);
         for duplicates in index.names().filter_map(|name| index.get(name).err()) {
             Log::general().warn(format_args!("{duplicates}"));
         }
-        for source in self.project()?.sources()?.iter().filter(|source| !source.wasm.exists()) {
+        for source in unbuilt {
             Log::general().warn(format_args!(
                 "{} is not listed until it is built; run `wasmcrawl build`",
                 source.folder.display()

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanCount};
 
+use super::scrape::{OPTIONAL_FIELDS, SCRAPE_SPIDER};
 use crate::context::{Crawler, Stats};
 use crate::engine::{Reason, Report};
 use crate::feeds::{Feed, FeedContent};
@@ -115,7 +116,8 @@ fn details(crawler: &Crawler, report: &Report, feeds: &[Feed]) -> Vec<String> {
     if !absent.is_empty() {
         lines.push(format!("IN NO ITEM, but named in the settings: {}", Vec::from_iter(absent).join(", ")));
     }
-    let (never, sometimes): (Vec<_>, Vec<_>) = filled.into_iter().partition(|(count, _)| *count == 0);
+    let (mut never, sometimes): (Vec<_>, Vec<_>) = filled.into_iter().partition(|(count, _)| *count == 0);
+    never.retain(|(_, name)| crawler.name != SCRAPE_SPIDER || !OPTIONAL_FIELDS.contains(&name.as_str()));
     if !never.is_empty() {
         lines.push(format!("NEVER FILLED: {}", never.into_iter().map(|(_, name)| name).collect::<Vec<_>>().join(", ")));
     }

@@ -94,3 +94,12 @@ fn following_may_start_at_a_sitemap_and_ignores_how_a_folder_is_encoded() {
         .raw("/th%c3%a9/a", article("a", "", &[]));
     follow(&site, "/th%C3%A9/sitemap.xml", "").titled(&["a"]);
 }
+
+#[test]
+fn a_first_try_is_led_to_what_works_and_not_warned_of_missing_metadata() {
+    let (site, folder) = (Site::new(), Folder::empty());
+    site.raw("/", article("Kettles", "", &[]));
+    folder.run(&format!("crawl {}", site.url("/"))).exits(1).logs("wasmcrawl scrape URL");
+    folder.run(&format!("scrape {} -O site/", site.url("/"))).exits(2).logs("FOLDER/:markdown");
+    assert!(!folder.run(&format!("scrape {} -O site/:markdown", site.url("/"))).ok().log.contains("NEVER FILLED"));
+}

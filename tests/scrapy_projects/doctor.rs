@@ -43,3 +43,22 @@ class File:
     }
     folder.run("doctor fine").ok();
 }
+
+#[test]
+fn the_doctors_cure_for_a_private_start_url_works_in_settings_py() {
+    let folder = project("ALLOW_PRIVATE_HOSTS = []");
+    folder.write("shop/spiders/a.py", spider("a", "start_urls = ['http://localhost:81/']"));
+    assert!(
+        folder.run("doctor").exits(1).out.contains("\"localhost:81\" to the list ALLOW_PRIVATE_HOSTS in settings.py")
+    );
+    folder.write("shop/settings.py", folder.read("shop/settings.py").replace("= []", "= ['localhost:81']"));
+    folder.run("doctor").ok();
+}
+
+#[test]
+fn a_spider_that_reaches_for_the_scheduler_is_told_what_to_use() {
+    let folder = project("");
+    let has_one = "{'title': str(hasattr(self.crawler.engine, 'scheduler'))}\n    self.crawler.engine.scheduler";
+    folder.write("shop/spiders/a.py", yielding("a", has_one));
+    folder.run("crawl a").titled(&["False"]).logs("engine.crawl()");
+}

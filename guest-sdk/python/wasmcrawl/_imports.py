@@ -35,8 +35,8 @@ def explained(error: BaseException) -> str:
         return f"{error.name} cannot be imported: {reason}"
     if (error.name or "").lstrip("_").split(".")[0] in sys.stdlib_module_names:
         return f"{error}: that part of the standard library does not exist in the sandbox"
-    place = "a requirements.txt beside scrapy.cfg" if is_scrapy_project() else "the plugin's requirements.txt"
-    return f"{error}: list its package in {place}; only pure-Python packages work"
+    neighbour = "scrapy.cfg" if is_scrapy_project() else "the plugin's main.py"
+    return f"{error}: list its package in a requirements.txt beside {neighbour}; only pure-Python packages work"
 
 
 def _imports(node: ast.AST, is_guarded: bool = False) -> Iterator[tuple[str, int, bool]]:

@@ -20,6 +20,8 @@ use crate::settings::Source;
 
 /// The name under which [`Runner::scrape`] logs, and keeps its job and its cache.
 pub const SCRAPE_SPIDER: &str = "scrape";
+/// Many sites have none of these, so it is no sign of a fault if no item does.
+pub(super) const OPTIONAL_FIELDS: [&str; 4] = ["author", "description", "language", "published"];
 
 /// What [`Runner::scrape`] takes of a site.
 #[derive(Clone, Debug, Default)]

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 class _HostsPart(SimpleNamespace):
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"crawler.engine.{self._name}.{name} is the host's business, which a spider cannot reach")
+        raise AttributeError(f"crawler.engine.{self._name}.{name} is absent, as wasmcrawl does that outside Python")
 
 
 class _Slots(dict[str, Any]):
@@ -59,6 +59,13 @@ class ExecutionEngine:
     @property
     def spider(self) -> Any:
         return self.crawler.spider
+
+    @property
+    def scheduler(self) -> Any:
+        raise AttributeError(
+            "crawler.engine.scheduler is absent, as wasmcrawl schedules requests outside Python; add a request with "
+            "engine.crawl(), and use the signal spider_idle to learn that none is left"
+        )
 
     @property
     def running(self) -> bool:
