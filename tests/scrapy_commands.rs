@@ -45,6 +45,7 @@ fn what_cannot_work_here_says_what_to_use_and_runs_nothing() {
     {
         folder.run(&format!("crawl tree {} {flags}", site.url("/"))).exits(2).logs(cure);
     }
+    folder.run("version -L INFO -L ERROR --nolog --nolog").ok();
     folder.run("bench").exits(2).logs("bench/run.py");
     folder.run("genspider -t own.tmpl a a.example").exits(2).logs("basic, crawl");
     project("").run("crawlall").exits(2).logs("crawl --all");
@@ -102,7 +103,8 @@ fn edit_opens_the_source_of_any_kind_of_spider() {
     folder.write("shop/spiders/second.py", yielding("b", "{"));
     let with = |editor, words| Run::of(folder.command(words).env("EDITOR", editor).output().unwrap());
     assert_eq!(with("echo 'my own'", "edit a").ok().out, "my own shop/spiders/first.py\n");
-    assert_eq!(with("", "edit b").ok().out, "set shop/spiders/second.py\n");
+    assert_eq!(with("echo", "edit b").ok().out, "shop/spiders/second.py\n");
+    assert_eq!(with("", "edit b").exits(1).logs("may not start programs").out, "");
     assert_eq!(with("echo", "genspider -e --lang js c c.example").ok().out, "plugins/c/main.js\n");
     assert_eq!(with("echo", "edit c").ok().out, "plugins/c/main.js\n");
     with("echo", "edit d").exits(1).logs("no spider named");

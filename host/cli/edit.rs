@@ -8,10 +8,10 @@ use wasmcrawl::runner::Runner;
 
 use super::flags::SettingFlags;
 
+const SCRAPYS_DEFAULT: &str = "vi";
+
 #[derive(clap::Args)]
-#[command(
-    after_help = "The editor is the one in the variable EDITOR, or else in a Scrapy project's setting of that name."
-)]
+#[command(after_help = "The editor is the one in the environment variable EDITOR.")]
 pub struct EditArgs {
     /// The spider or the component
     name: String,
@@ -26,13 +26,15 @@ pub async fn run(arguments: EditArgs) -> Result<()> {
 
 /// Opens a file in the user's editor, and waits until that ends.
 pub async fn open(runner: &Runner, file: &Path) -> Result<()> {
-    let editor = match std::env::var("EDITOR").ok().filter(|editor| !editor.trim().is_empty()) {
-        Some(editor) => Some(editor),
-        None => match runner.default_spider().await? {
-            Some(spider) => runner.scrapy_setting(&spider, "get", "EDITOR").await?,
-            None => None,
-        },
-    };
+    let editor = std::env::var("EDITOR").ok().filter(|editor| !editor.trim().is_empty());
+    if editor.is_none()
+        && let Some(spider) = runner.default_spider().await?
+    {
+        ensure!(
+            runner.scrapy_setting(&spider, "get", "EDITOR").await?.is_none_or(|set| set == SCRAPYS_DEFAULT),
+            "the setting EDITOR is not used, since a project may not start programs; set the environment variable"
+        );
+    }
     let editor = editor.as_deref().unwrap_or(wasmcrawl::os::EDITOR);
     let failure = || format!("cannot open {} with `{editor}`; name your editor in EDITOR", file.display());
     let words = shlex::split(editor).unwrap_or_default();

@@ -33,13 +33,13 @@ pub struct SettingFlags {
     #[arg(short = 's', long = "set", value_name = "NAME=VALUE")]
     pub settings: Vec<String>,
     /// DEBUG, INFO, WARNING or ERROR
-    #[arg(short = 'L', long, value_name = "LEVEL")]
+    #[arg(short = 'L', long, value_name = "LEVEL", overrides_with = "loglevel")]
     pub loglevel: Option<String>,
     /// Append a spider's log to a file, in place of standard error
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", overrides_with = "logfile")]
     pub logfile: Option<String>,
     /// Log nothing
-    #[arg(long)]
+    #[arg(long, overrides_with = "nolog")]
     pub nolog: bool,
     /// Write the process's ID to a file
     #[arg(long, value_name = "FILE")]

@@ -9,7 +9,7 @@ use super::fetch::{PageFlags, check_status};
 
 /// The page's scripts would show more than a spider gets, and would run with the rights of a local file.
 const NO_SCRIPTS: &str =
-    r#"<meta http-equiv="Content-Security-Policy" content="script-src 'none'; object-src 'none'">"#;
+    r#"<meta http-equiv="Content-Security-Policy" content="script-src 'none'; object-src 'none'; frame-src 'none'">"#;
 
 pub async fn run(page: PageFlags) -> Result<()> {
     let response = page.fetch().await?;
