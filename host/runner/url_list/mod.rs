@@ -38,7 +38,7 @@ impl UrlListFormat {
 }
 
 /// Reads up to 256 MiB of URLs, from the lines of a file or from the one column that holds some. It skips a heading,
-/// empty lines and those that start with `#`.
+/// empty lines and comments.
 pub fn read_url_list(source: impl Read, format: UrlListFormat) -> Result<Vec<Url>> {
     let text = text_of(source)?;
     match UrlTable::find(&text, format)? {
@@ -92,7 +92,10 @@ fn note_heading(last_line: u64) {
 }
 
 fn urls_on_lines(text: &str, format: UrlListFormat) -> Result<Vec<Url>> {
-    let is_heading = |(_, line): &(u64, &str)| !line.split(['"', ',', ';', '\t']).any(is_meant_as_url);
+    let is_address =
+        |line: &str| line.starts_with(char::is_lowercase) && line.contains(['/', ':']) && !line.contains([' ', ',']);
+    let is_heading =
+        |(_, line): &(u64, &str)| !is_address(line) && !line.split(['"', ',', ';', '\t']).any(is_meant_as_url);
     let heading: Vec<_> = lines(text).take(MAX_HEADING_ROWS).take_while(is_heading).collect();
     let rows = || lines(text).skip(heading.len());
     let has_separator = |line: &str| unquoted(line).is_none() && line.contains([',', ';']);
@@ -109,14 +112,20 @@ fn urls_on_lines(text: &str, format: UrlListFormat) -> Result<Vec<Url>> {
     let urls = rows().map(|(number, line)| url_on(line).with_context(|| format!("line {number}")));
     let urls: Vec<_> = urls.collect::<Result<_>>()?;
     ensure!(!urls.is_empty(), "it holds no URL");
-    heading.last().inspect(|(line, _)| note_heading(*line));
+    match heading[..] {
+        [] => {}
+        [(line, _)] => note_heading(line),
+        [(first, _), .., (last, _)] => {
+            Log::general().warn(format_args!("the list's lines {first} to {last} hold no URL, and are taken for titles"));
+        }
+    }
     Ok(urls)
 }
 
 fn url_in(cell: &str) -> Result<Url> {
     let cell = cell.trim();
     ensure!(!cell.contains(char::REPLACEMENT_CHARACTER), "it is not UTF-8 text; save it as CSV in UTF-8");
-    ensure!(looks_like_url(cell), "it is not a URL or a domain; put # before a line to leave it out");
+    ensure!(looks_like_url(cell), "it is not a URL or a domain; put # and a space before a line to leave it out");
     ensure!(!cell.contains(char::is_whitespace), "it has more than a URL; keep one, and write a space in it as %20");
     parse_typed_url(cell).map_err(anyhow::Error::msg)
 }

@@ -24,19 +24,31 @@ type NumberedRow = (u64, StringRecord);
 pub struct UrlTable<'a> {
     text: &'a str,
     separator: char,
-    /// This is the last row before the first URL.
+    /// This is the row before the first URL that most looks like a heading. Any above it are titles.
     heading: Option<NumberedRow>,
     /// These are the first rows, from the first URL on.
     sample: Vec<NumberedRow>,
 }
 
-/// Returns the rows that are not comments. A `#` alone or before a digit is a column of numbers.
+/// Returns whether a row is a comment. Beside a URL, a cell such as `#1`, `#sale` or `#N/A` is data.
+fn is_comment((_, cells): &NumberedRow) -> bool {
+    let Some(rest) = cells[0].trim().strip_prefix('#').filter(|rest| !rest.is_empty()) else { return false };
+    rest.starts_with(char::is_whitespace) || is_meant_as_url(rest) || !cells.iter().skip(1).any(is_meant_as_url)
+}
+
+/// Returns the first of the fullest rows, among those that name a column of URLs if any does.
+fn heading_among(above: Vec<NumberedRow>) -> Option<NumberedRow> {
+    let names_urls = |cell: &str| ["url", "link", "site"].iter().any(|word| cell.to_lowercase().contains(word));
+    above.into_iter().take(MAX_HEADING_ROWS).rev().max_by_key(|(_, cells)| {
+        let filled = cells.iter().filter(|cell| !cell.trim().is_empty()).count();
+        (filled > 1 && cells.iter().any(names_urls), filled)
+    })
+}
+
+/// Returns the rows that are not comments.
 fn rows(text: &str, separator: char) -> Result<impl Iterator<Item = Result<NumberedRow, Error>>> {
     let budget = Budget::new(Deadline::after(Duration::from_secs(86_400)), usize::MAX);
     let mut reader = CsvRows::without_header(text, separator, &budget)?;
-    let is_comment = |(_, cells): &NumberedRow| {
-        cells[0].trim().strip_prefix('#').is_some_and(|rest| rest.starts_with(|c: char| !c.is_ascii_digit()))
-    };
     Ok(std::iter::from_fn(move || reader.next_cells(&budget).transpose())
         .filter(move |row| !row.as_ref().is_ok_and(is_comment)))
 }
@@ -49,8 +61,8 @@ impl<'a> UrlTable<'a> {
         for separator in CsvRows::separators_in(start) {
             let mut above: Vec<_> = rows(start, separator)?.map_while(Result::ok).take(SAMPLE_ROWS).collect();
             let has_url = |(_, cells): &NumberedRow| cells.iter().any(is_meant_as_url);
-            let Some(first) = above.iter().take(MAX_HEADING_ROWS + 1).position(has_url) else { continue };
-            let table = Self { text, separator, sample: above.split_off(first), heading: above.pop() };
+            let Some(first) = above.iter().position(has_url) else { continue };
+            let table = Self { text, separator, sample: above.split_off(first), heading: heading_among(above) };
             tables.extend(table.has_columns(format).then_some(table));
         }
         // A tab is never part of a URL. Any other wrong separator hides the first URL, makes the rows uneven, or
@@ -73,8 +85,9 @@ impl<'a> UrlTable<'a> {
 
     fn has_columns(&self, format: UrlListFormat) -> bool {
         let first = &self.sample[0].1;
-        let (has_names, is_split) = (self.heading.as_ref().is_some_and(|(_, names)| names.len() > 1), first.len() > 1);
-        if has_names && is_split {
+        let has_names = self.heading.as_ref().is_some_and(|(_, names)| names.len() > 1);
+        let is_ragged = format == UrlListFormat::Csv && self.sample.iter().any(|(_, cells)| cells.len() > 1);
+        if has_names && (first.len() > 1 || is_ragged) {
             return true;
         }
         let is_even = self.sample.iter().all(|(_, cells)| cells.len() == first.len() && cells.len() > 1);
@@ -144,7 +157,7 @@ impl<'a> UrlTable<'a> {
 
     pub fn urls_in(&self, column: usize) -> Result<Vec<Url>> {
         let (mut urls, mut empty_lines) = (Vec::new(), Vec::new());
-        let (first_line, label) = (self.sample[0].0, self.label(column));
+        let (first_line, label) = (self.heading.as_ref().map_or(0, |(line, _)| line + 1), self.label(column));
         let width =
             self.heading.as_ref().map(|(_, names)| names.len()).filter(|&width| width > 1).unwrap_or(self.width());
         for row in rows(self.text, self.separator)? {

@@ -17,11 +17,14 @@ fn a_list_as_a_spreadsheet_saves_it_gives_its_urls() {
         "Shops;;\n;;\nurl;price, net;mail\nhttps://a.example/;1,50;a@a.example\n;2;\nhttps://b.example/1,2;2.5;",
         "sep=;\n#;site\n#1;a.example\n#2;b.example/1,2\n# 3;c.example",
         "https://a.example/\tgood, cheap\rhttps://b.example/1,2\tfar, dear",
+        "tag,url\n#N/A,https://a.example/\n# old,https://c.example/\n#sale,\"https://b.example/1,2\"",
+        "Made by,Ann\nname,url\nX,\nY,\nA,https://a.example/\nB,\"https://b.example/1,2\"",
         "A, https://a.example/\nB, \"https://b.example/1,2\"",
     ] {
         assert_eq!([read(text, Csv), read(text, Text)], [both.clone(), both.clone()], "{text:?}");
     }
     assert_eq!(read("https://a.example/,A\n\"https://b.example/1,2\",B", Csv), both);
+    assert_eq!(read("url,note\nhttps://a.example/\n\"https://b.example/1,2\",x", Csv), both);
     assert_eq!(read(b"url;name\na.example;Caf\xE9\nb.example/1,2;", Csv), both);
 }
 
@@ -41,6 +44,8 @@ fn what_could_be_read_in_two_ways_is_refused_with_its_line() {
         ("name,url\nA,http://a/\nTotal,1", Csv, "line 3, column \"url\": it is not a URL"),
         ("url,note\nhttp://a/,\nhttp://b/,\"open\nhttp://c/,", Csv, "line 3 of the CSV opens a quote"),
         ("page,,logo\nhttp://a/,b.example,http://a/l", Csv, "the columns \"page\", 2, \"logo\" hold URLs"),
+        ("name,url\nA,n/a\nB,TBD\nC,http://a/", Csv, "line 2, column \"url\": it is not a URL"),
+        ("intranet/a\nhttp://a/", Text, "line 1: it is not a URL"),
         ("PK\u{3}\u{4}", Text, "it is a workbook"),
     ] {
         let error = read(text, format).expect_err(text);
@@ -54,6 +59,8 @@ fn a_column_is_chosen_by_its_heading_or_its_number() {
     let read = |text: &str, column| read_url_column(text.as_bytes(), column).map(|urls| urls[0].path().to_owned()).ok();
     let chosen = ["page", "LOGO", "2", "0", "3", "site"].map(|column| read("Page,Logo\nhttp://a/p,http://a/l", column));
     assert_eq!(chosen.each_ref().map(Option::as_deref), [Some("/p"), Some("/l"), Some("/l"), None, None, None]);
+    let late = format!("name,url\n{}B,http://a/p", "A,\n".repeat(30));
+    assert_eq!(read(&late, "url").as_deref(), Some("/p"));
     let chosen = ["url", "1", "2"].map(|column| read("URL\nhttp://a/p", column));
     assert_eq!(chosen.each_ref().map(Option::as_deref), [Some("/p"), Some("/p"), None]);
 }
