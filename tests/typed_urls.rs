@@ -15,6 +15,11 @@ fn every_command_takes_a_url_without_its_scheme() {
         Run::of(command.env("BROWSER", "true").env("TMPDIR", folder.path("")).output().unwrap()).ok();
         assert_eq!(site.hits_on("/a.json").len(), before + 1, "{command:?}");
     }
+    let other = site.pages(&["/b"]).url_on("127.0.0.1", "/b").replace("http://", "");
+    folder.write("typed.txt", format!("fetch {other}\ncss title::text"));
+    let typed = std::fs::File::open(folder.path("typed.txt")).unwrap();
+    let run = Run::of(folder.command(&format!("shell {bare}")).stdin(typed).output().unwrap()).ok();
+    assert!(run.out.ends_with("[\"/b\"]\n"), "{}", run.out);
     folder.run("crawl tree --urls list.txt").ok().titled(&["/a.json"]);
     folder.run(&format!("genspider --lang python new {bare}")).ok();
     assert!(folder.read("plugins/new/main.py").contains(&site.url("/a.json")));
@@ -42,6 +47,7 @@ fn a_file_is_never_taken_for_a_site() {
     let folder = Folder::with(&["tree"]);
     folder.write("links.md", "");
     folder.run("scrape links.md").exits(2).logs("--urls");
+    folder.run("genspider a links.md").exits(2).logs("is a file");
     folder.run("fetch ./missing").exits(2).logs("https://");
     folder.run("shell missing.html").exits(1).logs("cannot read missing.html");
 }

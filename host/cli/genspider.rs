@@ -10,7 +10,7 @@ use wasmcrawl::Log;
 use wasmcrawl::project::{Language, NewSpider, PluginSource, Project, TEMPLATES, check_plugin_name, parse_start_url};
 use wasmcrawl::runner::{LoadedPlugin, UsageError};
 
-use super::flags::SettingFlags;
+use super::flags::{SettingFlags, parse_url};
 use super::{console, edit};
 
 #[derive(clap::Args)]
@@ -63,7 +63,7 @@ pub async fn run(arguments: GenspiderArgs) -> Result<()> {
     };
     check_plugin_name(name).map_err(UsageError)?;
     let url = match (&arguments.site, template.setting) {
-        (Some(site), None) => Some(parse_start_url(site).map_err(UsageError)?),
+        (Some(site), None) => Some(parse_start_url(parse_url(site)?.as_str()).map_err(UsageError)?),
         (None, Some(_)) => None,
         (None, None) => {
             Err(UsageError(format!("a spider needs a site, as in `wasmcrawl genspider {name} example.com`")))?

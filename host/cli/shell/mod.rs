@@ -76,6 +76,13 @@ fn page_of(target: &str) -> Result<ShellPage, UsageError> {
     }
 }
 
+/// Returns whether a link begins with what can only be a host. `a.example/b` could be a relative link too.
+fn starts_with_address(link: &str) -> bool {
+    let first = link.split(['/', '?', '#']).next().unwrap_or_default();
+    let has_port = first.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    has_port || first == "localhost" || first.parse::<std::net::Ipv4Addr>().is_ok()
+}
+
 struct Shell {
     runner: Runner,
     flags: SpiderFlags,
@@ -114,9 +121,12 @@ impl Shell {
         if command != "fetch" {
             return session.answer(command, argument.trim());
         }
-        let is_local = session.response().url().scheme() == "file";
-        let page =
-            if is_local { page_of(argument.trim())? } else { ShellPage::Url(session.response().url().join(argument)?) };
+        let (current, target) = (session.response().url(), argument.trim());
+        let page = match current.scheme() {
+            "file" => page_of(target)?,
+            _ if starts_with_address(target) => ShellPage::Url(parse_url(target)?),
+            _ => ShellPage::Url(current.join(target)?),
+        };
         *session = self.open(page).await?;
         Ok(vec![status(session.response()).into()])
     }
