@@ -1,10 +1,11 @@
 # shellcheck shell=bash
 # Defines `provide NAME...`, which installs the tools that are missing. Source it from the repository's root.
 #
-# Root gets Debian's packages. What those lack, and all that any other user lacks, goes into target/tools.
+# Root gets Debian's packages. What those lack, and all that any other user lacks, goes into target/.
 
-tools=$PWD/target/tools
-export PATH=$tools/bin:$tools/debian/bin:$PATH
+# conda makes its folder only where there is none, so Debian's files have their own.
+tools=$PWD/target/tools unpacked=$PWD/target/chromium
+export PATH=$tools/bin:$unpacked/bin:$PATH
 # cargo must be given these, which `provide openssl-headers` may set.
 features=()
 
@@ -66,7 +67,7 @@ install_from_conda() {
 
 # conda-forge has no Chromium. Any user can unpack Debian's, with the libraries and fonts that this machine lacks.
 unpack_chromium() {
-  local to=$tools/debian package libraries
+  local to=$unpacked package libraries
   local apt=(apt-get -qqy -o "Dir::State::Lists=$to/lists" -o "Dir::Cache=$to/cache" -o Debug::NoLocking=true)
   echo "Unpacking Debian's Chromium into $to"
   mkdir -p "$to"/{bin,lists/partial,cache/archives/partial}

@@ -20,7 +20,7 @@ jobs:
       fail-fast: false
       matrix:
         # The oldest Ubuntu gives the oldest manylinux tag.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-14, macos-15-intel, windows-2022]
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel, windows-2022]
     runs-on: ${{ matrix.runner }}
     env:
       PYTHON: python
