@@ -50,6 +50,19 @@ fn a_bad_result_goes_beside_the_old_content_until_a_good_one_replaces_both() {
 }
 
 #[test]
+fn a_run_whose_callbacks_all_fail_keeps_the_old_content_and_is_incomplete() {
+    let (site, folder) = (Site::new(), Folder::with(&["probe"]));
+    let night = |flags: &str| folder.crawl(&format!("probe {} {flags}", site.url("/")));
+    let ways = ["-O all.jsonl", "-O changes.jsonl --changes -s ITEM_KEY=title -s HISTORY_DIR=history"];
+    site.json("/", json!({"item": {"title": "old"}}));
+    ways.iter().for_each(|flags| _ = night(flags).ok());
+    site.raw("/", reply(200, &["Content-Type: application/json"], "{"));
+    ways.iter().for_each(|flags| _ = night(flags).exits(4).logs("keeps its old content"));
+    all_hold(&folder, &["all.jsonl".into(), "changes.jsonl".into()], &["old"]);
+    night("-O new.jsonl").exits(3);
+}
+
+#[test]
 fn the_old_content_stays_while_the_crawl_runs_and_after_a_kill() {
     let server = Postgres::start();
     let (site, folder, feeds) = with_old_feeds(&server);

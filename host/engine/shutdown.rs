@@ -201,7 +201,7 @@ impl Engine {
             Closed::ReaderGone => (Reason::PipeClosed, None, None),
             Closed::Failed(error) => (Reason::Failed, Some(error), None),
         };
-        if closing.is_good {
+        if closing.is_good || passes && crawler.stats.count(Stats::SCRAPED) == 0 {
             let kept = |Withheld { feed, .. }: &Withheld| format!("no item came, so {feed} keeps its old content");
             shortfalls.extend(withheld.iter().flatten().map(kept));
         }
