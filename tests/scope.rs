@@ -65,7 +65,7 @@ fn the_fence_stops_even_the_operators_url_and_a_robots_redirect() {
     let (site, other) = (Site::new(), Site::new());
     crawl("tree", &format!("{} -s ALLOWED_DOMAINS=a.localhost", site.url("/")))
         .exits(1)
-        .logs("outside the operator's fence");
+        .logs("outside the domains that you allow");
     assert!(site.hits().is_empty());
     site.raw("/robots.txt", redirect(301, &other.url_on("127.0.0.1", "/robots.txt"))).pages(&["/"]);
     crawl("tree", &format!("{} {LOOPBACK} -s ALLOWED_DOMAINS=localhost", site.url("/"))).ok().titled(&["/"]);

@@ -59,7 +59,7 @@ pub fn from_folder(
     } else if job.progress.start_cursor > 0 {
         crawler
             .log
-            .info(format_args!("going on with the job in {path}: {items} items so far, and {waiting} requests wait"));
+            .info(format_args!("going on with the job in {path}: items so far: {items}, requests waiting: {waiting}"));
     }
     job.each_request(|(number, request)| {
             check(&request)?;

@@ -154,7 +154,7 @@ fn details(crawler: &Crawler, report: &Report, feeds: &[Feed]) -> Vec<String> {
     }
     if crawler.settings.is_job() && report.reason != Reason::Finished {
         lines.push(if report.reason == Reason::Incomplete && report.is_whole {
-            "no request is left in the job; go on with --retry-failed or a lower gate, or begin again with --restart"
+            "no request is left in the job; use --retry-failed, relax the EXPECT_* check, or begin again with --restart"
                 .into()
         } else {
             "the same command goes on from here".into()

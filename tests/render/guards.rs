@@ -94,7 +94,7 @@ fn a_page_loads_from_other_hosts_within_the_fence_but_navigates_only_within_the_
     assert_eq!((other.paths(), site.hits_on("/private").len()), (vec!["/lib.js".to_owned()], 0));
 
     let fenced = requested(&site, json!([{"url": "/uses"}]), &format!("{granted} -s ALLOWED_DOMAINS=localhost"));
-    fenced.titled(&["loading"]).logs("/lib.js failed: outside the operator's fence");
+    fenced.titled(&["loading"]).logs("/lib.js failed: outside the domains that you allow");
     assert_eq!(other.count(), 1);
 }
 
