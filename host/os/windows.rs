@@ -13,6 +13,8 @@ use super::{INTERRUPTED, Shortage};
 pub const PYTHON: &str = "python";
 pub const NPM: &str = "npm.cmd";
 pub const EDITOR: &str = "notepad";
+/// Whether compiled WebAssembly must have tables with which the system can unwind its frames.
+pub const NEEDS_UNWIND_INFO: bool = true;
 
 /// Does nothing, since a folder inherits its access list.
 pub fn make_folder_private(_: &Path) -> io::Result<()> {

@@ -1,6 +1,6 @@
 //! The loader goes from a `.wasm` file to its manifest and its compiled code, through the user's cache.
 
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::HashMap;
 use std::fs::{File, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use wasmtime::component::InstancePre;
 
 use super::bytecode::BytecodeCache;
@@ -18,6 +18,7 @@ use super::instance::{Instance, PluginCode, PluginFiles, Sandbox};
 use super::limits::Limits;
 use super::manifest::{Description, Kind, Manifest};
 use super::manifest_cache::{CachedManifest, ManifestCache};
+use super::parts::{self, PluginParts, unreadable_files};
 use super::runtime::Runtime;
 use super::scrapy::{ListedSpider, Rights, ScrapyLaunch, ScrapyProject};
 use crate::context::{Fault, Log, Printable, Traceback, shortened};
@@ -63,29 +64,6 @@ pub struct Loader {
     runtime: OnceLock<Runtime>,
     /// These are the components that came with files, by their hash. Many plugins share one.
     interpreters: Mutex<HashMap<blake3::Hash, InstancePre<Sandbox>>>,
-}
-
-/// A plugin's bytes, taken apart. Compiled code is kept by the component alone, so other files need none of their own.
-struct PluginParts<'a> {
-    component: &'a [u8],
-    component_hash: blake3::Hash,
-    sections: Vec<&'a [u8]>,
-    /// This hash is of all the bytes, in hexadecimal.
-    hash: String,
-}
-
-impl<'a> PluginParts<'a> {
-    fn of(bytes: &'a [u8]) -> Result<Self> {
-        let (component, sections) = split_sections(bytes).map_err(unreadable_files)?;
-        let mut hasher = blake3::Hasher::new();
-        let component_hash = hasher.update(component).finalize();
-        let hash = hasher.update(&bytes[component.len()..]).finalize().to_string();
-        Ok(Self { component, component_hash, sections, hash })
-    }
-}
-
-fn unreadable_files(problem: String) -> anyhow::Error {
-    anyhow!("its files cannot be read: {problem}")
 }
 
 impl Loader {
@@ -136,12 +114,22 @@ impl Loader {
         if let Some(code) = &plugin.code {
             return Ok(code.clone());
         }
-        let code = self.read(&plugin.path).and_then(|bytes| {
+        let read_whole = || {
+            let bytes = self.read(&plugin.path)?;
             let parts = PluginParts::of(&bytes)?;
             ensure!(parts.hash == plugin.hash, "it changed while it was being loaded; run the command again");
+            parts.remember(&self.manifests);
             self.prepare(&plugin.path, &parts)
-        });
-        code.map_err(|error| blame(&plugin.path, &error))
+        };
+        self.code_as_before(plugin).unwrap_or_else(read_whole).map_err(|error| blame(&plugin.path, &error))
+    }
+
+    /// Returns the code of a plugin that has run before, and reads only its files.
+    fn code_as_before(&self, plugin: &Plugin) -> Option<Result<PluginCode>> {
+        let (hash, rest) = parts::without_component(&plugin.path, &plugin.hash, &self.manifests)?;
+        let (_, sections) = split_sections(&rest).ok()?;
+        let compiled = self.machine_code(hash, |runtime| runtime.compiled(hash).context("it is not in the cache")?);
+        Some(self.with_sections(compiled.ok()?, hash, &sections, self.limits.memory, None))
     }
 
     /// Returns the Scrapy project in the `.wasm` file that holds this spider.
@@ -231,29 +219,48 @@ impl Loader {
         memory: Size,
         project: Option<&Path>,
     ) -> Result<PluginCode> {
-        if parts.sections.is_empty() {
-            return self.compile(path, parts.component).map(PluginCode::without_files);
+        let PluginParts { component, component_hash: hash, .. } = *parts;
+        let compiled = self.machine_code(hash, |runtime| {
+            runtime.compiled(hash).unwrap_or_else(|| {
+                let _progress = (component.len() > LARGE).then(|| show_progress(path));
+                runtime.compile(component, hash)
+            })
+        });
+        self.with_sections(compiled?, hash, &parts.sections, memory, project)
+    }
+
+    fn with_sections(
+        &self,
+        compiled: InstancePre<Sandbox>,
+        hash: blake3::Hash,
+        sections: &[&[u8]],
+        memory: Size,
+        project: Option<&Path>,
+    ) -> Result<PluginCode> {
+        if sections.is_empty() {
+            return Ok(PluginCode::without_files(compiled));
         }
-        let tree = FileTree::new(&parts.sections, memory.0).map_err(unreadable_files)?;
-        let mut interpreters = self.interpreters.lock().unwrap_or_else(PoisonError::into_inner);
-        let compiled = match interpreters.entry(parts.component_hash) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(new) => new.insert(self.compile(path, parts.component)?).clone(),
-        };
-        let bytecode = self
-            .cache
-            .as_ref()
-            .map(|cache| Arc::new(BytecodeCache::new(cache, parts.component_hash, compiled.clone(), project)));
+        let tree = FileTree::new(sections, memory.0).map_err(unreadable_files)?;
+        self.interpreters.lock().unwrap_or_else(PoisonError::into_inner).insert(hash, compiled.clone());
+        let bytecode =
+            self.cache.as_ref().map(|cache| Arc::new(BytecodeCache::new(cache, hash, compiled.clone(), project)));
         Ok(PluginCode { compiled, files: Some(Arc::new(PluginFiles { tree, bytecode })), startup: None, native: None })
     }
 
-    fn compile(&self, path: &Path, bytes: &[u8]) -> Result<InstancePre<Sandbox>> {
-        let _progress = (bytes.len() > LARGE).then(|| show_progress(path));
-        if let Some(runtime) = self.runtime.get() {
-            return runtime.compile(bytes);
+    /// Returns the code of an interpreter that is loaded already, or else what `load` gives.
+    fn machine_code(
+        &self,
+        hash: blake3::Hash,
+        load: impl FnOnce(&Runtime) -> Result<InstancePre<Sandbox>>,
+    ) -> Result<InstancePre<Sandbox>> {
+        if let Some(known) = self.interpreters.lock().unwrap_or_else(PoisonError::into_inner).get(&hash) {
+            return Ok(known.clone());
         }
-        let runtime = Runtime::new(self.cache.as_ref().map(|cache| cache.join("compiled")).as_deref())?;
-        self.runtime.get_or_init(|| runtime).compile(bytes)
+        if let Some(runtime) = self.runtime.get() {
+            return load(runtime);
+        }
+        let runtime = Runtime::new(self.cache.as_deref())?;
+        load(self.runtime.get_or_init(|| runtime))
     }
 
     async fn describe(&self, path: &Path, parts: &PluginParts<'_>) -> Result<Description> {
@@ -274,7 +281,7 @@ impl Loader {
     }
 }
 
-/// Logs now and then until what it returns is dropped. Code that is in the cache loads before the first line.
+/// Logs now and then until what it returns is dropped.
 fn show_progress(path: &Path) -> mpsc::Sender<()> {
     let ((sender, done), path, began) = (mpsc::channel(), path.to_owned(), Instant::now());
     std::thread::spawn(move || {

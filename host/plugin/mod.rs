@@ -15,10 +15,13 @@ mod index;
 mod instance;
 mod limits;
 mod loader;
+#[allow(unsafe_code)]
+mod machine_code;
 mod manifest;
 mod manifest_cache;
 mod messages;
 mod native;
+mod parts;
 mod pool;
 mod rules;
 mod runtime;

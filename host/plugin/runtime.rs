@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::{Cache, CacheConfig, Config, Engine};
+use wasmtime::{Config, Engine};
 
 use super::files;
 use super::imports::bindings::AllImports;
 use super::instance::Sandbox;
+use super::machine_code::MachineCodeCache;
 
 /// This is how long a busy plugin runs before other tasks get to run and its time limit is checked.
 const TICK: Duration = Duration::from_millis(20);
@@ -19,6 +20,7 @@ const FIBER_STACK: usize = 8 << 20;
 
 pub struct Runtime {
     linker: Linker<Sandbox>,
+    cache: Option<MachineCodeCache>,
 }
 
 /// Returns whether `ulimit -v` leaves too little for the 4 GiB that wasmtime reserves for each instance.
@@ -36,13 +38,13 @@ impl Runtime {
             .epoch_interruption(true)
             .max_wasm_stack(WASM_STACK)
             .async_stack_size(FIBER_STACK)
-            .wasm_backtrace_max_frames(None);
+            .wasm_backtrace_max_frames(None)
+            .generate_address_map(false)
+            .native_unwind_info(crate::os::NEEDS_UNWIND_INFO);
         if is_address_space_scarce() {
             // Compiled code then checks every access, where it otherwise leaves that to unmapped pages.
             config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(32 << 20);
         }
-        // A cache that cannot be made costs only time.
-        config.cache(cache.and_then(|folder| Cache::new(CacheConfig::new().with_directory(folder).clone()).ok()));
         let engine = Engine::new(&config)?;
 
         let weak = engine.weak();
@@ -56,10 +58,15 @@ impl Runtime {
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         files::add_to_linker(&mut linker, Sandbox::filesystem)?;
         AllImports::add_to_linker::<_, HasSelf<_>>(&mut linker, |sandbox| &mut sandbox.call)?;
-        Ok(Self { linker })
+        Ok(Self { linker, cache: cache.map(|cache| MachineCodeCache::new(cache, &engine)) })
     }
 
-    pub fn compile(&self, bytes: &[u8]) -> Result<InstancePre<Sandbox>> {
+    /// Returns the code of the component with this hash, if it has been compiled before.
+    pub fn compiled(&self, hash: blake3::Hash) -> Option<Result<InstancePre<Sandbox>>> {
+        self.cache.as_ref()?.get(hash).map(|component| self.link(&component))
+    }
+
+    pub fn compile(&self, bytes: &[u8], hash: blake3::Hash) -> Result<InstancePre<Sandbox>> {
         ensure!(bytes.starts_with(b"\0asm"), "it is not a WebAssembly file");
         ensure!(
             !bytes.starts_with(b"\0asm\x01\0\0\0"),
@@ -68,7 +75,12 @@ impl Runtime {
         let component = Component::from_binary(self.linker.engine(), bytes)
             .map_err(anyhow::Error::from)
             .context("it is damaged")?;
-        let linked = self.linker.instantiate_pre(&component).map_err(anyhow::Error::from);
+        self.cache.iter().for_each(|cache| cache.put(hash, &component));
+        self.link(&component)
+    }
+
+    fn link(&self, component: &Component) -> Result<InstancePre<Sandbox>> {
+        let linked = self.linker.instantiate_pre(component).map_err(anyhow::Error::from);
         linked.context("it needs something that this version of wasmcrawl does not offer")
     }
 }

@@ -13,6 +13,8 @@ use crate::os::Shortage;
 pub const PYTHON: &str = "python3";
 pub const NPM: &str = "npm";
 pub const EDITOR: &str = "vi";
+/// Whether compiled WebAssembly must have tables with which the system can unwind its frames.
+pub const NEEDS_UNWIND_INFO: bool = false;
 
 /// Returns the limit that `ulimit -v` sets, in bytes.
 pub fn address_space_limit() -> Option<u64> {

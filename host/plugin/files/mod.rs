@@ -8,6 +8,6 @@ mod tests;
 mod tree;
 mod wasi;
 
-pub use section::{MAX_UNPACKED_BYTES, SectionWriter, split_sections};
+pub use section::{COMPONENT_HEADER, MAX_UNPACKED_BYTES, SectionWriter, split_sections};
 pub use tree::{Attachment, FileTree};
 pub use wasi::{Filesystem, add_to_linker};

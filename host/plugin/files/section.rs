@@ -7,7 +7,7 @@ use bytes::Bytes;
 const NAME: &[u8] = b"wasmcrawl-files";
 const VERSION: u8 = 1;
 const CUSTOM_SECTION: u8 = 0;
-const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
+pub const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
 const MAX_SECTIONS: usize = 16;
 pub const MAX_PATH_BYTES: usize = 1024;
 pub const MAX_UNPACKED_BYTES: usize = 512 << 20;
