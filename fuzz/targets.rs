@@ -6,7 +6,8 @@ use url::Url;
 
 use super::robots::Rules;
 use crate::document::{
-    DecimalMark, Error, Extractor, Found, Hit, MarkupLanguage, NodeRef, Page, Rule, Selector, soonest_refresh,
+    DecimalMark, Error, Extractor, Found, Hit, JsonStyle, MarkupLanguage, NodeRef, Page, Rule, Selector,
+    soonest_refresh,
 };
 use crate::model::{Admitted, HtmlTree, Request, Response, link};
 
@@ -114,8 +115,17 @@ pub fn run(target: &str, bytes: &[u8], extractor: &Extractor) -> Result<(), Erro
         }
         "pattern" => extractor.regex(first_line)?.extract(rest, &mut Vec::new())?,
         "literal" => {
-            let found = extractor.js_literal(Selector::Value(rest), first_line)?.unwrap_or_default();
-            serde_json::from_str::<serde_json::Value>(&found.to_string()).expect("a literal becomes JSON");
+            let found = extractor.js_literal(Selector::Value(rest), first_line)?;
+            serde_json::from_str::<serde_json::Value>(found.as_deref().unwrap_or("null"))
+                .expect("a literal becomes JSON");
+        }
+        "marshal" => {
+            let from_json = extractor.json_as_marshal(whole)?;
+            if let Some(json) =
+                extractor.marshal_as_json(from_json.as_deref().unwrap_or(bytes), JsonStyle::SpacedAscii)?
+            {
+                serde_json::from_str::<serde::de::IgnoredAny>(&json).expect("a value becomes JSON");
+            }
         }
         "form" => {
             let root = extractor.root(whole)?;

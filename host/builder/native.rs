@@ -12,7 +12,7 @@ use crate::context::{Fault, Output, Spider};
 use crate::document::{
     self, Article, Budget, CSV_ROW_SKIPPED, ContentScope, Error, Extractor, Found, Hit, NodeRef, Page, Rule,
 };
-use crate::model::{Failure, Request, Response};
+use crate::model::{Failure, Request, Response, json};
 use crate::settings::Settings;
 
 /// A hostile page must not hold up a spider that has no sandbox either.
@@ -135,7 +135,8 @@ impl Document {
 
     /// Returns the JavaScript literal that follows `marker` in one of the page's scripts.
     pub fn js_literal(&self, marker: &str) -> Result<Option<Value>, Fault> {
-        self.extractor.js_literal_in_page(&self.page, marker).map_err(fault)
+        let found = self.extractor.js_literal_in_page(&self.page, marker).map_err(fault)?;
+        found.map(|text| json::value_of(&text)).transpose().map_err(|error| Fault::new(error.to_string()))
     }
 
     /// Returns the page's schema.org objects of a type, or of any type if `kind` is empty.
@@ -171,7 +172,7 @@ impl Document {
                 .sum()
         };
         let rows = std::iter::from_fn(|| self.extractor.csv_row(&mut reader).transpose());
-        let rows = self.within_budget(rows, size)?;
+        let rows = self.within_budget(rows.map(|row| json::value_of(&row?).map_err(Error::invalid)), size)?;
         Ok(CsvTable {
             rows,
             skipped: reader.skipped.iter().map(|line| format!("line {line} {CSV_ROW_SKIPPED}")).collect(),

@@ -37,7 +37,10 @@ impl Tree {
         u32::try_from(text.len() + 1).map_err(|_| Spent::Memory).and_then(|_| budget.fits(text.len()))?;
         budget.work(steps_for(text.len()))?;
         let mut tree = Self { source: with_line_feeds(text), ..Self::default() };
-        tree.nodes.reserve(text.len() / 32 + 8);
+        // Growing would copy a large tree, so its tags are counted. Each may make a node, and be followed by a text.
+        let is_large = text.len() > 1 << 20;
+        let nodes = if is_large { 2 * memchr::memchr_iter(b'<', text.as_bytes()).count() } else { text.len() / 24 };
+        tree.nodes.reserve(nodes.min(budget.room() / size_of::<Node>()) + 8);
         tree.attributes.reserve(text.len() / 64);
         tree.create(NodeKind::Document, Name::NONE, Span::default());
         Ok(tree)
@@ -49,6 +52,10 @@ impl Tree {
             self.renumber();
             self.mark_subtrees();
         }
+        if self.nodes.capacity() > 4 * self.nodes.len() + (1 << 12) {
+            self.nodes.shrink_to_fit();
+        }
+        self.name_digests = self.nodes.iter().map(|node| node.name.digest()).collect();
         budget.keep(self.bytes()).map(|()| self)
     }
 
@@ -79,6 +86,20 @@ impl Tree {
         id
     }
 
+    /// Makes a node at a point in the tree.
+    #[inline(always)]
+    pub(super) fn insert(&mut self, kind: NodeKind, name: Name, data: Span, point: InsertionPoint) -> NodeId {
+        let (id, previous) = (self.nodes.len() as NodeId, self.node_before(point));
+        self.nodes.push(Node {
+            parent: point.parent,
+            previous,
+            next: point.before,
+            ..Node::detached(kind, name, data)
+        });
+        self.link_between(point.parent, previous, point.before, (id, id));
+        id
+    }
+
     /// Returns the node that one inserted at this point would follow.
     #[inline]
     pub(super) fn node_before(&self, point: InsertionPoint) -> NodeId {
@@ -102,7 +123,7 @@ impl Tree {
     }
 
     /// Points `previous` forward and `next` back at the two given nodes.
-    #[inline]
+    #[inline(always)]
     fn link_between(&mut self, parent: NodeId, previous: NodeId, next: NodeId, (forward, back): (NodeId, NodeId)) {
         if previous != NO_NODE {
             self.node_mut(previous).next = forward;

@@ -31,6 +31,18 @@ pub struct Budget {
     /// The clock is read again once the count of steps passes this.
     next_read: Cell<u64>,
     late: Cell<bool>,
+    /// Past this step, work fails as it does past the deadline.
+    last_step: Cell<u64>,
+}
+
+/// While this lives, a budget has only a few more steps.
+pub struct StepLimit<'a>(&'a Budget);
+
+impl Drop for StepLimit<'_> {
+    fn drop(&mut self) {
+        self.0.last_step.set(u64::MAX);
+        self.0.late.set(self.0.late.get() && self.0.deadline.has_passed());
+    }
 }
 
 impl Budget {
@@ -41,6 +53,7 @@ impl Budget {
             steps: Cell::new(0),
             next_read: Cell::new(STEPS_BETWEEN_CLOCK_READS),
             late: Cell::new(false),
+            last_step: Cell::new(u64::MAX),
         }
     }
 
@@ -58,9 +71,21 @@ impl Budget {
         self.steps.set(self.steps.get() + steps as u64);
         if self.steps.get() > self.next_read.get() {
             self.next_read.set(self.steps.get() + STEPS_BETWEEN_CLOCK_READS);
-            self.late.set(self.deadline.has_passed());
+            self.late.set(self.steps.get() > self.last_step.get() || self.deadline.has_passed());
         }
         if self.late.get() { Err(Spent::Time) } else { Ok(()) }
+    }
+
+    /// Bounds work that may never be needed, so that it cannot use up the call's time.
+    pub fn limit_steps(&self, more: u64) -> StepLimit<'_> {
+        self.last_step.set(self.steps.get() + more);
+        StepLimit(self)
+    }
+
+    /// Returns the work that has been counted so far.
+    #[cfg(test)]
+    pub fn steps_in_all(&self) -> u64 {
+        self.steps.get()
     }
 
     /// Returns whether work that cannot be interrupted, and takes at worst this long, would end in time.
@@ -88,12 +113,18 @@ impl Budget {
 }
 
 #[cfg(test)]
+#[test]
+fn work_goes_on_once_a_limit_of_steps_is_lifted() {
+    let budget = Budget::ample();
+    let limit = budget.limit_steps(10_000);
+    assert_eq!([budget.work(9_000), budget.work(9_000), budget.work(1)], [Ok(()), Err(Spent::Time), Err(Spent::Time)]);
+    drop(limit);
+    assert_eq!([budget.work(1), budget.work(90_000)], [Ok(()), Ok(())]);
+}
+
+#[cfg(test)]
 impl Budget {
     pub fn ample() -> Self {
         Self::new(Instant::now() + Duration::from_secs(3600), 1 << 30)
-    }
-
-    pub fn steps_in_all(&self) -> u64 {
-        self.steps.get()
     }
 }

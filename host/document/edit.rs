@@ -92,6 +92,7 @@ impl Tree {
         kept.into_iter().for_each(|(index, name)| self.attributes[index as usize].name = name);
         if let Some(name) = new_name {
             self.node_mut(id).name = self.names.intern(&name);
+            self.name_digests[id as usize] = self.node(id).name.digest();
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use url::Url;
 
-use super::data::{literal, price, schema, sitemap, table};
+use super::data::{literal, marshal, price, schema, sitemap, table};
 use super::links::UrlFilter;
 use super::markdown::MarkdownWriter;
 use super::omissions::Omissions;
@@ -16,8 +16,8 @@ use super::queries::TBODY_ADVICE;
 use super::selector::outermost;
 use super::{
     Article, Bindings, Budget, ContentScope, CsvLayout, CsvRows, DecimalMark, Error, FormChoices, FormField,
-    FormSubmission, Found, Hit, HitKind, LxmlElement, MarkupLanguage, MarkupMethod, NodeRef, Page, Price, Queries,
-    Rule, Selector, SitemapEntry, Spent, Tree, form, lxml, steps_for, visible,
+    FormSubmission, Found, Hit, HitKind, JsonStyle, LxmlElement, MarkupLanguage, MarkupMethod, NodeRef, Page, Price,
+    Queries, Rule, Selector, SitemapEntry, Spent, Tree, form, lxml, steps_for, visible,
 };
 use super::{article, content};
 use crate::model::{HtmlTree, link};
@@ -211,17 +211,30 @@ impl Extractor {
         Ok(Regex { pattern: self.queries.pattern(pattern, &self.budget)?, budget: &self.budget })
     }
 
-    /// Finds the JavaScript literal that follows `marker` in the page's scripts, or in its body if it is not HTML.
-    pub fn js_literal_in_page(&self, page: &Page, marker: &str) -> Result<Option<Value>, Error> {
+    /// Finds the JavaScript literal that follows `marker` in the page's scripts, or in its body if it is not HTML, and
+    /// returns it as JSON.
+    pub fn js_literal_in_page(&self, page: &Page, marker: &str) -> Result<Option<String>, Error> {
         literal::in_page(page, marker, &self.budget)
     }
 
-    /// Finds the JavaScript literal that follows `marker` in a text, or in the scripts under an element.
-    pub fn js_literal(&self, scope: Selector<'_>, marker: &str) -> Result<Option<Value>, Error> {
+    /// Does the same in a text, or in the scripts under an element.
+    pub fn js_literal(&self, scope: Selector<'_>, marker: &str) -> Result<Option<String>, Error> {
         match scope {
             Selector::Node(node) => literal::find(node.tree, node.hit, marker, &self.budget),
             Selector::Value(script) => literal::after(script, marker, &self.budget),
         }
+    }
+
+    /// Returns the body in Python's `marshal` format, if it is plain JSON in UTF-8.
+    pub fn json_as_marshal(&self, page: &Page) -> Result<Option<Vec<u8>>, Spent> {
+        let body = &page.response.body;
+        let is_utf8 = page.encoding() == encoding_rs::UTF_8 || page.encoding().is_ascii_compatible() && body.is_ascii();
+        if is_utf8 { marshal::from_json(body, &self.budget) } else { Ok(None) }
+    }
+
+    /// Returns a value in Python's `marshal` format as JSON, if it has only JSON's types.
+    pub fn marshal_as_json(&self, value: &[u8], style: JsonStyle) -> Result<Option<String>, Spent> {
+        marshal::to_json(value, style, &self.budget)
     }
 
     /// Returns the page's outermost schema.org objects of a type, or of any type if `kind` is empty.
@@ -265,7 +278,8 @@ impl Extractor {
         CsvRows::new(&page.text()?, layout, &self.budget)
     }
 
-    pub fn csv_row(&self, rows: &mut CsvRows) -> Result<Option<Value>, Error> {
+    /// Returns the next row as a JSON object.
+    pub fn csv_row(&self, rows: &mut CsvRows) -> Result<Option<String>, Error> {
         rows.next(&self.budget)
     }
 

@@ -1,11 +1,13 @@
 //! A link rule says which of a page's links, or of a sitemap's URLs, a spider follows.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::css::Css;
+use super::html::spelling::lower_case;
 use super::names::tag;
 use super::pattern::{Pattern, check_pattern};
 use super::xpath::{Bindings, XPath};
@@ -137,5 +139,6 @@ impl Rule {
 /// Returns whether a URL ends as that of a download does.
 pub fn is_file(url: &Url) -> bool {
     let ending = url.path().rsplit_once('.').map_or("", |(_, ending)| ending);
-    (2..=5).contains(&ending.len()) && FILES.split(' ').any(|known| known.eq_ignore_ascii_case(ending))
+    static ENDINGS: LazyLock<HashSet<&str>> = LazyLock::new(|| FILES.split(' ').collect());
+    (2..=5).contains(&ending.len()) && ENDINGS.contains(&*lower_case(ending))
 }

@@ -2,6 +2,8 @@
 
 use foldhash::HashMap;
 
+use super::tree::Span;
+
 /// An element's name. Known names are constants; the others are numbered within their document.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Name(u32);
@@ -204,12 +206,67 @@ const fn first_slot(name: &[u8]) -> usize {
     ((*first | 0x20) as usize * 67 + (*last | 0x20) as usize * 13 + name.len() * 251) % SLOTS
 }
 
+/// A name of up to this many bytes fits in one word, with its length.
+const SHORT: usize = 7;
+
+/// The short known names in lower case, each as one word, by its hash. No two have the same slot.
+static SHORT_NAMES: [(u64, Name); SHORT_SLOTS] = {
+    let mut table = [(0, Name::NONE); SHORT_SLOTS];
+    let mut position = 0;
+    while position < KNOWN.len() {
+        let name = KNOWN[position].0.as_bytes();
+        if name.len() <= SHORT {
+            let mut bytes = [0; 8];
+            bytes.split_at_mut(name.len()).0.copy_from_slice(name);
+            let word = word_of(bytes, name.len());
+            assert!(table[short_slot(word)].0 == 0, "two names collide; choose another factor in short_slot");
+            table[short_slot(word)] = (word, Name(position as u32));
+        }
+        position += 1;
+    }
+    table
+};
+const SHORT_SLOTS: usize = 1024;
+
+#[inline(always)]
+const fn word_of(bytes: [u8; 8], length: usize) -> u64 {
+    u64::from_le_bytes(bytes) & ((1 << (8 * length)) - 1) | (length as u64) << 56
+}
+
+#[inline(always)]
+const fn short_slot(word: u64) -> usize {
+    (word.wrapping_mul(0x4015_6A8D_1CA7_E313) >> (u64::BITS - SHORT_SLOTS.ilog2())) as usize
+}
+
 impl Name {
     /// The name of whatever is not an HTML element.
     pub const NONE: Self = Self(u32::MAX);
 
-    /// Looks up a name in any mix of cases.
+    /// Does what `known` does for a name in a page, with no loop for a short one in lower case.
+    #[inline(always)]
+    pub fn known_at(page: &[u8], name: Span) -> Option<Self> {
+        if let (Some(bytes), length @ 1..=SHORT) = (page[name.start as usize..].first_chunk(), name.range().len()) {
+            let word = word_of(*bytes, length);
+            let (found, name) = SHORT_NAMES[short_slot(word)];
+            if found == word {
+                return Some(name);
+            }
+        }
+        Self::known(&page[name.range()])
+    }
+
+    /// Returns a byte that few other names in one document have.
     #[inline]
+    pub fn digest(self) -> u8 {
+        const UNKNOWN: u32 = u8::MAX as u32 - KNOWN.len() as u32;
+        match self.0.checked_sub(KNOWN.len() as u32) {
+            None => self.0 as u8,
+            Some(_) if self == Self::NONE => u8::MAX,
+            Some(number) => (KNOWN.len() as u32 + number % UNKNOWN) as u8,
+        }
+    }
+
+    /// Looks up a name in any mix of cases.
     pub fn known(name: &[u8]) -> Option<Self> {
         name.first()?;
         let mut slot = first_slot(name);

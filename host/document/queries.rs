@@ -124,7 +124,7 @@ impl Queries {
     fn look_for_tbody(&self, query: &str, tree: &Tree, scope: Hit, budget: &Budget) -> Result<(), Spent> {
         if !tree.xml && !tree.is_lxml() && names_row_as_child(query) {
             budget.work(tree.subtree(scope.node).len())?;
-            if tree.subtree(scope.node).any(|id| tree.node(id).name == tag::TBODY) {
+            if tree.named_among(tree.subtree(scope.node), tag::TBODY).next().is_some() {
                 self.missed_tbody.set(Some(query.to_owned()));
             }
         }
@@ -134,7 +134,7 @@ impl Queries {
 
 /// Returns whether a query has `> tr` or `/tr` after something other than a table's section.
 fn names_row_as_child(query: &str) -> bool {
-    query.match_indices("tr").any(|(at, _)| {
+    query.as_bytes().windows(2).zip(0..).filter(|(pair, _)| *pair == b"tr").any(|(_, at)| {
         let parent = query[..at].trim_end().strip_suffix(['>', '/']).filter(|parent| !parent.ends_with('/'));
         let parent = parent.and_then(|parent| parent.trim_end().rsplit(['/', '>']).next());
         !query[at + 2..].starts_with(|c: char| c.is_alphanumeric() || c == '-')

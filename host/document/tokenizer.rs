@@ -2,6 +2,7 @@
 
 use memchr::{memchr, memchr2};
 
+use super::search::{find, past_name_bytes};
 use super::tree::{Attribute, Span};
 
 #[derive(Clone, Copy, Debug)]
@@ -59,8 +60,9 @@ static CLASSES: [u8; 256] = {
 };
 
 /// Returns the first position at or after `at` with a byte of the class, or the end.
-#[inline]
-fn until(page: &[u8], mut at: usize, class: u8) -> usize {
+#[inline(always)]
+fn until(page: &[u8], at: usize, class: u8) -> usize {
+    let mut at = past_name_bytes(page, at);
     while page.get(at).is_some_and(|&byte| CLASSES[usize::from(byte)] & class == 0) {
         at += 1;
     }
@@ -73,11 +75,6 @@ fn skip_space(page: &[u8], mut at: usize) -> usize {
         at += 1;
     }
     at
-}
-
-#[inline]
-fn find(page: &[u8], at: usize, byte: u8) -> Option<usize> {
-    memchr(byte, &page[at..]).map(|offset| at + offset)
 }
 
 fn starts_with(text: &[u8], word: &str) -> bool {
@@ -114,7 +111,7 @@ impl Tokenizer {
     }
 
     /// Reads the next token.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, page: &[u8], attributes: &mut Vec<Attribute>, cdata: CdataMode) -> Lexeme {
         loop {
             let at = self.at;
@@ -135,7 +132,7 @@ impl Tokenizer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn text(&mut self, page: &[u8]) -> Lexeme {
         let start = self.at;
         self.at = loop {
@@ -149,9 +146,14 @@ impl Tokenizer {
         Lexeme::Text(Span::new(start, self.at))
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_tag(&mut self, page: &[u8], attributes: &mut Vec<Attribute>) -> Lexeme {
-        let lexeme = self.tag(page, self.at + 2, attributes);
+        let (start, end) = (self.at + 2, past_name_bytes(page, self.at + 3));
+        if page.get(end) == Some(&b'>') {
+            self.at = end + 1;
+            return Lexeme::End { name: Span::new(start, end) };
+        }
+        let lexeme = self.tag(page, start, attributes);
         let Lexeme::Start { name, attributes: ignored, .. } = lexeme else { return lexeme };
         attributes.truncate(ignored.start as usize);
         Lexeme::End { name }
@@ -243,7 +245,7 @@ impl Tokenizer {
 }
 
 /// Reads the attribute at `start`, and returns the position after it.
-#[inline]
+#[inline(always)]
 fn attribute(page: &[u8], start: usize, attributes: &mut Vec<Attribute>) -> usize {
     let name_end = until(page, start + 1, ENDS_ATTRIBUTE_NAME);
     let mut at = skip_space(page, name_end);

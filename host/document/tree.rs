@@ -11,7 +11,7 @@ use htmlize::Context;
 
 use super::html::spelling;
 use super::names::{Name, Names, tag};
-use super::{Budget, Spent, lxml, steps_for};
+use super::{Budget, Spent, lxml, steps_for, xml};
 use crate::model::HtmlTree;
 
 pub type NodeId = u32;
@@ -128,13 +128,15 @@ impl Hit {
 pub struct Tree {
     pub(super) source: String,
     pub(super) nodes: Vec<Node>,
+    /// The digest of each node's name, which can be searched many at a time. That of a dropped node is out of date.
+    pub(super) name_digests: Vec<u8>,
     pub(super) attributes: Vec<Attribute>,
     pub(super) joined: Vec<String>,
     pub(super) joined_bytes: usize,
     pub(super) names: Names,
     /// Each form control, and the form that was open when it was parsed.
     pub(super) form_owners: Vec<(NodeId, NodeId)>,
-    /// The document is XML, so names keep their case, and references have been decoded already.
+    /// The document is XML, so names keep their case, and the references in attributes have been decoded already.
     pub(super) xml: bool,
     /// This says by whose rules the tree was built, and by whose it is queried and written out.
     pub(super) html_tree: HtmlTree,
@@ -149,7 +151,7 @@ impl Tree {
     #[inline]
     pub fn bytes(&self) -> usize {
         self.source.len()
-            + size_of_val(self.nodes.as_slice())
+            + self.nodes.len() * (size_of::<Node>() + size_of::<u8>())
             + size_of_val(self.attributes.as_slice())
             + self.joined_bytes
             + self.names.bytes()
@@ -283,6 +285,7 @@ impl Tree {
     pub(super) fn text(&self, id: NodeId) -> Cow<'_, str> {
         let node = self.node(id);
         match node.kind {
+            NodeKind::Text if self.xml => without_nul(xml::decode(&self.source[node.data.range()], self.html_tree)),
             NodeKind::Text => decode(&self.source[node.data.range()], Context::General),
             NodeKind::JoinedText => Cow::Borrowed(&self.joined[node.data.start as usize]),
             NodeKind::Html
@@ -395,11 +398,16 @@ impl Tree {
         self.characters(hit).or_else(|| self.attribute(hit.node, "href"))
     }
 
+    /// Returns the nodes in a range that have this name.
+    #[inline]
+    pub(super) fn named_among(&self, range: Range<NodeId>, name: Name) -> impl DoubleEndedIterator<Item = NodeId> {
+        memchr::memchr_iter(name.digest(), &self.name_digests[range.start as usize..range.end as usize])
+            .map(move |offset| range.start + offset as NodeId)
+            .filter(move |&id| self.node(id).name == name)
+    }
+
     pub(super) fn elements_named(&self, name: Name) -> impl DoubleEndedIterator<Item = NodeId> {
-        (0..self.node_count())
-            .zip(&self.nodes)
-            .filter(move |(_, node)| node.name == name && node.kind == NodeKind::Html)
-            .map(|(id, _)| id)
+        self.named_among(0..self.node_count(), name).filter(|&id| self.node(id).kind == NodeKind::Html)
     }
 
     /// Returns the `content` of the last `<meta>` with this name.
@@ -423,5 +431,5 @@ pub(super) fn decode(text: &str, context: Context) -> Cow<'_, str> {
 }
 
 pub(super) fn without_nul(text: Cow<'_, str>) -> Cow<'_, str> {
-    if text.contains('\0') { Cow::Owned(text.replace('\0', "\u{FFFD}")) } else { text }
+    if memchr::memchr(0, text.as_bytes()).is_some() { Cow::Owned(text.replace('\0', "\u{FFFD}")) } else { text }
 }

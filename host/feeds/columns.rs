@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::Feed;
 use crate::context::Log;
-use crate::model::Item;
+use crate::model::{Item, json};
 
 /// The only column of a table that has no fields yet, as a table cannot have none.
 pub const PLACEHOLDER: &str = "_empty";
@@ -77,6 +77,14 @@ impl RowNotices {
                 "a row of {feed} has nothing in the column for `{field}` of ITEM_KEY; such rows are added, and update none"
             ));
         }
+    }
+}
+
+/// Returns what `text` does, given a value's JSON.
+pub fn text_of_json(value: Cow<'_, str>) -> Option<Cow<'_, str>> {
+    match value {
+        Cow::Borrowed(value) if let Some(text) = json::string(value) => Some(text),
+        other => text(&json::value_of(&other).ok()?).map(|text| text.into_owned().into()),
     }
 }
 

@@ -40,6 +40,9 @@ pub struct Closing {
     pub finishes_job: bool,
 }
 
+/// One callback may give any number of items, and a feed's text for all of them is not held at once.
+const ITEMS_AT_ONCE: usize = 4096;
+
 /// A feed with `-O` that has kept its old content, or any feed that a forced stop has left behind.
 #[derive(Debug)]
 pub struct Withheld {
@@ -171,7 +174,12 @@ impl FeedSet {
 
     /// Writes items, and counts them once every feed has them. A feed that fails is written to no more.
     fn deliver(&mut self, items: &[Item]) -> Result<()> {
-        let mut result = Ok(());
+        let mut parts = items.chunks(ITEMS_AT_ONCE);
+        let first = self.deliver_part(parts.next().unwrap_or_default(), Ok(()));
+        parts.fold(first, |so_far, part| self.deliver_part(part, so_far))
+    }
+
+    fn deliver_part(&mut self, items: &[Item], mut result: Result<()>) -> Result<()> {
         for mut open in std::mem::take(&mut self.feeds) {
             match open.write(items) {
                 Ok(()) => self.feeds.push(open),

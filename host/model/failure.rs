@@ -132,7 +132,9 @@ impl Cause {
             Self::Refused(TooLong) => {
                 ("url_too_long", "urllength/request_ignored_count", "URL too long", "URLLENGTH_LIMIT")
             }
-            Self::Refused(Fenced) => ("fenced", "offsite/filtered", "outside the domains that you allow", "ALLOWED_DOMAINS"),
+            Self::Refused(Fenced) => {
+                ("fenced", "offsite/filtered", "outside the domains that you allow", "ALLOWED_DOMAINS")
+            }
             Self::Refused(Offsite) => ("offsite", "offsite/filtered", "offsite", "the spider's allowed_domains"),
             Self::Refused(Private) => {
                 ("private_address", "refused/private_address", "private address", "ALLOW_PRIVATE_HOSTS")

@@ -1,8 +1,9 @@
 //! An item is one JSON object, kept as text so that key order and numbers stay as the spider wrote them.
 
 use serde::Serialize;
-use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
+
+use super::json::{plain_value, value_of};
 
 /// A scraped item, which is one JSON object.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,58 +27,6 @@ pub(crate) enum JsonFidelity {
     Approximate,
 }
 
-/// Returns whether the JSON must be parsed in full. Skipping over JSON checks neither its depth nor its surrogates,
-/// and every feed must be able to read an item.
-fn needs_full_check(json: &[u8]) -> bool {
-    memchr::memchr2_iter(b'{', b'[', json).count() > 100
-        || memchr::memchr_iter(b'\\', json).any(|at| json.get(at + 1) == Some(&b'u'))
-}
-
-/// Returns whether the JSON may have a key that serde_json reserves. serde_json takes an object whose key begins
-/// with `$serde_json::private` for a number or raw text of its own. Any of that key's letters may be escaped.
-fn may_have_reserved_key(json: &[u8]) -> bool {
-    memchr::memchr2_iter(b'$', b'\\', json)
-        .any(|at| matches!(json[at..], [b'$', b's', b'e', b'r', ..] | [b'\\', b'u', b'0', b'0', b'2'..=b'7', ..]))
-}
-
-/// Puts `_` ahead of every key.
-fn with_marked_keys(json: &str) -> String {
-    let (mut marked, mut copied, mut opened, mut is_escaped) = (String::new(), 0, None, false);
-    for (at, byte) in json.bytes().enumerate() {
-        if byte == b'"' && !is_escaped {
-            match opened.take() {
-                None => opened = Some(at + 1),
-                Some(start) if json[at + 1..].trim_ascii_start().starts_with(':') => {
-                    marked.extend([&json[copied..start], "_"]);
-                    copied = start;
-                }
-                Some(_) => {}
-            }
-        }
-        is_escaped = byte == b'\\' && !is_escaped;
-    }
-    marked + &json[copied..]
-}
-
-fn with_unmarked_keys(value: Value) -> Value {
-    match value {
-        Value::Object(members) => {
-            members.into_iter().map(|(key, value)| (key[1..].to_owned(), with_unmarked_keys(value))).collect()
-        }
-        Value::Array(values) => values.into_iter().map(with_unmarked_keys).collect(),
-        plain => plain,
-    }
-}
-
-/// Parses JSON in which every key is only a key.
-fn value_of(json: &str) -> serde_json::Result<Value> {
-    if may_have_reserved_key(json.as_bytes()) {
-        serde_json::from_str(&with_marked_keys(json)).map(with_unmarked_keys)
-    } else {
-        serde_json::from_str(json)
-    }
-}
-
 impl Item {
     pub fn new(fields: &impl Serialize) -> Result<Self, String> {
         Self::parse(serde_json::to_string(fields).map_err(|error| error.to_string())?)
@@ -88,12 +37,10 @@ impl Item {
     }
 
     pub fn parse(json: String) -> Result<Self, String> {
-        let checked = if needs_full_check(json.as_bytes()) {
-            value_of(&json).map(drop)
-        } else {
-            serde_json::from_str::<IgnoredAny>(&json).map(drop)
-        };
-        checked.map_err(|error| format!("an item is not valid JSON: {error}"))?;
+        // Every feed must be able to read an item.
+        if plain_value(&json).is_none_or(|value| value.len() < json.len()) {
+            value_of(&json).map_err(|error| format!("an item is not valid JSON: {error}"))?;
+        }
         if !json.trim_ascii_start().starts_with('{') {
             return Err("an item must be an object with named fields, not a list or a single value".into());
         }

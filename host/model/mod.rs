@@ -13,6 +13,7 @@ mod host_pace;
 mod html_tree;
 mod item;
 mod job;
+pub(crate) mod json;
 mod key_stroke;
 pub mod link;
 mod options;

@@ -91,15 +91,16 @@ impl Part {
         }
         budget.work(range.len())?;
         let mut taken_up_to = 0;
-        for (id, node) in range.clone().zip(&tree.nodes[range.start as usize..range.end as usize]) {
-            let candidate = subject.map_or_else(|| node.is_element(), |name| node.name == name);
-            if candidate
-                && id >= taken_up_to
-                && matches_selector(&self.selector, 0, None, Element { search, id }, &mut context)
-            {
-                taken_up_to = if self.deep { node.end } else { 0 };
+        let consider = |id: NodeId| {
+            if id >= taken_up_to && matches_selector(&self.selector, 0, None, Element { search, id }, &mut context) {
+                taken_up_to = if self.deep { tree.node(id).end } else { 0 };
                 self.take(tree, id, hits, budget)?;
             }
+            Ok(())
+        };
+        match subject {
+            Some(name) => tree.named_among(range, name).try_for_each(consider)?,
+            None => range.filter(|&id| tree.node(id).is_element()).try_for_each(consider)?,
         }
         // A match that ran out of time was cut short, so its answer must not be used.
         budget.work(0)

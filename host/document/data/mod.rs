@@ -2,6 +2,7 @@
 
 pub mod csv;
 pub mod literal;
+pub mod marshal;
 pub mod price;
 pub mod schema;
 pub mod sitemap;

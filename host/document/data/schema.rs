@@ -47,7 +47,7 @@ pub fn objects(page: &Page, wanted: &str, scope: SchemaScope, budget: &Budget) -
     let tree = page.tree(budget)?;
     let mut found = Vec::new();
     budget.work(tree.nodes.len())?;
-    for id in tree.subtree(0).filter(|&id| tree.node(id).name == tag::SCRIPT) {
+    for id in tree.named_among(tree.subtree(0), tag::SCRIPT) {
         if tree.attribute(id, "type").is_some_and(|kind| kind.to_ascii_lowercase().contains("ld+json")) {
             json_ld(&tree.text_within(id, budget)?, budget)?
                 .iter()

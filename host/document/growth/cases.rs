@@ -33,6 +33,7 @@ impl GrowthCase {
 pub fn known() -> impl Iterator<Item = GrowthCase> {
     let known = [
         ("xml", "<rss>«<a»"),
+        ("marshal", r#"[«{"k№":["é",1.5]},»0]"#),
         ("price", "«1 ,-»"),
         ("price", "«1.»"),
         ("table", "<table><tr><th>a«<tr><td>b»"),

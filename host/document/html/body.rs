@@ -7,7 +7,7 @@ use crate::document::names::{Name, tag::*};
 use crate::document::tree::{NodeId, NodeKind, Span};
 
 impl TreeBuilder {
-    #[inline]
+    #[inline(always)]
     pub fn in_body(&mut self, token: Token) {
         match token {
             Token::Text(text) => self.text_in_body(text),
@@ -185,6 +185,7 @@ impl TreeBuilder {
         }
     }
 
+    #[inline]
     fn end_in_body(&mut self, name: Name) {
         match name {
             _ if name.is(FORMATTING) => self.adoption_agency(name),

@@ -169,10 +169,14 @@ impl TreeBuilder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn name(&mut self, written: Span) -> Name {
-        Name::known(&self.tree.source.as_bytes()[written.range()])
-            .unwrap_or_else(|| self.tree.names.intern(&spelling::lower_case(&self.tree.source[written.range()])))
+        Name::known_at(self.tree.source.as_bytes(), written).unwrap_or_else(|| self.unknown_name(written))
+    }
+
+    #[cold]
+    fn unknown_name(&mut self, written: Span) -> Name {
+        self.tree.names.intern(&spelling::lower_case(&self.tree.source[written.range()]))
     }
 
     /// Closes the current node as its end tag would, which keeps the mode true to the stack.
@@ -183,13 +187,15 @@ impl TreeBuilder {
         self.stack.truncate(depth - 1);
     }
 
-    #[inline]
+    #[inline(always)]
     fn dispatch(&mut self, token: Token) {
         if matches!(token, Token::Text(text) if text.span.is_empty()) {
             return;
         }
         if self.current().is(FOREIGN) && self.is_foreign_content(token) {
             self.in_foreign_content(token);
+        } else if self.mode == InsertionMode::InBody {
+            self.in_body(token);
         } else {
             self.process(token);
         }
@@ -230,11 +236,17 @@ impl TreeBuilder {
     }
 
     /// Returns the "appropriate place for inserting a node".
-    #[inline]
+    #[inline(always)]
     pub fn insertion_point_in(&self, target: OpenElement) -> InsertionPoint {
-        if !(self.foster_parenting && matches!(target.name, TABLE | TBODY | TFOOT | THEAD | TR)) {
-            return InsertionPoint::last_in(target.id);
+        if self.foster_parenting && matches!(target.name, TABLE | TBODY | TFOOT | THEAD | TR) {
+            self.foster_parent(target)
+        } else {
+            InsertionPoint::last_in(target.id)
         }
+    }
+
+    #[cold]
+    fn foster_parent(&self, target: OpenElement) -> InsertionPoint {
         match self.stack.iter().rfind(|open| matches!(open.name, TABLE | TEMPLATE | HTML)) {
             Some(table) if table.name == TABLE => {
                 InsertionPoint { parent: self.tree.node(table.id).parent, before: table.id }
@@ -243,14 +255,12 @@ impl TreeBuilder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert_node(&mut self, kind: NodeKind, name: Name, data: Span) -> NodeId {
-        let id = self.tree.create(kind, name, data);
-        self.tree.attach(id, self.insertion_point_in(self.current()));
-        id
+        self.tree.insert(kind, name, data, self.insertion_point_in(self.current()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert_void(&mut self, tag: StartTag) -> NodeId {
         let id = self.insert_node(NodeKind::Html, tag.name, tag.attributes);
         if let Some(form) =
@@ -273,8 +283,7 @@ impl TreeBuilder {
     }
 
     pub fn append(&mut self, parent: NodeId, kind: NodeKind, span: Span) {
-        let id = self.tree.create(kind, Name::NONE, span);
-        self.tree.attach(id, InsertionPoint::last_in(parent));
+        self.tree.insert(kind, Name::NONE, span, InsertionPoint::last_in(parent));
     }
 
     /// Returns the stack position of the innermost element that is `wanted`, unless a `barrier` comes first.

@@ -95,7 +95,7 @@ impl TreeBuilder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert_text(&mut self, text: TextRun) {
         if text.span.is_empty() {
             return;
@@ -105,8 +105,7 @@ impl TreeBuilder {
         if previous != NO_NODE && self.tree.node(previous).is_text() {
             self.insert_string(without_nul(self.characters(text)).into_owned());
         } else {
-            let id = self.tree.create(text.kind, Name::NONE, text.span);
-            self.tree.attach(id, point);
+            self.tree.insert(text.kind, Name::NONE, text.span, point);
         }
     }
 
@@ -124,7 +123,7 @@ impl TreeBuilder {
     }
 
     /// Inserts a run less its NULs, which HTML elements drop.
-    #[inline]
+    #[inline(always)]
     pub fn insert_text_without_nul(&mut self, text: TextRun) {
         if self.has_nul && self.bytes(text).contains(&0) {
             self.insert_string(self.characters(text).replace('\0', ""));

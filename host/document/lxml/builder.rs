@@ -69,7 +69,7 @@ impl LxmlBuilder {
 
     #[inline]
     fn name(&mut self, written: Span) -> Name {
-        Name::known(&self.tree.source.as_bytes()[written.range()]).unwrap_or_else(|| {
+        Name::known_at(self.tree.source.as_bytes(), written).unwrap_or_else(|| {
             let written = shortened(&self.tree.source, written);
             self.tree.names.intern(&spelling::lower_case(&self.tree.source[written.range()]))
         })
@@ -193,9 +193,7 @@ impl LxmlBuilder {
 
     #[inline]
     fn append(&mut self, kind: NodeKind, name: Name, data: Span) -> NodeId {
-        let id = self.tree.create(kind, name, data);
-        self.tree.attach(id, InsertionPoint::last_in(self.parent()));
-        id
+        self.tree.insert(kind, name, data, InsertionPoint::last_in(self.parent()))
     }
 }
 

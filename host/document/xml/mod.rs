@@ -5,6 +5,8 @@ mod entities;
 mod namespaces;
 mod repair;
 
+use std::borrow::Cow;
+
 use memchr::memmem;
 
 pub use self::namespaces::{XML_NAMESPACE, declared_prefix, local_name};
@@ -57,11 +59,11 @@ pub fn is_xml(text: &str, media: Media) -> bool {
     }
 }
 
-struct XmlParser<'a> {
+struct XmlParser {
     tree: Tree,
-    page: &'a str,
+    /// The page is this much of the tree's source. The values of attributes are added after it as they are decoded.
+    length: usize,
     open: Vec<NodeId>,
-    html_tree: HtmlTree,
 }
 
 pub fn parse(text: &str, budget: &Budget) -> Result<Tree, Error> {
@@ -70,53 +72,45 @@ pub fn parse(text: &str, budget: &Budget) -> Result<Tree, Error> {
 
 /// Parses XML for one kind of tree. The two differ only in what `&#128;` to `&#159;` stand for.
 pub fn parse_for(text: &str, html_tree: HtmlTree, budget: &Budget) -> Result<Tree, Error> {
-    let mut tree = Tree::start(&entities::expanded(&repair::closed(text), budget)?, budget)?;
-    tree.xml = true;
-    // Decoded text is added to the end of the tree's source, so the page is read from a copy.
-    let page = tree.source.clone();
-    let mut parser = XmlParser { tree, page: &page, open: vec![0], html_tree };
+    let tree = Tree::start(&entities::expanded(&repair::closed(text), budget)?, budget)?;
+    let mut parser =
+        XmlParser { length: tree.source.len(), tree: Tree { xml: true, html_tree, ..tree }, open: vec![0] };
     let mut tokenizer = Tokenizer::for_xml();
     while parser.step(&mut tokenizer) {
         budget.work(1 + parser.open.len() / 8)?;
-        budget.fits(parser.tree.bytes() + page.len())?;
+        budget.fits(parser.tree.bytes())?;
         u32::try_from(parser.tree.source.len()).map_err(|_| super::Spent::Memory)?;
     }
     Ok(parser.tree.finish(budget)?)
 }
 
-impl XmlParser<'_> {
+impl XmlParser {
     /// Takes one token. Returns false at the end.
     fn step(&mut self, tokenizer: &mut Tokenizer) -> bool {
-        let page = self.page;
+        let page = &self.tree.source[..self.length];
         match tokenizer.next(page.as_bytes(), &mut self.tree.attributes, CdataMode::Section) {
             Lexeme::Start { name, attributes, self_closing } => {
-                for index in attributes.range() {
-                    let value = self.tree.attributes[index].value;
-                    let spaced = Some(&page[value.range()])
-                        .filter(|text| text.contains(['\t', '\n']))
-                        .map(|text| text.replace(['\t', '\n'], " "));
-                    let decoded = decode(spaced.as_deref().unwrap_or(&page[value.range()]), self.html_tree);
-                    self.tree.attributes[index].value = decoded.or(spaced).map_or(value, |text| self.keep(&text));
-                }
-                self.open.truncate(MAX_DEPTH);
                 let name = self.tree.names.intern(&page[name.range()]);
+                attributes.range().for_each(|index| self.decode_attribute(index));
+                self.open.truncate(MAX_DEPTH);
                 let id = self.append(NodeKind::Xml, name, attributes);
                 self.open.extend((!self_closing).then_some(id));
             }
             Lexeme::End { name } => {
-                let written = &page[name.range()];
-                let (name, innermost) = (self.tree.names.find(written), self.open.len() - 1);
-                let lacks_prefix = innermost > 0 && local_name(self.tree.name(self.open[innermost])) == written;
-                let position = self.open.iter().rposition(|&id| Some(self.tree.node(id).name) == name);
-                self.open.truncate(position.or(lacks_prefix.then_some(innermost)).unwrap_or(usize::MAX));
+                let (written, innermost) = (&page[name.range()], self.open.len() - 1);
+                let current = self.tree.name(self.open[innermost]);
+                let position = if current == written {
+                    Some(innermost)
+                } else {
+                    let name = self.tree.names.find(written);
+                    let position = self.open.iter().rposition(|&id| Some(self.tree.node(id).name) == name);
+                    position.or((local_name(current) == written).then_some(innermost))
+                };
+                self.open.truncate(position.unwrap_or(usize::MAX));
             }
             Lexeme::Text(_) | Lexeme::Cdata(_) if self.open.len() == 1 => {}
-            Lexeme::Text(span) => {
-                let decoded = decode(&page[span.range()], self.html_tree);
-                let span = decoded.map_or(span, |text| self.keep(&text));
-                self.add_text(span);
-            }
-            Lexeme::Cdata(span) => self.add_text(span),
+            Lexeme::Text(span) => self.add_text(NodeKind::Text, span),
+            Lexeme::Cdata(span) => self.add_text(NodeKind::RawText, span),
             Lexeme::Comment(span) => _ = self.append(NodeKind::Comment, Name::NONE, span),
             Lexeme::Instruction(span) if page[span.range()].split_ascii_whitespace().next() == Some("xml") => {}
             Lexeme::Instruction(span) => _ = self.append(NodeKind::Instruction, Name::NONE, span),
@@ -127,47 +121,59 @@ impl XmlParser<'_> {
     }
 
     fn append(&mut self, kind: NodeKind, name: Name, data: Span) -> NodeId {
-        let id = self.tree.create(kind, name, data);
-        self.tree.attach(id, InsertionPoint::last_in(self.open[self.open.len() - 1]));
-        id
+        self.tree.insert(kind, name, data, InsertionPoint::last_in(self.open[self.open.len() - 1]))
     }
 
-    fn keep(&mut self, text: &str) -> Span {
-        self.tree.source.push_str(text);
-        Span::new(self.tree.source.len() - text.len(), self.tree.source.len())
+    fn decode_attribute(&mut self, index: usize) {
+        let Tree { source, attributes, html_tree, .. } = &mut self.tree;
+        let written = &source[attributes[index].value.range()];
+        if memchr::memchr3(b'&', b'\t', b'\n', written.as_bytes()).is_some() {
+            let value = decode(&written.replace(['\t', '\n'], " "), *html_tree).into_owned();
+            source.push_str(&value);
+            attributes[index].value = Span::new(source.len() - value.len(), source.len());
+        }
     }
 
-    fn add_text(&mut self, span: Span) {
+    fn add_text(&mut self, kind: NodeKind, span: Span) {
         let last = self.tree.node(self.open[self.open.len() - 1]).last_child;
         if last != NO_NODE && self.tree.node(last).is_text() {
-            let text = self.tree.source[span.range()].to_owned();
+            let written = &self.tree.source[span.range()];
+            let text = if kind == NodeKind::Text { decode(written, self.tree.html_tree) } else { written.into() };
+            let text = text.into_owned();
             self.tree.join_text(last, &text);
         } else if !span.is_empty() {
-            self.append(NodeKind::RawText, Name::NONE, span);
+            self.append(kind, Name::NONE, span);
         }
     }
 }
 
-/// Decodes references, or returns `None` if there is no `&`. HTML's names are known too, and an `&` that starts no
-/// reference stays.
-fn decode(text: &str, html_tree: HtmlTree) -> Option<String> {
-    let (plain, rest) = text.split_once('&')?;
-    let mut out = plain.to_owned();
-    for piece in rest.split('&') {
-        let (name, after) = piece.split_once(';').unwrap_or(("", piece));
-        let reference = format!("&{name};");
-        if let Some(control) = c1_control(name).filter(|_| html_tree == HtmlTree::Lxml) {
-            out.push(control);
-            out.push_str(after);
-        } else if htmlize::ENTITIES.contains_key(reference.as_bytes())
-            || name.starts_with('#') && name[1..].bytes().all(|byte| byte.is_ascii_alphanumeric())
-        {
-            out.extend([&htmlize::unescape(&reference), after]);
-        } else {
-            out.extend(["&", piece]);
-        }
+/// Decodes references. HTML's names are known too, and an `&` that starts no reference stays.
+pub(super) fn decode(text: &str, html_tree: HtmlTree) -> Cow<'_, str> {
+    let (mut out, mut copied) = (String::new(), 0);
+    for at in memchr::memchr_iter(b'&', text.as_bytes()) {
+        let length = text[at + 1..].bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'#').count();
+        let Some(reference) = text.get(at..at + length + 2).filter(|reference| reference.ends_with(';')) else {
+            continue;
+        };
+        let name = &reference[1..=length];
+        let decoded: Cow<'_, str> = match name {
+            "amp" => "&".into(),
+            "lt" => "<".into(),
+            "gt" => ">".into(),
+            "quot" => "\"".into(),
+            _ if let Some(control) = c1_control(name).filter(|_| html_tree == HtmlTree::Lxml) => {
+                String::from(control).into()
+            }
+            _ if htmlize::ENTITIES.contains_key(reference.as_bytes()) || name.rfind('#') == Some(0) => {
+                htmlize::unescape(reference)
+            }
+            _ => continue,
+        };
+        out.reserve(text.len() - copied);
+        out.extend([&text[copied..at], &decoded]);
+        copied = at + reference.len();
     }
-    Some(out)
+    if copied == 0 { text.into() } else { (out + &text[copied..]).into() }
 }
 
 /// Returns the control character that a reference names, if it is one that HTML would read as Windows-1252.

@@ -2,13 +2,20 @@
 
 use std::borrow::Cow;
 
-use crate::document::tree::NodeId;
+use crate::document::tree::{Attribute, NodeId};
 use crate::document::{Budget, Hit, Spent, Tree};
 
 pub const XML_NAMESPACE: &str = "http://www.w3.org/XML/1998/namespace";
 
+/// Returns the parts of a name that has a colon. A name is short, so a plain loop finds that soonest.
+#[inline]
+fn split_prefix(qualified: &str) -> Option<(&str, &str)> {
+    qualified.bytes().position(|byte| byte == b':').map(|at| (&qualified[..at], &qualified[at + 1..]))
+}
+
+#[inline]
 pub fn local_name(qualified: &str) -> &str {
-    qualified.split_once(':').map_or(qualified, |(_, local)| local)
+    split_prefix(qualified).map_or(qualified, |(_, local)| local)
 }
 
 /// Returns the prefix that an attribute of this name declares. It is empty for the default namespace.
@@ -22,14 +29,25 @@ impl Tree {
         if !self.xml {
             return None;
         }
-        let declaration: Cow<'_, str> = match self.qualified_name(hit).split_once(':') {
+        let name = self.qualified_name(hit);
+        let prefix = match split_prefix(&name) {
             Some(("xml", _)) => return Some(XML_NAMESPACE.into()),
-            Some((prefix, _)) => format!("xmlns:{prefix}").into(),
             None if hit.attribute.is_some() => return None,
-            None => "xmlns".into(),
+            parts => parts.map(|(prefix, _)| prefix),
+        };
+        let declares_it = |attribute: &&Attribute| {
+            let rest = self.source[attribute.name.range()].strip_prefix("xmlns");
+            rest.is_some_and(|rest| prefix.map_or(rest.is_empty(), |prefix| rest.strip_prefix(':') == Some(prefix)))
+        };
+        let declaration = |id| {
+            let node = Some(self.node(id)).filter(|node| node.is_element())?;
+            self.attributes[node.data.range()]
+                .iter()
+                .find(declares_it)
+                .map(|found| self.source[found.value.range()].into())
         };
         let is_in_sight = |id: &NodeId| self.charge(*id, budget).is_ok() && !self.without_namespaces.contains(id);
-        self.self_and_ancestors(hit.node).take_while(is_in_sight).find_map(|id| self.attribute(id, &declaration))
+        self.self_and_ancestors(hit.node).take_while(is_in_sight).find_map(declaration)
     }
 
     /// Returns the namespace and the local name as lxml has them, where a prefix that is not declared is part of the

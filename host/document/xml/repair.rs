@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::FEED_ROOTS;
+use crate::document::search;
 
 /// Returns where a feed starts that has a script's warning ahead of it.
 pub fn after_warning(text: &str) -> Option<usize> {
@@ -23,20 +24,26 @@ pub fn after_warning(text: &str) -> Option<usize> {
 
 /// Closes each comment, instruction, CDATA section and attribute value that was left open.
 pub fn closed(text: &str) -> Cow<'_, str> {
-    let (mut additions, mut at, mut element) = (Vec::new(), 0, "");
-    while let Some(offset) = text[at..].find('<') {
-        at += offset + 1;
+    // The name of the last start tag is looked for only once a section needs it.
+    let (mut additions, mut at, mut last_tag, mut name) = (Vec::new(), 0, "", None);
+    while let Some(open) = search::find(text.as_bytes(), at, b'<') {
+        at = open + 1;
         let rest = &text[at..];
+        let mut element = || {
+            *name.get_or_insert_with(|| {
+                last_tag.split([' ', '\t', '\r', '\n', '/', '>', '<']).next().unwrap_or_default()
+            })
+        };
         let (length, addition) = if rest.starts_with("!--") {
-            section(rest, ["<!--", "-->"], element)
+            section(rest, ["<!--", "-->"], element())
         } else if rest.starts_with("![CDATA[") {
-            section(rest, ["<![CDATA[", "]]>"], element)
+            section(rest, ["<![CDATA[", "]]>"], element())
         } else if rest.starts_with('?') {
             instruction(rest)
         } else if rest.starts_with("!DOCTYPE") {
             (super::doctype_end(rest.as_bytes(), 0), None)
         } else if rest.starts_with(|c: char| c.is_alphabetic() || c == '_') {
-            element = rest.split([' ', '\t', '\r', '\n', '/', '>', '<']).next().unwrap_or_default();
+            (last_tag, name) = (rest, None);
             tag(rest)
         } else {
             (0, None)

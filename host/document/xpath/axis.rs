@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use super::LANGUAGE;
 use super::evaluate::Evaluator;
-use super::syntax::NodeTest;
+use super::syntax::{NameTest, NodeTest};
 use crate::document::names::Name;
-use crate::document::tree::{NO_NODE, NodeId, NodeKind};
+use crate::document::tree::{NO_NODE, Node, NodeId, NodeKind};
 use crate::document::xml::{self, local_name};
 use crate::document::{Error, Hit, Tree};
 
@@ -48,37 +48,38 @@ impl Axis {
         })
     }
 
-    /// Returns the nodes on the axis, the nearest first.
-    pub fn from<'a>(self, tree: &'a Tree, hit: Hit) -> Box<dyn Iterator<Item = Hit> + 'a> {
-        fn nodes<'a>(ids: impl Iterator<Item = NodeId> + 'a) -> Box<dyn Iterator<Item = Hit> + 'a> {
-            Box::new(ids.map(Hit::node))
-        }
+    /// Calls `take` with the nodes on the axis, the nearest first, until it returns false.
+    #[inline]
+    fn walk(self, tree: &Tree, hit: Hit, mut take: impl FnMut(Hit) -> bool) {
         let (id, node, is_attribute) = (hit.node, tree.node(hit.node), hit.attribute.is_some());
-        let ancestors = move || tree.self_and_ancestors(id).skip(usize::from(!is_attribute));
-        let siblings = move |step: fn(&Tree, NodeId) -> NodeId| {
-            std::iter::successors(Some(id), move |&id| Some(step(tree, id)).filter(|&id| id != NO_NODE)).skip(1)
+        let ancestors = || tree.self_and_ancestors(id).skip(usize::from(!is_attribute)).map(Hit::node);
+        let siblings = |step: fn(&Node) -> NodeId| {
+            let after = move |id: &NodeId| Some(step(tree.node(*id))).filter(|&id| id != NO_NODE);
+            std::iter::successors(after(&id), after).map(Hit::node)
         };
-        match self {
-            Self::Itself => Box::new(std::iter::once(hit)),
-            Self::Parent => nodes(ancestors().take(1)),
-            Self::Ancestor => nodes(ancestors()),
-            Self::AncestorOrSelf => Box::new(std::iter::once(hit).chain(nodes(ancestors()))),
-            Self::Following => nodes(if is_attribute { id + 1 } else { node.end }..tree.node_count()),
-            Self::Preceding => nodes((0..id).rev().filter(move |&earlier| tree.node(earlier).end <= id)),
-            Self::DescendantOrSelf if is_attribute => Box::new(std::iter::once(hit)),
-            _ if is_attribute => Box::new(std::iter::empty()),
-            Self::Child => nodes(tree.children(id)),
-            Self::Descendant => nodes(id + 1..node.end),
-            Self::DescendantOrSelf => nodes(id..node.end),
-            Self::FollowingSibling => nodes(siblings(|tree, id| tree.node(id).next)),
-            Self::PrecedingSibling => nodes(siblings(|tree, id| tree.node(id).previous)),
-            Self::Attribute => Box::new(tree.attribute_hits(id).filter(|&hit| declared_prefix(tree, hit).is_none())),
+        _ = match self {
+            Self::Itself => take(hit),
+            Self::Parent => ancestors().take(1).all(take),
+            Self::Ancestor => ancestors().all(take),
+            Self::AncestorOrSelf => take(hit) && ancestors().all(take),
+            Self::Following => {
+                (if is_attribute { id + 1 } else { node.end }..tree.node_count()).map(Hit::node).all(take)
+            }
+            Self::Preceding => (0..id).rev().filter(|&earlier| tree.node(earlier).end <= id).map(Hit::node).all(take),
+            Self::DescendantOrSelf if is_attribute => take(hit),
+            _ if is_attribute => true,
+            Self::Child => tree.children(id).map(Hit::node).all(take),
+            Self::Descendant => (id + 1..node.end).map(Hit::node).all(take),
+            Self::DescendantOrSelf => (id..node.end).map(Hit::node).all(take),
+            Self::FollowingSibling => siblings(|node| node.next).all(take),
+            Self::PrecedingSibling => siblings(|node| node.previous).all(take),
+            Self::Attribute => tree.attribute_hits(id).filter(|&hit| declared_prefix(tree, hit).is_none()).all(take),
             Self::Namespace => {
                 let mut seen = foldhash::HashSet::default();
                 let all = tree.self_and_ancestors(id).flat_map(|id| tree.attribute_hits(id));
-                Box::new(all.filter(move |&hit| declared_prefix(tree, hit).is_some_and(|prefix| seen.insert(prefix))))
+                all.filter(|&hit| declared_prefix(tree, hit).is_some_and(|prefix| seen.insert(prefix))).all(take)
             }
-        }
+        };
     }
 }
 
@@ -93,12 +94,15 @@ pub fn name_of(tree: &Tree, hit: Hit) -> Cow<'_, str> {
     declared_prefix(tree, hit).map_or_else(|| tree.qualified_name(hit), Cow::Owned)
 }
 
-/// A step's test, made ready for one tree.
+/// A step's axis and test, made ready for one tree.
 pub struct Matcher<'a> {
     evaluator: &'a Evaluator<'a>,
+    axis: Axis,
     test: &'a NodeTest,
     takes_attributes: bool,
-    /// The interned name of the elements that have exactly the test's name.
+    /// The test's name, if it is one with no prefix.
+    plain: Option<&'a str>,
+    /// The interned name of the elements that have that name.
     name: Option<Name>,
     /// The test's prefix and local name, and the namespace if the prefix is bound.
     prefixed: Option<(&'a str, &'a str, Option<&'a str>)>,
@@ -106,46 +110,82 @@ pub struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
+    #[inline]
     pub fn new(evaluator: &'a Evaluator<'a>, axis: Axis, test: &'a NodeTest) -> Result<Self, Error> {
         let tree = evaluator.tree;
-        let written = if let NodeTest::Name(name) = test { name.as_str() } else { "" };
-        let prefixed =
-            written.split_once(':').map(|(prefix, local)| (prefix, local, evaluator.bindings.namespace(prefix)));
-        if let Some((prefix, _, None)) = prefixed.filter(|_| tree.is_lxml()) {
-            let problem = format_args!(
-                "no namespace is bound to the prefix `{prefix}`; bind one, or write *[name()='{written:.80}']"
-            );
-            return Err(Error::at(LANGUAGE, evaluator.source, evaluator.source.find(written).unwrap_or(0), problem));
+        let (takes_attributes, ignores_case) =
+            (matches!(axis, Axis::Attribute | Axis::Namespace), !tree.xml && !tree.is_lxml());
+        let mut matcher =
+            Self { evaluator, axis, test, takes_attributes, plain: None, name: None, prefixed: None, ignores_case };
+        let NodeTest::Name(NameTest { written, colon, known }) = test else { return Ok(matcher) };
+        if let Some((prefix, local)) = colon.map(|at| (&written[..at], &written[at + 1..])) {
+            let bound = evaluator.bindings.namespace(prefix);
+            if bound.is_none() && tree.is_lxml() {
+                let problem = format_args!(
+                    "no namespace is bound to the prefix `{prefix}`; bind one, or write *[name()='{written:.80}']"
+                );
+                return Err(Error::at(
+                    LANGUAGE,
+                    evaluator.source,
+                    evaluator.source.find(written).unwrap_or(0),
+                    problem,
+                ));
+            }
+            matcher.prefixed = Some((prefix, local, bound));
+        } else if written != "*" {
+            matcher.plain = Some(written);
+            if !takes_attributes {
+                matcher.name = (known.or_else(|| tree.names.find(written)))
+                    .or_else(|| ignores_case.then(|| tree.names.find(&written.to_ascii_lowercase())).flatten());
+            }
         }
-        let ignores_case = !tree.xml && !tree.is_lxml();
-        Ok(Self {
-            evaluator,
-            test,
-            takes_attributes: matches!(axis, Axis::Attribute | Axis::Namespace),
-            name: tree
-                .names
-                .find(written)
-                .or_else(|| ignores_case.then(|| tree.names.find(&written.to_ascii_lowercase())).flatten()),
-            prefixed,
-            ignores_case,
-        })
+        Ok(matcher)
     }
 
+    /// Adds the first `wanted` matches on the axis of a node to `found`. Returns the steps that it took.
     #[inline]
-    pub fn matches(&self, hit: Hit) -> bool {
+    pub fn collect(&self, from: Hit, wanted: usize, found: &mut Vec<Hit>) -> usize {
+        let (tree, start, mut steps) = (self.evaluator.tree, found.len(), 1);
+        let node = tree.node(from.node);
+        let mut take = |hit| {
+            steps += 1;
+            if self.matches(hit) {
+                found.push(hit);
+            }
+            found.len() - start < wanted
+        };
+        match (self.axis, self.plain.filter(|_| from.attribute.is_none())) {
+            (Axis::Descendant, Some(_)) => {
+                if let Some(name) = self.name {
+                    let last = tree.named_among(from.node + 1..node.end, name).find(|&id| !take(Hit::node(id)));
+                    steps += (last.unwrap_or(node.end) - from.node) as usize;
+                }
+            }
+            (Axis::Attribute, Some(name)) if name.is_ascii() && name != "xmlns" => {
+                let index = node.is_element().then(|| tree.find_attribute(node.data, name)).flatten();
+                // In lxml's HTML every name is in lower case.
+                let can_match = self.ignores_case || tree.xml || !name.bytes().any(|byte| byte.is_ascii_uppercase());
+                found.extend(index.filter(|_| can_match).map(|index| Hit { attribute: Some(index), ..from }));
+            }
+            (axis, _) => axis.walk(tree, from, take),
+        }
+        steps
+    }
+
+    #[inline(always)]
+    fn matches(&self, hit: Hit) -> bool {
         let tree = self.evaluator.tree;
         let node = tree.node(hit.node);
         match self.test {
             NodeTest::Node => !matches!(node.kind, NodeKind::Doctype | NodeKind::Dropped),
             NodeTest::Name(_) if hit.attribute.is_some() != self.takes_attributes || !node.is_element() => false,
-            NodeTest::Name(name) if name == "*" => true,
-            NodeTest::Name(_) if self.prefixed.is_some() => self.can_afford(hit) && self.matches_prefixed(hit),
-            NodeTest::Name(_) if !self.takes_attributes => {
-                Some(node.name) == self.name && (!tree.is_lxml() || tree.is_unqualified(hit, self.evaluator.budget))
-            }
-            NodeTest::Name(name) => {
-                name_of(tree, hit) == *name || self.ignores_case && name_of(tree, hit).eq_ignore_ascii_case(name)
-            }
+            NodeTest::Name(_) => match self.plain {
+                Some(_) if !self.takes_attributes => {
+                    Some(node.name) == self.name && (!tree.is_lxml() || tree.is_unqualified(hit, self.evaluator.budget))
+                }
+                Some(name) => self.is_named(hit, name),
+                None => self.prefixed.is_none() || self.can_afford(hit) && self.matches_prefixed(hit),
+            },
             _ if hit.attribute.is_some() => false,
             NodeTest::Text => node.is_text(),
             NodeTest::Comment => node.kind == NodeKind::Comment,
@@ -154,6 +194,11 @@ impl<'a> Matcher<'a> {
                     && target.as_ref().is_none_or(|target| self.can_afford(hit) && name_of(tree, hit) == *target)
             }
         }
+    }
+
+    fn is_named(&self, attribute: Hit, wanted: &str) -> bool {
+        let name = name_of(self.evaluator.tree, attribute);
+        name == wanted || self.ignores_case && name.eq_ignore_ascii_case(wanted)
     }
 
     /// Charges for a look at a node's name. An attribute's has been charged with its axis.
@@ -166,7 +211,7 @@ impl<'a> Matcher<'a> {
             return false;
         };
         let name = name_of(tree, hit);
-        (local == "*" || local_name(&name) == local)
+        (local == "*" || name.ends_with(local) && local_name(&name) == local)
             && match bound.and_then(|bound| Some((bound, tree.namespace(hit, budget)?))) {
                 Some((bound, actual)) => bound == actual,
                 None if tree.is_lxml() => false,

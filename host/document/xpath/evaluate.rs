@@ -21,29 +21,32 @@ pub struct Context {
     pub size: usize,
 }
 
+#[inline]
 pub fn in_document_order(hits: &mut Vec<Hit>) {
-    hits.sort();
-    hits.dedup();
+    if !hits.is_sorted_by(|a, b| a < b) {
+        hits.sort();
+        hits.dedup();
+    }
 }
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
     pub fn error(&self, expression: &Expression, problem: impl std::fmt::Display) -> Error {
         Error::at(LANGUAGE, self.source, expression.at, problem)
     }
 
-    pub fn value(&self, expression: &Expression, context: Context) -> Result<XPathValue, Error> {
+    pub fn value(&self, expression: &'a Expression, context: Context) -> Result<XPathValue<'a>, Error> {
         let value = self.uncharged_value(expression, context)?;
         // Whatever takes a text reads it about once.
         self.budget.work(1 + if let XPathValue::Text(text) = &value { steps_for(text.len()) } else { 0 })?;
         Ok(value)
     }
 
-    fn uncharged_value(&self, expression: &Expression, context: Context) -> Result<XPathValue, Error> {
+    fn uncharged_value(&self, expression: &'a Expression, context: Context) -> Result<XPathValue<'a>, Error> {
         Ok(match &expression.kind {
-            ExpressionKind::Text(text) => XPathValue::Text(text.clone()),
+            ExpressionKind::Text(text) => XPathValue::Text(text.into()),
             ExpressionKind::Number(number) => XPathValue::Number(number.value(self.tree.html_tree)),
             ExpressionKind::Variable(name) => match self.bindings.variables.get(name) {
-                Some(serde_json::Value::String(text)) => XPathValue::Text(text.clone()),
+                Some(serde_json::Value::String(text)) => XPathValue::Text(text.into()),
                 Some(serde_json::Value::Number(number)) => XPathValue::Number(number.as_f64().unwrap_or(f64::NAN)),
                 Some(serde_json::Value::Bool(truth)) => XPathValue::Boolean(*truth),
                 _ => return Err(self.error(expression, "this variable was given no string, number or boolean")),
@@ -66,18 +69,19 @@ impl Evaluator<'_> {
                     self.apply(*operator, left, right, context)
                 })?
             }
-            ExpressionKind::Path(start, steps) => {
-                let hits = match start {
-                    PathStart::Root => vec![Hit::DOCUMENT],
-                    PathStart::Context => vec![context.hit],
-                    PathStart::Filtered(inner, predicates) => self.filter(self.nodes(inner, context)?, predicates)?,
-                };
-                XPathValue::Nodes(steps.iter().try_fold(hits, |hits, step| self.step(&hits, step))?)
-            }
+            ExpressionKind::Path(start, steps) => XPathValue::Nodes(match start {
+                PathStart::Root => self.path(&[Hit::DOCUMENT], steps)?,
+                PathStart::Context => self.path(&[context.hit], steps)?,
+                PathStart::Filtered(inner, predicates) => {
+                    let mut hits = self.nodes(inner, context)?;
+                    self.filter(&mut hits, 0, predicates)?;
+                    self.path(&hits, steps)?
+                }
+            }),
         })
     }
 
-    pub fn nodes(&self, expression: &Expression, context: Context) -> Result<Vec<Hit>, Error> {
+    pub fn nodes(&self, expression: &'a Expression, context: Context) -> Result<Vec<Hit>, Error> {
         match self.value(expression, context)? {
             XPathValue::Nodes(hits) => Ok(hits),
             XPathValue::Text(_) | XPathValue::Number(_) | XPathValue::Boolean(_) => {
@@ -89,10 +93,10 @@ impl Evaluator<'_> {
     fn apply(
         &self,
         operator: Operator,
-        left: XPathValue,
-        right: &Expression,
+        left: XPathValue<'a>,
+        right: &'a Expression,
         context: Context,
-    ) -> Result<XPathValue, Error> {
+    ) -> Result<XPathValue<'a>, Error> {
         let right = || self.value(right, context);
         let arithmetic: fn(f64, f64) -> f64 = match operator {
             Operator::Or => return Ok(XPathValue::Boolean(left.boolean() || right()?.boolean())),
@@ -113,8 +117,14 @@ impl Evaluator<'_> {
         Ok(XPathValue::Number(arithmetic(self.number(left)?, self.number(right()?)?)))
     }
 
-    fn step(&self, from: &[Hit], step: &LocationStep) -> Result<Vec<Hit>, Error> {
-        self.budget.work(1 + if let NodeTest::Name(name) = &step.test { steps_for(name.len()) } else { 0 })?;
+    fn path(&self, start: &[Hit], steps: &'a [LocationStep]) -> Result<Vec<Hit>, Error> {
+        let Some((first, rest)) = steps.split_first() else { return Ok(start.into()) };
+        rest.iter().try_fold(self.step(start, first)?, |hits, step| self.step(&hits, step))
+    }
+
+    fn step(&self, from: &[Hit], step: &'a LocationStep) -> Result<Vec<Hit>, Error> {
+        let name_bytes = if let NodeTest::Name(name) = &step.test { name.written.len() } else { 0 };
+        self.budget.work(1 + steps_for(name_bytes))?;
         let matcher = Matcher::new(self, step.axis, &step.test)?;
         // `[1]` needs no look at the rest of the axis.
         let wanted = match step.predicates.first().map(|predicate| &predicate.kind) {
@@ -130,21 +140,14 @@ impl Evaluator<'_> {
                 }
                 covered = self.tree.node(hit.node).end;
             }
-            let mut visited = 1;
             if step.axis == Axis::Attribute {
                 self.tree.charge(hit.node, self.budget)?;
             } else if step.axis == Axis::Namespace {
                 self.tree.self_and_ancestors(hit.node).try_for_each(|id| self.tree.charge(id, self.budget))?;
             }
-            let found = step
-                .axis
-                .from(self.tree, hit)
-                .inspect(|_| visited += 1)
-                .filter(|&hit| matcher.matches(hit))
-                .take(wanted)
-                .collect();
-            self.budget.work(visited)?;
-            hits.extend(self.filter(found, &step.predicates)?);
+            let start = hits.len();
+            self.budget.work(matcher.collect(hit, wanted, &mut hits))?;
+            self.filter(&mut hits, start, &step.predicates)?;
             // Many nodes can share most of an axis, so repeats are dropped along the way.
             if hits.len() > tidy_at {
                 in_document_order(&mut hits);
@@ -156,14 +159,15 @@ impl Evaluator<'_> {
         Ok(hits)
     }
 
-    fn filter(&self, mut hits: Vec<Hit>, predicates: &[Expression]) -> Result<Vec<Hit>, Error> {
+    /// Applies the predicates to the hits from `start` on.
+    fn filter(&self, hits: &mut Vec<Hit>, start: usize, predicates: &'a [Expression]) -> Result<(), Error> {
         for predicate in predicates {
-            let (size, mut kept) = (hits.len(), 0);
+            let (size, mut kept) = (hits.len() - start, start);
             if size == 0 {
                 break;
             }
             for position in 1..=size {
-                let hit = hits[position - 1];
+                let hit = hits[start + position - 1];
                 let passes = match self.value(predicate, Context { hit, position, size })? {
                     XPathValue::Number(number) => number == position as f64,
                     other @ (XPathValue::Nodes(_) | XPathValue::Text(_) | XPathValue::Boolean(_)) => other.boolean(),
@@ -173,6 +177,6 @@ impl Evaluator<'_> {
             }
             hits.truncate(kept);
         }
-        Ok(hits)
+        Ok(())
     }
 }

@@ -88,8 +88,26 @@ fn round(number: f64) -> f64 {
     if number - number.floor() >= 0.5 { number.ceil() } else { number.floor() }
 }
 
-impl Evaluator<'_> {
-    pub fn call(&self, function: Function, arguments: &[Expression], context: Context) -> Result<XPathValue, Error> {
+/// Trims a text, and puts one space for each run of white space in it.
+fn with_single_spaces(text: &str, is_space: impl Fn(u8) -> bool) -> String {
+    let (mut out, mut length, mut follows_space) = (vec![0; text.len()], 0, true);
+    for byte in text.bytes() {
+        let is_space = byte <= b' ' && is_space(byte);
+        out[length] = if is_space { b' ' } else { byte };
+        length += usize::from(!(is_space & follows_space));
+        follows_space = is_space;
+    }
+    out.truncate(length.saturating_sub(follows_space.into()));
+    String::from_utf8(out).expect("only ASCII characters are left out")
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn call(
+        &self,
+        function: Function,
+        arguments: &'a [Expression],
+        context: Context,
+    ) -> Result<XPathValue<'a>, Error> {
         let tree = self.tree;
         // A missing first argument is the context node.
         let value = |at: usize| {
@@ -102,10 +120,10 @@ impl Evaluator<'_> {
         let nodes =
             || arguments.first().map_or_else(|| Ok(vec![context.hit]), |argument| self.nodes(argument, context));
         let others = || self.nodes(&arguments[1], context);
-        let flags = || if arguments.len() > 2 { string(2) } else { Ok(String::new()) };
+        let flags = || if arguments.len() > 2 { string(2) } else { Ok("".into()) };
         let of_first = |name: &dyn Fn(Hit) -> String| {
             let named = nodes()?.first().map(|&hit| tree.charge(hit.node, self.budget).map(|()| name(hit)));
-            Ok::<_, Error>(XPathValue::Text(named.transpose()?.unwrap_or_default()))
+            Ok::<_, Error>(XPathValue::Text(named.transpose()?.unwrap_or_default().into()))
         };
         Ok(match function {
             Function::Last => XPathValue::Number(context.size as f64),
@@ -120,17 +138,21 @@ impl Evaluator<'_> {
             Function::NamespaceUri => of_first(&|hit| tree.namespace(hit, self.budget).unwrap_or_default().into())?,
             Function::Name => of_first(&|hit| name_of(tree, hit).into())?,
             Function::String => XPathValue::Text(string(0)?),
-            Function::Concat => XPathValue::Text((0..arguments.len()).try_fold(String::new(), |joined, at| {
-                let joined = joined + &string(at)?;
-                self.budget.fits(2 * joined.len()).map(|()| joined).map_err(Error::from)
-            })?),
-            Function::StartsWith => XPathValue::Boolean(string(0)?.starts_with(&string(1)?)),
-            Function::Contains => XPathValue::Boolean(string(0)?.contains(&string(1)?)),
+            Function::Concat => XPathValue::Text(
+                (0..arguments.len())
+                    .try_fold(String::new(), |joined, at| {
+                        let joined = joined + &string(at)?;
+                        self.budget.fits(2 * joined.len()).map(|()| joined).map_err(Error::from)
+                    })?
+                    .into(),
+            ),
+            Function::StartsWith => XPathValue::Boolean(string(0)?.starts_with(&*string(1)?)),
+            Function::Contains => XPathValue::Boolean(string(0)?.contains(&*string(1)?)),
             Function::SubstringBefore => {
-                XPathValue::Text(string(0)?.split_once(&string(1)?).unwrap_or_default().0.into())
+                XPathValue::Text(string(0)?.split_once(&*string(1)?).unwrap_or_default().0.to_owned().into())
             }
             Function::SubstringAfter => {
-                XPathValue::Text(string(0)?.split_once(&string(1)?).unwrap_or_default().1.into())
+                XPathValue::Text(string(0)?.split_once(&*string(1)?).unwrap_or_default().1.to_owned().into())
             }
             Function::Substring => {
                 let first = round(number(1)?);
@@ -147,10 +169,8 @@ impl Evaluator<'_> {
             Function::StringLength => XPathValue::Number(string(0)?.chars().count() as f64),
             Function::NormalizeSpace => {
                 // XPath's white space has no form feed, though HTML's has.
-                let is_space = |c: char| c.is_ascii_whitespace() && (c != '\x0C' || !tree.is_lxml());
-                XPathValue::Text(
-                    string(0)?.split(is_space).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "),
-                )
+                let is_space = |byte: u8| byte.is_ascii_whitespace() && (byte != b'\x0C' || !tree.is_lxml());
+                XPathValue::Text(with_single_spaces(&string(0)?, is_space).into())
             }
             Function::Translate => {
                 let (from, to) = (string(1)?, string(2)?);
@@ -182,9 +202,9 @@ impl Evaluator<'_> {
                 })?)
             }
             Function::RegexTest => XPathValue::Boolean(self.regex_test(&string(0)?, &string(1)?, &flags()?)?),
-            Function::RegexMatch => XPathValue::Text(self.regex_match(&string(0)?, &string(1)?, &flags()?)?),
+            Function::RegexMatch => XPathValue::Text(self.regex_match(&string(0)?, &string(1)?, &flags()?)?.into()),
             Function::RegexReplace => {
-                XPathValue::Text(self.regex_replace(&string(0)?, &string(1)?, &flags()?, &string(3)?)?)
+                XPathValue::Text(self.regex_replace(&string(0)?, &string(1)?, &flags()?, &string(3)?)?.into())
             }
             Function::Difference | Function::Intersection => {
                 let (mut all, others) = (nodes()?, others()?);
@@ -202,7 +222,7 @@ impl Evaluator<'_> {
     }
 
     /// Returns the first element with each of the IDs.
-    fn with_ids(&self, value: XPathValue) -> Result<Vec<Hit>, Error> {
+    fn with_ids(&self, value: XPathValue<'a>) -> Result<Vec<Hit>, Error> {
         let texts = self.strings(value)?;
         let mut wanted: foldhash::HashSet<&str> = texts.iter().flat_map(|text| text.split_ascii_whitespace()).collect();
         self.budget.work(self.tree.nodes.len())?;

@@ -87,7 +87,7 @@ impl XPath {
                 Found::Hits(hits[1..].into())
             }
             XPathValue::Nodes(hits) => Found::Hits(hits),
-            XPathValue::Text(text) => Found::Value(ValueKind::String, text),
+            XPathValue::Text(text) => Found::Value(ValueKind::String, text.into()),
             XPathValue::Number(number) => Found::Value(ValueKind::Number, number::as_result(number)),
             XPathValue::Boolean(truth) => Found::Value(ValueKind::Boolean, u8::from(truth).to_string()),
         })

@@ -5,6 +5,7 @@ use super::axis::Axis;
 use super::function::Function;
 use super::number::NumberLiteral;
 use crate::document::Error;
+use crate::document::names::{Name, Names};
 
 /// Brackets are the only source of recursion, here and in evaluation.
 const MAX_NESTING: usize = 64;
@@ -82,8 +83,23 @@ pub enum NodeTest {
     Text,
     Comment,
     Instruction(Option<String>),
-    /// A name test: `*`, `name`, `prefix:*` or `prefix:name`.
-    Name(String),
+    Name(NameTest),
+}
+
+/// A name test is `*`, `name`, `prefix:*` or `prefix:name`.
+#[derive(Debug, PartialEq)]
+pub struct NameTest {
+    pub written: String,
+    /// The position of the colon, if there is a prefix.
+    pub colon: Option<usize>,
+    /// The name of HTML's that it is, as it is written.
+    pub known: Option<Name>,
+}
+
+impl NameTest {
+    fn new(written: &str) -> Self {
+        Self { written: written.into(), colon: written.find(':'), known: Names::default().find(written) }
+    }
 }
 
 impl Expression {
@@ -334,7 +350,7 @@ impl<'a> XPathParser<'a> {
         let (name, after) = if self.rest().starts_with('*') { ("*", "") } else { self.peek_name() };
         let test = match name {
             "" => return Err(self.error("a name, `*` or a value was expected")),
-            _ if !after.starts_with('(') => return Ok(NodeTest::Name(self.advance(name.len()).into())),
+            _ if !after.starts_with('(') => return Ok(NodeTest::Name(NameTest::new(self.advance(name.len())))),
             "node" => NodeTest::Node,
             "text" => NodeTest::Text,
             "comment" => NodeTest::Comment,

@@ -9,15 +9,15 @@ use crate::document::tree::NodeKind;
 use crate::document::{Hit, Spent};
 
 #[derive(Debug)]
-pub enum XPathValue {
+pub enum XPathValue<'a> {
     /// A node-set, in document order and without duplicates.
     Nodes(Vec<Hit>),
-    Text(String),
+    Text(Cow<'a, str>),
     Number(f64),
     Boolean(bool),
 }
 
-impl XPathValue {
+impl XPathValue<'_> {
     pub fn boolean(&self) -> bool {
         match self {
             Self::Nodes(hits) => !hits.is_empty(),
@@ -47,18 +47,16 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    pub fn string(&self, value: XPathValue) -> Result<String, Spent> {
+    pub fn string(&self, value: XPathValue<'a>) -> Result<Cow<'a, str>, Spent> {
         Ok(match value {
-            XPathValue::Nodes(hits) => {
-                hits.first().map(|&hit| self.string_value(hit)).transpose()?.unwrap_or_default().into()
-            }
+            XPathValue::Nodes(hits) => hits.first().map(|&hit| self.string_value(hit)).transpose()?.unwrap_or_default(),
             XPathValue::Text(text) => text,
-            XPathValue::Number(number) => number::as_string(number, self.tree.html_tree),
-            XPathValue::Boolean(truth) => truth.to_string(),
+            XPathValue::Number(number) => number::as_string(number, self.tree.html_tree).into(),
+            XPathValue::Boolean(truth) => truth.to_string().into(),
         })
     }
 
-    pub fn number(&self, value: XPathValue) -> Result<f64, Spent> {
+    pub fn number(&self, value: XPathValue<'a>) -> Result<f64, Spent> {
         Ok(match value {
             XPathValue::Number(number) => number,
             XPathValue::Boolean(truth) => truth.into(),
@@ -69,14 +67,19 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Compares two values. With nodes on a side, a comparison holds if it does for any of them.
-    pub fn compare(&self, operator: Operator, left: XPathValue, right: XPathValue) -> Result<bool, Spent> {
+    pub fn compare(&self, operator: Operator, left: XPathValue<'a>, right: XPathValue<'a>) -> Result<bool, Spent> {
         let is_equality = matches!(operator, Operator::Equal | Operator::NotEqual);
-        let either = |is: fn(&XPathValue) -> bool| is(&left) || is(&right);
+        let either = |is: fn(&XPathValue<'a>) -> bool| is(&left) || is(&right);
         let has_boolean = either(|value| matches!(value, XPathValue::Boolean(_)));
         if has_boolean && (is_equality || either(|value| matches!(value, XPathValue::Nodes(_)))) {
             return Ok(holds(operator, left.boolean(), right.boolean()));
         }
         if is_equality && !either(|value| matches!(value, XPathValue::Number(_))) {
+            if let (XPathValue::Nodes(hits), XPathValue::Text(text)) = (&left, &right) {
+                return hits
+                    .iter()
+                    .try_fold(false, |found, &hit| Ok(found || holds(operator, &self.string_value(hit)?, text)));
+            }
             let (left, right) = (self.strings(left)?, self.strings(right)?);
             return Ok(match (operator, left.as_slice(), right.as_slice()) {
                 (_, [one], many) | (_, many, [one]) => many.iter().any(|other| holds(operator, one, other)),
@@ -96,8 +99,8 @@ impl<'a> Evaluator<'a> {
         Ok(false)
     }
 
-    pub fn strings(&self, value: XPathValue) -> Result<Vec<Cow<'a, str>>, Spent> {
-        let XPathValue::Nodes(hits) = value else { return Ok(vec![self.string(value)?.into()]) };
+    pub fn strings(&self, value: XPathValue<'a>) -> Result<Vec<Cow<'a, str>>, Spent> {
+        let XPathValue::Nodes(hits) = value else { return Ok(vec![self.string(value)?]) };
         let mut bytes = 0;
         let within_budget = |hit| {
             let text = self.string_value(hit)?;
@@ -107,7 +110,7 @@ impl<'a> Evaluator<'a> {
         hits.into_iter().map(within_budget).collect()
     }
 
-    pub fn numbers(&self, value: XPathValue) -> Result<Vec<f64>, Spent> {
+    pub fn numbers(&self, value: XPathValue<'a>) -> Result<Vec<f64>, Spent> {
         match value {
             XPathValue::Nodes(hits) => {
                 hits.into_iter().map(|hit| Ok(number::parse(&self.string_value(hit)?, self.tree.html_tree))).collect()

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use super::text::{BOM, CANNOT_APPEND, Ends, ends};
 use crate::feeds::output::FeedOutput;
 use crate::feeds::{Delivery, Feed, Quality, Sink, columns};
-use crate::model::Item;
+use crate::model::{Item, json};
 
 /// A larger file gets its new columns' names when the crawl ends, and not each time that one comes.
 const REWRITTEN_AT_ONCE: u64 = 16 << 20;
@@ -165,10 +165,12 @@ impl Csv {
 
 impl Sink for Csv {
     fn write(&mut self, items: &[Item]) -> Result<()> {
-        let rows: Vec<Vec<_>> = items
-            .iter()
-            .map(|item| item.fields().into_iter().map(|(name, value)| (self.column_of(&name), value)).collect())
-            .collect();
+        let (mut fields, mut counts) = (Vec::new(), Vec::with_capacity(items.len()));
+        for item in items {
+            let start = fields.len();
+            json::for_each_member(item.json(), |name, value| fields.push((self.column_of(name), value)));
+            counts.push(fields.len() - start);
+        }
         if self.names.is_empty() {
             self.column_of(columns::PLACEHOLDER);
         }
@@ -179,10 +181,15 @@ impl Sink for Csv {
             self.rewrite_header()?;
         }
         let mut writer = self.dialect.writer(self.pending.to_vec());
-        for row in &rows {
-            let mut cells = vec![Cow::Borrowed(""); self.names.len()];
-            row.iter().for_each(|(index, value)| cells[*index] = columns::text(value).map(defused).unwrap_or_default());
-            writer.write_record(cells.iter().map(|cell| cell.as_bytes()))?;
+        let (mut fields, mut cells, mut record) = (fields.into_iter(), Vec::new(), ByteRecord::new());
+        for count in counts {
+            cells.resize(self.names.len(), Cow::Borrowed(""));
+            for (index, value) in fields.by_ref().take(count) {
+                cells[index] = columns::text_of_json(value).map(defused).unwrap_or_default();
+            }
+            record.clear();
+            cells.drain(..).for_each(|cell| record.push_field(cell.as_bytes()));
+            writer.write_byte_record(&record)?;
         }
         let text = writer.into_inner()?;
         match &mut self.spool {

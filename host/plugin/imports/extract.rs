@@ -39,7 +39,7 @@ impl Host for CallState {
                 self.extractor.js_literal(self.locate(node)?, &marker)
             };
             if found != Ok(None) {
-                return answer(found.map(|value| value.map(|value| value.to_string())));
+                return answer(found);
             }
         }
         Ok(Ok(None))
@@ -85,7 +85,7 @@ impl Host for CallState {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while bytes < CSV_BATCH_BYTES {
             match self.extractor.csv_row(rows) {
-                Ok(Some(row)) => batch.push(row.to_string()),
+                Ok(Some(row)) => batch.push(row),
                 Ok(None) => break,
                 Err(error) => return answer(Err(error)),
             }

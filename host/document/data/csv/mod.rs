@@ -7,11 +7,11 @@ use std::borrow::Cow;
 use std::io::Cursor;
 
 use csv::{ReaderBuilder, StringRecord};
-use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde::{Deserialize, Serializer};
 
 use self::reading::Reading;
 use crate::document::{Budget, Error, steps_for};
+use crate::model::json::text_of;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_COLUMNS: usize = 16_384;
@@ -32,7 +32,8 @@ pub struct CsvLayout {
 }
 
 pub struct CsvRows {
-    records: csv::StringRecordsIntoIter<Cursor<String>>,
+    reader: csv::Reader<Cursor<String>>,
+    record: StringRecord,
     separator: u8,
     /// The names of the columns. One that has no name has an empty string.
     names: Vec<String>,
@@ -87,7 +88,7 @@ impl CsvRows {
         }
         // Lines are counted by their line feeds, which an old Mac's file has none of.
         let text = if text.contains('\n') { text.into() } else { Cow::from(text.replace('\r', "\n")) };
-        let mut text = format!("{}\n{END}", text.trim_end_matches('\u{1A}'));
+        let mut text = [text.trim_end_matches('\u{1A}'), "\n", END].concat();
         // A line that names the separator is blanked so that the others keep their numbers.
         let named = named_separator(&text);
         if named.is_some() {
@@ -100,7 +101,8 @@ impl CsvRows {
         };
         let Some(mut reading) = Reading::best(&text, &separators, layout, budget)? else {
             return Ok(Self {
-                records: reader(Cursor::default(), b',').into_records(),
+                reader: reader(Cursor::default(), b','),
+                record: StringRecord::new(),
                 separator: b',',
                 names: Vec::new(),
                 skipped: Vec::new(),
@@ -115,39 +117,46 @@ impl CsvRows {
             reading.check_header(&text)?;
             reading.check_single_column(&separators)?;
         }
-        let mut records = reader(Cursor::new(text), separator).into_records();
+        let mut reader = reader(Cursor::new(text), separator);
         if layout.columns.is_none() {
-            records.find(|record| record.as_ref().is_ok_and(|record| record.position() == header.position()));
+            reader.records().find(|record| record.as_ref().is_ok_and(|record| record.position() == header.position()));
         }
         let names = layout.columns.clone().unwrap_or_else(|| names(header.iter().take(reading.width())));
-        Ok(Self { records, separator, names, skipped: Vec::new() })
+        Ok(Self { reader, record: StringRecord::new(), separator, names, skipped: Vec::new() })
     }
 
-    /// Returns the next row, as an object with a text for each column.
-    pub fn next(&mut self, budget: &Budget) -> Result<Option<Value>, Error> {
-        while let Some((line, record)) = self.next_cells(budget)? {
+    /// Returns the next row, as a JSON object with a text for each column.
+    pub fn next(&mut self, budget: &Budget) -> Result<Option<String>, Error> {
+        while let Some(line) = self.advance(budget)? {
             // Its cells have shifted, so any of them may be under the wrong name.
-            if extent(&record) > self.names.len() {
+            if extent(&self.record) > self.names.len() {
                 self.skipped.push(line);
                 continue;
             }
-            let cells = self.names.iter().zip(record.iter().chain(std::iter::repeat(""))).zip(1..);
+            let cells = self.names.iter().zip(self.record.iter().chain(std::iter::repeat(""))).zip(1..);
             let named = cells.filter(|((name, cell), _)| !name.is_empty() || !cell.trim().is_empty());
             let pairs = named.map(|((name, cell), number)| {
-                (if name.is_empty() { format!("column_{number}") } else { name.clone() }, cell.into())
+                (if name.is_empty() { format!("column_{number}").into() } else { Cow::from(name) }, cell)
             });
-            return Ok(Some(Value::Object(pairs.collect::<Map<_, _>>())));
+            let mut json = Vec::with_capacity(2 * self.record.as_slice().len());
+            serde_json::Serializer::new(&mut json).collect_map(pairs).map_err(Error::invalid)?;
+            return Ok(text_of(&json));
         }
         Ok(None)
     }
 
     /// Returns the line and the cells of the next row that holds something.
     pub fn next_cells(&mut self, budget: &Budget) -> Result<Option<(u64, StringRecord)>, Error> {
-        while let Some(record) = self.records.next().transpose().map_err(Error::invalid)? {
+        Ok(self.advance(budget)?.map(|line| (line, self.record.clone())))
+    }
+
+    /// Reads the next row that holds something into `record`, and returns its line.
+    fn advance(&mut self, budget: &Budget) -> Result<Option<u64>, Error> {
+        while self.reader.read_record(&mut self.record).map_err(Error::invalid)? {
+            let (reader, record) = (&self.reader, &self.record);
             budget.work(self.names.len() + record.len() + steps_for(record.as_slice().len()))?;
-            let reader = self.records.reader();
             let text = reader.get_ref().get_ref();
-            let line = line(&record, text);
+            let line = line(record, text);
             let written =
                 &text[record.position().map_or(0, |at| at.byte() as usize)..reader.position().byte() as usize];
             match record.as_slice().strip_suffix(END) {
@@ -157,8 +166,8 @@ impl CsvRows {
                         "line {line} of the CSV opens a quote that is never closed"
                     )));
                 }
-                _ if extent(&record) == 0 => {}
-                _ => return Ok(Some((line, record))),
+                _ if extent(record) == 0 => {}
+                _ => return Ok(Some(line)),
             }
         }
         Ok(None)
@@ -194,13 +203,16 @@ mod tests {
     use proptest::prelude::*;
     use serde_json::json;
 
+    use serde_json::Value;
+
     use super::*;
 
     fn read(text: &str, layout: Value) -> Result<(Value, Vec<u64>), String> {
         let budget = Budget::ample();
         let mut rows =
             CsvRows::new(text, &serde_json::from_value(layout).unwrap(), &budget).map_err(|error| error.to_string())?;
-        let all: Result<Value, _> = std::iter::from_fn(|| rows.next(&budget).transpose()).collect();
+        let json = std::iter::from_fn(|| rows.next(&budget).transpose());
+        let all: Result<Value, _> = json.map(|row| row.map(|row| row.parse::<Value>().unwrap())).collect();
         Ok((all.map_err(|error| error.to_string())?, rows.skipped))
     }
 

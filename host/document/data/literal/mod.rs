@@ -14,15 +14,14 @@ mod tokens;
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use serde_json::{Map, Value};
-
 pub use self::reader::{LiteralDialect, LiteralReader};
 use self::tokens::{TokenKind, Tokens, is_word};
 use crate::document::names::tag;
 use crate::document::{Budget, Error, Hit, Page, Tree, steps_for};
-use crate::model::Media;
+use crate::model::{Media, json};
 
-type LiteralResult = Result<Option<Value>, Error>;
+/// A literal as JSON text, if there is one.
+type LiteralResult = Result<Option<String>, Error>;
 
 /// Each occurrence of the marker may be read to the script's end and give nothing. The search
 /// ends once it has read the script this many times.
@@ -51,8 +50,8 @@ pub fn find(tree: &Tree, scope: Hit, marker: &str, budget: &Budget) -> LiteralRe
         return after(&tree.value(scope, budget)?, marker, budget);
     }
     budget.work(tree.subtree(scope.node).len())?;
-    let scripts = tree.subtree(scope.node).filter(|&id| tree.node(id).name == tag::SCRIPT);
-    among(scripts.map(|id| Ok(tree.text_within(id, budget)?)), marker, budget)
+    let scripts: Vec<_> = tree.named_among(tree.subtree(scope.node), tag::SCRIPT).collect();
+    among(scripts.iter().map(|&id| Ok(tree.text_within(id, budget)?)), marker, budget)
 }
 
 /// Returns the literal that follows `marker` in a script. With an empty marker, that is the script's first object
@@ -80,13 +79,7 @@ fn best(candidates: impl Iterator<Item = LiteralResult>) -> LiteralResult {
         match candidate {
             Ok(None) => {}
             Err(Error::Spent(_)) => return candidate,
-            Ok(Some(ref value))
-                if !(value.is_null()
-                    || value.as_object().is_some_and(Map::is_empty)
-                    || value.as_array().is_some_and(Vec::is_empty)) =>
-            {
-                return candidate;
-            }
+            Ok(Some(ref json)) if !matches!(json.as_str(), "null" | "{}" | "[]") => return candidate,
             _ if fallback.is_ok() => fallback = candidate,
             _ => {}
         }
@@ -98,7 +91,9 @@ fn in_script(script: &str, marker: &str, context: MarkerContext, budget: &Budget
     budget.work(1 + steps_for(script.len()))?;
     if marker.is_empty() {
         let start = first_bracket(script, context, budget)?;
-        return start.map(|at| LiteralReader::new(&script[at..], LiteralDialect::Script, budget).value(0)).transpose();
+        let read =
+            |text| LiteralReader::new(text, LiteralDialect::Script, budget).value(0).map(|value| value.to_string());
+        return start.map(|at| as_written(&script[at..]).map_or_else(|| read(&script[at..]), Ok)).transpose();
     }
     // The search for a long marker takes as long to set up.
     if marker.len() > script.len() {
@@ -106,7 +101,8 @@ fn in_script(script: &str, marker: &str, context: MarkerContext, budget: &Budget
     }
     let whole_word = |at: usize| !(marker.starts_with(is_word) && script[..at].ends_with(is_word));
     let (mut tokens, mut kind) = (Tokens::of_any(script), TokenKind::Blank);
-    let read = Cell::new(0);
+    // A try at JSON may read all of the script, so only one is made.
+    let (read, mut may_be_json) = (Cell::new(0), true);
     let occurrences = script.match_indices(marker).take_while(|_| read.get() <= MAX_READINGS * script.len());
     best(occurrences.filter(|(at, _)| whole_word(*at)).map(|(at, _)| {
         // A marker may start with white space, and its first other character tells its context.
@@ -130,10 +126,22 @@ fn in_script(script: &str, marker: &str, context: MarkerContext, budget: &Budget
         let is_complete = marker.trim_end().ends_with(['=', ':', '(', ',']);
         let text = script[end..].strip_prefix(['"', '\'', '`']).filter(|_| !is_complete).unwrap_or(&script[end..]);
         let mut reader = LiteralReader::new(text, LiteralDialect::Script, budget);
-        let found = if is_complete || gives_value(&mut reader) { reader.operand() } else { Ok(None) };
+        let has_value = is_complete || gives_value(&mut reader);
+        if let Some(json) = (has_value && std::mem::take(&mut may_be_json)).then(|| as_written(reader.rest())).flatten()
+        {
+            return Ok(Some(json));
+        }
+        let found = if has_value { reader.operand() } else { Ok(None) };
         read.set(read.get() + reader.read);
-        found
+        Ok(found?.map(|value| value.to_string()))
     }))
+}
+
+/// Returns the object or array that starts a text if it is JSON already, as most are, and has something in it.
+fn as_written(text: &str) -> Option<String> {
+    let inside = text.trim_ascii_start().strip_prefix(['{', '['])?;
+    (!inside.trim_ascii_start().starts_with(['}', ']'])).then_some(())?;
+    json::plain_value(text.trim_ascii_start()).map(String::from)
 }
 
 /// Reads the sign that assigns or passes a value to a name or a key.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::after;
 use crate::document::Budget;
+use crate::model::json::value_of;
 
 /// A program that runs each script, and prints what it gave to `shop`. What JSON lacks is null, as in the manual.
 const ORACLE: &str = r#"
@@ -164,7 +165,8 @@ fn a_literal_has_the_value_that_node_gives_it() {
         let answers: Vec<Value> = serde_json::from_slice(&run.stdout).unwrap();
         assert_eq!(answers.len(), BATCH);
         for (script, expected) in scripts.iter().zip(answers) {
-            let found = after(&script.ours, "shop", &Budget::ample()).map(|found| found.map(with_floats));
+            let found = after(&script.ours, "shop", &Budget::ample())
+                .map(|found| found.map(|json| with_floats(value_of(&json).unwrap())));
             assert_eq!(found, Ok(Some(with_floats(expected))), "{:?}", script.ours);
         }
     }

@@ -5,9 +5,8 @@ use serde_json::{Map, Value};
 use super::scalars::{self, StringBuilder};
 use super::tokens::{TokenKind, Tokens, blank, is_word, word_length};
 use crate::document::{Budget, Error, Spent, steps_for};
+use crate::model::json::MAX_DEPTH;
 
-/// The deepest nesting, which is one level less than `serde_json` reads.
-const MAX_DEPTH: usize = 127;
 /// The approximate memory that a value takes beyond its text.
 const VALUE_BYTES: usize = 2 * size_of::<Value>();
 const QUOTES: [char; 3] = ['"', '\'', '`'];
@@ -30,6 +29,11 @@ pub struct LiteralReader<'a> {
 impl<'a> LiteralReader<'a> {
     pub fn new(text: &'a str, dialect: LiteralDialect, budget: &'a Budget) -> Self {
         Self { rest: text, read: 0, dialect, budget }
+    }
+
+    /// Returns the text that has not been read.
+    pub fn rest(&self) -> &'a str {
+        self.rest
     }
 
     fn error(&self, problem: &str) -> Error {

@@ -1,12 +1,13 @@
 //! Tests literals whose values are known, and any text at all.
 
 use proptest::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::*;
+use crate::model::json::value_of;
 
 fn read(script: &str, marker: &str) -> Result<Option<String>, Error> {
-    after(script, marker, &Budget::ample()).map(|found| found.map(|value| value.to_string()))
+    after(script, marker, &Budget::ample()).map(|found| found.map(|json| value_of(&json).unwrap().to_string()))
 }
 
 #[test]
@@ -113,5 +114,5 @@ fn keys_and_patterns_are_read_as_javascript_reads_them() {
 
 #[test]
 fn json_that_is_served_as_a_web_page_is_searched_whole() {
-    assert_eq!(in_page(&Page::of(r#"{"shop": [7]}"#), "shop", &Budget::ample()), Ok(Some(json!([7]))));
+    assert_eq!(in_page(&Page::of(r#"{"shop": [7]}"#), "shop", &Budget::ample()), Ok(Some("[7]".into())));
 }

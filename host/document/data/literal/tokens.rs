@@ -47,6 +47,7 @@ pub fn blank(text: &str) -> Option<(TokenKind, usize)> {
             None => return Some((TokenKind::Unclosed, text.len())),
         },
         [b'<' | b'-', ..] => WRAPPERS.iter().find(|wrapper| text.starts_with(**wrapper))?.len(),
+        [b'!'..=b'~', ..] => return None,
         _ => text.len() - text.trim_start_matches(is_space).len(),
     };
     (length > 0).then_some((TokenKind::Blank, length))
