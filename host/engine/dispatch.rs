@@ -70,7 +70,8 @@ impl Engine {
         let (components, began) = (self.components.clone(), slot.began);
         let reservation = components.fetcher.reserve(&lease.request, slot);
         self.tasks.spawn(async move {
-            let outcome = components.visit(&lease, reservation).await;
+            // The future is large, and a task would copy it several times.
+            let outcome = Box::pin(components.visit(&lease, reservation)).await;
             TaskEnd::Visit(lease, began, outcome)
         });
     }

@@ -9,6 +9,8 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use http::Version;
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::aws_lc_rs::{default_provider, kx_group};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{CertificateError, ClientConfig};
@@ -116,7 +118,9 @@ impl Trust {
     }
 
     fn clients(&self) -> Result<Clients, rustls::Error> {
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        // This is the browsers' order. With P-384 ahead of X25519, a server without ML-KEM asks for a second, slower key.
+        let kx_groups = vec![kx_group::X25519MLKEM768, kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+        let provider = Arc::new(CryptoProvider { kx_groups, ..default_provider() });
         let verifier = Arc::new(match self.verifies {
             true => Verifier::strict(&provider, self.extra.clone(), self.issuers.clone())?,
             false => Verifier::accepting_any(&provider),
