@@ -1,6 +1,7 @@
 // This module imports the host's interfaces, which wit/plugin.wit describes.
 
 export { default as browser } from "wasmcrawl:plugin/browser@0.1.0";
+export { default as bulk } from "wasmcrawl:plugin/bulk@0.1.0";
 export { default as content } from "wasmcrawl:plugin/content@0.1.0";
 export { default as declarations } from "wasmcrawl:plugin/declarations@0.1.0";
 export { default as document } from "wasmcrawl:plugin/document@0.1.0";

@@ -1,5 +1,7 @@
 // This module reads and writes JSON that keeps whole numbers of any size, which JavaScript's own would round.
 
+import { bulk, output } from "./host.js";
+
 /** @type {(key: string, value: any, context?: { source?: string }) => any} */
 function revive(_, value, context) {
   const isRounded = typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source ?? "");
@@ -16,12 +18,37 @@ function replace(_, value) {
 
 /** @param {string} text */
 export function parse(text) {
-  return /\d{16}/.test(text) ? JSON.parse(text, revive) : JSON.parse(text);
+  const hasLongNumber = text.length < 64 ? /\d{16}/.test(text) : bulk.hasLongNumber(text);
+  return hasLongNumber ? JSON.parse(text, revive) : JSON.parse(text);
 }
 
 /** @param {unknown} value */
 export function stringify(value) {
   return JSON.stringify(value, replace) ?? "null";
+}
+
+/** Returns whether an object has only values that `replace` leaves alone, and arrays of those. @param {any} fields */
+function isFlat(fields) {
+  for (const name in fields) {
+    const value = fields[name];
+    if (typeof value === "string" || typeof value === "number" || typeof value === "boolean" || value == null) continue;
+    if (!Array.isArray(value) || "toJSON" in value) return false;
+    for (let at = value.length; at--;) if (typeof value[at] !== "string" && typeof value[at] !== "number") return false;
+  }
+  return true;
+}
+
+/** Outputs an item. A flat one does without the replacer, which is slow. @param {any} item */
+export function sendItem(item) {
+  if (Object.getPrototypeOf(item) !== Object.prototype) return output.item(stringify(item));
+  // The copy runs each getter once.
+  const fields = { ...item };
+  try {
+    if (isFlat(fields)) return output.item(JSON.stringify(fields));
+  } catch {
+    // The host refuses half a surrogate pair, which the replacer mends.
+  }
+  return output.item(stringify(fields));
 }
 
 /** @param {string} text */

@@ -1,7 +1,7 @@
 // This module defines requests, and their way to the host. One does nothing until it is yielded.
 
 import { forms, output } from "./host.js";
-import { stringify, utf8 } from "./json.js";
+import { sendItem, stringify, utf8 } from "./json.js";
 
 /** @import { Handler, FormOptions } from "./index.d.ts" */
 
@@ -90,7 +90,7 @@ export class Request {
 /** @param {unknown} value */
 export function send(value) {
   if (value instanceof Request) value.send();
-  else if (value != null) output.item(stringify(value));
+  else if (value != null) sendItem(value);
 }
 
 /** Refuses the result of an `async` method. @param {any} result */

@@ -129,7 +129,7 @@ export class Response extends Queryable {
   /** @param {CsvLayout} layout */
   *csv({ separator, headerLine, columns } = {}) {
     const reader = extract.csvOpen(stringify({ separator, header_line: headerLine, columns }));
-    for (let batch; (batch = extract.csvRows(reader)).length;) for (const row of batch) yield JSON.parse(row);
+    for (let batch; (batch = extract.csvRows(reader)).length;) yield* JSON.parse(`[${batch}]`);
   }
 }
 

@@ -3,6 +3,7 @@
 import { content, document, extract } from "./host.js";
 import { parse, stringify } from "./json.js";
 import { parseNumber, parsePrice } from "./prices.js";
+import { Rows, askSingly } from "./rows.js";
 
 /** A queryable is what a response and a selection can both be asked. */
 export class Queryable {
@@ -114,8 +115,75 @@ export class Selection extends Queryable {
     return [...this].map(change);
   }
 
+  /** @returns {IterableIterator<Selection>} */
   [Symbol.iterator]() {
-    return this.ids.map((id) => new Selection([id])).values();
+    const { ids } = this;
+    if (ids.length < 2) return ids.map((id) => new Selection([id])).values();
+    const rows = new Rows(ids);
+    return ids.map((id, place) => new Row(id, rows, place)).values();
+  }
+}
+
+/** A row is one member of a selection, whose queries may have been answered with its neighbours'. */
+class Row extends Selection {
+  #rows;
+  #place;
+
+  /** @param {bigint} id @param {Rows} rows @param {number} place */
+  constructor(id, rows, place) {
+    super([id]);
+    this.#rows = rows;
+    this.#place = place;
+  }
+
+  /** @param {"css" | "xpath"} language @param {string} query @returns {Selection} */
+  #select(language, query) {
+    const answer = this.#rows.answer(this.#place, language, query);
+    if (answer == null) return super[language](query);
+    if (typeof answer !== "string" && typeof answer[0] !== "string") return new Selection(answer.map(BigInt));
+    const texts = Object.create(Texts.prototype);
+    texts.found = answer;
+    texts.source = [this.ids, language, query];
+    return texts;
+  }
+
+  /** @param {string} query */
+  css(query) {
+    return this.#select("css", query);
+  }
+
+  /** @param {string} query @param {Record<string, unknown>} [variables] */
+  xpath(query, variables) {
+    return variables ? super.xpath(query, variables) : this.#select("xpath", query);
+  }
+}
+
+/** These are the strings that a row's query has found. Its nodes are asked for only if they are needed. */
+class Texts extends Selection {
+  /** @type {string | string[]} */
+  found = [];
+  /** @type {[bigint[], "css" | "xpath", string]} */
+  source = [[], "css", ""];
+
+  // @ts-expect-error An instance is made without its constructor, which would set this.
+  get ids() {
+    const [row, language, query] = this.source;
+    askSingly(query);
+    const { ids } = new Selection(row)[language](query);
+    Object.defineProperty(this, "ids", { value: ids });
+    return ids;
+  }
+
+  get length() {
+    return typeof this.found === "string" ? 1 : this.found.length;
+  }
+
+  get() {
+    return typeof this.found === "string" ? this.found : this.found[0];
+  }
+
+  getAll() {
+    return typeof this.found === "string" ? [this.found] : [...this.found];
   }
 }
 

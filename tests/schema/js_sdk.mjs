@@ -26,10 +26,11 @@ function note(message, text, result) {
 }
 
 JSON.parse = (text) => parse(text, watched);
-JSON.stringify = (all, replace) =>
+JSON.stringify = (all, replace = (_, value) => value) =>
   stringify(all, (key, value) => (value === undefined ? "$unset" : replace(key, value)));
 
 globalThis.imports = {
+  bulk: { hasLongNumber: () => false },
   host: { argument: () => null },
   declarations: { amend: (changes) => note("amendments", changes) },
   urls: { parse: () => SAMPLES["url-attributes"] },

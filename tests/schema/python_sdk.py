@@ -74,7 +74,9 @@ sys.modules |= {
     "wit_world": SimpleNamespace(exports=MagicMock(Compiler=object, Manifest=object, Spider=object, Hooks=object)),
     "wit_world.exports.manifest": SimpleNamespace(Description=namedtuple("Description", "kind name domains details")),
     "wit_world.imports": imports,
+    "wit_world.imports.bulk": imports.bulk,
     "wit_world.imports.elements": imports.elements,
+    "wit_world.imports.marshal": imports.marshal,
 }
 # These packages are bundled with the interpreter, and have no part in the messages.
 for name in ("w3lib", "w3lib.encoding", "w3lib.html", "w3lib.url", "cssselect", "cssselect.parser", "cssselect.xpath"):

@@ -8,6 +8,7 @@ mod python_libraries;
 mod python_packages;
 mod python_responses;
 mod python_units;
+mod shortcuts;
 
 use std::sync::LazyLock;
 

@@ -123,7 +123,9 @@ fn missing_intermediates_are_fetched_within_the_fence_and_never_trusted_by_thems
     let granted = format!("{url} {url}?2 -s ALLOW_PRIVATE_HOSTS=127.0.0.1 -s HTTPAUTH_USER=ann");
 
     crawl_trusting(&root.pem(), &url).exits(1).logs("private address");
-    crawl_trusting(&root.pem(), &format!("{granted} -s ALLOWED_DOMAINS=localhost")).exits(1).logs("outside the domains that you allow");
+    crawl_trusting(&root.pem(), &format!("{granted} -s ALLOWED_DOMAINS=localhost"))
+        .exits(1)
+        .logs("outside the domains that you allow");
     assert_eq!(files.count(), 0);
     crawl_trusting(&root.pem(), &granted).ok().titled(&["secure", "secure"]);
     assert_eq!(files.paths(), ["/lower", "/moved", "/upper"]);

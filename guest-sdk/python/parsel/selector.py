@@ -17,6 +17,7 @@ from componentize_py_types import Err
 from cssselect import SelectorError
 from wit_world.imports import content, elements, extract
 from wit_world.imports import document as queries
+from wit_world.imports.bulk import QueryLanguage
 from wit_world.imports.elements import Kind
 
 from wasmcrawl._json import whole
@@ -24,15 +25,19 @@ from wasmcrawl.prices import DecimalMark, Price, parse_number, parse_price
 
 from . import _xpath
 from ._document import COMPUTED, NO_DOCUMENT, Document, builds_lxml_trees, parse_as_lxml
+from ._rows import Column, Rows
 from .csstranslator import _TRANSLATORS
 from .utils import extract_regex, shorten
 
 _SelectorType = TypeVar("_SelectorType", bound="Selector")
 _NOT_SET: Any = object()
 _STRINGS = (Kind.TEXT, Kind.ATTRIBUTE)
+#: A list has these nodes while it has only its texts.
+_UNASKED: list[int] = []
 
 # Every query uses these, and a global is quicker to reach than an attribute.
 _css, _values, _new_list, _new_object = queries.css, queries.values, list.__new__, object.__new__
+_CSS, _XPATH = QueryLanguage.CSS, QueryLanguage.XPATH
 
 
 class CannotRemoveElementWithoutRoot(Exception):
@@ -106,8 +111,11 @@ class SelectorList(list[_SelectorType]):
     """A selector list has the methods of a selector, and applies them to each of its own."""
 
     #: While `_nodes` is not None the list itself is empty, and stands for those results of `_query` on `_scope`.
-    __slots__ = ("__dict__", "__weakref__", "_nodes", "_query", "_scope")
+    __slots__ = ("__dict__", "__weakref__", "_column", "_nodes", "_query", "_scope", "_texts")
     _nodes: list[int] | None
+    #: While `_nodes` is `_UNASKED`, these are the column of a loop's query, and its string or strings for this row.
+    _column: Column
+    _texts: str | list[str]
     _query: Any
     _scope: Any
 
@@ -116,23 +124,44 @@ class SelectorList(list[_SelectorType]):
         selectors._nodes = None
         return selectors
 
+    def _ask_for_nodes(self) -> None:
+        """Runs the query that gave the texts. A row's document can be read as it was, whatever has happened since."""
+        self._column.ask_singly()
+        row, query = self._scope, self._query
+        scope = row._in(row._rows.document)
+        scope._bound, nodes = row._rows.bound, [row._node + scope._document.base()]
+        if isinstance(query, str):
+            found = scope._select_css(nodes, query)
+        else:
+            found = scope._select_xpath(nodes, query[0], self._column.namespaces, {})
+        self._nodes, self._scope = found._nodes, scope
+        if found._nodes is None:
+            list.extend(self, found)
+
     def _fill(self) -> None:
+        if self._nodes is _UNASKED:
+            self._ask_for_nodes()
         if (nodes := self._nodes) is None:
             return
         kind, document, query, namespaces = type(self._scope), self._scope._document, self._query, self._scope._bound
         self._nodes = self._scope = None
-        made = []
-        for node in nodes:
+        are_rows = len(nodes) > 1 and kind._is_plain and type(namespaces) is not _OwnNamespaces
+        made, rows = [], Rows(document, nodes, namespaces) if are_rows else None
+        for place, node in enumerate(nodes):
             selector = _new_object(kind)
             selector._document = document
             selector._node = node
             selector._query = query
             selector._bound = namespaces
+            selector._rows = rows
+            selector._place = place
             made.append(selector)
         list.extend(self, made)
 
     def _direct(self) -> list[int] | None:
         """Returns the host's numbers for the nodes, if the list is not filled and the host has them unchanged."""
+        if self._nodes is _UNASKED:
+            self._ask_for_nodes()
         nodes = self._nodes
         if nodes is None or (base := self._scope._document.direct) is None:
             return None
@@ -146,6 +175,8 @@ class SelectorList(list[_SelectorType]):
         return list.__iter__(self)
 
     def __len__(self) -> int:
+        if self._nodes is _UNASKED:
+            return 1 if isinstance(self._texts, str) else len(self._texts)
         return list.__len__(self) if self._nodes is None else len(self._nodes)
 
     @overload
@@ -190,6 +221,8 @@ class SelectorList(list[_SelectorType]):
     def get(self, default: str | None = None) -> Any:
         """Returns what the first selector's `get` does, or the default if there is none."""
         if (nodes := self._nodes) is not None:
+            if nodes is _UNASKED:
+                return texts if type(texts := self._texts) is str else texts[0]
             if not nodes:
                 return default
             if (base := self._scope._document.direct) is not None:
@@ -197,6 +230,8 @@ class SelectorList(list[_SelectorType]):
         return self[0].get() if self else default
 
     def getall(self) -> list[str]:
+        if self._nodes is _UNASKED:
+            return [texts] if isinstance(texts := self._texts, str) else texts.copy()
         if (nodes := self._direct()) is None:
             return [selector.get() for selector in self]
         return _values(nodes) if nodes else []
@@ -293,7 +328,7 @@ for _name in "contains delitem eq ge gt iadd imul le lt mul ne repr reversed rmu
 class Selector:
     """A selector is a document or a part of one, which CSS, XPath, JMESPath or a pattern can search."""
 
-    __slots__ = ("__weakref__", "_bound", "_document", "_node", "_query", "_root", "_text", "_type")
+    __slots__ = ("__weakref__", "_bound", "_document", "_node", "_place", "_query", "_root", "_rows", "_text", "_type")
     #: These are the prefixes beyond the default ones.
     _bound: dict[str, str] | None
     _document: Document
@@ -301,6 +336,9 @@ class Selector:
     #: A CSS query is a string, and any other is in a tuple.
     _query: str | tuple[str | None]
     _root: Any
+    #: A member of a list of nodes has these, and its place among them.
+    _rows: Rows | None
+    _place: int
     _text: str | None
     _type: str
 
@@ -338,7 +376,7 @@ class Selector:
         if not huge_tree:
             warnings.warn("huge_tree=False has no effect: the host bounds every document itself", stacklevel=2)
         self._document, self._node, self._query, self._text = NO_DOCUMENT, 0, (_expr,), text
-        self._bound = dict(namespaces) if namespaces else None
+        self._bound, self._rows = dict(namespaces) if namespaces else None, None
         if text is not None:
             if root is not _NOT_SET:
                 warnings.warn("a Selector was given both text and root, and uses the text", stacklevel=2)
@@ -386,7 +424,7 @@ class Selector:
     def _in(self, document: Document) -> Self:
         """Returns a selector that is the scope of this one's queries in another document."""
         scope = _new_object(type(self))
-        scope._document, scope._bound = document, self._bound and dict(self._bound)
+        scope._document, scope._bound, scope._rows = document, self._bound and dict(self._bound), None
         return scope
 
     def _of_values(self, values: Iterable[Any], query: str, type: str | None) -> SelectorList[Self]:
@@ -423,8 +461,33 @@ class Selector:
         document = Document(getattr(self, "_text", None) or "")
         return self._in(document), [document.base()]
 
+    def _as_row(
+        self, rows: Rows, language: QueryLanguage, query: str, namespaces: Mapping[str, str] | None
+    ) -> SelectorList[Self] | None:
+        """Returns what a query finds, if it has been or should be asked of many rows at once."""
+        if self._document.direct is None or self._bound is not rows.bound:
+            return None
+        column = (rows.xpath if language is _XPATH else rows.css).get(query)
+        if column is None or (answer := column.answers.get(self._node)) is None or column.namespaces != namespaces:
+            column = rows.ask(self._place, language, query, namespaces)
+            if column is None or (answer := column.answers.get(self._node)) is None:
+                return None
+        found: SelectorList[Self] = _new_list(self.selectorlist_cls)
+        found._query = (query,) if language is _XPATH else query
+        if type(answer) is str or (answer and type(answer[0]) is str):
+            found._nodes = _UNASKED
+            found._texts = answer
+            found._column = column
+            found._scope = self
+        else:
+            found._nodes = [node - base for node in answer] if (base := column.base) else answer
+            found._scope = self._in(self._document) if self._bound else self
+        return found
+
     def css(self, query: str) -> SelectorList[Self]:
         """Returns what a CSS selector finds in this. It may end in `::text` or `::attr(name)`."""
+        if (rows := self._rows) is not None and (known := self._as_row(rows, _CSS, query, None)) is not None:
+            return known
         if self._document.direct == 0 and self._bound is None and self._is_plain and str.isascii(query):
             try:
                 nodes = _css([self._node], query)
@@ -459,6 +522,9 @@ class Selector:
 
     def xpath(self, query: str, namespaces: Mapping[str, str] | None = None, **kwargs: Any) -> SelectorList[Self]:
         """Returns what XPath finds from this. `namespaces` binds more prefixes, and the rest are `$variables`."""
+        rows = self._rows
+        if rows is not None and not kwargs and (known := self._as_row(rows, _XPATH, query, namespaces)) is not None:
+            return known
         if (base := self._document.direct) is not None:
             return self._select_xpath([self._node + base], query, namespaces, kwargs)
         if (searchable := self._searchable("xpath")) is not None:

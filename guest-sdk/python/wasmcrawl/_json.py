@@ -1,13 +1,20 @@
-"""This module writes Python's values as the JSON text that the host takes."""
+"""This module passes Python's values to the host as JSON, and leaves the plainest for the host to translate."""
 
 import dataclasses
 import datetime
 import decimal
 import enum
 import json
+import marshal
 import uuid
 from collections.abc import Mapping
 from typing import Any
+
+from wit_world.imports import marshal as translated
+from wit_world.imports.marshal import JsonStyle
+
+#: This stands for a body that the host has not read.
+UNREAD: Any = object()
 
 
 def _plain(value: Any) -> Any:
@@ -33,11 +40,29 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",",
 
 def whole(text: str) -> str:
     """Half a surrogate pair cannot cross to the host, so it becomes U+FFFD."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
 
 
 def dumps(value: Any) -> str:
     return whole(_encode(value))
+
+
+def send_if_plain(item: dict[str, Any], style: JsonStyle = JsonStyle.COMPACT) -> bool:
+    """Outputs an item if it has only JSON's own types, and returns whether it did."""
+    try:
+        return translated.item(marshal.dumps(item, 4), style)
+    except ValueError:
+        return False
+
+
+def response_json() -> Any:
+    """Returns what `json.loads` makes of the body of the call's response, or `UNREAD`."""
+    return UNREAD if (value := translated.response_json()) is None else marshal.loads(value)
 
 
 def is_plain(value: Any) -> bool:

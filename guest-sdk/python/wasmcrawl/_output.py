@@ -9,7 +9,7 @@ from scrapy import Request
 from scrapy.utils.request import cookie_pairs
 from wit_world.imports import output
 
-from ._json import dumps, is_plain, whole
+from ._json import dumps, is_plain, send_if_plain, whole
 from .request import Cookies
 from .spiders import each, name_of
 
@@ -121,4 +121,5 @@ def send(value: Any, default: Mapping[str, str]) -> None:
 
 def send_all(result: Any, default: Mapping[str, str]) -> None:
     for value in each(result):
-        send(value, default)
+        if type(value) is not dict or not send_if_plain(value):
+            send(value, default)

@@ -11,7 +11,7 @@ from scrapy.link import Link
 from wit_world.imports import response
 
 from ._call import borrow
-from ._json import whole
+from ._json import UNREAD, response_json, whole
 from .exceptions import DownloadError, HttpError
 from .request import Handler, Request
 
@@ -63,7 +63,8 @@ class Response(HtmlResponse):
         self.selector.remove_namespaces()
 
     def json(self) -> Any:
-        return json.loads(self.text)
+        value = response_json() if self._is_live else UNREAD
+        return json.loads(self.text) if value is UNREAD else value
 
     def urljoin(self, url: str | None) -> str:
         return response.urljoin(whole(url or "")) if self._is_live else super().urljoin(url or "")

@@ -4,6 +4,7 @@
 //! behalf is charged to the call's budget.
 
 mod browser;
+mod bulk;
 mod bytecode;
 mod content;
 mod declarations;
@@ -15,6 +16,7 @@ mod feeds;
 mod forms;
 mod host;
 mod images;
+mod marshal;
 mod media;
 mod native_pipelines;
 mod output;

@@ -60,7 +60,7 @@ class Selector(parsel.Selector):
         self._response = (lambda: response) if page is None else ref(response)
         is_free = page is not None and page.is_page and not page.is_taken and not kwargs
         if page is not None and is_free and (found := _type_on_page(page, response, type)):
-            self._document, self._node, self._query, self._bound = page, 0, (None,), None
+            self._document, self._node, self._query, self._bound, self._rows = page, 0, (None,), None, None
             page.is_taken, page.type, page.url = True, found, response.url
         else:
             type = type or _type_of(response.__class__)

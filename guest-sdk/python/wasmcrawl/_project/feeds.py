@@ -14,9 +14,10 @@ from componentize_py_types import Err
 from scrapy import signals
 from scrapy.exporters import JsonItemExporter, XmlItemExporter
 from wit_world.imports import engine, feeds, output
+from wit_world.imports.marshal import JsonStyle
 
 from wasmcrawl import _errors
-from wasmcrawl._json import whole
+from wasmcrawl._json import send_if_plain, whole
 
 from .feed_export import FileExport
 from .feed_formats import FeedFormat, JsonFormat, format_of, is_gzipped
@@ -132,6 +133,7 @@ class _Run:
         self.is_only_json = len(direct) == len(self.feeds) > 0 and not is_lenient
         self.fidelity_of_approximation = feeds.Fidelity.EXACT if is_lenient else feeds.Fidelity.APPROXIMATE
         self.to_json = strict_encoder(spell, ensure_ascii=is_ascii)
+        self.style = JsonStyle.SPACED_ASCII if is_ascii else JsonStyle.SPACED
         self.plain_to_json = strict_encoder(json.JSONEncoder().default, ensure_ascii=is_ascii)
 
 
@@ -154,6 +156,8 @@ class Feeds:
         """Outputs an item, or raises the reason why no feed can take it."""
         run = self._run
         if type(item) is dict and not run.needs_sources:
+            if send_if_plain(item, run.style):
+                return None
             try:
                 return output.item(run.plain_to_json(item))
             except (TypeError, ValueError, Err):

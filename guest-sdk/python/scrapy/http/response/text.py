@@ -11,6 +11,8 @@ from w3lib.encoding import html_body_declared_encoding, http_content_type_encodi
 from w3lib.html import get_base_url
 from wit_world.imports import response as host_response
 
+from wasmcrawl._json import UNREAD, response_json
+
 from ...selector import Selector
 from .._urls import escape, is_plain_link, is_safe, join
 from ..request import CallbackT, Request, checked_handler
@@ -101,6 +103,9 @@ class TextResponse(Extras, Response):
         return self._text
 
     def json(self) -> Any:
+        is_hosts = self._is_live and "_body" not in vars(self)
+        if self._cached_decoded_json is _NONE and is_hosts and (value := response_json()) is not UNREAD:
+            self._cached_decoded_json = value
         if self._cached_decoded_json is _NONE:
             try:
                 self._cached_decoded_json = json.loads(self.body)
