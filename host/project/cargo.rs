@@ -11,7 +11,7 @@ use super::source::BuildOutput;
 use super::toolchain::{self, TARGET};
 
 /// The profile is given on the command line, so that all of a project's plugins share their built dependencies.
-const PROFILE: [&str; 5] = ["inherits='release'", "lto=false", "codegen-units=16", "debug=false", "strip=true"];
+const PROFILE: [&str; 5] = ["inherits='release'", "lto=true", "codegen-units=1", "debug=false", "strip=true"];
 
 #[derive(Deserialize)]
 struct Artifact {

@@ -4,6 +4,8 @@
 //! no network, files or environment: it is handed a [`Response`], and gives items and further
 //! requests to an [`Output`]. A pipeline, a middleware or an extension is a [`Component`].
 
+#[cfg(all(feature = "allocator", target_arch = "wasm32", not(target_feature = "atomics")))]
+mod allocator;
 mod argument;
 mod browser;
 mod callback;
