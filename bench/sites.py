@@ -108,6 +108,7 @@ def configuration(root: Path, port: int, depth: int) -> str:
         http {{ access_log off; sendfile on; tcp_nopush on; keepalive_requests 10000000; {scratch}
             types {{ }} default_type "text/html; charset=utf-8";
             server {{ listen 127.0.0.1:{port}; root {root}; {manuals}
+                location ~ "^/copy[0-9]+(/.*)$" {{ alias {root}$1; }}
                 location ~ "^/tree/(?<name>t[0-9]{{{depth}}})$" {{ return 200 '<title>$name</title>'; }}
                 location ~ "^/tree/(?<name>t[0-9]*)$" {{ return 200 '<title>$name</title>{children}'; }} }} }}"""
 
@@ -119,7 +120,10 @@ def free_port() -> int:
 
 @contextlib.contextmanager
 def served(depth: int) -> Iterator[dict[str, tuple[str, Items | None]]]:
-    """Gives each job's start URL and its items by path. The manuals' items are not known beforehand."""
+    """Gives each job's start URL and its items by path. The manuals' items are not known beforehand.
+
+    The shop is also served under `/copy0`, `/copy1` and so on, to make a larger site.
+    """
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder)
         shop = write_shop(root)

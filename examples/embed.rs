@@ -1,6 +1,6 @@
 //! Runs a spider plugin inside this program, with one more pipeline, and reads its items.
 //!
-//!     cargo run --example embed -- plugins/tree.wasm http://localhost:8000/
+//!     cargo run --example embed -- plugins/tree.wasm http://localhost:8000/ CLOSESPIDER_PAGECOUNT=20
 
 use std::sync::Arc;
 
@@ -27,8 +27,17 @@ impl ItemPipeline for Source {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let argument = |number| std::env::args().nth(number).context("give a .wasm file and a URL");
-    let crawl = Crawl::plugin(argument(1)?).start_url(argument(2)?.parse()?).set("CLOSESPIDER_PAGECOUNT", 20);
+    let mut arguments = std::env::args().skip(1);
+    let mut crawl = Crawl::plugin(arguments.next().context("give a .wasm file, URLs, and any NAME=VALUE settings")?);
+    for argument in arguments {
+        crawl = match argument.parse() {
+            Ok(url) => crawl.start_url(url),
+            Err(_) => {
+                let (name, value) = argument.split_once('=').context("a setting is written as NAME=VALUE")?;
+                crawl.set(name, value)
+            }
+        };
+    }
     let mut running = crawl.item_pipeline(Source::from_crawler).stream().await?;
     while let Some(item) = running.next().await {
         println!("{}", item.json());
