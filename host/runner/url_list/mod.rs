@@ -116,7 +116,8 @@ fn urls_on_lines(text: &str, format: UrlListFormat) -> Result<Vec<Url>> {
         [] => {}
         [(line, _)] => note_heading(line),
         [(first, _), .., (last, _)] => {
-            Log::general().warn(format_args!("the list's lines {first} to {last} hold no URL, and are taken for titles"));
+            Log::general()
+                .warn(format_args!("the list's lines {first} to {last} hold no URL, and are taken for titles"));
         }
     }
     Ok(urls)
