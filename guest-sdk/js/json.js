@@ -40,7 +40,7 @@ function isFlat(fields) {
 
 /** Outputs an item. A flat one does without the replacer, which is slow. @param {any} item */
 export function sendItem(item) {
-  if (Object.getPrototypeOf(item) !== Object.prototype) return output.item(stringify(item));
+  if (Object.getPrototypeOf(item) !== Object.prototype || "toJSON" in item) return output.item(stringify(item));
   // The copy runs each getter once.
   const fields = { ...item };
   try {

@@ -61,6 +61,7 @@ export default class extends Spider {
   *parse(response) {
     const values = [new Map([["k", new Set([1])]]), [new Set()], 2n ** 70n, {}, "{}", "a\ud83d", new Date(0), undefined];
     for (const value of values) yield { value, n: 1 };
+    yield Object.defineProperty({ secret: 1 }, "toJSON", { value: () => ({ n: 2 }) });
     let calls = 0;
     yield { value: { toJSON: () => new Set([++calls]) }, n: {} };
     yield { get value() { return `${++calls}\ud83d`; }, n: [1, "a"] };
@@ -147,6 +148,7 @@ fn js_items_keep_their_collections_and_rows_get_their_own_answers() {
         "{\"value\":\"a\u{FFFD}\",\"n\":1}",
         r#"{"value":"1970-01-01T00:00:00.000Z","n":1}"#,
         r#"{"n":1}"#,
+        r#"{"n":2}"#,
         r#"{"value":[1],"n":{}}"#,
         "{\"value\":\"2\u{FFFD}\",\"n\":[1,\"a\"]}",
         r#"{"value":[],"n":150}"#,
