@@ -132,6 +132,8 @@ fn startproject_makes_a_scrapy_project_that_crawls() {
     folder.run("crawl a").ok().titled(&["/"]);
     folder.run("startproject other .").exits(1).logs("already");
     folder.run("startproject --scrapy my-shop").exits(2).logs("underscores");
+    folder.run("startproject --scrapy os").exits(1).logs("another name");
+    assert!(!folder.path("os").exists());
     folder.run("startproject --scrapy news").ok();
     assert!(folder.read("news/scrapy.cfg").contains("news.settings") && folder.path("news/news/settings.py").exists());
 }

@@ -22,7 +22,7 @@ use url::Url;
 
 pub use self::language::Language;
 pub(crate) use self::python::scrapy::ScrapySource;
-use self::python::scrapy::{CONFIG_FILE, SETTINGS_VARIABLE};
+use self::python::scrapy::{CONFIG_FILE, SETTINGS_VARIABLE, never_borrowed};
 pub use self::python::{export_interpreter, versions as python_versions};
 pub use self::source::PluginSource;
 pub use self::template::{NewSpider, TEMPLATES, Template, parse_start_url};
@@ -64,6 +64,7 @@ impl Project {
     pub fn create_scrapy(root: &Path, name: &str) -> Result<Self> {
         ensure!(!root.join(CONFIG_FILE).exists(), "{} is a Scrapy project already", root.display());
         ensure!(!root.join(name).exists(), "{} exists already; choose another name", root.join(name).display());
+        ensure!(never_borrowed().all(|module| module != name), "{name} is a Python module; choose another name");
         template::write_scrapy_project(root, name).map(|()| Self::at(root))
     }
 

@@ -24,6 +24,7 @@ pub use self::config::{CONFIG_FILE, SETTINGS_VARIABLE};
 use self::environment::NamedVariables;
 use self::files::{GuestPaths, ProjectFiles};
 use self::imports::OutsideImports;
+pub use self::imports::never_borrowed;
 use super::selection::stays_inside;
 use super::{interpreter, packages};
 use crate::context::Log;
