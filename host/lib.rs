@@ -20,6 +20,7 @@
 #![deny(unsafe_code)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+mod batches;
 mod builder;
 mod clock;
 mod context;

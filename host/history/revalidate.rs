@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use bytes::Bytes;
 use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
 use http::header::{
     DATE, ETAG, HeaderMap, HeaderName, HeaderValue, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, RANGE, SET_COOKIE,
@@ -19,6 +20,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
 use super::STAT_PREFIX;
+use crate::batches::Batches;
 use crate::context::{Action, Crawler, DownloaderMiddleware, Fault, Reply};
 use crate::job::visit_record::{PageId, page_id};
 use crate::model::{Admitted, Extent, Fingerprint, Render, Request, Response};
@@ -44,6 +46,13 @@ impl StoredHead {
         };
         self.headers.iter().filter_map(header).collect()
     }
+}
+
+/// A response that is about to be stored.
+struct PageCopy {
+    page: PageId,
+    head: StoredHead,
+    body: Bytes,
 }
 
 /// Returns the conditions under which a response with these headers need not be sent again. They are marked as
@@ -79,12 +88,14 @@ pub fn without_conditions(mut response: Response) -> Response {
 pub struct Revalidator {
     crawler: Arc<Crawler>,
     connection: Arc<Mutex<Connection>>,
+    new_copies: Batches<PageCopy, Result<(), Arc<anyhow::Error>>>,
     has_warned: AtomicBool,
 }
 
 impl Revalidator {
     pub(super) fn new(crawler: Arc<Crawler>, connection: Connection) -> Self {
-        Self { crawler, connection: Arc::new(connection.into()), has_warned: AtomicBool::new(false) }
+        let connection = Arc::new(connection.into());
+        Self { crawler, connection, new_copies: Batches::new(), has_warned: AtomicBool::new(false) }
     }
 
     fn render(&self, request: &Request) -> Render {
@@ -121,14 +132,15 @@ impl Revalidator {
         )
     }
 
-    /// Warns of the first failure. It only has pages downloaded again.
     fn checked<T>(&self, result: Result<Option<T>>) -> Option<T> {
-        if let Err(error) = &result
-            && !self.has_warned.swap(true, Ordering::Relaxed)
-        {
+        result.inspect_err(|error| self.warn(error)).ok().flatten()
+    }
+
+    /// Warns of the first failure. It only has pages downloaded again.
+    fn warn(&self, error: &anyhow::Error) {
+        if !self.has_warned.swap(true, Ordering::Relaxed) {
             self.crawler.log.warn(format_args!("the history's copies of pages cannot all be used: {error:#}"));
         }
-        result.ok().flatten()
     }
 
     async fn store(&self, response: &Response) {
@@ -139,12 +151,12 @@ impl Revalidator {
             render: self.render(&response.request),
             headers: response.headers.iter().map(header).collect(),
         };
-        let (page, body) = (page_id(response.request.fingerprint()), response.body.clone());
-        let store = move |connection: &Mutex<Connection>| {
-            let row = (page, serde_json::to_string(&head)?, zstd::bulk::compress(&body, ZSTD_LEVEL)?);
-            Ok(Some(locked(connection).prepare_cached("INSERT OR REPLACE INTO bodies VALUES (?, ?, ?)")?.execute(row)?))
-        };
-        self.off_thread(store).await;
+        let copy = PageCopy { page: page_id(response.request.fingerprint()), head, body: response.body.clone() };
+        let connection = self.connection.clone();
+        let store = move |copies: Vec<PageCopy>| vec![store_all(&connection, &copies).map_err(Arc::new); copies.len()];
+        if let Some(Err(error)) = self.new_copies.run(copy, store).await {
+            self.warn(&error);
+        }
     }
 
     /// Returns whether the copy is no longer there.
@@ -180,6 +192,19 @@ impl Revalidator {
         headers.extend(HeaderMap::from_iter(news.map(|(name, value)| (name.clone(), value.clone()))));
         Some(Reply { status: 200, headers, body: body.into() })
     }
+}
+
+/// Stores copies in one transaction. They are compressed first, so that readers need not wait for that.
+fn store_all(connection: &Mutex<Connection>, copies: &[PageCopy]) -> Result<()> {
+    let mut compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
+    let row = |copy: &PageCopy| Ok((copy.page, serde_json::to_string(&copy.head)?, compressor.compress(&copy.body)?));
+    let rows = copies.iter().map(row).collect::<Result<Vec<_>>>()?;
+    let mut connection = locked(connection);
+    let transaction = connection.transaction()?;
+    for row in rows {
+        transaction.prepare_cached("INSERT OR REPLACE INTO bodies VALUES (?, ?, ?)")?.execute(row)?;
+    }
+    Ok(transaction.commit()?)
 }
 
 fn locked(connection: &Mutex<Connection>) -> std::sync::MutexGuard<'_, Connection> {

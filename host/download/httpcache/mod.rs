@@ -5,6 +5,7 @@ mod sessions;
 mod variant;
 mod variant_files;
 
+use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,15 +21,21 @@ use self::sessions::{CrawlId, SessionIdentity, Sessions};
 use self::variant::Asking;
 use self::variant_files::VariantFiles;
 use super::{Purpose, redirect, robots};
+use crate::batches::Batches;
 use crate::context::Crawler;
 use crate::model::{Admitted, Cause, Extent, Failure, Fingerprint, Request, Response};
 use crate::secrets::Redacted;
 
 const MAX_REDIRECTING_URLS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 
+type PendingWrite = Box<dyn FnOnce() -> io::Result<()> + Send>;
+
 pub struct Cache {
     crawler: Arc<Crawler>,
     folder: PathBuf,
+    /// The folder was made by this crawl. Looking for a file in it then does not wait for the disk, and needs no thread.
+    is_new: bool,
+    writes: Batches<PendingWrite, io::Result<()>>,
     /// The number of times that each request has been redirected in this crawl, which is part of its key. A page
     /// may redirect until a cookie is set and then answer; one entry would replay as a loop.
     redirected: Mutex<LruCache<Fingerprint, u32>>,
@@ -40,6 +47,7 @@ pub struct Cache {
 
 impl Cache {
     pub fn open(crawler: Arc<Crawler>, folder: PathBuf) -> anyhow::Result<Self> {
+        let is_new = !folder.exists();
         std::fs::create_dir_all(&folder)
             .with_context(|| format!("cannot make the cache folder {}", folder.display()))?;
         // Responses can hold cookies, which must not end up in a repository.
@@ -47,6 +55,8 @@ impl Cache {
         Ok(Self {
             crawler,
             folder,
+            is_new,
+            writes: Batches::new(),
             redirected: Mutex::new(LruCache::sparse(MAX_REDIRECTING_URLS)),
             crawl: CrawlId(fastrand::u64(1..)),
             opened: SystemTime::now(),
@@ -129,7 +139,11 @@ impl Cache {
     {
         let Crawler { settings, stats, .. } = &*self.crawler;
         let (stored, asked, limit) = (files.clone(), asking.clone(), settings.download_maxsize.0);
-        let mut kept = tokio::task::spawn_blocking(move || stored.read(&asked, limit)).await.ok().flatten();
+        let mut kept = if self.is_new && !files.first.exists() {
+            None
+        } else {
+            tokio::task::spawn_blocking(move || stored.read(&asked, limit)).await.ok().flatten()
+        };
         // All users share robots.txt, so it must not hand one's session to another.
         if let (Some(entry), Purpose::Robots) = (&mut kept, purpose) {
             entry.headers.remove(SET_COOKIE);
@@ -207,10 +221,9 @@ impl Cache {
             variant: Some(asking.variant(&response.headers)),
         };
         let request = format!("{} {}", response.request.options.method, Redacted(response.url()));
-        match tokio::task::spawn_blocking(move || files.write(&entry, request, &asking, stale_before))
-            .await
-            .unwrap_or_else(|panic| Err(panic.into()))
-        {
+        let write: PendingWrite = Box::new(move || files.write(&entry, request, &asking, stale_before));
+        let written = self.writes.run(write, |writes| writes.into_iter().map(|write| write()).collect()).await;
+        match written.unwrap_or_else(|| Err(io::Error::other("the write has panicked"))) {
             Ok(()) => self.crawler.stats.increment("httpcache/store"),
             Err(_) if self.warned.swap(true, Ordering::Relaxed) => {}
             Err(error) => {
