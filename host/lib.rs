@@ -20,7 +20,7 @@
 #![deny(unsafe_code)]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
-mod batches;
+mod batch_queue;
 mod builder;
 mod clock;
 mod context;

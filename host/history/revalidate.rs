@@ -20,7 +20,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
 use super::STAT_PREFIX;
-use crate::batches::Batches;
+use crate::batch_queue::BatchQueue;
 use crate::context::{Action, Crawler, DownloaderMiddleware, Fault, Reply};
 use crate::job::visit_record::{PageId, page_id};
 use crate::model::{Admitted, Extent, Fingerprint, Render, Request, Response};
@@ -88,14 +88,14 @@ pub fn without_conditions(mut response: Response) -> Response {
 pub struct Revalidator {
     crawler: Arc<Crawler>,
     connection: Arc<Mutex<Connection>>,
-    new_copies: Batches<PageCopy, Result<(), Arc<anyhow::Error>>>,
+    new_copies: BatchQueue<PageCopy, Result<(), Arc<anyhow::Error>>>,
     has_warned: AtomicBool,
 }
 
 impl Revalidator {
     pub(super) fn new(crawler: Arc<Crawler>, connection: Connection) -> Self {
         let connection = Arc::new(connection.into());
-        Self { crawler, connection, new_copies: Batches::new(), has_warned: AtomicBool::new(false) }
+        Self { crawler, connection, new_copies: BatchQueue::new(), has_warned: AtomicBool::new(false) }
     }
 
     fn render(&self, request: &Request) -> Render {

@@ -21,7 +21,7 @@ use self::sessions::{CrawlId, SessionIdentity, Sessions};
 use self::variant::Asking;
 use self::variant_files::VariantFiles;
 use super::{Purpose, redirect, robots};
-use crate::batches::Batches;
+use crate::batch_queue::BatchQueue;
 use crate::context::Crawler;
 use crate::model::{Admitted, Cause, Extent, Failure, Fingerprint, Request, Response};
 use crate::secrets::Redacted;
@@ -35,7 +35,7 @@ pub struct Cache {
     folder: PathBuf,
     /// The folder was made by this crawl. Looking for a file in it then does not wait for the disk, and needs no thread.
     is_new: bool,
-    writes: Batches<PendingWrite, io::Result<()>>,
+    writes: BatchQueue<PendingWrite, io::Result<()>>,
     /// The number of times that each request has been redirected in this crawl, which is part of its key. A page
     /// may redirect until a cookie is set and then answer; one entry would replay as a loop.
     redirected: Mutex<LruCache<Fingerprint, u32>>,
@@ -56,7 +56,7 @@ impl Cache {
             crawler,
             folder,
             is_new,
-            writes: Batches::new(),
+            writes: BatchQueue::new(),
             redirected: Mutex::new(LruCache::sparse(MAX_REDIRECTING_URLS)),
             crawl: CrawlId(fastrand::u64(1..)),
             opened: SystemTime::now(),

@@ -6,12 +6,12 @@ use std::sync::{Mutex, PoisonError};
 use tokio::sync::oneshot;
 
 /// The inputs that wait for a batch, each with the channel for its output.
-pub struct Batches<I, O> {
+pub struct BatchQueue<I, O> {
     waiting: Mutex<Vec<(I, oneshot::Sender<O>)>>,
     running: tokio::sync::Mutex<()>,
 }
 
-impl<I: Send + 'static, O: Send + 'static> Batches<I, O> {
+impl<I: Send + 'static, O: Send + 'static> BatchQueue<I, O> {
     pub fn new() -> Self {
         Self { waiting: Mutex::default(), running: tokio::sync::Mutex::default() }
     }
@@ -42,7 +42,7 @@ mod tests {
 
     use futures_util::future::join_all;
 
-    use super::Batches;
+    use super::BatchQueue;
 
     fn with_size(inputs: Vec<usize>) -> Vec<(usize, usize)> {
         inputs.iter().map(|&input| (input, inputs.len())).collect()
@@ -50,19 +50,19 @@ mod tests {
 
     #[tokio::test]
     async fn ready_tasks_share_a_batch_and_each_gets_its_own_output() {
-        let batches = Batches::new();
-        let outputs = join_all((0..3).map(|input| batches.run(input, with_size))).await;
+        let queue = BatchQueue::new();
+        let outputs = join_all((0..3).map(|input| queue.run(input, with_size))).await;
         assert_eq!(outputs, [Some((0, 3)), Some((1, 3)), Some((2, 3))]);
     }
 
     #[tokio::test]
     async fn a_panic_or_a_dropped_caller_does_not_stop_later_batches() {
-        let batches = Batches::new();
-        assert_eq!(batches.run(0, |_| panic!("the work fails")).await, None);
+        let queue = BatchQueue::new();
+        assert_eq!(queue.run(0, |_| panic!("the work fails")).await, None);
         let (release, released) = std::sync::mpsc::channel();
-        let slow = batches.run(1, move |inputs| released.recv().map(|()| with_size(inputs)).unwrap());
+        let slow = queue.run(1, move |inputs| released.recv().map(|()| with_size(inputs)).unwrap());
         assert!(tokio::time::timeout(Duration::from_millis(10), slow).await.is_err());
         release.send(()).ok();
-        assert_eq!(batches.run(2, with_size).await.map(|(input, _)| input), Some(2));
+        assert_eq!(queue.run(2, with_size).await.map(|(input, _)| input), Some(2));
     }
 }
