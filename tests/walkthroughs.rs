@@ -167,7 +167,7 @@ fn the_readmes_commands_work() {
 fn the_tutorials_commands_work() {
     let reader = Reader::follow("docs/tutorial.md");
     assert!(reader.has_printed("all as recorded") && reader.has_printed("differs from"));
-    assert!(reader.runs.iter().any(|run| run.code == Some(3)));
+    assert!(reader.runs.iter().any(|run| run.code == Some(4) && run.log.contains("keeps its old content")));
     let products = reader.folder.read("crawls/products.jsonl");
     assert!(products.contains(r#"{"name":"Copper kettle","price":48.0,"tags":["kitchen"]}"#), "{products}");
     assert_eq!(products.lines().count(), 9);
