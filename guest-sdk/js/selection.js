@@ -24,8 +24,9 @@ export class Queryable {
 
   /** @param {string | RegExp} pattern @returns {string[]} */
   re(pattern) {
-    const flags = pattern instanceof RegExp ? pattern.flags.replace(/[^ims]/g, "") : "";
-    return extract.re(this.ids, (flags && `(?${flags})`) + (pattern instanceof RegExp ? pattern.source : pattern));
+    if (!(pattern instanceof RegExp)) return extract.re(this.ids, `${pattern}`);
+    const flags = (pattern.ignoreCase ? "i" : "") + (pattern.multiline ? "m" : "") + (pattern.dotAll ? "s" : "");
+    return extract.re(this.ids, (flags && `(?${flags})`) + pattern.source);
   }
 
   /** @param {string | RegExp} pattern */
