@@ -155,3 +155,19 @@ fn js_items_keep_their_collections_and_rows_get_their_own_answers() {
     ];
     assert_eq!(crawl_with("main.js", JS_ITEMS, &[site.url("/")]).out.lines().collect::<Vec<_>>(), expected);
 }
+
+#[test]
+fn a_js_patterns_flags_reach_the_host() {
+    let spider = r#"
+import { Spider } from "wasmcrawl";
+export default class extends Spider {
+  name = "a";
+  *parse(response) {
+    yield { found: [/^a.b/gims, /^a.b/ms, /^a.b/is, /^a.b/im].map((pattern) => response.css("p::text").reFirst(pattern)) };
+  }
+}
+"#;
+    let site = Site::new();
+    site.raw("/", reply(200, &["Content-Type: text/html"], "<p>x\nA\nb</p>"));
+    assert_eq!(crawl_with("main.js", spider, &[site.url("/")]).items(), [json!({"found": ["A\nb", null, null, null]})]);
+}
