@@ -20,12 +20,13 @@ const STAGING: &str = "staging.sqlite";
 const BATCH_BYTES: usize = 4 << 20;
 
 /// `links` is a page's links as `visit_record::pack` gives them, and its `items` are their keys one after another.
+/// `bodies` is not ordered by `page`, which is a hash: large rows cost far less to append than to insert at random.
 const SCHEMA: &str = "
     CREATE TABLE state (json TEXT NOT NULL);
     CREATE TABLE items (key BLOB NOT NULL UNIQUE, json TEXT NOT NULL);
     CREATE TABLE pages (page INTEGER PRIMARY KEY, links BLOB NOT NULL, items BLOB NOT NULL);
     CREATE TABLE changes (json TEXT NOT NULL);
-    CREATE TABLE bodies (page INTEGER PRIMARY KEY, head TEXT NOT NULL, zstd BLOB NOT NULL);
+    CREATE TABLE bodies (page INTEGER NOT NULL UNIQUE, head TEXT NOT NULL, zstd BLOB NOT NULL);
 ";
 
 const DAMAGED: &str = "it is damaged, and has been left as it was; remove the folder to begin again";
@@ -88,10 +89,10 @@ impl HistoryFolder {
         Ok(transaction.commit()?)
     }
 
-    /// Opens a second connection, whose writes need not wait for the disk.
+    /// Opens a second connection, whose writes need not wait for the disk. Its log is merged every 32 MB.
     pub fn connect(&self) -> Result<Connection> {
         let connection = connect(&self.path)?;
-        connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+        connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8000")?;
         Ok(connection)
     }
 
